@@ -1,0 +1,143 @@
+"""Labels, weights and class probabilities: from what the user gives to codes and arrays."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import column_or_1d
+
+from genclass.core.errors import NotEstimableError, listed
+from genclass.core.resources import blocks
+from genclass.core.rows import Array
+
+type ClassPrior = Any  # None, "uniform", a sequence in the order of `classes_`, or a dict by label
+
+
+def encode_labels(y: Any) -> tuple[Array, Array]:
+    """The sorted distinct labels, and each row's position among them."""
+    y = _as_vector(y)
+    if len(y) == 0:
+        raise ValueError("y is empty. Give one label per row.")
+    # By runs and into the smallest type, so that the codes weigh little beside X.
+    runs = [_factorize(y[run]) for run in blocks(len(y), 1)]
+    if any(codes.min() < 0 for codes, _ in runs):
+        raise ValueError(
+            f"y has missing labels (NaN) in rows {listed(np.flatnonzero(pd.isna(y)).tolist())}, "
+            "counting from 0. Label those rows or leave them out."
+        )
+    classes = distinct(np.concatenate([found for _, found in runs]))
+    _require_discrete(classes)
+    dtype = np.min_scalar_type(-len(classes))
+    codes = [positions(found, classes).astype(dtype).take(codes) for codes, found in runs]
+    return classes, np.concatenate(codes)
+
+
+def distinct(labels: Array) -> Array:
+    """Each label once, in order."""
+    if labels.dtype != object:
+        return np.unique(labels)
+    labels = pd.unique(labels)
+    if pd.api.types.infer_dtype(labels) in ("integer", "floating", "boolean"):
+        return np.unique(labels.tolist())
+    try:
+        return np.sort(labels)
+    except TypeError:  # labels of several types
+        return labels[np.argsort([repr(label) for label in labels])]
+
+
+def positions(labels: Any, classes: Array) -> Array:
+    """The code of each of a few labels."""
+    codes = {label: code for code, label in enumerate(classes.tolist())}
+    labels = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
+    if unknown := [label for label in labels if label not in codes]:
+        raise ValueError(
+            f"Unknown label {listed(unknown)}. The classes are {listed(classes.tolist())}."
+        )
+    return np.array([codes[label] for label in labels], dtype=int)
+
+
+def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=float)
+    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("sample_weight counts repeats of a row: it must be finite and at least 0.")
+    return weights
+
+
+def require_classes(classes: Array, count: Array) -> None:
+    """There must be two classes to tell apart, and counts that are counts."""
+    present = classes[count > 0].tolist()
+    if len(present) < 2:
+        raise NotEstimableError(
+            f"y has only one class, {listed(present)}. Give rows of at least two classes."
+        )
+    if count.sum() < len(present) + 1e-9 and not np.allclose(count[count > 0], 1):
+        raise NotEstimableError(
+            f"The sample weights sum to {count.sum():g}, but they count as repeated rows. Rescale "
+            "them to sum to the number of rows: sample_weight * len(y) / sample_weight.sum()."
+        )
+
+
+def checked_class_prior(class_prior: ClassPrior, classes: Array) -> Array:
+    """p(y) in the order of the classes."""
+    K = len(classes)
+    if isinstance(class_prior, str):
+        if class_prior != "uniform":
+            raise ValueError(
+                f"class_prior must be 'uniform', a sequence or a dict, not {class_prior!r}."
+            )
+        return np.full(K, 1 / K)
+    if isinstance(class_prior, Mapping | pd.Series):
+        by_label = dict(class_prior)
+        labels = classes.tolist()
+        if unknown := [label for label in by_label if label not in labels]:
+            raise ValueError(
+                f"class_prior names the unknown label {listed(unknown)}. "
+                f"The classes are {listed(labels)}."
+            )
+        if absent := [label for label in labels if label not in by_label]:
+            raise ValueError(f"class_prior has no value for {listed(absent)}. Give every class.")
+        class_prior = [by_label[label] for label in labels]
+    values = np.array(class_prior, dtype=float)
+    if values.shape != (K,):
+        raise ValueError(
+            f"class_prior has length {values.size}, but there are {K} classes: "
+            f"{listed(classes.tolist())}. Give one probability for each."
+        )
+    if (values < 0).any():
+        raise ValueError(f"class_prior has a negative value: {values.tolist()}.")
+    if not abs(values.sum() - 1) < 1e-6:
+        raise ValueError(f"class_prior must sum to 1, but sums to {values.sum():.7g}.")
+    return values / values.sum()
+
+
+def _as_vector(y: Any) -> Any:
+    if isinstance(y, pd.Series | pd.Index | pd.Categorical):
+        return y.to_numpy() if isinstance(y.dtype, np.dtype) else pd.Series(y).array
+    values = np.asarray(y)
+    if isinstance(y, list | tuple) and values.dtype.kind == "U":
+        values = np.array(y, dtype=object)  # NumPy would turn NaN and numbers into text
+    return values if values.ndim == 1 else column_or_1d(values, warn=True)
+
+
+def _factorize(y: Any) -> tuple[Array, Array]:
+    codes, found = pd.factorize(y)
+    return codes.astype(np.min_scalar_type(-len(found) - 1)), np.asarray(found)
+
+
+def _require_discrete(classes: Array) -> None:
+    if classes.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must hold class labels.")
+    if (
+        classes.dtype.kind == "f"
+        and not (np.isfinite(classes) & (classes == classes.round())).all()
+    ):
+        raise ValueError(
+            f"Unknown label type: y is continuous, with values such as {listed(classes.tolist(), 3)}"
+            ". Cut it into classes, or convert it to text if these are labels."
+        )

@@ -1,0 +1,55 @@
+"""The plug-in form of the normal models."""
+
+from numbers import Real
+
+from genclass.classifiers.labels import ClassPrior
+from genclass.classifiers.on_moments import MomentClassifier
+from genclass.classifiers.parameters import NormalParameters
+from genclass.core.columns import Columns
+from genclass.core.elliptical import Normal
+from genclass.core.errors import NotEstimableError
+from genclass.core.estimates import Shrinkage, estimate
+from genclass.core.moments import Moments
+
+
+class NormalPlugIn(NormalParameters, MomentClassifier):
+    """Normal class densities at the sample means and covariances."""
+
+    densities_: Normal
+    shrinkage: Shrinkage = None  # a parameter only where the covariance is full
+
+    def __init__(
+        self, *, class_prior: ClassPrior = None, ddof: float = 1, formula: str | None = None
+    ) -> None:
+        self.class_prior = class_prior
+        self.ddof = ddof
+        self.formula = formula
+
+    def _check_parameters(self) -> None:
+        if self.ddof not in (0, 1):
+            raise ValueError(
+                f"ddof must be 1 (unbiased, as in R) or 0 (maximum likelihood), not {self.ddof!r}."
+            )
+        is_share = isinstance(self.shrinkage, Real) and 0 <= float(self.shrinkage) <= 1
+        if not (is_share or self.shrinkage in (None, "auto")):
+            raise ValueError(
+                f"shrinkage must be None, 'auto' or a number in [0, 1], not {self.shrinkage!r}."
+            )
+
+    def _columns_from(self, moments: Moments) -> Columns:
+        if self.structure.is_full and not self.shrinkage:
+            return Columns.independent(moments)
+        return Columns.varying(moments)
+
+    def _densities_from(self, moments: Moments) -> Normal:
+        unseen = (moments.count == 0) & (self.class_prior_ > 0)
+        if unseen.any():
+            raise NotEstimableError(
+                "Class {label} has no rows, so its mean has no estimate. Use the Bayesian form.",
+                int(unseen.argmax()),
+            )
+        return estimate(moments, self.ddof, self.shrinkage)
+
+    def normal(self) -> Normal:
+        self._require_fitted()
+        return self.densities_

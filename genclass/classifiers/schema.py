@@ -1,0 +1,141 @@
+"""From the user's array or frame to a numeric matrix, the same way at fit and at prediction."""
+
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from genclass.classifiers.labels import distinct
+from genclass.core.errors import listed
+from genclass.core.rows import Array
+
+type Table = Any  # an array, or a pandas or polars frame
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The columns of the training table. A categorical one becomes its level's position."""
+
+    features: tuple[str, ...]
+    named: bool  # whether the names came from a frame, and so identify the columns
+    levels: dict[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: pd.DataFrame | Array, categorical: Collection[str] = ()) -> "Schema":
+        features = column_names(table)
+        if len(set(features)) < len(features):
+            repeated = pd.Index(features)[pd.Index(features).duplicated()].unique()
+            raise ValueError(f"X has several columns named {listed(repeated)}. Rename them.")
+        levels = {
+            name: distinct(np.asarray(pd.DataFrame(table).iloc[:, j].dropna().unique()))
+            for j, name in enumerate(features)
+            if name in categorical
+        }
+        return cls(features, _has_names(table), levels)
+
+    def matrix(self, table: pd.DataFrame | Array, owner: str) -> Array:
+        """Numbers (n, d), with NaN where a value is missing. They may be a view of the table."""
+        if self.named and _has_names(table):
+            table = self._by_name(table)
+        if table.shape[1] != len(self.features):
+            raise ValueError(
+                f"X has {table.shape[1]} features, but {owner} is expecting "
+                f"{len(self.features)} features as input."
+            )
+        if not self.levels and _is_plain(table):
+            values = np.asarray(table)
+            return values if values.dtype.kind in "iuf" else np.asarray(table, dtype=float)
+        matrix = np.empty(table.shape, order="F")
+        for j, (_, column) in enumerate(pd.DataFrame(table).items()):
+            name = self.features[j]
+            is_categorical = name in self.levels
+            matrix[:, j] = self._codes(name, column) if is_categorical else _numbers(name, column)
+        return matrix
+
+    def table(self, matrix: Array) -> pd.DataFrame | Array:
+        """The inverse of `matrix`."""
+        if not (self.named or self.levels):
+            return matrix
+        frame = pd.DataFrame(matrix, columns=self.features)
+        for name, levels in self.levels.items():
+            frame[name] = levels[frame[name].to_numpy(int)] if len(levels) else None
+        return frame if self.named else frame.to_numpy()
+
+    def _by_name(self, frame: Any) -> pd.DataFrame:
+        names = column_names(frame)
+        if names == self.features:
+            return frame
+        position = {name: j for j, name in enumerate(names)}
+        if absent := [name for name in self.features if name not in position]:
+            unseen = [name for name in names if name not in self.features]
+            raise ValueError(
+                f"X lacks the column {listed(absent)}"
+                + (f" (it has {listed(unseen)}, not seen in fit)" if unseen else "")
+                + ". Supply it under that name; fill it with NaN if it is unknown."
+            )
+        if repeated := [name for name in self.features if names.count(name) > 1]:
+            raise ValueError(f"X has several columns named {listed(repeated)}. Rename them.")
+        return frame.iloc[:, [position[name] for name in self.features]]
+
+    def _codes(self, name: str, column: pd.Series) -> Array:
+        codes, found = pd.factorize(column)
+        known = {level: code for code, level in enumerate(self.levels[name].tolist())}
+        if unseen := [value for value in found.tolist() if value not in known]:
+            warnings.warn(
+                f"Column {name!r} has the value {listed(unseen)}, not seen in training. It is "
+                "treated as missing.",
+                stacklevel=2,
+            )
+        return np.array([*(known.get(value, np.nan) for value in found.tolist()), np.nan])[codes]
+
+
+def as_table(X: Table) -> pd.DataFrame | Array:
+    """A pandas frame or a two-dimensional array, not empty, with its types as they were."""
+    if hasattr(X, "to_pandas") and hasattr(X, "columns"):
+        X = X.to_pandas()
+    if isinstance(X, pd.DataFrame | np.ndarray) and X.ndim == 2 and X.size:
+        return X if isinstance(X, pd.DataFrame) else np.asarray(X)
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+        X = np.array(X, dtype=object)  # NumPy would turn the numbers into text too
+    return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def column_names(table: pd.DataFrame | Array) -> tuple[str, ...]:
+    if isinstance(table, pd.DataFrame) and _has_names(table):
+        return tuple(map(str, table.columns.tolist()))
+    return tuple(f"x{j}" for j in range(table.shape[1]))
+
+
+def is_numeric(column: pd.Series) -> bool:
+    """Whether a column holds numbers, booleans aside, whatever its dtype calls them."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    kinds = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+    return pd.api.types.infer_dtype(column.dropna() if column.dtype == object else column) in kinds
+
+
+def _has_names(table: pd.DataFrame | Array) -> bool:
+    return isinstance(table, pd.DataFrame) and not isinstance(table.columns, pd.RangeIndex)
+
+
+def _is_plain(table: pd.DataFrame | Array) -> bool:
+    dtypes = set(table.dtypes) if isinstance(table, pd.DataFrame) else {table.dtype}
+    kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}
+    return kinds <= set("iuf") or kinds == {"b"}
+
+
+def _numbers(name: str, column: pd.Series) -> Array:
+    if column.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, as in column {name!r}.")
+    observed = column.dropna() if column.dtype.kind not in "iufb" else column.iloc[:0]
+    if len(observed) and (column.dtype != object or any(isinstance(v, str) for v in observed)):
+        example = next((value for value in observed if isinstance(value, str)), observed.iloc[0])
+        raise ValueError(
+            f"Column {name!r} is not numeric: it holds values such as {example!r}. Convert it to "
+            "numbers, leave it out, dummy-code it with formula='y ~ .', or use MixedNB."
+        )
+    return column.to_numpy(dtype=float, na_value=np.nan)

@@ -1,0 +1,103 @@
+"""Columns that carry no information, and the way back from the rest to all of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from genclass.core.errors import NotEstimableError
+from genclass.core.matrices import Dense, Matrix
+from genclass.core.moments import Moments
+from genclass.core.rows import Array
+
+# A feature depends on others if they leave less than this share of its variance unexplained.
+DEPENDENT = 1e-10
+# A feature is constant if its spread is this small beside its mean: a few rounding errors.
+_CONSTANT = 4 * np.finfo(float).eps
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The columns that a model uses. Each of the others is `centre` plus a combination of them."""
+
+    kept: Array
+    centre: Array  # (d,)
+    loadings: Array | None = None  # (kept, d), or None if the others are constant
+
+    @classmethod
+    def all(cls, n_features: int) -> "Columns":
+        return cls(np.arange(n_features), np.zeros(n_features))
+
+    @classmethod
+    def varying(cls, moments: Moments) -> "Columns":
+        """Leave out the columns that are constant over all rows."""
+        spread = np.sqrt(moments.total_variance)
+        kept = np.flatnonzero(spread > _CONSTANT * np.abs(moments.grand_mean))
+        if len(kept) == 0:
+            raise NotEstimableError("Every feature is constant. Give a feature that varies.")
+        return cls(kept, moments.grand_mean)
+
+    @classmethod
+    def independent(cls, moments: Moments) -> "Columns":
+        """Leave out, too, the columns that are exact combinations of earlier ones."""
+        columns = cls.varying(moments)
+        if moments.count.sum() <= len(columns.kept):
+            return columns  # with so few rows, any column is a combination of the others
+        total = moments.within.plus_outer(moments.between).dense()
+        # A column that separates the classes widely would make others look dependent on it.
+        suspects = dependent_columns(moments.select(columns.kept).within)
+        if len(suspects) == 0:
+            return columns
+        dependent = dependent_columns(Dense(total).select(columns.kept))
+        kept = np.delete(columns.kept, np.intersect1d(dependent, suspects))
+        loadings = np.linalg.solve(total[np.ix_(kept, kept)], total[kept])
+        return cls(kept, columns.centre, loadings)
+
+    @property
+    def ignored(self) -> Array:
+        return np.delete(np.arange(len(self.centre)), self.kept)
+
+    @property
+    def keeps_all(self) -> bool:
+        return len(self.kept) == len(self.centre)
+
+    def take(self, X: Array) -> Array:
+        return X if self.keeps_all else X[..., self.kept]
+
+    def restore(self, points: Array) -> Array:
+        """Points (…, kept) with the ignored columns filled in."""
+        if self.keeps_all:
+            return points
+        restored = self.centre + self._extend(points - self.centre[self.kept])
+        restored[..., self.kept] = points
+        return restored
+
+    def restore_covariance(self, covariance: Array) -> Array:
+        if self.keeps_all:
+            return covariance
+        return self._extend(self._extend(covariance).swapaxes(-1, -2))
+
+    def pad(self, values: Array) -> Array:
+        """Values (…, kept) with zeros for the ignored columns."""
+        padded = np.zeros((*values.shape[:-1], len(self.centre)))
+        padded[..., self.kept] = values
+        return padded
+
+    def _extend(self, deviations: Array) -> Array:
+        return self.pad(deviations) if self.loadings is None else deviations @ self.loadings
+
+
+def dependent_columns(matrix: Matrix) -> Array:
+    """The columns of a scatter or covariance that the columns before them determine."""
+    matrix = matrix if isinstance(matrix, Dense) else Dense(matrix.dense())
+    try:
+        if matrix.unexplained.min() > DEPENDENT:
+            return np.empty(0, dtype=int)
+    except np.linalg.LinAlgError:
+        pass
+    # Cholesky's algorithm, stepping over each column whose pivot vanishes.
+    factor = np.zeros_like(matrix.values)
+    for j, row in enumerate(matrix.values):
+        residual = row[j:] - factor[j:, :j] @ factor[j, :j]
+        if residual[0] > DEPENDENT * row[j]:
+            factor[j:, j] = residual / np.sqrt(residual[0])
+    return np.flatnonzero(factor.diagonal() == 0)

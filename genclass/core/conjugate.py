@@ -1,0 +1,104 @@
+"""The normal–inverse-Wishart family, which is both the prior and the posterior."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from genclass.core.densities import ClassDensities
+from genclass.core.elliptical import IndependentStudent, Normal, Student
+from genclass.core.matrices import Diagonal, Matrix, require_dense
+from genclass.core.moments import Moments, per_column
+from genclass.core.rows import Array
+from genclass.core.structure import Structure
+
+
+@dataclass(frozen=True, eq=False)
+class NormalInverseWishart:
+    """μ_k | Σ ~ N(mean_k, Σ / κ_k) and Σ ~ InverseWishart(p + 1 + s, Ψ), so that E[Σ] = Ψ / s.
+
+    A full matrix has p = d. Each free variance of a diagonal or isotropic one has the same law with
+    p = 1, an inverse gamma. Counted by s, the law of a block of Σ is that of the whole.
+    """
+
+    structure: Structure
+    mean: Array  # (K, d)
+    mean_strength: Array  # κ: (K, 1), or (K, d) if it differs by feature
+    scale: tuple[Matrix, ...]  # Ψ: G matrices
+    strength: Array  # s: (G, 1), or (G, d) if it differs by feature
+
+    @property
+    def n_features(self) -> int:
+        return self.mean.shape[1]
+
+    @property
+    def dof(self) -> Array:
+        """ν = p + 1 + s."""
+        return (self.n_features if self.structure.is_full else 1) + 1 + self.strength
+
+    def update(self, moments: Moments) -> "NormalInverseWishart":
+        """The posterior: κ + n, s + n, and Ψ + scatter + κn/(κ + n) · (x̄ − m)(x̄ − m)ᵀ."""
+        structure = self.structure
+        mean_strength = self.mean_strength + moments.cells
+        share, gap = moments.cells / mean_strength, moments.mean - self.mean
+        scatter = structure.plus_outer(moments.scatter, np.sqrt(self.mean_strength * share) * gap)
+        return NormalInverseWishart(
+            structure,
+            self.mean + share * gap,
+            mean_strength,
+            tuple(structure.tie(new) + old for new, old in zip(scatter, self.scale, strict=True)),
+            self.strength + structure.pool(moments.cells, self.n_features),
+        )
+
+    def predictive(self) -> ClassDensities:
+        """The density of a new point: t with s + 2 degrees of freedom, scale Ψ (1 + 1/κ)/(s + 2)."""
+        K = len(self.mean)
+        dof = np.broadcast_to(self.strength + 2, (K, self.strength.shape[1]))
+        spread = (1 + 1 / self.mean_strength) / dof
+        if self.structure.is_full:
+            return Student(self.mean, self.scale, dof[:, 0].copy(), spread[:, 0])
+        variances = spread * np.array([matrix.diagonal for matrix in self.scale])
+        if self.structure.shape == "isotropic":
+            return Student(self.mean, tuple(map(Diagonal, variances)), dof[:, 0].copy(), np.ones(K))
+        return IndependentStudent(self.mean, variances, dof * np.ones_like(variances))
+
+    def at_mean(self) -> Normal:
+        """Normal densities at the expected means and covariances."""
+        pairs = zip(self.scale, self.strength, strict=True)
+        return Normal(self.mean, tuple(scale / strength for scale, strength in pairs))
+
+    def marginal(self, columns: Array) -> "NormalInverseWishart":
+        if len(columns) == self.n_features:
+            return self
+        return replace(
+            self,
+            mean=self.mean[:, columns],
+            mean_strength=per_column(self.mean_strength, columns),
+            scale=tuple(matrix.select(columns) for matrix in self.scale),
+            strength=per_column(self.strength, columns),
+        )
+
+    def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Means (n, K, d), with covariances (n, G, d, d) or, unless full, variances (n, G, d)."""
+        K, d = self.mean.shape
+        noise = rng.standard_normal((n, K, d)) / np.sqrt(self.mean_strength)
+        if not self.structure.is_full:
+            free = 1 if self.structure.shape == "isotropic" else d
+            chi2 = rng.chisquare(self.dof, (n, len(self.scale), free))
+            variances = np.array([matrix.diagonal for matrix in self.scale]) / chi2
+            return self.mean + np.sqrt(variances) * noise, variances
+        require_dense(d, 3 * n * len(self.scale))
+        roots = np.stack(
+            [
+                scale.colour(np.linalg.inv(wishart_root(dof.item(), d, n, rng)))
+                for scale, dof in zip(self.scale, self.dof, strict=True)
+            ],
+            axis=1,
+        )
+        return self.mean + (noise[:, :, None] @ roots)[:, :, 0], roots.mT @ roots
+
+
+def wishart_root(dof: float, d: int, n: int, rng: np.random.Generator) -> Array:
+    """Bartlett's triangular A (n, d, d), with A Aᵀ ~ Wishart(dof, I)."""
+    root = np.tril(rng.standard_normal((n, d, d)), -1)
+    root[:, np.arange(d), np.arange(d)] = np.sqrt(rng.chisquare(dof - np.arange(d), (n, d)))
+    return root

@@ -1,0 +1,76 @@
+"""What every classifier ends in: K class densities."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from genclass.core.rows import Array
+
+
+class ClassDensities(ABC):
+    """Densities f_1 … f_K on d features.
+
+    X is a block of float rows (n, d), never changed. A density may skip missing values itself, or
+    give NaN for those rows: `integrate_missing` then asks its `marginal`.
+    """
+
+    @abstractmethod
+    def log_density(self, X: Array) -> Array:
+        """log f_k(x), (n, K)."""
+
+    @abstractmethod
+    def marginal(self, columns: Array) -> "ClassDensities":
+        """The densities of these columns alone, given in increasing order."""
+
+    @abstractmethod
+    def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
+        """n points from one class, (n, d)."""
+
+    def relative_log_density(self, X: Array) -> Array:
+        """log f_k(x), less any term common to the classes that is dear to compute."""
+        return self.log_density(X)
+
+    def typicality(self, X: Array) -> Array:
+        """P(f_k(x′) ≤ f_k(x)) for x′ from class k, (n, K). Simulated, unless a formula is known."""
+        log_density = self.log_density(X)
+        result = np.empty_like(log_density)
+        rng, size = np.random.default_rng(0), 4000
+        for k, observed in enumerate(log_density.T):
+            simulated = np.sort(self.log_density(self.sample(k, size, rng))[:, k])
+            result[:, k] = (np.searchsorted(simulated, observed, side="right") + 1) / (size + 1)
+        result[np.isnan(X).any(axis=1)] = np.nan
+        return result
+
+
+def missing_patterns(X: Array) -> Iterator[tuple[Array, Array]]:
+    """Each group of rows that have the same columns observed, with those columns."""
+    observed = ~np.isnan(X)
+    if observed.all():
+        yield np.arange(len(X)), np.arange(X.shape[1])
+        return
+    _, pattern = np.unique(np.packbits(observed, axis=1), axis=0, return_inverse=True)
+    order = np.argsort(pattern, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(pattern[order])) + 1):
+        yield rows, np.flatnonzero(observed[rows[0]])
+
+
+def integrate_missing(
+    densities: ClassDensities,
+    X: Array,
+    evaluate: Callable[[ClassDensities, Array], Array],
+    if_empty: float = 0.0,
+) -> Array:
+    """`evaluate` on each row's observed columns; `if_empty` where it has none."""
+    values = evaluate(densities, X)
+    if not np.isnan(values.max(initial=0)):
+        return values
+    incomplete = np.flatnonzero(np.isnan(values).any(axis=1))
+    for members, columns in missing_patterns(X[incomplete]):
+        rows = incomplete[members]
+        values[rows] = (
+            evaluate(densities.marginal(columns), X[np.ix_(rows, columns)])
+            if len(columns)
+            else if_empty
+        )
+    return values

@@ -1,0 +1,182 @@
+"""Normal and Student class densities."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from genclass.core.densities import ClassDensities
+from genclass.core.matrices import Diagonal, Matrix, squared_norm
+from genclass.core.rows import Array
+
+# Expanding (x − μ)² into matrix products is fast, but cancels digits in proportion to the squared
+# distance of μ from the centre. Up to this distance, ten decimals survive.
+_SAFE_TO_EXPAND = 1e5
+
+
+@dataclass(frozen=True, eq=False)
+class Elliptical(ClassDensities):
+    """Densities that depend on x through (x − μ_k)ᵀ M_k⁻¹ (x − μ_k)."""
+
+    means: Array  # (K, d)
+    matrices: tuple[Matrix, ...]  # one for all classes, or one each
+
+    @property
+    def pooled(self) -> bool:
+        return len(self.matrices) == 1
+
+    def matrix(self, code: int) -> Matrix:
+        return self.matrices[0 if self.pooled else code]
+
+    @cached_property
+    def log_det(self) -> Array:
+        return np.array([matrix.log_det for matrix in self.matrices])
+
+    @cached_property
+    def centre(self) -> Array:
+        return self.means.mean(axis=0)
+
+    @cached_property
+    def linear_terms(self) -> tuple[Array, Array]:
+        """M_k⁻¹ m_k and m_kᵀ M_k⁻¹ m_k, for the means m_k measured from their centre."""
+        offsets = self.means - self.centre
+        if self.pooled:
+            slopes = self.matrices[0].solve(offsets)
+        else:
+            slopes = np.array([self.matrix(k).solve(offset) for k, offset in enumerate(offsets)])
+        return slopes, (slopes * offsets).sum(axis=1)
+
+    @cached_property
+    def _precisions(self) -> Array | None:
+        """1 / variance, (K, d), if the matrices are diagonal."""
+        if all(isinstance(matrix, Diagonal) for matrix in self.matrices):
+            return 1 / np.array([matrix.diagonal for matrix in self.matrices])
+        return None
+
+    @cached_property
+    def _expands(self) -> bool:
+        worthwhile = self.pooled or self._precisions is not None
+        return worthwhile and self.linear_terms[1].max() < _SAFE_TO_EXPAND
+
+    def distances(self, X: Array) -> Array:
+        """Squared Mahalanobis distances, (n, K)."""
+        # Built as (K, n): NumPy is far faster along the long axis.
+        if not self._expands:
+            return np.array([self.matrix(k).distance(X - m) for k, m in enumerate(self.means)]).T
+        slopes, constants = self.linear_terms
+        centred = X - self.centre
+        distances = (-2 * slopes) @ centred.T
+        if self._precisions is None:
+            distances += self.matrices[0].distance(centred)
+        else:
+            distances += self._precisions @ np.square(centred, out=centred).T
+        distances += constants[:, None]
+        return distances.T
+
+    def marginal(self, columns: Array) -> Self:
+        matrices = tuple(matrix.select(columns) for matrix in self.matrices)
+        return replace(self, means=self.means[:, columns], matrices=matrices)
+
+    def _noise(self, code: int, n: int, rng: np.random.Generator) -> Array:
+        return self.matrix(code).colour(rng.standard_normal((n, self.means.shape[1])))
+
+
+@dataclass(frozen=True, eq=False)
+class Normal(Elliptical):
+    """f_k = N(means[k], matrices[k])."""
+
+    def log_density(self, X: Array) -> Array:
+        return normal_log_density(self.distances(X), self.log_det, X.shape[1])
+
+    def relative_log_density(self, X: Array) -> Array:
+        if not (self.pooled and self._expands):
+            return self.log_density(X)
+        slopes, constants = self.linear_terms
+        scores = slopes @ X.T
+        scores -= (slopes @ self.centre + constants / 2)[:, None]
+        return scores.T
+
+    def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
+        return self.means[code] + self._noise(code, n, rng)
+
+    def typicality(self, X: Array) -> Array:
+        return special.chdtrc(X.shape[1], np.maximum(self.distances(X), 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Student(Elliptical):
+    """f_k = multivariate t with dof[k], about means[k], with scale matrix spread[k] · matrices[k]."""
+
+    dof: Array  # (K,)
+    spread: Array  # (K,): lets classes differ in scale and still share one factorisation
+
+    def log_density(self, X: Array) -> Array:
+        d = X.shape[1]
+        log_det = self.log_det + d * np.log(self.spread)
+        return student_log_density(self.distances(X) / self.spread, log_det, self.dof, d)
+
+    def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
+        stretch = self.spread[code] * self.dof[code] / rng.chisquare(self.dof[code], (n, 1))
+        return self.means[code] + np.sqrt(stretch) * self._noise(code, n, rng)
+
+    def typicality(self, X: Array) -> Array:
+        d = X.shape[1]
+        return special.fdtrc(d, self.dof, np.maximum(self.distances(X), 0) / (d * self.spread))
+
+
+@dataclass(frozen=True, eq=False)
+class IndependentStudent(ClassDensities):
+    """f_k = a product of univariate t densities, one per feature. All arrays are (K, d)."""
+
+    means: Array
+    squared_scales: Array
+    dof: Array
+
+    @cached_property
+    def _log_peak(self) -> Array:
+        return student_log_density(
+            np.zeros_like(self.dof), np.log(self.squared_scales), self.dof, 1
+        )
+
+    def log_density(self, X: Array) -> Array:
+        missing = np.isnan(X)
+        incomplete = missing.any()
+        peak = self._log_peak @ ~missing.T if incomplete else self._log_peak.sum(1, keepdims=True)
+        decay = np.empty((len(self.means), len(X)))
+        X = np.ascontiguousarray(X.T) if len(X) > X.shape[1] else X.T  # long inner loops
+        work = np.empty_like(X)
+        for k, rate in enumerate(1 / (self.dof * self.squared_scales)):
+            np.square(np.subtract(X, self.means[k, :, None], out=work), out=work)
+            work *= rate[:, None]
+            if incomplete:
+                work[missing.T] = 0
+            decay[k] = (self.dof[k] + 1) / 2 @ np.log1p(work, out=work)
+        return (peak - decay).T
+
+    def marginal(self, columns: Array) -> "IndependentStudent":
+        return IndependentStudent(
+            self.means[:, columns], self.squared_scales[:, columns], self.dof[:, columns]
+        )
+
+    def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
+        noise = rng.standard_t(self.dof[code], (n, self.means.shape[1]))
+        return self.means[code] + np.sqrt(self.squared_scales[code]) * noise
+
+
+def normal_log_density(distance: Array, log_det: Array, d: int) -> Array:
+    """−½ (d log 2π + log|Σ| + distance)."""
+    result = distance + (log_det + d * np.log(2 * np.pi))
+    result *= -0.5
+    return result
+
+
+def student_log_density(distance: Array, log_det: Array, dof: Array, d: int) -> Array:
+    """log Γ((ν + d)/2) / (Γ(ν/2) √((νπ)^d |Σ|)) − ½ (ν + d) log(1 + distance/ν)."""
+    # The ratio of gammas through the beta function, which stays exact for millions of rows.
+    log_gammas = special.gammaln(d / 2) - special.betaln(dof / 2, d / 2)
+    result = np.log1p(distance / dof)
+    result *= -(dof + d) / 2
+    result += log_gammas - (d * np.log(dof * np.pi) + log_det) / 2
+    return result

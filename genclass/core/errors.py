@@ -1,0 +1,35 @@
+"""Faults in the data, raised by position in the core and given their names by the classifier."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from genclass.core.rows import Array
+
+
+class DataError(ValueError):
+    """A message whose ``{label}`` and ``{columns}`` stand for a class and some features."""
+
+    def __init__(
+        self, message: str, code: int | None = None, columns: Sequence[int] | Array = ()
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.columns = columns
+
+    def named(self, labels: Sequence[Any], features: Sequence[str]) -> "DataError":
+        if self.code is None and len(self.columns) == 0:
+            return self
+        label = "" if self.code is None else repr(labels[self.code])
+        columns = listed(features[j] for j in self.columns)
+        return type(self)(str(self).format(label=label, columns=columns))
+
+
+class NotEstimableError(DataError):
+    """The rows do not determine this model. More rows, or another model, would."""
+
+
+def listed(items: Iterable[Any], most: int = 8) -> str:
+    """The first few items, quoted, for a message."""
+    shown = [repr(item) for item in items]
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest

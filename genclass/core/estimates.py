@@ -1,0 +1,117 @@
+"""The plug-in form: normal densities at the sample means and covariances."""
+
+from typing import Literal
+
+import numpy as np
+
+from genclass.core.columns import dependent_columns
+from genclass.core.elliptical import Normal
+from genclass.core.errors import NotEstimableError
+from genclass.core.matrices import Diagonal, Matrix
+from genclass.core.moments import Moments
+from genclass.core.rows import Array
+
+type Shrinkage = float | Literal["auto"] | None
+
+VARIANCE_FLOOR = 1e-9  # as a share of the feature's variance over all rows
+
+
+def estimate(moments: Moments, ddof: float, shrinkage: Shrinkage = None) -> Normal:
+    """Σ = scatter / (rows − ddof per mean), shrunk toward its diagonal if asked."""
+    _require_cells(moments)
+    floor = variance_floor(moments)
+    matrices: list[Matrix] = []
+    for g, dof in enumerate(degrees_of_freedom(moments, ddof)):
+        code = None if moments.structure.pooled else g
+        if code is not None and moments.count[code] == 0:
+            matrices.append(Diagonal(moments.total_variance))  # unused: its class prior is zero
+            continue
+        _require_dof(moments, code, dof)
+        covariance = moments.structure.tie(moments.scatter[g]) / dof
+        variances = Diagonal(np.maximum(covariance.diagonal, floor))
+        if not moments.structure.is_full:
+            matrices.append(variances)
+        elif shrinkage:
+            weight = _oas(covariance, variances, dof.item()) if shrinkage == "auto" else shrinkage
+            matrices.append((1 - weight) * covariance + weight * variances)
+        else:
+            require_full_rank(covariance, moments, code)
+            matrices.append(covariance)
+    means = np.where(moments.cells > 0, moments.mean, moments.grand_mean)
+    return Normal(means, tuple(matrices))
+
+
+def degrees_of_freedom(moments: Moments, ddof: float) -> Array:
+    """The divisor of each scatter, (G, 1 or d)."""
+    return moments.structure.pool(moments.cells - ddof * (moments.cells > 0), moments.n_features)
+
+
+def variance_floor(moments: Moments) -> Array:
+    floor = VARIANCE_FLOOR * moments.total_variance
+    return np.full_like(floor, floor.min()) if moments.structure.shape == "isotropic" else floor
+
+
+def require_full_rank(covariance: Matrix, moments: Moments, code: int | None) -> None:
+    """Raise, with the cause and the remedies, if class `code`'s or the pooled matrix is singular."""
+    d = moments.n_features
+    if code is None:
+        rows, means = moments.count.sum(), np.count_nonzero(moments.count)
+        subject = "The pooled covariance is singular"
+        remedies = "Use BayesianLDA, LDA(shrinkage='auto') or DiagonalLDA"
+    else:
+        rows, means = moments.count[code], 1
+        subject = "The covariance of class {label} is singular"
+        remedies = "Use BayesianQDA, QDA(shrinkage='auto'), RDA or LDA"
+    if rows < d + means:
+        raise NotEstimableError(
+            f"{subject}: it has {rows:g} rows, and {d} features need at least {d + means}. "
+            f"{remedies}, or fewer features.",
+            code,
+        )
+    # The second test finds a column whose only spread within the class is rounding error.
+    flat = covariance.diagonal < 1e-26 * (moments.total_variance + moments.grand_mean**2)
+    columns = np.union1d(dependent_columns(covariance), np.flatnonzero(flat))
+    if len(columns):
+        raise NotEstimableError(
+            f"{subject} ({rows:g} rows, {d} features): within {'the' if means == 1 else 'each'} "
+            "class, {columns} "
+            f"{'is' if len(columns) == 1 else 'are'} constant or determined by other columns. "
+            f"{remedies}, or leave those columns out.",
+            code,
+            columns,
+        )
+
+
+def _oas(covariance: Matrix, variances: Matrix, dof: float) -> float:
+    """The oracle-approximating weight on the diagonal: Σ (1 + r²) / ((dof + 1) Σ r²) over i ≠ j."""
+    diagonal = covariance.diagonal / variances.diagonal
+    signal = (covariance.relative_to(variances) ** 2).sum() - (diagonal**2).sum()
+    noise = (signal + diagonal.sum() ** 2 - (diagonal**2).sum()) / (dof + 1)
+    return noise / signal if signal > noise > 0 else 1.0
+
+
+def _require_cells(moments: Moments) -> None:
+    unseen = (moments.cells == 0) & (moments.count[:, None] > 0)
+    if unseen.any():
+        code = int(unseen.any(axis=1).argmax())
+        raise NotEstimableError(
+            "Class {label} has no observed value of {columns}. Use the Bayesian form, or leave "
+            "those columns out.",
+            code,
+            np.flatnonzero(unseen[code]),
+        )
+
+
+def _require_dof(moments: Moments, code: int | None, dof: Array) -> None:
+    if dof.min() > 0:
+        return
+    rows = moments.count.sum() if code is None else moments.count[code]
+    subject = "The data have" if code is None else "Class {label} has"
+    where = " of {columns}" if len(dof) > 1 else ""
+    raise NotEstimableError(
+        f"{subject} {rows:g} row{'' if rows == 1 else 's'} for {moments.n_features} features: too "
+        f"few to estimate a variance{where}. Use the Bayesian form (such as BayesianQDA), a model "
+        "that pools the classes (such as LDA), or more rows.",
+        code,
+        np.flatnonzero(dof <= 0) if where else (),
+    )

@@ -1,0 +1,253 @@
+"""Symmetric d × d matrices in three layouts behind one interface, so that no formula needs to know
+which it has. Vectors are rows: V has shape (n, d).
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from genclass.core.resources import require_memory
+from genclass.core.rows import Array
+
+
+class Matrix(ABC):
+    """A positive semi-definite matrix M. Whitening and `log_det` need it to be definite."""
+
+    __array_ufunc__ = None  # makes `array * matrix` defer to the matrix
+
+    @property
+    @abstractmethod
+    def diagonal(self) -> Array: ...
+
+    @property
+    @abstractmethod
+    def log_det(self) -> float: ...
+
+    @abstractmethod
+    def dense(self) -> Array: ...
+
+    @abstractmethod
+    def select(self, columns: Array) -> "Matrix":
+        """The block of M on these columns."""
+
+    @abstractmethod
+    def plus_outer(self, V: Array) -> "Matrix":
+        """M + VᵀV, of which a diagonal layout keeps the diagonal."""
+
+    @abstractmethod
+    def whiten(self, V: Array) -> Array:
+        """V R, for a root R Rᵀ = M⁻¹."""
+
+    @abstractmethod
+    def solve(self, V: Array) -> Array:
+        """V M⁻¹."""
+
+    @abstractmethod
+    def colour(self, Z: Array) -> Array:
+        """The inverse of `whiten`: it gives standard normal rows the covariance M."""
+
+    @abstractmethod
+    def __add__(self, other: "Matrix") -> "Matrix": ...
+
+    @abstractmethod
+    def __mul__(self, factor: float | Array) -> "Matrix":
+        """Scale by a number or, in a diagonal layout, by one per feature."""
+
+    def __rmul__(self, factor: float | Array) -> "Matrix":
+        return self * factor
+
+    def __truediv__(self, divisor: float | Array) -> "Matrix":
+        return self * (1 / divisor)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.dense(), dtype=dtype)
+
+    def distance(self, V: Array) -> Array:
+        """vᵀ M⁻¹ v for each row."""
+        return squared_norm(self.whiten(V))
+
+    def relative_to(self, unit: "Matrix") -> Array:
+        """A symmetric array with the non-zero eigenvalues of unit⁻¹ M."""
+        return unit.whiten(unit.whiten(self.dense()).T)
+
+
+@dataclass(frozen=True, eq=False)
+class Diagonal(Matrix):
+    values: Array
+
+    @property
+    def diagonal(self) -> Array:
+        return self.values
+
+    @property
+    def log_det(self) -> float:
+        return np.log(self.values).sum()
+
+    def dense(self) -> Array:
+        require_dense(len(self.values))
+        return np.diag(self.values)
+
+    def select(self, columns: Array) -> Matrix:
+        return Diagonal(self.values[columns])
+
+    def plus_outer(self, V: Array) -> Matrix:
+        return Diagonal(self.values + squared_norm(V.T))
+
+    def whiten(self, V: Array) -> Array:
+        return V * self.values**-0.5
+
+    def solve(self, V: Array) -> Array:
+        return V / self.values
+
+    def colour(self, Z: Array) -> Array:
+        return Z * np.sqrt(self.values)
+
+    def __add__(self, other: Matrix) -> Matrix:
+        return Diagonal(self.values + other.values) if isinstance(other, Diagonal) else other + self
+
+    def __mul__(self, factor: float | Array) -> Matrix:
+        return Diagonal(self.values * factor)
+
+
+@dataclass(frozen=True, eq=False)
+class Dense(Matrix):
+    values: Array
+
+    @cached_property
+    def _root(self) -> Array:
+        """L⁻ᵀ for the Cholesky factor L: multiplying by it is faster than solving with L."""
+        upper, failed = lapack.dpotrf(self.values.T, clean=True)
+        if failed:
+            raise np.linalg.LinAlgError("The matrix is not positive definite.")
+        return lapack.dtrtri(upper, overwrite_c=True)[0]
+
+    @property
+    def diagonal(self) -> Array:
+        return self.values.diagonal()
+
+    @property
+    def log_det(self) -> float:
+        return -2 * np.log(self._root.diagonal()).sum()
+
+    @property
+    def unexplained(self) -> Array:
+        """The share of each feature's variance that the features before it leave unexplained."""
+        return 1 / (self._root.diagonal() ** 2 * self.diagonal)
+
+    def dense(self) -> Array:
+        return self.values
+
+    def select(self, columns: Array) -> Matrix:
+        return Dense(self.values[np.ix_(columns, columns)])
+
+    def plus_outer(self, V: Array) -> Matrix:
+        total = V.T @ V
+        total += self.values
+        return Dense(total)
+
+    def whiten(self, V: Array) -> Array:
+        return V @ self._root
+
+    def solve(self, V: Array) -> Array:
+        return self.whiten(V) @ self._root.T
+
+    def colour(self, Z: Array) -> Array:
+        return Z @ np.linalg.cholesky(self.values).T
+
+    def __add__(self, other: Matrix) -> Matrix:
+        return Dense(self.values + other.dense())
+
+    def __mul__(self, factor: float | Array) -> Matrix:
+        return Dense(self.values * factor)
+
+
+@dataclass(frozen=True, eq=False)
+class LowRank(Matrix):
+    """diag(base) + factorᵀ factor, for wide data: no operation but `dense` costs d²."""
+
+    base: Array
+    factor: Array
+
+    @cached_property
+    def _spectrum(self) -> tuple[Array, Array]:
+        """λ and orthogonal rows U of squared length λ, with M = I + UᵀU in units of √base."""
+        scaled = self.factor / np.sqrt(self.base)
+        values, vectors = np.linalg.eigh(scaled @ scaled.T)
+        return np.maximum(values, 0), vectors.T @ scaled
+
+    def _power(self, V: Array, exponent: float) -> Array:
+        """V (I + UᵀU)^exponent."""
+        values, U = self._spectrum
+        values = np.maximum(values, 1e-100)
+        return V + (V @ U.T * (np.expm1(exponent * np.log1p(values)) / values)) @ U
+
+    @property
+    def diagonal(self) -> Array:
+        return self.base + squared_norm(self.factor.T)
+
+    @property
+    def log_det(self) -> float:
+        return np.log(self.base).sum() + np.log1p(self._spectrum[0]).sum()
+
+    def dense(self) -> Array:
+        require_dense(len(self.base))
+        values = self.factor.T @ self.factor
+        values.flat[:: len(values) + 1] += self.base
+        return values
+
+    def select(self, columns: Array) -> Matrix:
+        return low_rank(self.base[columns], self.factor[:, columns])
+
+    def plus_outer(self, V: Array) -> Matrix:
+        return low_rank(self.base, np.vstack([self.factor, V[V.any(axis=1)]]))
+
+    def whiten(self, V: Array) -> Array:
+        return self._power(V / np.sqrt(self.base), -0.5)
+
+    def solve(self, V: Array) -> Array:
+        return self._power(V / np.sqrt(self.base), -1) / np.sqrt(self.base)
+
+    def colour(self, Z: Array) -> Array:
+        return self._power(Z, 0.5) * np.sqrt(self.base)
+
+    def relative_to(self, unit: Matrix) -> Array:
+        if self.base.any():
+            return super().relative_to(unit)
+        whitened = unit.whiten(self.factor)
+        return whitened @ whitened.T
+
+    def __add__(self, other: Matrix) -> Matrix:
+        if isinstance(other, LowRank):
+            return low_rank(self.base + other.base, np.vstack([self.factor, other.factor]))
+        if isinstance(other, Diagonal):
+            return LowRank(self.base + other.values, self.factor)
+        return other + self
+
+    def __mul__(self, factor: float | Array) -> Matrix:
+        return LowRank(self.base * factor, self.factor * np.sqrt(factor))
+
+
+def low_rank(base: Array, factor: Array) -> Matrix:
+    """diag(base) + factorᵀ factor, in the cheaper layout."""
+    matrix = LowRank(base, factor)
+    return matrix if is_wide(*factor.shape) else Dense(matrix.dense())
+
+
+def is_wide(n_rows: int, n_features: int) -> bool:
+    return 2 * n_rows < n_features
+
+
+def squared_norm(V: Array) -> Array:
+    return np.einsum("...j,...j->...", V, V)
+
+
+def require_dense(n_features: int, count: int = 1) -> None:
+    require_memory(
+        count * n_features**2,
+        f"Full covariance matrices on {n_features:,} features",
+        "Use a diagonal model (DiagonalLDA, GaussianNB or their Bayesian twins) or fewer features.",
+    )

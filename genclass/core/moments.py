@@ -1,0 +1,170 @@
+"""Count, mean and centred scatter per class: all that a normal model needs of its rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add
+
+import numpy as np
+
+from genclass.core.matrices import Diagonal, LowRank, Matrix, is_wide, require_dense
+from genclass.core.resources import blocks, in_threads
+from genclass.core.rows import Array, Rows
+from genclass.core.structure import Structure
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Summaries that merge. They are centred, since raw sums lose every digit at a large offset.
+
+    A full scatter is NaN if a value is missing. A diagonal one uses the cells that it has.
+    """
+
+    structure: Structure
+    count: Array  # (K,) rows
+    cells: Array  # (K, d) observed values, or (K, 1) if the columns have the same number
+    mean: Array  # (K, d)
+    scatter: tuple[Matrix, ...]  # G sums of (x − mean)(x − mean)ᵀ
+
+    @classmethod
+    def empty(cls, structure: Structure, n_classes: int, n_features: int) -> "Moments":
+        scatter = (_zero(structure, n_features),) * structure.n_matrices(n_classes)
+        count = np.zeros(n_classes)
+        return cls(structure, count, count[:, None], np.zeros((n_classes, n_features)), scatter)
+
+    @classmethod
+    def of(cls, rows: Rows, structure: Structure) -> "Moments":
+        """One pass over the rows."""
+        n, d = rows.X.shape
+        if structure.is_full and not is_wide(n, d):
+            require_dense(d, 3 * structure.n_matrices(rows.n_classes))
+        parts = in_threads(lambda run: _of_run(rows[run], structure), blocks(n, 1))
+        return reduce(cls.merge, parts)
+
+    @property
+    def n_features(self) -> int:
+        return self.mean.shape[1]
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.total_variance).all())
+
+    @cached_property
+    def within(self) -> Matrix:
+        """The scatter about the class means, over all classes."""
+        return reduce(add, self.scatter)
+
+    @cached_property
+    def grand_mean(self) -> Array:
+        # Measured from an observed mean, so that a constant column gives exactly its value.
+        origin = self.mean[self.cells.argmax(axis=0), np.arange(self.n_features)]
+        return origin + (ratio(self.cells, self.cells.sum(axis=0)) * (self.mean - origin)).sum(0)
+
+    @property
+    def between(self) -> Array:
+        """Rows B (K, d) whose BᵀB is the scatter of the class means."""
+        return np.sqrt(self.cells) * (self.mean - self.grand_mean)
+
+    @cached_property
+    def total_variance(self) -> Array:
+        with np.errstate(invalid="ignore", over="ignore"):
+            within = sum(matrix.diagonal for matrix in self.scatter)
+            return ratio(within + (self.between**2).sum(axis=0), self.cells.sum(axis=0))
+
+    def merge(self, other: "Moments") -> "Moments":
+        cells = self.cells + other.cells
+        share = ratio(other.cells, cells)
+        with np.errstate(invalid="ignore", over="ignore"):
+            gap = other.mean - self.mean
+            scatter = [a + b for a, b in zip(self.scatter, other.scatter, strict=True)]
+            return Moments(
+                self.structure,
+                self.count + other.count,
+                cells,
+                self.mean + share * gap,
+                self.structure.plus_outer(scatter, np.sqrt(self.cells * share) * gap),
+            )
+
+    def select(self, columns: Array) -> "Moments":
+        if len(columns) == self.n_features:
+            return self
+        return replace(
+            self,
+            cells=per_column(self.cells, columns),
+            mean=self.mean[:, columns],
+            scatter=tuple(matrix.select(columns) for matrix in self.scatter),
+        )
+
+    def among(self, codes: Array, n_classes: int) -> "Moments":
+        """The same moments as classes `codes` of `n_classes`, the others being empty."""
+        source = np.full(n_classes, -1)
+        source[codes] = np.arange(len(codes))
+
+        def spread(values: Array) -> Array:
+            return np.concatenate([values, np.zeros_like(values[:1])])[source]
+
+        scatter = self.scatter
+        if not self.structure.pooled:
+            padded = (*scatter, _zero(self.structure, self.n_features))
+            scatter = tuple(padded[k] for k in source)
+        count, cells, mean = spread(self.count), spread(self.cells), spread(self.mean)
+        return Moments(self.structure, count, cells, mean, scatter)
+
+
+def ratio(numerator: Array, count: Array) -> Array:
+    """numerator / count, where a count of zero goes with a numerator of zero."""
+    return numerator / np.where(count > 0, count, 1)
+
+
+def per_column(values: Array, columns: Array) -> Array:
+    """Select from an array that has either one column per feature or one for all."""
+    return values if values.shape[-1] == 1 else values[..., columns]
+
+
+def _zero(structure: Structure, n_features: int) -> Matrix:
+    base = np.zeros(n_features)
+    return LowRank(base, np.empty((0, n_features))) if structure.is_full else Diagonal(base)
+
+
+def _of_run(rows: Rows, structure: Structure) -> Moments:
+    K, d = rows.n_classes, rows.X.shape[1]
+    order = np.argsort(rows.codes, kind="stable")
+    edges = np.searchsorted(rows.codes[order], np.arange(K + 1))
+    cells, mean = np.zeros((K, d)), np.zeros((K, d))
+    scatter = [_zero(structure, d)] * structure.n_matrices(K)
+    with np.errstate(invalid="ignore", over="ignore"):
+        for k in np.flatnonzero(np.diff(edges)):
+            members, g = order[edges[k] : edges[k + 1]], 0 if structure.pooled else k
+            for block in blocks(len(members), d, least=d if structure.is_full else 1):
+                weights = None if rows.weights is None else rows.weights[members[block]]
+                X = rows.X[members[block]].astype(float, copy=False)
+                block_cells, block_mean = _centre(X, weights, skip_missing=not structure.is_full)
+                share, gap = ratio(block_cells, cells[k] + block_cells), block_mean - mean[k]
+                scatter[g] = scatter[g].plus_outer(X)
+                if block.start:
+                    scatter[g] = scatter[g].plus_outer((np.sqrt(cells[k] * share) * gap)[None])
+                cells[k] += block_cells
+                mean[k] += share * gap
+    if (cells == cells[:, :1]).all():
+        cells = cells[:, :1]
+    return Moments(structure, rows.class_count, cells, mean, tuple(scatter))
+
+
+def _centre(X: Array, weights: Array | None, skip_missing: bool) -> tuple[Array, Array]:
+    """Turn X into √weight · (x − mean), in place. Return the cells and the mean."""
+    repeats = np.ones(len(X)) if weights is None else weights
+    cells = repeats.sum()
+    origin = X[0].copy()  # so that a constant column has exactly no scatter
+    if skip_missing and np.isnan(repeats @ X).any():
+        observed = ~np.isnan(X)
+        origin = np.where(observed.any(0), X[observed.argmax(axis=0), np.arange(X.shape[1])], 0)
+        X[:] = np.where(observed, X - origin, 0)
+        cells = repeats @ observed
+        shift = ratio(repeats @ X, cells)
+        X -= shift * observed
+    else:
+        X -= origin
+        shift = repeats @ X / cells
+        X -= shift
+    if weights is not None:
+        X *= np.sqrt(weights)[:, None]
+    return cells, origin + shift

@@ -1,0 +1,35 @@
+"""Training data as the core sees it: n rows, d features, K classes."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Array = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Features (n, d) with NaN where missing, classes as codes 0..K−1, and positive weights."""
+
+    X: Array
+    codes: Array
+    n_classes: int
+    weights: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, index: Array | slice) -> "Rows":
+        weights = None if self.weights is None else self.weights[index]
+        return replace(self, X=self.X[index], codes=self.codes[index], weights=weights)
+
+    @property
+    def repeats(self) -> Array:
+        """How often each row counts."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def class_count(self) -> Array:
+        return np.bincount(self.codes, self.weights, self.n_classes).astype(float)

@@ -1,0 +1,47 @@
+"""Which entries of the class covariances are free: the one thing that sets LDA, QDA and their
+diagonal and isotropic relatives apart.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from genclass.core.matrices import Diagonal, Matrix
+from genclass.core.rows import Array
+
+
+@dataclass(frozen=True)
+class Structure:
+    """G matrices of one shape: G = 1 if the classes pool theirs, else K."""
+
+    pooled: bool
+    shape: Literal["full", "diagonal", "isotropic"]
+
+    @property
+    def is_full(self) -> bool:
+        return self.shape == "full"
+
+    def n_matrices(self, n_classes: int) -> int:
+        return 1 if self.pooled else n_classes
+
+    def pool(self, count: Array, n_features: int) -> Array:
+        """Add counts per class, (K, 1) or (K, d), over all that share a variance: (G, 1 or d)."""
+        if self.pooled:
+            count = count.sum(axis=0, keepdims=True)
+        if self.shape == "isotropic":
+            count = count.mean(axis=1, keepdims=True) * n_features
+        return count
+
+    def tie(self, scatter: Matrix) -> Matrix:
+        """Add a scatter over the features that share a variance."""
+        if self.shape != "isotropic":
+            return scatter
+        return Diagonal(np.full_like(scatter.diagonal, scatter.diagonal.sum()))
+
+    def plus_outer(self, matrices: Sequence[Matrix], V: Array) -> tuple[Matrix, ...]:
+        """Add v_k v_kᵀ to class k's matrix, for each row of V (K, d)."""
+        if self.pooled:
+            return (matrices[0].plus_outer(V),)
+        return tuple(matrix.plus_outer(v[None]) for matrix, v in zip(matrices, V, strict=True))

@@ -1,0 +1,38 @@
+"""The data sets and R's values that the tests and benchmarks share."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import genclass as gc
+
+DATA = Path(__file__).parent / "data"
+PANEL = sorted(path.name.removesuffix(".csv.gz") for path in (DATA / "panel").iterdir())
+
+
+def load(name):
+    """Features as a frame, and labels."""
+    if name == "iris_petals":
+        iris = gc.datasets.iris()
+        return iris[["Petal.Width", "Petal.Length"]], iris["Species"]
+    if name == "penguins_mixed":
+        frame, label = gc.datasets.penguins(), "species"
+    elif name == "house_votes":
+        frame, label = pd.read_csv(DATA / "house_votes.csv"), "Class"
+    else:
+        frame, label = pd.read_csv(DATA / "panel" / f"{name}.csv.gz"), "label"
+    return frame.drop(columns=label), frame[label]
+
+
+def arrays(name):
+    X, y = load(name)
+    return X.to_numpy(float, copy=True), y.to_numpy(copy=True)
+
+
+def gap_from_r(name, model, proba, classes):
+    """The largest difference between `proba` and R's probabilities for that model."""
+    reference = pd.read_csv(DATA / "reference" / f"{name}.csv", dtype={"class": str})
+    reference = reference[reference["model"] == model]
+    columns = [list(map(str, classes)).index(label) for label in reference["class"]]
+    return np.abs(proba[reference["row"], columns] - reference["probability"].to_numpy()).max()
