@@ -1,4 +1,11 @@
 from . import datasets as datasets
+from .classifiers.bayes_rule import BayesRule as BayesRule
+from .classifiers.bayesian_rda import BayesianRDA as BayesianRDA
+from .classifiers.bayesian_student import BayesianStudentDA as BayesianStudentDA
+from .classifiers.kernel import BayesianKernelNB as BayesianKernelNB
+from .classifiers.kernel import KernelNB as KernelNB
+from .classifiers.mixed import BayesianMixedNB as BayesianMixedNB
+from .classifiers.mixed import MixedNB as MixedNB
 from .classifiers.normal import LDA as LDA
 from .classifiers.normal import QDA as QDA
 from .classifiers.normal import BayesianDiagonalLDA as BayesianDiagonalLDA
@@ -11,8 +18,25 @@ from .classifiers.normal import DiagonalLDA as DiagonalLDA
 from .classifiers.normal import GaussianNB as GaussianNB
 from .classifiers.normal import IsotropicLDA as IsotropicLDA
 from .classifiers.normal import MinimumDistance as MinimumDistance
+from .classifiers.rda import RDA as RDA
+from .classifiers.student import StudentDA as StudentDA
 from .core.errors import NotEstimableError as NotEstimableError
+from .core.lkj import LKJPrior as LKJPrior
 from .core.priors import ConjugatePrior as ConjugatePrior
 from .core.priors import ReferencePrior as ReferencePrior
+from .evaluation.comparing import compare as compare
+from .evaluation.comparison import Comparison as Comparison
+from .evaluation.decisions import decide as decide
+from .evaluation.decisions import estimate_class_prior as estimate_class_prior
+from .evaluation.decisions import typicality as typicality
+from .evaluation.diagnosis import diagnose as diagnose
+from .evaluation.evidence import log_likelihood_ratio as log_likelihood_ratio
+from .evaluation.learning import learning_curve as learning_curve
+from .evaluation.leave_one_out import loo as loo
+from .evaluation.leave_one_out import loo_proba as loo_proba
+from .evaluation.stack import Stack as Stack
+from .report import write_report as write_report
+from .storage import load as load
+from .storage import save as save
 
 __version__: str

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,9 @@ from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule, require_finite
 from genclass.core.structure import Structure
+
+if TYPE_CHECKING:
+    from genclass.classifiers.summary import Summary
 
 type Seed = int | np.random.Generator | np.random.RandomState | None
 
@@ -270,6 +273,13 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
         for code in np.unique(codes):
             points[codes == code] = rule.densities.sample(code, (codes == code).sum(), rng)
         return self.schema_.table(self.columns_.restore(points)), self.classes_[codes]
+
+    def summary(self) -> "Summary":
+        """Counts, p(y), class means and spreads, as text and as HTML."""
+        from genclass.classifiers.summary import summarise  # it knows every kind of classifier
+
+        self._require_fitted()
+        return summarise(self)
 
     def _evaluate(self, function: Any, X: Table) -> Array:
         with self._naming_errors():
