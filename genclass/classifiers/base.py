@@ -251,9 +251,9 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
         """log p(k | x), finite even where the probability underflows."""
         return self._evaluate(self.rule(class_prior).log_proba, X)
 
-    def predict_joint_log_proba(self, X: Table) -> Array:
+    def predict_joint_log_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         """log p(x, k), of shape (n, K)."""
-        return self._evaluate(self.rule().log_joint, X)
+        return self._evaluate(self.rule(class_prior).log_joint, X)
 
     def score_samples(self, X: Table) -> Array:
         """log p(x) for each row."""

@@ -4,12 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from genclass.core.conditioning import conditioned
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import IndependentStudent, Normal, Student
 from genclass.core.matrices import Diagonal, Matrix, require_dense
 from genclass.core.moments import Moments, per_column
+from genclass.core.posterior import LogDensityDraws
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
+from genclass.core.wishart import wishart_root
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +80,10 @@ class NormalInverseWishart:
             strength=per_column(self.strength, columns),
         )
 
+    def conditioned(self, n_draws: int, seed: int) -> LogDensityDraws:
+        """Exact draws of log f_k(x | θ), given x too."""
+        return conditioned(self, n_draws, seed)
+
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Means (n, K, d), with covariances (n, G, d, d) or, unless full, variances (n, G, d)."""
         K, d = self.mean.shape
@@ -95,10 +102,3 @@ class NormalInverseWishart:
             axis=1,
         )
         return self.mean + (noise[:, :, None] @ roots)[:, :, 0], roots.mT @ roots
-
-
-def wishart_root(dof: float, d: int, n: int, rng: np.random.Generator) -> Array:
-    """Bartlett's triangular A (n, d, d), with A Aᵀ ~ Wishart(dof, I)."""
-    root = np.tril(rng.standard_normal((n, d, d)), -1)
-    root[:, np.arange(d), np.arange(d)] = np.sqrt(rng.chisquare(dof - np.arange(d), (n, d)))
-    return root

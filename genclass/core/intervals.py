@@ -1,0 +1,129 @@
+"""The posterior of the class probabilities at a new x, and its summaries."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import entr
+
+from genclass.core.posterior import LogDensityDraws, Posterior
+from genclass.core.resources import blocks, in_threads
+from genclass.core.rows import Array
+from genclass.core.rule import Rule, log
+
+
+@dataclass(frozen=True, eq=False)
+class ProbabilityDraws:
+    """Draws of p(k | x, θ), for θ from the posterior given the training rows and x."""
+
+    rule: Rule
+    posterior: Posterior
+    concentration: Array | None  # of the Dirichlet posterior of p(y), unless that is fixed
+    n_draws: int
+    seed: int
+
+    def draws(self, X: Array) -> Array:
+        """All of them, (S, n, K)."""
+        result = np.empty((self.n_draws, len(X), len(self.rule.class_prior)))
+        # They come sorted by the class that the row joins, which chains must not show.
+        order = np.random.default_rng(self.seed).permutation(self.n_draws)
+
+        def keep(rows: Array, log_joint: Array) -> None:
+            proba = np.exp(log_joint - log_joint.max(axis=0), dtype=float)
+            result[:, rows] = (proba / proba.sum(axis=0)).T[order]
+
+        self._visit(X, self.rule.proba(X), keep)
+        return result
+
+    def summary(self, X: Array, prob: float) -> dict[str, Array]:
+        """Equal-tailed intervals, the two parts of the entropy, and how often the choice holds."""
+        proba = self.rule.proba(X)
+        bounds = np.empty((2, *proba.shape))
+        epistemic, stability = np.empty(len(X)), np.empty(len(X))
+
+        def summarise(rows: Array, log_p: Array) -> None:
+            log_p -= log_p.max(axis=0)
+            np.maximum(log_p, -1e30, out=log_p)  # so that 0 · log 0 is 0
+            chosen = log_p[proba[rows].argmax(axis=1), np.arange(len(rows))]
+            stability[rows] = np.count_nonzero(chosen == 0, axis=1) / self.n_draws
+            p = np.exp(np.maximum(log_p, -60))  # subnormal numbers are slow
+            total = p.sum(axis=0)
+            p /= total
+            log_p -= np.log(total)
+            mean_entropy = -np.vecdot(p, np.maximum(log_p, -60)).sum(axis=0) / self.n_draws
+            epistemic[rows] = entr(p.mean(axis=2).astype(float)).sum(axis=0) - mean_entropy
+            bounds[:, rows] = np.exp(_interval(log_p, prob)).mT
+
+        self._visit(X, proba, summarise)
+        entropy = entr(proba).sum(axis=1)
+        epistemic = epistemic.clip(0, entropy)
+        return {
+            "probability": proba,
+            "lower": bounds[0],
+            "upper": bounds[1],
+            "aleatoric": entropy - epistemic,
+            "epistemic": epistemic,
+            "stability": stability,
+        }
+
+    def log_odds_interval(self, X: Array, a: int, b: int, prob: float) -> Array:
+        """The bounds (2, n) of log p(a | x, θ) − log p(b | x, θ)."""
+        bounds = np.empty((2, len(X)))
+
+        def summarise(rows: Array, log_joint: Array) -> None:
+            bounds[:, rows] = _interval(log_joint[a] - log_joint[b], prob)
+
+        self._visit(X, self.rule.proba(X), summarise)
+        return bounds
+
+    def _visit(self, X: Array, proba: Array, visit: Callable[[Array, Array], None]) -> None:
+        """Call visit(rows, draws of log p(x, k | θ) as (K, rows, S)), a block at a time."""
+        log_density_draws, (without, with_x) = self._log_density_draws, self._log_prior_draws
+        K = proba.shape[1]
+        # Rows that miss as many values and join the same classes share most of their work.
+        order = np.lexsort((proba.max(axis=1), proba.argmax(axis=1), np.isnan(X).sum(axis=1)))
+
+        def work(block: slice) -> None:
+            rows = order[block]
+            edges = np.zeros((len(rows), K + 1), int)
+            edges[:, 1:] = np.rint(proba[rows].cumsum(axis=1) * self.n_draws)
+            observed = self.rule.columns.take(X[rows]).astype(float, copy=False)
+            log_joint = log_density_draws(observed, edges)
+            log_joint += without[:, None]
+            if self.concentration is not None:
+                for i, c in zip(*np.nonzero(np.diff(edges)), strict=True):
+                    joined = slice(edges[i, c], edges[i, c + 1])
+                    log_joint[c, i, joined] += with_x[c, joined]
+            visit(rows, log_joint)
+
+        in_threads(work, blocks(len(X), K * (self.n_draws // 4 + X.shape[1])))
+
+    @cached_property
+    def _log_density_draws(self) -> LogDensityDraws:
+        return self.posterior.conditioned(self.n_draws, self.seed)
+
+    @cached_property
+    def _log_prior_draws(self) -> Array:
+        """log π_k up to a constant, and what one more row of class k adds to it: (2, K, S)."""
+        shape = (len(self.rule.class_prior), self.n_draws)
+        if self.concentration is None:
+            fixed = np.broadcast_to(log(self.rule.class_prior)[:, None], shape)
+            return np.array([fixed, np.zeros(shape)], np.float32)
+        rng = np.random.default_rng([self.seed, 1])
+        gamma = rng.standard_gamma(self.concentration[:, None], shape).clip(1e-300)
+        shares = np.log(gamma / self.concentration.sum())
+        return np.array([shares, np.log1p(rng.standard_exponential(shape) / gamma)], np.float32)
+
+
+def check_prob(prob: float) -> None:
+    if not 0 < prob < 1:
+        raise ValueError(f"prob must lie between 0 and 1, as in prob=0.9, not {prob!r}.")
+
+
+def _interval(draws: Array, prob: float) -> Array:
+    """The equal-tailed bounds along the last axis, which is sorted in place: that is faster than
+    `np.quantile`."""
+    draws.sort(axis=-1)
+    outside = round((1 - prob) / 2 * (draws.shape[-1] - 1))
+    return np.array([draws[..., outside], draws[..., -1 - outside]], dtype=float)
