@@ -1,5 +1,6 @@
 """The plug-in form of the normal models."""
 
+from dataclasses import replace
 from numbers import Real
 
 from genclass.classifiers.labels import ClassPrior
@@ -7,9 +8,11 @@ from genclass.classifiers.on_moments import MomentClassifier
 from genclass.classifiers.parameters import NormalParameters
 from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
+from genclass.core.em import columns_in_use, plug_in_moments
 from genclass.core.errors import NotEstimableError
 from genclass.core.estimates import Shrinkage, estimate
 from genclass.core.moments import Moments
+from genclass.core.rows import Rows
 
 
 class NormalPlugIn(NormalParameters, MomentClassifier):
@@ -49,6 +52,14 @@ class NormalPlugIn(NormalParameters, MomentClassifier):
                 int(unseen.argmax()),
             )
         return estimate(moments, self.ddof, self.shrinkage)
+
+    def _fit_incomplete(self, rows: Rows) -> None:
+        self._fit_class_prior(rows.class_count)
+        self.columns_ = columns_in_use(rows, independent=not self.shrinkage)
+        rows = replace(rows, X=self.columns_.take(rows.X))
+        with self._naming_errors(self.columns_):
+            moments = plug_in_moments(rows, self.structure, self.ddof, self.shrinkage)
+            self.densities_ = self._densities_from(moments)
 
     def normal(self) -> Normal:
         self._require_fitted()

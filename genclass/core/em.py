@@ -1,0 +1,151 @@
+"""EM for full covariances with missing cells, which must be missing at random.
+
+The result is the moments that the complete rows are expected to have, so that whatever is
+estimated from moments can be estimated from these.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from operator import add
+
+import numpy as np
+
+from genclass.core.columns import Columns, dependent_columns
+from genclass.core.elliptical import Normal
+from genclass.core.estimates import (
+    Shrinkage,
+    degrees_of_freedom,
+    estimate,
+    require_full_rank,
+    variance_floor,
+)
+from genclass.core.fixed_point import settle
+from genclass.core.holes import Holes
+from genclass.core.matrices import Diagonal, Matrix, require_dense
+from genclass.core.moments import Moments
+from genclass.core.rows import Array, Rows
+from genclass.core.structure import Structure
+
+type Covariances = Callable[[Moments], Sequence[Matrix]]  # the M step
+
+
+def expected_moments(
+    rows: Rows, structure: Structure, covariances: Covariances | None = None
+) -> Moments:
+    """The moments expected under the normal model that `covariances` estimates from them.
+
+    Every column must vary. The default always exists: it adds one row's worth of each variance,
+    or as many as the rows fall short of the features.
+    """
+    observed = observed_moments(rows, structure.pooled)
+    variances = Diagonal(typical_variances(observed))
+    incomplete = np.isnan(rows.X).any(axis=1)
+    if not incomplete.any():
+        return Moments.of(rows, structure)
+    require_dense(observed.n_features, 12 * len(observed.scatter))
+
+    def regularised(moments: Moments) -> list[Matrix]:
+        count = degrees_of_freedom(moments, 0)
+        parts = zip(moments.scatter, count, np.maximum(moments.n_features - count, 1), strict=True)
+        return [(scatter + extra * variances) / (n + extra) for scatter, n, extra in parts]
+
+    origin = np.where(observed.cells > 0, observed.mean, observed.grand_mean)
+    rows = replace(rows, X=rows.X - origin[rows.codes])
+    holes = Holes(rows[incomplete], structure.pooled)
+    known = Moments.of(rows[~incomplete], structure)
+
+    def expect(model: Normal) -> Moments:
+        residuals, doubts = holes.fill(model)
+        filled = replace(holes.rows, X=residuals + model.means[holes.rows.codes])
+        moments = Moments.of(filled, structure)
+        return known.merge(replace(moments, scatter=tuple(map(add, doubts, moments.scatter))))
+
+    def uncentred(moments: Moments) -> Moments:
+        return replace(moments, mean=moments.mean + origin)
+
+    def step(model: Normal) -> Normal:
+        moments = expect(model)
+        return Normal(moments.mean, tuple((covariances or regularised)(uncentred(moments))))
+
+    start = Normal(np.zeros_like(origin), (variances,) * len(observed.scatter))
+    return uncentred(expect(settle(step, start)))
+
+
+def plug_in_moments(rows: Rows, structure: Structure, ddof: float, shrinkage: Shrinkage) -> Moments:
+    """The expected moments for `estimate`. With ddof=0 and no shrinkage it is maximum likelihood,
+    wherever the likelihood has a maximum.
+    """
+    require_estimable(rows, structure.pooled, ddof, full_rank=not shrinkage)
+    ridges = ridge_rows(rows, structure)
+
+    def covariances(moments: Moments) -> Sequence[Matrix]:
+        if shrinkage:
+            return estimate(moments, ddof, shrinkage).matrices
+        parts = zip(moments.scatter, degrees_of_freedom(moments, ddof), ridges, strict=True)
+        floor = variance_floor(moments)
+        return [with_ridge(scatter / dof, ridge / dof, floor) for scatter, dof, ridge in parts]
+
+    return expected_moments(rows, structure, covariances)
+
+
+def ridge_rows(rows: Rows, structure: Structure) -> Array:
+    """For each matrix, 0 if its complete rows span the space, else 1.
+
+    If they lie in a hyperplane, a covariance that flattens onto it has unbounded likelihood. The
+    holes are then filled under a matrix with one more row's worth of its own diagonal.
+    """
+    complete = Moments.of(rows[~np.isnan(rows.X).any(axis=1)], structure)
+    pairs = zip(complete.scatter, degrees_of_freedom(complete, 1), strict=True)
+    d = complete.n_features
+    return np.array([dof.item() < d or len(dependent_columns(s)) > 0 for s, dof in pairs], float)
+
+
+def with_ridge(covariance: Matrix, weight: Array, floor: Array) -> Matrix:
+    """The covariance with its correlations divided by 1 + weight."""
+    return (covariance + Diagonal(np.maximum(covariance.diagonal, floor) * weight)) / (1 + weight)
+
+
+def require_estimable(rows: Rows, pooled: bool, ddof: float, full_rank: bool) -> None:
+    """Refuse, before any iteration, a class with too few values or a column without spread."""
+    observed = observed_moments(rows, pooled)
+    estimate(observed, ddof)
+    if full_rank:
+        pairs = zip(observed.scatter, degrees_of_freedom(observed, 0), strict=True)
+        for g, (scatter, count) in enumerate(pairs):
+            require_full_rank(scatter / count, observed, None if pooled else g)
+
+
+def columns_in_use(rows: Rows, independent: bool) -> Columns:
+    """The columns that vary and, if asked, are no combination of others wherever that shows."""
+    observed = observed_moments(rows, pooled=True)
+    varying = Columns.varying(observed)
+    missing = np.isnan(varying.take(rows.X))
+    complete = rows[~missing.any(axis=1)]
+    if not independent or complete.repeats.sum() <= len(varying.kept) + rows.n_classes:
+        return varying
+    X = np.where(np.isnan(complete.X), varying.centre, complete.X)
+    moments = Moments.of(replace(complete, X=X), Structure(True, "full"))
+    if not moments.total_variance[varying.kept].all():
+        return varying
+    columns = Columns.independent(moments)
+    if columns.loadings is None or not missing.any():
+        return columns
+    # The complete rows only suggest the combinations. They must hold in the other rows too.
+    unit = np.sqrt(observed.total_variance)
+    involved = np.abs(columns.loadings) * unit[columns.kept, None] > 1e-8 * unit
+    deviations = rows.X - columns.centre
+    kept = columns.take(deviations)
+    error = np.abs(deviations - np.nan_to_num(kept) @ columns.loadings)
+    broken = (error > 1e-4 * unit) & ~(np.isnan(kept) @ involved)
+    return varying if broken[:, varying.kept].any() else columns
+
+
+def observed_moments(rows: Rows, pooled: bool) -> Moments:
+    """Each column's moments from the cells that it has."""
+    return Moments.of(rows, Structure(pooled, "diagonal"))
+
+
+def typical_variances(moments: Moments) -> Array:
+    """The pooled variances, with one row's worth of the total so that they are never zero."""
+    dof = np.maximum(moments.cells - 1, 0).sum(axis=0)
+    return (moments.within.diagonal + moments.total_variance) / (dof + 1)
