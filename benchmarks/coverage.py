@@ -48,12 +48,11 @@ def coverage_under_prior(twin, d, truths=1000):
 
 
 def fixed_truth(K, d, distance, correlation, equal):
-    """Classes in a row, `distance` standard deviations apart; unless `equal`, with own spreads."""
+    """Classes all `distance` standard deviations apart; unless `equal`, with spreads of their own."""
     shared = correlation ** np.abs(np.subtract.outer(np.arange(d), np.arange(d)))
-    direction = np.random.default_rng(0).normal(size=d)
-    direction /= np.sqrt(direction @ np.linalg.solve(shared, direction))
+    axes = stats.ortho_group.rvs(d, random_state=0)[:K] @ np.linalg.cholesky(shared).T
     spreads = np.ones((K, d)) if equal else np.random.default_rng(1).lognormal(0, 0.3, (K, d))
-    return distance * np.outer(np.arange(K), direction), [shared * np.outer(s, s) for s in spreads]
+    return distance / np.sqrt(2) * axes, [shared * np.outer(s, s) for s in spreads]
 
 
 def coverage_by_default(repeats=200):

@@ -48,9 +48,9 @@ class ProbabilityDraws:
             chosen = log_p[proba[rows].argmax(axis=1), np.arange(len(rows))]
             stability[rows] = np.count_nonzero(chosen == 0, axis=1) / self.n_draws
             p = np.exp(np.maximum(log_p, -60))  # subnormal numbers are slow
-            total = p.sum(axis=0)
-            p /= total
-            log_p -= np.log(total)
+            total = p.sum(axis=0, dtype=float)  # single precision would round 1 − 10⁻⁸ to 1
+            p /= total.astype(p.dtype)
+            log_p -= np.log(total).astype(p.dtype)
             mean_entropy = -np.vecdot(p, np.maximum(log_p, -60)).sum(axis=0) / self.n_draws
             epistemic[rows] = entr(p.mean(axis=2).astype(float)).sum(axis=0) - mean_entropy
             bounds[:, rows] = np.exp(_interval(log_p, prob)).mT
