@@ -1,17 +1,24 @@
 """The six normal models, each plug-in estimator beside its Bayesian twin."""
 
+from numbers import Integral
 from typing import Any
 
 from genclass.classifiers.base import Seed
 from genclass.classifiers.bayesian import Inference
+from genclass.classifiers.discriminants import FisherDiscriminants
 from genclass.classifiers.labels import ClassPrior
 from genclass.classifiers.normal_bayes import NormalBayes
 from genclass.classifiers.plug_in import NormalPlugIn
+from genclass.core.elliptical import Normal
+from genclass.core.errors import NotEstimableError
 from genclass.core.estimates import Shrinkage
+from genclass.core.fisher import Fisher
+from genclass.core.moments import Moments
+from genclass.core.rows import Array
 from genclass.core.structure import Structure
 
 
-class LDA(NormalPlugIn):
+class LDA(FisherDiscriminants, NormalPlugIn):
     """Linear discriminant analysis: x | k ~ N(μ_k, Σ), with one Σ for all classes.
 
     Parameters
@@ -22,6 +29,8 @@ class LDA(NormalPlugIn):
         1 divides the scatter by n − K, as R does; 0 gives maximum likelihood, as scikit-learn does.
     shrinkage : float in [0, 1] or "auto", optional
         The weight on the covariance's diagonal. "auto" chooses it by the OAS rule.
+    n_components : int, optional
+        Keep that many of Fisher's discriminants, in `transform` and in prediction.
     formula : str, optional
         Such as ``"Species ~ Petal.Width + Petal.Length"``; X is then a frame of the raw columns.
 
@@ -35,6 +44,7 @@ class LDA(NormalPlugIn):
     """
 
     structure = Structure(pooled=True, shape="full")
+    class_means_: Array | None = None  # kept only if `n_components` has moved those of `densities_`
 
     def __init__(
         self,
@@ -42,15 +52,40 @@ class LDA(NormalPlugIn):
         class_prior: ClassPrior = None,
         ddof: float = 1,
         shrinkage: Shrinkage = None,
+        n_components: int | None = None,
         formula: str | None = None,
     ) -> None:
         self.class_prior = class_prior
         self.ddof = ddof
         self.shrinkage = shrinkage
+        self.n_components = n_components
         self.formula = formula
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        count = self.n_components
+        if not (count is None or (isinstance(count, Integral) and count >= 1)):
+            raise ValueError(f"n_components must be a positive whole number, not {count!r}.")
 
-class BayesianLDA(NormalBayes):
+    def _densities_from(self, moments: Moments) -> Normal:
+        K, d = moments.mean.shape
+        most = min(K - 1, d)
+        count = self.n_components or most
+        if count > most:
+            raise NotEstimableError(
+                f"n_components is {count}, but {K} classes and {d} features in use have only "
+                f"{most} discriminant{'s' * (most > 1)}. Lower it, or leave it out."
+            )
+        normal = super()._densities_from(moments)
+        self.class_means_ = None if count == most else normal.means
+        return normal if count == most else Fisher.of(normal, self.class_prior_, count).reduced()
+
+    def normal(self) -> Normal:
+        normal = super().normal()
+        return normal if self.class_means_ is None else Normal(self.class_means_, normal.matrices)
+
+
+class BayesianLDA(FisherDiscriminants, NormalBayes):
     """LDA with priors on μ_k, Σ and p(y). Its predictive is a multivariate t per class.
 
     Parameters

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from numbers import Real
 
+from genclass.classifiers.discriminants import DiscriminantFunctions
 from genclass.classifiers.labels import ClassPrior
 from genclass.classifiers.on_moments import MomentClassifier
 from genclass.classifiers.parameters import NormalParameters
@@ -15,7 +16,7 @@ from genclass.core.moments import Moments
 from genclass.core.rows import Rows
 
 
-class NormalPlugIn(NormalParameters, MomentClassifier):
+class NormalPlugIn(DiscriminantFunctions, NormalParameters, MomentClassifier):
     """Normal class densities at the sample means and covariances."""
 
     densities_: Normal

@@ -1,0 +1,70 @@
+"""Fisher's discriminants: the directions a that maximise aᵀBa / aᵀΣa.
+
+Whitened by Σ, they are the principal axes of the K class means, so no d × d matrix is decomposed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from genclass.core.columns import Columns
+from genclass.core.densities import missing_patterns
+from genclass.core.elliptical import Normal
+from genclass.core.moments import ratio
+from genclass.core.rows import Array
+from genclass.core.rule import Rule
+
+
+@dataclass(frozen=True, eq=False)
+class Fisher:
+    """The first r discriminants, each with variance 1 within the classes, as in MASS."""
+
+    normal: Normal
+    class_prior: Array
+    scalings: Array  # (d, r)
+    loadings: Array  # Σ · scalings: each feature's covariance with each discriminant
+    proportion_of_trace: Array  # (r,)
+
+    @classmethod
+    def of(cls, normal: Normal, class_prior: Array, n_components: int | None = None) -> "Fisher":
+        (K, d), covariance = normal.means.shape, normal.matrices[0]
+        offsets = normal.means - normal.centre
+        offsets -= class_prior @ offsets
+        between = np.sqrt(class_prior)[:, None] * covariance.whiten(offsets)
+        _, spread, axes = np.linalg.svd(between, full_matrices=False)
+        r = n_components or min(K - 1, d)
+        loadings = covariance.colour(axes[:r])
+        scalings = covariance.solve(loadings)
+        # The sign is arbitrary. Make the largest standardised coefficient positive.
+        largest = np.abs(scalings * np.sqrt(covariance.diagonal)).argmax(axis=1)
+        sign = np.sign(scalings[np.arange(r), largest])
+        shares = ratio(spread[:r] ** 2, (spread**2).sum())
+        return cls(normal, class_prior, scalings.T * sign, loadings.T * sign, shares)
+
+    @property
+    def centre(self) -> Array:
+        return self.class_prior @ self.normal.means
+
+    def scores(self, X: Array) -> Array:
+        """(x − centre) · scalings; for a row with missing cells, its expectation given the rest."""
+        scores = (X - self.centre) @ self.scalings
+        incomplete = np.flatnonzero(np.isnan(scores[:, 0]))
+        if len(incomplete):
+            scores[incomplete] = self._expected_scores(X[incomplete])
+        return scores
+
+    def reduced(self) -> Normal:
+        """The normal classes whose means differ along these discriminants only."""
+        means = self.centre + self.scores(self.normal.means) @ self.loadings.T
+        return Normal(means, self.normal.matrices)
+
+    def _expected_scores(self, X: Array) -> Array:
+        rule = Rule(self.normal, self.class_prior, Columns.all(X.shape[1]))
+        means = rule.proba(X) @ self.normal.means
+        scores = (means - self.centre) @ self.scalings
+        for rows, columns in missing_patterns(X):
+            if len(columns):
+                cells = np.ix_(rows, columns)
+                observed = self.normal.matrices[0].select(columns)
+                scores[rows] += observed.solve(X[cells] - means[cells]) @ self.loadings[columns]
+        return scores
