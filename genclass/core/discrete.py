@@ -1,0 +1,120 @@
+"""Densities of categorical and count features. Each skips the values that are missing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from genclass.core.densities import ClassDensities
+from genclass.core.rows import Array
+from genclass.core.rule import log
+
+
+@dataclass(frozen=True, eq=False)
+class Categorical(ClassDensities):
+    """f_k(x) = Π_j tables[j][k, x_j], where x_j is the position of a level."""
+
+    tables: tuple[Array, ...]  # each (K, levels)
+
+    @cached_property
+    def _log_tables(self) -> list[Array]:
+        return [np.pad(log(table), ((0, 0), (0, 1))) for table in self.tables]
+
+    def log_density(self, X: Array) -> Array:
+        columns = zip(self._log_tables, level_positions(X).T, strict=True)
+        return np.transpose(sum(table.take(levels, axis=1) for table, levels in columns))
+
+    def marginal(self, columns: Array) -> "Categorical":
+        return Categorical(tuple(self.tables[j] for j in columns))
+
+    def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
+        return np.column_stack([rng.choice(t.shape[1], n, p=t[code]) for t in self.tables])
+
+
+@dataclass(frozen=True, eq=False)
+class Poisson(ClassDensities):
+    """f_k(x) = Π_j Poisson(x_j; rates[k, j])."""
+
+    rates: Array
+
+    def log_density(self, X: Array) -> Array:
+        common = np.nansum(special.gammaln(X + 1), axis=1, keepdims=True)
+        return self.relative_log_density(X) - common
+
+    def relative_log_density(self, X: Array) -> Array:
+        observed = ~np.isnan(X)
+        return np.where(observed, X, 0) @ np.log(self.rates).T - observed @ self.rates.T
+
+    def marginal(self, columns: Array) -> "Poisson":
+        return Poisson(self.rates[:, columns])
+
+    def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
+        return rng.poisson(self.rates[code], (n, self.rates.shape[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class NegativeBinomial(ClassDensities):
+    """Poisson features whose rates are Gamma(events, exposure), integrated out. Both are (K, d)."""
+
+    events: Array
+    exposure: Array
+
+    def log_density(self, X: Array) -> Array:
+        result = np.zeros((len(self.events), len(X)))
+        for x, events, exposure in zip(X.T, self.events.T, self.exposure.T, strict=True):
+            counts, position = np.unique(x, return_inverse=True)
+            values = negative_binomial_log_mass(counts, events[:, None], exposure[:, None])
+            result += np.where(np.isnan(counts), 0, values).take(position, axis=1)
+        return result.T
+
+    def marginal(self, columns: Array) -> "NegativeBinomial":
+        return NegativeBinomial(self.events[:, columns], self.exposure[:, columns])
+
+    def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
+        size = (n, self.events.shape[1])
+        return rng.poisson(rng.gamma(self.events[code], 1 / self.exposure[code], size))
+
+
+def level_positions(X: Array) -> Array:
+    """As whole numbers, with −1 for a missing value."""
+    return np.fmax(X, -1).astype(int)
+
+
+def level_counts(x: Array, codes: Array, weights: Array | None, shape: tuple[int, int]) -> Array:
+    """How often each level occurs in each class, (K, levels)."""
+    K, width = shape[0], shape[1] + 1
+    cells = codes.astype(int) * width + level_positions(x) + 1
+    return np.bincount(cells, weights, K * width).reshape(K, width)[:, 1:].astype(float)
+
+
+def poisson_rates(events: Array, exposure: Array) -> Array:
+    """The mean count. A class with no event gets half of one, so that no count is impossible."""
+    return np.where(events > 1e-9, events, 0.5) / exposure
+
+
+def poisson_log_mass(x: Array, rate: Array) -> Array:
+    return x * np.log(rate) - rate - special.gammaln(x + 1)
+
+
+def negative_binomial_log_mass(x: Array, events: Array, exposure: Array) -> Array:
+    # The ratio of gammas through the beta function, which stays exact for millions of events.
+    log_ways = -special.betaln(events, x + 1) - np.log(events + x)
+    return log_ways - events * np.log1p(1 / exposure) - x * np.log1p(exposure)
+
+
+def left_out_categorical(x: Array, codes: Array, n_classes: int, smoothing: float) -> Array:
+    """log f_k(x_i) of one complete feature, with row i out of the counts, (n, K)."""
+    levels = x.astype(int)
+    counts = level_counts(x, codes, None, (n_classes, levels.max() + 1))
+    own = codes[:, None] == np.arange(n_classes)
+    totals = counts.sum(axis=1) - own + smoothing * counts.shape[1]
+    result = log((counts.T[levels] - own + smoothing) / totals)
+    result[counts.sum(axis=0)[levels] == 1] = 0  # a level not seen in training counts as missing
+    return result
+
+
+def left_out_totals(x: Array, codes: Array, n_classes: int) -> tuple[Array, Array]:
+    """Each class's sum of counts and number of rows without row i, (n, K)."""
+    own = codes[:, None] == np.arange(n_classes)
+    return x @ own - x[:, None] * own, own.sum(axis=0) - own
