@@ -1,25 +1,120 @@
-"""The default prior: empirical Bayes, from the class moments alone."""
+"""The default prior: empirical Bayes, from the class moments alone. See docs/priors.md."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy.special import gammaln
 
-from genclass.core.matrices import Dense, Diagonal, LowRank, Matrix
-from genclass.core.moments import Moments, ratio
+from genclass.core.evidence import means_evidence, scatter_evidence
+from genclass.core.matrices import Diagonal, LowRank, Matrix
+from genclass.core.moments import Moments
 from genclass.core.priors import ConjugatePrior, as_matrix
 from genclass.core.rows import Array
+
+_STEPS = np.linspace(0, 1, 32)
+_MEAN_STRENGTHS = 1e-3 * 1e4**_STEPS  # up to 10: more would merge classes that are merely close
+_FIRM = 4.0  # the least strength with which a small class's covariance leans on the shared one
 
 
 def complete(prior: ConjugatePrior, moments: Moments) -> ConjugatePrior:
     """Choose from the data whatever the prior leaves out."""
-    dof = np.maximum(moments.cells - 1, 0).sum(axis=0)
-    variances = (moments.within.diagonal + moments.total_variance) / (dof + 1)
-    pick = lambda a, b: b if a is None else a
-    return ConjugatePrior(
-        mean=pick(prior.mean, moments.grand_mean),
-        mean_strength=pick(prior.mean_strength, 0.1),
-        covariance=pick(prior.covariance, variances),
-        covariance_strength=pick(prior.covariance_strength, 3.0),
-        concentration=pick(prior.concentration, 1.0),
+    structure, d = moments.structure, moments.n_features
+    stated = None if prior.covariance is None else as_matrix(prior.covariance, structure, d)
+    dof = _dof(moments).sum(axis=0)
+    if structure.shape == "isotropic":
+        dof = dof.mean(keepdims=True)
+    centre = _averaged(stated or _unit(moments, dof), moments)
+
+    # First as if the classes shared one covariance,
+    strength = prior.covariance_strength if structure.pooled else None
+    if strength is None:
+        # A centre that was estimated from n rows is not worth more than those rows.
+        grid = _between(0.1, max(moments.count.sum(), d))
+        evidence = scatter_evidence(moments.within, dof, centre, grid, grid, structure)
+        strength = _likely(grid, evidence)
+    shared = (_averaged(moments.within, moments) + strength * centre) / (strength + dof)
+    mean: Any = prior.mean
+    kappa = prior.mean_strength or _likely(
+        _MEAN_STRENGTHS,
+        means_evidence(moments, mean, shared, strength + dof.mean(), _MEAN_STRENGTHS),
     )
+    # then each class's own, around the shared one.
+    if not structure.pooled:
+        centre, strength = _per_class(moments, stated, shared, prior.covariance_strength)
+
+    return replace(
+        prior,
+        mean=_common_mean(moments, kappa) if mean is None else mean,
+        mean_strength=kappa,
+        covariance=prior.covariance if stated else _as_stated(centre),
+        covariance_strength=strength,
+        concentration=1.0 if prior.concentration is None else prior.concentration,
+    )
+
+
+def _unit(moments: Moments, dof: Array) -> Matrix:
+    """Variances halfway, on the log scale, between those within the classes and over all rows.
+
+    With few rows, a feature whose spread within the classes looks small is often just lucky.
+    """
+    within = (moments.within.diagonal + moments.total_variance) / (dof + 1)  # never zero
+    return Diagonal(np.sqrt(within) * np.sqrt(moments.total_variance))
+
+
+def _per_class(
+    moments: Moments, stated: Matrix | None, shared: Matrix, strength: float | None
+) -> tuple[Matrix, float]:
+    """The expected class covariance and its strength."""
+    p = moments.n_features if moments.structure.is_full else 1
+    centre = stated or shared
+
+    def widening(s: Any) -> Any:
+        # Prediction uses the precision, so that is what is centred: E[Σ⁻¹] = shared⁻¹. A weak
+        # prior lets go of this, or it would inflate a class that is far tighter than the others.
+        return 1.0 if stated else 1 + (p + 1) / np.maximum(s, _FIRM)
+
+    if strength is None:
+        plenty = 5 * (p + 3)  # rows a class, from which on it may overrule the others
+        least = _FIRM * min(1, plenty / moments.count[moments.count > 0].mean()) ** 2
+        # The centre has seen each class already. Trusted further, it makes intervals too short.
+        most = max(moments.count.sum(), moments.n_features) / 5
+        grid = _between(least, max(most, _FIRM))
+        evidence = [
+            scatter_evidence(scatter, dof, centre, grid, grid * widening(grid), moments.structure)
+            for scatter, dof in zip(moments.scatter, _dof(moments), strict=True)
+        ]
+        strength = _likely(grid, np.sum(evidence, axis=0))
+    return centre * widening(strength), strength
+
+
+def _common_mean(moments: Moments, kappa: float) -> Array:
+    """The class means, each weighted by its precision about the common centre."""
+    weights = moments.cells / (kappa + moments.cells)
+    gaps = moments.mean - moments.grand_mean
+    return moments.grand_mean + (weights * gaps).sum(axis=0) / weights.sum(axis=0)
+
+
+def _likely(grid: Array, log_evidence: Array) -> float:
+    """The posterior mean on the log scale. Unlike the maximum, it moves smoothly with the data."""
+    weights = np.exp(log_evidence - log_evidence.max())
+    return float(np.exp(weights @ np.log(grid) / weights.sum()))
+
+
+def _between(least: float, most: float) -> Array:
+    return least * (most / least) ** _STEPS
+
+
+def _dof(moments: Moments) -> Array:
+    return np.maximum(moments.cells - 1, 0)
+
+
+def _averaged(matrix: Matrix, moments: Moments) -> Matrix:
+    """Averaged over the features, if they share one variance."""
+    if moments.structure.shape != "isotropic":
+        return matrix
+    return moments.structure.tie(matrix) / moments.n_features
+
+
+def _as_stated(covariance: Any) -> Any:
+    """As a user would write it, unless that would build a d × d matrix on wide data."""
+    return covariance if isinstance(covariance, LowRank) else covariance.values
