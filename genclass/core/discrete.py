@@ -81,16 +81,9 @@ def level_positions(X: Array) -> Array:
     return np.fmax(X, -1).astype(int)
 
 
-def level_counts(x: Array, codes: Array, weights: Array | None, shape: tuple[int, int]) -> Array:
-    """How often each level occurs in each class, (K, levels)."""
-    K, width = shape[0], shape[1] + 1
-    cells = codes.astype(int) * width + level_positions(x) + 1
-    return np.bincount(cells, weights, K * width).reshape(K, width)[:, 1:].astype(float)
-
-
 def poisson_rates(events: Array, exposure: Array) -> Array:
     """The mean count. A class with no event gets half of one, so that no count is impossible."""
-    return np.where(events > 1e-9, events, 0.5) / exposure
+    return np.where(events > 1e-9, events, 0.5) / np.where(exposure > 0, exposure, 1)
 
 
 def poisson_log_mass(x: Array, rate: Array) -> Array:
@@ -106,10 +99,12 @@ def negative_binomial_log_mass(x: Array, events: Array, exposure: Array) -> Arra
 def left_out_categorical(x: Array, codes: Array, n_classes: int, smoothing: float) -> Array:
     """log f_k(x_i) of one complete feature, with row i out of the counts, (n, K)."""
     levels = x.astype(int)
-    counts = level_counts(x, codes, None, (n_classes, levels.max() + 1))
+    counts = np.zeros((n_classes, levels.max() + 1))
+    np.add.at(counts, (codes, levels), 1)
     own = codes[:, None] == np.arange(n_classes)
     totals = counts.sum(axis=1) - own + smoothing * counts.shape[1]
-    result = log((counts.T[levels] - own + smoothing) / totals)
+    with np.errstate(invalid="ignore"):
+        result = log((counts.T[levels] - own + smoothing) / totals)
     result[counts.sum(axis=0)[levels] == 1] = 0  # a level not seen in training counts as missing
     return result
 

@@ -1,6 +1,6 @@
 """Kernel density estimates, one for each class and feature."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,61 +8,54 @@ import numpy as np
 from genclass.core.bandwidths import Bandwidth, pooled_spread
 from genclass.core.densities import ClassDensities
 from genclass.core.kernel_sum import KernelSum, exact_log_sum, left_out_log_sum
-from genclass.core.moments import Moments
-from genclass.core.rows import Array, Rows
-from genclass.core.tally import Tally, class_tallies
+from genclass.core.rows import Array
+from genclass.core.tallied import TalliedMoments
+from genclass.core.tally import Tally
 
 
 @dataclass(frozen=True, eq=False)
 class KernelDensities(ClassDensities):
     """f_k(x) = Π_j mean_i N(x_j; v_i, h_kj²), over the values v_i of feature j in class k."""
 
-    values: Array  # the tallies, end to end
-    counts: Array
-    spans: Array  # (K, d, 2): where each starts and stops
+    tallies: tuple[tuple[Tally, ...], ...]  # by feature, then class
     bandwidths: Array  # (K, d)
 
     @classmethod
-    def of(cls, rows: Rows, moments: Moments, bandwidth: Bandwidth) -> "KernelDensities":
-        """Every class must have a value of every feature."""
+    def of(cls, moments: TalliedMoments, bandwidth: Bandwidth) -> "KernelDensities":
         dof = np.maximum(moments.cells - 1, 0).sum(axis=0)
         fallbacks = pooled_spread(moments.within.diagonal, dof, moments.total_variance)
-        tallies = [tally for feature in class_tallies(rows) for tally in feature]
-        pairs = zip(tallies, np.repeat(fallbacks, rows.n_classes), strict=True)
-        edges = np.cumsum([0, *(len(tally.values) for tally in tallies)])
-        return cls(
-            np.concatenate([tally.values for tally in tallies]),
-            np.concatenate([tally.counts for tally in tallies]),
-            np.column_stack([edges[:-1], edges[1:]]).reshape(-1, rows.n_classes, 2).swapaxes(0, 1),
-            np.reshape([bandwidth.of(*pair) for pair in pairs], (-1, rows.n_classes)).T,
+        # A class without rows has a class prior of zero, so any density serves.
+        tallies = tuple(
+            tuple(tally if tally.size else Tally.merged(feature) for tally in feature)
+            for feature in moments.tallies
         )
+        bandwidths = [
+            [bandwidth.of(tally, fallback) for tally in feature]
+            for feature, fallback in zip(tallies, fallbacks, strict=True)
+        ]
+        return cls(tallies, np.transpose(bandwidths))
 
     @cached_property
     def _sums(self) -> list[list[KernelSum]]:
-        return [
-            [
-                KernelSum(Tally(self.values[start:stop], self.counts[start:stop]), bandwidth)
-                for (start, stop), bandwidth in zip(spans, bandwidths, strict=True)
-            ]
-            for spans, bandwidths in zip(self.spans, self.bandwidths, strict=True)
-        ]
+        features = zip(self.tallies, self.bandwidths.T, strict=True)
+        return [list(map(KernelSum, tallies, bandwidths)) for tallies, bandwidths in features]
 
     def log_density(self, X: Array) -> Array:
         result = np.zeros((len(self.bandwidths), len(X)))
-        for j, x in enumerate(X.T):
-            points, position = _distinct(x)
-            values = np.zeros(len(points) + 1)  # the last stands for a missing value
-            for k, sums in enumerate(self._sums):
-                values[:-1] = sums[j].log_at(points)
-                values[:-1] -= _log_norm(sums[j].tally.size, sums[j].bandwidth)
+        for x, sums in zip(X.T, self._sums, strict=True):
+            points, position = np.unique(x, return_inverse=True)
+            values, finite = np.where(np.isnan(points), 0, np.nan), np.isfinite(points)
+            for k, kernel in enumerate(sums):
+                log_sum = kernel.log_at(points[finite])
+                values[finite] = log_sum - _log_norm(kernel.tally.size, kernel.bandwidth)
                 result[k] += values[position]
         return result.T
 
     def marginal(self, columns: Array) -> "KernelDensities":
-        return replace(self, spans=self.spans[:, columns], bandwidths=self.bandwidths[:, columns])
+        return KernelDensities(tuple(self.tallies[j] for j in columns), self.bandwidths[:, columns])
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
-        tallies = [kernel.tally for kernel in self._sums[code]]
+        tallies = [feature[code] for feature in self.tallies]
         centres = np.column_stack([rng.choice(t.values, n, p=t.counts / t.size) for t in tallies])
         return centres + self.bandwidths[code] * rng.standard_normal(centres.shape)
 
@@ -101,12 +94,6 @@ def left_out_kernel(x: Array, codes: Array, n_classes: int, bandwidth: Bandwidth
         own = left_out_log_sum(tally, widths) - _log_norm(tally.size - 1, widths)
         result[k, rows] = own[place]
     return result.T
-
-
-def _distinct(x: Array) -> tuple[Array, Array]:
-    """The distinct observed values, and each row's position: one past the end if it is missing."""
-    points, position = np.unique(x, return_inverse=True)
-    return points[~np.isnan(points)], position
 
 
 def _log_norm(size: float, bandwidth: Array | float) -> Array:

@@ -11,6 +11,7 @@ from genclass.core.posterior import LogDensityDraws
 from genclass.core.rows import Array
 from genclass.core.rule import posterior
 from genclass.core.sampled import SampledPosterior, Variable
+from genclass.core.tallied import columns_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +122,3 @@ class ProductDraws(Parts, SampledPosterior):
 
     def dimension(self, dim: str, kind: str) -> str:
         return f"{kind}_{dim}" if dim.endswith("feature") and len(self.parts) > 1 else dim
-
-
-def columns_of(kind: str, kinds: tuple[str, ...]) -> Array:
-    return np.flatnonzero(np.array(kinds) == kind)

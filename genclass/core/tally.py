@@ -1,11 +1,12 @@
 """One feature's values with their counts, and its spread with and without each of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +26,18 @@ class Tally:
         values, position = np.unique(x[observed], return_inverse=True)
         return cls(values, np.bincount(position, weights[observed], len(values)).astype(float))
 
+    @classmethod
+    def merged(cls, tallies: Sequence["Tally"]) -> "Tally":
+        values, counts = zip(*((tally.values, tally.counts) for tally in tallies), strict=True)
+        return cls.of(np.concatenate(values), np.concatenate(counts))
+
     @cached_property
     def size(self) -> float:
         return self.counts.sum()
+
+    @property
+    def total(self) -> float:
+        return self.counts @ self.values
 
     @cached_property
     def _deviations(self) -> Array:
@@ -70,9 +80,3 @@ class Tally:
     def _ranked(self, rank: Array) -> Array:
         """The values at these places in the sorted rows, counting from 0."""
         return self.values[np.searchsorted(np.cumsum(self.counts)[:-1], rank, side="right")]
-
-
-def class_tallies(rows: Rows) -> list[list[Tally]]:
-    """A tally for each feature and, within it, each class."""
-    classes = [rows[rows.codes == code] for code in range(rows.n_classes)]
-    return [[Tally.of(c.X[:, j], c.weights) for c in classes] for j in range(rows.X.shape[1])]

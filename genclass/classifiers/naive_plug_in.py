@@ -1,0 +1,70 @@
+"""The plug-in form of naive Bayes on columns of several kinds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from genclass.classifiers.naive import NaiveBayes, check_number
+from genclass.core.bandwidths import RULES, Bandwidth
+from genclass.core.errors import NotEstimableError, listed
+from genclass.core.moments import Moments
+from genclass.core.naive import Estimator
+from genclass.core.product import Product
+from genclass.core.rows import Array, Rows
+from genclass.core.tallied import TalliedMoments
+
+
+class NaivePlugIn(NaiveBayes):
+    """
+    Attributes
+    ----------
+    bandwidths_ : array of shape (K, d)
+        Of the kernel columns, after `adjust`, and NaN for the others.
+    """
+
+    bandwidth: str | float
+    adjust: float
+    smoothing: float = 1.0
+    ddof: float = 1
+    densities_: Product
+
+    def _check_parameters(self) -> None:
+        if not isinstance(self.bandwidth, str):
+            check_number("bandwidth", self.bandwidth)
+        elif self.bandwidth not in RULES:
+            raise ValueError(
+                f"bandwidth must be a number or one of {listed(RULES)}, not {self.bandwidth!r}."
+            )
+        check_number("adjust", self.adjust)
+        check_number("smoothing", self.smoothing, zero=True)
+        if self.ddof not in (0, 1):
+            raise ValueError(
+                f"ddof must be 1 (unbiased, as in R) or 0 (maximum likelihood), not {self.ddof!r}."
+            )
+
+    def _estimator(self) -> Estimator:
+        rule = self.bandwidth if isinstance(self.bandwidth, str) else float(self.bandwidth)
+        return Estimator(Bandwidth(rule, float(self.adjust)), float(self.smoothing), self.ddof)
+
+    def _densities_from(self, moments: Moments) -> Product:
+        assert isinstance(moments, TalliedMoments)
+        if (unseen := (moments.count == 0) & (self.class_prior_ > 0)).any():
+            raise NotEstimableError(
+                "Class {label} has no rows, so its density has no estimate. Use the Bayesian form.",
+                int(unseen.argmax()),
+            )
+        parts = {}
+        for kind, columns in moments.by_kind().items():
+            with self._naming_errors_in(kind):
+                parts[kind] = self._estimator().densities(kind, columns)
+        return Product(moments.kinds, parts)
+
+    def _estimates(self) -> Mapping[str, Any]:
+        return self.densities_.parts
+
+    def _left_out_part(self, kind: str, rows: Rows, moments: TalliedMoments) -> Array | None:
+        return self._estimator().left_out(kind, rows, moments)
+
+    @property
+    def bandwidths_(self) -> Array:
+        # The twin from `plug_in()` has splines in place of kernels.
+        return self._per_feature("kernel", lambda part: getattr(part, "bandwidths", float("nan")))
