@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from genclass.classifiers import kernel, mixed, normal
+from genclass.classifiers import kernel, mixed, normal, rda, student
 from genclass.classifiers.base import GenerativeClassifier
 
 
@@ -22,6 +22,8 @@ FAMILIES = [
     Family("gaussian-nb", normal.GaussianNB, normal.BayesianGaussianNB),
     Family("isotropic-lda", normal.IsotropicLDA, normal.BayesianIsotropicLDA),
     Family("minimum-distance", normal.MinimumDistance, normal.BayesianMinimumDistance),
+    Family("rda", rda.RDA),
+    Family("student-da", student.StudentDA),
     Family("kernel-nb", kernel.KernelNB),
     Family("mixed-nb", mixed.MixedNB, mixed.BayesianMixedNB),
 ]

@@ -1,9 +1,9 @@
-"""The means and covariances of a fitted normal model, in either form."""
+"""The means and covariances of a fitted normal or Student model, in either form."""
 
 import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.core.elliptical import Normal
+from genclass.core.elliptical import Normal, Student
 from genclass.core.rows import Array
 
 
@@ -45,3 +45,42 @@ class NormalParameters(GenerativeClassifier):
         # The notebook repr evaluates every attribute that it can list.
         wide = len(getattr(self, "features_", ())) > 100
         return [name for name in super().__dir__() if not (wide and name == "covariance_")]
+
+
+class StudentParameters(NormalParameters):
+    """
+    Attributes
+    ----------
+    dof_ : float
+        The degrees of freedom ν.
+    scale_ : array of shape (d, d) if the classes share it, else (K, d, d)
+        The scale matrix. `covariance_` is ν / (ν − 2) times this, and infinite if ν ≤ 2.
+    """
+
+    def student(self) -> Student:
+        """The t densities at the estimates or posterior means, on the columns in use."""
+        raise NotImplementedError
+
+    def normal(self) -> Normal:
+        """Normal densities with the same contours: their covariance is `scale_`."""
+        student = self.student()
+        return Normal(student.means, student.matrices)
+
+    @property
+    def dof_(self) -> float:
+        return float(self.student().dof[0])
+
+    @property
+    def scale_(self) -> Array:
+        return super().covariance_
+
+    @property
+    def covariance_(self) -> Array:
+        scale = self.scale_
+        if self.dof_ > 2:
+            return scale * (self.dof_ / (self.dof_ - 2))
+        return np.where(scale == 0, 0, np.copysign(np.inf, scale))
+
+    @property
+    def variances_(self) -> Array:
+        return self.covariance_.diagonal(axis1=-2, axis2=-1)

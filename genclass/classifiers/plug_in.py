@@ -30,12 +30,8 @@ class NormalPlugIn(DiscriminantFunctions, NormalParameters, MomentClassifier):
         self.formula = formula
 
     def _check_parameters(self) -> None:
-        if self.ddof not in (0, 1):
-            raise ValueError(
-                f"ddof must be 1 (unbiased, as in R) or 0 (maximum likelihood), not {self.ddof!r}."
-            )
-        is_share = isinstance(self.shrinkage, Real) and 0 <= float(self.shrinkage) <= 1
-        if not (is_share or self.shrinkage in (None, "auto")):
+        check_ddof(self.ddof)
+        if not (is_share(self.shrinkage) or self.shrinkage in (None, "auto")):
             raise ValueError(
                 f"shrinkage must be None, 'auto' or a number in [0, 1], not {self.shrinkage!r}."
             )
@@ -65,3 +61,14 @@ class NormalPlugIn(DiscriminantFunctions, NormalParameters, MomentClassifier):
     def normal(self) -> Normal:
         self._require_fitted()
         return self.densities_
+
+
+def check_ddof(ddof: object) -> None:
+    if ddof not in (0, 1):
+        raise ValueError(
+            f"ddof must be 1 (unbiased, as in R) or 0 (maximum likelihood), not {ddof!r}."
+        )
+
+
+def is_share(value: object) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) <= 1

@@ -18,7 +18,7 @@ VARIANCE_FLOOR = 1e-9  # as a share of the feature's variance over all rows
 
 def estimate(moments: Moments, ddof: float, shrinkage: Shrinkage = None) -> Normal:
     """Σ = scatter / (rows − ddof per mean), shrunk toward its diagonal if asked."""
-    _require_cells(moments)
+    require_cells(moments)
     floor = variance_floor(moments)
     matrices: list[Matrix] = []
     for g, dof in enumerate(degrees_of_freedom(moments, ddof)):
@@ -26,7 +26,7 @@ def estimate(moments: Moments, ddof: float, shrinkage: Shrinkage = None) -> Norm
         if code is not None and moments.count[code] == 0:
             matrices.append(Diagonal(moments.total_variance))  # unused: its class prior is zero
             continue
-        _require_dof(moments, code, dof)
+        require_dof(moments, code, dof)
         covariance = moments.structure.tie(moments.scatter[g]) / dof
         variances = Diagonal(np.maximum(covariance.diagonal, floor))
         if not moments.structure.is_full:
@@ -90,7 +90,7 @@ def _oas(covariance: Matrix, variances: Matrix, dof: float) -> float:
     return noise / signal if signal > noise > 0 else 1.0
 
 
-def _require_cells(moments: Moments) -> None:
+def require_cells(moments: Moments) -> None:
     unseen = (moments.cells == 0) & (moments.count[:, None] > 0)
     if unseen.any():
         code = int(unseen.any(axis=1).argmax())
@@ -102,7 +102,7 @@ def _require_cells(moments: Moments) -> None:
         )
 
 
-def _require_dof(moments: Moments, code: int | None, dof: Array) -> None:
+def require_dof(moments: Moments, code: int | None, dof: Array) -> None:
     if dof.min() > 0:
         return
     rows = moments.count.sum() if code is None else moments.count[code]

@@ -1,0 +1,198 @@
+"""Friedman's two shrinkages, chosen by the leave-one-out log loss of the labels.
+
+In units of the pooled standard deviations the target is a multiple of the identity. So one
+eigendecomposition per class and λ serves every γ, and a row leaves by Sherman and Morrison's
+formula. The row also leaves the target, without which wide data would look separable. That part is
+exact at γ = 0 and γ = 1 and interpolated between them: close enough to choose by, not to report.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import xlogy
+
+from genclass.core.columns import DEPENDENT
+from genclass.core.elliptical import Normal
+from genclass.core.em import expected_moments, with_ridge
+from genclass.core.estimates import VARIANCE_FLOOR, variance_floor
+from genclass.core.friedman import borrowed
+from genclass.core.holes import Holes
+from genclass.core.matrices import Dense, squared_norm
+from genclass.core.moments import Moments
+from genclass.core.resources import blocks
+from genclass.core.rows import Array, Rows
+from genclass.core.structure import Structure
+
+# The simplest model comes first, and so wins a tie.
+POOLINGS = np.array([1, 0.6, 0.3, 0.1, 0.03, 0])
+SHRINKAGES = np.array([1, 0.75, 0.5, 0.3, 0.2, 0.1, 0.03, 0.01, 0.001, 0])
+MOST_SCORED = 5000  # rows of a class; more would not change the choice by much
+_TIE = 1.0  # nats over all rows: a smaller gain is no evidence against the simpler model
+
+_PER_CLASS = Structure(pooled=False, shape="full")
+
+
+def choose(rows: Rows, ddof: float, poolings: Array, shrinkages: Array) -> tuple[float, float]:
+    """The λ and γ of least loss."""
+    _, loss = _losses(rows, ddof, poolings, shrinkages)
+    first, second = divmod(_best(loss.sum(axis=1)), len(shrinkages))
+    return float(poolings[first]), float(shrinkages[second])
+
+
+def choose_without_each(
+    rows: Rows, ddof: float, poolings: Array, shrinkages: Array
+) -> tuple[Array, Array]:
+    """For each row, the λ and γ that the other rows' losses choose."""
+    scored, loss = _losses(rows, ddof, poolings, shrinkages)
+    total = loss.sum(axis=1)
+    best = np.full(len(rows), _best(total))
+    best[scored] = _best(total[:, None] - loss)
+    return poolings[best // len(shrinkages)], shrinkages[best % len(shrinkages)]
+
+
+def _losses(rows: Rows, ddof: float, poolings: Array, shrinkages: Array) -> tuple[Array, Array]:
+    """The rows that are scored, and their weighted losses under each pair of λ and γ."""
+    scored, weights = _scored_rows(rows)
+    if len(poolings) == len(shrinkages) == 1 or len(scored) == 0:
+        return scored[:0], np.empty((len(poolings) * len(shrinkages), 0))
+    search = Search.of(rows, ddof, shrinkages)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return scored, np.vstack([search.losses(pooling, scored) for pooling in poolings]) * weights
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The rows and their moments in units of the pooled standard deviations."""
+
+    rows: Rows  # X holds the residuals from the class means
+    count: Array  # (K,)
+    dof: Array  # (K,)
+    means: Array  # (K, d)
+    squares: Array  # (K, d): the diagonals of the scatters
+    floor: Array  # (d,): the least variance
+    basis: Array | None  # (d, m): on wide data, orthonormal columns that span the rows
+    scatter: Array  # (K, m, m), on that basis
+    shrinkages: Array  # (G,)
+
+    @classmethod
+    def of(cls, rows: Rows, ddof: float, shrinkages: Array) -> "Search":
+        residuals, moments = _residuals(rows)
+        (n, d), dof = residuals.shape, moments.count - ddof
+        floor = variance_floor(moments)
+        unit = np.maximum(moments.within.diagonal / max(dof.sum(), 1e-9), floor)
+        root = np.sqrt(unit)
+        rows = replace(rows, X=residuals / root)
+        means = (moments.mean - moments.grand_mean) / root
+        if n + rows.n_classes < d and not any(isinstance(m, Dense) for m in moments.scatter):
+            basis = np.linalg.qr(np.vstack([rows.X, means]).T)[0]
+            projected = Moments.of(replace(rows, X=rows.X @ basis), _PER_CLASS)
+            scatter = np.array([matrix.dense() for matrix in projected.scatter])
+        else:
+            basis = None
+            scatter = np.array([m.dense() for m in moments.scatter]) / np.outer(root, root)
+        squares = np.array([matrix.diagonal for matrix in moments.scatter]) / unit
+        return cls(
+            rows, moments.count, dof, means, squares, floor / unit, basis, scatter, shrinkages
+        )
+
+    def losses(self, pooling: float, scored: Array) -> Array:
+        """−log p(y_i | x_i, the other rows) at the class frequencies, (G, n). NaN if singular."""
+        values, vectors = np.linalg.eigh(borrowed(self.scatter, pooling))
+        (K, d), losses = self.means.shape, []
+        for run in blocks(len(scored), K * max(d, 4 * len(self.shrinkages)), least=64):
+            rows = self.rows[scored[run]]
+            scores = self._log_density(rows, pooling, values, vectors)
+            scores += np.log(self.count)[:, None, None]
+            scores -= scores.max(axis=0)
+            own = scores[rows.codes, :, np.arange(len(rows))].T
+            losses.append(np.log(np.exp(scores).sum(axis=0)) - own)
+        return np.hstack(losses)
+
+    def _log_density(self, rows: Rows, pooling: float, values: Array, vectors: Array) -> Array:
+        """log f_k(x_i) without row i, (K, G, n), less a term common to the classes."""
+        (K, d), gamma = self.means.shape, self.shrinkages[:, None]
+        removed = np.minimum(rows.repeats, 1)
+        stretch = self.count[rows.codes] / (self.count[rows.codes] - removed)
+        is_own = rows.codes == np.arange(K)[:, None]
+        # The row takes `leaving` · v vᵀ from each class's scatter, for its residual v.
+        part = np.where(is_own, 1, pooling) * removed
+        leaving, dof = part * stretch, borrowed(self.dof, pooling)[:, None] - part
+        gaps = rows.X + (self.means[rows.codes] - self.means[:, None])
+        gaps[is_own] *= stretch[np.nonzero(is_own)[1], None]
+
+        size, log_growth, log_shrink = self._target(rows, pooling, gaps, leaving)
+
+        # Eigenvalues (K, G, m) with the row still in. Off the basis, all are γ · size.
+        spectrum = (1 - gamma) * values[:, None] + gamma * size
+        unspanned = d - values.shape[1]
+        least = np.where(gamma == 0, DEPENDENT, 0)
+        inverse = np.where(spectrum > least * size, 1 / spectrum, np.nan)
+        v, r = (self._on_basis(V, vectors).mT for V in (rows.X, gaps))
+        downdate = (1 - gamma) * leaving[:, None]
+        remaining = 1 - downdate * (inverse @ (v * v))
+        remaining[remaining <= least] = np.nan
+        distance = inverse @ (r * r) + downdate * (inverse @ (r * v)) ** 2 / remaining
+        log_det = np.log(remaining) - np.log(inverse).sum(axis=2, keepdims=True)
+        log_det += xlogy(unspanned, gamma * size)
+
+        # The change in the target counts by the target's mean share of the eigenvalues.
+        share = (gamma * size * inverse.sum(axis=2, keepdims=True) + unspanned) / d
+        distance *= dof[:, None] * np.exp(share * log_growth[:, None])
+        log_det += d * (share * log_shrink[:, None] - np.log(dof)[:, None])
+        return -(distance + log_det) / 2
+
+    def _target(
+        self, rows: Rows, pooling: float, gaps: Array, leaving: Array
+    ) -> tuple[Array, Array, Array]:
+        """The size of each class's target, (K, 1, 1), and the logarithms (K, n) of the factors on
+        the distance under it and on its volume per feature once the row has left it and the units.
+        """
+        squares, total = borrowed(self.squares, pooling), self.squares.sum(axis=0)
+        size = np.maximum(squares, self.floor).mean(axis=1, keepdims=True)
+        own_squares = rows.X**2
+        units = total - leaving[rows.codes, np.arange(len(rows)), None] * own_squares
+        units = np.where(units > DEPENDENT * total, units, total)  # a column that only it varies
+        units = np.maximum(units / (self.dof.sum() - rows.repeats.clip(max=1))[:, None], self.floor)
+        after = squares @ (1 / units).T - leaving * (own_squares / units).sum(axis=1)
+        log_ratio = np.log(np.maximum(after / (len(total) * size), VARIANCE_FLOOR))
+        lengths = squared_norm(gaps)
+        widening = np.einsum("knj,knj,nj->kn", gaps, gaps, 1 / units) / lengths
+        log_growth = np.log(np.where(lengths > 0, widening, 1)) - log_ratio
+        return size[:, None], log_growth, log_ratio + np.log(units).mean(axis=1)
+
+    def _on_basis(self, V: Array, vectors: Array) -> Array:
+        return (V if self.basis is None else V @ self.basis) @ vectors
+
+
+def _residuals(rows: Rows) -> tuple[Array, Moments]:
+    """With the class moments. Missing cells are filled once, under a pooled covariance."""
+    moments = Moments.of(rows, _PER_CLASS)
+    if moments.is_finite:
+        return rows.X - moments.mean[rows.codes], moments
+    pooled = expected_moments(rows, Structure(pooled=True, shape="full"))
+    within = pooled.within / pooled.count.sum()
+    covariance = with_ridge(within, np.array(1 / pooled.count.sum()), variance_floor(pooled))
+    model = Normal(pooled.mean, (covariance,) * rows.n_classes)
+    residuals, doubts = Holes(rows, pooled=False).fill(model)
+    filled = replace(rows, X=residuals + pooled.mean[rows.codes])
+    moments = Moments.of(filled, _PER_CLASS)
+    scatter = tuple(doubt + own for doubt, own in zip(doubts, moments.scatter, strict=True))
+    return filled.X - moments.mean[rows.codes], replace(moments, scatter=scatter)
+
+
+def _scored_rows(rows: Rows) -> tuple[Array, Array]:
+    """The rows whose class remains without them, sampled if many, and what each stands for."""
+    rng, weights = np.random.default_rng(0), np.zeros(len(rows))
+    for code, count in enumerate(rows.class_count):
+        members = np.flatnonzero(rows.codes == code)
+        size = min(len(members), MOST_SCORED)
+        if size > 1 or count > 1:
+            weights[rng.choice(members, size, replace=False)] = len(members) / size
+    scored = np.flatnonzero(weights)
+    return scored, (weights * rows.repeats)[scored]
+
+
+def _best(loss: Array) -> Array:
+    """The first candidate, along the first axis, that is within a tie of the least loss."""
+    loss = np.where(np.isnan(loss), np.inf, loss)
+    return (loss <= loss.min(axis=0) + _TIE).argmax(axis=0)
