@@ -1,0 +1,177 @@
+"""The commands' options and their help."""
+
+import argparse
+import io
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from genclass import __version__
+
+_FILE = "a table with a row of column names: CSV, TSV, Excel (.xlsx) or Parquet"
+_NAMES = """\
+model names:
+  lda, qda, diagonal-lda, gaussian-nb, isotropic-lda, minimum-distance, rda,
+  student-da, kernel-nb, mixed-nb      plug-in estimates
+  bayesian-NAME                        the same model in full Bayes
+  bayesian-NAME-nuts                   sampled by NUTS even where it is exact
+  stack                                several models, weighted by leave-one-out
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(formatter_class=formatter, allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"genclass: error: {message}. See '{self.prog} --help'.\n")
+
+
+def parser() -> argparse.ArgumentParser:
+    root = _Parser(
+        prog="genclass",
+        description="Generative classifiers in two forms: the plug-in estimator and full Bayes.",
+        epilog="examples:\n"
+        "  genclass compare\n"
+        "  genclass compare wine.csv --target cultivar --report wine.html\n"
+        "  genclass fit wine.csv --target cultivar --output model.nc\n"
+        "  genclass predict model.nc bottles.csv --output predictions.csv\n\n"
+        "Results go to standard output and notices to standard error.\n"
+        "Bad input gives exit status 2.",
+    )
+    root.add_argument("--version", action="version", version=f"genclass {__version__}")
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, epilog: str) -> argparse.ArgumentParser:
+        description = purpose[0].upper() + purpose[1:] + "."
+        return commands.add_parser(name, help=purpose, description=description, epilog=epilog)
+
+    _compare(
+        command(
+            "compare",
+            "rank classifiers by how well they predict left-out rows",
+            f"{_NAMES}  logistic                             logistic regression, as a baseline\n"
+            "  default                              all that suit the table and need no MCMC",
+        )
+    )
+    _fit(command("fit", "fit one classifier and save it", _NAMES))
+    _predict(
+        command(
+            "predict",
+            "classify the rows of a file with a saved model",
+            "The result has the input's rows in order, with the columns that are not features,\n"
+            "then 'predicted', 'p_CLASS' and, for a Bayesian model, 'lower_CLASS' and "
+            "'upper_CLASS'.",
+        )
+    )
+    return root
+
+
+def _compare(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("file", nargs="?", type=Path, metavar="FILE", help=f"{_FILE} (default: the iris data)")
+    _labels(command, required=False)
+    add("--models", metavar="NAMES", help="names with commas between them (default: default)")
+    add("--cv", type=_at_least(2), metavar="K", help="score on K folds, not by leave-one-out")
+    add("--groups", metavar="COLUMN", help="leave out together the rows that share its value")
+    add("--jobs", type=int, metavar="N", help="models to score at once; -1 uses every core")
+    add("--report", type=Path, metavar="PAGE.html", help="also write a page with the figures")
+    _seed(command)
+    add("--json", action="store_true", help="print the result as JSON")
+    _reading(command, training=True)
+
+
+def _fit(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("file", type=Path, metavar="FILE", help=_FILE)
+    _labels(command, required=True)
+    add("--model", default="bayesian-lda", metavar="NAME", help="(default: %(default)s)")
+    add("-o", "--output", type=Path, required=True, metavar="MODEL.nc", help="the file to write")
+    _seed(command)
+    add("--json", action="store_true", help="print the summary as JSON")
+    _reading(command, training=True)
+
+
+def _predict(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("model", type=Path, metavar="MODEL.nc", help="written by 'genclass fit' or genclass.save")
+    add("file", type=Path, metavar="FILE", help=_FILE)
+    add(
+        "--class-prior",
+        metavar="SHARES",
+        help="the class shares in this population: a=0.02,b=0.98 or uniform (default: as fitted)",
+    )
+    add("--prob", type=float, default=0.9, help="the intervals' probability (default: %(default)s)")
+    add("--no-intervals", action="store_true", help="leave them out, which is much faster")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="a .csv, .tsv, .xlsx, .parquet or .json file (default: CSV on standard output)",
+    )
+    add("--json", action="store_true", help="write JSON, an object for each row")
+    _reading(command, training=False)
+
+
+def _labels(command: argparse.ArgumentParser, required: bool) -> None:
+    add = command.add_mutually_exclusive_group(required=required).add_argument
+    add("--target", metavar="COLUMN", help="the column of classes; the others are the features")
+    add("--formula", metavar="F", help="as in R: 'Species ~ Petal.Width + log(Petal.Length)'")
+
+
+def _seed(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--seed", type=_at_least(0), default=0, metavar="N", help="of every draw (default: 0)"
+    )
+
+
+def _reading(command: argparse.ArgumentParser, training: bool) -> None:
+    add = command.add_argument_group("reading the file").add_argument
+    add("--sep", type=_separator, help="between cells, such as ';' or tab (default: the header's)")
+    add("--decimal", choices=".,", metavar="MARK", help="'.' or ',', where numbers leave it open")
+    add("--thousands", choices=".,' ", metavar="MARK", help="between groups of three digits")
+    add("--encoding", type=_encoding, default="utf-8", help="such as cp1252 (default: utf-8)")
+    add("--skip-rows", type=_at_least(0), default=0, metavar="N", help="above the column names")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the first)")
+    add(
+        "--na",
+        action="append",
+        metavar="TEXT",
+        help="what stands for a missing feature, in place of NA, N/A, NaN and NULL; may be repeated",
+    )
+    add("--case", choices=["merge", "keep"], help="whether 'Setosa' and 'setosa' are the same")
+    if training:
+        add = command.add_argument_group(
+            "stating a column's role (commas between names)"
+        ).add_argument
+        columns: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMNS"}
+        add("--ignore", help="not features, such as identifiers and remarks", **columns)
+        add("--categorical", help="categories, even if they look like numbers", **columns)
+        add("--numeric", help="measurements, even if they look like identifiers", **columns)
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
+        return int(text)
+
+    return whole_number
+
+
+def _separator(text: str) -> str:
+    if text in ("tab", r"\t"):
+        return "\t"
+    if len(text) != 1:
+        raise argparse.ArgumentTypeError(f"give one character or 'tab', not {text!r}")
+    return text
+
+
+def _encoding(name: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{name!r} is not a known text encoding") from None
+    return name

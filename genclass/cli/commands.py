@@ -1,0 +1,188 @@
+"""The three commands. Each reads a file, makes one call to the library, and shows the result."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from importlib.resources import as_file, files
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from tqdm import tqdm
+
+import genclass as gc
+from genclass.classifiers.formula_terms import parse
+from genclass.classifiers.transforms import require_safe_formula
+from genclass.cli.predicting import Predictor, class_prior
+from genclass.cli.reading import Source
+from genclass.cli.training import Roles, Training, read_training
+from genclass.cli.values import MISSING, Notation
+from genclass.cli.writing import write, writer
+from genclass.storage.atomic import writable
+
+
+def compare(arguments: Namespace) -> None:
+    from genclass.evaluation.candidates import named
+
+    models = None
+    if arguments.models is not None:
+        models = [name.strip() for name in arguments.models.split(",")]
+        for name in set(models) - {"default"}:
+            named(name)  # a misspelt name is refused before a long file is read
+    _require_writable(arguments.report, arguments.file)
+    if arguments.file:
+        data = _training(arguments, arguments.file)
+    else:
+        if not arguments.formula:
+            arguments.target = arguments.target or "Species"
+        with as_file(files(gc.datasets) / "iris.csv") as iris:
+            data = _training(arguments, iris)
+    X, y, formula = data.for_fitting()
+    comparison = gc.compare(
+        X,
+        y,
+        models,
+        formula=formula,
+        cv=arguments.cv,
+        groups=data.groups,
+        n_jobs=arguments.jobs,
+        random_state=arguments.seed,
+    )
+    if len(comparison.table) == 0 or comparison.table["elpd"].isna().all():
+        reasons = [f"{name}: {reason}" for name, reason in comparison.failures.items()]
+        raise ValueError(f"No model could be fitted. {' '.join(reasons)}")
+    if arguments.json:
+        _print_json(
+            data=data.facts(),
+            seed=arguments.seed,
+            table=_records(comparison.table, "model"),
+            pairs=_records(comparison.pairs, "pair"),
+            failures=dict(comparison.failures),
+            conclusion=comparison.conclusion,
+        )
+    else:
+        print(comparison)
+    if arguments.report:
+        gc.write_report(comparison, arguments.report)
+        _notify(f"Wrote {arguments.report}.")
+
+
+def fit(arguments: Namespace) -> None:
+    from genclass.evaluation.candidates import named
+
+    model = named(arguments.model)
+    if "formula" not in model.get_params(deep=False):
+        raise ValueError(f"{arguments.model!r} is only for comparison, and cannot be saved.")
+    _require_writable(arguments.output, arguments.file)
+    if arguments.formula:
+        parse(arguments.formula)
+        try:
+            require_safe_formula(arguments.formula)
+        except ValueError as error:
+            raise ValueError(f"The model could not be saved: {error}.") from None
+    data = _training(arguments, arguments.file)
+    X, y, formula = data.for_fitting()
+    model.set_params(formula=formula)
+    if "random_state" in model.get_params(deep=False):
+        model.set_params(random_state=arguments.seed)
+    gc.save(model.fit(X, y), arguments.output)
+    if arguments.json:
+        _print_json(
+            data=data.facts(),
+            seed=arguments.seed,
+            model=arguments.model,
+            output=str(arguments.output),
+            class_prior=dict(zip(map(str, model.classes_), model.class_prior_, strict=True)),
+        )
+    else:
+        print(model.summary())
+    _notify(f"Wrote {arguments.output}.")
+
+
+def predict(arguments: Namespace) -> None:
+    _require_writable(arguments.output, arguments.file, arguments.model)
+    format = writer(arguments.output, arguments.json)
+    model = gc.load(arguments.model)
+    source, notation = _reading(arguments, arguments.file)
+    prior = class_prior(arguments.class_prior, model.classes_.tolist())
+    prob = None if arguments.no_intervals else arguments.prob
+    predictor = Predictor(model, source, notation, prior, prob)
+
+    def tables() -> Iterator[Any]:
+        with tqdm(unit=" rows", unit_scale=True, delay=2, leave=False, disable=None) as progress:
+            for cells in source.batches():
+                yield predictor(cells)
+                progress.update(len(cells))
+
+    write(tables(), arguments.output, format)
+    _notify(f"{_rows_read(predictor.n_rows, source, notation)}\n{predictor.notice()}")
+    if arguments.output:
+        _notify(f"Wrote {arguments.output}.")
+
+
+def _training(arguments: Namespace, path: Path) -> Training:
+    if not (arguments.target or arguments.formula):
+        raise ValueError("Name the column of classes with --target, or give a --formula.")
+    source, notation = _reading(arguments, path)
+    roles = Roles(
+        arguments.target,
+        arguments.formula,
+        getattr(arguments, "groups", None),
+        arguments.ignore,
+        arguments.categorical,
+        arguments.numeric,
+    )
+    data = read_training(source, notation, roles)
+    _notify(f"{_rows_read(len(data.y), source, notation)}\n{data.notice()}")
+    return data
+
+
+def _reading(arguments: Namespace, path: Path) -> tuple[Source, Notation]:
+    decimal = arguments.decimal or {",": ".", ".": ","}.get(arguments.thousands)
+    if decimal and decimal == arguments.thousands:
+        raise ValueError("--decimal and --thousands must be different marks.")
+    source = Source(
+        path.expanduser(),
+        arguments.sep,
+        arguments.encoding,
+        arguments.skip_rows,
+        arguments.sheet,
+        decimal,
+    )
+    # Parquet has nulls of its own, so its text is only ever text.
+    missing = arguments.na or (() if source.is_parquet else MISSING)
+    return source, Notation(decimal, arguments.thousands, missing, arguments.case)
+
+
+def _rows_read(n_rows: int, source: Source, notation: Notation) -> str:
+    return (
+        f"Read {n_rows:,} row{'s' * (n_rows > 1)} from {source.path.name}"
+        + ", with decimal commas" * (notation.decimal == ",")
+        + f", and skipped {source.blank_rows:,} blank" * (source.blank_rows > 0)
+        + "."
+    )
+
+
+def _require_writable(output: Path | None, *inputs: Path | None) -> None:
+    """Before the work, which may be long."""
+    if output is not None and (target := writable(output)).exists():
+        for path in inputs:
+            if path is not None and path.expanduser().samefile(target):
+                raise ValueError(f"Writing {output} would destroy the input. Name another file.")
+
+
+def _records(frame: pd.DataFrame, index: str) -> list[dict[str, Any]]:
+    """JSON has no NaN or infinity, so those become null."""
+    frame = frame.rename_axis(index).reset_index()
+    is_value = frame.notna() & ~frame.isin([float("inf"), float("-inf")])
+    return frame.astype(object).where(is_value, None).to_dict("records")
+
+
+def _print_json(**parts: Any) -> None:
+    document = {"version": gc.__version__} | parts
+    print(json.dumps(document, indent=2, allow_nan=False, default=lambda value: value.tolist()))
+
+
+def _notify(text: str) -> None:
+    print(text, file=sys.stderr)

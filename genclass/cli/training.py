@@ -1,0 +1,269 @@
+"""A file as a labelled table: which columns are the classes, the features, and neither."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from genclass.classifiers.formula_terms import ALIAS, parse
+from genclass.cli.reading import ROW_NAMES, Cells, Source, find, no_such_columns, tidy
+from genclass.cli.values import MISSING, Notation, NotNumbers, as_text
+from genclass.core.errors import listed
+from genclass.core.rows import Array
+
+IDENTIFIER = re.compile(
+    r"(?i:id|index|row|row[._ ]?(names?|id|number)|obs|unnamed: \d+|\.\.\.1|__index_level_\d+__"
+    r"|id[._ -].*|.*[._ -](id|no|nr)\.?)|.*[a-z]I[dD]|Nr\.?|No\.?|#|"
+)
+_DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?([-/.])\d\d?\2\d{4})([ T]\d.*)?")
+_QUANTITY = re.compile(r"[^\w\s]{0,3}\s?\d[\d\s.,']*([eE][-+]?\d+)?[^\d]{0,8}")  # $5, 5.1 cm, (3)
+_WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
+_UNUSED = "not in the formula"
+_MANY = 20  # fewer distinct values may be a measurement or a category by chance
+
+
+@dataclass
+class Roles:
+    """What the user has said about the columns."""
+
+    target: str | None = None
+    formula: str | None = None
+    groups: str | None = None
+    ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+
+
+@dataclass
+class Training:
+    """A file's labelled rows. Features are float columns of `X`, and categories are objects."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    groups: Array | None
+    formula: str | None
+    left_out: dict[str, str]  # the reason, by column
+
+    @property
+    def categorical(self) -> list[str]:
+        return self.X.columns[self.X.dtypes == "object"].tolist()
+
+    def for_fitting(self) -> tuple[pd.DataFrame, pd.Series | None, str | None]:
+        """X, y and the formula. Categories need one, for the models that dummy-code them."""
+        if not (self.formula or self.categorical):
+            return self.X, self.y, None
+        target = re.sub(r"([`\\])", r"\\\1", str(self.y.name))
+        formula = self.formula or f"`{target}` ~ ."
+        # A column that the formula subtracts must be there, but is never read.
+        named = parse(formula).names.values()
+        unread = {name: np.nan for name in named if self.left_out.get(name) == _UNUSED}
+        return (
+            pd.concat([self.X, self.y, pd.DataFrame(unread, self.X.index)], axis=1),
+            None,
+            formula,
+        )
+
+    def facts(self) -> dict[str, Any]:
+        """What was read, as JSON."""
+        return {
+            "rows": len(self.y),
+            "target": self.y.name,
+            "classes": self.y.value_counts().sort_index().to_dict(),
+            "numeric": self.X.columns.drop(self.categorical).tolist(),
+            "categorical": self.categorical,
+            "missing": self.X.isna().sum().loc[lambda count: count > 0].to_dict(),
+            "left_out": list(self.left_out),
+        }
+
+    def notice(self) -> str:
+        """Rows, classes, column types, missing values, and anything left out."""
+        facts = self.facts()
+        classes = [f"{label!r} ({count:,})" for label, count in facts["classes"].items()]
+        holes = [f"{count:,} in {name!r}" for name, count in facts["missing"].items()]
+        levels = [f"{name!r} ({self.X[name].nunique():,} levels)" for name in self.categorical]
+        parts = {
+            f"Classes in {self.y.name!r}": classes,
+            "Numeric": list(map(repr, facts["numeric"])),
+            "Categorical": levels,
+            "Missing values": holes,
+        }
+        for name, reason in self.left_out.items():
+            parts.setdefault(f"Left out, {reason}", []).append(repr(name))
+        return "\n".join(f"  {title}: {_some(items)}" for title, items in parts.items() if items)
+
+
+def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
+    cells = _without_empty_rows(source)
+    names = list(cells.columns)
+
+    def columns(*wanted: str | None) -> list[str]:
+        # Commas separate names, unless a column has just that name.
+        split = [n for w in wanted if w for n in ([w] if find(w, names) else w.split(","))]
+        if absent := [name for name in split if find(name, names) is None]:
+            raise no_such_columns(absent, names, source.path)
+        return [find(name, names) or ROW_NAMES for name in split]
+
+    target, mentioned, used = roles.target, [], names
+    if roles.formula:
+        target, mentioned, used = _formula_columns(roles.formula, names, source)
+    if not target or (target := find(target, names)) is None:
+        raise no_such_columns([roles.target or ""], names, source.path)
+    categorical, numeric = columns(*roles.categorical), columns(*roles.numeric)
+    groups = columns(roles.groups)
+    left_out = dict.fromkeys(sorted(set(names) - {*used, target}), _UNUSED)
+    left_out |= dict.fromkeys(columns(*roles.ignore), "as asked")
+    left_out |= dict.fromkeys(groups, "as the groups")
+    candidates = [name for name in names if name != target and name not in left_out]
+    notation.settle_decimal(cells, set(candidates) - set(categorical), source.sep)
+
+    features = {}
+    for name in candidates:
+        if name in categorical or pa.types.is_dictionary(cells.columns[name].type):
+            values: Any = notation.categories(cells, name)
+        elif name in numeric:
+            values = notation.numbers(cells, name)
+        else:
+            values = _feature(cells, name, notation, is_stated=name in mentioned)
+        if isinstance(values, str):
+            left_out[name] = values
+        else:
+            features[name] = values
+    if not features:
+        raise ValueError(
+            f"{source.path} has no feature beside {target!r}."
+            + f" Left out were {listed(left_out)}; keep one with --numeric." * bool(left_out)
+        )
+    X = pd.DataFrame(features)
+    _refuse_totals(X, cells)
+    y = _labels(cells, target, notation, target in categorical)
+    return Training(X, y, _groups(cells, groups, notation), roles.formula, left_out)
+
+
+def _is_identifier(cells: Cells, name: str, values: Array | None) -> bool:
+    """By its name, or because its `values`, if it has numbers, count the rows."""
+    if values is not None and not np.array_equal(values, values.round(), equal_nan=True):
+        return name == ROW_NAMES
+    if IDENTIFIER.fullmatch(name):
+        return True
+    return values is not None and len(cells) >= 10 and bool((np.diff(np.sort(values)) == 1).all())
+
+
+def _feature(cells: Cells, name: str, notation: Notation, is_stated: bool) -> Any:
+    """The column's values, or the reason why it is no feature."""
+    try:
+        values = notation.numbers(cells, name)
+    except NotNumbers as error:
+        return _text_feature(cells, name, notation, is_stated, error)
+    if set(np.unique(values[~np.isnan(values)])) <= {0, 1} and _holds_words(cells, name):
+        return notation.categories(cells, name)  # TRUE and FALSE
+    if is_stated:
+        return values
+    if np.isnan(values).all():
+        return "without values"
+    if _is_identifier(cells, name, values):
+        return "as identifiers"
+    if len(values) >= _MANY and (values == values.round()).all() and (np.diff(values) > 0).all():
+        raise ValueError(
+            f"Column {name!r} holds whole numbers that rise with every row, as an identifier does. "
+            "Give it to --ignore if it is one, or to --numeric if it is a measurement."
+        )
+    return values
+
+
+def _text_feature(
+    cells: Cells, name: str, notation: Notation, is_stated: bool, not_numbers: NotNumbers
+) -> Any:
+    if not is_stated and _is_identifier(cells, name, None):
+        return "as identifiers"
+    present = as_text(cells, name).to_pandas().loc[lambda t: ~t.isin(["", *notation.missing])]
+    distinct = present.unique()
+    sample = distinct[:1000].tolist()
+    if all(_DATE.fullmatch(text) for text in sample):
+        if not is_stated:
+            return "as dates"
+    elif 2 * sum(bool(_QUANTITY.fullmatch(text)) for text in sample) >= len(sample):
+        raise ValueError(f"{not_numbers} If it is no measurement, use --categorical or --ignore.")
+    if not is_stated and len(distinct) > min(max(len(present) / 2, _MANY), len(present) - 1):
+        return "as identifiers"
+    if not is_stated and len(distinct) == 1:
+        return "with one value"
+    return notation.categories(cells, name)
+
+
+def _holds_words(cells: Cells, name: str) -> bool:
+    words = pc.match_substring_regex(as_text(cells, name).unique(), "(?i)^(true|false)$")
+    return bool(pc.any(words).as_py())
+
+
+def _labels(cells: Cells, name: str, notation: Notation, is_stated: bool) -> pd.Series:
+    """Only an empty cell is missing here: NA and None can be classes."""
+    y = replace(notation, missing=()).categories(cells, name).rename(name)
+    if y.isna().any():
+        raise ValueError(
+            f"Column {name!r} has no class in row {listed(cells.rows[y.isna()].tolist())}. Label "
+            "such rows or delete them."
+        )
+    labels = y.unique().tolist()
+    numbers = [label for label in labels if re.fullmatch(r"[-+]?\d*[.,]?\d+", label)]
+    is_continuous = len(set(labels) - {*numbers, *MISSING}) == 0 and any(
+        re.search(r"[.,]0*[1-9]", label) for label in numbers
+    )
+    if not is_stated and (is_continuous or len(labels) > max(len(y) / 2, _MANY)):
+        raise ValueError(
+            f"Column {name!r} has {len(labels):,} different values, such as {listed(labels[:3])}, "
+            "which do not look like classes. Name another column, or give this one to "
+            "--categorical."
+        )
+    return y.astype(int if all(map(_WHOLE.fullmatch, labels)) else "str")
+
+
+def _groups(cells: Cells, names: Collection[str], notation: Notation) -> Array | None:
+    if not names:
+        return None
+    frame = pd.DataFrame({n: replace(notation, missing=()).categories(cells, n) for n in names})
+    if (absent := frame.isna().any(axis=1)).any():
+        raise ValueError(f"Row {listed(cells.rows[absent].tolist())} has no group. Give it one.")
+    return frame.groupby(list(names)).ngroup().to_numpy()
+
+
+def _formula_columns(
+    formula: str, names: list[str], source: Source
+) -> tuple[str, list[str], list[str]]:
+    """The column of classes, the columns that the formula names, and those that it uses."""
+    alone = parse(formula)
+    if alone.response is None:
+        raise ValueError("The formula must name the column of classes, as in 'Species ~ .'.")
+    if tidy(alone.response) not in names:
+        raise no_such_columns([alone.response], names, source.path)
+    terms = parse(formula, names)
+    used = [terms.names[a] for term in terms.terms for code in term for a in ALIAS.findall(code)]
+    return alone.response, list(alone.names.values()), used
+
+
+def _without_empty_rows(source: Source) -> Cells:
+    cells = source.whole()
+    filled = np.zeros(len(cells), bool)
+    for name in cells.columns:
+        filled |= pc.not_equal(as_text(cells, name), "").to_numpy()
+        if filled.all():
+            return cells
+    source.blank_rows += np.count_nonzero(~filled)
+    return Cells({n: c.filter(filled) for n, c in cells.columns.items()}, cells.rows[filled])
+
+
+def _refuse_totals(X: pd.DataFrame, cells: Cells) -> None:
+    values = X.select_dtypes(float).to_numpy()
+    last, above = values[-1], values[:-1]
+    is_sum = np.isclose(last, np.nansum(above, axis=0), rtol=1e-6, atol=0)
+    is_beyond = last > 2 * np.nan_to_num(above).max(axis=0, initial=0)
+    if (is_sum | np.isnan(last)).all() and is_beyond.any():
+        raise ValueError(f"Row {cells.rows[-1]} holds the totals of the rows above. Delete it.")
+
+
+def _some(items: list[str], most: int = 12) -> str:
+    return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)

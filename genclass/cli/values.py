@@ -1,0 +1,162 @@
+"""From cells to numbers and categories. What could mean two things is an error, not a guess."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from genclass.cli.reading import Cells, tidy
+from genclass.core.rows import Array
+
+MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
+
+_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
+_GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{}]\d{{3}})+{}$"
+_FRACTION = r"^[-+]?\d*[{}]\d+([eE][-+]?\d+)?$"
+_EVIDENCE = 10_000  # cells of each column that settle the decimal mark
+
+
+class NotNumbers(ValueError):
+    """Some cell of a column is not a number."""
+
+
+@dataclass
+class Notation:
+    """How a file writes its values."""
+
+    decimal: str | None = None
+    thousands: str | None = None
+    missing: Collection[str] = MISSING
+    case: str | None = None
+
+    def settle_decimal(self, cells: Cells, names: Iterable[str], sep: str | None) -> None:
+        """5,1 and 5.1 show the file's decimal mark. 3,750 alone does not."""
+        if self.decimal:
+            return
+        columns = [cells.columns[name][:_EVIDENCE] for name in names]
+        text = pa.chunked_array(
+            [c.unique() for c in columns if c.type == pa.string()], pa.string()
+        ).unique()
+        grouped, clear = {}, {}
+        for mark in ".,":
+            marked = text.filter(pc.match_substring_regex(text, _FRACTION.format(mark)))
+            grouped[mark] = marked.filter(
+                pc.match_substring_regex(marked, _GROUPED.format(mark, ""))
+            )
+            clear[mark] = len(marked) - len(grouped[mark])
+        if any(clear.values()):
+            self.decimal = max(clear, key=clear.__getitem__)
+            return
+        for mark in ",." if sep == ";" else ",":
+            if len(grouped[mark]):
+                example = grouped[mark][0].as_py()
+                raise ValueError(
+                    f"The number {example} could be a fraction or {example.replace(mark, '')}. "
+                    f"Say which with --decimal '{mark}' or --thousands '{mark}'."
+                )
+
+    def numbers(self, cells: Cells, name: str) -> Array:
+        """With NaN where a value is missing."""
+        column = cells.columns[name]
+        if is_numeric(column):
+            values = pc.cast(column, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        else:
+            values = self._parsed(cells, name)
+        if np.isinf(values).any():
+            raise ValueError(
+                f"Column {name!r} is infinite in row {cells.rows[np.isinf(values)][0]}. Correct "
+                "the cell, or empty it to have it treated as missing."
+            )
+        return values
+
+    def _parsed(self, cells: Cells, name: str) -> Array:
+        written = as_text(cells, name)
+        absent = pc.is_in(written, pa.array(["", *self.missing]))
+        text = pc.if_else(absent, pa.scalar(None, pa.string()), written)
+        if self.thousands:
+            marks = " \xa0\u202f" if self.thousands == " " else self.thousands
+            fraction = f"([{self.decimal or '.,'}]\\d*)?"
+            is_grouped = pc.match_substring_regex(text, _GROUPED.format(marks, fraction))
+            text = pc.if_else(is_grouped, pc.replace_substring_regex(text, f"[{marks}]", ""), text)
+        if self.decimal == ",":  # a point then makes the cell no number
+            text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
+        try:
+            return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            for spelling, plain in (("^\u2212", "-"), ("(?i)^true$", "1"), ("(?i)^false$", "0")):
+                text = pc.replace_substring_regex(text, spelling, plain)
+        if (row := pc.index(pc.match_substring_regex(text, _NUMBER), False).as_py()) < 0:
+            return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
+        value = written[row].as_py()
+        remedy = (
+            "Name its marks with --decimal and --thousands."
+            if re.fullmatch(r"[-+]?\d+([.,'\s]\d+)+", value)
+            else "Correct the cell, or give it to --na if it stands for a missing value."
+        )
+        raise NotNumbers(
+            f"Column {name!r} has {value!r} in row {cells.rows[row]}, which is not a number. {remedy}"
+        )
+
+    def categories(self, cells: Cells, name: str, known: Collection[Any] = ()) -> pd.Series:
+        """The column's values, as those among `known` that they spell."""
+        codes, spellings = pd.factorize(as_text(cells, name).to_pandas())
+        spellings = [tidy(spelling) for spelling in spellings]
+        levels = {tidy(str(level)): level for level in known}
+        missing = {"", *self.missing} - levels.keys()
+        counts = pd.Series(np.bincount(codes)).groupby(spellings, sort=False).sum()
+        alike = defaultdict(list)  # known spellings first, then the commonest
+        for spelling in dict.fromkeys([*levels, *counts.sort_values(ascending=False).index]):
+            if spelling not in missing:
+                alike[_essence(spelling)].append(spelling)
+        for first, *others in alike.values():
+            level = levels.setdefault(first, first)
+            for other in [other for other in others if other not in levels]:
+                row = cells.rows[codes == spellings.index(other)][0]
+                levels[other] = level if self._are_one(level, other, name, row) else other
+        values = np.array([levels.get(spelling) for spelling in spellings], object)
+        return pd.Series(values[codes], dtype=object)
+
+    def _are_one(self, level: Any, spelling: str, name: str, row: int) -> bool:
+        """Case can matter, as in the genotypes AA and Aa, so only the user can say."""
+        if not isinstance(level, str) or _essence(spelling) in ("true", "false"):
+            return True
+        if self.case is None:
+            raise ValueError(
+                f"Column {name!r} has {spelling!r} in row {row}, which differs from {level!r} only "
+                "in how it is written. Use --case merge if they are the same, or --case keep if "
+                "they are not."
+            )
+        return self.case == "merge"
+
+
+def is_numeric(column: pa.Array) -> bool:
+    types = pa.types
+    return any(
+        test(column.type) for test in (types.is_integer, types.is_floating, types.is_decimal)
+    )
+
+
+def as_text(cells: Cells, name: str) -> pa.Array:
+    """The cells as text, and empty where they are null."""
+    column = cells.columns[name]
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), None, column)
+    try:
+        return pc.cast(column, pa.string()).fill_null("")
+    except pa.ArrowException:
+        raise ValueError(
+            f"Column {name!r} is of type {column.type}: neither numbers nor text. Leave it out."
+        ) from None
+
+
+def _essence(spelling: str) -> str:
+    """What 'Setosa', 'setosa.' and 'ｓetosa' share, and so do '1' and '1.0'."""
+    folded = unicodedata.normalize("NFKC", spelling).casefold()
+    return re.sub(r"(?<=\d)[.,]0+$|(?<=\w)\.$", "", " ".join(folded.split()))

@@ -1,0 +1,141 @@
+"""Predictions to a file or to standard output, a batch at a time."""
+
+import csv
+import io
+import json
+import sys
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.csv import WriteOptions, write_csv
+
+from genclass.storage.atomic import replacing
+
+type Tables = Iterator[pa.Table]
+type Writer = Callable[[Tables, BinaryIO], None]
+
+_SHEET_ROWS, _SHEET_COLUMNS = 2**20, 2**14
+# A spreadsheet runs what starts like a formula. Numbers and bare signs are harmless.
+_FORMULA = r"^\s*[=+\-@]"
+_HARMLESS = r"^([-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[-+]+)$"
+
+
+def writer(path: Path | None, as_json: bool) -> Writer:
+    """The format that --json or the file's suffix asks for."""
+    by_suffix: dict[str, Writer] = {
+        ".csv": _delimited,
+        ".txt": _delimited,
+        "": _delimited,
+        ".tsv": lambda tables, stream: _delimited(tables, stream, "\t"),
+        ".xlsx": _workbook,
+        ".parquet": _parquet,
+        ".json": _json,
+    }
+    suffix = path.suffix.lower() if path else ""
+    if suffix not in by_suffix:
+        raise ValueError(f"Cannot write {path}. Name a .csv, .tsv, .xlsx, .parquet or .json file.")
+    if as_json and suffix not in ("", ".txt", ".json"):
+        raise ValueError(f"--json does not suit {path}. Name a .json file.")
+    return _json if as_json else by_suffix[suffix]
+
+
+def write(tables: Tables, path: Path | None, format: Writer) -> None:
+    tables = chain([next(tables)], tables)  # most errors show in the first, before any output
+    if path is None:
+        format(tables, sys.stdout.buffer)
+    else:
+        with replacing(path) as draft, draft.open("wb") as stream:
+            format(tables, stream)
+
+
+def _delimited(tables: Tables, stream: BinaryIO, sep: str = ",") -> None:
+    for number, table in enumerate(tables):
+        if number == 0:
+            header = io.StringIO()
+            names = _as_text_only(pa.array(table.column_names)).to_pylist()
+            csv.writer(header, delimiter=sep, lineterminator="\n").writerow(names)
+            stream.write(header.getvalue().encode())
+        columns = [_as_text_only(c) if _is_text(c) else c for c in map(_flat, table.columns)]
+        # Arrow quotes all text or none.
+        special = (pc.match_substring_regex(c, '[,;\t"\r\n]') for c in columns if _is_text(c))
+        quoting = "needed" if any(pc.any(found).as_py() for found in special) else "none"
+        options = WriteOptions(include_header=False, delimiter=sep, quoting_style=quoting)
+        buffer = pa.BufferOutputStream()
+        write_csv(pa.table(columns, table.column_names), buffer, options)
+        stream.write(buffer.getvalue())
+
+
+def _as_text_only(text: pa.Array) -> pa.Array:
+    """With an apostrophe before whatever a spreadsheet would take for a formula."""
+    is_formula = pc.and_not(
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _HARMLESS)
+    )
+    return pc.if_else(is_formula, pc.utf8_replace_slice(text, 0, 0, "'"), text)
+
+
+def _json(tables: Tables, stream: BinaryIO) -> None:
+
+    opening = "[\n"
+    for table in tables:
+        rows = pa.table(list(map(_flat, table.columns)), table.column_names).to_pylist()
+        lines = ",\n".join(json.dumps(row, ensure_ascii=False, default=str) for row in rows)
+        stream.write((opening + lines).encode())
+        opening = ",\n"
+    stream.write(b"\n]\n")
+
+
+def _parquet(tables: Tables, stream: BinaryIO) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    first = next(tables)
+    with ParquetWriter(stream, first.schema) as file:
+        for table in chain([first], tables):
+            file.write_table(table)
+
+
+def _workbook(tables: Tables, stream: BinaryIO) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("predictions")
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value if not isinstance(value, int) or abs(value) < 10**15 else cell(str(value))
+        text = Cell(sheet, 1, 1, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        text.data_type = "s"  # even if it starts with "="
+        return text
+
+    n_rows = 1
+    try:
+        for table in tables:
+            if n_rows == 1:
+                sheet.append([cell(name) for name in table.column_names])
+            n_rows += len(table)
+            if n_rows > _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
+                raise ValueError("The predictions exceed an Excel sheet. Write .csv or .parquet.")
+            for row in zip(*(_flat(column).to_pylist() for column in table.columns), strict=True):
+                sheet.append([cell(value) for value in row])
+    finally:
+        book.save(stream)  # which also removes openpyxl's temporary file
+
+
+def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Numbers, booleans or text, whichever of Parquet's many types it had."""
+    kind = column.type
+    if pa.types.is_floating(kind):
+        column = column.cast(pa.float64())
+        return pc.if_else(pc.is_finite(column), column, None)
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or _is_text(column):
+        return column
+    values = [None if value is None else str(value) for value in column.to_pylist()]
+    return pa.chunked_array([values], pa.string())
+
+
+def _is_text(column: pa.ChunkedArray) -> bool:
+    return column.type in (pa.string(), pa.large_string())
