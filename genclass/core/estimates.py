@@ -52,7 +52,7 @@ def variance_floor(moments: Moments) -> Array:
 
 
 def require_full_rank(covariance: Matrix, moments: Moments, code: int | None) -> None:
-    """Raise, with the cause and the remedies, if class `code`'s or the pooled matrix is singular."""
+    """Raise, with cause and remedies, if class `code`'s or the pooled matrix is singular."""
     d = moments.n_features
     if code is None:
         rows, means = moments.count.sum(), np.count_nonzero(moments.count)

@@ -1,0 +1,173 @@
+"""What a fitted model gives beside its probabilities: choices, class shares and outliers."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import optimize
+
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.labels import ClassPrior, positions
+from genclass.classifiers.schema import Table
+from genclass.classifiers.uncertainty import row_names
+from genclass.core.errors import listed
+from genclass.core.rows import Array
+
+
+def decide(
+    model: Any,
+    X: Table,
+    costs: Any = None,
+    reject_cost: float | None = None,
+    *,
+    class_prior: ClassPrior = None,
+) -> pd.DataFrame:
+    """For each row, the choice c of least expected cost Σ_k p(k | x) · costs[k, c].
+
+    Parameters
+    ----------
+    model : fitted classifier with `predict_proba`
+    costs : array of shape (K, K), frame or dict, optional
+        With a row for each true class and a column for each choice, in the order of `classes_`. A
+        frame is read by its labels, and its columns may be any actions. A dict
+        ``{(true, chosen): cost}`` changes those entries of the default, in which an error costs 1.
+    reject_cost : float, optional
+        The cost of making no choice. A row is rejected if every choice would cost more.
+    class_prior : sequence, dict or "uniform", optional
+        p(y) in the population that X comes from.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `choice` (missing if rejected), its `expected_cost`, and `rejected`, on the index of X.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris = gc.datasets.iris()
+    >>> model = gc.LDA(formula="Species ~ .").fit(iris)
+    >>> gc.decide(model, iris.loc[[50, 70]], reject_cost=0.1).round(3)
+             choice  expected_cost  rejected
+    row
+    50   versicolor            0.0     False
+    70         None            0.1      True
+    """
+    if not (reject_cost is None or (isinstance(reject_cost, Real) and np.isfinite(reject_cost))):
+        raise ValueError(f"reject_cost must be None or a finite number, not {reject_cost!r}.")
+    population = {} if class_prior is None else {"class_prior": class_prior}
+    proba = model.predict_proba(X, **population)
+    choices, matrix = _cost_matrix(costs, model.classes_)
+    expected = proba @ matrix
+    # Without costs this is `predict`, also where rounding makes two sums equal.
+    best = proba.argmax(axis=1) if costs is None else expected.argmin(axis=1)
+    choice, cost = pd.Series(choices[best]), expected.min(axis=1)
+    rejected = np.zeros(len(cost), dtype=bool)
+    if reject_cost is not None:
+        rejected = cost > reject_cost
+        choice, cost = choice.astype(object).mask(rejected, None), np.minimum(cost, reject_cost)
+    result = pd.DataFrame({"choice": choice, "expected_cost": cost, "rejected": rejected})
+    return result.set_axis(pd.Index(row_names(X, len(cost)), name="row"))
+
+
+def estimate_class_prior(model: Any, X: Table) -> pd.Series:
+    """The class shares π in unlabelled rows: those that maximise Σ_i log Σ_k π_k f_k(x_i).
+
+    It assumes that only the shares have changed since training, not the classes themselves. The
+    result, indexed by label, serves as `class_prior=` in any prediction.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris = gc.datasets.iris()
+    >>> model = gc.LDA(formula="Species ~ .").fit(iris)
+    >>> gc.estimate_class_prior(model, iris.head(60)).round(2).to_dict()
+    {'setosa': 0.83, 'versicolor': 0.17, 'virginica': 0.0}
+    """
+    if isinstance(model, GenerativeClassifier):
+        model.rule()  # raises if it is not fitted
+        seen = getattr(model, "class_count_", np.ones(len(model.classes_))) > 0
+        likelihood = model.predict_proba(X, class_prior=seen / seen.sum())
+    else:
+        likelihood = model.predict_proba(X)
+        if not hasattr(model, "class_prior_"):
+            raise TypeError(
+                f"{type(model).__name__} has no class_prior_, the shares that its probabilities "
+                "assume. Give a generative model such as LDA."
+            )
+        seen = model.class_prior_ > 0
+        likelihood = likelihood / np.where(seen, model.class_prior_, 1)
+    shares = np.zeros(len(seen))
+    shares[seen] = _likeliest_shares(likelihood[:, seen])
+    return pd.Series(shares, pd.Index(model.classes_, name="label"), name="class_prior")
+
+
+def typicality(model: GenerativeClassifier, X: Table) -> Array:
+    """For each row and class, the chance of a point at least this unusual: P(f_k(x′) ≤ f_k(x)).
+
+    It is uniform on points of class k, so a row that is below 0.01 in every column belongs to no
+    known class, whatever its probabilities say. Normal and multivariate t densities have a formula.
+    Others are simulated with 4,000 points a class, so their least value is 1 / 4,001.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris = gc.datasets.iris()
+    >>> model = gc.QDA(formula="Species ~ .").fit(iris)
+    >>> gc.typicality(model, iris.head(1)).round(2)
+    array([[0.98, 0.  , 0.  ]])
+    """
+    if not isinstance(model, GenerativeClassifier):
+        raise TypeError(f"{type(model).__name__} has no class densities. Give a model such as LDA.")
+    return model._evaluate(model.rule().typicality, X)
+
+
+def _cost_matrix(costs: Any, classes: Array) -> tuple[Array, Array]:
+    """The choices, and the cost of each (columns) under each true class (rows)."""
+    K, choices = len(classes), classes
+    if isinstance(costs, pd.DataFrame):
+        codes = positions(costs.index, classes)
+        if sorted(codes) != list(range(K)) or costs.columns.empty:
+            raise ValueError(
+                f"costs needs one row for each true class, {listed(classes.tolist())}, and a "
+                "column for each choice."
+            )
+        choices, costs = costs.columns.to_numpy(), costs.iloc[np.argsort(codes)]
+    elif costs is None or isinstance(costs, Mapping):
+        stated, costs = costs or {}, (1 - np.eye(K)).astype(object)
+        for pair, cost in stated.items():
+            if not (isinstance(pair, tuple) and len(pair) == 2):
+                raise ValueError(f"A key of costs is a pair (true, chosen), not {pair!r}.")
+            costs[tuple(positions(pair, classes))] = cost
+    try:
+        matrix = np.asarray(costs, dtype=float)
+    except (TypeError, ValueError):
+        raise ValueError("costs must be a table of numbers, true classes by choices.") from None
+    if matrix.shape != (K, len(choices)):
+        raise ValueError(
+            f"costs has shape {matrix.shape}. It must be ({K}, {K}): true classes by choices, in "
+            f"the order {listed(classes.tolist())}."
+        )
+    if not np.isfinite(matrix).all():
+        raise ValueError("costs must be finite. To forbid a choice, give it a very large cost.")
+    return choices, matrix
+
+
+def _likeliest_shares(likelihood: Array) -> Array:
+    """At the maximum of mean(log L w) − Σ w the w sum to 1, so bounds are the only constraint."""
+    n, K = likelihood.shape
+
+    def loss(weights: Array) -> tuple[float, Array]:
+        mixture = likelihood @ weights
+        return weights.sum() - np.log(mixture).mean(), 1 - (1 / mixture) @ likelihood / n
+
+    weights = optimize.minimize(
+        loss,
+        np.full(K, 1 / K),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(1e-9 / n, None)] * K,
+        options={"ftol": 0, "gtol": 1e-10},
+    ).x
+    return weights / weights.sum()
