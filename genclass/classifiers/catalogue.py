@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from genclass.classifiers import kernel, mixed, normal, rda, student
 from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.bayesian_rda import BayesianRDA
+from genclass.classifiers.bayesian_student import BayesianStudentDA
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,8 @@ FAMILIES = [
     Family("gaussian-nb", normal.GaussianNB, normal.BayesianGaussianNB),
     Family("isotropic-lda", normal.IsotropicLDA, normal.BayesianIsotropicLDA),
     Family("minimum-distance", normal.MinimumDistance, normal.BayesianMinimumDistance),
-    Family("rda", rda.RDA),
-    Family("student-da", student.StudentDA),
+    Family("rda", rda.RDA, BayesianRDA),
+    Family("student-da", student.StudentDA, BayesianStudentDA),
     Family("kernel-nb", kernel.KernelNB),
     Family("mixed-nb", mixed.MixedNB, mixed.BayesianMixedNB),
 ]

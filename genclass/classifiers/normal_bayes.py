@@ -1,35 +1,82 @@
 """The Bayesian form of the normal models."""
 
-from typing import Any
+import warnings
 
-from genclass.classifiers.bayesian import BayesianClassifier
+import numpy as np
+
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.elliptical_bayes import EllipticalBayes
 from genclass.classifiers.on_moments import MomentClassifier
 from genclass.classifiers.parameters import NormalParameters
-from genclass.core.default_prior import complete
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Normal
+from genclass.core.elliptical_draws import EllipticalDraws
+from genclass.core.errors import NotEstimableError
 from genclass.core.moments import Moments
-from genclass.core.priors import ConjugatePrior, ReferencePrior
+from genclass.core.priors import ReferencePrior
+from genclass.core.rows import Rows
 
 
-class NormalBayes(NormalParameters, BayesianClassifier, MomentClassifier):
+class NormalBayes(NormalParameters, EllipticalBayes, MomentClassifier):
     """Normal classes with priors on their means, covariances and probabilities."""
 
-    posterior_: Any
-
     def _densities_from(self, moments: Moments) -> ClassDensities:
-        K, d = moments.mean.shape
-        if isinstance(self.prior, ReferencePrior):
-            self.prior_ = self.prior
-            prior = self.prior.distribution(moments)
-        else:
-            stated = (self.prior or ConjugatePrior()).checked(K, self.columns_)
-            self.prior_ = complete(stated, moments)
-            prior = self.prior_.distribution(self.structure, K, d)
+        self.prior_, self.law_ = self._choose_prior(moments)
+        if self.needs_sampling:
+            from genclass.mcmc.likelihoods import normal
+
+            return self._sample(moments, [normal(moments)])
         self.inference_ = "exact"
-        self.posterior_ = prior.update(moments)
+        self.posterior_ = self.law_.update(moments)
         return self.posterior_.predictive()
+
+    def _fit_incomplete(self, rows: Rows) -> None:
+        rows = self._rows_in_use(rows)
+        incomplete = np.isnan(rows.X).any(axis=1)
+        if not incomplete.any():  # only ignored columns have holes
+            with self._naming_errors(self.columns_):
+                self.densities_ = self._densities_from(Moments.of(rows, self.structure))
+            return
+        cause = f"{incomplete.sum():,} of {len(rows):,} rows have missing values"
+        if self.inference == "exact":
+            raise NotEstimableError(
+                f"{cause}, and a full covariance then has no exact posterior. Use "
+                "inference='auto' or 'nuts', or a diagonal model such as BayesianGaussianNB."
+            )
+        with self._naming_errors(self.columns_):
+            if isinstance(self.prior, ReferencePrior):
+                self._require_proper(rows[~incomplete])
+            moments = self._completed(rows).moments()
+            self.prior_, self.law_ = self._choose_prior(moments)
+            if not self.needs_sampling:
+                warnings.warn(
+                    f"{cause}, so the posterior is not conjugate: sampling it by NUTS, which takes "
+                    "longer. Set inference='nuts' to do so without this notice.",
+                    stacklevel=5,
+                )
+            from genclass.mcmc.likelihoods import normal_with_holes
+
+            self.densities_ = self._sample(moments, normal_with_holes(rows, self.structure))
+
+    def _require_proper(self, complete_rows: Rows) -> None:
+        """An improper prior is safe only if the complete rows alone make the posterior proper."""
+        try:
+            self.prior.distribution(Moments.of(complete_rows, self.structure))
+        except NotEstimableError as error:
+            message = f"Counting only the complete rows: {error}"
+            raise NotEstimableError(message, error.code, error.columns) from None
 
     def normal(self) -> Normal:
         self._require_fitted()
         return self.posterior_.at_mean()
+
+    def _sampled(self) -> EllipticalDraws:
+        if self.inference_ == "nuts":
+            return self.posterior_
+        rng = np.random.default_rng([self.seed_, 2])
+        return EllipticalDraws(self.structure, *self.posterior_.draw(self.chains * self.draws, rng))
+
+    def _plug_in(self) -> GenerativeClassifier:
+        twin = self._twin()
+        twin.densities_ = self.normal()
+        return twin

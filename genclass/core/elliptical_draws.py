@@ -1,0 +1,158 @@
+"""Draws of the means and covariances of normal or Student classes, and the densities under them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from genclass.core.densities import missing_patterns
+from genclass.core.elliptical import Normal, normal_log_density, student_log_density
+from genclass.core.matrices import Dense, Diagonal
+from genclass.core.rows import Array
+from genclass.core.sampled import SampledPosterior, Variable
+from genclass.core.structure import Structure
+
+
+@dataclass(frozen=True, eq=False)
+class EllipticalDraws(SampledPosterior):
+    """f_k(x | θ_s) is N(means[s, k], covariances[s, k]), or the t with that scale and dof[s]."""
+
+    structure: Structure
+    means: Array  # (S, K, d)
+    covariances: Array  # (S, G, d, d) if full, else the variances (S, G, d)
+    dof: Array | None = None  # (S,), for Student classes
+    others: dict[str, Variable] = field(default_factory=dict)  # the prior's own parameters
+    tied: bool = False  # whether the prior may tie the features of a diagonal model together
+
+    @property
+    def n_draws(self) -> int:
+        return len(self.means)
+
+    @property
+    def by_feature(self) -> bool:
+        """Whether each feature is a factor of its own."""
+        return self.structure.shape == "diagonal" and not self.tied
+
+    def at_mean(self) -> Normal:
+        layout = Dense if self.structure.is_full else Diagonal
+        return Normal(self.centres, tuple(map(layout, self.covariances.mean(axis=0))))
+
+    def variables(self) -> dict[str, Variable]:
+        dims = ("label", "feature", "other_feature")[: self.covariances.ndim - 1]
+        cov = (dims, self.covariances)
+        if self.structure.shape == "isotropic":
+            cov = ((), self.covariances[:, 0, 0])
+        elif self.structure.pooled:
+            cov = (dims[1:], self.covariances[:, 0])
+        return self.others | {"mu": (("label", "feature"), self.means), "cov": cov}
+
+    def marginal(self, columns: Array) -> "EllipticalDraws":
+        covariances = self.covariances[:, :, columns]
+        if self.structure.is_full:
+            covariances = covariances[..., columns]
+        return replace(self, means=self.means[..., columns], covariances=covariances)
+
+    def replicate(self, codes: Array, draws: Array, rng: np.random.Generator) -> Array:
+        groups = codes * (not self.structure.pooled)
+        noise = rng.standard_normal((len(codes), self.means.shape[2]))
+        if self.structure.is_full:
+            for j in reversed(range(noise.shape[1])):  # by rows, so as not to gather n matrices
+                noise[:, j] = np.vecdot(self._roots[draws, groups, j], noise)
+        else:
+            noise *= np.sqrt(self.covariances[draws, groups])
+        if self.dof is not None:
+            noise *= np.sqrt(self.dof[draws] / rng.chisquare(self.dof[draws]))[:, None]
+        return self.means[draws, codes] + noise
+
+    def factors(self, X: Array) -> Iterator[Array]:
+        if self.structure.is_full:
+            yield self._full(X)
+        elif self.by_feature:
+            yield from self._features(X)
+        else:
+            yield sum(self._features(X), np.zeros(()))
+
+    @cached_property
+    def centres(self) -> Array:
+        return self.means.mean(axis=0)
+
+    @cached_property
+    def log_det(self) -> Array:
+        """log |Σ| of full matrices, (S, G)."""
+        return 2 * np.log(self._roots.diagonal(axis1=2, axis2=3)).sum(axis=2)
+
+    @cached_property
+    def precisions(self) -> Array:
+        """Σ⁻¹ of full matrices, (S, G, d, d)."""
+        return inverse(self.covariances)
+
+    @cached_property
+    def _roots(self) -> Array:
+        return np.linalg.cholesky(self.covariances)
+
+    @cached_property
+    def _polynomial(self) -> tuple[Array, Array, Array]:
+        """The squared distance as a polynomial in x − centres[k], so that one matrix product serves
+        all draws: its quadratic (G, pairs, S), linear (K, d, S) and constant (K, S) coefficients.
+        """
+        i, j = np.triu_indices(self.means.shape[2])
+        offsets = self.means - self.centres
+        slopes = np.matvec(self.precisions, offsets)
+        parts = self.precisions[..., i, j] * (1 + (i != j)), -2 * slopes, np.vecdot(slopes, offsets)
+        quadratic, linear, constant = (np.moveaxis(part, 0, -1).copy() for part in parts)
+        return quadratic, linear, constant
+
+    def _features(self, X: Array) -> Iterator[Array]:
+        for x, means, variances in zip(X.T, self.means.T, self.covariances.T, strict=True):
+            distances = np.square(x[:, None] - np.ascontiguousarray(means)[:, None])
+            distances *= np.ascontiguousarray(1 / variances)[:, None]
+            factor = normal_log_density(distances, np.log(variances, order="C")[:, None], 1)
+            factor[:, np.isnan(x)] = 0
+            yield factor
+
+    def _full(self, X: Array) -> Array:
+        d = X.shape[1]
+        quadratic, linear, constant = self._polynomial
+        i, j = np.triu_indices(d)
+        V = np.where(np.isnan(X), 0, X - self.centres[:, None])
+        distances = (V[..., i] * V[..., j]) @ quadratic
+        distances += V @ linear
+        distances += constant[:, None]
+        if not np.isnan(X).any():
+            return self._from_distances(distances, self.log_det.T[:, None], d)
+        for rows, observed in missing_patterns(X):
+            if len(observed) == 0:
+                distances[:, rows] = 0
+                continue
+            relief, log_det = self._hole(V[:, rows], np.delete(np.arange(d), observed))
+            distances[:, rows] = self._from_distances(
+                distances[:, rows] - relief, log_det.T[:, None], len(observed)
+            )
+        return distances
+
+    def _hole(self, V: Array, missing: Array) -> tuple[Array, Array]:
+        """What integrating out these columns takes off the distances, (K, n, S), and log |Σ_oo|.
+
+        With precision P and residuals r they are (P r)_mᵀ P_mm⁻¹ (P r)_m and log |Σ| + log |P_mm|.
+        """
+        rows = self.precisions[:, :, missing]
+        root = np.linalg.cholesky(rows[..., missing])
+        pull = rows @ V.mT - np.matvec(rows, self.means - self.centres)[..., None]
+        for j in range(len(missing)):  # forward substitution, over all draws at once
+            pull[:, :, j] -= np.einsum("...i,...in->...n", root[:, :, j, :j], pull[:, :, :j])
+            pull[:, :, j] /= root[:, :, j, j, None]
+        log_det = self.log_det + 2 * np.log(root.diagonal(axis1=2, axis2=3)).sum(axis=2)
+        return np.einsum("skmn,skmn->kns", pull, pull), log_det
+
+    def _from_distances(self, distances: Array, log_det: Array, d: int) -> Array:
+        if self.dof is None:
+            return normal_log_density(distances, log_det, d)
+        return student_log_density(np.maximum(distances, 0), log_det, self.dof, d)
+
+
+def inverse(covariances: Array) -> Array:
+    """Of a stack of matrices. Pivoting goes by size, so the units are taken out first."""
+    sd = np.sqrt(covariances.diagonal(axis1=-2, axis2=-1))
+    units = sd[..., :, None] * sd[..., None, :]
+    return np.linalg.inv(covariances / units) / units

@@ -1,0 +1,65 @@
+"""The hierarchical prior of Bayesian RDA: class covariances around a shared one, and that around
+a target.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from genclass.core.conjugate import NormalInverseWishart
+from genclass.core.default_prior import complete
+from genclass.core.elliptical_draws import inverse
+from genclass.core.moments import Moments
+from genclass.core.priors import ConjugatePrior, as_matrix
+from genclass.core.rows import Array
+
+STRENGTH_SD = 2.0  # on the log scale: nine in ten lie within a factor of 27 of the median
+
+
+@dataclass(frozen=True, eq=False)
+class Hierarchy:
+    """μ_k | Σ_k ~ N(mean_k, Σ_k / κ), Σ_k ~ IW(d + 1 + s, s Σ₀) and Σ₀ ~ IW(d + 1 + t, t · target),
+    with the strengths s and t log-normal.
+    """
+
+    mean: Array  # (K, d)
+    mean_strength: float
+    target: Array  # (d, d)
+    median_strength: float
+
+    @classmethod
+    def of(cls, prior: ConjugatePrior, moments: Moments) -> "Hierarchy":
+        """From a prior of which every part is known."""
+        return cls(
+            np.full(moments.mean.shape, prior.mean, float),
+            float(np.array(prior.mean_strength)),
+            as_matrix(prior.covariance, moments.structure, moments.n_features).dense(),
+            float(np.array(prior.covariance_strength)),
+        )
+
+    def nearby(self, moments: Moments) -> NormalInverseWishart:
+        """The posterior of the classes for s = 0: Ψ then holds all that the rows add to s Σ₀."""
+        prior = ConjugatePrior(
+            mean=self.mean, mean_strength=self.mean_strength, covariance=1, covariance_strength=0
+        )
+        return prior.distribution(moments.structure, *moments.mean.shape).update(moments)
+
+    def pilot(self, moments: Moments) -> tuple[float, Array]:
+        """Rough values of s and of s Σ₀ / (d + 1 + s), the harmonic mean of the Σ_k."""
+        prior = complete(ConjugatePrior(), moments)
+        strength = float(np.array(prior.covariance_strength))
+        dof, count = moments.n_features + 1 + strength, moments.count[:, None, None]
+        scatter = np.array([matrix.dense() for matrix in self.nearby(moments).scale])
+        centre = scatter.sum(axis=0) / count.sum()
+        centre += 1e-6 * np.diag(centre.diagonal()) + 1e-9 * self.target
+        for _ in range(20):
+            centre = inverse(inverse((dof * centre + scatter) / (dof + count)).mean(axis=0))
+        return strength, centre
+
+
+def completed(stated: ConjugatePrior, moments: Moments) -> ConjugatePrior:
+    """What is left out is chosen as for LDA, but for the median strength, which is d + 1."""
+    pooled = replace(moments.structure, pooled=True)
+    prior = complete(stated, replace(moments, structure=pooled, scatter=(moments.within,)))
+    median = stated.covariance_strength or moments.n_features + 1.0
+    return replace(prior, covariance_strength=median)

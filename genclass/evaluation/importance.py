@@ -1,0 +1,40 @@
+"""Leave-one-out for NUTS fits, by Pareto-smoothed importance sampling."""
+
+from dataclasses import replace
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from genclass.classifiers.bayesian import BayesianClassifier
+from genclass.core.rows import Array, Rows
+from genclass.core.sampled import log_mean_exp
+
+
+def importance_left_out(model: BayesianClassifier, rows: Rows) -> tuple[Array, Array]:
+    """log f_k(x_i | the other rows), (n, K), and the Pareto k of each row's weights, (n,).
+
+    `rows` are those of the fit, as `model.rows(X, y)` gives them. A draw's weight is
+    1 / f_{y_i}(x_i | θ), times the change in a data-chosen prior; p(y) is held fixed. Where k is
+    above 0.7 (it may be infinite, but is never NaN) only a refit can be trusted.
+    """
+    rows = replace(rows, X=model.columns_.take(rows.X))
+    log_density, pareto_k = np.zeros((len(rows), rows.n_classes)), np.full(len(rows), -np.inf)
+    for run in model.posterior_.blocks(len(rows)):
+        for factor, log_weights in model._left_out_terms(rows, run):
+            smoothed, k = map(np.array, zip(*map(_smoothed, log_weights), strict=True))
+            log_density[run] += (log_mean_exp(factor + smoothed) - log_mean_exp(smoothed)).T
+            pareto_k[run] = np.maximum(pareto_k[run], k)
+    return log_density, np.where(pareto_k == -np.inf, 0, pareto_k)
+
+
+def _smoothed(log_weights: Array) -> tuple[Array, float]:
+    """One row's log weights (S,) and their k."""
+    if not np.isfinite(log_weights).all():
+        return np.zeros_like(log_weights), np.inf
+    if np.ptp(log_weights) < 1e-9:  # a missing cell, or a factor that is left out exactly
+        return log_weights, -np.inf
+    try:
+        smoothed, k = array_stats.psislw(-log_weights)  # it negates its input
+    except ValueError:  # too few different draws to have a tail
+        return log_weights, np.inf
+    return smoothed, np.inf if np.isnan(k) else float(k)

@@ -1,0 +1,109 @@
+"""The log likelihood of the features: on their moments wherever those suffice, else on rows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from genclass.core.log_prior import DOF_PRIOR
+from genclass.core.matrices import Matrix
+from genclass.core.moments import Moments
+from genclass.core.rows import Array, Rows
+from genclass.core.structure import Structure
+from genclass.mcmc.coordinates import Classes, Tensor
+from genclass.mcmc.holes import integrate_holes
+from genclass.mcmc.terms import Term
+
+
+def normal(moments: Moments) -> Term:
+    """Complete rows, through their moments: the cost does not grow with their number."""
+    cells = np.broadcast_to(moments.cells, moments.mean.shape)
+    scatter = stacked(moments.scatter, moments.structure)
+    return Term(on_moments, {"cells": cells, "mean": moments.mean, "scatter": scatter})
+
+
+def normal_with_holes(rows: Rows, structure: Structure) -> list[Term]:
+    incomplete = np.isnan(rows.X).any(axis=1)
+    empty = Moments.empty(structure, rows.n_classes, rows.X.shape[1])
+    moments = empty if incomplete.all() else Moments.of(rows[~incomplete], structure)
+    return [normal(moments), _by_class(_normal_rows, rows[incomplete], {})]
+
+
+def student(rows: Rows, dof: float | None) -> Term:
+    return _by_class(_student_rows, rows, {} if dof is None else {"dof": np.array(float(dof))})
+
+
+def on_moments(classes: Classes, cells: Tensor, mean: Tensor, scatter: Tensor) -> Tensor:
+    """−½ Σ_k [n_k log |Σ_k| + tr(Σ_k⁻¹ S_k) + n_k (x̄_k − μ_k)ᵀ Σ_k⁻¹ (x̄_k − μ_k)]."""
+    covariances = classes.covariances
+    per_row = covariances.log_variances + classes.squared_gaps(mean)
+    return -((cells * per_row).sum() + covariances.trace(scatter)) / 2
+
+
+def dof_prior() -> Tensor:
+    return pm.Gamma("dof", *DOF_PRIOR)
+
+
+def stacked(matrices: tuple[Matrix, ...], structure: Structure) -> Array:
+    return np.array([m.dense() if structure.is_full else m.diagonal for m in matrices])
+
+
+def _normal_rows(classes: Classes, X: Tensor, weights: Tensor, missing: Tensor) -> Tensor:
+    distances, log_det = _distances(classes, X, weights, missing)
+    return -((weights * distances).sum() + log_det) / 2
+
+
+def _student_rows(
+    classes: Classes,
+    X: Tensor,
+    weights: Tensor,
+    missing: Tensor = None,
+    dof: Tensor = None,
+    *,
+    rows_by_size: Tensor,
+) -> Tensor:
+    dof = dof_prior() if dof is None else dof
+    distances, log_det = _distances(classes, X, weights, missing)
+    d = X.type.shape[2]
+    size = d if missing is None else d - missing.sum(axis=2)
+    sizes = np.arange(d + 1)
+    normaliser = pt.gammaln((dof + sizes) / 2) - pt.gammaln(dof / 2) - sizes / 2 * pt.log(dof)
+    decay = (weights * (dof + size) * pt.log1p(distances / dof)).sum()
+    return (rows_by_size * normaliser).sum() - (decay + log_det) / 2
+
+
+def _distances(
+    classes: Classes, X: Tensor, weights: Tensor, missing: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Each row's Mahalanobis distance on the cells that it has, and the sum of their log |Σ|."""
+    root = classes.covariances.root  # type: ignore[union-attr]
+    log_det = (weights.sum(axis=1)[:, None] * classes.covariances.log_variances).sum()
+    if missing is None:
+        whitened = (X - classes.anchor[:, None]) @ root - classes.shift[:, None]
+        return pt.square(whitened).sum(axis=2), log_det
+    residuals, log_det_of_holes = integrate_holes(
+        X - classes.means[:, None], missing, weights, root @ root.mT
+    )
+    return pt.square(residuals @ root).sum(axis=2), log_det + log_det_of_holes
+
+
+def _by_class(function: Tensor, rows: Rows, data: dict[str, Array]) -> Term:
+    """The rows as (K, n, d), the smaller classes padded with rows of weight zero."""
+    missing, d = np.isnan(rows.X), rows.X.shape[1]
+    if function is _student_rows:
+        data["rows_by_size"] = np.bincount(d - missing.sum(axis=1), rows.repeats, d + 1)
+    rows = replace(rows, X=np.where(missing, 0, rows.X))
+    order = np.argsort(rows.codes, kind="stable")
+    codes = rows.codes[order]
+    places = np.arange(len(rows)) - np.searchsorted(codes, codes)
+
+    def padded(values: Array) -> Array:
+        result = np.zeros((rows.n_classes, places.max() + 1, *values.shape[1:]))
+        result[codes, places] = values[order]
+        return result
+
+    by_row = {"X": rows.X, "weights": rows.repeats} | (
+        {"missing": missing} if missing.any() else {}
+    )
+    return Term(function, data, {name: padded(values) for name, values in by_row.items()})
