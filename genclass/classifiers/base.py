@@ -83,7 +83,8 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
     def _left_out_log_density(self, rows: Rows) -> Array | None:
         """log f_k(x_i) fitted without row i, (n, K), or None if only n refits can give it.
 
-        `rows` are those of the fit, with all their columns and no weights.
+        `rows` are those of the fit, with all their columns and no weights. A row of the result that
+        holds NaN is found by a refit.
         """
         return None
 
@@ -135,6 +136,25 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
             if self.class_prior is None
             else checked_class_prior(self.class_prior, self.classes_)
         )
+
+    def left_out_log_density(self, rows: Rows) -> Array:
+        """log f_k(x_i) fitted without row i, where a formula gives it, and NaN in the other rows."""
+        with self._naming_errors(self.columns_):
+            values = self._left_out_log_density(rows)
+        return np.full((len(rows), rows.n_classes), np.nan) if values is None else values
+
+    def refits(self, rows: Rows, which: Array) -> Iterator[Self]:
+        """The model fitted without each of the rows `which` in turn, with p(y) held fixed."""
+        for i in which:
+            model = self._unfitted_copy()
+            model._fit_rows(rows[np.arange(len(rows)) != i])
+            yield model
+
+    def _unfitted_copy(self) -> Self:
+        """A copy that still knows the table's columns and classes, and has p(y) fixed."""
+        model = type(self).__new__(type(self))
+        vars(model).update(vars(self), class_prior=self.class_prior_)
+        return model
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:

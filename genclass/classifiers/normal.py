@@ -14,7 +14,7 @@ from genclass.core.errors import NotEstimableError
 from genclass.core.estimates import Shrinkage
 from genclass.core.fisher import Fisher
 from genclass.core.moments import Moments
-from genclass.core.rows import Array
+from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 
 
@@ -79,6 +79,9 @@ class LDA(FisherDiscriminants, NormalPlugIn):
         normal = super()._densities_from(moments)
         self.class_means_ = None if count == most else normal.means
         return normal if count == most else Fisher.of(normal, self.class_prior_, count).reduced()
+
+    def _left_out_log_density(self, rows: Rows) -> Array | None:
+        return super()._left_out_log_density(rows) if self.class_means_ is None else None
 
     def normal(self) -> Normal:
         normal = super().normal()

@@ -12,9 +12,10 @@ from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Normal
 from genclass.core.elliptical_draws import EllipticalDraws
 from genclass.core.errors import NotEstimableError
+from genclass.core.leave_one_out import left_out_conjugate
 from genclass.core.moments import Moments
-from genclass.core.priors import ReferencePrior
-from genclass.core.rows import Rows
+from genclass.core.priors import ConjugatePrior, ReferencePrior
+from genclass.core.rows import Array, Rows
 
 
 class NormalBayes(NormalParameters, EllipticalBayes, MomentClassifier):
@@ -65,6 +66,12 @@ class NormalBayes(NormalParameters, EllipticalBayes, MomentClassifier):
         except NotEstimableError as error:
             message = f"Counting only the complete rows: {error}"
             raise NotEstimableError(message, error.code, error.columns) from None
+
+    def _left_out_log_density(self, rows: Rows) -> Array:
+        stated = self.prior or ConjugatePrior()
+        if isinstance(stated, ConjugatePrior):
+            stated = stated.checked(rows.n_classes, self.columns_)
+        return left_out_conjugate(*self._in_use(rows), stated)
 
     def normal(self) -> Normal:
         self._require_fitted()

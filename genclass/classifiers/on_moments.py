@@ -1,5 +1,6 @@
 """Classifiers that need only the class moments, and so can learn batch by batch."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -11,6 +12,7 @@ from genclass.classifiers.schema import Table
 from genclass.core.columns import Columns
 from genclass.core.densities import ClassDensities
 from genclass.core.errors import NotEstimableError
+from genclass.core.leave_one_out import moments_without
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
@@ -65,6 +67,19 @@ class MomentClassifier(GenerativeClassifier):
         with self._naming_errors(self.columns_):
             self.densities_ = self._densities_from(moments.select(self.columns_.kept))
 
+    def refits(self, rows: Rows, which: Array) -> Iterator[Self]:
+        if type(getattr(self, "moments_", None)) is not Moments:  # as after EM
+            yield from super().refits(rows, which)
+            return
+        for moments in moments_without(rows, which, self.structure):
+            model = self._unfitted_copy()
+            model._fit_moments(moments)
+            yield model
+
+    def _in_use(self, rows: Rows) -> tuple[Rows, Moments]:
+        """The rows of the fit and their moments, on the columns in use."""
+        return replace(rows, X=self.columns_.take(rows.X)), self.moments_.select(self.columns_.kept)
+
     def partial_fit(
         self, X: Table, y: Any = None, classes: Any = None, sample_weight: Any = None
     ) -> Self:
@@ -90,11 +105,11 @@ class MomentClassifier(GenerativeClassifier):
             if started:
                 batch = Batch(self.classes_, self.moments_).merge(batch)
             self.classes_ = batch.classes
-            vars(self).pop("waiting_for_", None)
+            self.__dict__.pop("waiting_for_", None)
             try:
                 self._fit_moments(batch.moments)
             except NotEstimableError as error:
-                vars(self).pop("densities_", None)
+                self.__dict__.pop("densities_", None)
                 self.waiting_for_ = str(error.named(self.classes_.tolist(), self.features_))
         return self
 

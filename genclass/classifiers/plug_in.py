@@ -12,8 +12,9 @@ from genclass.core.elliptical import Normal
 from genclass.core.em import columns_in_use, plug_in_moments
 from genclass.core.errors import NotEstimableError
 from genclass.core.estimates import Shrinkage, estimate
+from genclass.core.leave_one_out import left_out_plug_in
 from genclass.core.moments import Moments
-from genclass.core.rows import Rows
+from genclass.core.rows import Array, Rows
 
 
 class NormalPlugIn(DiscriminantFunctions, NormalParameters, MomentClassifier):
@@ -57,6 +58,11 @@ class NormalPlugIn(DiscriminantFunctions, NormalParameters, MomentClassifier):
         with self._naming_errors(self.columns_):
             moments = plug_in_moments(rows, self.structure, self.ddof, self.shrinkage)
             self.densities_ = self._densities_from(moments)
+
+    def _left_out_log_density(self, rows: Rows) -> Array | None:
+        if self.shrinkage or not hasattr(self, "moments_"):
+            return None  # a row then changes the covariance by more than its outer product
+        return left_out_plug_in(*self._in_use(rows), self.ddof)
 
     def normal(self) -> Normal:
         self._require_fitted()

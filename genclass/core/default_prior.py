@@ -18,38 +18,52 @@ _FIRM = 4.0  # the least strength with which a small class's covariance leans on
 
 def complete(prior: ConjugatePrior, moments: Moments) -> ConjugatePrior:
     """Choose from the data whatever the prior leaves out."""
-    structure, d = moments.structure, moments.n_features
-    stated = None if prior.covariance is None else as_matrix(prior.covariance, structure, d)
-    dof = _dof(moments).sum(axis=0)
-    if structure.shape == "isotropic":
-        dof = dof.mean(keepdims=True)
-    centre = _averaged(stated or _unit(moments, dof), moments)
-
-    # First as if the classes shared one covariance,
-    strength = prior.covariance_strength if structure.pooled else None
-    if strength is None:
-        # A centre that was estimated from n rows is not worth more than those rows.
-        grid = _between(0.1, max(moments.count.sum(), d))
-        evidence = scatter_evidence(moments.within, dof, centre, grid, grid, structure)
-        strength = _likely(grid, evidence)
-    shared = (_averaged(moments.within, moments) + strength * centre) / (strength + dof)
+    centre, strength, shared, weight = _as_if_pooled(prior, moments)
+    if not moments.structure.pooled:
+        centre, strength = _per_class(prior, moments, shared)
     mean: Any = prior.mean
     kappa = prior.mean_strength or _likely(
-        _MEAN_STRENGTHS,
-        means_evidence(moments, mean, shared, strength + dof.mean(), _MEAN_STRENGTHS),
+        _MEAN_STRENGTHS, means_evidence(moments, mean, shared, weight.mean(), _MEAN_STRENGTHS)
     )
-    # then each class's own, around the shared one.
-    if not structure.pooled:
-        centre, strength = _per_class(moments, stated, shared, prior.covariance_strength)
-
     return replace(
         prior,
         mean=_common_mean(moments, kappa) if mean is None else mean,
         mean_strength=kappa,
-        covariance=prior.covariance if stated else _as_stated(centre),
+        covariance=_as_stated(centre) if prior.covariance is None else prior.covariance,
         covariance_strength=strength,
         concentration=1.0 if prior.concentration is None else prior.concentration,
     )
+
+
+def borrowed_share(prior: ConjugatePrior, moments: Moments) -> Array:
+    """The weight with which the pooled scatter enters each class's prior scale matrix."""
+    if moments.structure.pooled or prior.covariance is not None:
+        return np.zeros(1)
+    *_, shared, weight = _as_if_pooled(prior, moments)
+    centre, strength = _per_class(prior, moments, shared)
+    return strength * centre.diagonal[0] / shared.diagonal[0] / weight
+
+
+def _as_if_pooled(prior: ConjugatePrior, moments: Moments) -> tuple[Matrix, float, Matrix, Array]:
+    """The centre and strength of one shared covariance: in its prior, then in its posterior."""
+    structure, dof = moments.structure, _dof(moments).sum(axis=0)
+    centre = _averaged(_stated_covariance(prior, moments) or _unit(moments, dof), moments)
+    if structure.shape == "isotropic":
+        dof = dof.mean(keepdims=True)
+    strength = prior.covariance_strength if structure.pooled else None
+    if strength is None:
+        # A centre that was estimated from n rows is not worth more than those rows.
+        grid = _between(0.1, max(moments.count.sum(), moments.n_features))
+        evidence = scatter_evidence(moments.within, dof, centre, grid, grid, structure)
+        strength = _likely(grid, evidence)
+    shared = (_averaged(moments.within, moments) + strength * centre) / (strength + dof)
+    return centre, strength, shared, strength + dof
+
+
+def _stated_covariance(prior: ConjugatePrior, moments: Moments) -> Matrix | None:
+    if prior.covariance is None:
+        return None
+    return as_matrix(prior.covariance, moments.structure, moments.n_features)
 
 
 def _unit(moments: Moments, dof: Array) -> Matrix:
@@ -61,11 +75,10 @@ def _unit(moments: Moments, dof: Array) -> Matrix:
     return Diagonal(np.sqrt(within) * np.sqrt(moments.total_variance))
 
 
-def _per_class(
-    moments: Moments, stated: Matrix | None, shared: Matrix, strength: float | None
-) -> tuple[Matrix, float]:
+def _per_class(prior: ConjugatePrior, moments: Moments, shared: Matrix) -> tuple[Matrix, float]:
     """The expected class covariance and its strength."""
     p = moments.n_features if moments.structure.is_full else 1
+    stated, strength = _stated_covariance(prior, moments), prior.covariance_strength
     centre = stated or shared
 
     def widening(s: Any) -> Any:

@@ -56,6 +56,12 @@ class ConjugatePrior:
     covariance_strength: float | None = None
     concentration: ArrayLike | None = None
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it leaves no part of the law of the means and covariances to the data."""
+        parts = self.mean, self.mean_strength, self.covariance, self.covariance_strength
+        return all(part is not None for part in parts)
+
     def checked(self, n_classes: int, columns: Columns) -> "ConjugatePrior":
         """The same prior on the columns in use, or an error that names the faulty part."""
         d, K = len(columns.centre), n_classes
@@ -64,7 +70,11 @@ class ConjugatePrior:
         if mean is not None:
             mean = checked_array("mean", mean, [(), (d,), (K, d), (used,), (K, used)])
             mean = columns.take(mean) if mean.shape[-1:] == (d,) else mean
-        if covariance is not None and not isinstance(covariance, LowRank):
+        if isinstance(covariance, LowRank):
+            covariance = (
+                covariance if len(covariance.base) == used else covariance.select(columns.kept)
+            )
+        elif covariance is not None:
             shapes = [(), (d,), (d, d), (used,), (used, used)]
             covariance = checked_array("covariance", covariance, shapes)
             if covariance.shape[-1:] == (d,):

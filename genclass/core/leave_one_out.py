@@ -1,0 +1,211 @@
+"""log f_k(x_i) with row i left out, (n, K), by undoing that row's update.
+
+Let u = x_i − m_c be the row's gap from its class mean, which rests on κ rows. Without the row, the
+gap is t · u and the scatter is Ψ − t · uuᵀ, where t = κ / (κ − 1). Where that would lose digits, or
+where the row sways a choice that was made from the data, its result is NaN: refit without it.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from genclass.core.default_prior import borrowed_share, complete
+from genclass.core.elliptical import normal_log_density, student_log_density
+from genclass.core.estimates import VARIANCE_FLOOR, degrees_of_freedom
+from genclass.core.matrices import Matrix, squared_norm
+from genclass.core.moments import Moments
+from genclass.core.priors import ConjugatePrior, ReferencePrior
+from genclass.core.resources import blocks, in_threads
+from genclass.core.rows import Array, Rows
+from genclass.core.structure import Structure
+
+_LEAST_LEFT = 1e-4  # a downdate that leaves a smaller share of a scatter loses too many digits
+# A row sways the default prior if it holds this share of a feature's scatter, or of its class.
+_SWAYS = 0.025
+
+
+def left_out_plug_in(rows: Rows, moments: Moments, ddof: float) -> Array:
+    """For the plug-in estimates without shrinkage."""
+    structure, d = moments.structure, moments.n_features
+    scatter = [structure.tie(matrix) for matrix in moments.scatter]
+    full_dof = degrees_of_freedom(moments, ddof)
+
+    def log_density(block: _Downdate) -> Array:
+        if structure.is_full:
+            distance, log_det = block.full()
+            dof = full_dof.T - block.loses_row
+            return normal_log_density(distance * dof, log_det - d * np.log(dof), d)
+        floor = VARIANCE_FLOOR * _total_variance_without(block.X, moments)
+        if structure.shape == "isotropic":
+            floor = floor.min(axis=1, keepdims=True)
+        result = []
+        for k, (_, gap, left, lost) in enumerate(block.per_feature()):
+            dof = _positive(full_dof[0 if structure.pooled else k] - lost)
+            variance = np.maximum(left / dof, floor)
+            result.append(block.sum(normal_log_density(gap**2 / variance, np.log(variance), 1)))
+        return np.array(result).T
+
+    return _by_class(rows, structure, moments.mean, moments.cells, scatter, 0.0, log_density)
+
+
+def left_out_conjugate(
+    rows: Rows, moments: Moments, stated: ConjugatePrior | ReferencePrior
+) -> Array:
+    """For the posterior predictive, under a prior whose unstated parts come from the data."""
+    structure, (K, d) = moments.structure, moments.mean.shape
+    if isinstance(stated, ReferencePrior):
+        prior, leak, chosen = stated.distribution(moments), np.zeros(1), False
+    else:
+        prior = complete(stated, moments).distribution(structure, K, d)
+        leak, chosen = borrowed_share(stated, moments), not stated.is_whole
+    posterior = prior.update(moments)
+
+    def log_density(block: _Downdate) -> Array:
+        if structure.is_full:
+            distance, log_det = block.full()
+            kappa = posterior.mean_strength[:, 0] - (np.arange(K) == block.code)
+            dof = _positive(posterior.strength[:, 0] - block.loses_row) + 2
+            spread = (1 + 1 / kappa) / dof
+            return student_log_density(distance / spread, log_det + d * np.log(spread), dof, d)
+        result = []
+        for k, (kappa, gap, left, lost) in enumerate(block.per_feature()):
+            dof = _positive(posterior.strength[0 if structure.pooled else k] - lost) + 2
+            scale = left * (1 + 1 / kappa) / dof
+            terms = gap**2 / scale, np.log(scale)
+            if structure.shape == "diagonal":
+                result.append(block.sum(student_log_density(*terms, dof, 1)))
+            else:
+                distance, log_det = map(block.sum, terms)
+                result.append(student_log_density(distance, log_det, dof.ravel(), block.sum(1)))
+        return np.array(result).T
+
+    def where_safe(block: _Downdate) -> Array:
+        unsafe = np.isnan(_total_variance_without(block.X, moments)).any(axis=1)
+        if chosen:
+            within = np.maximum(moments.within.diagonal, moments.total_variance)
+            unsafe |= (block.gap**2 > _SWAYS * within).any(axis=1)
+            unsafe |= moments.cells[block.code].min() * _SWAYS < 1
+        result = np.full((len(unsafe), K), np.nan) if unsafe.all() else log_density(block)
+        result[unsafe] = np.nan
+        return result
+
+    kappa, scale = posterior.mean_strength, posterior.scale
+    return _by_class(rows, structure, posterior.mean, kappa, scale, leak, where_safe)
+
+
+def moments_without(rows: Rows, which: Array, structure: Structure) -> Iterator[Moments]:
+    """The moments of all rows but one, for each of `which`, with no subtraction to lose digits."""
+    for run in np.split(which, range(256, len(which), 256)):
+        others = np.delete(np.arange(len(rows)), run)
+        if len(others) < 256:
+            for i in run:
+                yield Moments.of(rows[np.arange(len(rows)) != i], structure)
+            continue
+        # One of the others stays with the run, so that no part is empty.
+        rest = Moments.of(rows[others[1:]], structure)
+        for i in run:
+            yield rest.merge(Moments.of(rows[np.append(run[run != i], others[0])], structure))
+
+
+@dataclass(frozen=True, eq=False)
+class _Downdate:
+    """Rows X of class `code`, each taken out of the same means and scatters."""
+
+    X: Array
+    code: int
+    structure: Structure
+    means: Array
+    kappa: Array
+    scatter: Sequence[Matrix]
+    leak: Array | float  # the weight that each class's scatter gives to the rows of all classes
+
+    @cached_property
+    def gap(self) -> Array:
+        return self.X - self.means[self.code]
+
+    @cached_property
+    def observed(self) -> Array | None:
+        missing = np.isnan(self.X)
+        return ~missing if missing.any() else None
+
+    @property
+    def stretch(self) -> Array:
+        return self.kappa[self.code] / _positive(self.kappa[self.code] - 1)
+
+    @property
+    def loses_row(self) -> Array:
+        """Whether each class's scatter held the row."""
+        return self.structure.pooled | (np.arange(len(self.means)) == self.code)
+
+    def sum(self, terms: Array | int) -> Array:
+        """Add over each row's observed features."""
+        observed = True if self.observed is None else self.observed
+        return np.broadcast_to(terms, self.X.shape).sum(axis=1, where=observed)
+
+    def full(self) -> tuple[Array, Array]:
+        """Distances from the K means, and log determinants, by the Sherman–Morrison formula."""
+        K, stretch = len(self.means), self.stretch.item()
+        distance, log_det = np.empty((2, K, len(self.X)))
+        for g, scatter in enumerate(self.scatter):
+            served = slice(K) if self.structure.pooled else slice(g, g + 1)
+            weight = stretch * (self.loses_row[g] + self.leak)
+            # The gap from mean k is v = u + offset_k.
+            u = scatter.whiten(self.gap)
+            offsets = scatter.whiten(self.means[self.code] - self.means[served])
+            uu, cross = squared_norm(u), offsets @ u.T
+            left = _positive(1 - weight * uu, _LEAST_LEFT)
+            vv = uu + 2 * cross + squared_norm(offsets)[:, None]
+            distance[served] = vv + weight * (uu + cross) ** 2 / left
+            log_det[served] = scatter.log_det + np.log(left)
+        distance[self.code] *= stretch**2
+        return distance.T, log_det.T
+
+    def per_feature(self) -> Iterator[tuple[Array, Array, Array, Array]]:
+        """For each class: its κ, the gaps, the scatter that is left, and the values it lost."""
+        square, lost = self.stretch * self.gap**2, np.ones(1)
+        if self.structure.shape == "isotropic":
+            square, lost = self.sum(square)[:, None], self.sum(1)[:, None]
+        for k, loses_row in enumerate(self.loses_row):
+            left = self.scatter[0 if self.structure.pooled else k].diagonal
+            if np.any(weight := loses_row + self.leak):
+                left = left - weight * square
+            own = k == self.code
+            gap = self.stretch * self.gap if own else self.X - self.means[k]
+            yield self.kappa[k] - own, gap, left, lost * loses_row
+
+
+def _by_class(
+    rows: Rows,
+    structure: Structure,
+    means: Array,
+    kappa: Array,
+    scatter: Sequence[Matrix],
+    leak: Array | float,
+    log_density: Callable[[_Downdate], Array],
+) -> Array:
+    result = np.empty((len(rows), rows.n_classes), order="F")
+
+    def fill(members: Array) -> None:
+        code = rows.codes[members[0]]
+        block = _Downdate(rows.X.take(members, 0), code, structure, means, kappa, scatter, leak)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = log_density(block)
+        result[members] = np.where(np.isfinite(values), values, np.nan)
+
+    classes = [np.flatnonzero(rows.codes == k) for k in np.flatnonzero(rows.class_count)]
+    width = rows.X.shape[1] + rows.n_classes
+    in_threads(fill, [own[run] for own in classes for run in blocks(len(own), width, least=256)])
+    return result
+
+
+def _total_variance_without(X: Array, moments: Moments) -> Array:
+    """Each feature's variance over all other rows; NaN if it may be constant there."""
+    cells, total = moments.cells.sum(axis=0), moments.total_variance
+    left = (cells * total - cells / (cells - 1) * (X - moments.grand_mean) ** 2) / (cells - 1)
+    return np.where(np.isnan(X), total, _positive(left, _LEAST_LEFT * total))
+
+
+def _positive(values: Array, least: Array | float = 0.0) -> Array:
+    return np.where(values > least, values, np.nan)

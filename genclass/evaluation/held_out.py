@@ -1,0 +1,80 @@
+"""Class probabilities of rows from fits that did not see them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from genclass.classifiers.labels import positions
+from genclass.classifiers.schema import Table
+from genclass.core.rows import Array
+from genclass.core.rule import log
+
+if TYPE_CHECKING:
+    from arviz import ELPDData
+
+GOOD_K = 0.7
+FLOOR = 1e-15  # stands in for a probability of exactly zero, whose log no table could hold
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    log_proba: Array  # (n, K)
+    method: str  # how the rows were held out, in words
+    model: Any = None  # fitted to all rows, if the method needed that
+    pareto_k: Array | None = None
+
+
+def elpd_data(
+    values: Array, p: float = np.nan, pareto_k: Array | None = None, n_draws: int = 0
+) -> "ELPDData":
+    """Pointwise log scores in the form that ArviZ compares."""
+    import xarray as xr
+    from arviz_stats.utils import ELPDDataLOO
+
+    return ELPDDataLOO(
+        elpd=float(values.sum()),
+        se=float(np.sqrt(len(values) * values.var(ddof=1))),
+        p=p,
+        n_samples=n_draws,
+        n_data_points=len(values),
+        scale="log",
+        warning=False,
+        good_k=None if pareto_k is None else GOOD_K,
+        elpd_i=xr.DataArray(values, dims="row"),
+        pareto_k=None if pareto_k is None else xr.DataArray(pareto_k, dims="row"),
+    )
+
+
+def refit_log_proba(
+    model: Any, X: Table, y: Array, train: Array, test: Array, classes: Array
+) -> Array:
+    """Fit a copy of any classifier to the rows `train`, and predict the rows `test`."""
+    return log_proba(clone(model).fit(take(X, train), y[train]), take(X, test), classes)
+
+
+def log_proba(model: Any, X: Table, classes: Array) -> Array:
+    """A fitted classifier's log p(k | x) for each of `classes`, also those that it never saw."""
+    if hasattr(model, "predict_log_proba"):
+        with np.errstate(divide="ignore"):
+            known = model.predict_log_proba(X)
+    else:
+        known = log(model.predict_proba(X))
+    result = np.full((len(known), len(classes)), -np.inf)
+    result[:, positions(model.classes_, classes)] = known
+    return result
+
+
+def floored(log_proba: Array) -> Array:
+    return np.where(np.isneginf(log_proba), np.log(FLOOR), log_proba)
+
+
+def of_own_class(values: Array, codes: Array) -> Array:
+    """values[i, codes[i]] for each row."""
+    return values[np.arange(len(codes)), codes]
+
+
+def take(X: Table, rows: Array) -> Table:
+    return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]

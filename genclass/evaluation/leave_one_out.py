@@ -1,0 +1,138 @@
+"""Leave-one-out: each row's class probabilities from a fit without that row."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.labels import encode_labels, positions
+from genclass.classifiers.schema import Table, as_table
+from genclass.core.errors import DataError, NotEstimableError
+from genclass.core.rows import Array
+from genclass.core.rule import log_posterior
+from genclass.evaluation.held_out import (
+    GOOD_K,
+    HeldOut,
+    elpd_data,
+    floored,
+    log_proba,
+    of_own_class,
+    refit_log_proba,
+)
+from genclass.evaluation.progress import progress
+
+if TYPE_CHECKING:
+    from arviz import ELPDData
+
+
+class TooManyRefits(ValueError):
+    """Leave-one-out would take more refits than the caller allows."""
+
+
+def loo_proba(model: Any, X: Table, y: Any = None) -> Array:
+    """Class probabilities (n, K), each row from a fit without that row.
+
+    Whatever the model chooses from the data, such as its prior or bandwidths, is chosen without
+    the row too. Only p(y) stays at the full fit's `class_prior_`, as in MASS: re-estimated, it
+    would always count against the left-out row's class.
+
+    Parameters
+    ----------
+    model : classifier
+        It need not be fitted, and is not changed. Any scikit-learn classifier takes n refits.
+    X, y
+        As in `fit`.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> gc.loo_proba(gc.LDA(formula="Species ~ ."), gc.datasets.iris())[70].round(3)
+    array([0.   , 0.177, 0.823])
+    """
+    return np.exp(left_out(model, X, y).log_proba)
+
+
+def loo(model: Any, X: Table, y: Any = None) -> "ELPDData":
+    """The sum over rows of log p(y_i | x_i, the other rows), as ArviZ's `ELPDData`.
+
+    The probabilities are those of `loo_proba`. After NUTS they come from Pareto-smoothed
+    importance sampling, with a refit for each row whose k exceeds 0.7.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> round(gc.loo(gc.LDA(formula="Species ~ ."), gc.datasets.iris()).elpd, 1)
+    -8.1
+    """
+    result = left_out(model, X, y)
+    model = result.model
+    found, codes = encode_labels(model.labels_of(X, y) if y is None else y)
+    codes = positions(found, model.classes_)[codes]
+    values = floored(of_own_class(result.log_proba, codes))
+    in_sample = floored(of_own_class(log_proba(model, X, model.classes_), codes))
+    n_draws = 0 if result.pareto_k is None else model.chains * model.draws
+    return elpd_data(values, float((in_sample - values).sum()), result.pareto_k, n_draws)
+
+
+def left_out(model: Any, X: Table, y: Any = None, most_refits: float = np.inf) -> HeldOut:
+    """Fit a copy of the model, and leave each row out in the cheapest way that it allows."""
+    if not hasattr(model, "predict_proba"):
+        raise ValueError(f"{type(model).__name__} has no predict_proba, so it cannot be scored.")
+    model = clone(model).fit(X, y)
+    if isinstance(model, GenerativeClassifier):
+        return _generative(model, X, y, most_refits)
+    if hasattr(model, "held_out"):
+        return model.held_out(X, y)
+    return _by_refits(model, as_table(X), np.asarray(y))
+
+
+def _generative(model: Any, X: Table, y: Any, most_refits: float) -> HeldOut:
+    rows, pareto_k = model.rows(X, y), None
+    if getattr(model, "inference_", None) == "nuts":
+        from genclass.evaluation.importance import importance_left_out
+
+        log_density, pareto_k = importance_left_out(model, rows)
+        which = np.flatnonzero(~(pareto_k <= GOOD_K))
+        pareto_k[which] = 0  # ArviZ's mark of a row that was refitted
+        method = f"PSIS-LOO, {len(which)} refitted" if len(which) else "PSIS-LOO"
+    else:
+        _require_two_rows(model)
+        log_density = model.left_out_log_density(rows)
+        which = np.flatnonzero(np.isnan(log_density.sum(axis=1)))
+        method = "LOO"
+        if len(which) == len(rows) > most_refits:
+            raise TooManyRefits
+    refits = model.refits(rows, which)
+    for i in progress(which, len(which), f"Refitting {type(model).__name__}"):
+        try:
+            log_density[i] = next(refits).rule().log_density(rows.X[i : i + 1])[0]
+        except DataError as error:
+            cause = error.named(model.classes_.tolist(), model.features_)
+            raise type(error)(f"Without row {i} (counting from 0): {cause}") from None
+    return HeldOut(log_posterior(log_density, model.class_prior_), method, model, pareto_k)
+
+
+def _require_two_rows(model: Any) -> None:
+    if hasattr(model, "posterior_") or not hasattr(model, "class_count_"):
+        return  # a prior, or a known density, speaks for a class without rows
+    if single := model.classes_[model.class_count_ == 1].tolist():
+        raise NotEstimableError(
+            f"Class {single[0]!r} has 1 row, so without that row a plug-in has no estimate for "
+            "it. Use the Bayesian form, or leave the class out."
+        )
+
+
+def _by_refits(fitted: Any, X: Table, y: Array) -> HeldOut:
+    model, everyone = clone(fitted), np.arange(len(y))
+    if isinstance(fitted, Pipeline) and "class_prior" in fitted[-1].get_params():
+        model[-1].set_params(class_prior=getattr(fitted[-1], "class_prior_", model[-1].class_prior))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the fit to all rows has given them once
+        results = [
+            refit_log_proba(model, X, y, everyone[everyone != i], everyone[[i]], fitted.classes_)
+            for i in progress(everyone, len(y), f"Refitting {type(model).__name__}")
+        ]
+    return HeldOut(np.vstack(results), "LOO by refits", fitted)
