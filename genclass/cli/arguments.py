@@ -139,7 +139,7 @@ def _reading(command: argparse.ArgumentParser, training: bool) -> None:
         "--na",
         action="append",
         metavar="TEXT",
-        help="what stands for a missing feature, in place of NA, N/A, NaN and NULL; may be repeated",
+        help="a missing feature, in place of NA, N/A, NaN and NULL; may be repeated",
     )
     add("--case", choices=["merge", "keep"], help="whether 'Setosa' and 'setosa' are the same")
     if training:

@@ -101,7 +101,8 @@ class Notation:
             else "Correct the cell, or give it to --na if it stands for a missing value."
         )
         raise NotNumbers(
-            f"Column {name!r} has {value!r} in row {cells.rows[row]}, which is not a number. {remedy}"
+            f"Column {name!r} has {value!r} in row {cells.rows[row]}, which is not a number. "
+            + remedy
         )
 
     def categories(self, cells: Cells, name: str, known: Collection[Any] = ()) -> pd.Series:

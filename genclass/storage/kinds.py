@@ -129,6 +129,11 @@ def _distributions() -> dict[str, Kind]:
         "scipy.multivariate_t": by_attributes(t(), t, "loc", "shape", "df", singular),
         "scipy.dirichlet": by_attributes(stats.dirichlet([1, 1]), stats.dirichlet, "alpha"),
         "scipy.multinomial": by_attributes(stats.multinomial(1, [1]), stats.multinomial, "n", "p"),
+        "scipy.gaussian_kde": Kind(
+            (stats.gaussian_kde,),
+            lambda kde: (kde.dataset, kde.factor, kde.weights),
+            stats.gaussian_kde,
+        ),
         "scipy.Normal": by_attributes(stats.Normal(mu=0, sigma=1), stats.Normal, "mu", "sigma"),
         "scipy.StandardNormal": by_attributes(stats.Normal(), stats.Normal),
         "scipy.Uniform": by_attributes(stats.Uniform(a=0, b=1), stats.Uniform, "a", "b"),

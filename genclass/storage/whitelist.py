@@ -1,57 +1,52 @@
-"""The classes of genclass that a saved model may hold, by their short names."""
+"""The classes of genclass that a saved model may hold.
+
+A file knows a class by its short name alone, so a class may move to another module.
+"""
 
 import sys
 from collections import defaultdict
 from dataclasses import is_dataclass
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from pkgutil import iter_modules
 
-from genclass import core
-from genclass.classifiers import catalogue, formulas
+from genclass import classifiers, core
+from genclass.classifiers import catalogue
+from genclass.classifiers.bayes_rule import BayesRule
 
 
 def estimators() -> dict[str, type]:
     """The catalogue's classifiers, and the two that stand outside it."""
-    others = [
-        getattr(import_module(module), name)
-        for module, name in (
-            ("genclass.classifiers.bayes_rule", "BayesRule"),
-            ("genclass.evaluation.stack", "Stack"),
-        )
-        if find_spec(module)
-    ]
-    return {cls.__name__: cls for cls in (*catalogue.classifiers().values(), *others)}
+    return {cls.__name__: cls for cls in (*catalogue.classifiers().values(), BayesRule)}
 
 
 def records() -> dict[str, type]:
-    """The frozen dataclasses of the core, and those that the classifiers' modules use."""
-    modules = {formulas.__name__, *_core_modules()}
-    modules |= {base.__module__ for cls in estimators().values() for base in cls.__mro__}
-    found = defaultdict(set)
-    for module in modules:
+    """The frozen dataclasses of the core, of the classifiers, and of a classifier's own module."""
+    modules = {*_package_modules(), *(cls.__module__ for cls in estimators().values())}
+    found = defaultdict(list)
+    for module in sorted(modules):
         for cls in _records_in(module):
-            found[cls.__name__].add(cls)
+            found[cls.__name__].append(cls)
     # A name that two classes share would be read as either, so neither can be saved.
-    return {name: classes.pop() for name, classes in found.items() if len(classes) == 1}
+    return {name: classes[0] for name, classes in found.items() if len(classes) == 1}
 
 
 @cache
-def _core_modules() -> list[str]:
-    names = [module.name for module in iter_modules(core.__path__, "genclass.core.")]
-    return [import_module(name).__name__ for name in names]
+def _package_modules() -> list[str]:
+    return [
+        import_module(module.name).__name__
+        for package in (core, classifiers)
+        for module in iter_modules(package.__path__, f"{package.__name__}.")
+    ]
 
 
 @cache
 def _records_in(module: str) -> list[type]:
-    if module.partition(".")[0] in ("sklearn", *sys.stdlib_module_names):
-        return []
     return [
         value
         for value in vars(sys.modules[module]).values()
         if isinstance(value, type)
+        and value.__module__ == module
         and is_dataclass(value)
         and value.__dataclass_params__.frozen  # type: ignore[attr-defined]
-        and (value.__module__ == module or value.__module__.startswith("genclass."))
     ]

@@ -1,0 +1,321 @@
+"""Files as people save them give the clean file's table, or a message with the remedy."""
+
+import gzip
+import re
+import shlex
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import genclass as gc
+from genclass.cli import commands, main, reading
+from genclass.cli.arguments import parser
+
+IRIS, PENGUINS = gc.datasets.iris(), gc.datasets.penguins()
+TABLES = {"Species": IRIS, "species": PENGUINS}
+both = pytest.mark.parametrize("target", TABLES, ids=["iris", "penguins"])
+
+
+@pytest.fixture(autouse=True)
+def _in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def text(content, name="data.csv", encoding="utf-8"):
+    with open(name, "w", encoding=encoding, newline="") as file:
+        file.write(content)
+    return name
+
+
+def csv(frame, **options):
+    return frame.to_csv(**{"index": False, "lineterminator": "\n"} | options)
+
+
+def saved(write, name, **options):
+    write(name, **options)
+    return name
+
+
+def sheets(**frames):
+    with pd.ExcelWriter("data.xlsx") as book:
+        for name, frame in frames.items():
+            frame.to_excel(book, sheet_name=name, index=False)
+    return "data.xlsx"
+
+
+def changed(frame, row, column, value):
+    frame = frame.astype({column: object})
+    frame.loc[row, column] = value
+    return frame
+
+
+def read(path, options):
+    arguments = parser().parse_args(["compare", path, *shlex.split(options)])
+    return commands._training(arguments, arguments.file)
+
+
+def assert_is_clean(data, target):
+    found = data.X.assign(**{target: data.y})[TABLES[target].columns]
+    assert set(data.X) == set(TABLES[target]) - {target}
+    found = found.astype(dict.fromkeys(data.categorical, "str"))
+    pd.testing.assert_frame_equal(found, TABLES[target], check_dtype=False, check_exact=True)
+
+
+def refusal(capsys, path, options):
+    assert main(["fit", path, "--model", "lda", "-o", "m.nc", *shlex.split(options)]) == 2
+    printed = capsys.readouterr()
+    assert printed.out == ""
+    (message,) = printed.err.splitlines()
+    return message
+
+
+def r_table(frame):
+    """As write.table saves it, with no heading for the row names."""
+    return csv(frame.set_axis(frame.index + 1), sep="\t", index=True, na_rep="NA", quoting=2)[3:]
+
+
+CLEAN = {
+    "comma": lambda f: text(csv(f)),
+    "tab": lambda f: text(csv(f, sep="\t"), "data.tsv"),
+    "semicolon": lambda f: text(csv(f, sep=";")),
+    "decimal comma": lambda f: text(csv(f, sep=";", decimal=",")),
+    "quoted decimal comma": lambda f: text(csv(f, decimal=",")),
+    "byte-order mark": lambda f: text(csv(f, quoting=1), encoding="utf-8-sig"),
+    "Windows line ends": lambda f: text(csv(f, lineterminator="\r\n")),
+    "old Mac line ends": lambda f: text(csv(f, lineterminator="\r")),
+    "blank lines": lambda f: text("\n" + csv(f).replace("\n", "\n\n \n", 5) + "\n\n"),
+    "blank rows": lambda f: text(csv(f.reindex([0, -1, *f.index[1:], -2, -3]))),
+    "spaces": lambda f: text(csv(f).replace(",", " , ")),
+    "separator at the end": lambda f: text(csv(f, lineterminator=",\n")),
+    "separator after the names": lambda f: text(csv(f).replace("\n", ",\n", 1)),
+    "separator after the values": lambda f: text(
+        csv(f, lineterminator=",\n").replace(",\n", "\n", 1)
+    ),
+    "write.csv": lambda f: text(csv(f, index=True, na_rep="NA", quoting=2)),
+    "write.table": lambda f: text(r_table(f), "data.txt"),
+    "row counter": lambda f: text(csv(f.assign(X=np.arange(len(f))[::-1]))),
+    "numbered subjects": lambda f: text(csv(f.assign(subject_id=f.index // 3 * 7))),
+    "sample names": lambda f: text(csv(f.assign(sample=[f"S{i}" for i in f.index]))),
+    "dates": lambda f: text(csv(f.assign(seen="2024-01-31", checked="31.01.2024"))),
+    "empty column": lambda f: text(csv(f.assign(remarks=None, state="checked"))),
+    "gzip": lambda f: saved(f.to_csv, "data.csv.gz", index=False),
+    "Excel": lambda f: saved(f.to_excel, "data.xlsx"),
+    "Excel, off the corner": lambda f: saved(
+        f.to_excel, "data.xlsx", index=False, startrow=2, startcol=1
+    ),
+    "Parquet": lambda f: saved(f.to_parquet, "data.parquet"),
+    "Parquet with an index": lambda f: saved(f.set_axis(f.index**2).to_parquet, "data.parquet"),
+    "Parquet with factors": lambda f: saved(
+        f.astype(dict.fromkeys(f.select_dtypes("str"), "category")).to_parquet, "data.parquet"
+    ),
+}
+
+# How the file is saved, what the message says, and the option that it asks for.
+AMBIGUOUS = {
+    "title": (lambda f: text("Survey\n\n" + csv(f)), "--skip-rows", "--skip-rows 1"),
+    "title in a full row": (
+        lambda f: text("Survey,,,,,,\n" + csv(f)),
+        "--skip-rows",
+        "--skip-rows 1",
+    ),
+    "title above semicolons": (
+        lambda f: text("Survey, 2024\n" + csv(f, sep=";", decimal=",")),
+        "--skip-rows",
+        "--skip-rows 1",
+    ),
+    "title in Excel": (
+        lambda f: sheets(
+            data=pd.DataFrame(
+                [f.columns, *f.to_numpy()], columns=["Survey"] + [""] * (f.shape[1] - 1)
+            )
+        ),
+        "--skip-rows",
+        "--skip-rows 1",
+    ),
+    "spaces between cells": (lambda f: text(csv(f, sep=" ", na_rep="NA")), "--sep", "--sep ' '"),
+    "utf-16": (
+        lambda f: text(csv(f, sep="\t"), encoding="utf-16"),
+        "--encoding",
+        "--encoding utf-16 --sep tab",
+    ),
+    "cp1252": (
+        lambda f: text(csv(f.assign(Prüfer="Müller")), encoding="cp1252"),
+        "--encoding",
+        "--encoding cp1252",
+    ),
+    "another mark for missing": (
+        lambda f: text(csv(f.assign(size=["?"] + [1.5] * (len(f) - 1)))),
+        "'\\?' in row 2.*--na",
+        "--ignore size",
+    ),
+    "rising codes": (lambda f: text(csv(f.assign(tag=f.index**2))), "--ignore", "--ignore TAG"),
+}
+
+
+@both
+@pytest.mark.parametrize("way", CLEAN)
+def test_gives_the_clean_table(way, target):
+    assert_is_clean(read(CLEAN[way](TABLES[target]), f"--target {target}"), target)
+
+
+@both
+@pytest.mark.parametrize("way", AMBIGUOUS)
+def test_names_the_option_that_gives_the_clean_table(way, target, capsys):
+    save, message, remedy = AMBIGUOUS[way]
+    path = save(TABLES[target])
+    assert re.search(message, refusal(capsys, path, f"--target {target}"))
+    assert_is_clean(read(path, f"--target {target} {remedy}"), target)
+
+
+def test_says_what_was_read(capsys):
+    read(text(csv(PENGUINS, index=True, sep=";", decimal=",") + "\n"), "--target SPECIES")
+    assert capsys.readouterr().err.splitlines() == [
+        "Read 344 rows from data.csv, with decimal commas, and skipped 1 blank.",
+        "  Classes in 'species': 'Adelie' (152), 'Chinstrap' (68), 'Gentoo' (124)",
+        "  Numeric: 'bill_length_mm', 'bill_depth_mm', 'flipper_length_mm', 'body_mass_g'",
+        "  Categorical: 'island' (3 levels), 'sex' (2 levels)",
+        "  Missing values: 2 in 'bill_length_mm', 2 in 'bill_depth_mm', 2 in 'flipper_length_mm', "
+        "2 in 'body_mass_g', 11 in 'sex'",
+        "  Left out, as identifiers: ''",
+    ]
+
+
+def test_batches_join_up(monkeypatch):
+    monkeypatch.setattr(reading, "_BATCH_CELLS", 1)
+    for way in ("decimal comma", "Parquet"):
+        assert_is_clean(read(CLEAN[way](PENGUINS), "--target species"), "species")
+
+
+@pytest.mark.parametrize(
+    ("thousands", "decimal", "sep"), [(",", ".", ","), (".", ",", ";"), ("\xa0", ",", ";")]
+)
+def test_marks_between_thousands(thousands, decimal, sep, capsys):
+    mass = PENGUINS["body_mass_g"].map(lambda x: f"{x:_.0f}".replace("_", thousands))
+    path = text(
+        csv(
+            PENGUINS.assign(body_mass_g=mass + decimal + "0").replace(f"nan{decimal}0", ""),
+            sep=sep,
+            decimal=decimal,
+        )
+    )
+    assert "--thousands" in refusal(capsys, path, "--target species")
+    mark = thousands.replace("\xa0", " ")
+    assert_is_clean(read(path, f"--target species --thousands '{mark}'"), "species")
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_a_mark_before_three_digits_could_mean_either(mark, capsys):
+    path = text(f"y;x\na;3{mark}750\nb;950\na;4{mark}100\n")
+    assert f"3{mark}750 could be a fraction or 3750" in refusal(capsys, path, "--target y")
+    assert read(path, f"--target y --decimal {mark}").X["x"].tolist() == [3.75, 950, 4.1]
+    assert read(path, f"--target y --thousands {mark}").X["x"].tolist() == [3750, 950, 4100]
+
+
+@pytest.mark.parametrize("value", ["about 5", "5,1", "#DIV/0!", "<0.1", "-", "5.1.2"])
+@pytest.mark.parametrize("save", [lambda f: text(csv(f)), lambda f: sheets(data=f)])
+def test_one_bad_cell_does_not_make_categories(value, save, capsys):
+    path = save(changed(IRIS, 7, "Sepal.Width", value))
+    assert f"'Sepal.Width' has {value!r} in row 9" in refusal(capsys, path, "--target Species")
+
+
+@pytest.mark.parametrize("pattern", ["{} cm", "${}", "{}%", "({})"])
+def test_numbers_with_units_do_not_make_categories(pattern, capsys):
+    path = text(csv(IRIS.assign(size=IRIS["Petal.Width"].map(pattern.format))))
+    assert "--categorical" in refusal(capsys, path, "--target Species")
+    assert read(path, "--target Species --categorical size").categorical == ["size"]
+
+
+def test_other_spellings_of_numbers():
+    data = read(text("y,x,z\na,\u22121.5,?\nb,+2e3,NA\na,.5,u\nb,?,u\n"), "--target y --na ?")
+    np.testing.assert_array_equal(data.X["x"], [-1.5, 2000, 0.5, np.nan])
+    assert data.X["z"].tolist() == [None, "NA", "u", "u"]
+
+
+def test_true_and_false_are_two_categories():
+    data = read(text("y,x,z\na,TRUE,1\nb,false,0\na,TRUE,0\nb,true,1\n"), "--target y")
+    assert data.categorical == ["x"]
+    assert data.X["x"].tolist() == ["TRUE", "false", "TRUE", "TRUE"]
+
+
+@pytest.mark.parametrize("way", ["comma", "Excel", "Parquet"])
+def test_classes_called_na_and_none(way):
+    labels = np.repeat(["NA", "None", "nan"], 50).tolist()
+    assert read(CLEAN[way](IRIS.assign(Species=labels)), "--target Species").y.tolist() == labels
+
+
+@pytest.mark.parametrize("spelling", ["Setosa", "setosa.", "ｓetosa"])
+def test_two_spellings_of_a_class(spelling, capsys):
+    path = text(csv(changed(changed(IRIS, 0, "Species", spelling), 1, "Species", "setosa ")))
+    assert re.search("in row 2, .*--case merge", refusal(capsys, path, "--target Species"))
+    assert_is_clean(read(path, "--target Species --case merge"), "Species")
+    assert read(path, "--target Species --case keep").y.nunique() == 4
+
+
+def test_accents_match_however_they_are_stored():
+    apart = unicodedata.normalize("NFD", "Espèce,x\nétoilé,1.5\n")
+    data = read(text(apart + "étoilé,2\nb,3\n"), "--target Espèce")
+    assert data.y.tolist() == ["étoilé", "étoilé", "b"]
+
+
+def test_whole_number_labels_are_numbers_unless_their_spelling_would_change():
+    assert read(text("y,x\n-1,1.5\n10,2\n"), "--target y").y.tolist() == [-1, 10]
+    assert read(text("y,x\n01,1.5\n10,2\n"), "--target y").y.tolist() == ["01", "10"]
+
+
+def test_a_measurement_that_looks_like_an_identifier_can_be_kept():
+    path = text(csv(IRIS.assign(dose=IRIS.index, ID=IRIS["Petal.Width"])))
+    assert list(read(path, "--target Species").left_out) == ["dose"]
+    assert "dose" in read(path, "--target Species --numeric dose").X
+    assert list(read(path, "--formula 'Species ~ dose'").X) == ["dose"]
+
+
+def test_a_formula_reads_only_its_columns():
+    path = text(csv(IRIS.assign(id=IRIS.index, junk=["?"] + ["1"] * 149), index=True))
+    X, y, formula = read(path, "--formula 'Species ~ . - junk - id'").for_fitting()
+    assert gc.LDA(formula=formula).fit(X, y).features_ == tuple(IRIS.columns[:4])
+
+
+def test_sheets(capsys):
+    path = sheets(notes=pd.DataFrame({"Read me": ["Measured in 1935"]}), flowers=IRIS)
+    assert main(["fit", path, "--target", "Species", "-o", "m.nc"]) == 2
+    assert "--sheet" in capsys.readouterr().err
+    assert "only 'notes', 'flowers'" in refusal(capsys, path, "--target Species --sheet iris")
+    assert_is_clean(read(path, "--target Species --sheet flowers"), "Species")
+
+
+def cut_gzip():
+    with open("data.csv.gz", "wb") as file:
+        file.write(gzip.compress(csv(IRIS).encode())[:-50])
+    return "data.csv.gz"
+
+
+TOTALS = pd.concat([IRIS, IRIS.sum().to_frame().T.assign(Species="Total")])
+FAULTY = {
+    "absent.csv: No such file": lambda: "absent.csv",
+    "Is a directory": lambda: ".",
+    "has no rows of data": lambda: text(""),
+    "data.csv has no rows": lambda: text(csv(IRIS[:0])),
+    "Row 151 of data.csv has 4 cells": lambda: text(csv(IRIS)[:-12]),
+    "Row 2 of data.csv has 6 cells": lambda: text(csv(IRIS).replace("5.1", "5,1", 1)),
+    "quotation marks": lambda: text(csv(IRIS).replace("setosa", '"setosa', 1)),
+    "several columns named 'x'": lambda: text("x,x ,Species\n1,2,a\n"),
+    "no column 'Species'. Its columns are 'x', 'y', 'z'": lambda: text("x,y,z\n1,2,a\n"),
+    "no class in row 5": lambda: text(csv(changed(IRIS, 3, "Species", ""))),
+    "infinite in row 5": lambda: text(csv(changed(IRIS, 3, "Petal.Width", "-Inf"))),
+    "do not look like classes": lambda: text(csv(IRIS.assign(Species=IRIS["Petal.Width"]))),
+    "150 different values": lambda: text(csv(IRIS.assign(Species=IRIS.index))),
+    "Row 152 holds the totals": lambda: text(csv(TOTALS)),
+    "no feature beside 'Species'": lambda: text(csv(IRIS[["Species"]], index=True)),
+    "Save it as CSV": lambda: text("", "data.xls"),
+    "not an Excel workbook": lambda: text(csv(IRIS), "data.xlsx"),
+    "not a Parquet file": lambda: text(csv(IRIS), "data.parquet"),
+    "cut off": cut_gzip,
+    "neither numbers nor text": lambda: CLEAN["Parquet"](IRIS.assign(x=[[1]] * 150)),
+}
+
+
+@pytest.mark.parametrize("message", FAULTY)
+def test_a_faulty_file_gets_one_message(message, capsys):
+    assert message in refusal(capsys, FAULTY[message](), "--target Species")
