@@ -1,0 +1,165 @@
+"""Statistics that grow when one assumption about the class densities fails, and little otherwise.
+
+Each takes the rows class by class, with NaN where a value is missing. None depends on the means or
+the units, so under a normal model its law is the same for all parameter values: replicates at the
+estimates are then replicates from the posterior predictive.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special, stats
+
+from genclass.core.matrices import squared_norm
+from genclass.core.moments import ratio
+from genclass.core.rows import Array
+
+type Classes = Sequence[Array]  # the rows (n_k, d) of each class
+
+_MOST_LEVELS = 10
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """A statistic, and the place where the assumption fails most, with the size of the failure."""
+
+    statistic: float
+    size: float = np.nan
+    code: int = 0
+    columns: tuple[int, ...] = ()
+
+
+def p_value(observed: float, replicated: Iterable[float]) -> float:
+    """The share of the data sets, the observed one among them, with a statistic this large."""
+    return float(np.mean([True, *(value >= observed for value in replicated)]))
+
+
+def tails(classes: Classes) -> Misfit:
+    """Mardia's kurtosis, as a multiple of a normal's. Each class has its own scale."""
+    residuals = [_residuals(X) for X in classes]
+    pooled = _whitener(np.vstack(residuals))
+    radii = []
+    for own in residuals:
+        enough = len(own) > 3 * own.shape[1]
+        squares = squared_norm(own @ (_whitener(own) if enough else pooled))
+        radii.append(ratio(squares, squares.mean()))
+    kurtosis = np.mean(np.concatenate(radii) ** 2) / (1 + 2 / max(pooled.shape[1], 1))
+    return Misfit(kurtosis, kurtosis)
+
+
+def shape(classes: Classes) -> Misfit:
+    """The worst skew, flat top or lump of ties in a feature, in about its standard errors.
+
+    It uses quantiles, which heavy tails barely move.
+    """
+    scores = []
+    for X in classes:
+        count = (~np.isnan(X)).sum(axis=0)
+        lowest, low, median, high, highest = _quantiles(X, count, [0.1, 0.3, 0.5, 0.7, 0.9])
+        width = highest - lowest
+        skew = np.where(width > 0, ratio(np.abs(highest + lowest - 2 * median), width), 1)
+        flatness = ratio(high - low, width) - special.ndtri(0.7) / special.ndtri(0.9)
+        scores.append(np.where(count > 4, np.maximum(skew, 2 * flatness) * np.sqrt(count), 0))
+    return _worst(np.array(scores))
+
+
+def unequal_covariances(classes: Classes) -> Misfit:
+    """Σ n_k ‖C_k − C‖² of whitened rows, whose lengths are replaced by a normal's by rank."""
+    residuals = [_residuals(X) for X in classes]
+    stacked = np.vstack(residuals)
+    whitened = stacked @ _whitener(stacked)
+    (n, d), squares = whitened.shape, squared_norm(whitened)
+    normal_squares = special.chdtri(max(d, 1), 1 - stats.rankdata(squares) / (n + 1))
+    whitened *= np.sqrt(ratio(normal_squares, squares))[:, None]
+    pooled = whitened.T @ whitened / n
+    parts = np.split(whitened, np.cumsum([len(X) for X in classes])[:-1])
+    gaps = [len(V) * np.sum((V.T @ V / len(V) - pooled) ** 2) for V in parts]
+    return Misfit(sum(gaps) / 2, code=int(np.argmax(gaps)))
+
+
+def unequal_variances(classes: Classes) -> Misfit:
+    """The ratio of the largest to the smallest spread of a feature, as mean absolute deviations."""
+    cells = sum((~np.isnan(X)).sum(axis=0) for X in classes)
+    spread = ratio(sum(np.abs(_residuals(X)).sum(axis=0) for X in classes), np.asarray(cells))
+    factor = spread.max() / max(spread.min(), 1e-12 * spread.max(), np.finfo(float).tiny)
+    return Misfit(factor, factor, columns=(int(spread.argmax()), int(spread.argmin())))
+
+
+def dependence(categorical: Array) -> Callable[[Classes], Misfit]:
+    """The mean of n_k r² over classes and pairs of features, for their rank correlations r.
+
+    A categorical column counts as an indicator for each of its commonest levels.
+    """
+
+    def misfit(classes: Classes) -> Misfit:
+        total, worst = 0.0, (0.0, 0.0, 0, (0, 1))
+        for code, X in enumerate(classes):
+            scores, owner = _rank_scores(X, categorical)
+            scores = ratio(scores, np.sqrt(squared_norm(scores.T)))
+            correlation = np.where(owner[:, None] < owner, scores.T @ scores, 0)
+            evidence = (len(X) - 1) * correlation**2
+            total += evidence.sum()
+            i, j = divmod(int(evidence.argmax()), len(owner))
+            worst = max(worst, (evidence[i, j], correlation[i, j], code, (owner[i], owner[j])))
+        d = len(categorical)
+        return Misfit(total / (len(classes) * d * (d - 1) / 2), *worst[1:])
+
+    return misfit
+
+
+def overdispersion(classes: Classes) -> Misfit:
+    """The largest excess of a count's variance over its mean, in standard errors."""
+    count = np.array([(~np.isnan(X)).sum(axis=0) for X in classes])
+    mean = ratio(np.array([np.nansum(X, axis=0) for X in classes]), count)
+    scatter = np.array([squared_norm(_residuals(X).T) for X in classes])
+    index = ratio(scatter, mean * (count - 1))
+    return _worst((index - 1) * np.sqrt(np.maximum(count - 1, 0) / 2), index)
+
+
+def _quantiles(X: Array, count: Array, levels: list[float]) -> Array:
+    """Of each column, with ties spread evenly over its finest step, so that rounding is no fault."""
+    ordered = np.sort(X, axis=0)
+    ranks = np.outer(levels, np.maximum(count - 1, 0)).round().astype(int)
+    values, gaps = np.take_along_axis(ordered, ranks, axis=0), np.diff(ordered, axis=0)
+    step = np.nan_to_num(gaps.min(axis=0, where=gaps > 0, initial=np.inf), posinf=0)
+    step *= (gaps > 0).sum(axis=0) > 2  # two or three values are no rounded normal
+    below, tied = (ordered < values[:, None]).sum(axis=1), (ordered == values[:, None]).sum(axis=1)
+    return values + step * (ratio(ranks - below + 0.5, tied) - 0.5)
+
+
+def _worst(scores: Array, sizes: Array | None = None) -> Misfit:
+    code, column = divmod(int(scores.argmax()), scores.shape[1])
+    size = np.nan if sizes is None else sizes[code, column]
+    return Misfit(scores[code, column], size, code, (column,))
+
+
+def _residuals(X: Array) -> Array:
+    """From the column means, and zero where a value is missing."""
+    observed = ~np.isnan(X)
+    X = X - np.fmin.reduce(X, axis=0)  # so that a constant column gives exactly zero
+    return np.where(observed, X - ratio(np.nansum(X, axis=0), observed.sum(axis=0)), 0)
+
+
+def _whitener(residuals: Array) -> Array:
+    """R (d, rank) such that residuals · R has orthonormal columns."""
+    scatter = residuals.T @ residuals
+    inverse_unit = ratio(np.asarray(scatter.diagonal() > 0), np.sqrt(scatter.diagonal()))
+    values, vectors = np.linalg.eigh(scatter * np.outer(inverse_unit, inverse_unit))
+    spanned = values > 1e-12
+    return inverse_unit[:, None] * vectors[:, spanned] / np.sqrt(values[spanned])
+
+
+def _rank_scores(X: Array, categorical: Array) -> tuple[Array, Array]:
+    """Centred ranks or indicators, and the column of X that each stands for."""
+    numeric, missing = X[:, ~categorical], np.isnan(X)
+    ranks = stats.rankdata(np.where(np.isnan(numeric), np.inf, numeric), axis=0)
+    scores, owner = [ranks], [np.flatnonzero(~categorical)]
+    for j in np.flatnonzero(categorical):
+        levels, counts = np.unique(X[~missing[:, j], j], return_counts=True)
+        # Of two levels, one indicator says all.
+        levels = levels[np.argsort(-counts)[: 1 if len(levels) == 2 else _MOST_LEVELS]]
+        scores.append(X[:, j, None] == (levels if len(levels) else [0]))
+        owner.append(np.full(scores[-1].shape[1], j))
+    owners = np.concatenate(owner)
+    return _residuals(np.where(missing[:, owners], np.nan, np.hstack(scores))), owners

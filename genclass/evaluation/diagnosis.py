@@ -1,0 +1,107 @@
+"""Whether a model suits its data, and which would suit them better."""
+
+import textwrap
+from dataclasses import asdict, dataclass, replace
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from genclass.classifiers.base import GenerativeClassifier, Seed
+from genclass.classifiers.bayesian import BayesianClassifier
+from genclass.classifiers.schema import Table
+from genclass.classifiers.uncertainty import row_names
+from genclass.core.rule import require_finite
+from genclass.evaluation.assumptions import assumption_checks
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis:
+    """What `diagnose` returns. It shows as text, or in a notebook as HTML.
+
+    Attributes
+    ----------
+    model : str
+    checks : pandas.DataFrame
+        A row for each check: `ok` (missing if it could not be made), the `verdict` in words, its
+        `statistic` and, for an assumption, the predictive `p_value`.
+    """
+
+    model: str
+    checks: pd.DataFrame
+
+    @property
+    def problems(self) -> list[str]:
+        """The names of the checks that failed."""
+        return [name for name, mark, _ in self._lines() if mark == "FAILED"]
+
+    def __repr__(self) -> str:
+        lines = (
+            textwrap.fill(
+                verdict, 100, initial_indent=f"{mark:8}{name:19}", subsequent_indent=" " * 27
+            )
+            for name, mark, verdict in self._lines()
+        )
+        return "\n".join([self._title(), *lines])
+
+    def _repr_html_(self) -> str:
+        cell = '<td style="text-align: left">{}</td>'.format
+        rows = (
+            f"<tr>{cell(mark)}{cell(escape(name))}{cell(escape(verdict))}</tr>"
+            for name, mark, verdict in self._lines()
+        )
+        return f"<div><p><b>{escape(self._title())}</b></p><table>{''.join(rows)}</table></div>"
+
+    def _title(self) -> str:
+        return f"{self.model}: {len(self.problems)} of {self.checks['ok'].count()} checks failed"
+
+    def _lines(self) -> list[tuple[str, str, str]]:
+        marks = ["skipped" if ok is pd.NA else "ok" if ok else "FAILED" for ok in self.checks["ok"]]
+        return list(zip(self.checks.index, marks, self.checks["verdict"], strict=True))
+
+
+def diagnose(
+    model: GenerativeClassifier, X: Table, y: Any = None, *, random_state: Seed = 0
+) -> Diagnosis:
+    """Check a model against its training rows. Each verdict names what would suit them better.
+
+    Every assumption of the model (normal tails and shape, equal covariances, equal variances,
+    independence, Poisson dispersion) has a statistic, which is set against those of 299 data sets
+    simulated from the fit. It fails at a p-value of 0.01. A Bayesian model is also checked for
+    convergence, for rows with a high Pareto k, and for sensitivity to its prior.
+
+    Parameters
+    ----------
+    model : a classifier of this package, in either form
+        If it is not fitted, a copy is fitted to X and y.
+    random_state : int, optional
+        Seeds the simulations.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris = gc.datasets.iris()
+    >>> diagnosis = gc.diagnose(gc.LDA(formula="Species ~ ."), iris)
+    >>> diagnosis.problems
+    ['equal covariances']
+    >>> diagnosis.checks.loc["equal covariances", "verdict"]
+    "The classes differ in covariance, class 'virginica' most of all. Try QDA or RDA."
+    """
+    if not isinstance(model, GenerativeClassifier):
+        raise TypeError(f"{type(model).__name__} has no class densities. Give a model such as LDA.")
+    if not model.__sklearn_is_fitted__():
+        model = clone(model).fit(X, y)
+    rows = model.rows(X, y)
+    with model._naming_errors():
+        require_finite(rows.X)
+    rows = replace(rows, X=model.columns_.take(rows.X))
+    checks = assumption_checks(model, rows, np.random.default_rng(random_state))
+    if isinstance(model, BayesianClassifier):
+        from genclass.evaluation.posterior_checks import posterior_checks  # it loads ArviZ
+
+        checks += posterior_checks(model, rows, np.asarray(row_names(X, len(rows))))
+    columns = ["check", "ok", "statistic", "p_value", "verdict"]
+    table = pd.DataFrame(map(asdict, checks), columns=columns).set_index("check")
+    return Diagnosis(type(model).__name__, table.astype({"ok": "boolean"}))
