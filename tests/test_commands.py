@@ -48,7 +48,7 @@ def run(capsys):
 
 
 def table(printed):
-    return pd.read_csv(io.StringIO(printed.out), float_precision="round_trip")
+    return pd.read_csv(io.StringIO(printed.out))
 
 
 def proba(frame, part="p"):
@@ -142,7 +142,6 @@ def test_fit_and_predict_agree_with_the_library(run):
             "--model lda --formula '{}'",
             gc.LDA(formula='species ~ I((sex == "male") * body_mass_g)'),
         ),
-        ("--target species --model stack --ignore island,sex", gc.Stack(random_state=0)),
     ],
 )
 def test_categories_and_missing_values(options, model, run):

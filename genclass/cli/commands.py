@@ -23,7 +23,7 @@ from genclass.storage.atomic import writable
 
 
 def compare(arguments: Namespace) -> None:
-    from genclass.evaluation.candidates import named
+    from genclass.evaluation.candidates import named  # slow to import, and predict needs none of it
 
     models = None
     if arguments.models is not None:
@@ -38,18 +38,16 @@ def compare(arguments: Namespace) -> None:
             arguments.target = arguments.target or "Species"
         with as_file(files(gc.datasets) / "iris.csv") as iris:
             data = _training(arguments, iris)
-    X, y, formula = data.for_fitting()
     comparison = gc.compare(
-        X,
-        y,
+        *data.for_fitting(),
         models,
-        formula=formula,
+        formula=data.formula,
         cv=arguments.cv,
         groups=data.groups,
         n_jobs=arguments.jobs,
         random_state=arguments.seed,
     )
-    if len(comparison.table) == 0 or comparison.table["elpd"].isna().all():
+    if comparison.table["elpd"].isna().all():
         reasons = [f"{name}: {reason}" for name, reason in comparison.failures.items()]
         raise ValueError(f"No model could be fitted. {' '.join(reasons)}")
     if arguments.json:
@@ -57,8 +55,10 @@ def compare(arguments: Namespace) -> None:
             data=data.facts(),
             seed=arguments.seed,
             table=_records(comparison.table, "model"),
+            method=comparison.method,
             pairs=_records(comparison.pairs, "pair"),
             failures=dict(comparison.failures),
+            skipped=dict(comparison.skipped),
             conclusion=comparison.conclusion,
         )
     else:
@@ -82,11 +82,11 @@ def fit(arguments: Namespace) -> None:
         except ValueError as error:
             raise ValueError(f"The model could not be saved: {error}.") from None
     data = _training(arguments, arguments.file)
-    X, y, formula = data.for_fitting()
-    model.set_params(formula=formula)
+    if data.formula or data.categorical:  # which a formula dummy-codes, if the model needs that
+        model.set_params(formula=data.formula or "~ .")
     if "random_state" in model.get_params(deep=False):
         model.set_params(random_state=arguments.seed)
-    gc.save(model.fit(X, y), arguments.output)
+    gc.save(model.fit(*data.for_fitting()), arguments.output)
     if arguments.json:
         _print_json(
             data=data.facts(),

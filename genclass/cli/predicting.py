@@ -12,7 +12,7 @@ import pyarrow as pa
 from genclass.classifiers.labels import ClassPrior
 from genclass.classifiers.transforms import Transform
 from genclass.cli.reading import ROW_NAMES, Cells, Source, find, no_such_columns, tidy
-from genclass.cli.training import IDENTIFIER
+from genclass.cli.training import IDENTIFIER, refuse_totals
 from genclass.cli.values import Notation, NotNumbers
 from genclass.core.errors import listed
 
@@ -39,6 +39,8 @@ class Predictor:
             self.inputs = self._match(list(cells.columns))
             self.copied = [name for name in cells.columns if name not in self.inputs]
         X = self._features(cells)
+        if not self.n_rows:
+            refuse_totals(X, cells)
         try:
             results = self._results(X if hasattr(self.model, "feature_names_in_") else _unnamed(X))
         except ValueError as error:

@@ -84,7 +84,9 @@ class Source:
                 lines_below = islice(lines, self.skip_rows, None)
                 while (header := next(lines_below, "")).isspace():
                     number += 1
-                self.sep = self.sep or _separator(header)
+                self.sep = self.sep or (
+                    "\t" if ".tsv" in self.path.suffixes else _separator(header)
+                )
                 reader = csv.reader(
                     chain([header], lines_below),
                     delimiter=self.sep,

@@ -41,7 +41,7 @@ class Roles:
 
 @dataclass
 class Training:
-    """A file's labelled rows. Features are float columns of `X`, and categories are objects."""
+    """A file's labelled rows, by their numbers there. Categories are the object columns of `X`."""
 
     X: pd.DataFrame
     y: pd.Series
@@ -53,20 +53,14 @@ class Training:
     def categorical(self) -> list[str]:
         return self.X.columns[self.X.dtypes == "object"].tolist()
 
-    def for_fitting(self) -> tuple[pd.DataFrame, pd.Series | None, str | None]:
-        """X, y and the formula. Categories need one, for the models that dummy-code them."""
-        if not (self.formula or self.categorical):
-            return self.X, self.y, None
-        target = re.sub(r"([`\\])", r"\\\1", str(self.y.name))
-        formula = self.formula or f"`{target}` ~ ."
+    def for_fitting(self) -> tuple[pd.DataFrame, pd.Series | None]:
+        """X and y; or for a formula, all its columns."""
+        if not self.formula:
+            return self.X, self.y
         # A column that the formula subtracts must be there, but is never read.
-        named = parse(formula).names.values()
+        named = parse(self.formula).names.values()
         unread = {name: np.nan for name in named if self.left_out.get(name) == _UNUSED}
-        return (
-            pd.concat([self.X, self.y, pd.DataFrame(unread, self.X.index)], axis=1),
-            None,
-            formula,
-        )
+        return pd.concat([self.X, self.y, pd.DataFrame(unread, self.X.index)], axis=1), None
 
     def facts(self) -> dict[str, Any]:
         """What was read, as JSON."""
@@ -138,9 +132,9 @@ def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
             f"{source.path} has no feature beside {target!r}."
             + f" Left out were {listed(left_out)}; keep one with --numeric." * bool(left_out)
         )
-    X = pd.DataFrame(features)
-    _refuse_totals(X, cells)
-    y = _labels(cells, target, notation, target in categorical)
+    X = pd.DataFrame(features).set_axis(cells.rows)
+    refuse_totals(X, cells)
+    y = _labels(cells, target, notation, target in categorical).set_axis(cells.rows)
     return Training(X, y, _groups(cells, groups, notation), roles.formula, left_out)
 
 
@@ -148,8 +142,8 @@ def _is_identifier(cells: Cells, name: str, values: Array | None) -> bool:
     """By its name, or because its `values`, if it has numbers, count the rows."""
     if values is not None and not np.array_equal(values, values.round(), equal_nan=True):
         return name == ROW_NAMES
-    if IDENTIFIER.fullmatch(name):
-        return True
+    if IDENTIFIER.fullmatch(name):  # unless it is a dummy code, such as smoker_no
+        return values is None or name == ROW_NAMES or len(np.unique(values)) > 2
     return values is not None and len(cells) >= 10 and bool((np.diff(np.sort(values)) == 1).all())
 
 
@@ -252,11 +246,11 @@ def _without_empty_rows(source: Source) -> Cells:
         filled |= pc.not_equal(as_text(cells, name), "").to_numpy()
         if filled.all():
             return cells
-    source.blank_rows += np.count_nonzero(~filled)
+    source.blank_rows += int(np.count_nonzero(~filled))
     return Cells({n: c.filter(filled) for n, c in cells.columns.items()}, cells.rows[filled])
 
 
-def _refuse_totals(X: pd.DataFrame, cells: Cells) -> None:
+def refuse_totals(X: pd.DataFrame, cells: Cells) -> None:
     values = X.select_dtypes(float).to_numpy()
     last, above = values[-1], values[:-1]
     is_sum = np.isclose(last, np.nansum(above, axis=0), rtol=1e-6, atol=0)
