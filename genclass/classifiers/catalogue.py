@@ -15,11 +15,18 @@ class Family:
     name: str
     plug_in: type[GenerativeClassifier]
     bayesian: type[GenerativeClassifier] | None = None
+    # The tables on which `compare` tries it by default: all "numbers", or with "factors" too.
+    suits: tuple[str, ...] = ("numbers",)
+
+    @property
+    def forms(self) -> dict[str, type[GenerativeClassifier]]:
+        twin = {} if self.bayesian is None else {f"bayesian-{self.name}": self.bayesian}
+        return {self.name: self.plug_in} | twin
 
 
 FAMILIES = [
-    Family("lda", normal.LDA, normal.BayesianLDA),
-    Family("qda", normal.QDA, normal.BayesianQDA),
+    Family("lda", normal.LDA, normal.BayesianLDA, ("numbers", "factors")),
+    Family("qda", normal.QDA, normal.BayesianQDA, ("numbers", "factors")),
     Family("diagonal-lda", normal.DiagonalLDA, normal.BayesianDiagonalLDA),
     Family("gaussian-nb", normal.GaussianNB, normal.BayesianGaussianNB),
     Family("isotropic-lda", normal.IsotropicLDA, normal.BayesianIsotropicLDA),
@@ -27,15 +34,10 @@ FAMILIES = [
     Family("rda", rda.RDA, BayesianRDA),
     Family("student-da", student.StudentDA, BayesianStudentDA),
     Family("kernel-nb", kernel.KernelNB),
-    Family("mixed-nb", mixed.MixedNB, mixed.BayesianMixedNB),
+    Family("mixed-nb", mixed.MixedNB, mixed.BayesianMixedNB, ("factors",)),
 ]
 
 
 def classifiers() -> dict[str, type[GenerativeClassifier]]:
     """The classes by name, twins next to each other."""
-    return {
-        prefix + family.name: form
-        for family in FAMILIES
-        for prefix, form in (("", family.plug_in), ("bayesian-", family.bayesian))
-        if form is not None
-    }
+    return {name: form for family in FAMILIES for name, form in family.forms.items()}

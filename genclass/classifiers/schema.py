@@ -118,6 +118,13 @@ def is_numeric(column: pd.Series) -> bool:
     return pd.api.types.infer_dtype(column.dropna() if column.dtype == object else column) in kinds
 
 
+def has_factors(table: pd.DataFrame | Array) -> bool:
+    """Whether any column holds text, categories or booleans."""
+    frame = pd.DataFrame(table, copy=False)
+    suspects = (j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "iuf")
+    return not all(is_numeric(frame.iloc[:, j]) for j in suspects)
+
+
 def _has_names(table: pd.DataFrame | Array) -> bool:
     return isinstance(table, pd.DataFrame) and not isinstance(table.columns, pd.RangeIndex)
 

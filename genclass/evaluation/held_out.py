@@ -25,6 +25,7 @@ class HeldOut:
     method: str  # how the rows were held out, in words
     model: Any = None  # fitted to all rows, if the method needed that
     pareto_k: Array | None = None
+    in_sample: float = np.nan  # that model's log score of its own training labels
 
 
 def elpd_data(

@@ -1,6 +1,7 @@
 """Leave-one-out: each row's class probabilities from a fit without that row."""
 
 import warnings
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -67,14 +68,22 @@ def loo(model: Any, X: Table, y: Any = None) -> "ELPDData":
     >>> round(gc.loo(gc.LDA(formula="Species ~ ."), gc.datasets.iris()).elpd, 1)
     -8.1
     """
-    result = left_out(model, X, y)
-    model = result.model
-    found, codes = encode_labels(model.labels_of(X, y) if y is None else y)
-    codes = positions(found, model.classes_)[codes]
-    values = floored(of_own_class(result.log_proba, codes))
-    in_sample = floored(of_own_class(log_proba(model, X, model.classes_), codes))
+    result = with_in_sample(left_out(model, X, y), X, y)
+    values = floored(of_own_class(result.log_proba, _codes(result.model, X, y)))
     n_draws = 0 if result.pareto_k is None else model.chains * model.draws
-    return elpd_data(values, float((in_sample - values).sum()), result.pareto_k, n_draws)
+    return elpd_data(values, result.in_sample - float(values.sum()), result.pareto_k, n_draws)
+
+
+def with_in_sample(result: HeldOut, X: Table, y: Any) -> HeldOut:
+    """Add the in-sample score, whose excess is the effective number of parameters."""
+    model = result.model
+    own = of_own_class(log_proba(model, X, model.classes_), _codes(model, X, y))
+    return replace(result, in_sample=float(floored(own).sum()))
+
+
+def _codes(model: Any, X: Table, y: Any) -> Array:
+    found, codes = encode_labels(model.labels_of(X, y) if y is None else y)
+    return positions(found, model.classes_)[codes]
 
 
 def left_out(model: Any, X: Table, y: Any = None, most_refits: float = np.inf) -> HeldOut:
@@ -85,7 +94,7 @@ def left_out(model: Any, X: Table, y: Any = None, most_refits: float = np.inf) -
     if isinstance(model, GenerativeClassifier):
         return _generative(model, X, y, most_refits)
     if hasattr(model, "held_out"):
-        return model.held_out(X, y)
+        return model.held_out(X, y, most_refits)
     return _by_refits(model, as_table(X), np.asarray(y))
 
 

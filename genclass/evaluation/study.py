@@ -1,0 +1,77 @@
+"""One labelled table, handed to each model in the form that it takes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from genclass.classifiers.formulas import Design
+from genclass.classifiers.labels import encode_labels, require_classes
+from genclass.classifiers.schema import Table, as_table, has_factors
+from genclass.core.rows import Array
+from genclass.evaluation.candidates import Candidates, Models, candidates
+from genclass.evaluation.logistic import Logistic
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    X: Table  # as given
+    features: Table  # the formula's terms with their factors whole, or X without the labels
+    formula: str | None
+    classes: Array
+    codes: Array
+
+    @classmethod
+    def of(cls, X: Table, y: Any, formula: str | None, models: Models) -> "Study":
+        X = features = as_table(X)
+        own = models.values() if isinstance(models, dict) else models
+        formulas = [getattr(m, "formula", None) for m in own] if _is_collection(own) else []
+        for stated in filter(None, [formula, getattr(models, "formula", None), *formulas]):
+            if not isinstance(X, pd.DataFrame):
+                raise ValueError("A formula finds its columns by name, so X must be a data frame.")
+            design = Design.of(stated, X, dummies=False)
+            if y is None and design.response is not None:
+                y = X[design.response]
+            if stated is formula:
+                features = design.features(X)
+                break
+            features = features.drop(columns=[design.response], errors="ignore")
+        if y is None:
+            raise ValueError("Give the labels y, or a formula that names their column.")
+        classes, codes = encode_labels(y)
+        if len(codes) != len(X):
+            raise ValueError(f"X has {len(X)} rows, but y has {len(codes)} labels.")
+        require_classes(classes, np.bincount(codes))
+        return cls(X, features, formula, classes, codes.astype(np.intp))
+
+    @property
+    def y(self) -> Array:
+        return self.classes[self.codes]
+
+    def entries(self, models: Models, seed: int) -> tuple[Candidates, dict[str, tuple[Any, Table]]]:
+        """The candidates, and for each an unfitted copy with the table that it is to see."""
+        chosen = candidates(models, self.features)
+        return chosen, {
+            name: self._entry(clone(model), name in chosen.by_name, seed)
+            for name, model in chosen.models.items()
+        }
+
+    def _entry(self, model: Any, adapt: bool, seed: int) -> tuple[Any, Table]:
+        parameters = model.get_params()
+        unseeded = [k for k, v in parameters.items() if k.endswith("random_state") and v is None]
+        model.set_params(**dict.fromkeys(unseeded, seed))
+        if "formula" not in parameters:
+            if self.formula is None or isinstance(model, Logistic):
+                return model, self.features
+            return model, Design.of(self.formula, self.X, dummies=True).features(self.X)
+        if model.formula or self.formula:
+            return model.set_params(formula=model.formula or self.formula), self.X
+        if adapt and isinstance(self.features, pd.DataFrame) and has_factors(self.features):
+            model.set_params(formula="~ .")  # dummy-codes the factors, where the model needs that
+        return model, self.features
+
+
+def _is_collection(models: Any) -> bool:
+    return isinstance(models, list | tuple | type({}.values()))
