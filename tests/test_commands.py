@@ -78,7 +78,8 @@ def test_a_wrong_model_name_lists_them_all(run):
 
 def test_compare_prints_the_library_s_comparison(run):
     printed = run("compare --models 'lda, bayesian-lda,qda'")
-    expected = gc.compare(X, Y, ["lda", "bayesian-lda", "qda"], random_state=0)
+    by_line = X.set_axis(X.index + 2)
+    expected = gc.compare(by_line, Y, ["lda", "bayesian-lda", "qda"], random_state=0)
     assert printed.out == f"{expected}\n"
     assert "Read 150 rows from iris.csv" in printed.err
 
@@ -174,6 +175,20 @@ def test_a_row_with_nothing_observed_keeps_its_place(run):
     assert proba(table(run("predict lda.nc new.csv --class-prior uniform")))[1, 0] == pytest.approx(
         1 / 3
     )
+
+
+def test_a_single_column(run):
+    gc.save(gc.LDA().fit(X[["Petal.Width"]], Y), "m.nc")
+    Path("new.csv").write_text("Petal.Width\n0.2\n\n2.2\n\n")
+    assert proba(table(run("predict m.nc new.csv")))[:, 2].round(2).tolist() == [0, 0.33, 1]
+    Path("new.csv").write_text("Petal.Width\n0,2\n2,2\n")
+    assert "--sep" in run("predict m.nc new.csv", 2).err
+    assert table(run("predict m.nc new.csv --sep ';'"))["predicted"][1] == "virginica"
+
+
+def test_a_row_of_totals_is_not_classified(run):
+    pd.concat([X, X.sum().to_frame().T]).to_csv("new.csv", index=False)
+    assert "Row 152 holds the totals" in run("predict lda.nc new.csv", 2).err
 
 
 def test_a_model_from_python_with_levels_that_are_not_text(run):

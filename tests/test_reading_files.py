@@ -60,6 +60,7 @@ def assert_is_clean(data, target):
     found = data.X.assign(**{target: data.y})[TABLES[target].columns]
     assert set(data.X) == set(TABLES[target]) - {target}
     found = found.astype(dict.fromkeys(data.categorical, "str"))
+    found = found.reset_index(drop=True)
     pd.testing.assert_frame_equal(found, TABLES[target], check_dtype=False, check_exact=True)
 
 
@@ -273,8 +274,9 @@ def test_a_measurement_that_looks_like_an_identifier_can_be_kept():
 
 def test_a_formula_reads_only_its_columns():
     path = text(csv(IRIS.assign(id=IRIS.index, junk=["?"] + ["1"] * 149), index=True))
-    X, y, formula = read(path, "--formula 'Species ~ . - junk - id'").for_fitting()
-    assert gc.LDA(formula=formula).fit(X, y).features_ == tuple(IRIS.columns[:4])
+    data = read(path, "--formula 'Species ~ . - junk - id'")
+    model = gc.LDA(formula=data.formula).fit(*data.for_fitting())
+    assert model.features_ == tuple(IRIS.columns[:4])
 
 
 def test_sheets(capsys):

@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from genclass.classifiers.labels import ClassPrior
 from genclass.classifiers.transforms import Transform
+from genclass.cli.features import IDENTIFIER, refuse_totals
 from genclass.cli.reading import ROW_NAMES, Cells, Source, find, no_such_columns, tidy
-from genclass.cli.training import IDENTIFIER, refuse_totals
 from genclass.cli.values import Notation, NotNumbers
 from genclass.core.errors import listed
 

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from itertools import batched, chain, islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -157,8 +157,10 @@ class Source:
 
     def _batches_of(self, records: Iterator[Record]) -> Iterator[Cells]:
         header = next((record for record in records if not _is_blank(record[1])), None)
-        records = self._without_blank_rows(records)
-        if header is None or not (first := list(islice(records, 100))):
+        if header is None:
+            return
+        records = self._without_blank_rows(records, len(header[1]))
+        if not (first := list(islice(records, 100))):
             return
         names = _names(header[1], self.path)
         if _has_unheaded_row_names(len(names), first):
@@ -167,13 +169,17 @@ class Source:
         if not names[0] and any(cells[0].strip() for _, cells in first):
             places = {ROW_NAMES: 0} | places
         unnamed = sorted(set(range(len(names))) - set(places.values()))
-        for batch in batched(chain(first, records), _batch_rows(len(names))):
-            rows = [
-                cells if len(cells) == len(names) else self._fitted(number, cells, header, names)
-                for number, cells in batch
-            ]
-            flat = pc.utf8_trim_whitespace(pa.array(list(chain.from_iterable(rows)), pa.string()))
-            starts = np.arange(len(rows)) * len(names)
+        records = chain(first, records)
+        while True:
+            # One flat list: a list for each row would keep the garbage collector busy.
+            rows, text, width = [], [], len(names)
+            for number, cells in islice(records, _batch_rows(width)):
+                rows.append(number)
+                text += cells if len(cells) == width else self._fitted(number, cells, header, names)
+            if not rows:
+                return
+            flat = pc.utf8_trim_whitespace(pa.array(text, pa.string()))
+            starts = np.arange(len(rows)) * width
             for j in unnamed:
                 if any(flat.take(starts + j).to_pylist()):
                     raise ValueError(
@@ -181,11 +187,11 @@ class Source:
                         f"{header[0]}. Name it. {TITLE_HINT}"
                     )
             columns = {name: flat.take(starts + j) for name, j in places.items()}
-            yield Cells(columns, np.array([number for number, _ in batch]))
+            yield Cells(columns, np.array(rows))
 
-    def _without_blank_rows(self, records: Iterator[Record]) -> Iterator[Record]:
+    def _without_blank_rows(self, records: Iterator[Record], width: int) -> Iterator[Record]:
         """Empty cells between rows of data are a row with every value missing, and stay."""
-        held = []
+        held: list[Record] = []
         for record in records:
             cells = record[1]
             if (cells and cells[0].strip()) or not _is_blank(cells):
@@ -193,7 +199,7 @@ class Source:
                     yield from held
                     held = []
                 yield record
-            elif len(cells) > 1:
+            elif len(cells) > 1 or width == 1:
                 held.append(record)
             else:
                 self.blank_rows += 1
@@ -252,7 +258,8 @@ def _has_unheaded_row_names(n_names: int, records: list[Record]) -> bool:
     """R's write.table leaves the row names out of the header, which is then one cell short."""
     rows = [cells for _, cells in records if not _is_blank(cells)]
     return (
-        all(len(cells) == n_names + 1 for cells in rows)
+        n_names > 1  # under one name, 1,5 is a decimal comma
+        and all(len(cells) == n_names + 1 for cells in rows)
         and any(cells[-1].strip() for cells in rows)
         and len({cells[0] for cells in rows}) == len(rows)
     )

@@ -11,20 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from genclass.classifiers.formula_terms import ALIAS, parse
+from genclass.cli.features import MANY, feature, refuse_totals
 from genclass.cli.reading import ROW_NAMES, Cells, Source, find, no_such_columns, tidy
-from genclass.cli.values import MISSING, Notation, NotNumbers, as_text
+from genclass.cli.values import MISSING, Notation, as_text
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 
-IDENTIFIER = re.compile(
-    r"(?i:id|index|row|row[._ ]?(names?|id|number)|obs|unnamed: \d+|\.\.\.1|__index_level_\d+__"
-    r"|id[._ -].*|.*[._ -](id|no|nr)\.?)|.*[a-z]I[dD]|Nr\.?|No\.?|#|"
-)
-_DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?([-/.])\d\d?\2\d{4})([ T]\d.*)?")
-_QUANTITY = re.compile(r"[^\w\s]{0,3}\s?\d[\d\s.,']*([eE][-+]?\d+)?[^\d]{0,8}")  # $5, 5.1 cm, (3)
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 _UNUSED = "not in the formula"
-_MANY = 20  # fewer distinct values may be a measurement or a category by chance
 
 
 @dataclass
@@ -102,7 +96,8 @@ def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
             raise no_such_columns(absent, names, source.path)
         return [find(name, names) or ROW_NAMES for name in split]
 
-    target, mentioned, used = roles.target, [], names
+    mentioned: list[str] = []
+    target, used = roles.target, names
     if roles.formula:
         target, mentioned, used = _formula_columns(roles.formula, names, source)
     if not target or (target := find(target, names)) is None:
@@ -122,7 +117,7 @@ def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
         elif name in numeric:
             values = notation.numbers(cells, name)
         else:
-            values = _feature(cells, name, notation, is_stated=name in mentioned)
+            values = feature(cells, name, notation, is_stated=name in mentioned)
         if isinstance(values, str):
             left_out[name] = values
         else:
@@ -138,62 +133,6 @@ def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
     return Training(X, y, _groups(cells, groups, notation), roles.formula, left_out)
 
 
-def _is_identifier(cells: Cells, name: str, values: Array | None) -> bool:
-    """By its name, or because its `values`, if it has numbers, count the rows."""
-    if values is not None and not np.array_equal(values, values.round(), equal_nan=True):
-        return name == ROW_NAMES
-    if IDENTIFIER.fullmatch(name):  # unless it is a dummy code, such as smoker_no
-        return values is None or name == ROW_NAMES or len(np.unique(values)) > 2
-    return values is not None and len(cells) >= 10 and bool((np.diff(np.sort(values)) == 1).all())
-
-
-def _feature(cells: Cells, name: str, notation: Notation, is_stated: bool) -> Any:
-    """The column's values, or the reason why it is no feature."""
-    try:
-        values = notation.numbers(cells, name)
-    except NotNumbers as error:
-        return _text_feature(cells, name, notation, is_stated, error)
-    if set(np.unique(values[~np.isnan(values)])) <= {0, 1} and _holds_words(cells, name):
-        return notation.categories(cells, name)  # TRUE and FALSE
-    if is_stated:
-        return values
-    if np.isnan(values).all():
-        return "without values"
-    if _is_identifier(cells, name, values):
-        return "as identifiers"
-    if len(values) >= _MANY and (values == values.round()).all() and (np.diff(values) > 0).all():
-        raise ValueError(
-            f"Column {name!r} holds whole numbers that rise with every row, as an identifier does. "
-            "Give it to --ignore if it is one, or to --numeric if it is a measurement."
-        )
-    return values
-
-
-def _text_feature(
-    cells: Cells, name: str, notation: Notation, is_stated: bool, not_numbers: NotNumbers
-) -> Any:
-    if not is_stated and _is_identifier(cells, name, None):
-        return "as identifiers"
-    present = as_text(cells, name).to_pandas().loc[lambda t: ~t.isin(["", *notation.missing])]
-    distinct = present.unique()
-    sample = distinct[:1000].tolist()
-    if all(_DATE.fullmatch(text) for text in sample):
-        if not is_stated:
-            return "as dates"
-    elif 2 * sum(bool(_QUANTITY.fullmatch(text)) for text in sample) >= len(sample):
-        raise ValueError(f"{not_numbers} If it is no measurement, use --categorical or --ignore.")
-    if not is_stated and len(distinct) > min(max(len(present) / 2, _MANY), len(present) - 1):
-        return "as identifiers"
-    if not is_stated and len(distinct) == 1:
-        return "with one value"
-    return notation.categories(cells, name)
-
-
-def _holds_words(cells: Cells, name: str) -> bool:
-    words = pc.match_substring_regex(as_text(cells, name).unique(), "(?i)^(true|false)$")
-    return bool(pc.any(words).as_py())
-
-
 def _labels(cells: Cells, name: str, notation: Notation, is_stated: bool) -> pd.Series:
     """Only an empty cell is missing here: NA and None can be classes."""
     y = replace(notation, missing=()).categories(cells, name).rename(name)
@@ -207,7 +146,7 @@ def _labels(cells: Cells, name: str, notation: Notation, is_stated: bool) -> pd.
     is_continuous = len(set(labels) - {*numbers, *MISSING}) == 0 and any(
         re.search(r"[.,]0*[1-9]", label) for label in numbers
     )
-    if not is_stated and (is_continuous or len(labels) > max(len(y) / 2, _MANY)):
+    if not is_stated and (is_continuous or len(labels) > max(len(y) / 2, MANY)):
         raise ValueError(
             f"Column {name!r} has {len(labels):,} different values, such as {listed(labels[:3])}, "
             "which do not look like classes. Name another column, or give this one to "
@@ -248,15 +187,6 @@ def _without_empty_rows(source: Source) -> Cells:
             return cells
     source.blank_rows += int(np.count_nonzero(~filled))
     return Cells({n: c.filter(filled) for n, c in cells.columns.items()}, cells.rows[filled])
-
-
-def refuse_totals(X: pd.DataFrame, cells: Cells) -> None:
-    values = X.select_dtypes(float).to_numpy()
-    last, above = values[-1], values[:-1]
-    is_sum = np.isclose(last, np.nansum(above, axis=0), rtol=1e-6, atol=0)
-    is_beyond = last > 2 * np.nan_to_num(above).max(axis=0, initial=0)
-    if (is_sum | np.isnan(last)).all() and is_beyond.any():
-        raise ValueError(f"Row {cells.rows[-1]} holds the totals of the rows above. Delete it.")
 
 
 def _some(items: list[str], most: int = 12) -> str:

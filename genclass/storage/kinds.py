@@ -154,9 +154,10 @@ def _families() -> dict[str, Any]:
 
 
 def _family_name(family: Any) -> str:
-    if type(_families().get(family.name)) is not type(family):
+    name = family.name
+    if type(_families().get(name)) is not type(family):
         raise ValueError(
             f"it holds a distribution of type {type(family).__name__}, which is not one of "
             "SciPy's named families"
         )
-    return family.name
+    return name
