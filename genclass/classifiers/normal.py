@@ -126,7 +126,7 @@ class QDA(NormalPlugIn):
     class_prior : sequence, dict or "uniform", optional
         Fixed p(y). By default, the class frequencies.
     ddof : {1, 0}
-        1 divides the scatter by n_k − 1, as R does; 0 gives maximum likelihood, as scikit-learn does.
+        1 divides the scatter by n_k − 1, as R does; 0 is maximum likelihood, as in scikit-learn.
     shrinkage : float in [0, 1] or "auto", optional
         The weight on the covariance's diagonal. "auto" chooses it by the OAS rule.
     formula : str, optional

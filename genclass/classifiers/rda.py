@@ -20,6 +20,7 @@ from genclass.core.structure import Structure
 type Share = float | Literal["auto"]
 
 _FEW_ROWS = 400
+_OUTLIERS = 20
 
 
 class RDA(DiscriminantFunctions, NormalParameters):
@@ -99,19 +100,20 @@ class RDA(DiscriminantFunctions, NormalParameters):
 
     def _left_out_log_density(self, rows: Rows) -> Array | None:
         rows = replace(rows, X=self.columns_.take(rows.X))
-        n, d = rows.X.shape
+        (n, d), searches = rows.X.shape, "auto" in (self.pooling, self.shrinkage)
         # Among few rows, each sways the others' losses too, so the whole search must be redone.
-        searches = "auto" in (self.pooling, self.shrinkage)
-        if (searches and n <= _FEW_ROWS) or d > n or rows.class_count.min() < 3:
-            return None
-        if np.isnan(rows.X).any():
+        few = searches and n <= _FEW_ROWS
+        if few or d > n or rows.class_count.min() < 3 or np.isnan(rows.X).any():
             return None
         chosen = friedman_search.choose_without_each(rows, self.ddof, *self._grids())
         try:
             result = left_out_log_density(rows, self.ddof, *chosen)
         except np.linalg.LinAlgError:
             return None  # the refit will name the cause
-        return result if np.isfinite(result).all() else None
+        if searches and n <= friedman_search.MOST_SCORED:  # among more, only the outliers do
+            distances = self.densities_.distances(rows.X)[np.arange(n), rows.codes]
+            result[np.argsort(distances)[-_OUTLIERS:]] = np.nan
+        return result
 
     def normal(self) -> Normal:
         self._require_fitted()

@@ -28,7 +28,7 @@ _LEVELS = np.array(list(_BOUNDS.values()))
 
 
 def summarise(model: GenerativeClassifier) -> Summary:
-    """Counts, p(y), and the densities' parameters; for a Bayesian model, intervals and the prior."""
+    """Counts, p(y) and the densities' parameters; for a Bayesian model, intervals and prior."""
     size = [_counted(len(model.classes_), "classes"), _counted(len(model.features_), "feature")]
     if hasattr(model, "class_count_"):
         size.insert(0, _counted(model.class_count_.sum(), "row"))
@@ -87,13 +87,11 @@ def _described(prior: Any) -> str:
 
 def _sampling(convergence: Any) -> str:
     chains, draws = convergence.stats["diverging"].shape
-    return " ".join(
-        [
-            f"NUTS, {chains} × {draws:,} draws; R-hat {convergence.r_hat:.3f}, lowest effective "
-            f"sample size {convergence.ess:,.0f}, {_counted(convergence.divergences, 'divergence')}.",
-            *convergence.problems,
-        ]
+    run = (
+        f"NUTS, {chains} × {draws:,} draws; R-hat {convergence.r_hat:.3f}, lowest effective sample "
+        f"size {convergence.ess:,.0f}, {_counted(convergence.divergences, 'divergence')}."
     )
+    return " ".join([run, *convergence.problems])
 
 
 def _classes(model: GenerativeClassifier) -> pd.DataFrame:

@@ -28,7 +28,7 @@ class BayesError:
 
 def exact_error(rule: Rule) -> float | None:
     """By a formula or quadrature, or None where neither serves."""
-    densities, possible = rule.densities, np.flatnonzero(rule.class_prior)
+    densities, possible = rule.densities, np.flatnonzero(rule.class_prior).tolist()
     prior = rule.class_prior[possible]
     if len(possible) == 1:
         return 0.0

@@ -18,7 +18,7 @@ from genclass.core.estimates import VARIANCE_FLOOR, variance_floor
 from genclass.core.friedman import borrowed
 from genclass.core.holes import Holes
 from genclass.core.matrices import Dense, squared_norm
-from genclass.core.moments import Moments
+from genclass.core.moments import Moments, ratio
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
@@ -128,16 +128,20 @@ class Search:
         least = np.where(gamma == 0, DEPENDENT, 0)
         inverse = np.where(spectrum > least * size, 1 / spectrum, np.nan)
         v, r = (self._on_basis(V, vectors).mT for V in (rows.X, gaps))
-        downdate = (1 - gamma) * leaving[:, None]
-        remaining = 1 - downdate * (inverse @ (v * v))
+        downdate, vv, rv, rr = (1 - gamma) * leaving[:, None], v * v, r * v, r * r
+        remaining = 1 - downdate * (inverse @ vv)
         remaining[remaining <= least] = np.nan
-        distance = inverse @ (r * r) + downdate * (inverse @ (r * v)) ** 2 / remaining
+        cross = inverse @ rv
+        lever = downdate * cross / remaining  # Σ⁻¹ r without the row is Σ⁻¹ (r + lever · v) with it
+        distance = inverse @ rr + lever * cross
         log_det = np.log(remaining) - np.log(inverse).sum(axis=2, keepdims=True)
         log_det += xlogy(unspanned, gamma * size)
 
-        # The change in the target counts by the target's mean share of the eigenvalues.
+        # The change in the target counts by the target's share in the distance, and in the volume.
+        twice = gamma * size * inverse**2
+        due = twice @ rr + lever * (2 * (twice @ rv) + lever * (twice @ vv))
+        distance *= dof[:, None] * np.exp(np.clip(ratio(due, distance), 0, 1) * log_growth[:, None])
         share = (gamma * size * inverse.sum(axis=2, keepdims=True) + unspanned) / d
-        distance *= dof[:, None] * np.exp(share * log_growth[:, None])
         log_det += d * (share * log_shrink[:, None] - np.log(dof)[:, None])
         return -(distance + log_det) / 2
 

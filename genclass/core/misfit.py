@@ -43,7 +43,7 @@ def tails(classes: Classes) -> Misfit:
     for own in residuals:
         enough = len(own) > 3 * own.shape[1]
         squares = squared_norm(own @ (_whitener(own) if enough else pooled))
-        radii.append(ratio(squares, squares.mean()))
+        radii.append(squares / (squares.mean() or 1))
     kurtosis = np.mean(np.concatenate(radii) ** 2) / (1 + 2 / max(pooled.shape[1], 1))
     return Misfit(kurtosis, kurtosis)
 
@@ -80,8 +80,8 @@ def unequal_covariances(classes: Classes) -> Misfit:
 
 def unequal_variances(classes: Classes) -> Misfit:
     """The ratio of the largest to the smallest spread of a feature, as mean absolute deviations."""
-    cells = sum((~np.isnan(X)).sum(axis=0) for X in classes)
-    spread = ratio(sum(np.abs(_residuals(X)).sum(axis=0) for X in classes), np.asarray(cells))
+    deviations = np.abs(np.vstack([_residuals(X) for X in classes]))
+    spread = ratio(deviations.sum(axis=0), (~np.isnan(np.vstack(classes))).sum(axis=0))
     factor = spread.max() / max(spread.min(), 1e-12 * spread.max(), np.finfo(float).tiny)
     return Misfit(factor, factor, columns=(int(spread.argmax()), int(spread.argmin())))
 
@@ -118,7 +118,7 @@ def overdispersion(classes: Classes) -> Misfit:
 
 
 def _quantiles(X: Array, count: Array, levels: list[float]) -> Array:
-    """Of each column, with ties spread evenly over its finest step, so that rounding is no fault."""
+    """Of each column. Ties are spread over its finest step, so that rounding is no fault."""
     ordered = np.sort(X, axis=0)
     ranks = np.outer(levels, np.maximum(count - 1, 0)).round().astype(int)
     values, gaps = np.take_along_axis(ordered, ranks, axis=0), np.diff(ordered, axis=0)

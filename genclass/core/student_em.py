@@ -31,6 +31,7 @@ def fit_student(rows: Rows, pooled: bool, ddof: float, dof: float | None) -> Stu
     structure, K = Structure(pooled, "full"), rows.n_classes
     calm = tempered(rows)
     start = estimate(plug_in_moments(calm, structure, ddof, None), ddof)
+    rows = rows[np.argsort(_wildness(rows), kind="stable")]
     rows = replace(rows, X=rows.X - start.means[rows.codes])
     holes, repeats = Holes(rows, pooled), rows.repeats
     cells = (~holes.missing).sum(axis=1)
@@ -91,18 +92,25 @@ def tempered(rows: Rows) -> Rows:
 
     Unweighted, a single wild row would make all columns look like multiples of one another.
     """
-    excess = np.ones(len(rows))
+    wildness = _wildness(rows)
+    if wildness.max() == 1:
+        return rows
+    weights = rows.repeats / wildness**2
+    totals = np.bincount(rows.codes, weights, rows.n_classes)
+    rows = replace(rows, weights=weights * (rows.class_count / totals)[rows.codes])
+    return rows[np.argsort(wildness, kind="stable")]
+
+
+def _wildness(rows: Rows) -> Array:
+    """At least 1. Sort by it before taking moments, which are measured from a class's first row."""
+    wildness = np.ones(len(rows))
     for column in rows.X.T:
         tally = Tally.of(column, rows.weights)
         if len(tally.values) > 1:
             lower, median, upper = tally.quantiles(np.array([0.25, 0.5, 0.75]))
             if upper > lower:
-                excess = np.fmax(excess, np.abs(column - median) / (30 * (upper - lower)))
-    if excess.max() == 1:
-        return rows
-    weights = rows.repeats * np.minimum(excess, 1e150) ** -2
-    totals = np.bincount(rows.codes, weights, rows.n_classes)
-    return replace(rows, weights=weights * (rows.class_count / totals)[rows.codes])
+                wildness = np.fmax(wildness, np.abs(column - median) / (30 * (upper - lower)))
+    return np.minimum(wildness, 1e150)
 
 
 def _require_spread(scale: Matrix, variances: Array, code: int | None) -> None:

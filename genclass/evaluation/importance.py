@@ -21,13 +21,13 @@ def importance_left_out(model: BayesianClassifier, rows: Rows) -> tuple[Array, A
     log_density, pareto_k = np.zeros((len(rows), rows.n_classes)), np.full(len(rows), -np.inf)
     for run in model.posterior_.blocks(len(rows)):
         for factor, log_weights in model._left_out_terms(rows, run):
-            smoothed, k = map(np.array, zip(*map(_smoothed, log_weights), strict=True))
+            smoothed, k = map(np.array, zip(*map(pareto_smoothed, log_weights), strict=True))
             log_density[run] += (log_mean_exp(factor + smoothed) - log_mean_exp(smoothed)).T
             pareto_k[run] = np.maximum(pareto_k[run], k)
     return log_density, np.where(pareto_k == -np.inf, 0, pareto_k)
 
 
-def _smoothed(log_weights: Array) -> tuple[Array, float]:
+def pareto_smoothed(log_weights: Array) -> tuple[Array, float]:
     """One row's log weights (S,) and their k."""
     if not np.isfinite(log_weights).all():
         return np.zeros_like(log_weights), np.inf

@@ -12,7 +12,7 @@ from genclass.core.errors import listed
 from genclass.core.rows import Array, Rows
 from genclass.core.sampled import SampledPosterior
 from genclass.evaluation.assumptions import Check
-from genclass.evaluation.importance import _smoothed
+from genclass.evaluation.importance import pareto_smoothed
 
 LARGEST_K = 0.7
 SENSITIVE = 0.05  # ArviZ's threshold
@@ -59,7 +59,7 @@ def _influence(
     k = np.full(len(rows), -np.inf)
     for run in sampled.blocks(len(rows)):
         for factor in _log_likelihoods(sampled, rows[run]):
-            k[run] = np.maximum(k[run], [_smoothed(-values)[1] for values in factor])
+            k[run] = np.maximum(k[run], [pareto_smoothed(-values)[1] for values in factor])
     if k.max() <= LARGEST_K:
         return Check("pareto k", True, "No single row sways the posterior.", k.max())
     high = np.argsort(-k)[: np.count_nonzero(k > LARGEST_K)]
