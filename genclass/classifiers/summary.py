@@ -18,7 +18,6 @@ from genclass.core.discrete_posteriors import Dirichlet, Gamma
 from genclass.core.elliptical import Normal
 from genclass.core.errors import listed
 from genclass.core.marginals import normal_quantiles, rate_quantiles, share_quantiles
-from genclass.core.moments import ratio
 from genclass.core.rows import Array
 
 type Tables = Iterator[tuple[str, pd.DataFrame]]
@@ -118,11 +117,10 @@ def _estimates(model: Any) -> Tables:
             yield "Variances", _spreads(model, model.variances_[:, columns], columns)
         if len(columns := model._columns_of("kernel")) and hasattr(model, "moments_"):
             moments = model.moments_.select(columns)
-            scatter = np.array([matrix.diagonal for matrix in moments.scatter])
             means = np.where(moments.cells > 0, moments.mean, np.nan)
             names = [model.features_[j] for j in columns]
             yield "Sample means", pd.DataFrame(means, model.classes_, names)
-            yield "Sample variances", _spreads(model, ratio(scatter, moments.cells - 1), columns)
+            yield "Sample variances", _spreads(model, _sample_variances(model, columns), columns)
         for name in ("rates", "bandwidths", "roughness"):
             if (
                 hasattr(model, f"{name}_")
@@ -138,13 +136,26 @@ def _estimates(model: Any) -> Tables:
 
 
 def _spreads(model: Any, variances: Array, columns: Array) -> pd.DataFrame:
-    """A row for each class that has its own, and one for them all."""
+    """A row for each class and a pooled one. If the model pools, those of the classes are their
+    sample variances, by which to judge that.
+    """
     names = [model.features_[j] for j in columns]
-    if len(variances) == 1:
+    if len(variances) > 1:
+        weights = np.maximum(model.class_count_ - getattr(model, "ddof", 1), 1e-9)
+        known = ~np.isnan(variances)
+        totals = weights @ known
+        pooled = weights @ np.where(known, variances, 0) / np.where(totals > 0, totals, np.nan)
+    elif hasattr(model, "moments_"):
+        variances, pooled = _sample_variances(model, columns), variances[0]
+    else:
         return pd.DataFrame(variances, ["(pooled)"], names)
-    weights = np.maximum(model.class_count_ - getattr(model, "ddof", 0), 0)
-    pooled = np.average(variances, axis=0, weights=weights)
     return pd.DataFrame([*variances, pooled], [*model.classes_, "(pooled)"], names)
+
+
+def _sample_variances(model: Any, columns: Array) -> Array:
+    moments = model.moments_.select(columns)
+    dof = moments.cells - getattr(model, "ddof", 1)
+    return moments.squares / np.where(dof > 0, dof, np.nan)
 
 
 def _fisher(model: GenerativeClassifier) -> Tables:

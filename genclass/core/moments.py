@@ -24,12 +24,13 @@ class Moments:
     cells: Array  # (K, d) observed values, or (K, 1) if the columns have the same number
     mean: Array  # (K, d)
     scatter: tuple[Matrix, ...]  # G sums of (x − mean)(x − mean)ᵀ
+    squares: Array  # (K, d): each class's part in their diagonals, which only `summary` shows
 
     @classmethod
     def empty(cls, structure: Structure, n_classes: int, n_features: int) -> "Moments":
         scatter = (_zero(structure, n_features),) * structure.n_matrices(n_classes)
-        count = np.zeros(n_classes)
-        return cls(structure, count, count[:, None], np.zeros((n_classes, n_features)), scatter)
+        count, zeros = np.zeros(n_classes), np.zeros((n_classes, n_features))
+        return cls(structure, count, count[:, None], zeros, scatter, zeros)
 
     @classmethod
     def of(cls, rows: Rows, structure: Structure) -> "Moments":
@@ -82,6 +83,7 @@ class Moments:
                 cells,
                 self.mean + share * gap,
                 self.structure.plus_outer(scatter, np.sqrt(self.cells * share) * gap),
+                self.squares + other.squares + self.cells * share * gap**2,
             )
 
     def select(self, columns: Array) -> "Moments":
@@ -92,6 +94,7 @@ class Moments:
             cells=per_column(self.cells, columns),
             mean=self.mean[:, columns],
             scatter=tuple(matrix.select(columns) for matrix in self.scatter),
+            squares=self.squares[:, columns],
         )
 
     def among(self, codes: Array, n_classes: int) -> "Moments":
@@ -107,7 +110,7 @@ class Moments:
             padded = (*scatter, _zero(self.structure, self.n_features))
             scatter = tuple(padded[k] for k in source)
         count, cells, mean = spread(self.count), spread(self.cells), spread(self.mean)
-        return Moments(self.structure, count, cells, mean, scatter)
+        return Moments(self.structure, count, cells, mean, scatter, spread(self.squares))
 
 
 def ratio(numerator: Array, count: Array) -> Array:
@@ -129,11 +132,12 @@ def _of_run(rows: Rows, structure: Structure) -> Moments:
     K, d = rows.n_classes, rows.X.shape[1]
     order = np.argsort(rows.codes, kind="stable")
     edges = np.searchsorted(rows.codes[order], np.arange(K + 1))
-    cells, mean = np.zeros((K, d)), np.zeros((K, d))
+    cells, mean, squares = np.zeros((3, K, d))
     scatter = [_zero(structure, d)] * structure.n_matrices(K)
     with np.errstate(invalid="ignore", over="ignore"):
         for k in np.flatnonzero(np.diff(edges)):
             members, g = order[edges[k] : edges[k + 1]], 0 if structure.pooled else k
+            before = scatter[g].diagonal.copy()
             for block in blocks(len(members), d, least=d if structure.is_full else 1):
                 weights = None if rows.weights is None else rows.weights[members[block]]
                 X = rows.X[members[block]].astype(float, copy=False)
@@ -144,9 +148,10 @@ def _of_run(rows: Rows, structure: Structure) -> Moments:
                     scatter[g] = scatter[g].plus_outer((np.sqrt(cells[k] * share) * gap)[None])
                 cells[k] += block_cells
                 mean[k] += share * gap
+            squares[k] = np.maximum(scatter[g].diagonal - before, 0)
     if (cells == cells[:, :1]).all():
         cells = cells[:, :1]
-    return Moments(structure, rows.class_count, cells, mean, tuple(scatter))
+    return Moments(structure, rows.class_count, cells, mean, tuple(scatter), squares)
 
 
 def _centre(X: Array, weights: Array | None, skip_missing: bool) -> tuple[Array, Array]:
