@@ -54,6 +54,9 @@ def cases():
         "mixed-nb-all-kinds": (gc.MixedNB(**kinds), mixed, y),
         "bayesian-mixed-nb-counts": (gc.BayesianMixedNB(**counts), mixed, y),
         "bayesian-mixed-nb-all-kinds": (gc.BayesianMixedNB(inference="nuts", **kinds), mixed, y),
+        "bayesian-qda-lkj": (gc.BayesianQDA(prior=gc.LKJPrior()), X, y),
+        "stack": (gc.Stack(), mixed, y),
+        "stack-stated": (gc.Stack({"lda": gc.LDA(), "kernel": gc.KernelNB()}), X, y),
         "bayes-rule": (gc.BayesRule(laws), X, None),
         "bayes-rule-normal": (
             gc.BayesRule({0: stats.norm(40, 3), 1: stats.norm(48, 3)}),

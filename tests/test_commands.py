@@ -156,6 +156,13 @@ def test_categories_and_missing_values(options, model, run):
     np.testing.assert_allclose(proba(found), expected, atol=1e-8)
 
 
+def test_a_stack(run):
+    PENGUINS.to_csv("penguins.csv", index=False)
+    assert "temperature" in run("fit penguins.csv --target species --model stack -o m.nc").out
+    expected = gc.Stack(formula="species ~ .").fit(PENGUINS).predict_proba(PENGUINS)
+    np.testing.assert_allclose(proba(table(run("predict m.nc penguins.csv"))), expected, atol=1e-8)
+
+
 def test_columns_are_found_by_name_and_the_others_are_copied(run):
     rows = X.iloc[:3, ::-1].rename(columns=str.upper)
     rows.assign(id=["007", "NA", "1e3"], predicted="a, b").to_csv("new.csv", index=False)

@@ -257,6 +257,10 @@ class Triangle(stats.rv_continuous):
     ("make", "reason"),
     [
         (lambda: gc.LDA(), "not fitted"),
+        (
+            lambda: gc.Stack([gc.LDA(), LogisticRegression()]).fit(X[::10], Y[::10]),
+            "Stack.models holds an object of type LogisticRegression",
+        ),
         (lambda: LogisticRegression().fit(X, Y), "not one of genclass's classifiers"),
         (lambda: gc.LDA(formula="~ Petal.Width.clip(0, 2)").fit(X, Y), "Python code"),
         (

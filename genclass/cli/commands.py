@@ -19,12 +19,11 @@ from genclass.cli.reading import Source
 from genclass.cli.training import Roles, Training, read_training
 from genclass.cli.values import MISSING, Notation
 from genclass.cli.writing import write, writer
+from genclass.evaluation.candidates import named
 from genclass.storage.atomic import writable
 
 
 def compare(arguments: Namespace) -> None:
-    from genclass.evaluation.candidates import named  # slow to import, and predict needs none of it
-
     models = None
     if arguments.models is not None:
         models = [name.strip() for name in arguments.models.split(",")]
@@ -69,8 +68,6 @@ def compare(arguments: Namespace) -> None:
 
 
 def fit(arguments: Namespace) -> None:
-    from genclass.evaluation.candidates import named
-
     model = named(arguments.model)
     if "formula" not in model.get_params(deep=False):
         raise ValueError(f"{arguments.model!r} is only for comparison, and cannot be saved.")
@@ -95,6 +92,9 @@ def fit(arguments: Namespace) -> None:
             output=str(arguments.output),
             class_prior=dict(zip(map(str, model.classes_), model.class_prior_, strict=True)),
         )
+    elif isinstance(model, gc.Stack):
+        parts = {"weight": model.weights_, "temperature": model.temperatures_}
+        print(pd.DataFrame(parts, list(model.members_)).round(3))
     else:
         print(model.summary())
     _notify(f"Wrote {arguments.output}.")

@@ -15,6 +15,7 @@ from genclass.cli.features import IDENTIFIER, refuse_totals
 from genclass.cli.reading import ROW_NAMES, Cells, Source, find, no_such_columns, tidy
 from genclass.cli.values import Notation, NotNumbers
 from genclass.core.errors import listed
+from genclass.evaluation.stack import Stack
 
 _SHARE = re.compile(r"(.+?)=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)", re.DOTALL)
 _AS_FACTOR = re.compile(r"(?:C|factor)\(\w+[,)].*")
@@ -69,7 +70,8 @@ class Predictor:
         if not hasattr(self.model, "feature_names_in_"):
             return self._by_position(names)
         available = set(names)
-        found = {wanted: find(wanted, available) for wanted in self.model.feature_names_in_}
+        needed = (name for member in _members(self.model) for name in member.feature_names_in_)
+        found = {wanted: find(wanted, available) for wanted in needed}
         if absent := [wanted for wanted, name in found.items() if name is None]:
             raise no_such_columns(absent, names, self.source.path)
         inputs = {name: wanted for wanted, name in found.items() if name is not None}
@@ -139,11 +141,18 @@ def class_prior(text: str | None, classes: Collection[Any]) -> ClassPrior:
     return {labels.get(n, n): float(share) for n, (_, share) in zip(names, shares, strict=True)}
 
 
+def _members(model: Any) -> list[Any]:
+    """The classifiers that read the columns: the model itself, or those in a `Stack`."""
+    if not isinstance(model, Stack):
+        return [model]
+    return [leaf for member in model.members_.values() for leaf in _members(member)]
+
+
 def _categories_of(model: Any) -> tuple[dict[str, list[Any]], set[str]]:
     """The levels of each categorical input, and the inputs that a formula compares with text."""
     levels: dict[str, list[Any]] = {}
     compared = set()
-    for member in getattr(model, "members_", [model]):
+    for member in _members(model):
         schema = member.design_.schema if member.design_ else member.schema_
         levels |= {name: values.tolist() for name, values in schema.levels.items()}
         for factor in member.design_.factors if member.design_ else ():

@@ -13,11 +13,12 @@ from pkgutil import iter_modules
 from genclass import classifiers, core
 from genclass.classifiers import catalogue
 from genclass.classifiers.bayes_rule import BayesRule
+from genclass.evaluation.stack import Stack
 
 
 def estimators() -> dict[str, type]:
     """The catalogue's classifiers, and the two that stand outside it."""
-    return {cls.__name__: cls for cls in (*catalogue.classifiers().values(), BayesRule)}
+    return {cls.__name__: cls for cls in (*catalogue.classifiers().values(), BayesRule, Stack)}
 
 
 def records() -> dict[str, type]:
