@@ -1,0 +1,1 @@
+"""Figures, a file for each kind. This is the only package that imports Matplotlib."""

@@ -1,0 +1,238 @@
+"""One feature at a time: class densities, discriminant functions, and the boundary."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from genclass.classifiers.bayesian import BayesianClassifier
+from genclass.classifiers.schema import Table
+from genclass.core.discriminants import DiscriminantScores
+from genclass.core.elliptical import Normal
+from genclass.core.intervals import check_prob
+from genclass.core.rows import Array
+from genclass.core.rule import Rule
+from genclass.plots.draws import log_density_draws
+from genclass.plots.observed import Feature, Features, Observed, require_generative, terms
+from genclass.plots.regions import title
+from genclass.plots.sheet import Sheet
+from genclass.plots.style import INK, Key, band, class_key, colour, curve, line, percent, styled
+from genclass.plots.view import Axis, Marginal, along
+
+_CUT: dict[str, Any] = {"color": INK, "linewidth": 1.1, "linestyle": "--"}
+_MOST_PANELS = 12
+_MOST_BARS = 60
+
+
+@styled()
+def plot_densities(
+    model: Any,
+    X: Table = None,
+    y: Any = None,
+    *,
+    feature: Feature | None = None,
+    weighted: bool = True,
+    prob: float | None = 0.9,
+    ax: Axes | None = None,
+) -> Axes:
+    """The class densities of one feature, and the points at which the decision changes.
+
+    Parameters
+    ----------
+    model : fitted generative classifier
+        Its other features are integrated out.
+    X, y : optional
+        Rows to mark along the axis.
+    feature : name or position, optional
+        By default the one that best separates the classes.
+    weighted : bool
+        Draw π_k f_k(x), whose highest curves cross at the boundary; if False, f_k(x).
+    prob : float or None
+        The probability of the pointwise bands on f_k(x) of a Bayesian model. None draws none.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> data = gc.datasets.two_normals()
+    >>> gc.plot_densities(gc.LDA(formula="class ~ x").fit(data), data).get_ylabel()
+    'prior × density'
+    """
+    (view,) = _views(model, X, y, feature, 1, prob)
+    sheet = Sheet.one(ax, (5.2, 3.0))
+    key = _draw_densities(sheet.ax, view, prob, weighted)
+    key += draw_cuts(sheet.ax, view.rule, view.axes[0])
+    sheet.ax.set_title(title(view))
+    sheet.finish(class_key(model.classes_, lines=True) + key, view.observed.note)
+    return sheet.ax
+
+
+@styled()
+def plot_feature_densities(
+    model: Any,
+    X: Table = None,
+    y: Any = None,
+    *,
+    features: Features = None,
+    prob: float | None = 0.9,
+) -> Array:
+    """f_k(x_j) in a panel for each feature: the factors of naive Bayes, or any model's marginals.
+
+    Categories and counts get bars, and a Bayesian model gets pointwise bands of probability
+    `prob`. By default it shows the twelve features that best separate the classes.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> penguins = gc.datasets.penguins()
+    >>> model = gc.MixedNB(formula="species ~ island + body_mass_g").fit(penguins)
+    >>> [ax.get_ylabel() for ax in gc.plot_feature_densities(model, penguins).flat]
+    ['probability', 'density']
+    """
+    views = _views(model, X, y, features, _MOST_PANELS, prob)
+    sheet = Sheet.wrapped(len(views), (2.7, 1.9))
+    for ax, view in zip(sheet.axes.flat, views, strict=False):
+        key = _draw_densities(ax, view, prob, weighted=False, width=30)
+    sheet.ax.set_title(type(model).__name__)
+    sheet.finish(class_key(model.classes_, lines=True) + key, views[0].observed.note)
+    return sheet.axes
+
+
+@styled()
+def plot_discriminants(
+    model: Any,
+    X: Table = None,
+    y: Any = None,
+    *,
+    feature: Feature | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The discriminant functions of one feature. The highest one decides.
+
+    For normal densities they are the δ_k(x) of `discriminants`, which are straight lines if the
+    classes share a variance. For any others they are log π_k f_k(x). The arguments are those of
+    `plot_densities`.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> data = gc.datasets.two_normals()
+    >>> gc.plot_discriminants(gc.LDA(formula="class ~ x").fit(data), data).get_ylabel()
+    'discriminant δ(x)'
+    """
+    (view,) = _views(model, X, y, feature, 1, None)
+    (axis,), rule, name = view.axes, view.rule, "log (prior × density)"
+    if isinstance(normal := rule.densities, Normal):
+        rule = replace(rule, densities=DiscriminantScores(normal.means, normal.matrices))
+        name = "discriminant δ(x)"
+    x = positions_on(axis)
+    scores = rule.log_joint(x[:, None])
+    sheet = Sheet.one(ax, (5.2, 3.0))
+    for k, score in enumerate(scores.T):
+        sheet.ax.plot(x, score, marker="o" * axis.is_discrete, gid="curve", **curve(k))
+    # A narrow class plunges so far that the crossings would be lost.
+    best = scores.max(axis=1)[np.isfinite(scores).any(axis=1)]
+    lowest = best.min() - max(np.ptp(best) / 2, 8)
+    if sheet.ax.get_ylim()[0] < lowest:
+        sheet.ax.set_ylim(lowest, best.max() + 0.05 * (best.max() - lowest))
+    key = draw_cuts(sheet.ax, view.rule, axis)
+    draw_rug(sheet.ax, view.observed, axis)
+    axis.label(sheet.ax, "x")
+    sheet.ax.set(ylabel=name, title=title(view))
+    sheet.finish(class_key(model.classes_, lines=True) + key, view.observed.note)
+    return sheet.ax
+
+
+def positions_on(axis: Axis) -> Array:
+    return np.unique(axis.snapped(np.linspace(*axis.limits, 400)))
+
+
+def draw_cuts(ax: Axes, rule: Rule, axis: Axis) -> Key:
+    """A line wherever the best class changes, found by bisection."""
+    if axis.levels is not None:
+        return []
+
+    def best(x: Array) -> Array:
+        return rule.log_proba(axis.snapped(x)[:, None]).argmax(axis=1)
+
+    x = positions_on(axis)
+    x = x[np.isfinite(rule.log_joint(x[:, None])).any(axis=1)]  # where some class can occur
+    changes = np.flatnonzero(np.diff(best(x)))
+    if len(changes) == 0:
+        return []
+    low, high = x[changes], x[changes + 1]
+    before = best(low)
+    for _ in range(24):
+        middle = (low + high) / 2
+        same = best(middle) == before
+        low, high = np.where(same, middle, low), np.where(same, high, middle)
+    for cut in low:
+        ax.axvline(cut, gid="boundary", **_CUT)
+    # As many decimals as the axis can show.
+    decimals = max(0, 2 - int(np.floor(np.log10(np.ptp(axis.limits)))))
+    where = " at " + ", ".join(f"{cut:z.{decimals}f}" for cut in low) if len(low) <= 2 else ""
+    return [(line(**_CUT), f"boundary{where}")]
+
+
+def draw_rug(ax: Axes, observed: Observed, axis: Axis) -> None:
+    """The rows as ticks in a strip under the curves, a line for each class."""
+    if observed.X is None or axis.is_discrete:
+        return
+    codes = np.zeros(len(axis.values), int) if observed.codes is None else observed.codes
+    low, high = ax.get_ylim()
+    ticks = [tick for tick in ax.get_yticks() if low <= tick <= high]
+    step = (high - low) * min(0.035, 0.22 / (codes.max() + 1))
+    for k in np.unique(codes):
+        x, top = axis.values[codes == k], low - (k + 0.4) * step
+        shade = INK if observed.codes is None else colour(k)
+        ax.vlines(x, top - 0.85 * step, top, color=shade, linewidth=0.8, alpha=0.8, gid="rows")
+    ax.set(yticks=ticks, ylim=(low - (codes.max() + 1.7) * step, high))
+
+
+def _views(
+    model: Any, X: Table, y: Any, features: Features, most: int, prob: float | None
+) -> list[Marginal]:
+    require_generative(model)
+    if prob is not None:
+        check_prob(prob)
+    observed = Observed.of(model, X, y)
+    names = observed.choose(features, most, terms(model))
+    if most == 1 < len(names):
+        raise ValueError("This plot shows one feature. For several, use plot_feature_densities.")
+    return [along(observed, name) for name in names]
+
+
+def _draw_densities(
+    ax: Axes, view: Marginal, prob: float | None, weighted: bool, width: int = 40
+) -> Key:
+    (axis,), model, K = view.axes, view.model, len(view.model.classes_)
+    x, weights = positions_on(axis), model.class_prior_ if weighted else np.ones(K)
+    heights = weights[:, None] * np.exp(view.rule.log_density(x[:, None])).T
+    bounds, key = None, []
+    if prob is not None and isinstance(model, BayesianClassifier):
+        draws = np.exp(log_density_draws(model, view.columns, x[:, None], 1000))
+        bounds = weights[:, None] * np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=2)
+        key = [(band(), f"{percent(prob)} interval")]
+    for k, height in enumerate(heights):
+        if axis.is_discrete and len(x) <= _MOST_BARS:
+            centres = x + 0.8 * ((k + 0.5) / K - 0.5)
+            ax.bar(centres, height, 0.8 / K, color=colour(k), gid="bar")
+            if bounds is not None:
+                ax.vlines(centres, *bounds[:, k], color=INK, alpha=0.6, linewidth=1, gid="band")
+            continue
+        ax.plot(x, height, gid="curve", **curve(k))
+        if bounds is not None:
+            shade = 0.22 if K <= 5 else 0.1
+            ax.fill_between(x, *bounds[:, k], color=colour(k), alpha=shade, lw=0, gid="band")
+    ax.set_ylim(0, _ceiling(heights if bounds is None else bounds[1], axis))
+    ax.set_ylabel("prior × " * weighted + ("probability" if axis.is_discrete else "density"))
+    draw_rug(ax, view.observed, axis)
+    axis.label(ax, "x", width)
+    return key
+
+
+def _ceiling(heights: Array, axis: Axis) -> float:
+    """Above every curve, unless a spike, such as that of a constant class, would flatten the rest."""
+    peaks = heights.max(axis=1)
+    limit = np.inf if axis.is_discrete else 25 / np.ptp(axis.limits) + 4 * peaks.min()
+    return 1.05 * min(peaks.max(), limit) or 1.0

@@ -1,0 +1,61 @@
+"""Class probabilities over a plane, as tinted regions and as boundaries."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from contourpy import contour_generator
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
+from scipy.ndimage import maximum_filter
+
+from genclass.core.rows import Array
+from genclass.plots.style import INK, colour
+from genclass.plots.view import Axis
+
+BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 1.3}
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    x: Array
+    y: Array
+
+    @classmethod
+    def over(cls, axes: tuple[Axis, ...], size: int = 240) -> "Grid":
+        return cls(*(np.linspace(*axis.limits, size) for axis in axes))
+
+    @property
+    def points(self) -> Array:
+        return np.stack(np.meshgrid(self.x, self.y), axis=-1).reshape(-1, 2)
+
+    def shaped(self, values: Array) -> Array:
+        return values.reshape(len(self.y), len(self.x), *values.shape[1:])
+
+    def image(self, ax: Axes, values: Array, **look: Any) -> Any:
+        """A value, or a colour, for each of `points`."""
+        dx, dy = (self.x[1] - self.x[0]) / 2, (self.y[1] - self.y[0]) / 2
+        extent = self.x[0] - dx, self.x[-1] + dx, self.y[0] - dy, self.y[-1] + dy
+        return ax.imshow(self.shaped(values), origin="lower", extent=extent, aspect="auto", **look)
+
+    def tint(self, ax: Axes, log_proba: Array) -> None:
+        """The best class's colour, fading to white as its lead over the next one vanishes."""
+        second, first = np.exp(np.sort(log_proba, axis=1)[:, -2:]).T
+        colours = np.array([to_rgb(colour(k)) for k in range(log_proba.shape[1])])
+        ink = 0.3 * (first - second)[:, None] * (1 - colours[log_proba.argmax(axis=1)])
+        self.image(ax, 1 - ink, interpolation="none", gid="regions")
+
+    def boundary(self, ax: Axes, scores: Array, gid: str = "boundary", **look: Any) -> None:
+        """The lines on which the two highest of the scores (points, K) tie."""
+        scores = self.shaped(np.maximum(scores, -1e12))
+        best = scores.argmax(axis=2)
+        near = {k: maximum_filter(best == k, size=3) for k in np.unique(best)}
+        lines: list[Any] = []
+        for a, b in combinations(near, 2):
+            if (meet := near[a] & near[b]).any():
+                lead = np.ma.masked_array(scores[..., a] - scores[..., b], ~meet)
+                lines += contour_generator(self.x, self.y, lead).lines(0)
+        look = BOUNDARY | {"zorder": 2} | look
+        ax.add_collection(LineCollection(lines, gid=gid, **look), autolim=False)

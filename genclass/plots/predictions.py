@@ -1,0 +1,252 @@
+"""Probabilities against labels: row by row, as a reliability diagram, and as a confusion matrix."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+from scipy import stats
+from scipy.special import entr
+
+from genclass.classifiers.labels import encode_labels, positions
+from genclass.classifiers.schema import Table, as_table
+from genclass.classifiers.uncertainty import row_names
+from genclass.core.errors import listed
+from genclass.core.intervals import check_prob
+from genclass.core.rows import Array
+from genclass.evaluation.comparison import Comparison
+from genclass.evaluation.held_out import take
+from genclass.evaluation.scores import BINS, confidence_bins
+from genclass.plots.observed import label_codes, require_classifier
+from genclass.plots.sheet import Sheet
+from genclass.plots.style import (
+    FAINT,
+    GREY,
+    INK,
+    class_key,
+    colour,
+    dot,
+    line,
+    marker,
+    percent,
+    plain,
+    styled,
+)
+
+_CLASSES_A_ROW = 3
+_MOST_COUNTED = 30  # classes whose cells still hold a number
+
+
+@styled()
+def plot_probabilities(
+    model: Any,
+    X: Table,
+    y: Any = None,
+    *,
+    most: int = 12,
+    prob: float = 0.9,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each row's leading class probabilities, with intervals if the model is Bayesian.
+
+    Parameters
+    ----------
+    model : fitted classifier
+    X, y
+        The rows, and optionally their labels, which get a ring.
+    most : int
+        Of more rows than this, show those whose probabilities have the highest entropy.
+    prob : float
+        The probability of the intervals.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris = gc.datasets.iris()
+    >>> model = gc.BayesianLDA(formula="Species ~ .").fit(iris)
+    >>> gc.plot_probabilities(model, iris).get_title("left")
+    'BayesianLDA: the 12 least certain of 150 rows'
+    """
+    require_classifier(model)
+    check_prob(prob)
+    if not isinstance(most, Integral) or most < 1:
+        raise ValueError(f"most must be a positive whole number, not {most!r}.")
+    X = as_table(X)
+    codes, proba, rows = label_codes(model, X, y), model.predict_proba(X), np.arange(len(X))
+    title = type(model).__name__
+    if len(X) > most:
+        rows = np.argsort(-entr(proba).sum(axis=1), kind="stable")[:most]
+        title += f": the {most} least certain of {len(X):,} rows"
+    bounds = None
+    if hasattr(model, "predict_uncertainty"):
+        bounds = (
+            model.predict_uncertainty(take(X, rows), prob)[["lower", "upper"]].to_dataarray().values
+        )
+    shown = [_leading(proba[row], None if codes is None else codes[row]) for row in rows]
+    depth = max(map(len, shown))
+    sheet = Sheet.one(ax, (4.8, 0.3 + len(rows) * (0.11 + 0.11 * depth)))
+    ring: dict[str, Any] = {
+        "marker": "o",
+        "markersize": 10.5,
+        "mfc": "none",
+        "mec": INK,
+        "mew": 0.9,
+    }
+    for i, (row, classes) in enumerate(zip(rows, shown, strict=True)):
+        if i % 2 == 0:
+            sheet.ax.axhspan(i - 0.5, i + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
+        heights = i + (np.arange(len(classes)) - (len(classes) - 1) / 2) / (depth + 0.7)
+        for k, height in zip(classes, heights, strict=True):
+            if bounds is not None:
+                sheet.ax.plot(bounds[:, i, k], [height] * 2, color=colour(k), gid="interval")
+            look: dict[str, Any] = {"color": colour(k), "marker": marker(k), "markersize": 5.5}
+            sheet.ax.plot(proba[row, k], height, gid="probability", **look)
+            if codes is not None and k == codes[row]:
+                sheet.ax.plot(proba[row, k], height, gid="observed", **ring)
+    names = np.asarray(row_names(X, len(X)), dtype=object)[rows]
+    sheet.ax.set_yticks(range(len(rows)), [plain(name) for name in names])
+    sheet.ax.set(xlim=(-0.03, 1.03), ylim=(len(rows) - 0.5, -0.5), title=title)
+    sheet.ax.set(xlabel="class probability", ylabel="row")
+    everyone = class_key(model.classes_)
+    key = [everyone[k] for k in np.unique(np.concatenate(shown))]
+    key += [(line(color=GREY), f"{percent(prob)} interval")] * (bounds is not None)
+    sheet.finish(key + [(dot(**ring), "true class")] * (codes is not None))
+    return sheet.ax
+
+
+@styled()
+def plot_reliability(
+    source: Any,
+    X: Table = None,
+    y: Any = None,
+    *,
+    model: str | None = None,
+    label: Any = None,
+    prob: float = 0.9,
+    ax: Axes | None = None,
+) -> Axes:
+    """How often the predicted class is right, against the probability that it was given.
+
+    The bins are those of the calibration score. A bin's band is where its point would fall, with
+    probability `prob`, if the probabilities were exactly right and the rows independent.
+
+    Parameters
+    ----------
+    source : Comparison or fitted classifier
+        A comparison brings its held-out probabilities. A classifier needs test rows X and y.
+    model : str, optional
+        Which model of a comparison; by default the best.
+    label : optional
+        Show the probability of this class in place of the predicted one's.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> comparison = gc.compare(gc.datasets.iris(), models=["lda"], formula="Species ~ .")
+    >>> gc.plot_reliability(comparison).get_title("left")
+    'lda, held-out rows'
+    """
+    check_prob(prob)
+    title, classes, proba, codes = _scored(source, X, y, model)
+    claimed = proba.argmax(axis=1) if label is None else positions([label], classes)
+    stated, happened = proba[np.arange(len(proba)), claimed], codes == claimed
+    bins, members, count = np.unique(
+        confidence_bins(stated), return_inverse=True, return_counts=True
+    )
+    mean, share = np.bincount(members, stated) / count, np.bincount(members, happened) / count
+    levels = [[(1 - prob) / 2], [(1 + prob) / 2]]
+    low, high = stats.binom.ppf(levels, count, mean.clip(0, 1)) / count
+
+    sheet = Sheet.one(ax, (3.9, 3.6))
+    bands: dict[str, Any] = {"facecolor": FAINT, "edgecolor": FAINT, "linewidth": 1}
+    sheet.ax.bar((bins + 0.5) / BINS, high - low, 0.92 / BINS, low, gid="band", **bands)
+    perfect = sheet.ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")[0]
+    points = sheet.ax.plot(mean, share, color=colour(0), marker="o", gid="curve")[0]
+    for centre, rows in zip((bins + 0.5) / BINS, count, strict=True):
+        text = str(rows) if rows < 10_000 else f"{rows / 1000:.0f}k"
+        sheet.ax.text(centre, 1.05, text, ha="center", color=GREY, fontsize=8)
+    what = "the predicted class" if label is None else label
+    sheet.ax.set(xlim=(-0.02, 1.02), ylim=(-0.03, 1.11), yticks=np.linspace(0, 1, 6), title=title)
+    sheet.ax.set_xlabel(plain(f"probability given to {what}", 44))
+    sheet.ax.set_ylabel("share of rows in that class")
+    key = [(points, "observed"), (perfect, "perfect calibration")]
+    key += [(Patch(**bands), f"its {percent(prob)} range")]
+    sheet.finish([*key, (dot(marker="$12$", markersize=9, color=GREY, mew=0), "rows in the bin")])
+    return sheet.ax
+
+
+@styled()
+def plot_confusion(
+    source: Any,
+    X: Table = None,
+    y: Any = None,
+    *,
+    model: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Counts of true against predicted classes, shaded by their share of the true class.
+
+    The arguments are those of `plot_reliability`.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> comparison = gc.compare(gc.datasets.iris(), models=["lda"], formula="Species ~ .")
+    >>> [text.get_text() for text in gc.plot_confusion(comparison).texts]
+    ['50', '48', '2', '1', '49']
+    """
+    title, classes, proba, codes = _scored(source, X, y, model)
+    K = len(classes)
+    counts = np.bincount(codes * K + proba.argmax(axis=1), minlength=K * K).reshape(K, K)
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    names = [plain(label, 34) for label in classes]
+    lines = max(name.count("\n") for name in names) + 1
+    cell = max(0.1 + 0.09 * len(f"{counts.max():,}"), 0.2 * lines + 0.08)
+    side = max(2.8, K * cell) if K <= _MOST_COUNTED else 7
+    sheet = Sheet.one(ax, (side, side))
+    # The root lets a few mistakes show beside many hits.
+    look: dict[str, Any] = {"cmap": "Blues", "vmin": 0, "vmax": 1.15, "interpolation": "none"}
+    sheet.ax.imshow(np.ma.masked_equal(np.sqrt(shares), 0), origin="upper", **look)
+    for i, j in np.argwhere(counts * (K <= _MOST_COUNTED)):
+        ink = "white" if shares[i, j] > 0.5 else INK
+        sheet.ax.text(j, i, f"{counts[i, j]:,}", ha="center", va="center", color=ink, fontsize=9.5)
+    step = 1 if K <= _MOST_COUNTED else -(-K * lines // 40)
+    sheet.ax.set_xticks(range(0, K, step), names[::step])
+    sheet.ax.set_yticks(range(0, K, step), names[::step])
+    if 0.085 * max(map(len, names)) > step * side / K:
+        sheet.ax.tick_params("x", labelrotation=90)
+    sheet.ax.spines[:].set(visible=True, color=FAINT)
+    sheet.ax.tick_params(length=0)
+    wrong = f"{counts.sum() - counts.trace():,} of {counts.sum():,} wrong"
+    sheet.ax.set(xlabel="predicted class", ylabel="true class", title=f"{title}\n{wrong}")
+    sheet.finish([])
+    return sheet.ax
+
+
+def _leading(proba: Array, observed: int | None) -> Array:
+    """The two most probable classes, the next if it has a chance, and the true one."""
+    best = np.argsort(-proba, kind="stable")[:_CLASSES_A_ROW]
+    best = best[(np.arange(len(best)) < 2) | (proba[best] > 0.02)]
+    return np.union1d(best, best if observed is None else [observed])
+
+
+def _scored(source: Any, X: Table, y: Any, name: str | None) -> tuple[str, Array, Array, Array]:
+    """A title, the classes, the probabilities (n, K), and the true classes' codes."""
+    if isinstance(source, Comparison):
+        if X is not None or y is not None:
+            raise ValueError("A comparison brings its own rows. Choose a model with model='name'.")
+        scored = source.table.dropna(subset="elpd").index.tolist()
+        name = next(iter(scored), None) if name is None else name
+        if name not in scored:
+            raise ValueError(f"No model {name!r} was scored. Choose from [{listed(scored, 50)}].")
+        points, classes = source.pointwise.sel(model=name), source.study.classes
+        labels, codes = encode_labels(points["observed"].to_numpy())
+        title = plain(f"{name}, held-out rows", 34)
+        return title, classes, points["probability"].to_numpy(), positions(labels, classes)[codes]
+    require_classifier(source)
+    if name is not None:
+        raise ValueError("model= chooses from a comparison. Leave it out for a classifier.")
+    if X is None or (found := label_codes(source, as_table(X), y)) is None:
+        raise ValueError("Give labelled test rows X and y, or a comparison in place of the model.")
+    return type(source).__name__, source.classes_, source.predict_proba(X), found

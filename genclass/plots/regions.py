@@ -1,0 +1,159 @@
+"""Decision regions, for one pair of features or for all."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy import stats
+
+from genclass.classifiers.schema import Table
+from genclass.core.elliptical import Normal
+from genclass.core.intervals import check_prob
+from genclass.core.rows import Array
+from genclass.plots.grid import BOUNDARY, Grid
+from genclass.plots.observed import Features, Observed
+from genclass.plots.sheet import Sheet
+from genclass.plots.style import (
+    GREY,
+    INK,
+    Key,
+    class_key,
+    colour,
+    dot,
+    line,
+    percent,
+    plain,
+    styled,
+)
+from genclass.plots.view import View, plane, plane_features
+
+_MOST_PAIRED = 5
+
+
+@styled()
+def plot_regions(
+    model: Any,
+    X: Table = None,
+    y: Any = None,
+    *,
+    features: Features = None,
+    prob: float | None = 0.9,
+    ax: Axes | None = None,
+) -> Axes:
+    """Which class wins where, on two features, with the others integrated out.
+
+    The tint fades to white as the best class's lead over the next one vanishes.
+
+    Parameters
+    ----------
+    model : fitted classifier
+        Any with `predict_proba`. One from another library cannot integrate, so its other features
+        are held at their medians or modes.
+    X, y : optional
+        The rows to show. A generative model can do without them.
+    features : pair of names or positions, optional
+        By default the two that best separate the classes.
+    prob : float or None
+        The share of a normal or Student class that its ellipse holds. None draws no ellipses.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris = gc.datasets.iris()
+    >>> gc.plot_regions(gc.QDA(formula="Species ~ .").fit(iris), iris).get_xlabel()
+    'Petal.Length'
+    """
+    if prob is not None:
+        check_prob(prob)
+    view = plane(Observed.of(model, X, y), features)
+    sheet = Sheet.one(ax)
+    key = draw_regions(sheet.ax, view, prob)
+    sheet.ax.set_title(title(view))
+    sheet.finish(class_key(model.classes_) + key, view.observed.note)
+    return sheet.ax
+
+
+@styled()
+def plot_pairs(
+    model: Any,
+    X: Table = None,
+    y: Any = None,
+    *,
+    features: Features = None,
+    prob: float | None = 0.9,
+) -> Array:
+    """`plot_regions` for every pair of features: by default, of the five that separate best.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris = gc.datasets.iris()
+    >>> gc.plot_pairs(gc.LDA(formula="Species ~ .").fit(iris), iris).shape
+    (3, 3)
+    """
+    if prob is not None:
+        check_prob(prob)
+    observed = Observed.of(model, X, y)
+    names = observed.choose(features, _MOST_PAIRED, plane_features(observed))
+    first, count = plane(observed, names[:2]), len(names) - 1
+    side = max(2.0, 4.4 / count)
+    sheet = Sheet.grid(count, count, (side, 0.9 * side))
+    for (i, j), ax in np.ndenumerate(sheet.axes):
+        if j > i:
+            ax.set_visible(False)
+            continue
+        key = draw_regions(ax, plane(observed, [names[j], names[i + 1]]), prob, small=count > 1)
+        ax.label_outer()
+    sheet.ax.set_title(title(first, ",\n" if count > 1 else ", "))
+    sheet.finish(class_key(model.classes_) + key, observed.note)
+    return sheet.axes
+
+
+def draw_regions(ax: Axes, view: View, prob: float | None, small: bool = False) -> Key:
+    grid = Grid.over(view.axes, 140 if small else 240)
+    log_proba = view.log_proba(grid.points)
+    grid.tint(ax, log_proba)
+    grid.boundary(ax, log_proba, linewidth=0.9 if small else BOUNDARY["linewidth"])
+    key: Key = [(line(**BOUNDARY), "boundary")]
+    if (normal := view.normal()) is not None:
+        key += draw_classes(ax, normal, prob, getattr(view.model, "dof_", None))
+    elif view.observed.codes is not None:
+        means = view.observed.values[[a.name for a in view.axes]].groupby(view.observed.codes)
+        if all(axis.levels is None for axis in view.axes):
+            key += draw_centroids(ax, means.mean().to_numpy(), means.mean().index)
+    draw_rows(ax, view, small)
+    return key
+
+
+def draw_rows(ax: Axes, view: View, small: bool = False) -> None:
+    view.observed.scatter(ax, view.points, 0.5 if small else 1)
+    for axis, which in zip(view.axes, "xy", strict=True):
+        axis.label(ax, which, 22 if small else 40)
+
+
+def draw_classes(ax: Axes, normal: Normal, prob: float | None, dof: float | None = None) -> Key:
+    """Centroids, and the ellipses that hold `prob` of a normal class or of a t with `dof`."""
+    key = draw_centroids(ax, normal.means, range(len(normal.means)))
+    if prob is None:
+        return key
+    radius = np.sqrt(stats.chi2.ppf(prob, 2) if dof is None else 2 * stats.f.ppf(prob, 2, dof))
+    angles = np.linspace(0, 2 * np.pi, 120)
+    circle = radius * np.column_stack([np.cos(angles), np.sin(angles)])
+    for k, mean in enumerate(normal.means):
+        x, y = (mean + normal.matrix(k).colour(circle)).T
+        ax.plot(x, y, color=colour(k), linewidth=1.2, gid="ellipse")
+    ring = dot(marker="o", markersize=11, markerfacecolor="none", color=GREY)
+    return [*key, (ring, f"{percent(prob)} of the class")]
+
+
+def draw_centroids(ax: Axes, means: Array, codes: Any) -> Key:
+    colours = [colour(k) for k in codes]
+    look: dict[str, Any] = {"edgecolors": INK, "linewidths": 1.3, "zorder": 4}
+    ax.scatter(means[:, 0], means[:, 1], 64, color=colours, gid="centroids", **look)
+    return [(dot(marker="o", color="white", mec=INK, mew=1.3, markersize=8), "centroid")]
+
+
+def title(view: View, joint: str = ", ") -> str:
+    name = plain(type(view.model).__name__)
+    joint = ",\n" if len(name + view.others) > 52 else joint
+    return joint.join(filter(None, [name, view.others]))

@@ -1,0 +1,102 @@
+"""A figure that grows to hold its legend and its labels, or the user's own axes."""
+
+import io
+import warnings
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from genclass.core.rows import Array
+from genclass.plots.style import Key
+
+_new_figure: ContextVar[Callable[..., Figure]] = ContextVar("new_figure", default=plt.figure)
+_LEGEND_LINES = 28  # in one column
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    axes: Array  # (rows, columns)
+    size: tuple[float, float] | None  # of a panel in inches, or None on the user's figure
+
+    @classmethod
+    def one(cls, ax: Axes | None, size: tuple[float, float] = (4.8, 3.6)) -> "Sheet":
+        if ax is None:
+            return cls.grid(1, 1, size)
+        if not isinstance(ax, Axes):
+            raise TypeError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}.")
+        return cls(np.array([[ax]]), None)
+
+    @classmethod
+    def grid(cls, rows: int, columns: int, size: tuple[float, float], **sharing: Any) -> "Sheet":
+        figure = _new_figure.get()(layout="constrained")
+        return cls(figure.subplots(rows, columns, squeeze=False, **sharing), size)
+
+    @classmethod
+    def wrapped(cls, count: int, size: tuple[float, float]) -> "Sheet":
+        """`count` panels, in rows of up to three."""
+        columns = 2 if count == 4 else min(count, 3)
+        sheet = cls.grid(-(-count // columns), columns, size)
+        for ax in sheet.axes.flat[count:]:
+            ax.set_visible(False)
+        return sheet
+
+    @property
+    def ax(self) -> Axes:
+        return self.axes[0, 0]
+
+    @property
+    def figure(self) -> Any:
+        return self.ax.figure
+
+    def finish(self, key: Key, note: str | None = None) -> None:
+        """Add the legend, headed by the note: beside the panels, or inside the user's."""
+        handles, texts = [handle for handle, _ in key], [text for _, text in key]
+        look: dict[str, Any] = {"title": note, "alignment": "left"}
+        if self.size is None:
+            if key:
+                self.ax.legend(handles, texts, fontsize=8, title_fontsize=8, **look)
+            return
+        beside = np.zeros(2)
+        if key:
+            columns = -(-len(key) // _LEGEND_LINES)
+            place = "outside right center"
+            legend = self.figure.legend(handles, texts, loc=place, ncols=columns, **look)
+            beside = legend.get_window_extent().size / self.figure.dpi + 0.25
+        width, height = self._panels()
+        self.figure.set_size_inches(width + beside[0], max(height, beside[1]))
+
+    def _panels(self) -> tuple[float, float]:
+        """The inches that the panels need, with the text around them."""
+        around = np.zeros((*self.axes.shape, 2))
+        for cell, ax in np.ndenumerate(self.axes):
+            if ax.get_visible():
+                box = ax.get_tightbbox(bbox_extra_artists=ax.child_axes, for_layout_only=True)
+                around[cell] = (box.size - ax.bbox.size) / self.figure.dpi + 0.1
+        around += self.size or 0
+        return around[..., 0].max(axis=0).sum(), around[..., 1].max(axis=1).sum()
+
+
+def svg(draw: Callable[[], Any]) -> bytes:
+    """What a plot function draws, without pyplot, so that no window or notebook shows it."""
+    token, file = _new_figure.set(Figure), io.BytesIO()
+    # Text stays text, and the viewer's fonts then cover scripts that Matplotlib's do not.
+    settings: dict[Any, Any] = {
+        "svg.fonttype": "none",
+        "svg.hashsalt": "genclass",
+        "svg.image_inline": True,
+    }
+    try:
+        with warnings.catch_warnings(), plt.rc_context(settings):
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+            figure = np.ravel(draw())[0].figure
+            unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+            figure.savefig(file, format="svg", dpi=100, metadata=unsigned)
+    finally:
+        _new_figure.reset(token)
+    return file.getvalue()

@@ -1,0 +1,104 @@
+"""The one look of every figure, and the user's names as Matplotlib must be given them."""
+
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.typing import ColorType
+
+INK, GREY, FAINT = "#222222", "#6b6b6b", "#dcdcdc"
+_COLOURS = mpl.color_sequences["petroff10"]  # made to stay apart under colour blindness
+_MARKERS = "os^DvP<X>h*"  # eleven, so that colour and marker repeat together only after 110
+_DASHES = ("-", "--", ":", "-.")
+
+_STYLE: dict[Any, Any] = {
+    "axes.axisbelow": True,
+    "axes.facecolor": "white",
+    "axes.formatter.useoffset": False,
+    "axes.grid": False,
+    "axes.labelsize": 10.5,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "figure.facecolor": "white",
+    "figure.labelsize": 10.5,
+    "font.size": 10,
+    "legend.edgecolor": "none",
+    "legend.facecolor": "white",
+    "legend.fontsize": 9.5,
+    "legend.title_fontsize": 9.5,
+    "lines.linewidth": 1.8,
+    "text.parse_math": True,  # which `plain` relies on
+    "text.usetex": False,
+    "xtick.labelsize": 9.5,
+    "ytick.labelsize": 9.5,
+} | dict.fromkeys(
+    ("axes.edgecolor", "axes.labelcolor", "text.color", "xtick.color", "ytick.color"), INK
+)
+
+type Key = list[tuple[Any, str]]  # a legend: handles with their texts
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """The style, for one call.
+
+    `rc_context` would also undo what a notebook sets up at its first figure, and no later figure
+    would show.
+    """
+    before = {key: mpl.rcParams[key] for key in _STYLE}
+    mpl.rcParams.update(_STYLE)
+    try:
+        yield
+    finally:
+        mpl.rcParams.update(before)
+
+
+def plain(name: Any, width: int = 40) -> str:
+    """Text that shows as typed, never as mathematics, in lines of at most `width`."""
+    text = "".join(c if c.isprintable() else " " for c in str(name))
+    if len(text) > 160:
+        text = f"{text[:100]}…{text[-40:]}"
+    return textwrap.fill(text, width).replace("$", r"\$")
+
+
+def colour(code: int) -> ColorType:
+    return _COLOURS[code % len(_COLOURS)]
+
+
+def marker(code: int) -> str:
+    return _MARKERS[code % len(_MARKERS)]
+
+
+def curve(code: int) -> dict[str, Any]:
+    """How a class's line is drawn."""
+    return {"color": colour(code), "linestyle": _DASHES[code // len(_COLOURS) % len(_DASHES)]}
+
+
+def class_key(classes: Any, *, lines: bool = False) -> Key:
+    handles = (
+        line(**curve(k), linewidth=2.5) if lines else dot(color=colour(k), marker=marker(k))
+        for k in range(len(classes))
+    )
+    return [(handle, plain(label, 30)) for handle, label in zip(handles, classes, strict=True)]
+
+
+def line(**look: Any) -> Line2D:
+    return Line2D([], [], **look)
+
+
+def dot(**look: Any) -> Line2D:
+    return line(linestyle="none", **look)
+
+
+def band() -> Patch:
+    return Patch(color=GREY, alpha=0.25, linewidth=0)
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.4g}%"

@@ -1,0 +1,252 @@
+"""A classifier seen along one or two features."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.schema import column_names, is_numeric
+from genclass.core.columns import Columns
+from genclass.core.elliptical import Normal
+from genclass.core.known import Known
+from genclass.core.resources import blocks
+from genclass.core.rows import Array
+from genclass.core.rule import Rule
+from genclass.evaluation.held_out import log_proba
+from genclass.evaluation.stack import Stack
+from genclass.plots.observed import Features, Observed, terms
+from genclass.plots.style import plain
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    name: str
+    values: Array  # of the rows
+    limits: tuple[float, float]
+    is_discrete: bool = False
+    levels: Array | None = None  # of a categorical feature, whose values are their positions
+
+    @classmethod
+    def around(cls, name: str, values: Array, margin: float) -> "Axis":
+        low, high = np.nanmin(values), np.nanmax(values)
+        room = margin * (high - low or abs(high) or 1)
+        return cls(name, values, (low - room, high + room))
+
+    @classmethod
+    def whole(cls, name: str, values: Array, levels: Array | None = None) -> "Axis":
+        ends = values if levels is None else np.arange(len(levels))
+        return cls(name, values, (np.nanmin(ends) - 0.5, np.nanmax(ends) + 0.5), True, levels)
+
+    def snapped(self, x: Array) -> Array:
+        """The nearest values that the feature can take."""
+        if not self.is_discrete:
+            return x
+        return x.round().clip(self.limits[0] + 0.5, self.limits[1] - 0.5)
+
+    def label(self, ax: Axes, which: str, width: int = 40) -> None:
+        """Name and scale the "x" or "y" axis."""
+        ax.set(**{f"{which}label": plain(self.name, width), f"{which}lim": self.limits})
+        axis = getattr(ax, f"{which}axis")
+        if self.levels is None:
+            count = 4 if width < 40 else 6
+            steps = [1, 2, 5, 10]
+            axis.set_major_locator(MaxNLocator(count, steps=steps, integer=self.is_discrete))
+            return
+        shown = np.arange(len(self.levels))[:: -(-len(self.levels) // 16)]
+        texts = [plain(self.levels[i], 30) for i in shown]
+        axis.set_ticks(shown, texts)
+        if which == "x" and len(texts) * max(map(len, texts)) > width:
+            ax.tick_params("x", labelrotation=90)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Any classifier, through its `predict_proba` on rows of the user's own columns."""
+
+    observed: Observed
+    axes: tuple[Axis, ...]
+
+    @property
+    def model(self) -> Any:
+        return self.observed.model
+
+    @property
+    def points(self) -> Array:
+        """The rows (n, axes), spread a little where they would hide each other."""
+        rng = np.random.default_rng(0)
+        return np.column_stack(
+            [a.values + a.is_discrete * rng.uniform(-0.3, 0.3, len(a.values)) for a in self.axes]
+        )
+
+    def log_proba(self, points: Array) -> Array:
+        runs = blocks(len(points), self.observed.X.shape[1] // 32)  # type: ignore[union-attr]
+        tables = (self._table(points[run]) for run in runs)
+        return np.vstack([log_proba(self.model, table, self.model.classes_) for table in tables])
+
+    def normal(self) -> Normal | None:
+        """The classes' means and covariances on the axes, if the model has such."""
+        return None
+
+    @property
+    def others(self) -> str:
+        """What became of the features that are not shown, in words."""
+        if getattr(self.model, "n_features_in_", len(self._typical.columns)) <= len(self.axes):
+            return ""
+        fate = "integrated out" if self._integrates else "held at typical values"
+        return f"other features {fate}"
+
+    @property
+    def _integrates(self) -> bool:
+        members = self.model.members_.values() if isinstance(self.model, Stack) else [self.model]
+        return all(isinstance(member, GenerativeClassifier) for member in members)
+
+    @cached_property
+    def _typical(self) -> pd.DataFrame:
+        """One row, for the features that are not shown: missing, or the median or mode."""
+        frame = pd.DataFrame(self.observed.X)
+        if self._integrates:
+            return frame.iloc[:0].reset_index(drop=True).reindex([0])
+        middle = {
+            name: column.astype(float).agg(["median"]) if is_numeric(column) else column.mode()
+            for name, column in frame.items()
+        }
+        return pd.DataFrame({name: m.reset_index(drop=True)[:1] for name, m in middle.items()})
+
+    def _table(self, points: Array) -> Any:
+        table = self._typical.iloc[np.zeros(len(points), int)].reset_index(drop=True)
+        names = column_names(self.observed.X)
+        for axis, x in zip(self.axes, points.T, strict=True):
+            table[table.columns[names.index(axis.name)]] = axis.snapped(x)
+        return table if isinstance(self.observed.X, pd.DataFrame) else table.to_numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class Marginal(View):
+    """A generative classifier, through the marginal densities of the features shown."""
+
+    @cached_property
+    def columns(self) -> Array:
+        """The positions, among the model's `terms`, of those that the axes determine."""
+        return np.sort(self._positions)
+
+    @cached_property
+    def rule(self) -> Rule:
+        """Bayes' rule on the rows of `embedded`."""
+        densities = self.model.densities_.marginal(self.columns)
+        return Rule(densities, self.model.class_prior_, Columns.all(len(self.columns)))
+
+    def embedded(self, points: Array) -> Array:
+        """Points on the axes as values of `columns`."""
+        snapped = [axis.snapped(x) for axis, x in zip(self.axes, points.T, strict=True)]
+        return np.column_stack(snapped)[:, self._positions.argsort()]
+
+    def log_proba(self, points: Array) -> Array:
+        return self.rule.log_proba(self.embedded(points))
+
+    def normal(self) -> Normal | None:
+        normal = self.model.normal() if hasattr(self.model, "normal") else self.model.densities_
+        if not isinstance(normal, Normal):
+            return None
+        return normal.marginal(self.columns).marginal(self._positions.argsort().argsort())
+
+    @property
+    def others(self) -> str:
+        return "other features integrated out" * (len(self.columns) < len(self.model.columns_.kept))
+
+    @cached_property
+    def _positions(self) -> Array:
+        return pd.Index(terms(self.model)).get_indexer([axis.name for axis in self.axes])
+
+
+@dataclass(frozen=True, eq=False)
+class ThroughFormula(Marginal):
+    """The axes are raw columns, from which a formula makes terms such as their product."""
+
+    @cached_property
+    def columns(self) -> Array:
+        middle = np.array([[np.nanmedian(axis.values) for axis in self.axes]])
+        return np.flatnonzero(~np.isnan(self._terms(middle)[0]))
+
+    def embedded(self, points: Array) -> Array:
+        return self._terms(points)[:, self.columns]
+
+    def normal(self) -> None:
+        return None
+
+    def _terms(self, points: Array) -> Array:
+        return self.model.columns_.take(self.model.design_matrix(self._table(points)))
+
+
+def along(observed: Observed, name: str) -> Marginal:
+    """One term of a generative model, with room for the tails of its densities."""
+    if name not in terms(observed.model):
+        raise ValueError(
+            f"The model has no density of {name!r}, only of the formula's terms. Choose from "
+            "its features_."
+        )
+    return Marginal(observed, (_term_axis(observed, name, 0.18),))
+
+
+def plane(observed: Observed, features: Features) -> View:
+    names = observed.choose(features, 2, plane_features(observed))
+    if len(names) != 2:
+        raise ValueError(
+            f"This plot needs two features, but has {len(names)}. For one, use plot_densities; "
+            "for more, plot_pairs."
+        )
+    if not isinstance(observed.model, GenerativeClassifier):
+        return View(observed, tuple(_raw_axis(observed, name) for name in names))
+    if set(names) <= set(_derived_from(observed)):
+        view = ThroughFormula(observed, tuple(_raw_axis(observed, name) for name in names))
+        if {terms(observed.model)[j] for j in view.columns} != set(names) and len(view.columns):
+            return view
+    if not set(names) <= set(terms(observed.model)):
+        raise ValueError(
+            f"{names[0]!r} and {names[1]!r} do not span a plane of the model. Give two terms of "
+            "the formula, or two raw columns from which it makes some."
+        )
+    return Marginal(observed, tuple(_term_axis(observed, name, 0.08) for name in names))
+
+
+def plane_features(observed: Observed) -> list[str]:
+    """The default axes: the model's terms, unless it makes many terms of a few columns."""
+    if not isinstance(observed.model, GenerativeClassifier):
+        return list(observed.values)
+    raw, own = _derived_from(observed), terms(observed.model)
+    return raw if 2 <= len(raw) < len(own) else own
+
+
+def _derived_from(observed: Observed) -> list[str]:
+    """The numeric raw columns, if the formula transforms or multiplies any."""
+    design, levels = observed.model.design_, observed.model.schema_.levels
+    if design is None or observed.X is None:
+        return []
+    if design.factors == design.variables and all(len(parts) == 1 for parts in design.products):
+        return []
+    return [name for name in design.variables if name in observed.values and name not in levels]
+
+
+def _term_axis(observed: Observed, name: str, margin: float) -> Axis:
+    model, values = observed.model, observed.values[name].to_numpy()
+    discrete = getattr(model, "kinds_", {}).get(name) in ("categorical", "poisson")
+    if isinstance(model.densities_, Known):
+        kinds = [law.is_discrete for law in model.densities_.laws[0] for _ in range(law.width)]
+        discrete = kinds[model.features_.index(name)]
+    if discrete:
+        return Axis.whole(name, values, model.schema_.levels.get(name))
+    return Axis.around(name, values, margin)
+
+
+def _raw_axis(observed: Observed, name: str) -> Axis:
+    """It keeps to what the column holds, since a logarithm or a count may refuse the rest."""
+    values = observed.values[name].to_numpy()
+    seen = np.unique(values[~np.isnan(values)])
+    if len(seen) <= 20 and (seen == seen.round()).all():
+        return Axis.whole(name, values)
+    low, high = Axis.around(name, values, 0.08).limits
+    return Axis(name, values, (max(low, seen[0] / 2) if seen[0] >= 0 else low, high))
