@@ -210,7 +210,7 @@ class BayesianClassifier(Uncertainty, GenerativeClassifier):
     def _coords(self, n_rows: int = 0) -> dict[str, Array]:
         features = np.array(self.features_)[self.columns_.kept]
         return {
-            "label": np.array(self.classes_.tolist()),
+            "class_label": np.array(self.classes_.tolist()),
             "feature": features,
             "other_feature": features,
             "row": np.arange(n_rows),

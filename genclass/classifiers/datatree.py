@@ -24,8 +24,10 @@ class Groups:
     def parameters(self) -> dict[str, xr.Dataset]:
         variables = self.sampled.variables()
         if self.pi.ndim == 2:
-            return {"posterior": self.dataset(variables | {"pi": (("label",), self.pi)})}
-        fixed = xr.Dataset({"pi": ("label", self.pi)}, {"label": self.coords["label"]})
+            return {"posterior": self.dataset(variables | {"pi": (("class_label",), self.pi)})}
+        fixed = xr.Dataset(
+            {"pi": ("class_label", self.pi)}, {"class_label": self.coords["class_label"]}
+        )
         return {"posterior": self.dataset(variables), "constant_data": fixed}
 
     def log_prior(self, terms: dict[str, Array], concentration: Array | None) -> xr.Dataset:

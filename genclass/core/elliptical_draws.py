@@ -39,13 +39,13 @@ class EllipticalDraws(SampledPosterior):
         return Normal(self.centres, tuple(map(layout, self.covariances.mean(axis=0))))
 
     def variables(self) -> dict[str, Variable]:
-        dims = ("label", "feature", "other_feature")[: self.covariances.ndim - 1]
+        dims = ("class_label", "feature", "other_feature")[: self.covariances.ndim - 1]
         cov = (dims, self.covariances)
         if self.structure.shape == "isotropic":
             cov = ((), self.covariances[:, 0, 0])
         elif self.structure.pooled:
             cov = (dims[1:], self.covariances[:, 0])
-        return self.others | {"mu": (("label", "feature"), self.means), "cov": cov}
+        return self.others | {"mu": (("class_label", "feature"), self.means), "cov": cov}
 
     def marginal(self, columns: Array) -> "EllipticalDraws":
         covariances = self.covariances[:, :, columns]

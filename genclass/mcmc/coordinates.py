@@ -6,13 +6,11 @@ Nothing here depends on the units of the features.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-type Tensor = Any
+from genclass.mcmc.loops import Tensor, cholesky, lower_inverse, parts, triangle
 
 
 @dataclass(frozen=True)
@@ -25,30 +23,22 @@ class Full:
 
     @classmethod
     def of(cls, covariances: Tensor) -> "Full":
-        lower = pt.linalg.cholesky(covariances)
-        return cls(_inverse(lower).mT, lower.mT, 2 * pt.log(pt.diagonal(lower, 0, 1, 2)))
+        lower = cholesky(covariances)
+        return cls(lower_inverse(lower).mT, lower.mT, 2 * pt.log(parts(lower)[0]))
 
-    def free(self, name: str, dof: Tensor, shape: tuple[int, int]) -> "Full":
+    def free(self, name: str, dof: Tensor, position: Tensor) -> "Full":
         """Free matrices near InverseWishart(dof, self), with a flat prior on their entries.
 
         By Bartlett's decomposition Σ⁻¹ = R A Aᵀ Rᵀ, for this `root` R and a triangular A with
-        standard normals below a diagonal of χ variables.
+        standard normals below a diagonal of χ variables. `position` is 0, 1, …, d − 1.
         """
-        G, d = shape
-        noise = pm.Flat(name, shape=(G, d * (d + 1) // 2))
-        log_chi = _log_chi(noise[:, :d], dof - np.arange(d))
-        place = np.diag(np.arange(d))
-        place[np.tril_indices(d, -1)] = np.arange(d, d * (d + 1) // 2)
-        entries = pt.concatenate([pt.exp(log_chi), noise[:, d:]], axis=1)
-        A = entries[:, place.ravel()].reshape((G, d, d)) * np.tri(d)
-        log_variances = self.log_variances - 2 * log_chi
-        jacobian = (
-            (d + 1) * (log_variances - self.log_variances / 2)
-            + (d + 1 - np.arange(d)) * log_chi
-            - pt.log(dof - np.arange(d)) / 2
-        )
-        pm.Potential(f"{name}_jacobian", jacobian.sum())
-        return Full(self.root @ A, _inverse(A) @ self.colour, log_variances)
+        G, d = self.log_variances.shape
+        chi_dof = dof - position
+        log_chi = _log_chi(pm.Flat(f"{name}_diagonal_noise", shape=(G, d)), chi_dof)
+        A = triangle(pt.exp(log_chi), pm.Flat(f"{name}_noise", shape=(G, d * (d - 1) // 2)))
+        jacobian = (d + 1) / 2 * self.log_variances - (d + 1 + position) * log_chi
+        pm.Potential(f"{name}_jacobian", (jacobian - pt.log(chi_dof) / 2).sum())
+        return Full(self.root @ A, lower_inverse(A) @ self.colour, self.log_variances - 2 * log_chi)
 
     @property
     def value(self) -> Tensor:
@@ -75,9 +65,9 @@ class Diagonal:
 
     log_variances: Tensor  # (G, d)
 
-    def free(self, name: str, dof: Tensor, shape: tuple[int, int]) -> "Diagonal":
-        """Variances near self / χ²(dof). With shape (G, 1) the features share one."""
-        log_chi = _log_chi(pm.Flat(name, shape=shape), dof[:, : shape[1]])
+    def free(self, name: str, dof: Tensor) -> "Diagonal":
+        """Variances near self / χ²(dof). If `dof` is (G, 1), the features share one."""
+        log_chi = _log_chi(pm.Flat(f"{name}_noise", shape=dof.shape), dof)
         pm.Potential(f"{name}_jacobian", -2 * log_chi.sum())
         return Diagonal(self.log_variances - 2 * log_chi)
 
@@ -106,12 +96,10 @@ class Classes:
     shift: Tensor  # (K, d)
 
     @classmethod
-    def free(
-        cls, covariances: Full | Diagonal, anchor: Tensor, strength: Tensor, shape: tuple[int, int]
-    ) -> "Classes":
+    def free(cls, covariances: Full | Diagonal, anchor: Tensor, strength: Tensor) -> "Classes":
         """Free means near N(anchor, Σ / strength), with a flat prior."""
-        shift = pm.Flat("mu_noise", shape=shape) / pt.sqrt(strength)
-        pm.Potential("mu_noise_jacobian", (pt.ones(shape) * covariances.log_variances).sum() / 2)
+        shift = pm.Flat("mu_noise", shape=anchor.shape) / pt.sqrt(strength)
+        pm.Potential("mu_jacobian", anchor.shape[0] / 2 * covariances.log_variances.mean(0).sum())
         return cls(covariances, anchor, shift)
 
     @property
@@ -125,7 +113,3 @@ class Classes:
 
 def _log_chi(noise: Tensor, dof: Tensor) -> Tensor:
     return pt.log(dof) / 2 + noise / pt.sqrt(2 * dof)
-
-
-def _inverse(lower: Tensor) -> Tensor:
-    return pt.linalg.solve_triangular(lower, pt.eye(lower.type.shape[-1]), lower=True, b_ndim=2)

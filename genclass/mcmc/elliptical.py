@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import nutpie
 import pymc as pm
 import pytensor.tensor as pt
 
@@ -12,16 +11,18 @@ from genclass.core.elliptical_draws import EllipticalDraws
 from genclass.core.log_prior import Law
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
+from genclass.core.sampled import Variable
 from genclass.core.structure import Structure
 from genclass.mcmc import sampler
-from genclass.mcmc.coordinates import Classes, Diagonal, Full, Tensor
+from genclass.mcmc.coordinates import Classes, Diagonal, Full
 from genclass.mcmc.custom import PriorFunction, custom_variables
+from genclass.mcmc.loops import Tensor
+from genclass.mcmc.native import Native
 from genclass.mcmc.priors import prior_term
 from genclass.mcmc.sampler import Draws, Settings
 from genclass.mcmc.terms import Term, bind, flatten
 
 _MU, _COV = "class means", "class covariances"  # no user would name a variable so
-_DIMS = {"shared_cov": ("feature", "other_feature")}
 
 
 def sample_classes(
@@ -32,7 +33,9 @@ def sample_classes(
     shape = (moments.structure, *(term.shape for term in terms))
     draws, convergence = sampler.sample(_build, shape, flatten(terms), settings, _parameters)
     means, covariances = draws.pop(_MU), draws.pop(_COV)
-    others = {name: (_DIMS.get(name, ()), values) for name, values in draws.items()}
+    others: dict[str, Variable] = {name: ((), values) for name, values in draws.items()}
+    if "shared_cov" in draws:
+        others["shared_cov"] = (("feature", "other_feature"), draws["shared_cov"][:, 0])
     return EllipticalDraws(moments.structure, means, covariances, others=others), convergence
 
 
@@ -44,13 +47,14 @@ def sample_custom(
     settings: Settings,
 ) -> tuple[EllipticalDraws, Convergence]:
     """The posterior under a user's function. That may read anything, so it is compiled anew."""
+    data = flatten(likelihood)
     with pm.Model(coords=coords) as model:
         means, cov = custom_variables(prior, structure)
         covariances = Full.of(cov) if structure.is_full else Diagonal(pt.log(cov))
-        tensors = {name: pm.Data(f"data {name}", v) for name, v in flatten(likelihood).items()}
+        tensors = sampler.tensors(data)
         functions = bind([term.shape for term in likelihood], tensors)
         _observe(Classes(covariances, means, pt.zeros(means.type.shape)), functions)
-    draws, convergence = sampler.run(nutpie.compile_pymc_model(model), settings)
+    draws, convergence = sampler.run(Native(model, tensors), data, settings)
     means, cov = draws.pop(_MU), draws.pop(_COV)
     others = {name: (_dims(model, name, values), values) for name, values in draws.items()}
     return EllipticalDraws(structure, means, cov, others=others, tied=True), convergence

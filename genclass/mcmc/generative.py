@@ -14,10 +14,10 @@ from genclass.core.lkj import LKJ
 from genclass.core.log_prior import Law
 from genclass.core.rows import Rows
 from genclass.core.structure import Structure
-from genclass.mcmc.coordinates import Tensor
 from genclass.mcmc.custom import PriorFunction, custom_variables
+from genclass.mcmc.loops import Tensor
 
-_CELLS = ("label", "feature")
+_CELLS = ("class_label", "feature")
 
 
 def priors(law: Law | PriorFunction, structure: Structure) -> tuple[Tensor, Tensor]:
@@ -108,4 +108,4 @@ def _means(mean: Tensor, cov: Tensor) -> Tensor:
 
 def _dims(structure: Structure) -> tuple[str, ...]:
     one = {"full": ("feature", "other_feature"), "diagonal": ("feature",), "isotropic": ()}
-    return ("label",) * (not structure.pooled) + one[structure.shape]
+    return ("class_label",) * (not structure.pooled) + one[structure.shape]

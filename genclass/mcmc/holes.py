@@ -4,17 +4,13 @@ With precision P, the distance of a row's observed cells is the least rᵀ P r o
 and log |Σ_oo| = log |Σ| + log |P_mm|. So a row costs one factorisation of the size of its hole.
 """
 
-from typing import Any
-
-import numba
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.gradient import disconnected_grad
-from pytensor.graph import Apply, Op
-from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
+from pytensor.gradient import disconnected_grad, disconnected_type
+from pytensor.graph import Apply
 
 from genclass.core.rows import Array
-from genclass.mcmc.coordinates import Tensor
+from genclass.mcmc.loops import Loops, Tensor
 
 
 def integrate_holes(
@@ -22,26 +18,9 @@ def integrate_holes(
 ) -> tuple[Tensor, Tensor]:
     """Residuals (K, n, d) with the missing ones at that minimum, and Σ weight · log |P_mm|."""
     residuals = residuals * (1 - missing)
-    fixed = disconnected_grad(precision)
-    filling, log_det, slope = _Fill()(disconnected_grad(residuals), missing, weights, fixed)
+    filling, log_det, slope = _Fill()(residuals, missing, weights, precision)
     # At a minimum the filling has no gradient to pass on, and log |P_mm| has that of its tangent.
-    return residuals + filling, log_det + (slope * (precision - fixed)).sum()
-
-
-class _Fill(Op):
-    __props__ = ()
-
-    def make_node(self, *inputs: Any) -> Apply:
-        return Apply(self, inputs, [inputs[0].type(), pt.dscalar(), inputs[3].type()])
-
-    def perform(self, node: Apply, inputs: Any, output_storage: Any) -> None:
-        for storage, value in zip(output_storage, _fill(*inputs), strict=True):
-            storage[0] = value
-
-
-@register_funcify_default_op_cache_key(_Fill)
-def _compiled_fill(op: _Fill, **kwargs: Any) -> Any:
-    return numba.njit(_fill, error_model="numpy")
+    return residuals + filling, log_det + (slope * (precision - disconnected_grad(precision))).sum()
 
 
 def _fill(residuals: Array, missing: Array, weights: Array, P: Array) -> tuple[Array, Array, Array]:
@@ -77,3 +56,16 @@ def _fill(residuals: Array, missing: Array, weights: Array, P: Array) -> tuple[A
                 for b in range(m):
                     slope[g, hole[a], hole[b]] += weights[k, i] * block[a, b]
     return filling, np.array(log_det), slope
+
+
+class _Fill(Loops):
+    run = staticmethod(_fill)
+
+    def make_node(self, *inputs: Tensor) -> Apply:
+        return Apply(self, inputs, [inputs[0].type(), pt.dscalar(), inputs[3].type()])
+
+    def pullback(self, inputs: Tensor, outputs: Tensor, cotangents: Tensor) -> list[Tensor]:
+        return [disconnected_type() for _ in inputs]
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[False] * len(node.outputs)] * len(node.inputs)

@@ -11,8 +11,8 @@ def model_of_labels(
     """y ~ Categorical(pi), with pi ~ Dirichlet(concentration) or else fixed at `class_prior`."""
     with pm.Model(coords=coords) as model:
         if concentration is None:
-            pi = pm.Data("pi", class_prior, dims="label")
+            pi = pm.Data("pi", class_prior, dims="class_label")
         else:
-            pi = pm.Dirichlet("pi", concentration, dims="label")
+            pi = pm.Dirichlet("pi", concentration, dims="class_label")
         pm.Categorical("y", pi, observed=codes, dims="row")
     return model

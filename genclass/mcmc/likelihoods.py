@@ -1,7 +1,5 @@
 """The log likelihood of the features: on their moments wherever those suffice, else on rows."""
 
-from dataclasses import replace
-
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -11,8 +9,9 @@ from genclass.core.matrices import Matrix
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
-from genclass.mcmc.coordinates import Classes, Tensor
+from genclass.mcmc.coordinates import Classes
 from genclass.mcmc.holes import integrate_holes
+from genclass.mcmc.loops import Tensor
 from genclass.mcmc.terms import Term
 
 
@@ -27,11 +26,13 @@ def normal_with_holes(rows: Rows, structure: Structure) -> list[Term]:
     incomplete = np.isnan(rows.X).any(axis=1)
     empty = Moments.empty(structure, rows.n_classes, rows.X.shape[1])
     moments = empty if incomplete.all() else Moments.of(rows[~incomplete], structure)
-    return [normal(moments), _by_class(_normal_rows, rows[incomplete], {})]
+    return [normal(moments), Term(_normal_rows, _by_class(rows[incomplete]))]
 
 
 def student(rows: Rows, dof: float | None) -> Term:
-    return _by_class(_student_rows, rows, {} if dof is None else {"dof": np.array(float(dof))})
+    sizes, inverse = np.unique((~np.isnan(rows.X)).sum(axis=1), return_inverse=True)
+    data = _by_class(rows) | {"sizes": sizes, "rows_by_size": np.bincount(inverse, rows.repeats)}
+    return Term(_student_rows, data if dof is None else data | {"dof": dof})
 
 
 def on_moments(classes: Classes, cells: Tensor, mean: Tensor, scatter: Tensor) -> Tensor:
@@ -58,16 +59,14 @@ def _student_rows(
     classes: Classes,
     X: Tensor,
     weights: Tensor,
+    sizes: Tensor,
+    rows_by_size: Tensor,
     missing: Tensor = None,
     dof: Tensor = None,
-    *,
-    rows_by_size: Tensor,
 ) -> Tensor:
     dof = dof_prior() if dof is None else dof
     distances, log_det = _distances(classes, X, weights, missing)
-    d = X.type.shape[2]
-    size = d if missing is None else d - missing.sum(axis=2)
-    sizes = np.arange(d + 1)
+    size = X.shape[2] if missing is None else X.shape[2] - missing.sum(axis=2)
     normaliser = pt.gammaln((dof + sizes) / 2) - pt.gammaln(dof / 2) - sizes / 2 * pt.log(dof)
     decay = (weights * (dof + size) * pt.log1p(distances / dof)).sum()
     return (rows_by_size * normaliser).sum() - (decay + log_det) / 2
@@ -88,12 +87,9 @@ def _distances(
     return pt.square(residuals @ root).sum(axis=2), log_det + log_det_of_holes
 
 
-def _by_class(function: Tensor, rows: Rows, data: dict[str, Array]) -> Term:
+def _by_class(rows: Rows) -> dict[str, Array]:
     """The rows as (K, n, d), the smaller classes padded with rows of weight zero."""
-    missing, d = np.isnan(rows.X), rows.X.shape[1]
-    if function is _student_rows:
-        data["rows_by_size"] = np.bincount(d - missing.sum(axis=1), rows.repeats, d + 1)
-    rows = replace(rows, X=np.where(missing, 0, rows.X))
+    missing = np.isnan(rows.X)
     order = np.argsort(rows.codes, kind="stable")
     codes = rows.codes[order]
     places = np.arange(len(rows)) - np.searchsorted(codes, codes)
@@ -103,7 +99,5 @@ def _by_class(function: Tensor, rows: Rows, data: dict[str, Array]) -> Term:
         result[codes, places] = values[order]
         return result
 
-    by_row = {"X": rows.X, "weights": rows.repeats} | (
-        {"missing": missing} if missing.any() else {}
-    )
-    return Term(function, data, {name: padded(values) for name, values in by_row.items()})
+    data = {"X": padded(np.where(missing, 0, rows.X)), "weights": padded(rows.repeats)}
+    return data | {"missing": padded(missing)} if missing.any() else data

@@ -16,8 +16,9 @@ from genclass.core.log_prior import Law
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
-from genclass.mcmc.coordinates import Classes, Diagonal, Full, Tensor
+from genclass.mcmc.coordinates import Classes, Diagonal, Full
 from genclass.mcmc.likelihoods import stacked
+from genclass.mcmc.loops import Tensor
 from genclass.mcmc.terms import Term
 
 
@@ -40,25 +41,35 @@ def prior_term(law: Law, moments: Moments) -> Term:
 
 def _coordinates(near: NormalInverseWishart) -> dict[str, Array]:
     scale = stacked(near.scale, near.structure)
+    structure, d = near.structure, near.n_features
     data = {
         "anchor": near.mean,
         "anchor_strength": np.broadcast_to(near.mean_strength, near.mean.shape),
         "near_dof": np.broadcast_to(near.dof, scale.shape[:2]),
     }
-    if not near.structure.is_full:
+    if structure.shape == "isotropic":
+        data["near_dof"] = near.dof
+    if not structure.is_full:
         return data | {"log_variances": np.log(scale)}
     colour = np.linalg.cholesky(scale, upper=True)
-    log_variances = 2 * np.log(colour.diagonal(axis1=1, axis2=2))
-    return data | {"root": np.linalg.inv(colour), "colour": colour, "log_variances": log_variances}
+    return data | {
+        "position": np.arange(d),
+        "root": np.linalg.inv(colour),
+        "colour": colour,
+        "log_variances": 2 * np.log(colour.diagonal(axis1=1, axis2=2)),
+    }
 
 
 def _free(
-    structure: Structure, anchor: Tensor, anchor_strength: Tensor, near_dof: Tensor, **scale: Tensor
+    anchor: Tensor,
+    anchor_strength: Tensor,
+    near_dof: Tensor,
+    position: Tensor = None,
+    **scale: Tensor,
 ) -> Classes:
-    K, d = anchor.type.shape
-    shape = structure.n_matrices(K), 1 if structure.shape == "isotropic" else d
-    near = Full(**scale) if structure.is_full else Diagonal(**scale)
-    return Classes.free(near.free("cov_noise", near_dof, shape), anchor, anchor_strength, (K, d))
+    if position is None:
+        return Classes.free(Diagonal(**scale).free("cov", near_dof), anchor, anchor_strength)
+    return Classes.free(Full(**scale).free("cov", near_dof, position), anchor, anchor_strength)
 
 
 def _conjugate(
@@ -70,7 +81,7 @@ def _conjugate(
     **coordinates: Tensor,
 ) -> Classes:
     """Σ ~ InverseWishart(dof, scale). With no strength and no scale it is the reference prior."""
-    classes, d = _free(structure, **coordinates), mean.type.shape[1]
+    classes, d = _free(**coordinates), mean.shape[1]
     covariances = classes.covariances
     power = dof + (d if structure.is_full else 1) + 1
     log_density = -((power * covariances.log_variances).sum() + covariances.trace(scale)) / 2
@@ -89,7 +100,7 @@ def _lkj(
     eta: Tensor = None,
     **coordinates: Tensor,
 ) -> Classes:
-    classes, d = _free(structure, **coordinates), mean.type.shape[1]
+    classes, d = _free(**coordinates), mean.shape[1]
     covariances = classes.covariances
     log_sd = pt.log(covariances.variances) / 2
     # From σ and R to the entries of Σ, the Jacobian is Π σ_j^−d; to the variances alone, Π 1/σ_j.
@@ -108,11 +119,13 @@ def _hierarchical_data(law: Hierarchy, moments: Moments) -> dict[str, Any]:
         "mean": law.mean,
         "mean_strength": law.mean_strength,
         "target": law.target[None],
-        "log_medians": np.log([law.median_strength] * 2),
+        "target_log_det": np.linalg.slogdet(law.target)[1],
+        "log_median": np.log(law.median_strength),
+        "position": np.arange(moments.n_features),
         "anchor": near.mean,
         "count": moments.count[:, None],
         "scatter": stacked(near.scale, near.structure),
-        "pilot": np.log([pilot_strength, law.median_strength]),
+        "pilot": np.log(pilot_strength),
         "centre": pilot_centre[None],
     }
 
@@ -122,7 +135,9 @@ def _hierarchical(
     mean: Tensor,
     mean_strength: Tensor,
     target: Tensor,
-    log_medians: Tensor,
+    target_log_det: Tensor,
+    log_median: Tensor,
+    position: Tensor,
     anchor: Tensor,
     count: Tensor,
     scatter: Tensor,
@@ -130,40 +145,33 @@ def _hierarchical(
     centre: Tensor,
 ) -> Classes:
     """Each level's coordinates follow the levels above it, so that no strength makes a funnel."""
-    K, d = mean.type.shape
-    log_strengths = pilot + pm.Flat("strength_noise", shape=2) / 2
-    s = pm.Deterministic("class_strength", pt.exp(log_strengths[0]))
-    t = pm.Deterministic("shared_strength", pt.exp(log_strengths[1]))
+    d = mean.shape[1]
+    log_s = pilot + pm.Flat("class_strength_noise") / 2
+    log_t = log_median + pm.Flat("shared_strength_noise") / 2
+    s = pm.Deterministic("class_strength", pt.exp(log_s))
+    t = pm.Deterministic("shared_strength", pt.exp(log_t))
     class_dof, shared_dof = d + 1 + s, d + 1 + t
 
     worth = (class_dof * count / (class_dof + count)).sum()  # the rows that the classes are to Σ₀
     near = Full.of(t * target + worth * class_dof / s * centre)
-    shared = near.free("shared_noise", shared_dof + worth, (1, d))
-    scale = s * shared.value
-    covariances = Full.of(scale + scatter).free("cov_noise", class_dof + count, (K, d))
-    classes = Classes.free(covariances, anchor, mean_strength + count, (K, d))
+    shared = near.free("shared", shared_dof + worth, position)
+    scale = s * pm.Deterministic("shared_cov", shared.value)
+    covariances = Full.of(scale + scatter).free("cov", class_dof + count, position)
+    classes = Classes.free(covariances, anchor, mean_strength + count)
 
-    pm.Deterministic("shared_cov", shared.value[0])
-    scale_log_det = d * log_strengths[0] + shared.log_variances.sum()
-    target_log_det = d * log_strengths[1] + Full.of(target).log_variances.sum()
+    def inverse_wishart(matrices: Full, dof: Tensor, scale: Tensor, log_det: Tensor) -> Tensor:
+        normaliser = dof / 2 * (log_det - d * np.log(2)) - pt.gammaln((dof - position) / 2).sum()
+        kernel = (dof + d + 1) * matrices.log_variances.sum() + matrices.trace(scale)
+        return matrices.log_variances.shape[0] * normaliser - kernel / 2
+
     pm.Potential(
         "prior",
         _means(classes, mean, mean_strength)
-        + _inverse_wishart(covariances, class_dof, scale, scale_log_det, (K, d))
-        + _inverse_wishart(shared, shared_dof, t * target, target_log_det, (1, d))
-        - pt.square((log_strengths - log_medians) / STRENGTH_SD).sum() / 2,
+        + inverse_wishart(covariances, class_dof, scale, d * log_s + shared.log_variances.sum())
+        + inverse_wishart(shared, shared_dof, t * target, d * log_t + target_log_det)
+        - ((log_s - log_median) ** 2 + (log_t - log_median) ** 2) / (2 * STRENGTH_SD**2),
     )
     return classes
-
-
-def _inverse_wishart(
-    covariances: Full, dof: Tensor, scale: Tensor, scale_log_det: Tensor, shape: tuple[int, int]
-) -> Tensor:
-    G, d = shape
-    normaliser = dof / 2 * (scale_log_det - d * np.log(2))
-    normaliser -= pt.gammaln((dof - np.arange(d)) / 2).sum()
-    kernel = (dof + d + 1) * covariances.log_variances.sum() + covariances.trace(scale)
-    return G * normaliser - kernel / 2
 
 
 def _means(classes: Classes, mean: Tensor, strength: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
-"""Run NUTS: compile once per shape, sample, and check the result, which nutpie does not."""
+"""Run NUTS: compile once, sample, and check the result, which nutpie does not."""
 
+import math
 import time
 import warnings
 from collections.abc import Callable, Hashable, Mapping
@@ -15,6 +16,7 @@ from tqdm.auto import tqdm
 
 from genclass.core.convergence import Convergence
 from genclass.core.rows import Array
+from genclass.mcmc.native import Native
 
 type Draws = dict[str, Array]  # by name, each (chains · draws, …), one chain after another
 
@@ -27,7 +29,7 @@ _STATS = {
     "step_size": "step_size",
     "acceptance_rate": "mean_tree_accept",
 }
-_compiled: dict[Hashable, Any] = {}
+_compiled: dict[Hashable, Native] = {}
 
 
 @dataclass(frozen=True)
@@ -48,26 +50,48 @@ def sample(
 ) -> tuple[Draws, Convergence]:
     """Sample the model whose variables `build(*shape, **data)` makes.
 
-    `build` runs inside a `pm.Model`, once for each `shape`, and gets the data as `pm.Data`. So
-    `shape` must hold all that fixes the size of a variable. `derive` turns the draws of the model's
-    variables into those that are checked and returned.
+    `build` runs inside a `pm.Model`, once for each `shape`. It gets the data as `pm.Data` whose
+    lengths are unknown unless they are 1, so one compilation serves tables of every size. `derive`
+    turns the draws of the model's variables into those that are checked and returned.
     """
-    if (build, shape) not in _compiled:
+    key = build, shape, *((name, *_known_lengths(value)) for name, value in data.items())
+    if key not in _compiled:
         with pm.Model(check_bounds=False) as model:
-            build(*shape, **{name: pm.Data(name, value) for name, value in data.items()})
-        _compiled[build, shape] = nutpie.compile_pymc_model(model)
-    return run(_compiled[build, shape].with_data(**data), settings, derive)
+            inputs = tensors(data)
+            build(*shape, **inputs)
+        _compiled[key] = Native(model, inputs)
+    return run(_compiled[key], data, settings, derive)
+
+
+def tensors(data: Mapping[str, Any]) -> dict[str, Any]:
+    """The data as floats in the current model."""
+    return {
+        name: pm.Data(name, np.asarray(value, dtype=float), shape=_known_lengths(value))
+        for name, value in data.items()
+    }
+
+
+def _known_lengths(value: Any) -> tuple[int | None, ...]:
+    return tuple(1 if length == 1 else None for length in np.shape(value))
 
 
 def run(
-    compiled: Any, settings: Settings, derive: Callable[[Draws], Draws] = dict
+    model: Native,
+    data: Mapping[str, Any],
+    settings: Settings,
+    derive: Callable[[Draws], Draws] = dict,
 ) -> tuple[Draws, Convergence]:
-    """Sample a model that nutpie has compiled, and warn if the draws cannot be trusted."""
+    """Sample a compiled model, and warn if the draws cannot be trusted."""
+    compiled, shapes = model.with_data({k: np.asarray(v, dtype=float) for k, v in data.items()})
     start = time.perf_counter()
     trace = _trace(compiled, settings)
     seconds = time.perf_counter() - start
-    variables = trace.posterior.data_vars.items()
-    draws = derive({name: np.concatenate(values.to_numpy()) for name, values in variables})
+    values = np.concatenate(trace.posterior["values"].to_numpy())
+    parts = np.split(
+        values, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1], axis=1
+    )
+    pairs = zip(shapes.items(), parts, strict=True)
+    draws = derive({name: part.reshape(len(part), *shape).copy() for (name, shape), part in pairs})
     stats = {ours: trace.sample_stats[theirs].to_numpy() for ours, theirs in _STATS.items()}
     convergence = Convergence(
         *_mixing(draws, settings.chains), int(stats["diverging"].sum()), seconds, stats
