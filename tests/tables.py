@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import genclass as gc
+from genclass.classifiers.catalogue import classifiers
 
 DATA = Path(__file__).parent / "data"
 PANEL = sorted(path.name.removesuffix(".csv.gz") for path in (DATA / "panel").iterdir())
@@ -36,3 +37,9 @@ def gap_from_r(name, model, proba, classes):
     reference = reference[reference["model"] == model]
     columns = [list(map(str, classes)).index(label) for label in reference["class"]]
     return np.abs(proba[reference["row"], columns] - reference["probability"].to_numpy()).max()
+
+
+def exact_classifiers():
+    """One of each classifier that needs no MCMC."""
+    models = [form() for form in classifiers().values()]
+    return [m for m in models if not getattr(m, "needs_sampling", False)] + [gc.Stack()]

@@ -1,9 +1,11 @@
 """What all the classifiers share: reading a table, and Bayes' rule on K class densities."""
 
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -22,7 +24,7 @@ from genclass.classifiers.labels import (
     positions,
     require_classes,
 )
-from genclass.classifiers.schema import Schema, Table, as_table
+from genclass.classifiers.schema import Schema, Table, as_table, is_dask
 from genclass.core.columns import Columns
 from genclass.core.densities import ClassDensities
 from genclass.core.errors import DataError, listed
@@ -138,7 +140,7 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
         )
 
     def left_out_log_density(self, rows: Rows) -> Array:
-        """log f_k(x_i) fitted without row i, where a formula gives it, and NaN in the other rows."""
+        """log f_k(x_i) fitted without row i, where a formula gives it; else NaN."""
         with self._naming_errors(self.columns_):
             values = self._left_out_log_density(rows)
         return np.full((len(rows), rows.n_classes), np.nan) if values is None else values
@@ -152,8 +154,8 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
 
     def _unfitted_copy(self) -> Self:
         """A copy that still knows the table's columns and classes, and has p(y) fixed."""
-        model = type(self).__new__(type(self))
-        vars(model).update(vars(self), class_prior=self.class_prior_)
+        model = copy(self)
+        model.class_prior = self.class_prior_
         return model
 
     def _forget(self) -> None:
@@ -257,8 +259,8 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         """The most probable class of each row."""
-        best = self.predict_proba(X, class_prior=class_prior).argmax(axis=1)
-        return self.classes_[best]
+        rule, classes = self.rule(class_prior), self.classes_
+        return self._evaluate(lambda matrix: classes[rule.proba(matrix).argmax(axis=1)], X)
 
     def predict_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         """p(k | x), of shape (n, K). Missing features are integrated out.
@@ -301,7 +303,12 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
         self._require_fitted()
         return summarise(self)
 
-    def _evaluate(self, function: Any, X: Table) -> Array:
+    def _evaluate(self, function: Callable[[Array], Array], X: Table) -> Array:
+        """`function` of the design matrix; on a Dask collection, lazily and block by block."""
+        if is_dask(X):
+            from genclass.classifiers.dask_blocks import map_rows
+
+            return map_rows(partial(copy(self)._evaluate, function), X)
         with self._naming_errors():
             return function(self._matrix(X))
 

@@ -126,6 +126,10 @@ def _as_vector(y: Any) -> Any:
 
 
 def _factorize(y: Any) -> tuple[Array, Array]:
+    if isinstance(y, np.ndarray) and y.dtype.kind == "i" and y.min() >= 0 and y.max() < 127:
+        present = np.bincount(y) > 0  # small whole numbers need no hashing
+        codes = (present.cumsum() - 1).astype(np.int8).take(y)
+        return codes, np.flatnonzero(present).astype(y.dtype)
     codes, found = pd.factorize(y)
     return codes.astype(np.min_scalar_type(-len(found) - 1)), np.asarray(found)
 

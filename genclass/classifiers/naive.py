@@ -82,6 +82,11 @@ class NaiveBayes(MomentClassifier):
             require_finite(rows.X)
         return moments
 
+    def _why_not_in_blocks(self) -> str | None:
+        if "kernel" in self.kinds_.values():
+            return "a kernel density needs all the rows in memory"
+        return super()._why_not_in_blocks()
+
     def _fit_rows(self, rows: Rows) -> None:
         self._fit_moments(self._tallied(rows))
 

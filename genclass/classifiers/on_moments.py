@@ -1,6 +1,7 @@
 """Classifiers that need only the class moments, and so can learn batch by batch."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.labels import distinct, encode_labels, positions
-from genclass.classifiers.schema import Table
+from genclass.classifiers.schema import Table, is_dask
 from genclass.core.columns import Columns
 from genclass.core.densities import ClassDensities
 from genclass.core.errors import NotEstimableError
@@ -31,6 +32,8 @@ class Batch:
         return Batch(classes, self.moments.among(positions(self.classes, classes), len(classes)))
 
     def merge(self, other: "Batch") -> "Batch":
+        if len(self.classes) == 0 or len(other.classes) == 0:
+            return self if len(self.classes) else other
         mine, theirs = self.among(other.classes), other.among(self.classes)
         return Batch(mine.classes, mine.moments.merge(theirs.moments))
 
@@ -51,6 +54,35 @@ class MomentClassifier(GenerativeClassifier):
     def _fit_incomplete(self, rows: Rows) -> None:
         """Fit a full covariance to rows with missing values."""
         raise NotImplementedError
+
+    def _fit_table(self, X: Table, y: Any, sample_weight: Any) -> None:
+        if not is_dask(X):
+            return super()._fit_table(X, y, sample_weight)
+        from genclass.classifiers.dask_blocks import stand_in, tree_reduce
+
+        self._learn_columns(stand_in(X))
+        if cause := self._why_not_in_blocks():
+            raise ValueError(
+                f"{type(self).__name__} cannot fit a Dask collection in blocks, because {cause}. "
+                "Prepare numeric columns in Dask for a normal model, or pass X.compute()."
+            )
+        batch = tree_reduce(copy(self)._block, Batch.merge, X, y, sample_weight)
+        self.classes_ = batch.classes
+        return self._fit_moments(batch.moments)
+
+    def _why_not_in_blocks(self) -> str | None:
+        design = self.design_
+        if self.schema_.levels or (design and design.schema.levels):
+            return "the levels of a categorical column are known only from all the rows"
+        if design and not all(isinstance(factor, str) for factor in design.factors):
+            return "a transform in a formula may depend on all the rows"
+        return None
+
+    def _block(self, X: Table, y: Any, sample_weight: Any) -> Batch:
+        if len(X) == 0:
+            return Batch(np.empty(0, object), Moments.empty(self.structure, 0, len(self.features_)))
+        with self._naming_errors():
+            return self._batch(self._matrix(X), X, y, sample_weight)
 
     def _fit_rows(self, rows: Rows) -> None:
         moments = Moments.of(rows, self.structure)

@@ -95,6 +95,11 @@ class Schema:
 
 def as_table(X: Table) -> pd.DataFrame | Array:
     """A pandas frame or a two-dimensional array, not empty, with its types as they were."""
+    if is_dask(X):
+        raise ValueError(
+            "This needs all the rows in memory, and X is a Dask collection. Pass X.compute(), or a "
+            "sample of the rows. Only the normal models, such as LDA and BayesianQDA, fit in blocks."
+        )
     if hasattr(X, "to_pandas") and hasattr(X, "columns"):
         X = X.to_pandas()
     if isinstance(X, pd.DataFrame | np.ndarray) and X.ndim == 2 and X.size:
@@ -102,6 +107,10 @@ def as_table(X: Table) -> pd.DataFrame | Array:
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, dtype=object)  # NumPy would turn the numbers into text too
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def is_dask(X: Table) -> bool:
+    return hasattr(type(X), "__dask_graph__")
 
 
 def column_names(table: pd.DataFrame | Array) -> tuple[str, ...]:

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import special
 
 from genclass.core.densities import ClassDensities
-from genclass.core.matrices import Diagonal, Matrix, squared_norm
+from genclass.core.layout import by_columns, minus
+from genclass.core.matrices import Diagonal, Matrix
 from genclass.core.rows import Array
 
 # Expanding (x − μ)² into matrix products is fast, but cancels digits in proportion to the squared
@@ -64,9 +65,10 @@ class Elliptical(ClassDensities):
         """Squared Mahalanobis distances, (n, K)."""
         # Built as (K, n): NumPy is far faster along the long axis.
         if not self._expands:
+            X = by_columns(X)
             return np.array([self.matrix(k).distance(X - m) for k, m in enumerate(self.means)]).T
         slopes, constants = self.linear_terms
-        centred = X - self.centre
+        centred = minus(X, self.centre)
         distances = (-2 * slopes) @ centred.T
         if self._precisions is None:
             distances += self.matrices[0].distance(centred)
@@ -145,14 +147,15 @@ class IndependentStudent(ClassDensities):
         incomplete = missing.any()
         peak = self._log_peak @ ~missing.T if incomplete else self._log_peak.sum(1, keepdims=True)
         decay = np.empty((len(self.means), len(X)))
-        X = np.ascontiguousarray(X.T) if len(X) > X.shape[1] else X.T  # long inner loops
+        X = by_columns(X).T
         work = np.empty_like(X)
         for k, rate in enumerate(1 / (self.dof * self.squared_scales)):
             np.square(np.subtract(X, self.means[k, :, None], out=work), out=work)
             work *= rate[:, None]
             if incomplete:
                 work[missing.T] = 0
-            decay[k] = (self.dof[k] + 1) / 2 @ np.log1p(work, out=work)
+            work += 1
+            decay[k] = _weighted_log_sum((self.dof[k] + 1) / 2, work)
         return (peak - decay).T
 
     def marginal(self, columns: Array) -> "IndependentStudent":
@@ -163,6 +166,16 @@ class IndependentStudent(ClassDensities):
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         noise = rng.standard_t(self.dof[code], (n, self.means.shape[1]))
         return self.means[code] + np.sqrt(self.squared_scales[code]) * noise
+
+
+def _weighted_log_sum(weights: Array, factors: Array) -> Array:
+    """weights @ log(factors), with one logarithm per column if equal weights allow it."""
+    if weights.min() == weights.max():
+        with np.errstate(over="ignore"):
+            product = factors.prod(axis=0)
+        if product.max(initial=1) < np.inf:
+            return weights[0] * np.log(product)
+    return weights @ np.log(factors)
 
 
 def normal_log_density(distance: Array, log_det: Array, d: int) -> Array:
@@ -176,7 +189,7 @@ def student_log_density(distance: Array, log_det: Array, dof: Array, d: int) -> 
     """log Γ((ν + d)/2) / (Γ(ν/2) √((νπ)^d |Σ|)) − ½ (ν + d) log(1 + distance/ν)."""
     # The ratio of gammas through the beta function, which stays exact for millions of rows.
     log_gammas = special.gammaln(d / 2) - special.betaln(dof / 2, d / 2)
-    result = np.log1p(distance / dof)
+    result = np.log(1 + distance / dof)  # twice as fast as log1p, and exact to 1e-16 · dof
     result *= -(dof + d) / 2
     result += log_gammas - (d * np.log(dof * np.pi) + log_det) / 2
     return result

@@ -14,6 +14,7 @@ import numpy as np
 from genclass.core.default_prior import borrowed_share, complete
 from genclass.core.elliptical import normal_log_density, student_log_density
 from genclass.core.estimates import VARIANCE_FLOOR, degrees_of_freedom
+from genclass.core.layout import gather
 from genclass.core.matrices import Matrix, squared_norm
 from genclass.core.moments import Moments
 from genclass.core.priors import ConjugatePrior, ReferencePrior
@@ -189,7 +190,7 @@ def _by_class(
 
     def fill(members: Array) -> None:
         code = rows.codes[members[0]]
-        block = _Downdate(rows.X.take(members, 0), code, structure, means, kappa, scatter, leak)
+        block = _Downdate(gather(rows.X, members), code, structure, means, kappa, scatter, leak)
         with np.errstate(divide="ignore", invalid="ignore"):
             values = log_density(block)
         result[members] = np.where(np.isfinite(values), values, np.nan)

@@ -5,6 +5,7 @@ which it has. Vectors are rows: V has shape (n, d).
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -150,7 +151,14 @@ class Dense(Matrix):
         return Dense(total)
 
     def whiten(self, V: Array) -> Array:
-        return V @ self._root
+        d = len(self.values)
+        if V.ndim != 2 or len(V) < 64:
+            return V @ self._root
+        # The root is triangular, so a panel of its columns needs only the features up to its end.
+        result, count = np.empty(V.shape, order="F"), max(d // 32 if d < 256 else d // 64, 1)
+        for start, stop in pairwise(i * d // count for i in range(count + 1)):
+            np.matmul(self._root[:stop, start:stop].T, V.T[:stop], out=result.T[start:stop])
+        return result
 
     def solve(self, V: Array) -> Array:
         return self.whiten(V) @ self._root.T
@@ -242,7 +250,8 @@ def is_wide(n_rows: int, n_features: int) -> bool:
 
 
 def squared_norm(V: Array) -> Array:
-    return np.einsum("...j,...j->...", V, V)
+    along_memory = V.shape[-1] > 32 and V.strides[-1] == V.itemsize
+    return np.vecdot(V, V) if along_memory else np.einsum("...j,...j->...", V, V)
 
 
 def require_dense(n_features: int, count: int = 1) -> None:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 
-from genclass.core.matrices import Diagonal, LowRank, Matrix, is_wide, require_dense
+from genclass.core.layout import gather
+from genclass.core.matrices import Dense, Diagonal, LowRank, Matrix, is_wide, require_dense
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
@@ -38,7 +40,11 @@ class Moments:
         n, d = rows.X.shape
         if structure.is_full and not is_wide(n, d):
             require_dense(d, 3 * structure.n_matrices(rows.n_classes))
-        parts = in_threads(lambda run: _of_run(rows[run], structure), blocks(n, 1))
+        # Runs long enough to outweigh the cost of visiting each class, and of merging.
+        size = structure.n_matrices(rows.n_classes) * d**2 * structure.is_full
+        cells = max(2**19, 2**15 * rows.n_classes, 20 * size)
+        runs = blocks(n, d, least=min(cells // d, 2**18))
+        parts = in_threads(lambda run: _of_run(rows, run, structure), runs)
         return reduce(cls.merge, parts)
 
     @property
@@ -123,52 +129,63 @@ def per_column(values: Array, columns: Array) -> Array:
     return values if values.shape[-1] == 1 else values[..., columns]
 
 
-def _zero(structure: Structure, n_features: int) -> Matrix:
+def _zero(structure: Structure, n_features: int, n_rows: int = 0) -> Matrix:
+    """In the layout that will suit the scatter of that many rows."""
     base = np.zeros(n_features)
-    return LowRank(base, np.empty((0, n_features))) if structure.is_full else Diagonal(base)
+    if not structure.is_full:
+        return Diagonal(base)
+    if is_wide(n_rows, n_features):
+        return LowRank(base, np.empty((0, n_features)))
+    return Dense(np.zeros((n_features, n_features)))
 
 
-def _of_run(rows: Rows, structure: Structure) -> Moments:
-    K, d = rows.n_classes, rows.X.shape[1]
-    order = np.argsort(rows.codes, kind="stable")
-    edges = np.searchsorted(rows.codes[order], np.arange(K + 1))
+def _of_run(rows: Rows, run: slice, structure: Structure) -> Moments:
+    K, d, codes = rows.n_classes, rows.X.shape[1], rows.codes[run]
+    classes = [np.flatnonzero(codes == k) + run.start for k in range(K)]
+    count = np.zeros(K)
     cells, mean, squares = np.zeros((3, K, d))
-    scatter = [_zero(structure, d)] * structure.n_matrices(K)
+    sizes = [len(codes)] if structure.pooled else map(len, classes)
+    scatter = [_zero(structure, d, size) for size in sizes]
     with np.errstate(invalid="ignore", over="ignore"):
-        for k in np.flatnonzero(np.diff(edges)):
-            members, g = order[edges[k] : edges[k + 1]], 0 if structure.pooled else k
-            before = scatter[g].diagonal.copy()
-            for block in blocks(len(members), d, least=d if structure.is_full else 1):
+        for k, members in enumerate(classes):
+            if len(members) == 0:
+                continue
+            g = 0 if structure.pooled else k
+            before = scatter[g].diagonal
+            for block in blocks(len(members), d, least=4 * d if structure.is_full else 1):
+                X = gather(rows.X, members[block])
                 weights = None if rows.weights is None else rows.weights[members[block]]
-                X = rows.X[members[block]].astype(float, copy=False)
-                block_cells, block_mean = _centre(X, weights, skip_missing=not structure.is_full)
-                share, gap = ratio(block_cells, cells[k] + block_cells), block_mean - mean[k]
+                count[k] += len(X) if weights is None else weights.sum()
+                new_cells, new_mean = _centre(X, weights, skip_missing=not structure.is_full)
                 scatter[g] = scatter[g].plus_outer(X)
                 if block.start:
+                    share, gap = ratio(new_cells, cells[k] + new_cells), new_mean - mean[k]
                     scatter[g] = scatter[g].plus_outer((np.sqrt(cells[k] * share) * gap)[None])
-                cells[k] += block_cells
-                mean[k] += share * gap
-            squares[k] = np.maximum(scatter[g].diagonal - before, 0)
+                    new_cells, new_mean = cells[k] + new_cells, mean[k] + share * gap
+                cells[k], mean[k] = new_cells, new_mean
+            squares[k] = scatter[g].diagonal - before
     if (cells == cells[:, :1]).all():
         cells = cells[:, :1]
-    return Moments(structure, rows.class_count, cells, mean, tuple(scatter), squares)
+    return Moments(structure, count, cells, mean, tuple(scatter), np.maximum(squares, 0))
 
 
-def _centre(X: Array, weights: Array | None, skip_missing: bool) -> tuple[Array, Array]:
+def _centre(X: Array, weights: Array | None, skip_missing: bool) -> tuple[Any, Array]:
     """Turn X into √weight · (x − mean), in place. Return the cells and the mean."""
     repeats = np.ones(len(X)) if weights is None else weights
-    cells = repeats.sum()
-    origin = X[0].copy()  # so that a constant column has exactly no scatter
-    if skip_missing and np.isnan(repeats @ X).any():
+    cells = len(X) if weights is None else weights.sum()
+    origin = X[0].copy()  # measured from here, a constant column has exactly no scatter
+    if skip_missing and np.isnan(origin.sum()):
+        first = X[np.isnan(X).argmin(axis=0), np.arange(X.shape[1])]
+        origin = np.where(np.isnan(first), 0, first)
+    X -= origin
+    shift = repeats @ X / cells
+    if skip_missing and np.isnan(shift.sum()):
         observed = ~np.isnan(X)
-        origin = np.where(observed.any(0), X[observed.argmax(axis=0), np.arange(X.shape[1])], 0)
-        X[:] = np.where(observed, X - origin, 0)
+        X[~observed] = 0
         cells = repeats @ observed
         shift = ratio(repeats @ X, cells)
         X -= shift * observed
     else:
-        X -= origin
-        shift = repeats @ X / cells
         X -= shift
     if weights is not None:
         X *= np.sqrt(weights)[:, None]

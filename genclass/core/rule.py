@@ -72,6 +72,15 @@ class Rule:
 
 def posterior(log_density: Array, class_prior: Array) -> Array:
     """p(k | x) from log f_k(x)."""
+    if len(class_prior) == 2 and class_prior.all():  # one exponential a row is then enough
+        with np.errstate(invalid="ignore"):
+            log_odds = log_density[:, 1] - log_density[:, 0]
+        if log_odds.min(initial=0) > -600 and log_odds.max(initial=0) < 600:
+            first, second = proba = np.empty((2, len(log_odds)))
+            np.multiply(np.exp(log_odds, out=log_odds), class_prior[1] / class_prior[0], out=second)
+            np.divide(1, second + 1, out=first)
+            second *= first
+            return proba.T
     proba = _below_best(log_density, class_prior)
     np.exp(proba, out=proba)
     proba *= 1 / proba.sum(axis=1, keepdims=True)

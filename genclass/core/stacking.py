@@ -10,7 +10,7 @@ from genclass.core.rows import Array
 from genclass.core.rule import log, log_posterior
 
 _LOG_TEMPERATURES = np.linspace(-1.5, 6, 51)
-_SPREAD = 0.5  # of the prior on log temperature, which holds it near 1 while no row is wrong
+_SPREAD = 0.25  # of the prior on log temperature, which holds it near 1 while no row is wrong
 _PRIOR_ROWS = 0.5  # that each member is credited with, so that few rows leave no weight at zero
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,13 +21,13 @@ from genclass.classifiers.labels import (
 )
 from genclass.classifiers.mixed import BayesianMixedNB
 from genclass.classifiers.normal import (
-    BayesianDiagonalLDA,
     BayesianGaussianNB,
     BayesianLDA,
     BayesianQDA,
 )
 from genclass.classifiers.schema import Table, as_table, has_factors
 from genclass.core.errors import NotEstimableError
+from genclass.core.priors import ConjugatePrior
 from genclass.core.rows import Array
 from genclass.core.rule import log, log_posterior
 from genclass.core.stacking import calibrate, combined
@@ -49,7 +50,8 @@ class Stack(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     models : dict or list of classifiers, optional
-        The members. By default, Bayesian classifiers that suit the table and need no MCMC.
+        The members. By default Bayesian naive Bayes, LDA, QDA, and QDA under a weaker prior. If values
+        are missing, the last three learn from the complete rows, so that none needs MCMC.
     class_prior, formula
         As in `LDA`.
 
@@ -99,7 +101,8 @@ class Stack(ClassifierMixin, BaseEstimator):
         results = _left_out(members, rows, classes[codes])
         fitted = {name: result.model for name, result in results.items()}
         if weights is not None and (repeats != 1).any():
-            fitted = {name: clone(m).fit(X, y, sample_weight=weights) for name, m in fitted.items()}
+            for member in fitted.values():
+                member.fit(X, y, sample_weight=weights * _usable_rows(member, X))
         evidence = [_evidence(r.log_proba, r.model, shares) for r in results.values()]
         self.temperatures_, self.weights_ = calibrate(np.array(evidence), codes, repeats, shares)
         self.members_, self.classes_ = fitted, classes
@@ -196,19 +199,18 @@ def _default_members(X: Table, formula: str | None) -> dict[str, Any]:
     features, is_frame = X, isinstance(X, pd.DataFrame)
     if formula is not None and is_frame:
         features = Design.of(formula, X, dummies=False).features(X)
-    members: dict[str, Any] = {}
+    naive: dict[str, Any] = {"bayesian-gaussian-nb": BayesianGaussianNB(formula=formula)}
     if has_factors(features):
-        members["bayesian-mixed-nb"] = BayesianMixedNB(formula=formula)
+        naive = {"bayesian-mixed-nb": BayesianMixedNB(formula=formula)}
         if not is_frame:
-            return members
+            return naive
         formula = formula or "~ ."  # dummy-codes the factors for the others
-    else:
-        members["bayesian-gaussian-nb"] = BayesianGaussianNB(formula=formula)
-    members["bayesian-diagonal-lda"] = BayesianDiagonalLDA(formula=formula)
-    if not pd.isna(features).any(axis=None):  # with holes, full covariances would need MCMC
-        members["bayesian-lda"] = BayesianLDA(formula=formula)
-        members["bayesian-qda"] = BayesianQDA(formula=formula)
-    return members
+    loose = ConjugatePrior(covariance_strength=1)  # for classes that differ much in shape
+    return naive | {
+        "bayesian-lda": BayesianLDA(inference="exact", formula=formula),
+        "bayesian-qda": BayesianQDA(inference="exact", formula=formula),
+        "loose-bayesian-qda": BayesianQDA(prior=loose, inference="exact", formula=formula),
+    }
 
 
 def _left_out(members: Mapping[str, Any], X: Table, y: Array) -> dict[str, HeldOut]:
@@ -216,7 +218,7 @@ def _left_out(members: Mapping[str, Any], X: Table, y: Array) -> dict[str, HeldO
     results, errors = {}, {}
     for name, model in members.items():
         try:
-            results[name] = left_out(model, X, y)
+            results[name] = _left_out_where_usable(model, X, y)
         except NotEstimableError as error:
             errors[name] = error
     if not results:
@@ -224,6 +226,28 @@ def _left_out(members: Mapping[str, Any], X: Table, y: Array) -> dict[str, HeldO
     for name, cause in errors.items():
         warnings.warn(f"Stack leaves out {name}. {cause}", stacklevel=3)
     return results
+
+
+def _left_out_where_usable(model: Any, X: Table, y: Array) -> HeldOut:
+    usable = _usable_rows(model, X)
+    if usable.all():
+        return left_out(model, X, y)
+    classes = encode_labels(y)[0]
+    if not usable.any() or len(encode_labels(y[usable])[0]) < len(classes):
+        raise NotEstimableError("It learns from complete rows, and some class has none.")
+    result = left_out(model, take(X, usable), y[usable])
+    scores = log_proba(result.model, X, classes)  # the other rows are new to it
+    scores[usable] = result.log_proba
+    return replace(result, log_proba=scores)
+
+
+def _usable_rows(model: Any, X: Table) -> Array:
+    """An exact posterior for a full covariance needs complete rows."""
+    if not (getattr(model, "inference", None) == "exact" and model.structure.is_full):
+        return np.ones(len(X), bool)
+    if model.formula is not None and isinstance(X, pd.DataFrame):
+        X = Design.of(model.formula, X, dummies=False).features(X)
+    return ~np.asarray(pd.isna(X)).any(axis=1)
 
 
 def _evidence(scores: Array, member: Any, shares: Array) -> Array:

@@ -1,0 +1,33 @@
+# Each target sets up .venv by itself. With pyenv, .python-version selects Python 3.12.
+PYTHON ?= $(shell for p in python3.12 python3 python3.13 python3.14; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && echo $$p && break; done)
+BIN := .venv/bin
+
+.PHONY: demo test lint docs notebooks benchmarks
+
+demo: .venv/installed  ## Compare the classifiers on iris, and write report.html
+	$(BIN)/genclass compare --models default,bayesian-lda-nuts --seed 0 --report report.html
+
+test: lint docs  ## Everything that CI checks
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup --cov
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/installed  ## Build the manual into site/
+	$(BIN)/mkdocs build --strict --quiet
+
+notebooks: .venv/installed  ## Run every notebook, and store its outputs
+	$(BIN)/jupyter execute --inplace notebooks/*.ipynb
+
+benchmarks: .venv/installed  ## Time genclass beside its peers
+	$(BIN)/python -m benchmarks.speed
+
+.venv/installed: pyproject.toml
+	@test -n "$(PYTHON)" || { echo "genclass needs Python 3.12 or later. Install it, or run: make PYTHON=/path/to/python"; exit 1; }
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@

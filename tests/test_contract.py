@@ -1,0 +1,147 @@
+"""What every classifier that needs no MCMC must do."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.special import logsumexp
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import genclass as gc
+from tests.tables import arrays, exact_classifiers
+
+pytestmark = pytest.mark.filterwarnings("ignore:Ignoring")
+MODELS = exact_classifiers()
+every_model = pytest.mark.parametrize("model", MODELS, ids=repr)
+
+
+def no_textbook_estimate(model):
+    reasons = {}
+    if type(model) in (gc.LDA, gc.QDA, gc.GaussianNB):
+        reasons["check_sample_weight_equivalence_on_dense_data"] = (
+            "Its classes have 1, 4 and 4 rows for 30 features, so the covariance is singular."
+        )
+    return reasons
+
+
+@parametrize_with_checks(MODELS, expected_failed_checks=no_textbook_estimate, xfail_strict=True)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@every_model
+def test_works_in_a_pipeline_and_a_search(model):
+    X, y = arrays("iris")
+    pipeline = make_pipeline(StandardScaler(), model)
+    search = GridSearchCV(pipeline, {"standardscaler__with_std": [True, False]}, cv=2)
+    assert search.set_params(scoring="neg_log_loss").fit(X, y).score(X, y) > -0.5
+
+
+def random_table(seed):
+    rng = np.random.default_rng(seed)
+    K, d = rng.integers(2, 5), rng.integers(1, 6)
+    y = rng.permutation(np.repeat(range(K), rng.integers(d + 4, 20, K)))
+    X = rng.normal(size=(len(y), d)) @ rng.normal(size=(d, d)) + rng.normal(size=(K, d))[y]
+    return X, y, X[:8] + rng.normal(size=(8, d)), rng
+
+
+@every_model
+@pytest.mark.parametrize("seed", range(3))
+def test_what_must_not_matter(model, seed):
+    X, y, new, rng = random_table(seed)
+    expected = clone(model).fit(X, y).predict_proba(new)
+
+    def check(X, y, new, columns=slice(None)):
+        proba = clone(model).fit(X, y).predict_proba(new)[:, columns]
+        np.testing.assert_allclose(proba, expected, atol=1e-6)
+
+    rows, features = rng.permutation(len(y)), rng.permutation(X.shape[1])
+    check(X[rows], y[rows], new)
+    check(X[:, features], y, new[:, features])
+    check(X, np.array(list("zyxw"))[y], new, slice(None, None, -1))
+    isotropic = getattr(getattr(model, "structure", None), "shape", None) == "isotropic"
+    units = 10 ** rng.uniform(-6, 6, 1 if isotropic else X.shape[1])
+    check((X + 5) * units, y, (new + 5) * units)
+
+
+@every_model
+@pytest.mark.parametrize("seed", range(3))
+def test_weights_are_repeats(model, seed):
+    X, y, new, rng = random_table(seed)
+    weights = rng.integers(1, 4, len(y))
+    weights[0] = 0
+    weighted = clone(model).fit(X, y, sample_weight=weights).predict_proba(new)
+    repeated = clone(model).fit(X.repeat(weights, 0), y.repeat(weights)).predict_proba(new)
+    np.testing.assert_allclose(weighted, repeated, atol=1e-7)
+
+
+@pytest.mark.parametrize("model", [m for m in MODELS if hasattr(m, "partial_fit")], ids=repr)
+@pytest.mark.parametrize("seed", range(3))
+def test_batching_changes_nothing(model, seed):
+    X, y, new, rng = random_table(seed)
+    cuts = np.arange(1, len(y)) if seed == 0 else np.unique(rng.integers(1, len(y), 4))
+    batched = clone(model)
+    for rows in np.split(np.argsort(-y), cuts):  # a class at a time, last first
+        batched.partial_fit(X[rows], y[rows])
+    expected = clone(model).fit(X, y).predict_proba(new)
+    np.testing.assert_allclose(batched.predict_proba(new), expected, atol=1e-8)
+
+
+@every_model
+@pytest.mark.parametrize("seed", range(3))
+def test_the_predictions_agree_with_each_other(model, seed):
+    X, y, new, rng = random_table(seed)
+    new = new * 10 ** rng.uniform(0, 4, (len(new), 1))
+    new[0, 0] = np.nan
+    model = pickle.loads(pickle.dumps(clone(model).fit(X, y)))
+    proba = model.predict_proba(new)
+    np.testing.assert_allclose(proba.sum(axis=1), 1)
+    np.testing.assert_allclose(np.exp(model.predict_log_proba(new)), proba, atol=1e-12)
+    np.testing.assert_array_equal(model.predict(new), proba.argmax(axis=1))
+    shares = rng.dirichlet(np.ones(proba.shape[1]))
+    shifted = proba * shares / model.class_prior_
+    np.testing.assert_allclose(
+        model.predict_proba(new, class_prior=shares), shifted / shifted.sum(1)[:, None], atol=1e-12
+    )
+    if not isinstance(model, gc.Stack):
+        joint = model.predict_joint_log_proba(new)
+        np.testing.assert_allclose(model.score_samples(new), logsumexp(joint, axis=1))
+        np.testing.assert_allclose(np.exp(joint - logsumexp(joint, 1)[:, None]), proba, atol=1e-5)
+
+
+@pytest.mark.parametrize("form", [gc.LDA, gc.QDA, gc.GaussianNB])
+@pytest.mark.parametrize(("n", "d", "order"), [(600_000, 2, "C"), (14_000, 80, "F")])
+def test_large_tables_match_numpy(form, n, d, order):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, n)
+    X = np.asarray(rng.normal(size=(n, d)) + y[:, None] / d, order=order)
+    model = form().fit(X, y)
+    covariances = np.array([np.cov(X[y == k].T) for k in (0, 1)])
+    if form is gc.LDA:
+        covariances[:] = np.average(covariances, axis=0, weights=np.bincount(y) - 1)
+    if form is gc.GaussianNB:
+        covariances *= np.eye(d)
+    for k, covariance in enumerate(covariances):
+        gaps = X - X[y == k].mean(axis=0)
+        distance = (gaps @ np.linalg.inv(covariance) * gaps).sum(axis=1)
+        expected = (
+            np.log(np.mean(y == k)) - (distance + np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2
+        )
+        np.testing.assert_allclose(model.predict_joint_log_proba(X)[:, k], expected)
+
+
+def test_the_exact_path_loads_no_heavy_library():
+    script = (
+        "import sys, genclass as gc\n"
+        "data = gc.datasets.iris()\n"
+        "for form in gc.LDA, gc.BayesianLDA, gc.BayesianQDA, gc.BayesianMixedNB:\n"
+        "    form().fit(data.iloc[:, :4], data['Species']).predict_proba(data)\n"
+        "print([m for m in sys.modules if m.startswith(('pymc', 'arviz', 'matplotlib', 'dask'))])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
