@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from contextlib import chdir
+from contextlib import chdir, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from timeit import repeat
@@ -115,7 +115,8 @@ def measured(command: list[str]) -> str:
     with open("log", "w") as log:
         process = psutil.Popen(command, stdout=log, stderr=log, env=environment)
         while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, process.memory_info().rss)
             time.sleep(0.005)
     if process.returncode:
         raise RuntimeError(Path("log").read_text())

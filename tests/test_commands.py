@@ -288,6 +288,14 @@ def test_a_late_fault_leaves_the_earlier_output_whole(width, message, run, monke
     assert Path("out.csv").read_text() == "earlier"
 
 
+def test_slow_intervals_are_announced(run, monkeypatch):
+    monkeypatch.setattr(commands, "_SLOW_ROWS", 100)
+    gc.save(gc.BayesianLDA(draws=10).fit(X, Y), "m.nc")
+    assert "--no-intervals" in run("predict m.nc iris.csv").err
+    assert "--no-intervals" not in run("predict lda.nc iris.csv").err
+    assert "between 0 and 1" in run("predict m.nc iris.csv --prob 90", 2).err
+
+
 def test_more_rows_than_a_sheet_holds(run, monkeypatch):
     monkeypatch.setattr(writing, "_SHEET_ROWS", 150)
     assert "exceed an Excel sheet" in run("predict lda.nc iris.csv -o out.xlsx", 2).err

@@ -22,6 +22,8 @@ from genclass.cli.writing import write, writer
 from genclass.evaluation.candidates import named
 from genclass.storage.atomic import writable
 
+_SLOW_ROWS = 10_000
+
 
 def compare(arguments: Namespace) -> None:
     models = None
@@ -112,6 +114,8 @@ def predict(arguments: Namespace) -> None:
     def tables() -> Iterator[Any]:
         with tqdm(unit=" rows", unit_scale=True, delay=2, leave=False, disable=None) as progress:
             for cells in source.batches():
+                if predictor.prob and not predictor.n_rows and len(cells) > _SLOW_ROWS:
+                    _notify("Intervals on many rows take minutes. --no-intervals leaves them out.")
                 yield predictor(cells)
                 progress.update(len(cells))
 

@@ -130,11 +130,10 @@ def _require_classifier(model: Any) -> None:
 
 def _draws_are_modest(model: BayesianClassifier) -> bool:
     K, d = len(model.classes_), len(model.columns_.kept)
+    per_draw = K * (2 * d + sum(map(len, model.schema_.levels.values())))
     structure = getattr(model, "structure", None)
-    if structure is None:
-        per_draw = K * d * max(d, 20)  # a matrix per class, or a basis per class and feature
-    else:
-        per_draw = K * d + structure.n_matrices(K) * d * (d if structure.is_full else 1)
+    if structure is None or structure.is_full:
+        per_draw += (structure.n_matrices(K) if structure else K) * d * d
     return model.draws * model.chains * per_draw <= _MODEST
 
 
