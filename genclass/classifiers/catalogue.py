@@ -33,7 +33,7 @@ FAMILIES = [
     Family("minimum-distance", normal.MinimumDistance, normal.BayesianMinimumDistance),
     Family("rda", rda.RDA, BayesianRDA),
     Family("student-da", student.StudentDA, BayesianStudentDA),
-    Family("kernel-nb", kernel.KernelNB),
+    Family("kernel-nb", kernel.KernelNB, kernel.BayesianKernelNB),
     Family("mixed-nb", mixed.MixedNB, mixed.BayesianMixedNB, ("factors",)),
 ]
 

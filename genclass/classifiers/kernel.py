@@ -1,6 +1,11 @@
 """Naive Bayes with a smooth density for each class and feature."""
 
+from typing import Any
+
+from genclass.classifiers.base import Seed
+from genclass.classifiers.bayesian import Inference
 from genclass.classifiers.labels import ClassPrior
+from genclass.classifiers.naive_bayes import NaivePosterior
 from genclass.classifiers.naive_plug_in import NaivePlugIn
 
 
@@ -48,3 +53,63 @@ class KernelNB(NaivePlugIn):
         self.adjust = adjust
         self.class_prior = class_prior
         self.formula = formula
+
+
+class BayesianKernelNB(NaivePosterior):
+    """Naive Bayes with a log-spline density for each class and feature, sampled by NUTS.
+
+    ::
+
+        log f(x) = −(x − μ)² / 2σ² + Σ_m w_m · wave_m(x) − log Z
+        (μ, σ²) as in BayesianGaussianNB,   w_m ~ N(0, τ²),   τ ~ Uniform(0, roughness)
+
+    Each density has its own τ, which plays the part of a bandwidth. With few rows the predictive
+    stays near `BayesianGaussianNB`'s; with more it follows skew, heavy tails and several modes.
+
+    Parameters
+    ----------
+    roughness : float
+        The largest τ: by how many nats the log density typically departs from the normal's.
+    prior : ConjugatePrior, optional
+        On μ, σ² and p(y); by default chosen from the data.
+    class_prior, inference, draws, chains, random_state, formula
+        As in `BayesianLDA`. There is no exact posterior.
+
+    Attributes
+    ----------
+    roughness_ : array of shape (K, d)
+        The posterior means of τ: near zero where the density is normal.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris = gc.datasets.iris()
+    >>> model = gc.BayesianKernelNB(formula="Species ~ .", random_state=0).fit(iris)
+    >>> model.predict(iris.iloc[[0, 60, 120]]).tolist()
+    ['setosa', 'versicolor', 'virginica']
+    """
+
+    densities = "kernel"
+
+    def __init__(
+        self,
+        *,
+        roughness: float = 3.0,
+        prior: Any = None,
+        class_prior: ClassPrior = None,
+        inference: Inference = "auto",
+        draws: int = 1000,
+        chains: int = 4,
+        random_state: Seed = None,
+        formula: str | None = None,
+    ) -> None:
+        super().__init__(
+            prior=prior,
+            class_prior=class_prior,
+            inference=inference,
+            draws=draws,
+            chains=chains,
+            random_state=random_state,
+            formula=formula,
+        )
+        self.roughness = roughness

@@ -124,7 +124,7 @@ class BayesianMixedNB(NaivePosterior):
         *,
         densities: Kinds = None,
         smoothing: float = 1.0,
-        roughness: float = 1.0,
+        roughness: float = 3.0,
         prior: Any = None,
         class_prior: ClassPrior = None,
         inference: Inference = "auto",

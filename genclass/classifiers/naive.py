@@ -12,9 +12,11 @@ import pandas as pd
 from genclass.classifiers.labels import distinct, positions
 from genclass.classifiers.on_moments import Batch, MomentClassifier
 from genclass.classifiers.schema import Table, as_table, column_names, is_numeric
+from genclass.core.discrete import Categorical
 from genclass.core.errors import listed
 from genclass.core.moments import Moments
 from genclass.core.naive import on_columns
+from genclass.core.product import Product
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.core.tallied import KINDS, NAIVE, TalliedMoments, columns_of
@@ -43,6 +45,7 @@ class NaiveBayes(MomentClassifier):
     densities: Kinds
     kinds_: dict[str, str]
     moments_: TalliedMoments
+    densities_: Product
 
     def _estimates(self) -> Mapping[str, Any]:
         """The densities of each kind, at the estimates or the posterior means."""
@@ -143,18 +146,34 @@ class NaiveBayes(MomentClassifier):
         return self._naming_errors(replace(self.columns_, kept=self._columns_of(kind)))
 
     def _by_kind(self, rows: Rows) -> Iterator[tuple[str, Rows, TalliedMoments]]:
-        """The training rows, with all their columns, and their moments, split by kind."""
-        for kind, moments in self.moments_.select(self.columns_.kept).by_kind().items():
-            yield kind, on_columns(rows, self._columns_of(kind)), moments
+        """The training rows, on the columns in use, and their moments, split by kind."""
+        in_use = self.moments_.select(self.columns_.kept)
+        for kind, moments in in_use.by_kind().items():
+            yield kind, on_columns(rows, columns_of(kind, in_use.kinds)), moments
 
     def _left_out_log_density(self, rows: Rows) -> Array | None:
         total = np.zeros((len(rows), rows.n_classes))
-        for kind, columns, moments in self._by_kind(rows):
+        for kind, columns, moments in self._by_kind(on_columns(rows, self.columns_.kept)):
             with self._naming_errors_in(kind):
                 if (part := self._left_out_part(kind, columns, moments)) is None:
                     return None
             total += part
         return total
+
+    def refits(self, rows: Rows, which: Array) -> Iterator[Self]:
+        """Each still reads rows coded by this fit's levels, and skips a level that it never saw."""
+        for model in super().refits(rows, which):
+            if part := model.densities_.parts.get("categorical"):
+                names = [self.features_[j] for j in model._columns_of("categorical")]
+                tables = []
+                for name, table in zip(names, part.tables, strict=True):
+                    levels = self.schema_.levels[name]
+                    tables.append(np.ones((len(table), len(levels))))
+                    tables[-1][:, positions(model.schema_.levels[name], levels)] = table
+                parts = model.densities_.parts | {"categorical": Categorical(tuple(tables))}
+                model.densities_ = replace(model.densities_, parts=parts)
+            model.schema_ = self.schema_
+            yield model
 
     # The fitted parameters
 

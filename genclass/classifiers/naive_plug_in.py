@@ -25,7 +25,6 @@ class NaivePlugIn(NaiveBayes):
     adjust: float
     smoothing: float = 1.0
     ddof: float = 1
-    densities_: Product
 
     def _check_parameters(self) -> None:
         if not isinstance(self.bandwidth, str):

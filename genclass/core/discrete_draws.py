@@ -37,7 +37,9 @@ class CategoricalDraws(SampledPosterior):
         return np.column_stack([(c + rng.gumbel(size=c.shape)).argmax(axis=1) for c in chosen])
 
     def variables(self) -> dict[str, Variable]:
-        return {"theta": (("label", "level"), np.exp(np.concatenate(self.log_tables, axis=-1)))}
+        return {
+            "theta": (("class_label", "level"), np.exp(np.concatenate(self.log_tables, axis=-1)))
+        }
 
     def at_mean(self) -> Categorical:
         return Categorical(tuple(np.exp(table).mean(axis=0) for table in self.log_tables))
@@ -65,10 +67,7 @@ class PoissonDraws(SampledPosterior):
         return rng.poisson(self.rates[draws, codes])
 
     def variables(self) -> dict[str, Variable]:
-        return {"rate": (("label", "feature"), self.rates)}
+        return {"rate": (("class_label", "feature"), self.rates)}
 
     def at_mean(self) -> Poisson:
         return Poisson(self.rates.mean(axis=0))
-
-    def predictive(self) -> "PoissonDraws":
-        return self

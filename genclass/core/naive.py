@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from genclass.core.bandwidths import Bandwidth
+from genclass.core.columns import Columns
+from genclass.core.default_prior import complete
 from genclass.core.densities import ClassDensities
 from genclass.core.discrete import (
     Categorical,
@@ -20,9 +22,11 @@ from genclass.core.discrete_posteriors import Gamma
 from genclass.core.errors import NotEstimableError
 from genclass.core.estimates import estimate
 from genclass.core.kernels import KernelDensities, left_out_kernel
-from genclass.core.moments import ratio
+from genclass.core.leave_one_out import left_out_conjugate, left_out_plug_in, moments_without
+from genclass.core.moments import Moments, ratio
+from genclass.core.priors import ConjugatePrior, ReferencePrior
 from genclass.core.rows import Array, Rows
-from genclass.core.tallied import TalliedMoments
+from genclass.core.tallied import NAIVE, TalliedMoments
 
 
 @dataclass(frozen=True)
@@ -48,8 +52,6 @@ class Estimator:
     def left_out(self, kind: str, rows: Rows, moments: TalliedMoments) -> Array | None:
         """log f_k(x_i) fitted without row i, (n, K); None if some such fit does not exist."""
         if kind == "normal":
-            from genclass.core.leave_one_out import left_out_plug_in
-
             return left_out_plug_in(rows, moments, self.ddof)
         if (kind != "categorical" or self.smoothing == 0) and moments.cells.min() < 2:
             return None
@@ -58,6 +60,18 @@ class Estimator:
         if kind == "poisson":
             return by_column(rows, _left_out_poisson)
         return left_out_levels(rows, self.smoothing)
+
+
+def left_out_normal(rows: Rows, moments: Moments, stated: ConjugatePrior | ReferencePrior) -> Array:
+    """The t predictive. Rows that sway the prior are refitted here, which spares the other kinds."""
+    result = left_out_conjugate(rows, moments, stated)
+    if isinstance(stated, ConjugatePrior):
+        which = np.flatnonzero(np.isnan(result).any(axis=1))
+        for i, others in zip(which, moments_without(rows, which, NAIVE), strict=False):
+            if others.total_variance.all() and Columns.varying(others).keeps_all:
+                prior = complete(stated, others).distribution(NAIVE, *others.mean.shape)
+                result[i] = prior.update(others).predictive().log_density(rows.X[i : i + 1])[0]
+    return result
 
 
 def left_out_levels(rows: Rows, smoothing: float) -> Array:

@@ -24,6 +24,10 @@ class Parts:
     def columns(self, kind: str) -> Array:
         return columns_of(kind, self.kinds)
 
+    def dimension(self, dim: str, kind: str) -> str:
+        """Beside other parts, a part's dimension "feature" becomes, say, "normal_feature"."""
+        return f"{kind}_{dim}" if dim.endswith("feature") and len(self.parts) > 1 else dim
+
     def split(self, X: Array) -> Iterator[tuple[Any, Array]]:
         """Each part with its columns of X."""
         for kind, part in self.parts.items():
@@ -67,7 +71,7 @@ class ProductPosterior(Parts):
     """The parts' parameters are independent a posteriori."""
 
     def predictive(self) -> Product:
-        return Product(self.kinds, {kind: part.predictive() for kind, part in self.parts.items()})
+        return Product(self.kinds, {kind: _predictive(part) for kind, part in self.parts.items()})
 
     def at_mean(self) -> Product:
         return Product(self.kinds, {kind: part.at_mean() for kind, part in self.parts.items()})
@@ -87,8 +91,12 @@ class ProductPosterior(Parts):
 class WeightedProductPosterior(ProductPosterior):
     """The same, where some parts are draws from NUTS."""
 
+    def blocks(self, n_rows: int) -> list[slice]:
+        sampled = (part for part in self.parts.values() if isinstance(part, SampledPosterior))
+        return next(sampled).blocks(n_rows)
+
     def effective_draws(self, X: Array, class_prior: Array) -> Array:
-        log_densities = [part.predictive().log_density(columns) for part, columns in self.split(X)]
+        log_densities = [_predictive(part).log_density(columns) for part, columns in self.split(X)]
         counts = []
         for i, (part, columns) in enumerate(self.split(X)):
             if isinstance(part, SampledPosterior):
@@ -100,7 +108,7 @@ class WeightedProductPosterior(ProductPosterior):
 
 @dataclass(frozen=True, eq=False)
 class ProductDraws(Parts, SampledPosterior):
-    """Every part as draws. The dimension "feature" of a part becomes, say, "normal_feature"."""
+    """Every part as draws."""
 
     @property
     def n_draws(self) -> int:
@@ -120,5 +128,7 @@ class ProductDraws(Parts, SampledPosterior):
             for name, (dims, values) in part.variables().items()
         }
 
-    def dimension(self, dim: str, kind: str) -> str:
-        return f"{kind}_{dim}" if dim.endswith("feature") and len(self.parts) > 1 else dim
+
+def _predictive(part: Any) -> ClassDensities:
+    """Draws are their own predictive, unless they know a cheaper form of it."""
+    return part.predictive() if hasattr(part, "predictive") else part

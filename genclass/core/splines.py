@@ -1,0 +1,210 @@
+"""Log-spline densities: a normal's log density plus a smooth curve, linear between 40 nodes.
+
+    log f(node g) = −(x_g − μ)² / 2σ² + Σ_m w_m · WAVES[g, m] − log Z
+
+Beyond the last nodes it falls as a power of the distance. So Z has a closed form.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import exprel
+
+from genclass.core.densities import ClassDensities
+from genclass.core.rows import Array
+from genclass.core.sampled import SampledPosterior, Variable, log_mean_exp
+
+N_NODES, N_WAVES = 40, 14
+_TAIL = 4  # the least exponent of a tail
+
+
+def _waves() -> Array:
+    """Sines in the node's rank, with a Matérn-3/2 spectrum and variance 1 at the middle.
+
+    They fade toward the ends, where no values would hold them and NUTS would diverge.
+    """
+    m = np.arange(1, N_WAVES + 1)
+    amplitudes = 1 / (1 + (m / 6) ** 2)
+    amplitudes *= np.sqrt(2) / np.linalg.norm(amplitudes)
+    angle = np.linspace(0, np.pi, N_NODES)[:, None]
+    return amplitudes * np.sin(m * angle) * np.sin(angle)
+
+
+WAVES = _waves()
+
+
+def design(z: Array) -> Array:
+    """The terms (…, G, 2 + M) at the nodes z (…, G), whose coefficients are μ/σ², 1/σ² and w."""
+    waves = np.broadcast_to(WAVES, (*z.shape, N_WAVES))
+    return np.concatenate([z[..., None], -(z[..., None] ** 2) / 2, waves], axis=-1)
+
+
+def locate(nodes: Array, x: Array) -> tuple[Array, Array]:
+    """The interval of each x, and how far along it x lies: outside [0, 1] beyond the last nodes."""
+    cell = np.searchsorted(nodes[1:-1], x)
+    return cell, (x - nodes[cell]) / np.diff(nodes)[cell]
+
+
+@dataclass(frozen=True, eq=False)
+class LogSplines(ClassDensities):
+    """f_k(x) = Π_j f_kj(x_j), where log f_kj joins its heights at the nodes by straight lines."""
+
+    nodes: Array  # (K, d, G)
+    heights: Array  # (K, d, G)
+
+    @classmethod
+    def normalised(cls, nodes: Array, heights: Array) -> "LogSplines":
+        return cls(nodes, heights - _log_total(nodes, heights)[..., None])
+
+    def log_density(self, X: Array) -> Array:
+        result = np.zeros((len(self.nodes), len(X)))
+        falls = _falls(self.heights)
+        for j, x in enumerate(np.ascontiguousarray(X.T)):
+            for k, (nodes, heights) in enumerate(
+                zip(self.nodes[:, j], self.heights[:, j], strict=True)
+            ):
+                values = np.interp(x, nodes, heights) - _beyond(nodes, x) @ falls[k, j]
+                result[k] += np.where(np.isnan(x), 0, values)
+        return result.T
+
+    def marginal(self, columns: Array) -> "LogSplines":
+        return LogSplines(self.nodes[:, columns], self.heights[:, columns])
+
+    def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
+        features = zip(self.nodes[code], self.heights[code], strict=True)
+        return np.column_stack(
+            [simulate(nodes, heights[None], n, rng) for nodes, heights in features]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SplineDraws(SampledPosterior):
+    """Each density has its own standard scale, z = (x − origin) / unit."""
+
+    origin: Array  # (K, d)
+    unit: Array  # (K, d)
+    z: Array  # (K, d, G): the nodes
+    coefficients: Array  # (K, d, S, 2 + M), of `design(z)`
+    roughness: Array  # (K, d, S)
+
+    @property
+    def n_draws(self) -> int:
+        return self.roughness.shape[-1]
+
+    @property
+    def nodes(self) -> Array:
+        return self.origin[..., None] + self.unit[..., None] * self.z
+
+    def heights(self, k: int, j: int, draws: Array | slice = slice(None)) -> Array:
+        """log f + log Z at the nodes, (S, G)."""
+        return self.coefficients[k, j, draws] @ design(self.z[k, j]).T
+
+    @cached_property
+    def _norms_and_falls(self) -> Array:
+        """log Z, and the slopes of the two tails: (K, d, S, 3)."""
+        result = np.empty((*self.roughness.shape, 3))
+        for k, j in np.ndindex(self.origin.shape):
+            heights = self.heights(k, j)
+            result[k, j, :, 0] = _log_total(self.z[k, j], heights) + np.log(self.unit[k, j])
+            result[k, j, :, 1:] = _falls(heights)
+        return result
+
+    def factors(self, X: Array) -> Iterator[Array]:
+        for j, x in enumerate(X.T):
+            factor = np.empty((len(self.z), len(x), self.n_draws))
+            for k, nodes in enumerate(self.z[:, j]):
+                z, terms = (x - self.origin[k, j]) / self.unit[k, j], design(nodes)
+                cell, share = locate(nodes, z)
+                between = terms[cell] + share.clip(0, 1)[:, None] * np.diff(terms, axis=0)[cell]
+                lowering = np.column_stack([np.ones(len(z)), _beyond(nodes, z)])
+                np.matmul(between, self.coefficients[k, j].T, out=factor[k])
+                factor[k] -= lowering @ self._norms_and_falls[k, j].T
+            factor[:, np.isnan(x)] = 0
+            yield factor
+
+    def marginal(self, columns: Array) -> "SplineDraws":
+        parts = (self.origin, self.unit, self.z, self.coefficients, self.roughness)
+        return SplineDraws(*(part[:, columns] for part in parts))
+
+    def replicate(self, codes: Array, draws: Array, rng: np.random.Generator) -> Array:
+        X, nodes = np.empty((len(codes), self.origin.shape[1])), self.nodes
+        for k, j in np.ndindex(self.origin.shape):
+            rows = np.flatnonzero(codes == k)
+            used, which = np.unique(draws[rows], return_inverse=True)
+            X[rows, j] = simulate(nodes[k, j], self.heights(k, j, used), len(rows), rng, which)
+        return X
+
+    def variables(self) -> dict[str, Variable]:
+        slope, precision = self.coefficients[..., 0], self.coefficients[..., 1]
+        origin, unit, dims = (
+            self.origin[..., None],
+            self.unit[..., None],
+            ("class_label", "feature"),
+        )
+        variables = {
+            "centre": (dims, origin + unit * slope / precision),
+            "variance": (dims, unit**2 / precision),
+            "roughness": (dims, self.roughness),
+            "weight": ((*dims, "wave"), self.coefficients[..., 2:]),
+        }
+        return {name: (dims, np.moveaxis(v, 2, 0)) for name, (dims, v) in variables.items()}
+
+    def at_mean(self) -> LogSplines:
+        heights = np.matvec(design(self.z), self.coefficients.mean(axis=2))
+        return LogSplines.normalised(self.nodes, heights)
+
+    def predictive(self) -> LogSplines:
+        """The mean density at the nodes, so that a prediction costs the same as one draw's."""
+        heights = np.empty_like(self.z)
+        for k, j in np.ndindex(self.origin.shape):
+            heights[k, j] = log_mean_exp(self.heights(k, j).T - self._norms_and_falls[k, j, :, 0])
+        return LogSplines.normalised(self.nodes, heights)
+
+
+def simulate(
+    nodes: Array, heights: Array, n: int, rng: np.random.Generator, which: Array | int = 0
+) -> Array:
+    """n points, of which point i is from the log-spline with heights[which[i]]."""
+    shares = _masses(nodes, heights - heights.max(axis=1, keepdims=True)).cumsum(axis=1)
+    # With spline s moved to [s, s + 1], one search serves them all.
+    shares = shares / shares[:, -1:] + np.arange(len(heights))[:, None]
+    piece = shares.ravel().searchsorted(which + rng.random(n), side="right") % shares.shape[1]
+    cell = (piece - 1).clip(0, len(nodes) - 2)
+    rise, u = heights[which, cell + 1] - heights[which, cell], rng.random(n)
+    fall = np.maximum(np.abs(rise), 1e-100)
+    from_top = -np.log1p(u * np.expm1(-fall)) / fall
+    excess = _TAIL * np.expm1(
+        -np.log1p(-u) / (_TAIL * _falls(heights)[which, piece.clip(0, 1)] - 1)
+    )
+    cases = [piece == 0, piece == len(nodes), rise > 0]
+    share = np.select(cases, [-excess, 1 + excess, 1 - from_top], from_top)
+    return nodes[cell] + share * np.diff(nodes)[cell]
+
+
+def _falls(heights: Array) -> Array:
+    """Each tail's first slope: its fall over the width of the last interval, (…, 2)."""
+    return np.maximum(heights[..., [1, -2]] - heights[..., [0, -1]], 1)
+
+
+def _beyond(nodes: Array, x: Array) -> Array:
+    """How many such widths x lies below and above the nodes, (n, 2), bending to a logarithm."""
+    ends = nodes[[0, -1], None]
+    excess = np.maximum((x - ends) / (ends - nodes[[1, -2], None]), 0)
+    return _TAIL * np.log1p(excess.T / _TAIL)
+
+
+def _masses(nodes: Array, heights: Array) -> Array:
+    """The integral over the lower tail, each interval and the upper tail, (…, G + 1)."""
+    widths, density = np.diff(nodes), np.exp(heights)
+    inner = (
+        widths * np.maximum(density[..., 1:], density[..., :-1]) * exprel(-abs(np.diff(heights)))
+    )
+    tails = density[..., [0, -1]] * widths[..., [0, -1]] / (_falls(heights) - 1 / _TAIL)
+    return np.concatenate([tails[..., :1], inner, tails[..., 1:]], axis=-1)
+
+
+def _log_total(nodes: Array, heights: Array) -> Array:
+    peak = heights.max(axis=-1)
+    return peak + np.log(_masses(nodes, heights - peak[..., None]).sum(axis=-1))
