@@ -97,6 +97,10 @@ class BayesianClassifier(Uncertainty, GenerativeClassifier):
         """The plug-in twin, with `densities_` and its own attributes at the posterior means."""
         raise NotImplementedError
 
+    def _left_out_exactly(self, rows: Rows) -> Array:
+        """The part of log f_k(x_i | the other rows) in closed form, (n, K); NaN asks a refit."""
+        return np.zeros((len(rows), rows.n_classes))
+
     def _left_out_terms(self, rows: Rows, run: slice) -> Iterator[tuple[Array, Array]]:
         """For rows[run] and each factor: log f_k(x_i | θ_s), (K, n, S), and the log weights (n, S)
         that take row i out of the posterior. A factor that is left out exactly has S = 1.

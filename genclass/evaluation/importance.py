@@ -18,7 +18,8 @@ def importance_left_out(model: BayesianClassifier, rows: Rows) -> tuple[Array, A
     above 0.7 (it may be infinite, but is never NaN) only a refit can be trusted.
     """
     rows = replace(rows, X=model.columns_.take(rows.X))
-    log_density, pareto_k = np.zeros((len(rows), rows.n_classes)), np.full(len(rows), -np.inf)
+    log_density = model._left_out_exactly(rows)
+    pareto_k = np.where(np.isnan(log_density).any(axis=1), np.inf, -np.inf)
     for run in model.posterior_.blocks(len(rows)):
         for factor, log_weights in model._left_out_terms(rows, run):
             smoothed, k = map(np.array, zip(*map(pareto_smoothed, log_weights), strict=True))
