@@ -1,4 +1,4 @@
-"""Plug-in beside Bayes on a plane: boundaries from the posterior, and what more rows would settle."""
+"""Plug-in beside Bayes on a plane: boundaries from the posterior, and a map of the doubt."""
 
 from numbers import Integral
 from typing import Any

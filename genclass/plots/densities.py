@@ -20,7 +20,7 @@ from genclass.plots.sheet import Sheet
 from genclass.plots.style import INK, Key, band, class_key, colour, curve, line, percent, styled
 from genclass.plots.view import Axis, Marginal, along
 
-_CUT: dict[str, Any] = {"color": INK, "linewidth": 1.1, "linestyle": "--"}
+_CUT: dict[str, Any] = {"color": INK, "linestyle": "--"}
 _MOST_PANELS = 12
 _MOST_BARS = 60
 
@@ -128,13 +128,11 @@ def plot_discriminants(
     x = positions_on(axis)
     scores = rule.log_joint(x[:, None])
     sheet = Sheet.one(ax, (5.2, 3.0))
-    for k, score in enumerate(scores.T):
-        sheet.ax.plot(x, score, marker="o" * axis.is_discrete, gid="curve", **curve(k))
     # A narrow class plunges so far that the crossings would be lost.
     best = scores.max(axis=1)[np.isfinite(scores).any(axis=1)]
-    lowest = best.min() - max(np.ptp(best) / 2, 8)
-    if sheet.ax.get_ylim()[0] < lowest:
-        sheet.ax.set_ylim(lowest, best.max() + 0.05 * (best.max() - lowest))
+    scores[scores < best.min() - max(2 * np.ptp(best), 10)] = np.nan
+    for k, score in enumerate(scores.T):
+        sheet.ax.plot(x, score, marker="o" * axis.is_discrete, gid="curve", **curve(k))
     key = draw_cuts(sheet.ax, view.rule, axis)
     draw_rug(sheet.ax, view.observed, axis)
     axis.label(sheet.ax, "x")
@@ -166,12 +164,13 @@ def draw_cuts(ax: Axes, rule: Rule, axis: Axis) -> Key:
         middle = (low + high) / 2
         same = best(middle) == before
         low, high = np.where(same, middle, low), np.where(same, high, middle)
+    look = _CUT | {"linewidth": 1.1 if len(low) <= 4 else 0.6}
     for cut in low:
-        ax.axvline(cut, gid="boundary", **_CUT)
+        ax.axvline(cut, gid="boundary", **look)
     # As many decimals as the axis can show.
     decimals = max(0, 2 - int(np.floor(np.log10(np.ptp(axis.limits)))))
     where = " at " + ", ".join(f"{cut:z.{decimals}f}" for cut in low) if len(low) <= 2 else ""
-    return [(line(**_CUT), f"boundary{where}")]
+    return [(line(**look), f"boundary{where}".replace("-", "−"))]
 
 
 def draw_rug(ax: Axes, observed: Observed, axis: Axis) -> None:
@@ -232,7 +231,7 @@ def _draw_densities(
 
 
 def _ceiling(heights: Array, axis: Axis) -> float:
-    """Above every curve, unless a spike, such as that of a constant class, would flatten the rest."""
+    """Above every curve, unless the spike of a nearly constant class would flatten the rest."""
     peaks = heights.max(axis=1)
     limit = np.inf if axis.is_discrete else 25 / np.ptp(axis.limits) + 4 * peaks.min()
     return 1.05 * min(peaks.max(), limit) or 1.0

@@ -19,7 +19,7 @@ from genclass.plots.arrows import draw_arrows
 from genclass.plots.densities import draw_cuts, draw_rug, positions_on
 from genclass.plots.grid import BOUNDARY, Grid
 from genclass.plots.observed import Features, Observed, terms
-from genclass.plots.regions import draw_classes, draw_rows
+from genclass.plots.regions import draw_classes, draw_rows, holding_ellipses
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import FAINT, INK, Key, class_key, colour, curve, line, styled
 from genclass.plots.view import Axis, Marginal
@@ -133,9 +133,8 @@ def _axis(observed: Observed, fisher: Fisher, j: int) -> Axis:
     scores = fisher.scores(observed.values[terms(observed.model)].to_numpy())[:, j]
     means = fisher.scores(fisher.normal.means)[:, j]
     limits = min(scores.min() - 0.5, means.min() - 3), max(scores.max() + 0.5, means.max() + 3)
-    return Axis(
-        f"LD{j + 1} ({fisher.proportion_of_trace[j]:.1%} of the separation)", scores, limits
-    )
+    name = f"LD{j + 1} ({fisher.proportion_of_trace[j]:.1%} of the separation)"
+    return Axis(name, scores, limits)
 
 
 def _rule(fisher: Fisher, components: list[int]) -> Rule:
@@ -186,13 +185,15 @@ def _in_discriminant_space(
     grid.boundary(sheet.ax, log_proba, linewidth=0.7)
     observed.scatter(sheet.ax, rows)
     key: Key = [(line(**BOUNDARY | {"linewidth": 0.7}), "boundary on LD1 and LD2")]
-    key += draw_classes(sheet.ax, rule.densities, prob)  # type: ignore[arg-type]
+    assert isinstance(rule.densities, Normal)
+    key += draw_classes(sheet.ax, rule.densities, prob)
+    means = rule.densities.means
     x.label(sheet.ax, "x")
     y.label(sheet.ax, "y")
-    sheet.ax.set(aspect="equal", title=_title(observed.model, " in discriminant space"))
+    sheet.ax.set(aspect="equal", anchor="E", title=_title(observed.model, " in discriminant space"))
     sheet.finish(class_key(observed.model.classes_) + key, observed.note)
     tips = _fitted_into((x, y), np.zeros(2), correlations[shown], 0.75)
-    draw_arrows(sheet.ax, np.zeros(2), tips, [names[j] for j in shown], rows)
+    draw_arrows(sheet.ax, np.zeros(2), tips, [names[j] for j in shown], rows, means)
     return sheet.ax
 
 
@@ -204,10 +205,12 @@ def _in_predictor_space(
         raise ValueError(f"Predictor space needs two features, but has {len(names)}.")
     columns = _positions(observed, names)
     axes = tuple(Axis.around(name, observed.values[name].to_numpy(), 0.1) for name in names)
-    view, sheet = Marginal(observed, axes), Sheet.one(ax, (5.0, 3.8))
-    key = draw_classes(sheet.ax, view.normal(), prob)  # type: ignore[arg-type]
+    view, sheet = holding_ellipses(Marginal(observed, axes), prob), Sheet.one(ax, (5.0, 3.8))
+    normal = view.normal()
+    assert normal is not None
+    key = draw_classes(sheet.ax, normal, prob)
     if not view.others:  # then the plane determines the scores
-        grid = Grid.over(axes, 2)
+        grid = Grid.over(view.axes, 2)
         for scores in fisher.scores(view.embedded(grid.points)).T[:2]:
             look: dict[str, Any] = {"colors": FAINT, "linewidths": 0.8, "linestyles": "-"}
             sheet.ax.contour(grid.x, grid.y, grid.shaped(scores), 10, zorder=0, **look)
@@ -217,8 +220,8 @@ def _in_predictor_space(
     sheet.ax.set_title(_title(observed.model, " in predictor space"))
     sheet.finish(class_key(observed.model.classes_) + key, observed.note)
     centre = fisher.centre[columns]
-    tips = _fitted_into(axes, centre, fisher.loadings[columns, :2].T, 0.6)
-    draw_arrows(sheet.ax, centre, tips, ["LD1", "LD2"][: len(tips)], view.points)
+    tips = _fitted_into(view.axes, centre, fisher.loadings[columns, :2].T, 0.6)
+    draw_arrows(sheet.ax, centre, tips, ["LD1", "LD2"][: len(tips)], view.points, normal.means)
     return sheet.ax
 
 

@@ -44,7 +44,7 @@ class Grid:
         """The best class's colour, fading to white as its lead over the next one vanishes."""
         second, first = np.exp(np.sort(log_proba, axis=1)[:, -2:]).T
         colours = np.array([to_rgb(colour(k)) for k in range(log_proba.shape[1])])
-        ink = 0.3 * (first - second)[:, None] * (1 - colours[log_proba.argmax(axis=1)])
+        ink = 0.22 * (first - second)[:, None] * (1 - colours[log_proba.argmax(axis=1)])
         self.image(ax, 1 - ink, interpolation="none", gid="regions")
 
     def boundary(self, ax: Axes, scores: Array, gid: str = "boundary", **look: Any) -> None:

@@ -59,6 +59,7 @@ def plot_learning_curve(
     errors = 2 * values.std(axis=2) / np.sqrt(max(repeats - 1, 1))
     names = [str(name) for name in curve["model"].values]
     families = list(dict.fromkeys(name.removeprefix("bayesian-") for name in names))
+    is_wide = score == "log_loss" and np.nanmax(means) > 8 * np.nanmin(means) > 0
     sheet = Sheet.one(ax, (4.8, 3.3))
     key: Key = []
     for name, mean, error in zip(names, means, errors, strict=True):
@@ -70,10 +71,10 @@ def plot_learning_curve(
             key += [(line(linestyle="none"), plain(f"{name} (no fit)", 30))] * (score != "coverage")
             continue
         key.append((sheet.ax.plot(sizes, mean, gid="curve", **look)[0], plain(name, 30)))
-        lower = np.maximum(mean - error, 0)
-        sheet.ax.fill_between(
-            sizes, lower, mean + error, color=colour(k), alpha=0.13, lw=0, gid="band"
-        )
+        lower, upper = np.maximum(mean - error, 0), mean + error
+        if is_wide:  # the errors of the logarithm, by the delta method
+            lower, upper = mean * np.exp(-error / mean), mean * np.exp(error / mean)
+        sheet.ax.fill_between(sizes, lower, upper, color=colour(k), alpha=0.13, lw=0, gid="band")
     key += [(band(), "± 2 standard errors")] * (repeats > 1)
     ideal = {
         "error": (curve.attrs.get("bayes_error"), "Bayes error"),
@@ -82,7 +83,7 @@ def plot_learning_curve(
     level, meaning = ideal.get(score, (None, ""))
     if level is not None:
         key.append((sheet.ax.axhline(level, color=GREY, lw=1.2, ls=":", gid="ideal"), meaning))
-    if score == "log_loss" and np.nanmax(means) > 8 * np.nanmin(means) > 0:
+    if is_wide:
         _logarithmic(sheet.ax, np.nanmin(means) / 1.5, np.nanmax(means) * 1.5)
     sheet.ax.set_xscale("log")
     shown = sizes[:: -(-len(sizes) // 8)]

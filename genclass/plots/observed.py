@@ -95,8 +95,8 @@ class Observed:
         """The rows at these coordinates (n, 2), in their classes' colours."""
         if self.X is None:
             return
-        size = scale * float(np.clip(5000 / len(points), 7, 26))
-        look: dict[str, Any] = {"edgecolors": "white", "linewidths": size / 60, "zorder": 3}
+        size = scale * float(np.clip(5000 / len(points), 8, 40))
+        look: dict[str, Any] = {"edgecolors": "white", "linewidths": size / 70, "zorder": 3}
         if self.codes is None:
             ax.scatter(*points.T, s=size, color=GREY, gid="rows", **look)
             return

@@ -23,7 +23,7 @@ _ESTIMATE: dict[str, Any] = {"linewidth": 1.1, "linestyle": "--", "marker": "v",
 @dataclass(frozen=True, eq=False)
 class _Panel:
     name: str
-    draws: Array  # (S, K), or (S, 1) if the classes share the parameter
+    draws: Array  # (S, K), or (S, 1) if it is not one for each class
     estimates: Array | None
 
 
@@ -68,7 +68,7 @@ def plot_posterior(
         if reason:
             twin, note = None, "The plug-in has no estimate"
     if parameter == "pi":
-        panels = [_class_prior(model, twin)]
+        panels = _class_prior(model, twin)
     else:
         panels = _normal_parameters(Observed.of(model, X, y), twin, parameter, features)
     sheet = Sheet.wrapped(len(panels), (2.7, 1.8) if len(panels) > 1 else (4.6, 2.6))
@@ -77,9 +77,7 @@ def plot_posterior(
     _draw_by_arviz(sheet.axes.ravel()[: len(panels)], panels, looks)
     for ax, panel in zip(sheet.axes.flat, panels, strict=False):
         _decorate(ax, panel, looks)
-    key: Key = (
-        [(line(color=INK), "all classes")] if shared else class_key(model.classes_, lines=True)
-    )
+    key: Key = [(line(color=INK), "posterior")] if shared else class_key(model.classes_, lines=True)
     if twin is not None:
         key.append((line(color=GREY, **_ESTIMATE | {"markevery": None}), "plug-in estimate"))
     sheet.ax.set_title(f"Posterior of {type(model).__name__}")
@@ -87,14 +85,17 @@ def plot_posterior(
     return sheet.axes
 
 
-def _class_prior(model: Any, twin: Any) -> _Panel:
+def _class_prior(model: Any, twin: Any) -> list[_Panel]:
     if model.concentration_ is None:
         raise ValueError(
             "This model's class probabilities are fixed, so they have no posterior. Draw "
             "parameter='mu' or 'cov'."
         )
     draws = class_prior_draws(model, model.chains * model.draws)
-    return _Panel("class probability", draws, None if twin is None else twin.class_prior_)
+    return [  # in one panel, classes of equal size would hide each other
+        _Panel(f"probability of {label}", draws[:, [k]], twin and twin.class_prior_[k])
+        for k, label in enumerate(model.classes_)
+    ]
 
 
 def _normal_parameters(
@@ -177,5 +178,5 @@ def _decorate(ax: Any, panel: _Panel, looks: list[dict[str, Any]]) -> None:
     room = 0.05 * np.ptp(ends)
     ax.set(xlim=(ends.min() - room, ends.max() + room), ylim=(0, 1.06 * height), yticks=[])
     ax.set_xlabel(plain(panel.name, 32))
-    ax.locator_params("x", nbins=5)
+    ax.locator_params("x", nbins=4)
     ax.spines["left"].set_visible(False)

@@ -1,5 +1,6 @@
 """Decision regions, for one pair of features or for all."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -104,23 +105,24 @@ def plot_pairs(
             continue
         key = draw_regions(ax, plane(observed, [names[j], names[i + 1]]), prob, small=count > 1)
         ax.label_outer()
-    sheet.ax.set_title(title(first, ",\n" if count > 1 else ", "))
+    sheet.ax.set_title(title(first))
     sheet.finish(class_key(model.classes_) + key, observed.note)
     return sheet.axes
 
 
 def draw_regions(ax: Axes, view: View, prob: float | None, small: bool = False) -> Key:
+    view = holding_ellipses(view, prob)
     grid = Grid.over(view.axes, 140 if small else 240)
     log_proba = view.log_proba(grid.points)
     grid.tint(ax, log_proba)
     grid.boundary(ax, log_proba, linewidth=0.9 if small else BOUNDARY["linewidth"])
     key: Key = [(line(**BOUNDARY), "boundary")]
     if (normal := view.normal()) is not None:
-        key += draw_classes(ax, normal, prob, getattr(view.model, "dof_", None))
+        key += draw_classes(ax, normal, prob, getattr(view.model, "dof_", None), small)
     elif view.observed.codes is not None:
         means = view.observed.values[[a.name for a in view.axes]].groupby(view.observed.codes)
         if all(axis.levels is None for axis in view.axes):
-            key += draw_centroids(ax, means.mean().to_numpy(), means.mean().index)
+            key += draw_centroids(ax, means.mean().to_numpy(), means.mean().index, small)
     draw_rows(ax, view, small)
     return key
 
@@ -131,29 +133,51 @@ def draw_rows(ax: Axes, view: View, small: bool = False) -> None:
         axis.label(ax, which, 22 if small else 40)
 
 
-def draw_classes(ax: Axes, normal: Normal, prob: float | None, dof: float | None = None) -> Key:
+def holding_ellipses[V: View](view: V, prob: float | None) -> V:
+    """The view with its axes lengthened, by up to half, so that no ellipse is cut."""
+    if prob is None or (normal := view.normal()) is None:
+        return view
+    sd = np.sqrt([matrix.diagonal for matrix in normal.matrices])
+    reach = 1.1 * _radius(prob, getattr(view.model, "dof_", None)) * sd
+    needed = np.c_[(normal.means - reach).min(axis=0), (normal.means + reach).max(axis=0)]
+    limits = np.array([axis.limits for axis in view.axes])
+    widest = limits + np.diff(limits) * [-0.25, 0.25]
+    limits = needed.clip(np.minimum(limits, widest), np.maximum(limits, widest))
+    axes = (replace(a, limits=tuple(ends)) for a, ends in zip(view.axes, limits, strict=True))
+    return replace(view, axes=tuple(axes))
+
+
+def _radius(prob: float, dof: float | None) -> float:
+    """The Mahalanobis distance that holds `prob` of a bivariate normal or t."""
+    return np.sqrt(stats.chi2.ppf(prob, 2) if dof is None else 2 * stats.f.ppf(prob, 2, dof))
+
+
+def draw_classes(
+    ax: Axes, normal: Normal, prob: float | None, dof: float | None = None, small: bool = False
+) -> Key:
     """Centroids, and the ellipses that hold `prob` of a normal class or of a t with `dof`."""
-    key = draw_centroids(ax, normal.means, range(len(normal.means)))
+    key = draw_centroids(ax, normal.means, range(len(normal.means)), small)
     if prob is None:
         return key
-    radius = np.sqrt(stats.chi2.ppf(prob, 2) if dof is None else 2 * stats.f.ppf(prob, 2, dof))
     angles = np.linspace(0, 2 * np.pi, 120)
-    circle = radius * np.column_stack([np.cos(angles), np.sin(angles)])
+    circle = _radius(prob, dof) * np.column_stack([np.cos(angles), np.sin(angles)])
     for k, mean in enumerate(normal.means):
         x, y = (mean + normal.matrix(k).colour(circle)).T
-        ax.plot(x, y, color=colour(k), linewidth=1.2, gid="ellipse")
+        ax.plot(x, y, color=colour(k), linewidth=0.9 if small else 1.3, gid="ellipse")
     ring = dot(marker="o", markersize=11, markerfacecolor="none", color=GREY)
     return [*key, (ring, f"{percent(prob)} of the class")]
 
 
-def draw_centroids(ax: Axes, means: Array, codes: Any) -> Key:
+def draw_centroids(ax: Axes, means: Array, codes: Any, small: bool) -> Key:
     colours = [colour(k) for k in codes]
     look: dict[str, Any] = {"edgecolors": INK, "linewidths": 1.3, "zorder": 4}
-    ax.scatter(means[:, 0], means[:, 1], 64, color=colours, gid="centroids", **look)
+    ax.scatter(
+        means[:, 0], means[:, 1], 30 if small else 64, color=colours, gid="centroids", **look
+    )
     return [(dot(marker="o", color="white", mec=INK, mew=1.3, markersize=8), "centroid")]
 
 
-def title(view: View, joint: str = ", ") -> str:
+def title(view: View) -> str:
     name = plain(type(view.model).__name__)
-    joint = ",\n" if len(name + view.others) > 52 else joint
+    joint = ",\n" if len(name + view.others) > 52 else ", "
     return joint.join(filter(None, [name, view.others]))

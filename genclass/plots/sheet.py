@@ -11,11 +11,13 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from genclass.core.rows import Array
 from genclass.plots.style import Key
 
 _new_figure: ContextVar[Callable[..., Figure]] = ContextVar("new_figure", default=plt.figure)
+_PAD = 0.09  # inches
 _LEGEND_LINES = 28  # in one column
 
 
@@ -34,7 +36,7 @@ class Sheet:
 
     @classmethod
     def grid(cls, rows: int, columns: int, size: tuple[float, float], **sharing: Any) -> "Sheet":
-        figure = _new_figure.get()(layout="constrained")
+        figure = _new_figure.get()(layout=ConstrainedLayoutEngine(h_pad=_PAD, w_pad=_PAD))
         return cls(figure.subplots(rows, columns, squeeze=False, **sharing), size)
 
     @classmethod
@@ -67,7 +69,7 @@ class Sheet:
             columns = -(-len(key) // _LEGEND_LINES)
             place = "outside right center"
             legend = self.figure.legend(handles, texts, loc=place, ncols=columns, **look)
-            beside = legend.get_window_extent().size / self.figure.dpi + 0.25
+            beside = legend.get_window_extent().size / self.figure.dpi + 0.3
         width, height = self._panels()
         self.figure.set_size_inches(width + beside[0], max(height, beside[1]))
 
@@ -77,7 +79,7 @@ class Sheet:
         for cell, ax in np.ndenumerate(self.axes):
             if ax.get_visible():
                 box = ax.get_tightbbox(bbox_extra_artists=ax.child_axes, for_layout_only=True)
-                around[cell] = (box.size - ax.bbox.size) / self.figure.dpi + 0.1
+                around[cell] = (box.size - ax.bbox.size) / self.figure.dpi + 2 * _PAD
         around += self.size or 0
         return around[..., 0].max(axis=0).sum(), around[..., 1].max(axis=1).sum()
 

@@ -53,7 +53,8 @@ class Axis:
         ax.set(**{f"{which}label": plain(self.name, width), f"{which}lim": self.limits})
         axis = getattr(ax, f"{which}axis")
         if self.levels is None:
-            count = 4 if width < 40 else 6
+            digits = len(f"{max(self.limits, key=abs):.2g}")
+            count = (5 if width < 40 else 8) - (digits > 4)
             steps = [1, 2, 5, 10]
             axis.set_major_locator(MaxNLocator(count, steps=steps, integer=self.is_discrete))
             return

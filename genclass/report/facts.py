@@ -1,0 +1,129 @@
+"""The report's words and tables."""
+
+import hashlib
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genclass import __version__
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.schema import column_names, is_numeric
+from genclass.evaluation.comparison import Comparison
+from genclass.evaluation.diagnosis import Diagnosis, diagnose
+
+_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "pymc", "nutpie", "arviz")
+_MOST_FEATURES = 40
+
+
+def ranked(comparison: Comparison, kind: type = object) -> list[str]:
+    """The scored models of this kind, best first."""
+    names = comparison.table.dropna(subset="elpd").index
+    return [name for name in names if isinstance(comparison._entries[name][0], kind)]
+
+
+def best_in_words(comparison: Comparison) -> str:
+    """How good the best model is, beside guessing."""
+    if not (names := ranked(comparison)):
+        return ""
+    best, observed = comparison.table.loc[names[0]], comparison.pointwise["observed"].to_series()
+    n, guessing = len(observed), 1 - observed.value_counts(normalize=True).max()
+    errors = (
+        f"{names[0]} misclassified {round(best['error'] * n):,} of {n:,} held-out rows "
+        f"({best['error']:.1%}); always naming the commonest class would miss {guessing:.1%}."
+    )
+    if best["calibration"] <= best["calibration_high"]:
+        return f"{errors} Its probabilities show no miscalibration beyond chance."
+    return (
+        f"{errors} Its stated confidence is off by {100 * best['calibration']:.1f} percentage "
+        "points on average, which is more than chance usually gives."
+    )
+
+
+def scores(comparison: Comparison) -> list[dict[str, Any]]:
+    """For each model its `name`, its `cells` as (value, detail), and how it was scored."""
+
+    def cell(row: pd.Series, value: str, error: str, digits: int) -> tuple[str, str]:
+        spread = _number(row[error], digits)
+        return _number(row[value], digits), spread and f"± {spread}"
+
+    return [
+        {
+            "name": name,
+            "scored_by": row["scored_by"],
+            "cells": [
+                cell(row, "elpd", "se", 1),
+                cell(row, "elpd_diff", "dse", 1),
+                (_number(row["weight"], 2), ""),
+                *(cell(row, s, f"{s}_se", 3) for s in ("error", "log_loss", "brier", "auc")),
+                (
+                    _number(row["calibration"], 3),
+                    f"{row['calibration_low']:.3f}–{row['calibration_high']:.3f}",
+                ),
+            ],
+        }
+        for name, row in comparison.table.iterrows()
+    ]
+
+
+def diagnoses(comparison: Comparison) -> dict[str, Diagnosis | str]:
+    """Of the best generative model and of those that ran NUTS; or why there is none."""
+    names = ranked(comparison, GenerativeClassifier)
+    sampled = [n for n in names if getattr(comparison._fitted.get(n), "inference_", "") == "nuts"]
+    results: dict[str, Diagnosis | str] = {}
+    for name in dict.fromkeys(names[:1] + sampled):
+        try:
+            model, rows = comparison.model(name), comparison.data(name)
+            results[name] = diagnose(model, *rows, random_state=comparison.seed)
+        except (ValueError, MemoryError) as error:
+            results[name] = str(error)
+    return results
+
+
+def data(comparison: Comparison) -> dict[str, Any]:
+    study = comparison.study
+    frame, names = pd.DataFrame(study.features), column_names(study.features)
+    columns = (column for _, column in frame.iloc[:, :_MOST_FEATURES].items())
+    digest = hashlib.sha256()
+    for part in (frame, pd.Series(study.y)):
+        digest.update(pd.util.hash_pandas_object(part, index=False).to_numpy().tobytes())
+    return {
+        "rows": len(frame),
+        "incomplete": int(frame.isna().any(axis=1).sum()),
+        "classes": list(zip(study.classes.tolist(), np.bincount(study.codes), strict=True)),
+        "features": [
+            (name, _values(column), int(column.isna().sum()))
+            for name, column in zip(names, columns, strict=False)
+        ],
+        "more_features": max(len(names) - _MOST_FEATURES, 0),
+        "formula": study.formula,
+        "fingerprint": digest.hexdigest()[:16],
+    }
+
+
+def models(comparison: Comparison) -> dict[str, str]:
+    """Each model's constructor call."""
+    entries = comparison._entries
+    return {name: " ".join(repr(entries[name][0]).split()) for name in comparison.table.index}
+
+
+def versions() -> dict[str, str]:
+    own = {"genclass": __version__, "Python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}
+
+
+def _number(value: float, digits: int) -> str:
+    if pd.isna(value):
+        return ""
+    return (f"{value:z,.{digits}f}" if abs(value) < 1e7 else f"{value:.2e}").replace("-", "−")
+
+
+def _values(column: pd.Series) -> str:
+    if column.isna().all():
+        return "none"
+    if is_numeric(column):
+        return f"{float(column.dropna().min()):.6g} to {float(column.dropna().max()):.6g}"
+    count = column.nunique()
+    return f"{count:,} categor{'y' if count == 1 else 'ies'}"

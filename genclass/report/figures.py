@@ -1,0 +1,126 @@
+"""Which figures suit a comparison, drawn and captioned."""
+
+import base64
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.bayesian import BayesianClassifier
+from genclass.classifiers.discriminants import FisherDiscriminants
+from genclass.classifiers.naive import NaiveBayes
+from genclass.evaluation.comparison import Comparison
+from genclass.plots.bayes import plot_plug_in_and_bayes
+from genclass.plots.comparison import plot_comparison, plot_twins
+from genclass.plots.densities import plot_densities, plot_feature_densities
+from genclass.plots.fisher import plot_biplot, plot_fisher_densities
+from genclass.plots.predictions import plot_confusion, plot_probabilities, plot_reliability
+from genclass.plots.regions import plot_regions
+from genclass.plots.sheet import svg
+from genclass.report.facts import ranked
+
+type Plan = Iterator[tuple[str, Callable[[], Any]]]  # captions, with the calls that draw
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    source: str = ""  # a data URL, or empty if the caption says why there is no picture
+    width: int = 0  # in points
+
+
+def by_section(comparison: Comparison) -> dict[str, list[Picture]]:
+    plans = {"ranking": _ranking, "twins": _twins, "best": _best, "classes": _classes}
+    return {name: [_drawn(*figure) for figure in plan(comparison)] for name, plan in plans.items()}
+
+
+def _drawn(caption: str, draw: Callable[[], Any]) -> Picture:
+    try:
+        image = svg(draw)
+    except (ValueError, MemoryError) as error:  # the scores are worth having without it
+        return Picture(f"Not drawn: {caption.partition('. ')[0].rstrip('.')}. {error}")
+    width = int(re.findall(rb'width="(\d+)', image[:1000])[0])
+    return Picture(caption, f"data:image/svg+xml;base64,{base64.b64encode(image).decode()}", width)
+
+
+def _ranking(comparison: Comparison) -> Plan:
+    if len(ranked(comparison)) > 1:
+        yield (
+            "Each model against the best. A difference counts as clear beyond two standard errors "
+            "and beyond 4.",
+            lambda: plot_comparison(comparison),
+        )
+
+
+def _twins(comparison: Comparison) -> Plan:
+    if comparison.pairs.empty:
+        return
+    yield "The gain from full Bayes, pair by pair.", lambda: plot_twins(comparison)
+    pairs = comparison.pairs.drop_duplicates("bayesian").set_index("bayesian")
+    name = next(name for name in ranked(comparison) if name in pairs.index)
+    plug_in = pairs["plug_in"][name]
+    if _has_plane(comparison, name) and comparison.model(name).features_ == getattr(
+        _fitted(comparison, plug_in), "features_", None
+    ):
+        yield (
+            f"{plug_in} beside {name}, on the two features that best separate the classes. White "
+            "is undecided. The thin lines are boundaries that the data also allow.",
+            lambda: plot_plug_in_and_bayes(
+                *_with_rows(comparison, name), plug_in=comparison.model(plug_in)
+            ),
+        )
+
+
+def _best(comparison: Comparison) -> Plan:
+    if ranked(comparison):
+        yield "Which classes the best model confuses.", lambda: plot_confusion(comparison)
+        yield (
+            "Whether its probabilities can be taken at face value. If so, about nine points in "
+            "ten lie in their grey ranges.",
+            lambda: plot_reliability(comparison),
+        )
+    for name in ranked(comparison, BayesianClassifier)[:1]:
+        yield (
+            f"The hardest rows for {name}, the best Bayesian model. It was fitted to all rows, "
+            "these included.",
+            lambda name=name: plot_probabilities(*_with_rows(comparison, name), most=10),
+        )
+
+
+def _classes(comparison: Comparison) -> Plan:
+    def of(plot: Callable[..., Any], name: str) -> Callable[[], Any]:
+        return lambda: plot(*_with_rows(comparison, name))
+
+    for name in ranked(comparison, GenerativeClassifier)[:1]:
+        if isinstance(_fitted(comparison, name), NaiveBayes):
+            yield f"Each feature within each class, under {name}.", of(plot_feature_densities, name)
+        elif _has_plane(comparison, name):
+            yield f"Which class wins where, under {name}.", of(plot_regions, name)
+        else:
+            yield f"The class densities under {name}.", of(plot_densities, name)
+    for name in ranked(comparison, FisherDiscriminants)[:1]:
+        if _has_plane(comparison, name):
+            is_flat = len(comparison.model(name).explained_variance_ratio_) == 1
+            yield (
+                f"The directions that best separate the classes, under {name}. They were fitted to "
+                "the rows shown, which flatters them if the features are many.",
+                of(plot_fisher_densities if is_flat else plot_biplot, name),
+            )
+
+
+def _with_rows(comparison: Comparison, name: str) -> tuple[Any, ...]:
+    return comparison.model(name), *comparison.data(name)
+
+
+def _fitted(comparison: Comparison, name: str) -> Any:
+    """None for a model that fits its folds but not the whole table."""
+    try:
+        return comparison.model(name)
+    except (ValueError, MemoryError):
+        return None
+
+
+def _has_plane(comparison: Comparison, name: str) -> bool:
+    model = _fitted(comparison, name)
+    return model is not None and len(model.columns_.kept) > 1

@@ -1,0 +1,55 @@
+"""Fill in the page's template, and write it."""
+
+import os
+import warnings
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from genclass.evaluation.comparison import Comparison
+from genclass.report import facts, figures
+from genclass.storage.atomic import replacing, writable
+
+
+def write_report(comparison: Comparison, path: str | os.PathLike[str]) -> None:
+    """Write a comparison as one HTML page, which needs no other file and no network.
+
+    It holds the conclusion, the scores, the twins, figures, checks of the assumptions, and the
+    data's description, the versions and the seed. An existing file is replaced only once the new
+    one is complete.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import genclass as gc
+    >>> data = gc.datasets.two_normals()
+    >>> comparison = gc.compare(data, models=["lda", "bayesian-lda"], formula="class ~ x")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gc.write_report(comparison, path := pathlib.Path(folder, "report.html"))
+    ...     comparison.conclusion in path.read_text("utf-8")
+    True
+    """
+    if not isinstance(comparison, Comparison):
+        raise TypeError(f"Give the result of compare first, not {type(comparison).__name__}.")
+    writable(path)  # before the figures, which take time
+    environment = Environment(
+        loader=PackageLoader("genclass.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Ignoring ")  # compare has named those columns
+        page = environment.get_template("page.html").render(
+            comparison=comparison,
+            best=facts.best_in_words(comparison),
+            scores=facts.scores(comparison),
+            twins=comparison.brief()[1],
+            figures=figures.by_section(comparison),
+            diagnoses=facts.diagnoses(comparison),
+            data=facts.data(comparison),
+            models=facts.models(comparison),
+            versions=facts.versions(),
+        )
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="backslashreplace")
