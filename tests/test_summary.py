@@ -10,6 +10,7 @@ from scipy import stats
 import genclass as gc
 from genclass.classifiers.catalogue import classifiers
 from genclass.core.convergence import Convergence
+from genclass.core.marginals import normal_quantiles
 from tests.tables import load
 
 QUICK = {n: c for n, c in classifiers().items() if not getattr(c(), "needs_sampling", False)}
@@ -103,6 +104,13 @@ def test_mixed_columns():
     rates = tables["Rates: 90% intervals"].loc["visits", "Gentoo"]
     np.testing.assert_allclose(rates, stats.gamma(events, scale=1 / 124).interval(0.9), rtol=0.005)
     assert "Level probabilities" in model.plug_in().summary().tables
+
+
+def test_quantiles_of_the_lkj_prior():
+    law = gc.LKJPrior(mean=1, mean_sd=2, scale=3).distribution(gc.LDA.structure, 2, 1)
+    means, variances = normal_quantiles(law, np.array([0.05, 0.95]))
+    np.testing.assert_allclose(means[:, 0, 0], stats.norm(1, 2).interval(0.9))
+    np.testing.assert_allclose(variances[:, 0, 0] ** 0.5, stats.invgamma(3, scale=6).interval(0.9))
 
 
 def test_known_densities():

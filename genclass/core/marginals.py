@@ -1,4 +1,4 @@
-"""Posterior quantiles of single parameters: by formula where it is conjugate, else from draws.
+"""Quantiles of single parameters under a prior or posterior: by formula, or else from draws.
 
 `levels` are probabilities, which become the first axis of each result.
 """
@@ -9,23 +9,27 @@ from scipy import special
 from genclass.core.conjugate import NormalInverseWishart
 from genclass.core.discrete_posteriors import Gamma
 from genclass.core.elliptical_draws import EllipticalDraws
+from genclass.core.lkj import LKJ
 from genclass.core.rows import Array
 
 
 def normal_quantiles(
-    posterior: NormalInverseWishart | EllipticalDraws, levels: Array
+    law: NormalInverseWishart | LKJ | EllipticalDraws, levels: Array
 ) -> tuple[Array, Array]:
     """Of the means (K, d) and of the covariances' diagonals (G, d)."""
-    if isinstance(posterior, EllipticalDraws):
-        variances = posterior.covariances
-        if posterior.structure.is_full:
+    if isinstance(law, EllipticalDraws):
+        variances = law.covariances
+        if law.structure.is_full:
             variances = variances.diagonal(axis1=2, axis2=3)
-        return np.quantile(posterior.means, levels, axis=0), np.quantile(variances, levels, axis=0)
+        return np.quantile(law.means, levels, axis=0), np.quantile(variances, levels, axis=0)
+    levels = levels[:, None, None]
+    if isinstance(law, LKJ):
+        scales = law.rate / special.gammainccinv(law.scale_shape, levels)
+        return law.mean + law.mean_sd * special.ndtri(levels), scales**2
     # Alone, a variance is Ψ_jj / χ² and a mean is t, both on s + 2 degrees of freedom.
-    dof, levels = posterior.strength + 2, levels[:, None, None]
-    scale = np.array([matrix.diagonal for matrix in posterior.scale])
-    errors = special.stdtrit(dof, levels) * np.sqrt(scale / (dof * posterior.mean_strength))
-    return posterior.mean + errors, scale / special.chdtri(dof, levels)
+    dof, scale = law.strength + 2, np.array([matrix.diagonal for matrix in law.scale])
+    errors = special.stdtrit(dof, levels) * np.sqrt(scale / (dof * law.mean_strength))
+    return law.mean + errors, scale / special.chdtri(dof, levels)
 
 
 def share_quantiles(concentration: Array, levels: Array) -> Array:

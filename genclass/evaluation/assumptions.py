@@ -165,8 +165,9 @@ def _replicator(
             return lambda: sampled.replicate(
                 rows.codes, np.full(len(rows), rng.integers(sampled.n_draws)), rng
             )
-        model = model.plug_in()  # the statistics do not depend on which value
-    densities = model.rule().densities
+        densities = model.posterior_.at_mean()  # the statistics do not depend on which value
+    else:
+        densities = model.densities_
 
     def replicate() -> Array:
         X = np.empty(rows.X.shape)

@@ -2,13 +2,21 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from typing import Any
 
 import arviz as az
 import numpy as np
+import pandas as pd
 
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.parameters import NormalParameters
+from genclass.core.conjugate import NormalInverseWishart
 from genclass.core.errors import listed
+from genclass.core.lkj import LKJ, LKJPrior
+from genclass.core.marginals import normal_quantiles
+from genclass.core.priors import ConjugatePrior
 from genclass.core.rows import Array, Rows
 from genclass.core.sampled import SampledPosterior
 from genclass.evaluation.assumptions import Check
@@ -16,9 +24,11 @@ from genclass.evaluation.importance import pareto_smoothed
 
 LARGEST_K = 0.7
 SENSITIVE = 0.05  # ArviZ's threshold
-LARGEST_PULL = 2.0  # a prior that agrees with the data gives half a standard normal at most
-_MOST_NUMBERS = 2e7  # in the draws
-_MOST_SMOOTHED = 200  # rows, or parameters
+LARGEST_PULL = 2.0  # if prior and data agree, a pull is normal with sd ½ at most
+_PRIOR_TAIL = 1e-3  # on each side, over all the means or variances
+_MOST_NUMBERS = 4e7  # in the draws
+_MOST_WORK = 5e9  # terms of the likelihood, over all draws
+_MOST_SMOOTHED = 100  # rows, or parameters
 
 # The parameters of the densities, as against those of a hierarchical prior.
 _PARAMETERS = ("mu", "cov", "theta", "rate", "centre", "variance")
@@ -27,20 +37,25 @@ _PARAMETERS = ("mu", "cov", "theta", "rate", "centre", "variance")
 def posterior_checks(model: BayesianClassifier, rows: Rows, row_names: Array) -> Iterator[Check]:
     """`rows` are those of the fit, on the columns in use."""
     yield _convergence(model)
-    if model.inference_ == "exact" and _size_of_draws(model) > _MOST_NUMBERS:
-        verdict = "Not checked: draws of so many parameters would take too much memory."
+    if model.inference_ == "exact" and _is_too_large(model, len(rows)):
+        verdict = "Not checked: the model or the table is too large for so many draws. Lower draws."
         yield from (Check(name, None, verdict) for name in ("pareto k", "prior sensitivity"))
         return
     sampled = model._sampled()
-    total, spread = np.zeros(sampled.n_draws), np.empty(len(rows))
+    total = np.zeros(sampled.n_draws)
+    # Only a factor of a row's likelihood that varies widely over the draws can have a high k.
+    suspects: list[tuple[float, int, Array]] = []
     for run in sampled.blocks(len(rows)):
-        log_likelihood = sum(_log_likelihoods(sampled, rows[run]), np.zeros(()))
-        total += log_likelihood.sum(axis=0)
-        spread[run] = log_likelihood.std(axis=1)
-    # Only a row whose likelihood varies widely over the draws can have a high k.
-    suspects = np.sort(np.argsort(spread)[-_MOST_SMOOTHED:])
-    yield _influence(model, sampled, rows[suspects], row_names[suspects])
-    yield _prior_sensitivity(model, sampled, total)
+        for factor in sampled.factors(rows.X[run]):
+            own = factor[rows.codes[run], np.arange(factor.shape[1])]
+            total += own.sum(axis=0)
+            suspects += zip(own.std(axis=1), range(len(rows))[run], map(np.copy, own), strict=True)
+            suspects = sorted(suspects, key=lambda suspect: -suspect[0])[:_MOST_SMOOTHED]
+    k = np.full(len(rows), -np.inf)
+    for _, row, log_likelihood in suspects:
+        k[row] = max(k[row], pareto_smoothed(-log_likelihood)[1])
+    yield _influence(k, row_names)
+    yield _prior_sensitivity(model, sampled, rows, total)
 
 
 def _convergence(model: BayesianClassifier) -> Check:
@@ -53,13 +68,7 @@ def _convergence(model: BayesianClassifier) -> Check:
     return Check("convergence", not run.problems, " ".join(run.problems) or success, run.r_hat)
 
 
-def _influence(
-    model: BayesianClassifier, sampled: SampledPosterior, rows: Rows, row_names: Array
-) -> Check:
-    k = np.full(len(rows), -np.inf)
-    for run in sampled.blocks(len(rows)):
-        for factor in _log_likelihoods(sampled, rows[run]):
-            k[run] = np.maximum(k[run], [pareto_smoothed(-values)[1] for values in factor])
+def _influence(k: Array, row_names: Array) -> Check:
     if k.max() <= LARGEST_K:
         return Check("pareto k", True, "No single row sways the posterior.", k.max())
     high = np.argsort(-k)[: np.count_nonzero(k > LARGEST_K)]
@@ -73,19 +82,22 @@ def _influence(
 
 
 def _prior_sensitivity(
-    model: BayesianClassifier, sampled: SampledPosterior, log_likelihood: Array
+    model: BayesianClassifier, sampled: SampledPosterior, rows: Rows, log_likelihood: Array
 ) -> Check:
     """Power-scaling. Sensitivity alone also marks a firm prior that the data agree with, so a
-    conflict needs the prior and the likelihood to pull a parameter in opposite directions.
+    conflict needs the prior and the likelihood to pull a parameter in opposite directions, or one
+    of them to have pulled it out of the other's reach.
     """
     log_prior = sum(model._log_prior(sampled).values(), np.zeros(sampled.n_draws))
-    names, draws = _parameters(model, sampled)
+    names, draws, displacement = _parameters(model, sampled, rows)
     # Raising either to the power α moves a posterior mean by Cov(θ, its logarithm) per unit of α.
     standard = (draws - draws.mean(axis=0)) / draws.std(axis=0)
     terms = np.array([log_prior - log_prior.mean(), log_likelihood - log_likelihood.mean()])
     pulls = terms @ standard / len(draws)
     noise = 3 * terms.std(axis=1, keepdims=True) / np.sqrt(len(draws))
     tension = (np.abs(pulls) - noise).min(axis=0) * (pulls[0] * pulls[1] < 0)
+    # A prior that drags the means far enough makes the covariance swell, which hides the pulls.
+    tension = np.maximum(tension, displacement / 2)
 
     chosen = np.union1d(
         *(np.argsort(v)[-_MOST_SMOOTHED // 2 :] for v in (tension, np.abs(pulls[0])))
@@ -121,38 +133,66 @@ def _sensitivities(draws: Array, log_prior: Array, log_likelihood: Array) -> lis
         return [az.psense(tree, group=group)["value"].values for group in ("prior", "likelihood")]
 
 
-def _parameters(model: BayesianClassifier, sampled: SampledPosterior) -> tuple[Array, Array]:
-    """Names (P,) and draws (S, P). Of a covariance matrix, only the variances."""
-    coords, names, columns = model._coords(), [], []
+def _parameters(
+    model: BayesianClassifier, sampled: SampledPosterior, rows: Rows
+) -> tuple[Array, Array, Array]:
+    """Names (P,), draws (S, P) and each one's `_displacement`, infinite if `_beyond_prior`.
+
+    Of a covariance matrix, only the variances are taken.
+    """
+    coords, names, columns, displacements = model._coords(), [], [], []
     for name, (dims, values) in sampled.variables().items():
         if name not in _PARAMETERS:
             continue
         if "other_feature" in dims:
             dims, values = dims[:-1], values.diagonal(axis1=-2, axis2=-1)
-        for cell in np.ndindex(values.shape[1:]):
-            place = (
-                str(coords[dim][i] if dim in coords else i)
-                for dim, i in zip(dims, cell, strict=True)
-            )
-            names.append(f"{name}[{', '.join(place)}]" if dims else name)
+        axes = (coords.get(dim, range(n)) for dim, n in zip(dims, values.shape[1:], strict=True))
+        names += [f"{name}[{', '.join(map(str, at))}]" if at else name for at in product(*axes)]
         columns.append(values.reshape(len(values), -1))
+        displacement = np.zeros(values.shape[1:])
+        if name == "mu":
+            features = np.array(model.features_)[model.columns_.kept]
+            own = rows.X[:, np.isin(features, coords[dims[1]])]
+            displacement = _displacement(values, replace(rows, X=own))
+        displacement = np.where(
+            _beyond_prior(model, name, values.mean(axis=0)), np.inf, displacement
+        )
+        displacements.append(displacement.ravel())
     draws = np.hstack(columns)
     varies = np.ptp(draws, axis=0) > 0
-    return np.array(names)[varies], draws[:, varies]
+    return np.array(names)[varies], draws[:, varies], np.concatenate(displacements)[varies]
 
 
-def _log_likelihoods(sampled: SampledPosterior, rows: Rows) -> Iterator[Array]:
-    """Each factor of log f_y(x | θ_s), (n, S)."""
-    for factor in sampled.factors(rows.X):
-        yield factor[rows.codes, np.arange(len(rows))]
+def _displacement(means: Array, rows: Rows) -> Array:
+    """How many standard errors draws (S, K, d) lie from both the class's mean and its median."""
+    classes = pd.DataFrame(rows.X).groupby(rows.codes)
+    mean, median, error = (
+        classes.agg(name).reindex(range(rows.n_classes)).to_numpy()
+        for name in ("mean", "median", "sem")
+    )
+    gap = np.abs(means.mean(axis=0) - [mean, median]).min(axis=0)
+    return np.nan_to_num(gap / np.hypot(error, means.std(axis=0)))
 
 
-def _size_of_draws(model: BayesianClassifier) -> int:
-    K, d = len(model.classes_), len(model.columns_.kept)
-    matrices = 0
+def _beyond_prior(model: Any, name: str, posterior_means: Array) -> Array:
+    """Whether the data have taken a mean or variance to where a stated prior all but excludes it."""
+    law = getattr(model, "law_", None)
+    stated = isinstance(model.prior, ConjugatePrior | LKJPrior)
+    if not (stated and isinstance(law, NormalInverseWishart | LKJ)):
+        return np.array(False)
+    level = _PRIOR_TAIL / posterior_means.size
+    lower, upper = normal_quantiles(law, np.array([level, 1 - level]))[name == "cov"]
+    beyond = (posterior_means < lower) | (posterior_means > upper)
+    return beyond.reshape(posterior_means.shape) if posterior_means.ndim else beyond.any()
+
+
+def _is_too_large(model: BayesianClassifier, n_rows: int) -> bool:
+    K, d, matrices = len(model.classes_), len(model.columns_.kept), 0
     if isinstance(model, NormalParameters) and model.posterior_.structure.is_full:
         matrices = model.posterior_.structure.n_matrices(K)
-    return model.chains * model.draws * (K * d + matrices * d * d)
+    n_draws = model.chains * model.draws
+    numbers, work = n_draws * (K * d + matrices * d * d), n_draws * n_rows * K * d
+    return numbers > _MOST_NUMBERS or work > _MOST_WORK
 
 
 def _some(names: Array) -> str:
