@@ -1,5 +1,7 @@
 """diagnose names the fault that was simulated, and no other."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ import genclass as gc
 from benchmarks.diagnosis import simulate, stated
 from genclass.core.convergence import Convergence
 from genclass.evaluation import assumptions
+from tests.tables import load
 
 
 @pytest.fixture(autouse=True)
@@ -95,6 +98,11 @@ def test_counts_and_categories():
     assert gc.diagnose(model, X, y).problems == ["independence", "dispersion"]
 
 
+def test_a_flat_prior_on_categories():
+    checks = gc.diagnose(gc.BayesianMixedNB(random_state=0), *load("house_votes")).checks
+    assert checks.loc[["independence", "prior sensitivity"], "ok"].tolist() == [False, True]
+
+
 def test_a_prior_that_overrules_the_data():
     prior = gc.ConjugatePrior(covariance=1, covariance_strength=1e5)
     diagnosis = gc.diagnose(gc.BayesianLDA(prior=prior, random_state=0), *simulate("none", 1))
@@ -111,7 +119,7 @@ def test_a_prior_that_drags_the_means_away():
 def test_a_prior_that_the_data_overrule(model):
     prior = gc.ConjugatePrior(covariance=0.01, covariance_strength=20)
     diagnosis = gc.diagnose(model(prior=prior, random_state=0), *simulate("none", 1))
-    assert "fights the data over cov" in diagnosis.checks.loc["prior sensitivity", "verdict"]
+    assert re.search("fights the data over .*cov", diagnosis.checks["verdict"].iloc[-1])
 
 
 def test_an_influential_row_is_named_and_text_stays_text():

@@ -89,6 +89,8 @@ def _prior_sensitivity(
     of them to have pulled it out of the other's reach.
     """
     log_prior = sum(model._log_prior(sampled).values(), np.zeros(sampled.n_draws))
+    if np.ptp(log_prior) < 1e-9:
+        return Check("prior sensitivity", True, "The prior is flat.", 0.0)
     names, draws, displacement = _parameters(model, sampled, rows)
     # Raising either to the power α moves a posterior mean by Cov(θ, its logarithm) per unit of α.
     standard = (draws - draws.mean(axis=0)) / draws.std(axis=0)
@@ -175,7 +177,7 @@ def _displacement(means: Array, rows: Rows) -> Array:
 
 
 def _beyond_prior(model: Any, name: str, posterior_means: Array) -> Array:
-    """Whether the data have taken a mean or variance to where a stated prior all but excludes it."""
+    """Whether the data have taken a mean or variance into a stated prior's far tail."""
     law = getattr(model, "law_", None)
     stated = isinstance(model.prior, ConjugatePrior | LKJPrior)
     if not (stated and isinstance(law, NormalInverseWishart | LKJ)):
