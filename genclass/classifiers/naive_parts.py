@@ -149,8 +149,8 @@ class KernelPart(Part):
         prior = complete(self._stated, moments)
         normal = prior.distribution(NAIVE, *moments.mean.shape)
         law = SplinePrior.around(moments, normal, float(self.model.roughness))
-        draws, convergence = sample_splines(law.binned(moments), self._settings)
-        return Fit(prior, law, law.draws(draws["theta"], draws["tau"]), convergence)
+        theta, tau, convergence = sample_splines(law.binned(moments), self._settings)
+        return Fit(prior, law, law.draws(theta, tau), convergence)
 
     def left_out(self, rows: Rows, moments: TalliedMoments) -> Array:
         """The row's sway on the prior of μ and σ², as the normal model measures it."""

@@ -7,13 +7,14 @@ prior adds 1/τ² to a diagonal, so NUTS can follow τ without solving a system,
 
 import numpy as np
 
+from genclass.core.moments import ratio
 from genclass.core.rows import Array
 from genclass.core.spline_fit import Binned, widths
 from genclass.core.splines import design
 
 
-def whitening(binned: Binned) -> dict[str, Array]:
-    """The arguments of the PyMC model. The densities lie on the last axis, for long inner loops."""
+def whitening(binned: Binned) -> tuple[dict[str, Array], Array]:
+    """The arguments of the PyMC model, and the principal axes (D, M, M) as columns."""
     theta, tau, gradient, curvature = binned.laplace()
     pull = gradient + np.matvec(curvature, theta)  # the curvature times the mean
     # Integrate the slope out.
@@ -21,32 +22,24 @@ def whitening(binned: Binned) -> dict[str, Array]:
     rest = curvature[:, 1:, 1:] - lean[:, :, None] * curvature[:, None, 0, 1:]
     rest_pull = pull[:, 1:] - lean * pull[:, :1]
     information, axes = np.linalg.eigh(rest[:, 1:, 1:])
-    terms = design(binned.z)
-    totals = np.vecmat(binned.counts, terms)
+    by_axis = np.vecmat([rest_pull[:, 1:], rest[:, 0, 1:], lean[:, 1:]], axes)
+
+    # With terms measured from their means over the rows, the likelihood is Z^−n alone.
+    terms, size = design(binned.z), binned.counts.sum(axis=1)
+    terms -= np.vecmat(ratio(binned.counts, size[:, None]), terms)[:, None]
+    offsets = np.log(widths(binned.z)) - np.matvec(terms, theta).max(axis=1, keepdims=True)
+    terms[..., 2:] = terms[..., 2:] @ axes
+    near = [
+        *(np.log(tau / (binned.roughness - tau)), rest[:, 0, 0], rest_pull[:, 0]),
+        *(pull[:, 0] / slope_curvature, lean[:, 0], (slope_curvature * theta[:, 1]) ** -0.5),
+    ]
     arguments = {
-        "z": binned.z,
-        "width": widths(binned.z),
-        "peak": np.matvec(terms, theta).max(axis=1),
-        "axes": axes,
-        "by_axis": np.stack(
-            [
-                information.clip(0),
-                *np.vecmat([rest_pull[:, 1:], rest[:, 0, 1:], lean[:, 1:], totals[:, 2:]], axes),
-            ],
-            axis=-1,
-        ),
-        "data": np.column_stack([binned.counts.sum(axis=1), totals[:, :2]]),
-        "prior": np.column_stack([binned.mean, binned.strength, binned.shape, binned.rate]),
-        "near": np.column_stack(
-            [
-                np.log(tau / (binned.roughness - tau)),
-                rest[:, 0, 0],
-                rest_pull[:, 0],
-                pull[:, 0] / slope_curvature,
-                lean[:, 0],
-                (slope_curvature * theta[:, 1]) ** -0.5,
-            ]
-        ),
+        "terms": terms.mT,
+        "offsets": offsets,
+        "size": size,
+        "by_axis": np.array([information.clip(0), *by_axis]).mT,
+        "prior": np.array([binned.mean, binned.strength, binned.shape, binned.rate]),
+        "near": np.array(near),
         "most": np.array(binned.roughness),
     }
-    return {name: np.array(values.T, order="C") for name, values in arguments.items()}
+    return arguments, axes

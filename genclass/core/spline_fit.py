@@ -68,10 +68,10 @@ class SplinePrior:
         return normal.mean, normal.mean_strength, normal.dof / 2, scale / 2
 
     def draws(self, coefficients: Array, roughness: Array) -> SplineDraws:
-        """From draws (S, D, …) of `Binned`'s densities."""
-        shape = (*self.origin.shape, len(roughness))
-        coefficients = np.ascontiguousarray(coefficients.swapaxes(0, 1)).reshape(*shape, -1)
-        return SplineDraws(self.origin, self.unit, self.z, coefficients, roughness.T.reshape(shape))
+        """From draws (D, S, …) of `Binned`'s densities."""
+        shape = (*self.origin.shape, roughness.shape[1])
+        parts = coefficients.reshape(*shape, -1), roughness.reshape(shape)
+        return SplineDraws(self.origin, self.unit, self.z, *parts)
 
     def log_density_of(self, draws: SplineDraws) -> dict[str, Array]:
         mean, strength, shape, rate = self.centre_and_variance

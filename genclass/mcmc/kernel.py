@@ -1,21 +1,42 @@
 """The log-spline densities in PyMC: as NUTS samples them, and as a textbook writes them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
 from genclass.core.convergence import Convergence
+from genclass.core.rows import Array
 from genclass.core.spline_coordinates import whitening
 from genclass.core.spline_fit import Binned, SplinePrior, widths
-from genclass.core.splines import N_NODES, N_WAVES, WAVES
+from genclass.core.splines import N_NODES, N_WAVES, WAVES, design
 from genclass.mcmc import sampler
 from genclass.mcmc.loops import Tensor
 from genclass.mcmc.sampler import Draws, Settings
+from genclass.mcmc.spline_loops import LogTotal, Shrinking
+
+# R-hat and ESS are taken on τ and on the log density at these nodes, less that at the first.
+_LANDMARKS = [19, 8, 15, 24, 31]
 
 
-def sample_splines(binned: Binned, settings: Settings) -> tuple[Draws, Convergence]:
-    """Draws of "theta" (S, D, 2 + M) and "tau" (S, D)."""
-    return sampler.sample(_whitened, (), whitening(binned), settings, _parameters)
+def sample_splines(binned: Binned, settings: Settings) -> tuple[Array, Array, Convergence]:
+    """Draws of θ (D, S, 2 + M) and of τ (D, S)."""
+    arguments, axes = whitening(binned)
+
+    kept: Draws = {}
+    landmarks = design(binned.z)[:, _LANDMARKS]
+    contrasts = (landmarks[:, 1:] - landmarks[:, :1]).mT
+
+    def checked(draws: Draws) -> Draws:
+        theta = draws["theta"].transpose(2, 0, 1).copy()
+        theta[..., 2:] = theta[..., 2:] @ axes.mT
+        kept.update(theta=theta, tau=draws["tau"].T)
+        return {"tau": draws["tau"], "shape": (theta @ contrasts).swapaxes(0, 1)}
+
+    settings = replace(settings, tune=200)  # the coordinates leave little to tune
+    _, convergence = sampler.sample(_whitened, (), arguments, settings, checked)
+    return kept["theta"], kept["tau"], convergence
 
 
 def observe_splines(prior: SplinePrior, binned: Binned, feature: str) -> None:
@@ -46,32 +67,25 @@ def observe_splines(prior: SplinePrior, binned: Binned, feature: str) -> None:
     )
 
 
-def _parameters(draws: Draws) -> Draws:
-    return {"theta": draws["theta"].mT, "tau": draws["tau"]}
-
-
 def _whitened(
-    z: Tensor,
-    width: Tensor,
-    peak: Tensor,
-    axes: Tensor,
+    terms: Tensor,
+    offsets: Tensor,
+    size: Tensor,
     by_axis: Tensor,
-    data: Tensor,
     prior: Tensor,
     near: Tensor,
     most: Tensor,
 ) -> None:
     """The posterior of `Binned`, in the coordinates of `whitening`."""
-    information, pull, coupling, lean, wave_totals = (by_axis[i] for i in range(5))
-    log_odds, curvature, precision_pull, slope_centre, slope_lean, slope_sd = (
-        near[i] for i in range(6)
-    )
-    D = peak.shape[0]
+    information, pull, coupling, lean = (by_axis[i] for i in range(4))
+    log_odds, curvature, precision_pull = (near[i] for i in range(3))
+    slope_centre, slope_lean, slope_sd = (near[i] for i in range(3, 6))
+    D = size.shape[0]
 
     odds = pt.exp(log_odds + pm.Flat("tau_noise", shape=(D,)))
     tau = pm.Deterministic("tau", most * odds / (1 + odds))
-    penalty = 1 / tau**2
-    sd = 1 / pt.sqrt(information + penalty)
+    penalty = tau**-2
+    sd, log_sd = Shrinking()(information, penalty)
     scaled_coupling, scaled_pull = sd * coupling, sd * pull
     precision_sd = 1 / pt.sqrt(curvature - (scaled_coupling**2).sum(axis=0))
     standard = (precision_pull - (scaled_coupling * scaled_pull).sum(axis=0)) * precision_sd
@@ -81,18 +95,13 @@ def _whitened(
     on_axes = sd * (scaled_pull - scaled_coupling * precision + noise)
     slope = slope_centre - slope_lean * precision - (lean * on_axes).sum(axis=0)
     slope += slope_sd * pt.sqrt(precision) * pm.Flat("slope_noise", shape=(D,))
-    weights = (axes * on_axes[:, None]).sum(axis=0)
-    pm.Deterministic("theta", pt.concatenate([slope[None], precision[None], weights]))
+    theta = pm.Deterministic("theta", pt.concatenate([slope[None], precision[None], on_axes]))
     log_jacobian = pt.log(tau / (1 + odds) * precision_sd * pt.sqrt(precision)) - pt.softplus(-raw)
-    log_jacobian += pt.log(sd).sum(axis=0)
 
     mean, strength, shape, rate = (prior[i] for i in range(4))
     log_prior = (shape - 1.5) * pt.log(precision) - rate * precision
     log_prior -= strength * (slope - mean * precision) ** 2 / (2 * precision)
     log_prior -= N_WAVES * pt.log(tau) + penalty * (on_axes**2).sum(axis=0) / 2
 
-    size, linear_total, square_total = (data[i] for i in range(3))
-    heights = (slope - precision / 2 * z) * z + WAVES @ weights
-    fit = slope * linear_total + precision * square_total + (wave_totals * on_axes).sum(axis=0)
-    fit -= size * (peak + pt.log((width * pt.exp(heights - peak)).sum(axis=0)))
-    pm.Potential("posterior", (log_jacobian + log_prior + fit).sum())
+    log_likelihood = -size * LogTotal()(theta, terms, offsets)[0]
+    pm.Potential("posterior", (log_sd + log_jacobian + log_prior + log_likelihood).sum())
