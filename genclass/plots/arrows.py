@@ -22,7 +22,7 @@ def draw_arrows(
     ax: Axes, start: Array, tips: Array, names: Sequence[str], rows: Array, centroids: Array
 ) -> None:
     """Call it last: the names are placed for the figure's final layout."""
-    ax.figure.get_figure(root=True).draw_without_rendering()  # type: ignore[union-attr]
+    ax.figure.get_figure(root=True).draw_without_rendering()
     pixels, point = ax.transData.transform, ax.figure.dpi / 72
     shafts = np.linspace(start, tips, 30).reshape(-1, 2)
     # What it costs to cover one of these, beside a cost of 1 for each point of distance.
@@ -30,9 +30,9 @@ def draw_arrows(
     obstacles = [(pixels(spots), cost) for spots, cost in obstacles]
     taken: list[Bbox] = []
     for i, (tip, name) in enumerate(zip(tips, names, strict=True)):
-        ax.annotate("", tip, start, arrowprops=_SHAFT, zorder=5, gid="arrow")
+        ax.annotate("", tip, tuple(start), arrowprops=_SHAFT, zorder=5, gid="arrow")
         text = ax.annotate(plain(name, 24), tip, (0, 0), arrowprops=_LEADER, gid="name", **_NAME)
-        size = Text.get_window_extent(text).size + 6 * point
+        size = np.add(Text.get_window_extent(text).size, 6 * point)
         others = pixels(np.delete(tips, i, axis=0))
         places = _places(pixels(tip), size, point)
         costs = [

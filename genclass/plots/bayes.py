@@ -3,24 +3,33 @@
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.patches import Patch
 
 from genclass.classifiers.schema import Table
 from genclass.core.intervals import ProbabilityDraws
 from genclass.core.rows import Array
 from genclass.core.rule import log
-from genclass.plots.draws import class_prior_draws, log_density_draws, require_bayesian
+from genclass.core.sampled import SampledPosterior
+from genclass.plots.draws import (
+    class_prior_draws,
+    log_density_draws,
+    marginal_posterior,
+    require_bayesian,
+)
 from genclass.plots.grid import BOUNDARY, Grid
 from genclass.plots.observed import Features, Observed
 from genclass.plots.regions import draw_rows, title
 from genclass.plots.sheet import Sheet
-from genclass.plots.style import INK, Key, class_key, line, plain, styled
+from genclass.plots.style import GREY, INK, Key, class_key, line, plain, styled
 from genclass.plots.twin import fitted_twin
 from genclass.plots.view import Marginal, plane
 
 _DOUBT = LinearSegmentedColormap.from_list("doubt", ["white", "#c9c3dc", "#5f5490"])
 _DRAWS_FOR_A_MAP = 1000
+_FEWEST_DRAWS = 20
 
 
 @styled()
@@ -43,7 +52,7 @@ def plot_posterior_boundaries(
     >>> import genclass as gc
     >>> few = gc.datasets.iris()[::10]
     >>> model = gc.BayesianLDA(formula="Species ~ Petal.Length + Petal.Width").fit(few)
-    >>> gc.plot_posterior_boundaries(model, few).get_title("left")
+    >>> gc.plot_posterior_boundaries(model, few).get_title()
     'BayesianLDA'
     """
     _check_draws(draws)
@@ -68,7 +77,8 @@ def plot_uncertainty(
     """A map of one part of the entropy of p(k | x), as `predict_uncertainty` splits it.
 
     `kind` is "epistemic", which more training rows would remove, or "aleatoric", which they would
-    not. The other arguments are those of `plot_regions`.
+    not. Where the posterior is held as draws and fewer than 20 of them count, the map is hatched.
+    The other arguments are those of `plot_regions`.
 
     Examples
     --------
@@ -82,7 +92,7 @@ def plot_uncertainty(
         raise ValueError(f"kind must be 'epistemic' or 'aleatoric', not {kind!r}.")
     view = _plane(model, X, y, features)
     sheet = Sheet.one(ax)
-    key = _draw_uncertainty(sheet.ax, view, kind)
+    key = [(line(**BOUNDARY), "boundary"), *_draw_uncertainty(sheet.ax, view, kind)]
     sheet.ax.set_title(title(view))
     sheet.finish(class_key(model.classes_) + key, view.observed.note)
     return sheet.ax
@@ -114,7 +124,7 @@ def plot_plug_in_and_bayes(
     >>> import genclass as gc
     >>> few = gc.datasets.iris()[::10]
     >>> model = gc.BayesianQDA(formula="Species ~ Sepal.Length + Petal.Width").fit(few)
-    >>> [ax.get_title("left") for ax in gc.plot_plug_in_and_bayes(model, few)]
+    >>> [ax.get_title() for ax in gc.plot_plug_in_and_bayes(model, few)]
     ['Plug-in: QDA', 'Bayes: BayesianQDA', 'What more rows would settle']
     """
     _check_draws(draws)
@@ -135,7 +145,7 @@ def plot_plug_in_and_bayes(
         grid.boundary(left, log_proba)
         draw_rows(left, view)
     key = _draw_boundaries(middle, view, draws)
-    _draw_uncertainty(right, view, "epistemic")
+    key += _draw_uncertainty(right, view, "epistemic")
     for ax in sheet.axes.flat:
         view.axes[0].label(ax, "x", 34)
         view.axes[1].label(ax, "y", 34)
@@ -175,14 +185,24 @@ def _draw_boundaries(ax: Axes, view: Marginal, draws: int) -> Key:
 
 def _draw_uncertainty(ax: Axes, view: Marginal, kind: str) -> Key:
     model, fine, coarse = view.model, Grid.over(view.axes), Grid.over(view.axes, 64)
-    posterior = model.posterior_.marginal(view.columns)
+    posterior = marginal_posterior(model, view.columns)
     draws = ProbabilityDraws(
         view.rule, posterior, model.concentration_, _DRAWS_FOR_A_MAP, model.seed_
     )
-    values = draws.summary(view.embedded(coarse.points), 0.9)[kind]
+    points, inverse = np.unique(view.embedded(coarse.points), axis=0, return_inverse=True)
+    values = draws.summary(points, 0.9)[kind][inverse]
     image = coarse.image(ax, values, cmap=_DOUBT, vmin=0, interpolation="bicubic", gid=kind)
     bar = ax.inset_axes((1.03, 0, 0.04, 1))
     ax.figure.colorbar(image, cax=bar, label=f"{kind} uncertainty (nats)")
     fine.boundary(ax, view.log_proba(fine.points))
     draw_rows(ax, view)
-    return [(line(**BOUNDARY), "boundary")]
+    if not isinstance(posterior, SampledPosterior):
+        return []
+    # Far from the rows one draw outweighs the rest, and the map would show a false certainty.
+    effective = coarse.shaped(posterior.effective_draws(points, model.class_prior_)[inverse])
+    if effective.min() >= _FEWEST_DRAWS:
+        return []
+    look: dict[str, Any] = {"colors": "none", "hatches": ["///"]}
+    hatched = ax.contourf(coarse.x, coarse.y, effective, [0, _FEWEST_DRAWS], **look)
+    hatched.set(edgecolor=GREY, linewidth=0, gid="rough")
+    return [(Patch(fill=False, hatch="///", edgecolor=GREY), "too few draws count")]

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from genclass.classifiers.bayesian import BayesianClassifier
@@ -15,7 +16,7 @@ from genclass.core.rows import Array
 from genclass.core.rule import Rule
 from genclass.plots.draws import log_density_draws
 from genclass.plots.observed import Feature, Features, Observed, require_generative, terms
-from genclass.plots.regions import title
+from genclass.plots.regions import holding_ellipses, title
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import INK, Key, band, class_key, colour, curve, line, percent, styled
 from genclass.plots.view import Axis, Marginal, along
@@ -93,7 +94,7 @@ def plot_feature_densities(
     sheet = Sheet.wrapped(len(views), (2.7, 1.9))
     for ax, view in zip(sheet.axes.flat, views, strict=False):
         key = _draw_densities(ax, view, prob, weighted=False, width=30)
-    sheet.ax.set_title(type(model).__name__)
+    sheet.figure.suptitle(type(model).__name__)
     sheet.finish(class_key(model.classes_, lines=True) + key, views[0].observed.note)
     return sheet.axes
 
@@ -168,7 +169,7 @@ def draw_cuts(ax: Axes, rule: Rule, axis: Axis) -> Key:
     for cut in low:
         ax.axvline(cut, gid="boundary", **look)
     # As many decimals as the axis can show.
-    decimals = max(0, 2 - int(np.floor(np.log10(np.ptp(axis.limits)))))
+    decimals = max(0, 2 - int(np.floor(np.log10(np.ptp(axis.limits) / 5))))
     where = " at " + ", ".join(f"{cut:z.{decimals}f}" for cut in low) if len(low) <= 2 else ""
     return [(line(**look), f"boundary{where}".replace("-", "−"))]
 
@@ -195,10 +196,10 @@ def _views(
     if prob is not None:
         check_prob(prob)
     observed = Observed.of(model, X, y)
-    names = observed.choose(features, most, terms(model))
+    names = observed.choose(features, most, terms(observed.model))
     if most == 1 < len(names):
         raise ValueError("This plot shows one feature. For several, use plot_feature_densities.")
-    return [along(observed, name) for name in names]
+    return [holding_ellipses(along(observed, name), 0.99) for name in names]
 
 
 def _draw_densities(
@@ -206,6 +207,9 @@ def _draw_densities(
 ) -> Key:
     (axis,), model, K = view.axes, view.model, len(view.model.classes_)
     x, weights = positions_on(axis), model.class_prior_ if weighted else np.ones(K)
+    if view.observed.codes is not None:  # so that no spike falls between two positions
+        middles = pd.Series(axis.values).groupby(view.observed.codes).median().dropna()
+        x = np.union1d(x, axis.snapped(middles.to_numpy()))
     heights = weights[:, None] * np.exp(view.rule.log_density(x[:, None])).T
     bounds, key = None, []
     if prob is not None and isinstance(model, BayesianClassifier):

@@ -22,13 +22,17 @@ def require_bayesian(model: Any) -> None:
         )
 
 
+def marginal_posterior(model: BayesianClassifier, columns: Array) -> Any:
+    """In closed form where there is one, so that no matrix of all the features is drawn."""
+    is_exact = isinstance(model.posterior_, NormalInverseWishart)
+    return (model.posterior_ if is_exact else model._sampled()).marginal(columns)
+
+
 def parameter_draws(model: BayesianClassifier, columns: Array) -> SampledPosterior:
-    posterior = model.posterior_
-    if not isinstance(posterior, NormalInverseWishart):
-        return model._sampled().marginal(columns)
-    # The marginal comes first, so that no matrix of all the features is drawn.
+    if isinstance(posterior := marginal_posterior(model, columns), SampledPosterior):
+        return posterior
     rng, count = np.random.default_rng([model.seed_, 2]), model.chains * model.draws
-    return EllipticalDraws(posterior.structure, *posterior.marginal(columns).draw(count, rng))
+    return EllipticalDraws(posterior.structure, *posterior.draw(count, rng))
 
 
 def class_prior_draws(model: BayesianClassifier, count: int) -> Array:

@@ -159,7 +159,7 @@ def _finish(sheet: Sheet, observed: Observed, axis: Axis, height: str, key: Key)
 
 
 def _title(model: Any, space: str = "") -> str:
-    return type(model).__name__ + space + ", at the posterior means" * hasattr(model, "posterior_")
+    return type(model).__name__ + space + "\nat the posterior means" * hasattr(model, "posterior_")
 
 
 def _in_discriminant_space(
@@ -184,7 +184,7 @@ def _in_discriminant_space(
     grid.tint(sheet.ax, log_proba)
     grid.boundary(sheet.ax, log_proba, linewidth=0.7)
     observed.scatter(sheet.ax, rows)
-    key: Key = [(line(**BOUNDARY | {"linewidth": 0.7}), "boundary on LD1 and LD2")]
+    key: Key = [(line(**BOUNDARY | {"linewidth": 0.7}), "boundary in this plane")]
     assert isinstance(rule.densities, Normal)
     key += draw_classes(sheet.ax, rule.densities, prob)
     means = rule.densities.means

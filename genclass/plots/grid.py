@@ -49,7 +49,8 @@ class Grid:
 
     def boundary(self, ax: Axes, scores: Array, gid: str = "boundary", **look: Any) -> None:
         """The lines on which the two highest of the scores (points, K) tie."""
-        scores = self.shaped(np.maximum(scores, -1e12))
+        # A tie over a whole area, as in a forest's votes, goes to the first class.
+        scores = self.shaped(np.maximum(scores, -1e12) - 1e-9 * np.arange(scores.shape[1]))
         best = scores.argmax(axis=2)
         near = {k: maximum_filter(best == k, size=3) for k in np.unique(best)}
         lines: list[Any] = []

@@ -66,7 +66,7 @@ def plot_learning_curve(
         k = families.index(name.removeprefix("bayesian-"))
         look: dict[str, Any] = {"color": colour(k), "marker": marker(k), "markersize": 5}
         if f"bayesian-{name}" in names:
-            look |= {"linestyle": "--", "markerfacecolor": "white"}
+            look |= {"linestyle": "--", "markerfacecolor": "white", "zorder": 2.5}
         if np.isnan(mean).all():
             key += [(line(linestyle="none"), plain(f"{name} (no fit)", 30))] * (score != "coverage")
             continue

@@ -1,7 +1,8 @@
 """A fitted classifier's rows as a plot shows them, and the choice of features to put on axes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +12,7 @@ from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.bayes_rule import BayesRule
 from genclass.classifiers.labels import encode_labels, positions
 from genclass.classifiers.schema import Table, as_table, column_names, is_numeric
 from genclass.core.errors import listed
@@ -41,7 +43,7 @@ class Observed:
         require_classifier(model)
         if X is None:
             return cls._simulated(model)
-        X = as_table(np.reshape(np.asarray(X), (-1, 1)) if np.ndim(X) == 1 else X)
+        X = as_table(pd.DataFrame(X) if np.ndim(X) == 1 else X)
         codes, n_rows = label_codes(model, X, y), len(X)
         if n_rows > MOST_POINTS:
             chosen = _some_rows(np.zeros(n_rows, int) if codes is None else codes)
@@ -52,6 +54,9 @@ class Observed:
         matrix = model.design_matrix(X).astype(float)
         with model._naming_errors():
             require_finite(matrix)
+        if isinstance(model, BayesRule):  # it takes columns by position, and knows no names
+            model = copy(model)
+            model.schema_ = replace(model.schema_, features=column_names(X))
         values = pd.DataFrame(model.columns_.take(matrix), columns=terms(model))
         if model.design_ is not None:
             raw = [name for name in model.design_.variables if name not in model.features_]
@@ -88,8 +93,11 @@ class Observed:
         if self.codes is not None:
             between = values.groupby(self.codes).transform("mean").var()
             merit += (between / values.var()).fillna(0).clip(0, 1)
-        best = merit.nlargest(most).index
-        return [name for name in values if name in best]
+        best = merit.nlargest(max(most, 30)).index
+        if most == 2:  # beside a near copy of the first, the rows would lie on a line
+            is_copy = values[best].corr().iloc[0, 1:].abs() > 0.98
+            best = best[:1].append(is_copy.sort_values(kind="stable").index)
+        return [name for name in values if name in best[:most]]
 
     def scatter(self, ax: Axes, points: Array, scale: float = 1) -> None:
         """The rows at these coordinates (n, 2), in their classes' colours."""
@@ -98,7 +106,7 @@ class Observed:
         size = scale * float(np.clip(5000 / len(points), 8, 40))
         look: dict[str, Any] = {"edgecolors": "white", "linewidths": size / 70, "zorder": 3}
         if self.codes is None:
-            ax.scatter(*points.T, s=size, color=GREY, gid="rows", **look)
+            ax.scatter(points[:, 0], points[:, 1], size, color=GREY, gid="rows", **look)
             return
         for k in np.unique(self.codes):
             x, y = points[self.codes == k].T

@@ -80,7 +80,7 @@ def plot_posterior(
     key: Key = [(line(color=INK), "posterior")] if shared else class_key(model.classes_, lines=True)
     if twin is not None:
         key.append((line(color=GREY, **_ESTIMATE | {"markevery": None}), "plug-in estimate"))
-    sheet.ax.set_title(f"Posterior of {type(model).__name__}")
+    sheet.figure.suptitle(f"Posterior of {type(model).__name__}")
     sheet.finish(key, note)
     return sheet.axes
 
@@ -135,8 +135,9 @@ def _covariances(draws: EllipticalDraws, twin: Any, names: list[str]) -> list[_P
     for i, j in cells:
         cell = (i, j)[: 1 + is_full]
         what = f"variance of {names[i]}" if i == j else f"covariance of {names[i]} and {names[j]}"
+        values = draws.covariances[..., i, j] if is_full else draws.covariances[..., i]
         estimates = twin and fitted[..., *(_column(twin, names[c]) for c in cell)]
-        panels.append(_Panel("scale: " * is_scale + what, draws.covariances[..., *cell], estimates))
+        panels.append(_Panel("scale: " * is_scale + what, values, estimates))
     return panels
 
 
@@ -152,7 +153,7 @@ def _draw_by_arviz(axes: Array, panels: list[_Panel], looks: list[dict[str, Any]
 
     values = np.stack([panel.draws for panel in panels], axis=1)
     coords = {"panel": np.arange(len(panels)), "group": np.arange(len(looks))}
-    data = xr.Dataset({"value": (("draw", "panel", "group"), values)}, coords)
+    data: Any = xr.Dataset({"value": (("draw", "panel", "group"), values)}, coords)
     targets = {"figure": np.array(axes[0].figure, object), "plot": ("panel", axes)}
     collection = arviz_plots.PlotCollection(
         data,

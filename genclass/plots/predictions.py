@@ -24,6 +24,7 @@ from genclass.plots.style import (
     FAINT,
     GREY,
     INK,
+    Key,
     class_key,
     colour,
     dot,
@@ -65,7 +66,7 @@ def plot_probabilities(
     >>> import genclass as gc
     >>> iris = gc.datasets.iris()
     >>> model = gc.BayesianLDA(formula="Species ~ .").fit(iris)
-    >>> gc.plot_probabilities(model, iris).get_title("left")
+    >>> gc.plot_probabilities(model, iris).get_title()
     'BayesianLDA: the 12 least certain of 150 rows'
     """
     require_classifier(model)
@@ -144,7 +145,7 @@ def plot_reliability(
     --------
     >>> import genclass as gc
     >>> comparison = gc.compare(gc.datasets.iris(), models=["lda"], formula="Species ~ .")
-    >>> gc.plot_reliability(comparison).get_title("left")
+    >>> gc.plot_reliability(comparison).get_title()
     'lda, held-out rows'
     """
     check_prob(prob)
@@ -170,7 +171,7 @@ def plot_reliability(
     sheet.ax.set(xlim=(-0.02, 1.02), ylim=(-0.03, 1.11), yticks=np.linspace(0, 1, 6), title=title)
     sheet.ax.set_xlabel(plain(f"probability given to {what}", 44))
     sheet.ax.set_ylabel("share of rows in that class")
-    key = [(points, "observed"), (perfect, "perfect calibration")]
+    key: Key = [(points, "observed"), (perfect, "perfect calibration")]
     key += [(Patch(**bands), f"its {percent(prob)} range")]
     sheet.finish([*key, (dot(marker="$12$", markersize=9, color=GREY, mew=0), "rows in the bin")])
     return sheet.ax

@@ -105,7 +105,7 @@ def plot_pairs(
             continue
         key = draw_regions(ax, plane(observed, [names[j], names[i + 1]]), prob, small=count > 1)
         ax.label_outer()
-    sheet.ax.set_title(title(first))
+    sheet.figure.suptitle(title(first))
     sheet.finish(class_key(model.classes_) + key, observed.note)
     return sheet.axes
 

@@ -71,6 +71,7 @@ class Sheet:
             legend = self.figure.legend(handles, texts, loc=place, ncols=columns, **look)
             beside = legend.get_window_extent().size / self.figure.dpi + 0.3
         width, height = self._panels()
+        height += 0.3 * bool(self.figure.get_suptitle())
         self.figure.set_size_inches(width + beside[0], max(height, beside[1]))
 
     def _panels(self) -> tuple[float, float]:

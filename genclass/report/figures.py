@@ -80,11 +80,12 @@ def _best(comparison: Comparison) -> Plan:
             "ten lie in their grey ranges.",
             lambda: plot_reliability(comparison),
         )
-    for name in ranked(comparison, BayesianClassifier)[:1]:
+    if bayesian := ranked(comparison, BayesianClassifier):
+        name = bayesian[0]
         yield (
             f"The hardest rows for {name}, the best Bayesian model. It was fitted to all rows, "
             "these included.",
-            lambda name=name: plot_probabilities(*_with_rows(comparison, name), most=10),
+            lambda: plot_probabilities(*_with_rows(comparison, name), most=10),
         )
 
 

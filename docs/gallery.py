@@ -1,0 +1,52 @@
+"""Draw the manual's pictures into docs/images. Run it as `python docs/gallery.py`."""
+
+import io
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+from PIL import Image
+
+import genclass as gc
+
+IMAGES = Path(__file__).parent / "images"
+
+
+def save(name, drawn, dpi=80):
+    figure, file = np.ravel(drawn)[0].figure, io.BytesIO()
+    figure.savefig(file, format="png", dpi=dpi)
+    plt.close(figure)
+    # A palette makes the file about a third as large.
+    picture = Image.open(file).convert("RGB")
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=3).save(
+        IMAGES / f"{name}.png", optimize=True
+    )
+
+
+def main():
+    iris, penguins, two = gc.datasets.iris(), gc.datasets.penguins(), gc.datasets.two_normals()
+    few = iris.groupby("Species").head(6)
+    petals = gc.BayesianQDA(formula="Species ~ Petal.Length + Petal.Width", random_state=0)
+    save("plug-in-and-bayes", gc.plot_plug_in_and_bayes(petals.fit(few), few), dpi=120)
+
+    bayes = gc.BayesianLDA(formula="class ~ x", random_state=0).fit(two)
+    save("densities", gc.plot_densities(bayes, two))
+    save("regions", gc.plot_regions(gc.QDA(formula="Species ~ .").fit(iris), iris))
+    save("biplot", gc.plot_biplot(gc.LDA(formula="Species ~ .").fit(iris), iris))
+    save("posterior", gc.plot_posterior(petals, few, parameter="cov"))
+    naive = gc.BayesianMixedNB(formula="species ~ island + bill_length_mm", random_state=0)
+    save("feature-densities", gc.plot_feature_densities(naive.fit(penguins), penguins))
+    save("probabilities", gc.plot_probabilities(petals, iris.drop(few.index), most=6))
+
+    models = ["lda", "bayesian-lda", "qda", "bayesian-qda"]
+    curve = gc.learning_curve(
+        models, iris, formula="Species ~ .", sizes=[21, 30, 45, 70, 105], random_state=0
+    )
+    save("learning-curve", gc.plot_learning_curve(curve))
+    models += ["gaussian-nb", "bayesian-gaussian-nb", "logistic"]
+    comparison = gc.compare(iris, models=models, formula="Species ~ .", random_state=0)
+    save("comparison", gc.plot_comparison(comparison))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""Every plot on ten classes with long and awkward names."""
+
+import inspect
+from functools import cache
+from itertools import combinations
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot as plt
+
+import genclass as gc
+from tests.drawn import close_figures, visible_texts  # noqa: F401
+
+AWKWARD = ["<b>a&b</b>", "$x_1", "$a$", "_hidden"]
+LABELS = AWKWARD + [f"Chronic obstructive pulmonary disease, stage {i}" for i in range(6)]
+FEATURES = ["Forced expiratory volume in one second (litres)", "$a$", r"$\no_such$", "_hidden"]
+
+rng, codes = np.random.default_rng(0), np.arange(10).repeat(12)
+values = 2 * rng.normal(size=(10, 4))[codes] + rng.normal(size=(120, 4))
+X, y = pd.DataFrame(values * [1, 1000, 0.001, 1], columns=FEATURES), np.array(LABELS)[codes]
+MODELS = {
+    "$a$": gc.LDA(),
+    "_hidden": gc.BayesianLDA(),
+    "<b>a&b</b>": gc.IsotropicLDA(),
+    "$x_1": gc.QDA(),
+}
+PLOTS = [name for name in gc.__all__ if name.startswith("plot_")]
+
+
+@cache
+def arguments(name):
+    if name == "plot_learning_curve":
+        return (gc.learning_curve(MODELS, X, y, sizes=[60, 100], repeats=2, random_state=0),)
+    if name in ("plot_comparison", "plot_twins"):
+        return (gc.compare(X, y, MODELS, random_state=0),)
+    return gc.BayesianLDA(random_state=0).fit(X, y), X, y
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_names_show_as_typed_and_no_text_overlaps_or_is_cut(name):
+    before = dict(mpl.rcParams)
+    figure = np.ravel(getattr(gc, name)(*arguments(name)))[0].figure
+    assert dict(mpl.rcParams) == before
+    boxes = visible_texts(figure)
+    for text, box in boxes.items():
+        assert figure.bbox.count_contains(box.get_points()) == 2, text
+    for (a, first), (b, second) in combinations(boxes.items(), 2):
+        assert not first.fully_overlaps(second), (a, b)
+    rendered = [text._preprocess_math(text.get_text()) for text in boxes]
+    assert not any(is_math for _, is_math in rendered)
+    shown = {text for text, _ in rendered}
+    expected = {"plot_twins": {"_hidden"}, "plot_reliability": set(), "plot_probabilities": set()}
+    assert expected.get(name, set(AWKWARD)) <= shown
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in PLOTS if "ax" in inspect.signature(getattr(gc, name)).parameters]
+)
+def test_a_plot_keeps_to_the_axes_that_it_is_given(name):
+    figure, (mine, other) = plt.subplots(1, 2, figsize=(9, 4))
+    assert getattr(gc, name)(*arguments(name), ax=mine) is mine
+    assert mine.has_data()
+    assert not other.has_data()
+    assert plt.get_fignums() == [figure.number]
+    assert figure.get_size_inches().tolist() == [9, 4]
