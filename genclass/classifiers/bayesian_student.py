@@ -67,7 +67,7 @@ class BayesianStudentDA(StudentParameters, EllipticalBayes):
         self.formula = formula
 
     @property
-    def structure(self) -> Structure:
+    def structure(self) -> Structure:  # type: ignore[override]
         return Structure(bool(self.pooled), "full")
 
     def _check_parameters(self) -> None:

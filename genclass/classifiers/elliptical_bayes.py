@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -30,7 +30,7 @@ _MOST_ROWS_TO_CHOOSE_AGAIN = 2000
 class EllipticalBayes(BayesianClassifier):
     """Priors on class means and covariances."""
 
-    structure: Any  # a Structure
+    structure: ClassVar[Structure]
     law_: Any  # `prior_` as a distribution on the columns in use, or the user's function
 
     # The prior

@@ -6,6 +6,7 @@ This is the model of `to_pymc`. NUTS fits sample the same posterior in faster co
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.transforms import CholeskyCovTransform
 
 from genclass.core.conjugate import NormalInverseWishart
 from genclass.core.elliptical_draws import inverse
@@ -97,8 +98,14 @@ def _hierarchical(law: Hierarchy, structure: Structure) -> tuple[Tensor, Tensor]
 def _inverse_wishart(
     name: str, dof: Tensor, inverse_scale: Tensor, dims: tuple[str, ...]
 ) -> Tensor:
-    # As a tensor, since PyMC would round a number down.
-    precision = pm.Wishart(f"{name}_inverse", nu=pt.as_tensor(dof), V=inverse_scale, dims=dims)
+    precision = pm.Wishart(
+        f"{name}_inverse",
+        nu=pt.as_tensor(dof),  # PyMC would round a plain number down
+        V=inverse_scale,
+        dims=dims,
+        # The default reads its size from V, which fails if V is random.
+        default_transform=CholeskyCovTransform(len(pm.modelcontext(None).coords["feature"])),
+    )
     return pm.Deterministic(name, pt.linalg.inv(precision), dims=dims)
 
 
