@@ -98,7 +98,7 @@ def commands() -> None:
         "predict bayes.nc {} --no-intervals -o out.csv",
         10**6,
     )
-    row("`predict` with intervals, BayesianLDA", "predict bayes.nc {} -o out.csv", 10**5)
+    row("`predict` with intervals, BayesianLDA", "predict bayes.nc {} -o out.csv", 10**6)
 
 
 def row(title: str, line: str, n_rows: int = 0, peer: str = "") -> None:

@@ -19,6 +19,7 @@ from scipy import stats
 import genclass as gc
 from genclass.classifiers import catalogue
 from genclass.cli import commands, main, reading, writing
+from tests.saved_models import SAVED
 
 IRIS, PENGUINS = gc.datasets.iris(), gc.datasets.penguins()
 X, Y = IRIS.iloc[:, :4], IRIS["Species"]
@@ -288,12 +289,20 @@ def test_a_late_fault_leaves_the_earlier_output_whole(width, message, run, monke
     assert Path("out.csv").read_text() == "earlier"
 
 
-def test_slow_intervals_are_announced(run, monkeypatch):
-    monkeypatch.setattr(commands, "_SLOW_ROWS", 100)
-    gc.save(gc.BayesianLDA(draws=10).fit(X, Y), "m.nc")
-    assert "--no-intervals" in run("predict m.nc iris.csv").err
-    assert "--no-intervals" not in run("predict lda.nc iris.csv").err
-    assert "between 0 and 1" in run("predict m.nc iris.csv --prob 90", 2).err
+@pytest.mark.parametrize("name", ["bayesian-lda", "bayesian-lda-nuts", "bayesian-kernel-nb"])
+def test_a_large_file_gets_intervals_from_fewer_draws(name, run, monkeypatch):
+    gc.save(
+        gc.load(SAVED / "format-1" / f"{name}.nc").set_params(draws=2000), "m.nc", posterior=False
+    )
+    PENGUINS[::4].to_csv("new.csv", index=False)
+    full = table(run("predict m.nc new.csv"))
+    monkeypatch.setattr(commands, "_LARGE_FILE", 100)
+    printed = run("predict m.nc new.csv")
+    assert "rests on 400 draws" in printed.err
+    np.testing.assert_array_equal(proba(table(printed)), proba(full))
+    assert 0 < np.abs(proba(table(printed), "lower") - proba(full, "lower")).mean() < 0.01
+    pd.testing.assert_frame_equal(table(run("predict m.nc new.csv --draws 4000")), full)
+    assert "between 0 and 1" in run("predict m.nc new.csv --prob 90", 2).err
 
 
 def test_more_rows_than_a_sheet_holds(run, monkeypatch):

@@ -10,7 +10,7 @@ from genclass import __version__
 
 _FILE = "a table with a row of column names: CSV, TSV, Excel (.xlsx) or Parquet"
 _NAMES = """\
-model names:
+model names (an unknown name lists them all):
   lda, qda, diagonal-lda, gaussian-nb, isotropic-lda, minimum-distance, rda,
   student-da, kernel-nb, mixed-nb      plug-in estimates
   bayesian-NAME                        the same model in full Bayes
@@ -103,6 +103,12 @@ def _predict(command: argparse.ArgumentParser) -> None:
         help="the class shares in this population: a=0.02,b=0.98 or uniform (default: as fitted)",
     )
     add("--prob", type=float, default=0.9, help="the intervals' probability (default: %(default)s)")
+    add(
+        "--draws",
+        type=_at_least(100),
+        metavar="N",
+        help="behind each interval (default: the model's, or 400 for a large file)",
+    )
     add("--no-intervals", action="store_true", help="leave them out, which is much faster")
     add(
         "-o",

@@ -22,7 +22,8 @@ from genclass.cli.writing import write, writer
 from genclass.evaluation.candidates import named
 from genclass.storage.atomic import writable
 
-_SLOW_ROWS = 10_000
+_LARGE_FILE = 100_000  # cells; a full batch has more, so the first one tells
+_FEWER_DRAWS = 400
 
 
 def compare(arguments: Namespace) -> None:
@@ -114,8 +115,8 @@ def predict(arguments: Namespace) -> None:
     def tables() -> Iterator[Any]:
         with tqdm(unit=" rows", unit_scale=True, delay=2, leave=False, disable=None) as progress:
             for cells in source.batches():
-                if predictor.prob and not predictor.n_rows and len(cells) > _SLOW_ROWS:
-                    _notify("Intervals on many rows take minutes. --no-intervals leaves them out.")
+                if predictor.prob and not predictor.n_rows:
+                    _choose_draws(model, arguments.draws, len(cells) * len(cells.columns))
                 yield predictor(cells)
                 progress.update(len(cells))
 
@@ -123,6 +124,18 @@ def predict(arguments: Namespace) -> None:
     _notify(f"{_rows_read(predictor.n_rows, source, notation)}\n{predictor.notice()}")
     if arguments.output:
         _notify(f"Wrote {arguments.output}.")
+
+
+def _choose_draws(model: Any, draws: int | None, n_cells: int) -> None:
+    """The intervals' cost grows with their draws. The probabilities do not depend on them."""
+    if draws is None and n_cells > _LARGE_FILE and model.chains * model.draws > _FEWER_DRAWS:
+        draws = _FEWER_DRAWS
+        _notify(
+            f"The file is large, so each interval rests on {draws} draws. --draws sets their "
+            "number, and --no-intervals is much faster."
+        )
+    if draws is not None:
+        model.set_params(chains=1, draws=draws)
 
 
 def _training(arguments: Namespace, path: Path) -> Training:
