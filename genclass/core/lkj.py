@@ -129,8 +129,8 @@ class LKJ:
                 where = "within the classes" if structure.pooled else "in class {label}"
                 raise NotEstimableError(
                     f"Under LKJPrior the posterior is improper: {where}, the rows lie in a "
-                    "subspace, as {columns} are constant or combinations of other columns. Drop "
-                    "those, or use the default prior (prior=None), which always fits.",
+                    "subspace, with no spread of their own in {columns}. Drop such columns, or "
+                    "use the default prior (prior=None), which always fits.",
                     None if structure.pooled else g,
                     columns,
                 )

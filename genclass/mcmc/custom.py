@@ -12,14 +12,14 @@ from genclass.core.rows import Array
 from genclass.core.structure import Structure
 from genclass.mcmc.loops import Tensor
 
-# (K, d) → (mu, cov), made inside a model with the dims "class_label", "feature" and "other_feature".
+# (K, d) → (mu, cov), in a model with the dims "class_label", "feature" and "other_feature".
 type PriorFunction = Callable[[int, int], tuple[Any, Any]]
 
 _RESERVED = {"pi", "x", "y", "dof"}
 
 
 def custom_variables(prior: PriorFunction, structure: Structure) -> tuple[Tensor, Tensor]:
-    """Call it in the current model. Means (K, d), with covariances (G, d, d) or variances (G, d)."""
+    """Call it in the current model: means (K, d), covariances (G, d, d) or variances (G, d)."""
     model = pm.modelcontext(None)
     K, d = len(model.coords["class_label"]), len(model.coords["feature"])
     before = set(model.named_vars)

@@ -6,7 +6,7 @@ and log |Σ_oo| = log |Σ| + log |P_mm|. So a row costs one factorisation of the
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.gradient import disconnected_grad, disconnected_type
+from pytensor.gradient import disconnected_type
 from pytensor.graph import Apply
 
 from genclass.core.rows import Array
@@ -18,9 +18,8 @@ def integrate_holes(
 ) -> tuple[Tensor, Tensor]:
     """Residuals (K, n, d) with the missing ones at that minimum, and Σ weight · log |P_mm|."""
     residuals = residuals * (1 - missing)
-    filling, log_det, slope = _Fill()(residuals, missing, weights, precision)
-    # At a minimum the filling has no gradient to pass on, and log |P_mm| has that of its tangent.
-    return residuals + filling, log_det + (slope * (precision - disconnected_grad(precision))).sum()
+    filling, log_det, _ = _Fill()(residuals, missing, weights, precision)
+    return residuals + filling, log_det
 
 
 def _fill(residuals: Array, missing: Array, weights: Array, P: Array) -> tuple[Array, Array, Array]:
@@ -65,7 +64,8 @@ class _Fill(Loops):
         return Apply(self, inputs, [inputs[0].type(), pt.dscalar(), inputs[3].type()])
 
     def pullback(self, inputs: Tensor, outputs: Tensor, cotangents: Tensor) -> list[Tensor]:
-        return [disconnected_type() for _ in inputs]
+        return [*(disconnected_type() for _ in range(3)), cotangents[1] * outputs[2]]
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
-        return [[False] * len(node.outputs)] * len(node.inputs)
+        # The filling minimises the distance, so a change in it changes nothing to first order.
+        return [*[[False] * 3] * 3, [False, True, False]]
