@@ -22,12 +22,14 @@ every_model = pytest.mark.parametrize("model", MODELS, ids=repr)
 
 
 def no_textbook_estimate(model):
-    reasons = {}
-    if type(model) in (gc.LDA, gc.QDA, gc.GaussianNB):
-        reasons["check_sample_weight_equivalence_on_dense_data"] = (
-            "Its classes have 1, 4 and 4 rows for 30 features, so the covariance is singular."
-        )
-    return reasons
+    if type(model) not in (gc.LDA, gc.QDA, gc.StudentDA):
+        return {}
+    flat = "A column equals the label, so the covariance within the classes is singular."
+    return {
+        "check_sample_weights_shape": flat,
+        "check_sample_weights_not_overwritten": flat,
+        "check_sample_weight_equivalence_on_dense_data": "9 rows for 30 features: it is singular.",
+    }
 
 
 @parametrize_with_checks(MODELS, expected_failed_checks=no_textbook_estimate, xfail_strict=True)

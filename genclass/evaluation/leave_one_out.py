@@ -90,12 +90,13 @@ def left_out(model: Any, X: Table, y: Any = None, most_refits: float = np.inf) -
     """Fit a copy of the model, and leave each row out in the cheapest way that it allows."""
     if not hasattr(model, "predict_proba"):
         raise ValueError(f"{type(model).__name__} has no predict_proba, so it cannot be scored.")
+    X = as_table(X)
     model = clone(model).fit(X, y)
     if isinstance(model, GenerativeClassifier):
         return _generative(model, X, y, most_refits)
     if hasattr(model, "held_out"):
         return model.held_out(X, y, most_refits)
-    return _by_refits(model, as_table(X), np.asarray(y))
+    return _by_refits(model, X, np.asarray(y))
 
 
 def _generative(model: Any, X: Table, y: Any, most_refits: float) -> HeldOut:

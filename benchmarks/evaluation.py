@@ -1,0 +1,87 @@
+"""Leave-one-out against MASS and against scikit-learn's refits, and `compare`."""
+
+import shutil
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.naive_bayes import GaussianNB
+
+import genclass as gc
+from benchmarks.timing import seconds, show, simulated
+from genclass.classifiers.catalogue import FAMILIES
+from tests.tables import arrays
+
+MASS = """
+args <- commandArgs(TRUE); n <- as.integer(args[3]); fit <- getExportedValue("MASS", args[2])
+data <- matrix(readBin(args[1], "double", file.size(args[1]) / 8), n)
+X <- data[, -1]; y <- factor(data[, 1])
+cat(min(replicate(5, system.time(result <<- fit(X, y, CV = TRUE))[["elapsed"]])))
+writeBin(as.vector(result$posterior), args[1])
+"""
+
+
+def against_mass():
+    X, y = simulated(200_000, 20, 3)
+    for name in ("LDA", "QDA") if shutil.which("Rscript") else ():
+        model = getattr(gc, name)()
+        with TemporaryDirectory() as folder:
+            file, script = Path(folder, "data"), Path(folder, "script.R")
+            np.vstack([y, X.T]).tofile(file)
+            script.write_text(MASS)
+            peer = float(
+                subprocess.check_output(["Rscript", script, file, name.lower(), str(len(y))])
+            )
+            theirs = np.fromfile(file).reshape(3, -1).T
+        np.testing.assert_allclose(gc.loo_proba(model, X, y), theirs, atol=1e-8)
+        ours = seconds(lambda model=model: gc.loo(model, X, y))
+        yield name, "MASS, 200,000 × 20", 1e3 * ours, peer / ours
+
+
+def refitting_time(model, X, y, sample=150):
+    """For all n rows, from a sample of them."""
+
+    def refit():
+        for i in range(sample):
+            clone(model).fit(np.delete(X, i, 0), np.delete(y, i)).predict_proba(X[[i]])
+
+    return seconds(refit) * len(y) / sample
+
+
+def against_refits():
+    X, y = simulated(2000, 20, 3)
+    peers = {
+        "LDA": LinearDiscriminantAnalysis(solver="lsqr"),
+        "QDA": QuadraticDiscriminantAnalysis(solver="eigen"),
+    }
+    for name, peer in peers.items():
+        theirs = refitting_time(peer, X, y)
+        for model in getattr(gc, name)(), getattr(gc, f"Bayesian{name}")():
+            ours = seconds(lambda model=model: gc.loo(model, X, y))
+            yield type(model).__name__, "refits, 2,000 × 20", 1e3 * ours, theirs / ours
+
+
+def comparisons():
+    six_pairs = [name for family in FAMILIES[:6] for name in family.forms]
+    peers = [
+        LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
+        QuadraticDiscriminantAnalysis(solver="eigen", shrinkage="auto"),
+        GaussianNB(),
+    ]
+    for name in "iris", "digits":
+        X, y = arrays(name)
+        ours = seconds(lambda X=X, y=y: gc.compare(X, y, six_pairs))
+        theirs = sum(refitting_time(peer, X, y) for peer in peers)
+        yield name, ours, theirs / ours, seconds(lambda X=X, y=y: gc.compare(X, y))
+
+
+def main():
+    show("loo", ["", "against", "ms", "ratio"], [*against_mass(), *against_refits()])
+    show("compare", ["", "six normal pairs, s", "ratio", "the default, s"], comparisons())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,202 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn import metrics
+from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
+
+import genclass as gc
+from genclass.evaluation import logistic
+from genclass.evaluation.scores import calibration_range, scores
+from tests.tables import arrays, load
+
+IRIS = gc.datasets.iris()
+X, y = IRIS.drop(columns="Species"), IRIS["Species"]
+
+
+@pytest.fixture(scope="module")
+def default():
+    return gc.compare(IRIS.iloc[::4], formula="Species ~ .", random_state=0)
+
+
+def test_the_default_has_both_forms_and_the_baselines(default):
+    names = set(default.table.index)
+    assert {"lda", "bayesian-lda", "bayesian-qda", "rda", "logistic", "stack"} <= names
+    assert default.table["elpd"].is_monotonic_decreasing
+    assert default.table["weight"].sum() == pytest.approx(1, abs=1e-4)
+    assert default.skipped["bayesian-rda"] == "needs MCMC"
+    assert len(default.pairs) == 6
+    for text in (str(default), default._repr_html_()):
+        assert all(name in text for name in names)
+        assert "within noise" in text
+
+
+def test_the_table_is_arviz_on_loo(default):
+    import arviz as az
+
+    models = {"lda": gc.LDA(), "bayesian-qda": gc.BayesianQDA(), "gaussian-nb": gc.GaussianNB()}
+    expected = az.compare({k: gc.loo(m, X, y) for k, m in models.items()}, round_to="none")
+    table = gc.compare(X, y, models).table
+    assert table.columns[: expected.shape[1]].tolist() == expected.columns.tolist()
+    numbers = ["elpd", "se", "p", "elpd_diff", "dse", "weight"]
+    np.testing.assert_allclose(table[numbers], expected[numbers], atol=5e-3)
+
+
+def test_the_scores_are_scikit_learns():
+    features, labels = load("crabs")
+    result = gc.compare(features, labels, ["gaussian-nb"])
+    row, proba = result.table.iloc[0], result.pointwise["probability"].to_numpy()[0]
+    assert row["log_loss"] == pytest.approx(metrics.log_loss(labels, proba))
+    assert row["brier"] == pytest.approx(metrics.brier_score_loss(labels, proba))
+    assert row["auc"] == pytest.approx(metrics.roc_auc_score(labels, proba, multi_class="ovr"))
+    assert row["error"] == pytest.approx(np.mean(np.unique(labels)[proba.argmax(1)] != labels))
+    assert result.conclusion == "Only gaussian-nb was scored."
+
+
+def test_errors_and_the_calibration_range_match_simulation():
+    rng, records, inside = np.random.default_rng(0), [], []
+    for _ in range(300):
+        proba = rng.dirichlet(np.ones(3), 200)
+        codes = rng.multinomial(1, proba).argmax(axis=1)
+        records.append(scores(np.log(proba), codes))
+        low, high = calibration_range(np.log(proba))
+        inside.append(low <= records[-1]["calibration"] <= high)
+    table = pd.DataFrame(records)
+    for name in ("error", "log_loss", "brier", "auc"):
+        assert table[f"{name}_se"].mean() == pytest.approx(table[name].std(), rel=0.15)
+    assert 0.84 < np.mean(inside) < 0.96
+
+
+def test_twins_are_found_by_class_and_their_rows_by_name():
+    features, labels = load("sonar")
+    features = features.iloc[::2].rename(index="r{}".format)
+    result = gc.compare(features, labels[::2], {"old": gc.LDA(), "new": gc.BayesianLDA()})
+    pair, points = result.pairs.iloc[0], result.pointwise
+    gains = points["elpd"].sel(model="new") - points["elpd"].sel(model="old")
+    assert pair["elpd_diff"] == pytest.approx(gains.sum().item())
+    assert pair["dse"] == pytest.approx(stats.sem(gains) * len(gains))
+    assert pair["rows"][0] == abs(points["probability"].diff("model"))[0, :, 0].idxmax().item()
+    assert result.conclusion.startswith("new predicts best")
+    assert "Full Bayes beats the plug-in" in result.conclusion
+
+
+def test_a_prior_that_fights_the_data_loses():
+    prior = gc.ConjugatePrior(mean=0, mean_strength=1000)
+    models = [gc.LDA(), gc.BayesianLDA(prior=prior), "qda", "bayesian-qda"]
+    conclusion = gc.compare(X, y, models).conclusion
+    assert "The plug-in beats full Bayes" in conclusion
+    assert "the other twins are within noise" in conclusion
+
+
+def test_other_classifiers_join_and_the_table_says_how():
+    models = {"knn": KNeighborsClassifier(1), "svc": SVC(), "lda": gc.LDA()}
+    result = gc.compare(IRIS.iloc[::2], models=models, formula="Species ~ .")
+    assert result.table["scored_by"].tolist() == ["LOO", "LOO by refits", ""]
+    assert "probability 0" in result.table.loc["knn", "note"]
+    assert "predict_proba" in result.failures["svc"]
+
+
+def test_the_labels_never_reach_a_model_without_a_formula():
+    data = X.assign(code=np.random.default_rng(0).integers(0, 2, len(X)))
+    table = gc.compare(data, models=[gc.LDA(formula="code ~ ."), "gaussian-nb"]).table
+    assert table["error"].min() > 0.3
+
+
+def test_folds_are_scikit_learns():
+    folds = KFold(5, shuffle=True, random_state=0)
+    result = gc.compare(X, y, ["qda"], cv=folds)
+    expected = cross_val_predict(gc.QDA(), X, y, cv=folds, method="predict_proba")
+    np.testing.assert_allclose(result.pointwise["probability"][0], expected, atol=1e-12)
+    assert result.table["scored_by"].tolist() == ["5-fold"]
+    np.testing.assert_allclose(result.model("qda").means_, gc.QDA().fit(X, y).means_)
+
+
+def test_one_split_scores_its_test_rows_only():
+    train, test = np.arange(150) % 3 > 0, np.arange(150) % 3 == 0
+    expected = gc.LDA().fit(X[train], y[train]).predict_proba(X[test])
+    for cv in ((train, test), [(np.flatnonzero(train), np.flatnonzero(test))]):
+        result = gc.compare(X, y, "lda", cv=cv)
+        np.testing.assert_allclose(result.pointwise["probability"][0], expected, atol=1e-12)
+        assert "one split on 50 rows" in result.heading
+
+
+@pytest.mark.parametrize("cv", [None, 4, GroupKFold(3)])
+def test_groups_stop_copies_from_helping(cv):
+    rng, groups = np.random.default_rng(0), np.repeat(range(30), 6)
+    features, labels = rng.normal(size=(30, 25))[groups], groups % 2
+    apart = gc.compare(features, labels, ["bayesian-lda"], groups=groups, cv=cv, random_state=0)
+    assert gc.compare(features, labels, ["bayesian-lda"]).table["error"].item() < 0.1
+    assert apart.table["error"].item() > 0.25
+    per_group = apart.pointwise["elpd"][0].to_numpy().reshape(30, 6).sum(axis=1)
+    assert apart.table["se"].item() == pytest.approx(stats.sem(per_group) * 30)
+
+
+def test_a_seed_repeats_the_run_in_any_number_of_processes():
+    first = gc.compare(X, y, ["lda", "qda"], cv=3)
+    again = gc.compare(X, y, ["lda", "qda"], cv=3, random_state=first.seed, n_jobs=2)
+    pd.testing.assert_frame_equal(first.table, again.table)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"models": ["lad"]}, "Unknown model 'lad'.*'lda'"),
+        ({"models": [gc.LDA]}, "Give an instance"),
+        ({"models": []}, "empty"),
+        ({"y": None}, "Give the labels"),
+        ({"y": y[1:]}, "149 labels"),
+        ({"X": X.to_numpy(), "formula": "a ~ b"}, "data frame"),
+        ({"X": X.replace(5.1, np.inf)}, "infinity"),
+        ({"cv": "five"}, "number of folds"),
+        ({"cv": (range(100), range(90, 150))}, "also trains on"),
+        ({"cv": RepeatedKFold()}, "none twice"),
+        ({"cv": KFold(), "groups": np.arange(150) % 7}, "splits a group"),
+        ({"groups": [1, 2]}, "one value for each"),
+        ({"groups": np.ones(150)}, "two groups"),
+    ],
+)
+def test_faults_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        gc.compare(**({"X": X, "y": y, "models": ["lda"]} | options))
+
+
+def test_a_comparison_in_which_nothing_fits():
+    result = gc.compare(X.iloc[::25], y[::25], ["qda"])
+    assert result.conclusion == "No model was scored."
+    assert "singular" in str(result)
+
+
+def test_text_and_holes_need_no_preparation():
+    result = gc.compare(*load("house_votes"))
+    assert {"mixed-nb", "bayesian-mixed-nb", "logistic"} <= set(
+        result.table.dropna(subset="elpd").index
+    )
+    assert "values are missing" in result.skipped["bayesian-lda"]
+    assert "refit" in result.skipped["lda"]
+
+
+def test_a_warning_that_all_models_give_comes_once():
+    with pytest.warns(UserWarning, match="'flat'") as caught:
+        gc.compare(X.assign(flat=1), y, ["gaussian-nb", "diagonal-lda"])
+    assert len(caught) == 1
+
+
+def test_on_noise_nothing_beats_chance_or_falls_far_below_it():
+    rng, labels = np.random.default_rng(0), np.arange(20) % 2
+    tables = [gc.compare(rng.normal(size=(20, 4)), labels).table for _ in range(16)]
+    by_model = pd.concat(tables).groupby("model")[["log_loss", "error"]]
+    mean, error = by_model.mean(), by_model.sem()
+    assert (mean["log_loss"] > np.log(2) - 2 * error["log_loss"]).all()
+    assert mean["error"].between(0.38, 0.65).all()
+
+
+@pytest.mark.parametrize("name", ["pima", "penguins"])
+def test_one_newton_step_is_close_to_refits(name, monkeypatch):
+    features, labels = (values[::3] for values in arrays(name))
+    refitted = gc.loo(logistic.Logistic(), features, labels)
+    monkeypatch.setattr(logistic, "_FEW_ROWS", 0)
+    stepped = gc.loo(logistic.Logistic(), features, labels)
+    assert stepped.elpd != refitted.elpd
+    assert abs(stepped.elpd - refitted.elpd) < 0.1 * refitted.se
