@@ -165,6 +165,12 @@ def test_bad_densities(densities, message):
         gc.BayesRule(densities)
 
 
+def test_copies_keep_the_parameters_of_scipys_new_normal():
+    rule = gc.BayesRule({"a": stats.Normal(mu=3, sigma=2), "b": stats.expon()})
+    for copy in (pickle.loads(pickle.dumps(rule)), clone(rule)):
+        np.testing.assert_array_equal(copy.predict_proba([1, 4]), rule.predict_proba([1, 4]))
+
+
 def test_bad_rows():
     rule = gc.BayesRule({0: stats.dirichlet([1, 2, 3]), 1: stats.dirichlet([3, 2, 1])})
     with pytest.raises(ValueError, match="no marginal"):

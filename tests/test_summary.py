@@ -95,7 +95,7 @@ def test_exact_intervals_are_those_of_draws(model):
 def test_mixed_columns():
     X, y = load("penguins_mixed")
     X["visits"] = np.random.default_rng(0).poisson(3, len(y))
-    model = gc.BayesianMixedNB(densities={"visits": "poisson"}).fit(X, y)
+    model = gc.BayesianMixedNB(densities={"visits": "poisson"}, random_state=0).fit(X, y)
     tables = model.summary().tables
     assert tables["Level probabilities"].loc[("island", "Biscoe"), "Gentoo"] == 125 / 127
     levels = tables["Level probabilities: 90% intervals"].loc[("island", "Biscoe"), "Gentoo"]
@@ -104,6 +104,10 @@ def test_mixed_columns():
     rates = tables["Rates: 90% intervals"].loc["visits", "Gentoo"]
     np.testing.assert_allclose(rates, stats.gamma(events, scale=1 / 124).interval(0.9), rtol=0.005)
     assert "Level probabilities" in model.plug_in().summary().tables
+    model.posterior_ = replace(model.posterior_, parts=model._sampled().parts)  # as after NUTS
+    for name in ("Level probabilities: 90% intervals", "Rates: 90% intervals"):
+        drawn = model.summary().tables[name]
+        pd.testing.assert_frame_equal(drawn, tables[name], rtol=0.01, atol=0.01)
 
 
 def test_quantiles_of_the_lkj_prior():

@@ -14,10 +14,14 @@ from genclass.classifiers.discriminants import FisherDiscriminants
 from genclass.classifiers.display import Summary
 from genclass.classifiers.naive import NaiveBayes
 from genclass.classifiers.parameters import NormalParameters, StudentParameters
-from genclass.core.discrete_posteriors import Dirichlet, Gamma
 from genclass.core.elliptical import Normal
 from genclass.core.errors import listed
-from genclass.core.marginals import normal_quantiles, rate_quantiles, share_quantiles
+from genclass.core.marginals import (
+    level_quantiles,
+    normal_quantiles,
+    rate_quantiles,
+    share_quantiles,
+)
 from genclass.core.rows import Array
 
 type Tables = Iterator[tuple[str, pd.DataFrame]]
@@ -178,15 +182,15 @@ def _intervals(model: BayesianClassifier) -> Tables:
         parts = {"normal": (model.posterior_, model.columns_.kept)}
     parts.pop("kernel", None)  # its parameters mean little one by one
     labels = model.classes_.tolist()
-    for part, columns in parts.values():
+    for kind, (part, columns) in parts.items():
         names = [model.features_[j] for j in columns]
-        if isinstance(part, Dirichlet):
+        if kind == "categorical":
             tables = {
-                name: _bounds(share_quantiles(counts, _LEVELS), labels, model.schema_.levels[name])
-                for name, counts in zip(names, part.concentrations, strict=True)
+                name: _bounds(quantiles, labels, model.schema_.levels[name])
+                for name, quantiles in zip(names, level_quantiles(part, _LEVELS), strict=True)
             }
             yield "Level probabilities: 90% intervals", pd.concat(tables)
-        elif isinstance(part, Gamma):
+        elif kind == "poisson":
             yield "Rates: 90% intervals", _bounds(rate_quantiles(part, _LEVELS), labels, names)
         else:
             means, variances = normal_quantiles(part, _LEVELS)

@@ -1,7 +1,9 @@
 """Class densities that are given, as SciPy distributions."""
 
+import copyreg
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,9 @@ from genclass.core.rows import Array
 _MULTIVARIATE_NORMAL = type(stats.multivariate_normal())
 _DIRICHLET = type(stats.dirichlet([1, 1]))
 _POLE = 1e300  # stands for an infinite density, so that the classes can still be compared
+
+# Left to itself, SciPy unpickles and deep-copies every Normal as a StandardNormal.
+copyreg.pickle(stats.Normal, lambda law: (partial(stats.Normal, mu=law.mu, sigma=law.sigma), ()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from genclass.core.conjugate import NormalInverseWishart
-from genclass.core.discrete_posteriors import Gamma
+from genclass.core.discrete_draws import CategoricalDraws, PoissonDraws
+from genclass.core.discrete_posteriors import Dirichlet, Gamma
 from genclass.core.elliptical_draws import EllipticalDraws
 from genclass.core.lkj import LKJ
 from genclass.core.rows import Array
@@ -38,5 +39,14 @@ def share_quantiles(concentration: Array, levels: Array) -> Array:
     return np.array([special.betaincinv(concentration, rest, level) for level in levels])
 
 
-def rate_quantiles(posterior: Gamma, levels: Array) -> Array:
-    return special.gammaincinv(posterior.events, levels[:, None, None]) / posterior.exposure
+def level_quantiles(law: Dirichlet | CategoricalDraws, levels: Array) -> list[Array]:
+    """Of each categorical column's probabilities, (K, its levels)."""
+    if isinstance(law, CategoricalDraws):
+        return [np.quantile(np.exp(table), levels, axis=0) for table in law.log_tables]
+    return [share_quantiles(counts, levels) for counts in law.concentrations]
+
+
+def rate_quantiles(law: Gamma | PoissonDraws, levels: Array) -> Array:
+    if isinstance(law, PoissonDraws):
+        return np.quantile(law.rates, levels, axis=0)
+    return special.gammaincinv(law.events, levels[:, None, None]) / law.exposure
