@@ -107,8 +107,8 @@ def test_training_uses_the_cells_that_it_has():
     for j, x in enumerate(X.T):
         alone = gc.KernelNB().fit(x[~np.isnan(x), None], y[~np.isnan(x)])
         assert_allclose(model.bandwidths_[:, j], alone.bandwidths_[:, 0])
-    X[y == "setosa", 2] = np.nan
-    with pytest.raises(gc.NotEstimableError, match="'setosa' has no observed value of 'x2'"):
+    X[:50, 2] = np.nan
+    with pytest.raises(gc.NotEstimableError, match="has no observed value of 'x2'"):
         model.fit(X, y)
 
 
@@ -146,8 +146,8 @@ def test_samples_follow_the_density():
     X, y = arrays("iris")
     model = gc.KernelNB(adjust=3).fit(X[:, :1], y)
     points, labels = model.sample(6000, random_state=0)
-    kernels = stats.norm(X[y == "setosa", 0], model.bandwidths_[0, 0])
-    result = stats.kstest(points[labels == "setosa", 0], lambda x: kernels.cdf(x[:, None]).mean(1))
+    kernels = stats.norm(X[:50, 0], model.bandwidths_[0, 0])
+    result = stats.kstest(points[labels == y[0], 0], lambda x: kernels.cdf(x[:, None]).mean(1))
     assert result.pvalue > 0.01
 
 

@@ -63,16 +63,18 @@ def test_every_draw_is_a_density(iris):
 
 
 def test_two_modes_lie_inside_the_bands():
+    """One sample's errors go together along x, so the coverage is taken over six."""
     rng = np.random.default_rng(0)
     truth = stats.Mixture([stats.Normal(mu=-2, sigma=0.7), stats.Normal(mu=1.5, sigma=1)])
-    values = np.concatenate([truth.sample(400, rng=rng), rng.normal(0, 2, 400)])
-    model = clone(MODEL).fit(values[:, None], np.repeat([0, 1], 400))
+    values = np.vstack([truth.sample((400, 6), rng=rng), rng.normal(0, 2, (400, 6))])
+    model = clone(MODEL).fit(values, np.repeat([0, 1], 400))
     x = np.linspace(-3.5, 3.5, 71)
-    lower, upper = model.density_draws("x0", x).quantile([0.025, 0.975], ["chain", "draw"]).values
+    draws = [model.density_draws(feature, x) for feature in model.features_]
+    lower, upper = np.quantile(draws, [0.025, 0.975], axis=(1, 2))
     true = np.column_stack([truth.pdf(x), stats.norm.pdf(x, 0, 2)])
-    assert (((lower < true) & (true < upper)).mean(axis=0) > 0.9).all()
-    assert upper[np.argmin(abs(x + 0.4)), 0] < lower[[15, 50], 0].min()  # the dip is certain
-    assert model.roughness_[1, 0] < model.roughness_[0, 0] / 3
+    assert (((lower < true) & (true < upper)).mean(axis=(0, 1)) > 0.9).all()
+    assert (upper[:, 31, 0] < lower[:, [15, 50], 0].min(axis=1)).all()  # the dip is certain
+    assert model.roughness_[1].mean() < model.roughness_[0].mean() / 3
 
 
 def test_without_roughness_it_is_gaussian_naive_bayes():
@@ -113,7 +115,7 @@ def test_nuts_samples_the_textbook_model(iris):
             "pi_simplex__": np.zeros(2),
             "centre": values[..., 0],
             "variance_log__": np.log(values[..., 1]),
-            "roughness_interval__": np.log(values[..., 2] / (3 - values[..., 2])),
+            "roughness_share_logodds__": np.log(values[..., 2] / (3 - values[..., 2])),
             "weight_noise": values[..., 3:],
         }
         gaps.append(

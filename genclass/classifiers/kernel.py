@@ -40,6 +40,7 @@ class KernelNB(NaivePlugIn):
     """
 
     densities = "kernel"
+    _dummy_codes_factors = True
 
     def __init__(
         self,
@@ -61,7 +62,7 @@ class BayesianKernelNB(NaivePosterior):
     ::
 
         log f(x) = −(x − μ)² / 2σ² + Σ_m w_m · wave_m(x) − log Z
-        (μ, σ²) as in BayesianGaussianNB,   w_m ~ N(0, τ²),   τ ~ Uniform(0, roughness)
+        (μ, σ²) as in BayesianGaussianNB,   w_m ~ N(0, τ²),   τ / roughness ~ Beta(1, 3)
 
     Each density has its own τ, which plays the part of a bandwidth. With few rows the predictive
     stays near `BayesianGaussianNB`'s; with more it follows skew, heavy tails and several modes.
@@ -90,6 +91,7 @@ class BayesianKernelNB(NaivePosterior):
     """
 
     densities = "kernel"
+    _dummy_codes_factors = True
 
     def __init__(
         self,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,7 @@ class NaiveBayes(MomentClassifier):
     """
 
     structure = NAIVE
-    _dummy_codes_factors = False
+    _dummy_codes_factors: ClassVar[bool] = False
 
     densities: Kinds
     kinds_: dict[str, str]

@@ -27,7 +27,6 @@ def whitening(binned: Binned) -> tuple[dict[str, Array], Array]:
     # With terms measured from their means over the rows, the likelihood is Z^−n alone.
     terms, size = design(binned.z), binned.counts.sum(axis=1)
     terms -= np.vecmat(ratio(binned.counts, size[:, None]), terms)[:, None]
-    offsets = np.log(widths(binned.z)) - np.matvec(terms, theta).max(axis=1, keepdims=True)
     terms[..., 2:] = terms[..., 2:] @ axes
     near = [
         *(np.log(tau / (binned.roughness - tau)), rest[:, 0, 0], rest_pull[:, 0]),
@@ -35,7 +34,7 @@ def whitening(binned: Binned) -> tuple[dict[str, Array], Array]:
     ]
     arguments = {
         "terms": terms.mT,
-        "offsets": offsets,
+        "offsets": np.log(widths(binned.z)),
         "size": size,
         "by_axis": np.array([information.clip(0), *by_axis]).mT,
         "prior": np.array([binned.mean, binned.strength, binned.shape, binned.rate]),

@@ -13,12 +13,13 @@ from genclass.core.tallied import TalliedMoments
 from genclass.core.tally import Tally
 
 _REACH = 7.0  # of the nodes, in standard deviations, unless the values reach further
+RELUCTANCE = 3  # τ / roughness ~ Beta(1, this): without evidence, a density stays near the normal
 _RANKS = np.linspace(-1, 1, N_NODES)
 
 
 @dataclass(frozen=True, eq=False)
 class SplinePrior:
-    """(μ, σ²) ~ `normal`, τ ~ Uniform(0, `roughness`) and w_m ~ N(0, τ²), per class and feature.
+    """(μ, σ²) ~ `normal`, τ / `roughness` ~ Beta(1, 3) and w_m ~ N(0, τ²), per class and feature.
 
     The nodes are origin + unit · z.
     """
@@ -79,7 +80,7 @@ class SplinePrior:
         terms = {
             "centre": stats.norm.logpdf(centre, mean, np.sqrt(variance / strength)),
             "variance": stats.invgamma.logpdf(variance, shape, scale=rate),
-            "roughness": np.full_like(roughness, -np.log(self.roughness)),
+            "roughness": stats.beta.logpdf(roughness, 1, RELUCTANCE, scale=self.roughness),
             "weight": stats.norm.logpdf(weight, scale=roughness[..., None]).sum(axis=-1),
         }
         return {name: values.sum(axis=(1, 2)) for name, values in terms.items()}
@@ -116,11 +117,11 @@ class Binned:
             ascent = gradient - penalty * theta
             step = np.matvec(covariance, ascent)
             theta = self._improved(theta, step, penalty)
-            # In logit(τ/r) the mode has |w|²/τ² + 1 = determined weights + τ/(r − τ).
+            # In logit(τ/r) the mode has |w|²/τ² + 1 = determined weights + 3τ/(r − τ).
             determined = N_WAVES - (penalty * covariance.diagonal(axis1=1, axis2=2)).sum(axis=1)
             upward = (penalty * theta**2).sum(axis=1) + 1
             odds = tau / (self.roughness - tau)
-            change = (upward / (determined + odds)) ** 0.5
+            change = (upward / (determined + RELUCTANCE * odds)) ** 0.5
             tau = self.roughness / (1 + 1 / (odds * change.clip(0.5, 2)))
             if max(np.vecdot(step, ascent).max(), np.abs(change - 1).max()) < 0.01:
                 break

@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from genclass.core.convergence import Convergence
 from genclass.core.rows import Array
 from genclass.core.spline_coordinates import whitening
-from genclass.core.spline_fit import Binned, SplinePrior, widths
+from genclass.core.spline_fit import RELUCTANCE, Binned, SplinePrior, widths
 from genclass.core.splines import N_NODES, N_WAVES, WAVES, design
 from genclass.mcmc import sampler
 from genclass.mcmc.loops import Tensor
@@ -48,7 +48,8 @@ def observe_splines(prior: SplinePrior, binned: Binned, feature: str) -> None:
     centre = pm.Normal(
         "centre", mean, pt.sqrt(variance / strength), dims=cells, initval=prior.origin
     )
-    roughness = pm.Uniform("roughness", 0, prior.roughness, dims=cells)
+    share = pm.Beta("roughness_share", 1, RELUCTANCE, dims=cells)
+    roughness = pm.Deterministic("roughness", prior.roughness * share, dims=cells)
     noise = pm.Normal("weight_noise", dims=(*cells, "wave"))
     weight = pm.Deterministic("weight", roughness[..., None] * noise, dims=(*cells, "wave"))
     gaps = (prior.origin - centre)[..., None] + prior.unit[..., None] * prior.z
@@ -84,7 +85,7 @@ def _whitened(
 
     odds = pt.exp(log_odds + pm.Flat("tau_noise", shape=(D,)))
     tau = pm.Deterministic("tau", most * odds / (1 + odds))
-    penalty = tau**-2
+    penalty = 1 / tau**2
     sd, log_sd = Shrinking()(information, penalty)
     scaled_coupling, scaled_pull = sd * coupling, sd * pull
     precision_sd = 1 / pt.sqrt(curvature - (scaled_coupling**2).sum(axis=0))
@@ -101,6 +102,7 @@ def _whitened(
     mean, strength, shape, rate = (prior[i] for i in range(4))
     log_prior = (shape - 1.5) * pt.log(precision) - rate * precision
     log_prior -= strength * (slope - mean * precision) ** 2 / (2 * precision)
+    log_prior -= (RELUCTANCE - 1) * pt.log1p(odds)
     log_prior -= N_WAVES * pt.log(tau) + penalty * (on_axes**2).sum(axis=0) / 2
 
     log_likelihood = -size * LogTotal()(theta, terms, offsets)[0]

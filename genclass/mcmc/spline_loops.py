@@ -48,16 +48,18 @@ class LogTotal(Loops):
                 coefficient = theta[p, i]
                 for g in range(G):
                     shares[g] += coefficient * terms[i, p, g]
-            total = 0.0
+            peak, total = shares[0], 0.0
             for g in range(G):
-                shares[g] = np.exp(shares[g])
+                peak = max(peak, shares[g])
+            for g in range(G):
+                shares[g] = np.exp(shares[g] - peak)
                 total += shares[g]
             for p in range(P):
                 mean = 0.0
                 for g in range(G):
                     mean += shares[g] * terms[i, p, g]
                 gradient[p, i] = mean / total
-            log_total[i] = np.log(total)
+            log_total[i] = peak + np.log(total)
         return log_total, gradient
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Tensor]:
