@@ -140,8 +140,8 @@ def test_bad_arguments():
         gc.LDA(n_components=0).fit(X, y)
     fit = gc.LDA().fit(X, y)
     with pytest.raises(ValueError, match="Unknown label 'rose'"):
-        fit.boundary("setosa", "rose")
+        fit.boundary(0, "rose")
     with pytest.raises(ValueError, match="between two classes"):
-        fit.boundary("setosa", "setosa")
+        fit.boundary(0, 0)
     with pytest.raises(ValueError, match="infinity"):
         fit.transform(X * np.inf)

@@ -42,7 +42,8 @@ class Law:
             if callable(distribution) and not isinstance(distribution, stats.gaussian_kde):
                 raise TypeError("it has not been given its parameters")
             law = replace(law, width=law._draw((), np.random.default_rng(0)).size)
-            if np.isnan(law.log_density(law.sample(2, np.random.default_rng(0)))).any():
+            points = law.sample(2, np.random.default_rng(0))
+            if np.isnan(points).any() or np.isnan(law.log_density(points)).any():
                 raise ValueError("its parameters are not valid")
         except (AttributeError, ValueError) as error:
             raise TypeError(str(error).splitlines()[0]) from None
