@@ -38,7 +38,7 @@ class MixedNB(NaivePlugIn):
     class_prior : sequence, dict or "uniform", optional
         p(y); by default the class frequencies.
     formula : str, optional
-        Such as ``"species ~ . - year"``. Factors stay whole.
+        Such as ``"species ~ . - sex"``. Factors stay whole.
 
     Attributes
     ----------

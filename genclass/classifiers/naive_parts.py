@@ -124,7 +124,7 @@ class NormalPart(Part):
     def _unfitted(self) -> BayesianGaussianNB:
         normal = BayesianGaussianNB()
         shared = [*normal.get_params(), "classes_", "schema_", "seed_"]
-        vars(normal).update({name: vars(self.model)[name] for name in shared})
+        normal.__dict__.update({name: getattr(self.model, name) for name in shared})
         normal.columns_ = self.columns
         return normal
 

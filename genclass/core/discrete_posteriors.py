@@ -38,11 +38,12 @@ class Dirichlet:
         return CategoricalDraws.of(_log_gamma(shapes, (n, *shapes.shape), rng), sizes)
 
     def log_density_of(self, draws: CategoricalDraws) -> Array:
-        return sum(
+        terms = [
             ((a - 1) * log_table).sum(axis=(1, 2))
             + (special.gammaln(a.sum(axis=1)) - special.gammaln(a).sum(axis=1)).sum()
             for a, log_table in zip(self.concentrations, draws.log_tables, strict=True)
-        )
+        ]
+        return np.sum(terms, axis=0)
 
     def conditioned(self, n_draws: int, seed: int) -> LogDensityDraws:
         """One level's probability is a beta variable, to whose first shape a row adds 1."""

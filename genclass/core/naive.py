@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,8 +20,7 @@ from genclass.core.discrete import (
     poisson_rates,
 )
 from genclass.core.discrete_posteriors import Gamma
-from genclass.core.errors import NotEstimableError
-from genclass.core.estimates import estimate
+from genclass.core.estimates import estimate, require_cells
 from genclass.core.kernels import KernelDensities, left_out_kernel
 from genclass.core.leave_one_out import left_out_conjugate, left_out_plug_in, moments_without
 from genclass.core.moments import Moments, ratio
@@ -41,7 +41,7 @@ class Estimator:
         if kind == "normal":
             return estimate(moments, self.ddof)
         if kind != "categorical" or self.smoothing == 0:
-            _require_values(moments)
+            require_cells(moments)
         if kind == "kernel":
             return KernelDensities.of(moments, self.bandwidth)
         if kind == "poisson":
@@ -56,14 +56,14 @@ class Estimator:
         if (kind != "categorical" or self.smoothing == 0) and moments.cells.min() < 2:
             return None
         if kind == "kernel":
-            return by_column(rows, lambda *column: left_out_kernel(*column, self.bandwidth))
+            return by_column(rows, partial(left_out_kernel, bandwidth=self.bandwidth))
         if kind == "poisson":
             return by_column(rows, _left_out_poisson)
         return left_out_levels(rows, self.smoothing)
 
 
 def left_out_normal(rows: Rows, moments: Moments, stated: ConjugatePrior | ReferencePrior) -> Array:
-    """The t predictive. Rows that sway the prior are refitted here, which spares the other kinds."""
+    """The t predictive. Rows that sway the prior are refitted here, on these columns alone."""
     result = left_out_conjugate(rows, moments, stated)
     if isinstance(stated, ConjugatePrior):
         which = np.flatnonzero(np.isnan(result).any(axis=1))
@@ -76,7 +76,7 @@ def left_out_normal(rows: Rows, moments: Moments, stated: ConjugatePrior | Refer
 
 def left_out_levels(rows: Rows, smoothing: float) -> Array:
     """The same in both forms: the Dirichlet's predictive is the smoothed frequency."""
-    return by_column(rows, lambda *column: left_out_categorical(*column, smoothing))
+    return by_column(rows, partial(left_out_categorical, smoothing=smoothing))
 
 
 def left_out_counts(rows: Rows) -> Array:
@@ -110,15 +110,3 @@ def on_columns(rows: Rows, columns: Array) -> Rows:
 
 def _left_out_poisson(x: Array, codes: Array, n_classes: int) -> Array:
     return poisson_log_mass(x[:, None], poisson_rates(*left_out_totals(x, codes, n_classes)))
-
-
-def _require_values(moments: TalliedMoments) -> None:
-    unseen = (moments.cells == 0) & (moments.count[:, None] > 0) & np.ones(moments.n_features, bool)
-    if unseen.any():
-        code = int(unseen.any(axis=1).argmax())
-        raise NotEstimableError(
-            "Class {label} has no observed value of {columns}. Use the Bayesian form, or leave "
-            "those columns out.",
-            code,
-            np.flatnonzero(unseen[code]),
-        )

@@ -38,7 +38,7 @@ class SplinePrior:
         """Put the nodes where each class has its values, or else where the prior expects them."""
         posterior = normal.update(moments)
         variances = np.array([matrix.diagonal for matrix in posterior.scale]) / (posterior.dof - 1)
-        rounding = np.array([np.diff(Tally.merged(t).values).min() for t in moments.tallies])
+        rounding = np.array([_least_gap(Tally.merged(t).values) for t in moments.tallies])
         origin = posterior.mean
         unit = np.sqrt(variances * (1 + 1 / posterior.mean_strength) + rounding**2 / 12)
         z = np.empty((*origin.shape, N_NODES))
@@ -57,8 +57,8 @@ class SplinePrior:
         return Binned(
             self.z.reshape(-1, N_NODES),
             counts.reshape(-1, N_NODES),
-            *(np.broadcast_to(part, self.origin.shape).flatten() for part in standard),
             self.roughness,
+            *(np.broadcast_to(part, self.origin.shape).flatten() for part in standard),
         )
 
     @property
@@ -96,11 +96,11 @@ class Binned:
 
     z: Array  # (D, G)
     counts: Array  # (D, G)
+    roughness: float
     mean: Array  # (D,): these four are the prior on μ and σ²
     strength: Array
     shape: Array
     rate: Array
-    roughness: float
 
     def laplace(self) -> tuple[Array, Array, Array, Array]:
         """θ and τ near their modes, with the gradient and curvature there of all but w's prior.
@@ -173,11 +173,17 @@ def widths(nodes: Array) -> Array:
     return (padded[..., 2:] - padded[..., :-2]) / 2
 
 
-def _standard(tally: Tally, origin: float, unit: float) -> Tally:
+def _least_gap(values: Array) -> float:
+    """Not counting the gaps that only floating point opens, as between 0.3 and 0.1 + 0.2."""
+    gaps = np.diff(values)
+    return gaps[gaps > 1e-9 * gaps.max()].min()
+
+
+def _standard(tally: Tally, origin: Array, unit: Array) -> Tally:
     return Tally((tally.values - origin) / unit, tally.counts)
 
 
-def _shared(tally: Tally, nodes: Array, rounding: float) -> Array:
+def _shared(tally: Tally, nodes: Array, rounding: Array) -> Array:
     """Spread each value over the interval that rounds to it, then between the nodes."""
     parts = int(8 * rounding / np.diff(nodes).min()) + 1
     offsets = rounding * ((np.arange(parts) + 0.5) / parts - 0.5)
@@ -187,7 +193,7 @@ def _shared(tally: Tally, nodes: Array, rounding: float) -> Array:
     return below + np.bincount(cell + 1, counts * share, N_NODES)
 
 
-def _nodes(tally: Tally, rounding: float) -> Array:
+def _nodes(tally: Tally, rounding: Array) -> Array:
     """Close together between the quartiles, and ever further apart toward the tails."""
     centre, core, reach = 0.0, 1.0, _REACH
     if tally.size:

@@ -1,6 +1,6 @@
 """All that naive Bayes needs of its rows: the moments, and tallies of the columns not normal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -34,7 +34,7 @@ class TalliedMoments(Moments):
 
         d = len(kinds)
         moments = Moments.of(rows, NAIVE) if len(rows) else Moments.empty(NAIVE, 0, d)
-        return cls(*_parts(moments), kinds, tuple(in_threads(tally, range(d))))
+        return _tallied(moments, kinds, in_threads(tally, range(d)))
 
     def merge(self, other: Moments) -> "TalliedMoments":
         assert isinstance(other, TalliedMoments)
@@ -42,11 +42,11 @@ class TalliedMoments(Moments):
             tuple(map(Tally.merged, zip(mine, theirs, strict=True)))
             for mine, theirs in zip(self.tallies, other.tallies, strict=True)
         )
-        return TalliedMoments(*_parts(super().merge(other)), self.kinds, tallies)
+        return _tallied(super().merge(other), self.kinds, tallies)
 
     def select(self, columns: Array) -> "TalliedMoments":
-        kinds, tallies = (tuple(items[j] for j in columns) for items in (self.kinds, self.tallies))
-        return TalliedMoments(*_parts(super().select(columns)), kinds, tallies)  # type: ignore[arg-type]
+        kinds, tallies = [self.kinds[j] for j in columns], [self.tallies[j] for j in columns]
+        return _tallied(super().select(columns), kinds, tallies)
 
     def among(self, codes: Array, n_classes: int) -> "TalliedMoments":
         source, empty = {code: k for k, code in enumerate(codes)}, Tally.of(np.empty(0))
@@ -56,7 +56,7 @@ class TalliedMoments(Moments):
             else ()
             for kind, column in zip(self.kinds, self.tallies, strict=True)
         )
-        return TalliedMoments(*_parts(super().among(codes, n_classes)), self.kinds, tallies)
+        return _tallied(super().among(codes, n_classes), self.kinds, tallies)
 
     def by_kind(self) -> dict[str, "TalliedMoments"]:
         present = (kind for kind in KINDS if kind in self.kinds)
@@ -97,5 +97,8 @@ def columns_of(kind: str, kinds: tuple[str, ...]) -> Array:
     return np.flatnonzero(np.array(kinds) == kind)
 
 
-def _parts(moments: Moments) -> tuple:
-    return tuple(getattr(moments, field.name) for field in fields(Moments))
+def _tallied(
+    moments: Moments, kinds: Sequence[str], tallies: Sequence[tuple[Tally, ...]]
+) -> TalliedMoments:
+    parts = {field.name: getattr(moments, field.name) for field in fields(Moments)}
+    return TalliedMoments(**parts, kinds=tuple(kinds), tallies=tuple(tallies))

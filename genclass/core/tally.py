@@ -37,7 +37,7 @@ class Tally:
 
     @property
     def total(self) -> float:
-        return self.counts @ self.values
+        return float(self.counts @ self.values)
 
     @cached_property
     def _deviations(self) -> Array:
@@ -64,7 +64,7 @@ class Tally:
         """The `scatter` of `without(i)`, for every i."""
         scatter = self.scatter - self.size / max(self.size - 1, 1) * self._deviations**2
         # Where one value holds most of the scatter, the subtraction cancels every digit.
-        for position in np.flatnonzero(scatter < 1e-3 * self.scatter):
+        for position in np.flatnonzero(scatter < 1e-3 * self.scatter).tolist():
             scatter[position] = self.without(position).scatter
         return scatter
 

@@ -14,7 +14,7 @@ from genclass.core.splines import N_NODES, N_WAVES, WAVES, design
 from genclass.mcmc import sampler
 from genclass.mcmc.loops import Tensor
 from genclass.mcmc.sampler import Draws, Settings
-from genclass.mcmc.spline_loops import LogTotal, Shrinking
+from genclass.mcmc.spline_loops import log_total, shrinking
 
 # R-hat and ESS are taken on τ and on the log density at these nodes, less that at the first.
 _LANDMARKS = [19, 8, 15, 24, 31]
@@ -86,7 +86,7 @@ def _whitened(
     odds = pt.exp(log_odds + pm.Flat("tau_noise", shape=(D,)))
     tau = pm.Deterministic("tau", most * odds / (1 + odds))
     penalty = 1 / tau**2
-    sd, log_sd = Shrinking()(information, penalty)
+    sd, log_sd = shrinking(information, penalty)
     scaled_coupling, scaled_pull = sd * coupling, sd * pull
     precision_sd = 1 / pt.sqrt(curvature - (scaled_coupling**2).sum(axis=0))
     standard = (precision_pull - (scaled_coupling * scaled_pull).sum(axis=0)) * precision_sd
@@ -105,5 +105,5 @@ def _whitened(
     log_prior -= (RELUCTANCE - 1) * pt.log1p(odds)
     log_prior -= N_WAVES * pt.log(tau) + penalty * (on_axes**2).sum(axis=0) / 2
 
-    log_likelihood = -size * LogTotal()(theta, terms, offsets)[0]
+    log_likelihood = -size * log_total(theta, terms, offsets)[0]
     pm.Potential("posterior", (log_sd + log_jacobian + log_prior + log_likelihood).sum())

@@ -25,7 +25,7 @@ def sample_rates(
 def sample_levels(
     prior: Dirichlet, counts: Sequence[Array], settings: Settings
 ) -> tuple[CategoricalDraws, Convergence]:
-    """Poisson counts with Gamma(α, 1) rates: divided by their sum, the rates are the Dirichlet's."""
+    """Poisson counts with Gamma(α, 1) rates: over their sum, the rates are the Dirichlet's."""
     events = np.hstack(counts)
     ones = np.ones_like(events)
     log_rates, convergence = _log_rates(

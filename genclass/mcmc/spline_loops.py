@@ -1,5 +1,6 @@
 """The two inner loops of the log-spline model, with their gradients."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,11 @@ from genclass.core.rows import Array
 from genclass.mcmc.loops import Loops, Tensor
 
 
-class Shrinking(Loops):
+class _Shrinking(Loops):
     """(information + penalty)^−½, (M, D), and the sum of its logarithms, which takes only one."""
 
-    def make_node(self, information: Tensor, penalty: Tensor) -> Apply:
-        return Apply(self, [information, penalty], [information.type(), penalty.type()])
+    def make_node(self, *inputs: Tensor) -> Apply:
+        return Apply(self, inputs, [tensor.type() for tensor in inputs])
 
     @staticmethod
     def run(information: Array, penalty: Array) -> tuple[Array, Array]:
@@ -31,11 +32,11 @@ class Shrinking(Loops):
         return [slopes, slopes.sum(axis=0)]
 
 
-class LogTotal(Loops):
+class _LogTotal(Loops):
     """log Σ_g exp(offsets + θ · terms) of each density, and its gradient in θ."""
 
-    def make_node(self, theta: Tensor, terms: Tensor, offsets: Tensor) -> Apply:
-        return Apply(self, [theta, terms, offsets], [pt.vector(), theta.type()])
+    def make_node(self, *inputs: Tensor) -> Apply:
+        return Apply(self, inputs, [pt.vector(), inputs[0].type()])
 
     @staticmethod
     def run(theta: Array, terms: Array, offsets: Array) -> tuple[Array, Array]:
@@ -64,3 +65,7 @@ class LogTotal(Loops):
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Tensor]:
         return [cotangents[0] * outputs[1], *(grad_undefined(self, i, inputs[i]) for i in (1, 2))]
+
+
+shrinking: Callable[[Tensor, Tensor], Any] = _Shrinking()
+log_total: Callable[[Tensor, Tensor, Tensor], Any] = _LogTotal()
