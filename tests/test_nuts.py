@@ -112,7 +112,7 @@ def test_arviz_plots_the_trace():
 
 @pytest.mark.parametrize("chains", [1, 2])
 def test_a_short_run_warns(chains):
-    with pytest.warns(ConvergenceWarning, match="effective sample size.*draws=1000"):
+    with pytest.warns(ConvergenceWarning, match=r"effective sample size.*draws=1000"):
         fit = gc.BayesianLDA(**NUTS, draws=20, chains=chains).fit(X, y)
     assert importance_left_out(fit, fit.rows(X, y))[1].shape == (150,)
 
@@ -170,7 +170,7 @@ def test_weights_that_cannot_be_smoothed():
 
 def test_lkj_prior_fits_a_class_of_one_row():
     fit = gc.BayesianGaussianNB(prior=gc.LKJPrior(), random_state=0).fit(X[:101], y[:101])
-    assert fit.convergence_.r_hat < 1.01
+    assert not fit.convergence_.problems
     np.testing.assert_allclose(fit.means_[0], X[:50].mean(axis=0), atol=0.01)
     np.testing.assert_allclose(fit.prior_.mean, X[:101].mean(axis=0))
 
@@ -257,7 +257,7 @@ def test_student_ignores_gross_outliers():
 def test_missing_cells_beat_dropping_and_imputing():
     wine, labels = arrays("wine")
     holed = np.where(np.random.default_rng(0).random(wine.shape) < 0.2, np.nan, wine)
-    with pytest.warns(UserWarning, match="rows have missing values.*sampling it by NUTS"):
+    with pytest.warns(UserWarning, match=r"rows have missing values.*sampling it by NUTS"):
         fit = gc.BayesianLDA(random_state=0).fit(holed, labels)
     assert not fit.convergence_.problems
     kept, imputed = ~np.isnan(holed).any(axis=1), holed.copy()
@@ -281,7 +281,7 @@ def test_missing_cells_beat_dropping_and_imputing():
 
 
 def test_missing_cells_without_sampling():
-    with pytest.raises(gc.NotEstimableError, match="missing values.*no exact posterior"):
+    with pytest.raises(gc.NotEstimableError, match=r"missing values.*no exact posterior"):
         gc.BayesianQDA(inference="exact").fit(HOLED, y)
     few = np.where(np.arange(150)[:, None] % 4 == np.arange(4), np.nan, X)
     with pytest.raises(gc.NotEstimableError, match="Counting only the complete rows"):

@@ -4,7 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ _STATS = {
     "step_size": "step_size",
     "acceptance_rate": "mean_tree_accept",
 }
+_CAREFUL = 0.97
 _compiled: dict[Hashable, Native] = {}
 
 
@@ -85,6 +86,9 @@ def run(
     compiled, shapes = model.with_data({k: np.asarray(v, dtype=float) for k, v in data.items()})
     start = time.perf_counter()
     trace = _trace(compiled, settings)
+    # Smaller steps usually cure a few divergences. Many mean a fault that they would only slow.
+    if settings.target_accept < _CAREFUL and 0 < trace.sample_stats["diverging"].mean() < 0.1:
+        trace = _trace(compiled, replace(settings, target_accept=_CAREFUL))
     seconds = time.perf_counter() - start
     values = np.concatenate(trace.posterior["values"].to_numpy())
     parts = np.split(
