@@ -159,7 +159,8 @@ class BayesianClassifier(Uncertainty, GenerativeClassifier):
         twin = self._plug_in()
         shared = twin.get_params().keys() & {"class_prior", "formula"}
         twin.set_params(**{name: getattr(self, name) for name in shared})
-        vars(twin).update({name: vars(self)[name] for name in _COMMON_STATE if name in vars(self)})
+        for name in vars(self).keys() & _COMMON_STATE:
+            setattr(twin, name, getattr(self, name))
         return twin
 
     def to_pymc(self, X: Table, y: Any = None) -> "pm.Model":

@@ -77,6 +77,6 @@ class BayesianRDA(NormalBayes):
         return float(np.mean(strength / (strength + rows)))
 
     def _plug_in(self) -> GenerativeClassifier:
-        twin = super()._plug_in()
-        vars(twin).update(pooling_=self.pooling_, shrinkage_=self.shrinkage_)
+        twin: Any = super()._plug_in()
+        twin.pooling_, twin.shrinkage_ = self.pooling_, self.shrinkage_
         return twin

@@ -79,7 +79,7 @@ class EllipticalBayes(BayesianClassifier):
     def _sample(self, moments: Moments, likelihood: Sequence["Term"]) -> EllipticalDraws:
         from genclass.mcmc.elliptical import sample_classes, sample_custom
 
-        _require_room(self.structure, *moments.mean.shape, self.chains * self.draws)
+        _require_room(moments, self.chains * self.draws)
         if callable(self.law_):
             coords = {dim: values for dim, values in self._coords().items() if dim != "row"}
             result = sample_custom(self.law_, self.structure, coords, likelihood, self._settings())
@@ -139,7 +139,8 @@ class EllipticalBayes(BayesianClassifier):
         return np.array(changes)
 
 
-def _require_room(structure: Structure, K: int, d: int, n_draws: int) -> None:
+def _require_room(moments: Moments, n_draws: int) -> None:
+    structure, (K, d) = moments.structure, moments.mean.shape
     per_draw = K * d + structure.n_matrices(K) * d ** (1 + structure.is_full)
     require_memory(
         8 * n_draws * per_draw,

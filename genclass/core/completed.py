@@ -62,13 +62,16 @@ class Completed:
 
 def _robust_start(rows: Rows) -> tuple[Array, Diagonal]:
     """The class medians, and variances from the median of the deviations that are not zero."""
-    X = np.ma.masked_invalid(rows.X)
-    overall = np.ma.median(X, axis=0).data
-    by_class = [np.ma.median(X[rows.codes == k], axis=0) for k in range(rows.n_classes)]
-    medians = np.array([median.filled(overall) for median in by_class])
-    deviations = np.ma.masked_equal(abs(X - medians[rows.codes]), 0)
-    typical = np.ma.median(deviations, axis=0).filled(np.nanstd(rows.X, axis=0))
+    overall = np.nanmedian(rows.X, axis=0)
+    medians = np.array([_median(rows.X[rows.codes == k], overall) for k in range(rows.n_classes)])
+    deviations = np.abs(rows.X - medians[rows.codes])
+    typical = _median(np.where(deviations > 0, deviations, np.nan), np.nanstd(rows.X, axis=0))
     return medians, Diagonal((1.4826 * typical) ** 2)
+
+
+def _median(X: Array, default: Array) -> Array:
+    """Of each column, or `default` where it has no value."""
+    return np.nanmedian(np.vstack([X, np.where(np.isnan(X).all(axis=0), default, np.nan)]), axis=0)
 
 
 def _weights(distances: Array, observed: Array, repeats: Array, dof: Array) -> Array:

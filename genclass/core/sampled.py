@@ -39,7 +39,7 @@ class SampledPosterior(ClassDensities):
 
     @abstractmethod
     def variables(self) -> dict[str, Variable]:
-        """The parameters, for ArviZ. "class_label", "feature" and "other_feature" get their names."""
+        """The parameters, for ArviZ, which names "class_label", "feature" and "other_feature"."""
 
     def blocks(self, n_rows: int) -> list[slice]:
         """Runs of rows for which `factors` takes little memory."""

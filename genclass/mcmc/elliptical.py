@@ -54,7 +54,14 @@ def sample_custom(
         tensors = sampler.tensors(data)
         functions = bind([term.shape for term in likelihood], tensors)
         _observe(Classes(covariances, means, pt.zeros(means.type.shape)), functions)
-    draws, convergence = sampler.run(Native(model, tensors), data, settings)
+    compiled = Native(model, tensors)
+    try:
+        draws, convergence = sampler.run(compiled, data, settings)
+    except RuntimeError as error:
+        raise ValueError(
+            "NUTS could not start under the prior function. Check that its cov is positive "
+            "(definite) for all values of its variables."
+        ) from error
     means, cov = draws.pop(_MU), draws.pop(_COV)
     others = {name: (_dims(model, name, values), values) for name, values in draws.items()}
     return EllipticalDraws(structure, means, cov, others=others, tied=True), convergence

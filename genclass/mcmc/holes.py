@@ -18,7 +18,7 @@ def integrate_holes(
 ) -> tuple[Tensor, Tensor]:
     """Residuals (K, n, d) with the missing ones at that minimum, and Σ weight · log |P_mm|."""
     residuals = residuals * (1 - missing)
-    filling, log_det, _ = _Fill()(residuals, missing, weights, precision)
+    filling, log_det, _ = _Fill().make_node(residuals, missing, weights, precision).outputs
     return residuals + filling, log_det
 
 

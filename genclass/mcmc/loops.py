@@ -96,9 +96,9 @@ class _Mirror(Loops):
 class _Triangle(Loops):
     """Lower triangular matrices from their diagonals (G, d) and the entries below, (G, pairs)."""
 
-    def make_node(self, diagonal: Tensor, below: Tensor) -> Apply:
-        G, d = diagonal.type.shape
-        return Apply(self, [diagonal, below], [pt.tensor(shape=(G, d, d))])
+    def make_node(self, *inputs: Tensor) -> Apply:
+        G, d = inputs[0].type.shape
+        return Apply(self, inputs, [pt.tensor(shape=(G, d, d))])
 
     @staticmethod
     def run(diagonal: Array, below: Array) -> Array:
@@ -118,9 +118,9 @@ class _Triangle(Loops):
 class _Parts(Loops):
     """The inverse of `_Triangle`."""
 
-    def make_node(self, matrices: Tensor) -> Apply:
-        G, d, _ = matrices.type.shape
-        return Apply(self, [matrices], [pt.tensor(shape=(G, d)), pt.tensor(shape=(G, None))])
+    def make_node(self, *inputs: Tensor) -> Apply:
+        G, d, _ = inputs[0].type.shape
+        return Apply(self, inputs, [pt.tensor(shape=(G, d)), pt.tensor(shape=(G, None))])
 
     @staticmethod
     def run(matrices: Array) -> tuple[Array, Array]:

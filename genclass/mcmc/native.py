@@ -78,10 +78,10 @@ class Native:
         start, recorded, [log_density] = (
             _unshared(outputs, slots) for outputs in (start, recorded, [model.logp()])
         )
-        log_density = rewrite_graph(log_density, include=("canonicalize", "stabilize"))
+        stable: Any = rewrite_graph(log_density, include=("canonicalize", "stabilize"))
+        slopes: Any = pt.grad(stable, free)
         with model:
-            outputs = [log_density, *pt.grad(log_density, free)]
-            self._log_density = _c_function(_LOG_DENSITY, inputs, len(free), outputs)
+            self._log_density = _c_function(_LOG_DENSITY, inputs, len(free), [stable, *slopes])
             self._expand = _c_function(_EXPAND, inputs, len(free), recorded)
         at_start = graph_replace(recorded, dict(zip(free, start, strict=True)), strict=False)
         self._start = pytensor.function(
@@ -117,7 +117,7 @@ def _unshared(outputs: list[Any], slots: dict[str, Any]) -> list[Any]:
     """With plain inputs for the data, and constants for other shared values, such as dims."""
     shared = [v for v in ancestors(outputs) if isinstance(v, SharedVariable)]
     new = {v: slots[v.name] if v.name in slots else pt.constant(v.get_value()) for v in shared}
-    return graph_replace(outputs, new)
+    return graph_replace(outputs, list(new.items()))
 
 
 def _buffer(free: Sequence[Array], data: Sequence[Array]) -> Array:

@@ -1,6 +1,7 @@
 """Run NUTS: compile once, sample, and check the result, which nutpie does not."""
 
 import math
+import sys
 import time
 import warnings
 from collections.abc import Callable, Hashable, Mapping
@@ -12,7 +13,7 @@ import nutpie
 import pymc as pm
 from arviz_stats.base import array_stats
 from sklearn.exceptions import ConvergenceWarning
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from genclass.core.convergence import Convergence
 from genclass.core.rows import Array
@@ -107,7 +108,8 @@ def run(
 
 def _trace(compiled: Any, settings: Settings) -> Any:
     total = settings.chains * (settings.tune + settings.draws)
-    with tqdm(desc="NUTS", total=total, unit="draw", delay=3, leave=False, disable=None) as bar:
+    hidden = False if "ipykernel" in sys.modules else None  # None: unless on a terminal
+    with tqdm(desc="NUTS", total=total, unit="draw", delay=3, leave=False, disable=hidden) as bar:
         # Not blocking, since nutpie would answer an interrupt with the draws that it has so far.
         sampler = nutpie.sample(
             compiled,
@@ -134,7 +136,8 @@ def _mixing(draws: Draws, chains: int) -> tuple[float, float]:
     """The largest R-hat and the lowest bulk ESS."""
     values = np.hstack([array.reshape(len(array), -1) for array in draws.values()]).T
     values = values[np.unique(values[:, :: max(values.shape[1] // 8, 1)], True, axis=0)[1]]
-    varying = np.ptp(values, axis=1) > 0  # such as the diagonal of a correlation matrix
+    # Some are constant but for rounding, such as the diagonal of a correlation matrix.
+    varying = np.ptp(values, axis=1) > 1e-14 * np.abs(values[:, 0])
     values = values[varying] if varying.any() else values
     chains = max(chains, 2)  # a single chain is compared with itself, half against half
     values = values[:, : values.shape[1] // chains * chains].reshape(len(values), chains, -1)
