@@ -123,7 +123,11 @@ def measured(command: list[str]) -> str:
     return f"{time.perf_counter() - start:.2f} | {peak / 1e6:,.0f}"
 
 
-if __name__ == "__main__":
+def main() -> None:
     with TemporaryDirectory() as folder, chdir(folder):
         saving()
         commands()
+
+
+if __name__ == "__main__":
+    main()

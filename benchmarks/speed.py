@@ -25,7 +25,7 @@ def main():
         sys.exit(f"Unknown part {', '.join(unknown)}. Choose from {', '.join(PARTS)}.")
     for part in chosen:
         module = import_module(f"benchmarks.{PARTS[part]}")
-        getattr(module, "speed", module.main)()
+        (getattr(module, "speed", None) or module.main)()
 
 
 if __name__ == "__main__":

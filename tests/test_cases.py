@@ -126,7 +126,7 @@ def test_wide_noise(model):
     assert 0.3 < np.mean(errors) < 0.7
 
 
-@where(lambda model: type(model) not in (gc.QDA, gc.Stack))
+@where(lambda model: type(model) not in (gc.QDA, gc.StudentDA))  # those estimates do not exist
 @pytest.mark.filterwarnings("ignore:Ignoring")
 def test_pixels_that_are_constant_within_a_class(model):
     pixels, digits = (values[:400] for values in arrays("digits"))

@@ -85,10 +85,10 @@ class NaiveBayes(MomentClassifier):
             require_finite(rows.X)
         return moments
 
-    def _why_not_in_blocks(self) -> str | None:
+    def _require_mergeable_columns(self) -> None:
         if "kernel" in self.kinds_.values():
-            return "a kernel density needs all the rows in memory"
-        return super()._why_not_in_blocks()
+            self._refuse_blocks("a kernel density needs all the rows in memory")
+        super()._require_mergeable_columns()
 
     def _fit_rows(self, rows: Rows) -> None:
         self._fit_moments(self._tallied(rows))

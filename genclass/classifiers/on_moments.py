@@ -8,8 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.formula_terms import parse
 from genclass.classifiers.labels import distinct, encode_labels, positions
-from genclass.classifiers.schema import Table, is_dask
+from genclass.classifiers.schema import Table, column_names, is_dask
 from genclass.core.columns import Columns
 from genclass.core.densities import ClassDensities
 from genclass.core.errors import NotEstimableError
@@ -60,23 +61,26 @@ class MomentClassifier(GenerativeClassifier):
             return super()._fit_table(X, y, sample_weight)
         from genclass.classifiers.dask_blocks import stand_in, tree_reduce
 
-        self._learn_columns(stand_in(X))
-        if cause := self._why_not_in_blocks():
-            raise ValueError(
-                f"{type(self).__name__} cannot fit a Dask collection in blocks, because {cause}. "
-                "Prepare numeric columns in Dask for a normal model, or pass X.compute()."
-            )
+        sample = stand_in(X)
+        if self.formula is not None:
+            parsed = parse(self.formula, column_names(sample))
+            if any(factor not in parsed.names for term in parsed.terms for factor in term):
+                self._refuse_blocks("a transform in a formula may depend on all the rows")
+        self._learn_columns(sample)
+        self._require_mergeable_columns()
         batch = tree_reduce(copy(self)._block, Batch.merge, X, y, sample_weight)
         self.classes_ = batch.classes
         return self._fit_moments(batch.moments)
 
-    def _why_not_in_blocks(self) -> str | None:
-        design = self.design_
-        if self.schema_.levels or (design and design.schema.levels):
-            return "the levels of a categorical column are known only from all the rows"
-        if design and not all(isinstance(factor, str) for factor in design.factors):
-            return "a transform in a formula may depend on all the rows"
-        return None
+    def _require_mergeable_columns(self) -> None:
+        if self.schema_.levels or (self.design_ and self.design_.schema.levels):
+            self._refuse_blocks("the levels of a categorical column depend on all the rows")
+
+    def _refuse_blocks(self, cause: str) -> None:
+        raise ValueError(
+            f"{type(self).__name__} cannot fit a Dask collection in blocks, because {cause}. "
+            "Prepare numeric columns in Dask for a normal model, or pass X.compute()."
+        )
 
     def _block(self, X: Table, y: Any, sample_weight: Any) -> Batch:
         if len(X) == 0:
