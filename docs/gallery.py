@@ -1,6 +1,5 @@
 """Draw the manual's pictures into docs/images. Run it as `python docs/gallery.py`."""
 
-import io
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -12,22 +11,21 @@ import genclass as gc
 IMAGES = Path(__file__).parent / "images"
 
 
-def save(name, drawn, dpi=80):
-    figure, file = np.ravel(drawn)[0].figure, io.BytesIO()
-    figure.savefig(file, format="png", dpi=dpi)
+def save(name, drawn, *, small=True):
+    figure, path = np.ravel(drawn)[0].figure, IMAGES / f"{name}.png"
+    figure.savefig(path, dpi=80 if small else 110)
     plt.close(figure)
-    # A palette makes the file about a third as large.
-    picture = Image.open(file).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=3).save(
-        IMAGES / f"{name}.png", optimize=True
-    )
+    picture = Image.open(path).convert("RGB")
+    if small:  # a palette makes the file about a third as large
+        picture = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=3)
+    picture.save(path, optimize=True)
 
 
 def main():
     iris, penguins, two = gc.datasets.iris(), gc.datasets.penguins(), gc.datasets.two_normals()
     few = iris.groupby("Species").head(6)
     petals = gc.BayesianQDA(formula="Species ~ Petal.Length + Petal.Width", random_state=0)
-    save("plug-in-and-bayes", gc.plot_plug_in_and_bayes(petals.fit(few), few), dpi=120)
+    save("plug-in-and-bayes", gc.plot_plug_in_and_bayes(petals.fit(few), few), small=False)
 
     bayes = gc.BayesianLDA(formula="class ~ x", random_state=0).fit(two)
     save("densities", gc.plot_densities(bayes, two))
@@ -36,7 +34,8 @@ def main():
     save("posterior", gc.plot_posterior(petals, few, parameter="cov"))
     naive = gc.BayesianMixedNB(formula="species ~ island + bill_length_mm", random_state=0)
     save("feature-densities", gc.plot_feature_densities(naive.fit(penguins), penguins))
-    save("probabilities", gc.plot_probabilities(petals, iris.drop(few.index), most=6))
+    flowers = gc.BayesianLDA(formula="Species ~ .", random_state=0).fit(iris)
+    save("probabilities", gc.plot_probabilities(flowers, iris, most=6))
 
     models = ["lda", "bayesian-lda", "qda", "bayesian-qda"]
     curve = gc.learning_curve(

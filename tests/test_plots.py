@@ -243,6 +243,17 @@ def test_the_left_panel_is_the_plug_in_or_says_why_there_is_none():
     assert "singular" in left.texts[0].get_text()
 
 
+def test_a_nuts_fit_draws_what_the_exact_one_does():
+    sampled = gc.BayesianLDA(inference="nuts", random_state=0).fit(X, y)
+    ax, exact = (gc.plot_densities(model, X, y, feature=1) for model in (sampled, BAYES))
+    assert cuts(ax) == pytest.approx(cuts(exact), abs=0.01)
+    assert vertices_of_band(ax) == pytest.approx(vertices_of_band(exact), abs=0.01)
+
+
+def vertices_of_band(ax):
+    return marks(ax, "band")[0].get_paths()[0].vertices
+
+
 def estimates(ax):
     return [line.get_xdata()[0] for line in marks(ax, "estimate")]
 

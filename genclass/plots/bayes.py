@@ -171,7 +171,7 @@ def _plane(model: Any, X: Table, y: Any, features: Features) -> Marginal:
 
 
 def _draw_boundaries(ax: Axes, view: Marginal, draws: int) -> Key:
-    fine, coarse = Grid.over(view.axes), Grid.over(view.axes, 100)
+    fine, coarse = Grid.of(view), Grid.over(view.axes, 100)
     log_proba = view.log_proba(fine.points)
     fine.tint(ax, log_proba)
     densities = log_density_draws(view.model, view.columns, view.embedded(coarse.points), draws).T
@@ -184,8 +184,9 @@ def _draw_boundaries(ax: Axes, view: Marginal, draws: int) -> Key:
 
 
 def _draw_uncertainty(ax: Axes, view: Marginal, kind: str) -> Key:
-    model, fine, coarse = view.model, Grid.over(view.axes), Grid.over(view.axes, 64)
-    posterior = marginal_posterior(model, view.columns)
+    model, posterior = view.model, marginal_posterior(view.model, view.columns)
+    is_sampled = isinstance(posterior, SampledPosterior)
+    fine, coarse = Grid.of(view), Grid.over(view.axes, 40 if is_sampled else 64)
     draws = ProbabilityDraws(
         view.rule, posterior, model.concentration_, _DRAWS_FOR_A_MAP, model.seed_
     )
@@ -196,7 +197,7 @@ def _draw_uncertainty(ax: Axes, view: Marginal, kind: str) -> Key:
     ax.figure.colorbar(image, cax=bar, label=f"{kind} uncertainty (nats)")
     fine.boundary(ax, view.log_proba(fine.points))
     draw_rows(ax, view)
-    if not isinstance(posterior, SampledPosterior):
+    if not is_sampled:
         return []
     # Far from the rows one draw outweighs the rest, and the map would show a false certainty.
     effective = coarse.shaped(posterior.effective_draws(points, model.class_prior_)[inverse])

@@ -13,9 +13,10 @@ from scipy.ndimage import maximum_filter
 
 from genclass.core.rows import Array
 from genclass.plots.style import INK, colour
-from genclass.plots.view import Axis
+from genclass.plots.view import Axis, View
 
 BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 1.3}
+_COARSE = 90
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,12 @@ class Grid:
     @classmethod
     def over(cls, axes: tuple[Axis, ...], size: int = 240) -> "Grid":
         return cls(*(np.linspace(*axis.limits, size) for axis in axes))
+
+    @classmethod
+    def of(cls, view: View, size: int = 240) -> "Grid":
+        """Coarser after NUTS, since each point is then evaluated under every draw."""
+        is_dear = getattr(view.model, "inference_", None) == "nuts"
+        return cls.over(view.axes, min(size, _COARSE) if is_dear else size)
 
     @property
     def points(self) -> Array:
@@ -45,7 +52,8 @@ class Grid:
         second, first = np.exp(np.sort(log_proba, axis=1)[:, -2:]).T
         colours = np.array([to_rgb(colour(k)) for k in range(log_proba.shape[1])])
         ink = 0.22 * (first - second)[:, None] * (1 - colours[log_proba.argmax(axis=1)])
-        self.image(ax, 1 - ink, interpolation="none", gid="regions")
+        smoothing = "none" if len(self.x) > _COARSE else "bilinear"
+        self.image(ax, 1 - ink, interpolation=smoothing, gid="regions")
 
     def boundary(self, ax: Axes, scores: Array, gid: str = "boundary", **look: Any) -> None:
         """The lines on which the two highest of the scores (points, K) tie."""

@@ -215,7 +215,7 @@ def plot_confusion(
     step = 1 if K <= _MOST_COUNTED else -(-K * lines // 40)
     sheet.ax.set_xticks(range(0, K, step), names[::step])
     sheet.ax.set_yticks(range(0, K, step), names[::step])
-    if 0.085 * max(map(len, names)) > step * side / K:
+    if 0.085 * (max(map(len, names)) + 0.7) > step * side / K:
         sheet.ax.tick_params("x", labelrotation=90)
     sheet.ax.spines[:].set(visible=True, color=FAINT)
     sheet.ax.tick_params(length=0)

@@ -112,7 +112,7 @@ def plot_pairs(
 
 def draw_regions(ax: Axes, view: View, prob: float | None, small: bool = False) -> Key:
     view = holding_ellipses(view, prob)
-    grid = Grid.over(view.axes, 140 if small else 240)
+    grid = Grid.of(view, 140 if small else 240)
     log_proba = view.log_proba(grid.points)
     grid.tint(ax, log_proba)
     grid.boundary(ax, log_proba, linewidth=0.9 if small else BOUNDARY["linewidth"])

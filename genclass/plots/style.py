@@ -18,7 +18,6 @@ _DASHES = ("-", "--", ":", "-.")
 _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.facecolor": "white",
-    "axes.formatter.useoffset": False,
     "axes.grid": False,
     "axes.labelsize": 10.5,
     "axes.spines.right": False,
