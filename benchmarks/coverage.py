@@ -48,7 +48,7 @@ def coverage_under_prior(twin, d, truths=1000):
 
 
 def fixed_truth(K, d, distance, correlation, equal):
-    """Classes all `distance` standard deviations apart; unless `equal`, with spreads of their own."""
+    """Classes all `distance` standard deviations apart; unless `equal`, with their own spreads."""
     shared = correlation ** np.abs(np.subtract.outer(np.arange(d), np.arange(d)))
     axes = stats.ortho_group.rvs(d, random_state=0)[:K] @ np.linalg.cholesky(shared).T
     spreads = np.ones((K, d)) if equal else np.random.default_rng(1).lognormal(0, 0.3, (K, d))

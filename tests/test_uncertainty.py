@@ -125,7 +125,7 @@ def test_memory_does_not_grow_with_the_draws_of_all_rows():
 
 def test_all_draws_for_too_many_rows_are_refused():
     X, y = arrays("iris")
-    with pytest.raises(MemoryError, match="GB.*predict_uncertainty"):
+    with pytest.raises(MemoryError, match=r"GB.*predict_uncertainty"):
         gc.BayesianLDA().fit(X, y).predict_proba_draws(np.broadcast_to(X[0], (10**8, 4)))
     with pytest.raises(ValueError, match="between 0 and 1"):
         gc.BayesianLDA().fit(X, y).predict_uncertainty(X, prob=90)

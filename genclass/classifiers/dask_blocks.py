@@ -36,8 +36,8 @@ def tree_reduce[T](
     return parts[0].compute()
 
 
-def map_rows(function: Callable[[Any], Any], X: Any) -> da.Array:
-    """`function` on each block, lazily."""
+def map_rows(function: Callable[[Any], Any], X: Any) -> Any:
+    """`function` on each block, as a lazy Dask array."""
     empty = function(stand_in(X))[:0]
     task = dask.delayed(lambda block: function(block) if len(block) else empty)
     sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * X.npartitions

@@ -142,6 +142,6 @@ def _require_discrete(classes: Array) -> None:
         and not (np.isfinite(classes) & (classes == classes.round())).all()
     ):
         raise ValueError(
-            f"Unknown label type: y is continuous, with values such as {listed(classes.tolist(), 3)}"
+            f"Unknown label type: y is continuous, with values like {listed(classes.tolist(), 3)}"
             ". Cut it into classes, or convert it to text if these are labels."
         )

@@ -98,7 +98,7 @@ def as_table(X: Table) -> pd.DataFrame | Array:
     if is_dask(X):
         raise ValueError(
             "This needs all the rows in memory, and X is a Dask collection. Pass X.compute(), or a "
-            "sample of the rows. Only the normal models, such as LDA and BayesianQDA, fit in blocks."
+            "sample of the rows. Only the normal models, such as BayesianLDA, fit in blocks."
         )
     if hasattr(X, "to_pandas") and hasattr(X, "columns"):
         X = X.to_pandas()

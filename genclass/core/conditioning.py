@@ -57,7 +57,7 @@ def conditioned(posterior: "NormalInverseWishart", n_draws: int, seed: int) -> L
 
 def _fill(result: Array, rows: Array, edges: Array, joined: Joined) -> None:
     """Give each row's draws the values for the class that it joins in them."""
-    for c in np.flatnonzero(np.diff(edges).any(axis=0)):
+    for c in np.flatnonzero(np.diff(edges).any(axis=0)).tolist():
         members = np.flatnonzero(edges[:, c] < edges[:, c + 1])
         starts, stops = edges[members, c].tolist(), edges[members, c + 1].tolist()
         first = min(starts)

@@ -53,7 +53,7 @@ class NormalInverseWishart:
         )
 
     def predictive(self) -> ClassDensities:
-        """The density of a new point: t with s + 2 degrees of freedom, scale Ψ (1 + 1/κ)/(s + 2)."""
+        """A new point's density: t with s + 2 degrees of freedom, scale Ψ (1 + 1/κ)/(s + 2)."""
         K = len(self.mean)
         dof = np.broadcast_to(self.strength + 2, (K, self.strength.shape[1]))
         spread = (1 + 1 / self.mean_strength) / dof

@@ -109,7 +109,7 @@ class Normal(Elliptical):
 
 @dataclass(frozen=True, eq=False)
 class Student(Elliptical):
-    """f_k = multivariate t with dof[k], about means[k], with scale matrix spread[k] · matrices[k]."""
+    """f_k = multivariate t with dof[k], about means[k], with scale spread[k] · matrices[k]."""
 
     dof: Array  # (K,)
     spread: Array  # (K,): lets classes differ in scale and still share one factorisation
@@ -185,7 +185,7 @@ def normal_log_density(distance: Array, log_det: Array, d: int) -> Array:
     return result
 
 
-def student_log_density(distance: Array, log_det: Array, dof: Array, d: int) -> Array:
+def student_log_density(distance: Array, log_det: Array, dof: Array, d: int | Array) -> Array:
     """log Γ((ν + d)/2) / (Γ(ν/2) √((νπ)^d |Σ|)) − ½ (ν + d) log(1 + distance/ν)."""
     # The ratio of gammas through the beta function, which stays exact for millions of rows.
     log_gammas = special.gammaln(d / 2) - special.betaln(dof / 2, d / 2)

@@ -55,7 +55,7 @@ def require_full_rank(covariance: Matrix, moments: Moments, code: int | None) ->
     """Raise, with cause and remedies, if class `code`'s or the pooled matrix is singular."""
     d = moments.n_features
     if code is None:
-        rows, means = moments.count.sum(), np.count_nonzero(moments.count)
+        rows, means = moments.count.sum(), int(np.count_nonzero(moments.count))
         subject = "The pooled covariance is singular"
         remedies = "Use BayesianLDA, LDA(shrinkage='auto') or DiagonalLDA"
     else:

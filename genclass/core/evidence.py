@@ -19,7 +19,7 @@ def scatter_evidence(
     d, s, c = len(centre.diagonal), strength[:, None], scale[:, None]
     if structure.is_full:
         values = np.maximum(np.linalg.eigvalsh(scatter.relative_to(centre)), 0)
-        nu, steps = d + 1 + s, np.arange(d)
+        nu, steps = d + 1 + s, np.arange(d, dtype=float)
     elif structure.shape == "diagonal":
         values, nu, steps = scatter.diagonal / centre.diagonal, 2 + s, np.zeros(1)
     else:

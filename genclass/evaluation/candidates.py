@@ -25,7 +25,7 @@ class Candidates:
 
 def named(name: str) -> Any:
     """An unfitted classifier. ``-nuts`` after a Bayesian one's name makes it sample."""
-    known = classifiers() | {"logistic": Logistic, "stack": Stack}
+    known: dict[str, Any] = classifiers() | {"logistic": Logistic, "stack": Stack}
     stem = name.removesuffix("-nuts") if name.startswith("bayesian-") else name
     if stem not in known:
         raise ValueError(

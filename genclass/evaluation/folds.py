@@ -34,7 +34,7 @@ class Folds:
             cv = splitter(cv, shuffle=True, random_state=seed)
         if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
             raise ValueError(
-                f"cv must be a number of folds, a scikit-learn splitter or (train, test), not {cv!r}."
+                f"cv must be a number of folds, a splitter or (train, test), not {cv!r}."
             )
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
@@ -77,7 +77,7 @@ def _require_held_out(splits: list[tuple[Array, Array]], groups: Array | None) -
                 "cv splits a group between training and test. Give a number of folds, or a "
                 "splitter that respects groups, such as GroupKFold."
             )
-    tested = np.concatenate([test for _, test in splits]) if splits else []
+    tested = np.concatenate([test for _, test in splits]) if splits else np.empty(0)
     if len(tested) < 2 or len(np.unique(tested)) < len(tested):
         raise ValueError(
             "cv must test at least two rows, and none twice, or the standard errors would be "

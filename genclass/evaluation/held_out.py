@@ -35,6 +35,9 @@ def elpd_data(
     import xarray as xr
     from arviz_stats.utils import ELPDDataLOO
 
+    smoothed: dict[str, Any] = {"good_k": None}
+    if pareto_k is not None:
+        smoothed = {"good_k": GOOD_K, "pareto_k": xr.DataArray(pareto_k, dims="row")}
     return ELPDDataLOO(
         elpd=float(values.sum()),
         se=float(np.sqrt(len(values) * values.var(ddof=1))),
@@ -43,9 +46,8 @@ def elpd_data(
         n_data_points=len(values),
         scale="log",
         warning=False,
-        good_k=None if pareto_k is None else GOOD_K,
         elpd_i=xr.DataArray(values, dims="row"),
-        pareto_k=None if pareto_k is None else xr.DataArray(pareto_k, dims="row"),
+        **smoothed,
     )
 
 

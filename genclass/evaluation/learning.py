@@ -159,7 +159,7 @@ def _stratified_order(codes: Array, rng: np.random.Generator) -> Array:
 def _trial(
     model: Any, X: Table, y: Array, new: Table, classes: Array, truth: Array, known: bool = False
 ) -> dict[str, Any]:
-    """Scores on average over labels with the probabilities `truth`, which are 0 or 1 if observed."""
+    """Expected scores if the labels have the probabilities `truth`: 0 or 1, if observed."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Ignoring |Column .* not seen in training")  # usual here
         try:

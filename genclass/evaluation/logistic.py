@@ -77,7 +77,7 @@ class Logistic(ClassifierMixin, BaseEstimator):
         return scores if scores.ndim == 2 else np.column_stack([np.zeros(len(Z)), scores])
 
     def _one_step(self, Z: Array, codes: Array) -> Array:
-        """η + Q (I − W Q)⁻¹ (p − y), with Q = Zᵢ H⁻¹ Zᵢᵀ for the Hessian H of the penalised loss."""
+        """η + Q (I − W Q)⁻¹ (p − y), with Q = Zᵢ H⁻¹ Zᵢᵀ for the penalised loss's Hessian H."""
         scores = self._scores(Z)
         K = scores.shape[1]
         free = slice(1 if K == 2 else 0, K)  # of two classes, only one has coefficients

@@ -50,8 +50,8 @@ class Stack(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     models : dict or list of classifiers, optional
-        The members. By default Bayesian naive Bayes, LDA, QDA, and QDA under a weaker prior. If values
-        are missing, the last three learn from the complete rows, so that none needs MCMC.
+        The members. By default the Bayesian forms of naive Bayes, LDA, QDA, and QDA under a weaker
+        prior. The last three learn from the complete rows only, so that none needs MCMC.
     class_prior, formula
         As in `LDA`.
 

@@ -1,5 +1,6 @@
 """One labelled table, handed to each model in the form that it takes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,10 +26,9 @@ class Study:
 
     @classmethod
     def of(cls, X: Table, y: Any, formula: str | None, models: Models) -> "Study":
-        X = features = as_table(X)
-        own = models.values() if isinstance(models, dict) else models
-        formulas = [getattr(m, "formula", None) for m in own] if _is_collection(own) else []
-        for stated in filter(None, [formula, getattr(models, "formula", None), *formulas]):
+        X = as_table(X)
+        features: Table = X
+        for stated in filter(None, [formula, *_own_formulas(models)]):
             if not isinstance(X, pd.DataFrame):
                 raise ValueError("A formula finds its columns by name, so X must be a data frame.")
             design = Design.of(stated, X, dummies=False)
@@ -73,5 +73,9 @@ class Study:
         return model, self.features
 
 
-def _is_collection(models: Any) -> bool:
-    return isinstance(models, list | tuple | type({}.values()))
+def _own_formulas(models: Models) -> list[str | None]:
+    """The formulas that the models bring along, whose labels must not reach the others."""
+    given = list(models.values()) if isinstance(models, Mapping) else models
+    return [
+        getattr(m, "formula", None) for m in (given if isinstance(given, list | tuple) else [given])
+    ]

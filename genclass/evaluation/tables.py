@@ -26,7 +26,7 @@ _PAIR_COLUMNS = ["plug_in", "bayesian", "elpd_diff", "dse", "verdict", "largest_
 
 
 def pointwise(results: Mapping[str, HeldOut], study: Study, tested: Array) -> xr.Dataset:
-    """`elpd` over (model, row), `probability` over (model, row, label), and the `observed` label."""
+    """`elpd` over (model, row), `probability` over (model, row, label), and `observed`."""
     codes, shape = study.codes[tested], (len(results), len(tested), len(study.classes))
     log_proba = np.reshape([result.log_proba for result in results.values()], shape)
     return xr.Dataset(

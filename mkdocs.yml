@@ -1,0 +1,52 @@
+site_name: genclass
+site_description: Generative classifiers in two forms, the plug-in estimator and full Bayes
+theme:
+  name: readthedocs
+  highlightjs: false
+exclude_docs: |
+  *.py
+  __pycache__/
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: {warn_missing_types: false, warn_unknown_params: false}
+            docstring_section_style: list
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            heading_level: 3
+            filters: ["!^_"]
+nav:
+  - Getting started: index.md
+  - Models:
+      - choosing.md
+      - maths.md
+      - priors.md
+      - uncertainty.md
+      - nuts.md
+      - discriminants.md
+      - naive-bayes.md
+  - Using them:
+      - comparing.md
+      - diagnostics.md
+      - decisions.md
+      - plots.md
+      - formulas.md
+      - missing-values.md
+      - command-line.md
+      - saved-models.md
+      - large-data.md
+  - Reference:
+      - from-scikit-learn-and-r.md
+      - troubleshooting.md
+      - benchmarks.md
+      - api.md
+      - architecture.md
