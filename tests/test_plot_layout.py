@@ -65,3 +65,16 @@ def test_a_plot_keeps_to_the_axes_that_it_is_given(name):
     assert not other.has_data()
     assert plt.get_fignums() == [figure.number]
     assert figure.get_size_inches().tolist() == [9, 4]
+
+
+def test_panels_that_share_axes_are_filled_and_keep_clear_of_their_legends():
+    figure, axes = plt.subplots(1, 2, figsize=(9, 6), sharey=True, layout="constrained")
+    axes[0].set_xlim(-20, 20)
+    for ax, model in zip(axes, (gc.QDA(), gc.LDA()), strict=True):
+        gc.plot_regions(model.fit(X, y), X, y, features=[0, 3], ax=ax)
+    figure.draw_without_rendering()
+    assert axes[0].get_xlim() == (-20, 20)
+    for ax in axes:
+        assert ax.images[0].get_extent() == pytest.approx(ax.axis(), abs=0.1)
+        assert ax.get_legend().get_window_extent().y0 >= 0
+        assert ax.get_legend().get_window_extent().y1 <= ax.xaxis.label.get_window_extent().y0

@@ -58,7 +58,7 @@ def plot_posterior_boundaries(
     _check_draws(draws)
     view = _plane(model, X, y, features)
     sheet = Sheet.one(ax)
-    key = _draw_boundaries(sheet.ax, view, draws)
+    key = _draw_boundaries(sheet.ax, view.within(sheet.ax), draws)
     sheet.ax.set_title(title(view))
     sheet.finish(class_key(model.classes_) + key, view.observed.note)
     return sheet.ax
@@ -92,7 +92,8 @@ def plot_uncertainty(
         raise ValueError(f"kind must be 'epistemic' or 'aleatoric', not {kind!r}.")
     view = _plane(model, X, y, features)
     sheet = Sheet.one(ax)
-    key = [(line(**BOUNDARY), "boundary"), *_draw_uncertainty(sheet.ax, view, kind)]
+    key: Key = [(line(**BOUNDARY), "boundary")]
+    key += _draw_uncertainty(sheet.ax, view.within(sheet.ax), kind)
     sheet.ax.set_title(title(view))
     sheet.finish(class_key(model.classes_) + key, view.observed.note)
     return sheet.ax

@@ -14,12 +14,13 @@ from genclass.core.elliptical import Normal
 from genclass.core.intervals import check_prob
 from genclass.core.rows import Array
 from genclass.core.rule import Rule
+from genclass.plots.axis import Axis
 from genclass.plots.draws import log_density_draws
 from genclass.plots.observed import Feature, Features, Observed, require_generative, terms
 from genclass.plots.regions import holding_ellipses, title
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import INK, Key, band, class_key, colour, curve, line, percent, styled
-from genclass.plots.view import Axis, Marginal, along
+from genclass.plots.view import Marginal, along
 
 _CUT: dict[str, Any] = {"color": INK, "linestyle": "--"}
 _MOST_PANELS = 12
@@ -57,10 +58,11 @@ def plot_densities(
     >>> import genclass as gc
     >>> data = gc.datasets.two_normals()
     >>> gc.plot_densities(gc.LDA(formula="class ~ x").fit(data), data).get_ylabel()
-    'prior × density'
+    'p(y) × density'
     """
     (view,) = _views(model, X, y, feature, 1, prob)
     sheet = Sheet.one(ax, (5.2, 3.0))
+    view = view.within(sheet.ax)
     key = _draw_densities(sheet.ax, view, prob, weighted)
     key += draw_cuts(sheet.ax, view.rule, view.axes[0])
     sheet.ax.set_title(title(view))
@@ -122,13 +124,13 @@ def plot_discriminants(
     'discriminant δ(x)'
     """
     (view,) = _views(model, X, y, feature, 1, None)
-    (axis,), rule, name = view.axes, view.rule, "log (prior × density)"
+    sheet = Sheet.one(ax, (5.2, 3.0))
+    (axis,), rule, name = view.within(sheet.ax).axes, view.rule, "log (p(y) × density)"
     if isinstance(normal := rule.densities, Normal):
         rule = replace(rule, densities=DiscriminantScores(normal.means, normal.matrices))
         name = "discriminant δ(x)"
     x = positions_on(axis)
     scores = rule.log_joint(x[:, None])
-    sheet = Sheet.one(ax, (5.2, 3.0))
     # A narrow class plunges so far that the crossings would be lost.
     best = scores.max(axis=1)[np.isfinite(scores).any(axis=1)]
     scores[scores < best.min() - max(2 * np.ptp(best), 10)] = np.nan
@@ -228,7 +230,7 @@ def _draw_densities(
             shade = 0.22 if K <= 5 else 0.1
             ax.fill_between(x, *bounds[:, k], color=colour(k), alpha=shade, lw=0, gid="band")
     ax.set_ylim(0, _ceiling(heights if bounds is None else bounds[1], axis))
-    ax.set_ylabel("prior × " * weighted + ("probability" if axis.is_discrete else "density"))
+    ax.set_ylabel("p(y) × " * weighted + ("probability" if axis.is_discrete else "density"))
     draw_rug(ax, view.observed, axis)
     axis.label(ax, "x", width)
     return key

@@ -16,13 +16,14 @@ from genclass.core.matrices import Diagonal
 from genclass.core.rows import Array
 from genclass.core.rule import Rule
 from genclass.plots.arrows import draw_arrows
+from genclass.plots.axis import Axis
 from genclass.plots.densities import draw_cuts, draw_rug, positions_on
 from genclass.plots.grid import BOUNDARY, Grid
 from genclass.plots.observed import Features, Observed, terms
 from genclass.plots.regions import draw_classes, draw_rows, holding_ellipses
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import FAINT, INK, Key, class_key, colour, curve, line, styled
-from genclass.plots.view import Axis, Marginal
+from genclass.plots.view import Marginal
 
 _MOST_ARROWS = 6
 

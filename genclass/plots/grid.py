@@ -12,8 +12,9 @@ from matplotlib.colors import to_rgb
 from scipy.ndimage import maximum_filter
 
 from genclass.core.rows import Array
+from genclass.plots.axis import Axis
 from genclass.plots.style import INK, colour
-from genclass.plots.view import Axis, View
+from genclass.plots.view import View
 
 BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 1.3}
 _COARSE = 90

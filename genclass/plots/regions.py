@@ -111,7 +111,7 @@ def plot_pairs(
 
 
 def draw_regions(ax: Axes, view: View, prob: float | None, small: bool = False) -> Key:
-    view = holding_ellipses(view, prob)
+    view = holding_ellipses(view, prob).within(ax)
     grid = Grid.of(view, 140 if small else 240)
     log_proba = view.log_proba(grid.points)
     grid.tint(ax, log_proba)

@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.transforms import ScaledTranslation
 
 from genclass.core.rows import Array
 from genclass.plots.style import Key
@@ -57,12 +58,12 @@ class Sheet:
         return self.ax.figure
 
     def finish(self, key: Key, note: str | None = None) -> None:
-        """Add the legend, headed by the note: beside the panels, or inside the user's."""
+        """Add the legend, headed by the note: beside the panels, or on the user's axes."""
         handles, texts = [handle for handle, _ in key], [text for _, text in key]
         look: dict[str, Any] = {"title": note, "alignment": "left"}
         if self.size is None:
             if key:
-                self.ax.legend(handles, texts, fontsize=8, title_fontsize=8, **look)
+                self._legend_on_axes(handles, texts, fontsize=8, title_fontsize=8, **look)
             return
         beside = np.zeros(2)
         if key:
@@ -73,6 +74,18 @@ class Sheet:
         width, height = self._panels()
         height += 0.3 * bool(self.figure.get_suptitle())
         self.figure.set_size_inches(width + beside[0], max(height, beside[1]))
+
+    def _legend_on_axes(self, handles: list[Any], texts: list[str], **look: Any) -> None:
+        """Under the panel if the figure's layout will make room for it, and else inside."""
+        ax, inside = self.ax, self.ax.legend(handles, texts, **look)
+        if self.figure.get_figure(root=True).get_layout_engine() is None:
+            return
+        columns = max(int(ax.bbox.width // inside.get_window_extent().width), 1)
+        labels: Any = ax.xaxis.get_tightbbox()
+        drop = 0 if labels is None else (labels.y0 - ax.bbox.y0) / self.figure.dpi
+        under = ax.transAxes + ScaledTranslation(0, drop, self.figure.dpi_scale_trans)
+        look |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under}
+        ax.legend(handles, texts, ncols=columns, columnspacing=1, **look)
 
     def _panels(self) -> tuple[float, float]:
         """The inches that the panels need, with the text around them."""

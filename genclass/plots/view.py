@@ -1,13 +1,12 @@
 """A classifier seen along one or two features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.schema import column_names, is_numeric
@@ -19,50 +18,8 @@ from genclass.core.rows import Array
 from genclass.core.rule import Rule
 from genclass.evaluation.held_out import log_proba
 from genclass.evaluation.stack import Stack
+from genclass.plots.axis import Axis
 from genclass.plots.observed import Features, Observed, terms
-from genclass.plots.style import plain
-
-
-@dataclass(frozen=True, eq=False)
-class Axis:
-    name: str
-    values: Array  # of the rows
-    limits: tuple[float, float]
-    is_discrete: bool = False
-    levels: Array | None = None  # of a categorical feature, whose values are their positions
-
-    @classmethod
-    def around(cls, name: str, values: Array, margin: float) -> "Axis":
-        low, high = np.nanmin(values), np.nanmax(values)
-        room = margin * (high - low or abs(high) or 1)
-        return cls(name, values, (low - room, high + room))
-
-    @classmethod
-    def whole(cls, name: str, values: Array, levels: Array | None = None) -> "Axis":
-        ends = values if levels is None else np.arange(len(levels))
-        return cls(name, values, (np.nanmin(ends) - 0.5, np.nanmax(ends) + 0.5), True, levels)
-
-    def snapped(self, x: Array) -> Array:
-        """The nearest values that the feature can take."""
-        if not self.is_discrete:
-            return x
-        return x.round().clip(self.limits[0] + 0.5, self.limits[1] - 0.5)
-
-    def label(self, ax: Axes, which: str, width: int = 40) -> None:
-        """Name and scale the "x" or "y" axis."""
-        ax.set(**{f"{which}label": plain(self.name, width), f"{which}lim": self.limits})
-        axis = getattr(ax, f"{which}axis")
-        if self.levels is None:
-            digits = len(f"{max(self.limits, key=abs):.2g}")
-            count = (5 if width < 40 else 8) - (digits > 4)
-            steps = [1, 2, 5, 10]
-            axis.set_major_locator(MaxNLocator(count, steps=steps, integer=self.is_discrete))
-            return
-        shown = np.arange(len(self.levels))[:: -(-len(self.levels) // 16)]
-        texts = [plain(self.levels[i], 30) for i in shown]
-        axis.set_ticks(shown, texts)
-        if which == "x" and len(texts) * max(map(len, texts)) > width:
-            ax.tick_params("x", labelrotation=90)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +40,15 @@ class View:
         return np.column_stack(
             [a.values + a.is_discrete * rng.uniform(-0.3, 0.3, len(a.values)) for a in self.axes]
         )
+
+    def within(self, ax: Axes) -> Self:
+        """With the limits that the user, or a panel that shares an axis, has already set."""
+        fixed = (not ax.get_autoscalex_on(), not ax.get_autoscaley_on())
+        axes = (
+            replace(axis, limits=(min(ends), max(ends))) if keep and not axis.is_discrete else axis
+            for axis, keep, ends in zip(self.axes, fixed, ax.viewLim.get_points().T, strict=False)
+        )
+        return replace(self, axes=tuple(axes))
 
     def log_proba(self, points: Array) -> Array:
         runs = blocks(len(points), self.observed.X.shape[1] // 32)  # type: ignore[union-attr]
