@@ -117,6 +117,16 @@ def test_any_container_gives_the_same_model(model):
 
 
 @both_forms
+def test_a_marginal_is_the_density_with_the_rest_missing(model):
+    model = clone(model).fit(X, y)
+    matrix, densities = model.design_matrix(X.dropna()), model.densities_
+    for j in range(5):
+        masked = np.where(np.arange(5) == j, matrix, np.nan)
+        alone = densities.marginal(np.array([j])).log_density(matrix[:, [j]])
+        assert_allclose(alone, densities.log_density(masked), atol=1e-12)
+
+
+@both_forms
 def test_an_unseen_level_is_missing(model):
     model = clone(model).fit(X, y)
     with pytest.warns(UserWarning, match="'colour' has the value 'pink'"):
@@ -181,7 +191,7 @@ def test_without_smoothing_a_level_can_rule_a_class_out():
 
 
 @both_forms
-@pytest.mark.filterwarnings("ignore:Column 'colour'", "ignore:Ignoring")
+@pytest.mark.filterwarnings("ignore:Column", "ignore:Ignoring")
 @pytest.mark.parametrize("rare", [False, True], ids=["formulas", "with a refit"])
 def test_leave_one_out_equals_refits(model, rare):
     # Without row 7, the last two are constant: a normal one then takes a refit, with a level less.

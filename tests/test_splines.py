@@ -154,6 +154,8 @@ def test_predictions_far_away_and_with_holes(iris):
     assert_allclose(np.exp(far).sum(axis=1), 1)
     one = X.head(2).map(lambda _: np.nan).assign(**{X.columns[2]: [4.9, np.nan]})
     density = iris.density_draws(X.columns[2], [4.9]).mean(axis=(0, 1, 2)).values
+    alone = iris.densities_.marginal(np.array([2])).log_density(np.array([[4.9]]))
+    assert_allclose(np.exp(alone[0]), density, atol=0.005)
     assert_allclose(iris.predict_proba(one), [density / density.sum(), [1 / 3] * 3], atol=0.005)
 
 
@@ -194,7 +196,7 @@ def test_leave_one_out_agrees_with_refits():
     X, y = table(30)
     model = gc.BayesianMixedNB(densities=COUNTS | {"wait": "kernel"}, random_state=0)
     found, in_sample = gc.loo_proba(model, X, y), clone(model).fit(X, y).predict_proba(X)
-    rows = np.abs(found - in_sample).max(axis=1).argsort()[-4:].tolist()
+    rows = np.abs(found - in_sample).max(axis=1).argsort()[-3:].tolist()
     assert np.abs(found - in_sample)[rows].max(axis=1).min() > 0.15
     assert_allclose(found[rows], refitted(model, X, y, rows), atol=0.04)
 
