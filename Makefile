@@ -9,7 +9,7 @@ demo: .venv/installed  ## Compare the classifiers on iris, and write report.html
 	$(BIN)/genclass compare --models default,bayesian-lda-nuts --seed 0 --report report.html
 
 test: lint docs  ## Everything that CI checks
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup --cov
+	OPENBLAS_NUM_THREADS=1 MPLBACKEND=agg $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup --cov
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from joblib import Parallel, delayed
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 
 def progress[T](items: Iterable[T], total: int, label: str) -> Iterable[T]:
-    """A bar on standard error, if that is a terminal or notebook and the work takes a while."""
+    """A bar on standard error, if that is a terminal and the work takes a while."""
     return tqdm(items, label, total, leave=False, disable=None, delay=2)
 
 

@@ -75,7 +75,6 @@ class Study:
 
 def _own_formulas(models: Models) -> list[str | None]:
     """The formulas that the models bring along, whose labels must not reach the others."""
-    given = list(models.values()) if isinstance(models, Mapping) else models
-    return [
-        getattr(m, "formula", None) for m in (given if isinstance(given, list | tuple) else [given])
-    ]
+    given: Any = list(models.values()) if isinstance(models, Mapping) else models
+    given = given if isinstance(given, list | tuple) else [given]
+    return [getattr(model, "formula", None) for model in given]
