@@ -190,7 +190,7 @@ def test_nuts_coordinates_keep_the_posterior(estimator, holes, monkeypatch):
     X, y = table(holes)
     weights = np.random.default_rng(2).integers(1, 4, len(y))
     model = before_sampling(estimator, X, y, monkeypatch, weights)
-    names = [v.name for v in model.unobserved_RVs if not v.name.endswith("_noise")]
+    names = [v.name for v in model.unobserved_RVs if not v.name.endswith(("_noise", "excess_dof"))]
     log_density, values = model.compile_logp(), values_at(model, names)
 
     def entries(point):

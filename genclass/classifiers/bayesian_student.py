@@ -13,10 +13,12 @@ from genclass.classifiers.parameters import StudentParameters
 from genclass.classifiers.student import StudentDA
 from genclass.core.completed import LIKELY_DOF, Completed
 from genclass.core.elliptical import Student
+from genclass.core.em import columns_in_use
 from genclass.core.priors import ReferencePrior
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.core.structure import Structure
+from genclass.core.student_em import tempered
 
 
 class BayesianStudentDA(StudentParameters, EllipticalBayes):
@@ -28,7 +30,7 @@ class BayesianStudentDA(StudentParameters, EllipticalBayes):
     Parameters
     ----------
     dof : float, optional
-        ν, which the classes share. By default it has the prior Gamma(2, rate 0.1).
+        ν, which the classes share. By default ν − 1 has the prior Gamma(2, rate 0.1).
     pooled : bool
         Whether the classes share one scale matrix.
     prior : ConjugatePrior, LKJPrior or function, optional
@@ -90,11 +92,13 @@ class BayesianStudentDA(StudentParameters, EllipticalBayes):
         from genclass.mcmc.likelihoods import student
 
         require_finite(rows.X)
-        rows = self._rows_in_use(rows)
+        # A redundant column would put every row at distance zero in one direction, and so lower ν.
+        rows = replace(rows, X=rows.X.astype(float, copy=False))
+        rows = self._rows_in_use(rows, columns_in_use(tempered(rows), independent=True))
         with self._naming_errors(self.columns_):
-            moments = self._completed(rows).moments()
-            self.prior_, self.law_ = self._choose_prior(moments)
-            draws = self._sample(moments, [student(rows, self.dof)])
+            completed = self._completed(rows)
+            self.prior_, self.law_ = self._choose_prior(completed.for_prior())
+            draws = self._sample(completed.moments(), [student(rows, self.dof)])
         dof = (
             draws.others["dof"][1] if self.dof is None else np.full(draws.n_draws, self.dof, float)
         )

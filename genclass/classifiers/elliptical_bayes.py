@@ -12,7 +12,6 @@ from genclass.core.columns import Columns
 from genclass.core.completed import Completed
 from genclass.core.default_prior import complete
 from genclass.core.elliptical_draws import EllipticalDraws
-from genclass.core.em import observed_moments
 from genclass.core.lkj import LKJ, LKJPrior
 from genclass.core.moments import Moments
 from genclass.core.priors import ConjugatePrior, ReferencePrior
@@ -64,17 +63,17 @@ class EllipticalBayes(BayesianClassifier):
 
     # Sampling
 
-    def _rows_in_use(self, rows: Rows) -> Rows:
+    def _rows_in_use(self, rows: Rows, columns: Columns) -> Rows:
         """Start a fit that needs the rows themselves."""
         self._fit_class_prior(rows.class_count)
-        self.columns_ = Columns.varying(observed_moments(rows, pooled=True))
-        return replace(rows, X=self.columns_.take(rows.X).astype(float, copy=False))
+        self.columns_ = columns
+        return replace(rows, X=columns.take(rows.X))
 
     def _completed(self, rows: Rows) -> Completed:
         """The rows whose moments choose the prior."""
         if self.structure.is_full and np.isnan(rows.X).any():
             return Completed.of(rows, self.structure)
-        return Completed(self.structure, rows, ())
+        return Completed(self.structure, rows)
 
     def _sample(self, moments: Moments, likelihood: Sequence["Term"]) -> EllipticalDraws:
         from genclass.mcmc.elliptical import sample_classes, sample_custom
@@ -130,7 +129,7 @@ class EllipticalBayes(BayesianClassifier):
         completed, changes = self._completed(rows), []
         fitted: Any = sum(log_prior(self.law_, self.posterior_).values())
         for i in range(len(rows))[run]:
-            moments = completed.moments(without=i)
+            moments = completed.for_prior(without=i)
             if Columns.varying(moments).keeps_all:
                 law = self._choose_prior(moments)[1]
                 changes.append(sum(log_prior(law, self.posterior_).values()) - fitted)

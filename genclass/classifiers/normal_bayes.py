@@ -11,6 +11,7 @@ from genclass.classifiers.parameters import NormalParameters
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Normal
 from genclass.core.elliptical_draws import EllipticalDraws
+from genclass.core.em import columns_in_use
 from genclass.core.errors import NotEstimableError
 from genclass.core.leave_one_out import left_out_conjugate
 from genclass.core.moments import Moments
@@ -32,7 +33,7 @@ class NormalBayes(NormalParameters, EllipticalBayes, MomentClassifier):
         return self.posterior_.predictive()
 
     def _fit_incomplete(self, rows: Rows) -> None:
-        rows = self._rows_in_use(rows)
+        rows = self._rows_in_use(rows, columns_in_use(rows, independent=False))
         incomplete = np.isnan(rows.X).any(axis=1)
         if not incomplete.any():  # only ignored columns have holes
             with self._naming_errors(self.columns_):

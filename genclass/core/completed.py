@@ -26,7 +26,11 @@ LIKELY_DOF = np.geomspace(1, 64, 13)
 class Completed:
     structure: Structure
     rows: Rows  # with the holes filled, and outliers weighted down
-    doubts: tuple[Matrix, ...]  # the scatter that the filled values lack
+    doubts: tuple[Matrix, ...] = ()  # the scatter that the filled values lack
+    # One row's worth of spread. Without it, a column of mostly equal values has its other values
+    # weighted down to nothing, and the prior would expect no variance there.
+    floor: tuple[Matrix, ...] = ()
+    stretch: float = 1.0  # the mean weight, which is taken out of `rows` so as to keep their number
 
     @classmethod
     def of(cls, rows: Rows, structure: Structure, dof: Array | None = None) -> "Completed":
@@ -37,27 +41,45 @@ class Completed:
         require_dense(d, 12 * K)
         holes, (medians, spread) = Holes(rows, structure.pooled), _robust_start(rows)
         model = Normal(medians, (spread,) * len(holes.members))
+        G, stretch = len(model.matrices), 1.0
+        gain, slack = np.ones(1), np.zeros(K)
+        floor = () if dof is None else (spread / G,) * G
         for _ in range(_STEPS):
             residuals, doubts = holes.fill(model)
             filled = replace(rows, X=residuals + model.means[rows.codes])
             if dof is not None:
-                distances = model.distances(filled.X)[np.arange(len(rows)), rows.codes]
+                expected = np.maximum(model.distances(filled.X), 0) * gain + slack
+                distances = expected[np.arange(len(rows)), rows.codes]
                 weights = _weights(distances, d - holes.missing.sum(axis=1), rows.repeats, dof)
-                filled = replace(filled, weights=weights)
-                # Without one row's worth of spread, a column of mostly equal values collapses.
-                doubts = tuple(doubt + spread / len(doubts) for doubt in doubts)
-            completed = cls(structure, filled, doubts)
+                stretch = float(np.average(weights, weights=rows.repeats))
+                filled = replace(filled, weights=rows.repeats * weights / stretch)
+            completed = cls(structure, filled, doubts, floor, stretch)
             moments = completed.moments()
-            prior = complete(ConjugatePrior(), moments).distribution(structure, K, d)
-            model = prior.update(moments).at_mean()
+            prior = complete(ConjugatePrior(), _plus(moments, floor)).distribution(structure, K, d)
+            posterior = prior.update(moments)
+            model = posterior.at_mean()
+            # A distance is larger on average over the posterior than at its mean.
+            gain, slack = (
+                (posterior.dof / posterior.strength)[:, 0],
+                d / posterior.mean_strength[:, 0],
+            )
         return completed
 
-    def moments(self, without: int | None = None) -> Moments:
-        rows = self.rows if without is None else self.rows[np.arange(len(self.rows)) != without]
-        moments = Moments.of(rows, self.structure)
-        if not self.doubts:
-            return moments
-        return replace(moments, scatter=tuple(map(add, self.doubts, moments.scatter)))
+    def moments(self) -> Moments:
+        moments = Moments.of(self.rows, self.structure)
+        scatter = tuple(matrix * self.stretch for matrix in moments.scatter)
+        return _plus(replace(moments, scatter=scatter), self.doubts)
+
+    def for_prior(self, without: int | None = None) -> Moments:
+        """The moments from which to choose a prior, if need be without one row."""
+        others = replace(self, rows=self.rows[np.arange(len(self.rows)) != without])
+        return _plus(others.moments(), self.floor)
+
+
+def _plus(moments: Moments, scatter: tuple[Matrix, ...]) -> Moments:
+    return (
+        replace(moments, scatter=tuple(map(add, scatter, moments.scatter))) if scatter else moments
+    )
 
 
 def _robust_start(rows: Rows) -> tuple[Array, Diagonal]:
@@ -75,9 +97,7 @@ def _median(X: Array, default: Array) -> Array:
 
 
 def _weights(distances: Array, observed: Array, repeats: Array, dof: Array) -> Array:
-    """(ν + d) / (ν + distance) for each repeat of a row, scaled so as to keep their number."""
-    distances = np.maximum(distances, 0)
+    """(ν + d) / (ν + distance) for each row, with the likeliest ν."""
     fit = student_log_density(distances, np.zeros(1), dof[:, None], np.maximum(observed, 1))  # type: ignore[arg-type]
     likeliest = dof[(fit @ repeats).argmax()]
-    weights = repeats * (likeliest + observed) / (likeliest + distances)
-    return weights * (repeats.sum() / weights.sum())
+    return (likeliest + observed) / (likeliest + distances)

@@ -15,7 +15,8 @@ from genclass.core.rows import Array
 
 type Law = NormalInverseWishart | LKJ | Hierarchy
 
-DOF_PRIOR = (2.0, 0.1)  # the shape and rate of the gamma prior on Student's degrees of freedom
+# ν − 1 ~ Gamma(shape, rate). If ν could near zero, tied rows would make the posterior improper.
+LEAST_DOF, DOF_PRIOR = 1.0, (2.0, 0.1)
 
 
 def log_prior(law: Law, draws: EllipticalDraws) -> dict[str, Array]:
@@ -31,7 +32,7 @@ def log_prior(law: Law, draws: EllipticalDraws) -> dict[str, Array]:
 
 def log_dof_prior(dof: Array) -> Array:
     shape, rate = DOF_PRIOR
-    return stats.gamma.logpdf(dof, shape, scale=1 / rate)
+    return stats.gamma.logpdf(dof, shape, LEAST_DOF, 1 / rate)
 
 
 def _conjugate(law: NormalInverseWishart, draws: EllipticalDraws) -> dict[str, Array]:

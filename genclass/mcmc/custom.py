@@ -15,7 +15,7 @@ from genclass.mcmc.loops import Tensor
 # (K, d) → (mu, cov), in a model with the dims "class_label", "feature" and "other_feature".
 type PriorFunction = Callable[[int, int], tuple[Any, Any]]
 
-_RESERVED = {"pi", "x", "y", "dof"}
+_RESERVED = {"pi", "x", "y", "dof", "excess_dof"}
 
 
 def custom_variables(prior: PriorFunction, structure: Structure) -> tuple[Tensor, Tensor]:

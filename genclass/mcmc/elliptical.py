@@ -79,7 +79,8 @@ def _observe(classes: Classes, likelihood: Sequence[Callable[[Classes], Tensor]]
 
 
 def _parameters(draws: Draws) -> Draws:
-    return {name: values for name, values in draws.items() if not name.endswith("_noise")}
+    """Without the sampler's own coordinates."""
+    return {name: v for name, v in draws.items() if not name.endswith(("_noise", "excess_dof"))}
 
 
 def _dims(model: pm.Model, name: str, values: Array) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from genclass.core.log_prior import DOF_PRIOR
+from genclass.core.log_prior import DOF_PRIOR, LEAST_DOF
 from genclass.core.matrices import Matrix
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
@@ -43,7 +43,7 @@ def on_moments(classes: Classes, cells: Tensor, mean: Tensor, scatter: Tensor) -
 
 
 def dof_prior() -> Tensor:
-    return pm.Gamma("dof", *DOF_PRIOR)
+    return pm.Deterministic("dof", LEAST_DOF + pm.Gamma("excess_dof", *DOF_PRIOR))
 
 
 def stacked(matrices: tuple[Matrix, ...], structure: Structure) -> Array:
