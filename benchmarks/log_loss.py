@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import genclass as gc
-from benchmarks.panel import losses
+from benchmarks.panel import held_out_loss, losses
 
 GENERATIVE_PEERS = {
     "default LDA": LinearDiscriminantAnalysis(),
@@ -21,9 +21,10 @@ GENERATIVE_PEERS = {
     "GaussianNB": GaussianNB(),
 }
 PEERS = GENERATIVE_PEERS | {
-    "tuned logistic": make_pipeline(
-        StandardScaler(), LogisticRegressionCV(scoring="neg_log_loss", max_iter=1000)
+    f"logistic tuned for {goal}": make_pipeline(
+        StandardScaler(), LogisticRegressionCV(scoring=scoring, max_iter=1000)
     )
+    for goal, scoring in (("accuracy", "accuracy"), ("log loss", "neg_log_loss"))
 }
 CONTESTS = [
     ("BayesianLDA", "default LDA"),
@@ -31,7 +32,8 @@ CONTESTS = [
     ("BayesianQDA", "shrinkage QDA"),
     ("BayesianGaussianNB", "GaussianNB"),
     ("Stack", "best in hindsight"),
-    ("Stack", "tuned logistic"),
+    ("Stack", "logistic tuned for accuracy"),
+    ("Stack", "logistic tuned for log loss"),
 ]
 
 
@@ -46,7 +48,24 @@ def overall(table, ours, peer):
     return np.exp(np.log(ratios(table, ours, peer)).groupby("size").mean())
 
 
+def with_a_tight_class(twin, plug_in, n):
+    """Two normal classes on 10 features, two of which are 20 times tighter in the second class."""
+    y, spreads = np.arange(2 * n + 4000) % 2, np.array([[1] * 10, [0.05] * 2 + [1] * 8])
+    train, ratios = np.arange(len(y)) < 2 * n, []
+    for seed in range(10):
+        X = np.random.default_rng(seed).normal(size=(len(y), 10)) * spreads[y]
+        ratios.append([held_out_loss(form(), X, y, train) for form in (plug_in, twin)])
+    return np.divide(*np.mean(ratios, axis=0))
+
+
 def main():
+    for twin, plug_in in (gc.BayesianQDA, gc.QDA), (gc.BayesianGaussianNB, gc.GaussianNB):
+        by_rows = {
+            n: f"{with_a_tight_class(twin, plug_in, n):.2f}" for n in (15, 30, 100, 300, 1000)
+        }
+        print(
+            f"{twin.__name__} against its plug-in, with a tight class, by rows a class: {by_rows}"
+        )
     table = losses(PEERS | {name: getattr(gc, name)() for name, _ in CONTESTS})
     splits = table.index.get_level_values("split")
     for ours, peer in CONTESTS:

@@ -4,7 +4,7 @@ from scipy import special, stats
 from sklearn.linear_model import LogisticRegression
 
 import genclass as gc
-from genclass.core.stacking import calibrate
+from genclass.core.stacking import Blend
 from tests.tables import arrays, load
 
 
@@ -13,10 +13,11 @@ def test_the_temperature_undoes_overconfidence_and_the_weight_finds_the_better_m
     truth = 2 * rng.normal(size=(3000, 3))
     codes = rng.multinomial(1, special.softmax(truth, axis=1)).argmax(axis=1)
     evidence = np.array([5 * truth, rng.normal(size=truth.shape)])
-    temperatures, weights = calibrate(evidence, codes, np.ones(3000), np.full(3, 1 / 3))
-    assert temperatures[0] == pytest.approx(5, rel=0.1)
-    assert temperatures[1] > 10
-    assert weights[0] > 0.95
+    blend = Blend.of(evidence, codes, np.ones(3000))
+    assert blend.temperatures[0] == pytest.approx(5, rel=0.1)
+    assert blend.temperatures[1] > 10
+    assert blend.weights[0] > 0.95
+    assert blend.temperature == pytest.approx(1, rel=0.1)
 
 
 def test_its_own_score_has_not_seen_the_label_of_the_row():

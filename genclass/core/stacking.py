@@ -3,47 +3,64 @@
 Evidence is log f_k(x), up to a term common to the classes: (M, n, K) for M members.
 """
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 from scipy.special import logsumexp
 
-from genclass.core.rows import Array
+from genclass.core.rows import Array, Rows
 from genclass.core.rule import log, log_posterior
 
-_LOG_TEMPERATURES = np.linspace(-1.5, 6, 51)
-_SPREAD = 0.25  # of the prior on log temperature, which holds it near 1 while no row is wrong
 _PRIOR_ROWS = 0.5  # that each member is credited with, so that few rows leave no weight at zero
 
 
-def combined(evidence: Array, temperatures: Array, weights: Array, class_prior: Array) -> Array:
-    """log Σ_m w_m p_m(k | x), where p_m(k | x) ∝ p(k) f_mk(x)^(1/T_m)."""
-    members = [
-        log_posterior(e / T, class_prior) for e, T in zip(evidence, temperatures, strict=True)
-    ]
-    return logsumexp(np.array(members) + log(weights)[:, None, None], axis=0)
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """f_k ∝ (Σ_m w_m p_m(k | x) / shares_k)^(1/T), where p_m(k | x) ∝ shares_k f_mk(x)^(1/T_m)."""
+
+    shares: Array  # (K,) of the classes in the training rows
+    temperatures: Array  # T_m
+    weights: Array  # w_m
+    temperature: float = 1.0  # T: an average of calibrated members tends to be too cautious
+
+    @classmethod
+    def of(cls, evidence: Array, codes: Array, repeats: Array) -> "Blend":
+        """From evidence about rows that the members had not seen."""
+        count = np.bincount(codes, repeats)
+        shares = count / count.sum()
+        members = [Rows(member, codes, len(count), repeats) for member in evidence]
+        # A member whose assumptions fail can need a very high temperature.
+        temperatures = [_temperature(rows, np.linspace(-1.5, 6, 51), 0.25) for rows in members]
+        scores = np.array([_scores(*pair) for pair in zip(members, temperatures, strict=True)])
+        blend = cls(shares, np.array(temperatures), _weights(scores, repeats))
+        mixed = replace(members[0], X=blend.evidence(evidence))
+        return replace(blend, temperature=_temperature(mixed, np.linspace(-1, 1, 41), 0.1))
+
+    def evidence(self, members: Array) -> Array:
+        """The log f_k(x) of the blend, (n, K)."""
+        pairs = zip(members, self.temperatures, strict=True)
+        tempered = np.array([log_posterior(member / T, self.shares) for member, T in pairs])
+        mixed = logsumexp(tempered + log(self.weights)[:, None, None], axis=0)
+        return (mixed - log(self.shares)) / self.temperature
 
 
-def calibrate(
-    evidence: Array, codes: Array, repeats: Array, class_prior: Array
-) -> tuple[Array, Array]:
-    """Temperatures and weights, from evidence about rows that the members had not seen."""
-
-    def own(member: Array, log_temperature: float) -> Array:
-        scores = log_posterior(member * np.exp(-log_temperature), class_prior)
-        return scores[np.arange(len(codes)), codes]
-
-    chosen = []
-    for member in evidence:
-        fit = np.array([repeats @ own(member, t) for t in _LOG_TEMPERATURES])
-        # A heavy tail, since a member whose assumptions fail can need a very high temperature.
-        fit -= 2 * np.log1p((_LOG_TEMPERATURES / _SPREAD) ** 2 / 3)
-        chosen.append(np.average(_LOG_TEMPERATURES, weights=np.exp(fit - fit.max())))
-    scores = np.array([own(member, t) for member, t in zip(evidence, chosen, strict=True)])
-    return np.exp(chosen), _weights(np.exp(scores - scores.max(axis=0)), repeats)
+def _scores(rows: Rows, temperature: float) -> Array:
+    """log p(y_i | x_i), for rows whose X is evidence."""
+    shares = rows.class_count / rows.class_count.sum()
+    return log_posterior(rows.X / temperature, shares)[np.arange(len(rows)), rows.codes]
 
 
-def _weights(likelihood: Array, repeats: Array) -> Array:
+def _temperature(rows: Rows, log_grid: Array, spread: float) -> float:
+    """The posterior mean of log T. Its t₃ prior holds T near 1 while no row is misclassified."""
+    fit = np.array([rows.repeats @ _scores(rows, T) for T in np.exp(log_grid)])
+    fit -= 2 * np.log1p((log_grid / spread) ** 2 / 3)
+    return float(np.exp(np.average(log_grid, weights=np.exp(fit - fit.max()))))
+
+
+def _weights(scores: Array, repeats: Array) -> Array:
     """The mixture weights that best predict the labels, by EM."""
-    weights = np.full(len(likelihood), 1 / len(likelihood))
+    likelihood = np.exp(scores - scores.max(axis=0))
+    weights = np.full(len(scores), 1 / len(scores))
     for _ in range(300):
         counts = weights * (likelihood @ (repeats / (weights @ likelihood))) + _PRIOR_ROWS
         weights = counts / counts.sum()

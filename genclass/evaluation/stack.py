@@ -30,7 +30,7 @@ from genclass.core.errors import NotEstimableError
 from genclass.core.priors import ConjugatePrior
 from genclass.core.rows import Array
 from genclass.core.rule import log, log_posterior
-from genclass.core.stacking import calibrate, combined
+from genclass.core.stacking import Blend
 from genclass.evaluation.held_out import HeldOut, floored, log_proba, take
 from genclass.evaluation.leave_one_out import TooManyRefits, left_out
 
@@ -45,7 +45,8 @@ class Stack(ClassifierMixin, BaseEstimator):
         p(k | x) = Σ_m w_m p_m(k | x),    p_m(k | x) ∝ p(k) f_mk(x)^(1 / T_m)
 
     The temperatures T and weights w are those that best predict the training labels from the
-    members' leave-one-out probabilities. There is nothing to tune.
+    members' leave-one-out probabilities. One last temperature, chosen in the same way, sharpens
+    the average. There is nothing to tune.
 
     Parameters
     ----------
@@ -104,9 +105,8 @@ class Stack(ClassifierMixin, BaseEstimator):
             for member in fitted.values():
                 member.fit(X, y, sample_weight=weights * _usable_rows(member, X))
         evidence = [_evidence(r.log_proba, r.model, shares) for r in results.values()]
-        self.temperatures_, self.weights_ = calibrate(np.array(evidence), codes, repeats, shares)
-        self.members_, self.classes_ = fitted, classes
-        self.shares_, self.class_prior_ = shares, class_prior
+        self.blend_ = Blend.of(np.array(evidence), codes, repeats)
+        self.members_, self.classes_, self.class_prior_ = fitted, classes, class_prior
         return self
 
     def labels_of(self, X: Table, y: Any = None) -> Any:
@@ -172,14 +172,19 @@ class Stack(ClassifierMixin, BaseEstimator):
     def _combine(
         self, scores: dict[str, Array], calibrated: "Stack", class_prior: ClassPrior = None
     ) -> Array:
-        evidence = [
-            _evidence(scores[n], self.members_[n], self.shares_) for n in calibrated.members_
-        ]
-        mixed = combined(
-            np.array(evidence), calibrated.temperatures_, calibrated.weights_, self.shares_
-        )
+        shares = self.blend_.shares
+        members = [_evidence(scores[n], self.members_[n], shares) for n in calibrated.members_]
+        evidence = replace(calibrated.blend_, shares=shares).evidence(np.array(members))
         stated = self.class_prior_ if class_prior is None else class_prior
-        return log_posterior(mixed - log(self.shares_), checked_class_prior(stated, self.classes_))
+        return log_posterior(evidence, checked_class_prior(stated, self.classes_))
+
+    @property
+    def temperatures_(self) -> Array:
+        return self.blend_.temperatures
+
+    @property
+    def weights_(self) -> Array:
+        return self.blend_.weights
 
     @property
     def n_features_in_(self) -> int:
