@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import exprel
 
 from genclass.core.densities import ClassDensities
 from genclass.core.rows import Array
@@ -198,9 +197,8 @@ def _beyond(nodes: Array, x: Array) -> Array:
 def _masses(nodes: Array, heights: Array) -> Array:
     """The integral over the lower tail, each interval and the upper tail, (…, G + 1)."""
     widths, density = np.diff(nodes), np.exp(heights)
-    inner = (
-        widths * np.maximum(density[..., 1:], density[..., :-1]) * exprel(-abs(np.diff(heights)))
-    )
+    rise, means = np.diff(heights), (density[..., 1:] + density[..., :-1]) / 2
+    inner = widths * np.divide(np.diff(density), rise, out=means, where=np.abs(rise) > 1e-5)
     tails = density[..., [0, -1]] * widths[..., [0, -1]] / (_falls(heights) - 1 / _TAIL)
     return np.concatenate([tails[..., :1], inner, tails[..., 1:]], axis=-1)
 
