@@ -177,6 +177,12 @@ def test_text_and_holes_need_no_preparation():
     assert "refit" in result.skipped["lda"]
 
 
+def test_the_bayesian_forms_take_part_on_wide_data():
+    features = np.random.default_rng(0).normal(size=(16, 600))
+    table = gc.compare(features, np.arange(16) % 2).table
+    assert table.loc[["bayesian-lda", "bayesian-qda", "logistic"], "elpd"].notna().all()
+
+
 def test_a_warning_that_all_models_give_comes_once():
     with pytest.warns(UserWarning, match="'flat'") as caught:
         gc.compare(X.assign(flat=1), y, ["gaussian-nb", "diagonal-lda"])

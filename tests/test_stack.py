@@ -67,7 +67,7 @@ def test_lda_leads_logistic_regression_and_both_forms_reach_the_bayes_error():
     models = {
         "lda": gc.LDA(),
         "bayes": gc.BayesianLDA(draws=100),
-        "logistic": LogisticRegression(C=1e4),
+        "logistic": LogisticRegression(alpha=1e-4),
     }
     curve = gc.learning_curve(models, truth, sizes=[4, 60, 4000], repeats=30, random_state=0)
     mean = curve.drop_vars("reason").mean("repeat")

@@ -139,11 +139,10 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
             else checked_class_prior(self.class_prior, self.classes_)
         )
 
-    def left_out_log_density(self, rows: Rows) -> Array:
-        """log f_k(x_i) fitted without row i, where a formula gives it; else NaN."""
+    def left_out_log_density(self, rows: Rows) -> Array | None:
+        """`_left_out_log_density`, with the user's names in its errors."""
         with self._naming_errors(self.columns_):
-            values = self._left_out_log_density(rows)
-        return np.full((len(rows), rows.n_classes), np.nan) if values is None else values
+            return self._left_out_log_density(rows)
 
     def refits(self, rows: Rows, which: Array) -> Iterator[Self]:
         """The model fitted without each of the rows `which` in turn, with p(y) held fixed."""

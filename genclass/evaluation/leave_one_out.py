@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     from arviz import ELPDData
 
 
+_CHEAP_REFITS = 5000
+
+
 class TooManyRefits(ValueError):
     """Leave-one-out would take more refits than the caller allows."""
 
@@ -110,10 +113,13 @@ def _generative(model: Any, X: Table, y: Any, most_refits: float) -> HeldOut:
         method = f"PSIS-LOO, {len(which)} refitted" if len(which) else "PSIS-LOO"
     else:
         _require_two_rows(model)
-        log_density = model.left_out_log_density(rows)
+        log_density, method = model.left_out_log_density(rows), "LOO"
+        if log_density is None:
+            log_density = np.full((len(rows), rows.n_classes), np.nan)
+        else:  # its refits are from moments, and cheap
+            most_refits = max(most_refits, _CHEAP_REFITS)
         which = np.flatnonzero(np.isnan(log_density.sum(axis=1)))
-        method = "LOO"
-        if len(which) == len(rows) > most_refits:
+        if len(which) > most_refits:
             raise TooManyRefits
     refits = model.refits(rows, which)
     for i in progress(which, len(which), f"Refitting {type(model).__name__}"):

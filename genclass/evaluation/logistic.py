@@ -56,7 +56,7 @@ class Logistic(ClassifierMixin, BaseEstimator):
         (n, d), K = Z.shape, len(self.classes_)
         if n > _FEW_ROWS and K * d <= _MOST_COEFFICIENTS:
             scores, method = self._one_step(Z, codes), "LOO, one Newton step"
-        elif n > most_refits:
+        elif n > max(most_refits, _FEW_ROWS):
             raise TooManyRefits
         else:
             everyone, method = np.arange(n), "LOO"
