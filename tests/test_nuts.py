@@ -241,6 +241,17 @@ def test_rda_infers_how_alike_the_covariances_are():
     assert shared.to_datatree().posterior["shared_cov"].shape == (4, 1000, 4, 4)
 
 
+@pytest.mark.parametrize("form", [gc.BayesianRDA, gc.BayesianStudentDA])
+def test_degenerate_columns_converge(form):
+    """A copy, the label, a rare dummy, and a class on a line."""
+    table = np.c_[X, X[:, 0], y, np.arange(150) % 50 == 0]
+    table[:50, 1:4] = X[:50, :1] * [0.7, 0.3, 0.05]
+    with pytest.warns(UserWarning, match="Ignoring 'x4'"):
+        fit = form(random_state=0).fit(table, y)
+    assert not fit.convergence_.problems
+    assert fit.score(table, y) == 1
+
+
 def test_student_ignores_gross_outliers():
     rng = np.random.default_rng(0)
     dirty = X.copy()

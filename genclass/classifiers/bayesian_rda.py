@@ -6,9 +6,12 @@ import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.normal_bayes import NormalBayes
+from genclass.core.columns import Columns
+from genclass.core.em import columns_in_use
 from genclass.core.hierarchy import Hierarchy, completed
 from genclass.core.moments import Moments
 from genclass.core.priors import ConjugatePrior
+from genclass.core.rows import Rows
 from genclass.core.structure import Structure
 
 
@@ -20,7 +23,7 @@ class BayesianRDA(NormalBayes):
         μ_k | Σ_k ~ N(mean, Σ_k / mean_strength)
         Σ_k | Σ₀ ~ InverseWishart(d + 1 + s, s Σ₀)
         Σ₀ ~ InverseWishart(d + 1 + t, t · covariance)
-        log s, log t ~ N(log covariance_strength, 2²)
+        log(s − 0.01), log(t − 0.01) ~ N(log covariance_strength, 2²)
 
     A large s gives LDA, and a large t as well gives diagonal LDA. In `to_datatree`, Σ₀, s and t are
     `shared_cov`, `class_strength` and `shared_strength`.
@@ -58,6 +61,13 @@ class BayesianRDA(NormalBayes):
 
     def _why_not_conjugate(self) -> str:
         return "BayesianRDA"
+
+    def _columns_from(self, moments: Moments) -> Columns:
+        # A redundant column would decide the strengths alone.
+        return Columns.independent(moments)
+
+    def _columns_with_holes(self, rows: Rows) -> Columns:
+        return columns_in_use(rows, independent=True)
 
     def _choose_prior(self, moments: Moments) -> tuple[Any, Any]:
         stated = (self.prior or ConjugatePrior()).checked(len(moments.count), self.columns_)

@@ -8,6 +8,7 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.elliptical_bayes import EllipticalBayes
 from genclass.classifiers.on_moments import MomentClassifier
 from genclass.classifiers.parameters import NormalParameters
+from genclass.core.columns import Columns
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Normal
 from genclass.core.elliptical_draws import EllipticalDraws
@@ -32,8 +33,11 @@ class NormalBayes(NormalParameters, EllipticalBayes, MomentClassifier):
         self.posterior_ = self.law_.update(moments)
         return self.posterior_.predictive()
 
+    def _columns_with_holes(self, rows: Rows) -> Columns:
+        return columns_in_use(rows, independent=False)
+
     def _fit_incomplete(self, rows: Rows) -> None:
-        rows = self._rows_in_use(rows, columns_in_use(rows, independent=False))
+        rows = self._rows_in_use(rows, self._columns_with_holes(rows))
         incomplete = np.isnan(rows.X).any(axis=1)
         if not incomplete.any():  # only ignored columns have holes
             with self._naming_errors(self.columns_):

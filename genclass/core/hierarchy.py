@@ -14,12 +14,13 @@ from genclass.core.priors import ConjugatePrior, as_matrix
 from genclass.core.rows import Array
 
 STRENGTH_SD = 2.0  # on the log scale: nine in ten lie within a factor of 27 of the median
+LEAST_STRENGTH = 0.01  # or a class in a subspace would pull both strengths, and its Σ, to zero
 
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
     """μ_k | Σ_k ~ N(mean_k, Σ_k / κ), Σ_k ~ IW(d + 1 + s, s Σ₀) and Σ₀ ~ IW(d + 1 + t, t · target),
-    with the strengths s and t log-normal.
+    with the strengths s and t log-normal above a floor.
     """
 
     mean: Array  # (K, d)
@@ -51,9 +52,10 @@ class Hierarchy:
         dof, count = moments.n_features + 1 + strength, moments.count[:, None, None]
         scatter = np.array([matrix.dense() for matrix in self.nearby(moments).scale])
         centre = scatter.sum(axis=0) / count.sum()
-        centre += 1e-6 * np.diag(centre.diagonal()) + 1e-9 * self.target
+        ridge = 1e-7 * np.diag(self.target.diagonal() + centre.diagonal())
         for _ in range(20):
-            centre = inverse(inverse((dof * centre + scatter) / (dof + count)).mean(axis=0))
+            covariances = (dof * centre + scatter) / (dof + count) + ridge
+            centre = inverse(inverse(covariances).mean(axis=0))
         return strength, centre
 
 

@@ -9,7 +9,7 @@ from scipy import special, stats
 from genclass.core.conjugate import NormalInverseWishart
 from genclass.core.elliptical import normal_log_density
 from genclass.core.elliptical_draws import EllipticalDraws, inverse
-from genclass.core.hierarchy import STRENGTH_SD, Hierarchy
+from genclass.core.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
 from genclass.core.lkj import LKJ
 from genclass.core.rows import Array
 
@@ -52,7 +52,7 @@ def _conjugate(law: NormalInverseWishart, draws: EllipticalDraws) -> dict[str, A
 def _hierarchical(law: Hierarchy, draws: EllipticalDraws) -> dict[str, Array]:
     d = len(law.target)
     shared, s, t = (draws.others[n][1] for n in ("shared_cov", "class_strength", "shared_strength"))
-    strength = stats.lognorm(STRENGTH_SD, scale=law.median_strength)
+    strength = stats.lognorm(STRENGTH_SD, LEAST_STRENGTH, law.median_strength)
     class_scale = (s[:, None, None] * shared)[:, None]
     shared_scale = t[:, None, None] * law.target
     shared_log_det = np.linalg.slogdet(shared)[1]

@@ -10,7 +10,7 @@ from pymc.distributions.transforms import CholeskyCovTransform
 
 from genclass.core.conjugate import NormalInverseWishart
 from genclass.core.elliptical_draws import inverse
-from genclass.core.hierarchy import STRENGTH_SD, Hierarchy
+from genclass.core.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
 from genclass.core.lkj import LKJ
 from genclass.core.log_prior import Law
 from genclass.core.rows import Rows
@@ -88,8 +88,12 @@ def _lkj(law: LKJ, structure: Structure) -> tuple[Tensor, Tensor]:
 
 def _hierarchical(law: Hierarchy, structure: Structure) -> tuple[Tensor, Tensor]:
     dims, d = _dims(structure), len(law.target)
-    s = pm.LogNormal("class_strength", np.log(law.median_strength), STRENGTH_SD)
-    t = pm.LogNormal("shared_strength", np.log(law.median_strength), STRENGTH_SD)
+
+    def strength(name: str) -> Tensor:
+        excess = pm.LogNormal(f"excess_{name}", np.log(law.median_strength), STRENGTH_SD)
+        return pm.Deterministic(name, LEAST_STRENGTH + excess)
+
+    s, t = strength("class_strength"), strength("shared_strength")
     _inverse_wishart("shared_cov", d + 1 + t, inverse(law.target) / t, dims[1:])
     cov = _inverse_wishart("cov", d + 1 + s, pm.modelcontext(None)["shared_cov_inverse"] / s, dims)
     return _means(law.mean, cov / law.mean_strength), cov

@@ -10,7 +10,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from genclass.core.conjugate import NormalInverseWishart
-from genclass.core.hierarchy import STRENGTH_SD, Hierarchy
+from genclass.core.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
 from genclass.core.lkj import LKJ
 from genclass.core.log_prior import Law
 from genclass.core.moments import Moments
@@ -146,10 +146,10 @@ def _hierarchical(
 ) -> Classes:
     """Each level's coordinates follow the levels above it, so that no strength makes a funnel."""
     d = mean.shape[1]
-    log_s = pilot + pm.Flat("class_strength_noise") / 2
-    log_t = log_median + pm.Flat("shared_strength_noise") / 2
-    s = pm.Deterministic("class_strength", pt.exp(log_s))
-    t = pm.Deterministic("shared_strength", pt.exp(log_t))
+    log_excess_s = pilot + pm.Flat("class_strength_noise") / 2
+    log_excess_t = log_median + pm.Flat("shared_strength_noise") / 2
+    s = pm.Deterministic("class_strength", LEAST_STRENGTH + pt.exp(log_excess_s))
+    t = pm.Deterministic("shared_strength", LEAST_STRENGTH + pt.exp(log_excess_t))
     class_dof, shared_dof = d + 1 + s, d + 1 + t
 
     worth = (class_dof * count / (class_dof + count)).sum()  # the rows that the classes are to Σ₀
@@ -167,9 +167,9 @@ def _hierarchical(
     pm.Potential(
         "prior",
         _means(classes, mean, mean_strength)
-        + inverse_wishart(covariances, class_dof, scale, d * log_s + shared.log_variances.sum())
-        + inverse_wishart(shared, shared_dof, t * target, d * log_t + target_log_det)
-        - ((log_s - log_median) ** 2 + (log_t - log_median) ** 2) / (2 * STRENGTH_SD**2),
+        + inverse_wishart(covariances, class_dof, scale, d * pt.log(s) + shared.log_variances.sum())
+        + inverse_wishart(shared, shared_dof, t * target, d * pt.log(t) + target_log_det)
+        - sum(((v - log_median) / STRENGTH_SD) ** 2 for v in (log_excess_s, log_excess_t)) / 2,
     )
     return classes
 
