@@ -95,11 +95,12 @@ def _shared(
         V -= (rho / (stretch * (1 + stretch)) * (V * own).sum(axis=2))[..., None] * own
         V[c] = np.sqrt(rho) * own / stretch[:, None]  # the other √ρ, with κ + 1, comes last
         flat = _single(V).reshape(-1, V.shape[2])
-        distance = np.repeat(outside[..., draws], len(rows), axis=1)
-        for column, noise in zip(root, within, strict=True):
-            term = (flat @ column[:, draws]).reshape(distance.shape)
+        distance = outside[..., draws]
+        for j, (column, noise) in enumerate(zip(root, within, strict=True)):
+            # The root is lower triangular, so its column j starts at row j.
+            term = np.dot(flat[:, j:], column[j:, draws]).reshape(len(V), len(rows), -1)
             term -= noise[..., draws]
-            distance += np.square(term, out=term)
+            distance = np.add(np.square(term, out=term), distance, out=term)
         distance[c] *= rho
         distance *= -0.5
         return distance

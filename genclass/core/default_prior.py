@@ -13,7 +13,7 @@ from genclass.core.rows import Array
 
 _STEPS = np.linspace(0, 1, 32)
 _MEAN_STRENGTHS = 1e-3 * 1e4**_STEPS  # up to 10: more would merge classes that are merely close
-_FIRM = 4.0  # the least strength with which a small class's covariance leans on the shared one
+_FIRM = 4.0  # the strength from which on a class's precision is centred on the shared one
 
 
 def complete(prior: ConjugatePrior, moments: Moments) -> ConjugatePrior:
@@ -87,11 +87,11 @@ def _per_class(prior: ConjugatePrior, moments: Moments, shared: Matrix) -> tuple
         return 1.0 if stated else 1 + (p + 1) / np.maximum(s, _FIRM)
 
     if strength is None:
+        rows = moments.count[moments.count > 0].mean()
         plenty = 5 * (p + 3)  # rows a class, from which on it may overrule the others
-        least = _FIRM * min(1, plenty / moments.count[moments.count > 0].mean()) ** 2
+        least = (3 if moments.structure.is_full else _FIRM) * min(1, plenty / rows) ** 2
         # The centre has seen each class already. Trusted further, it makes intervals too short.
-        most = max(moments.count.sum(), moments.n_features) / 5
-        grid = _between(least, max(most, _FIRM))
+        grid = _between(least, max(rows / 3, moments.n_features / 5, _FIRM))
         evidence = [
             scatter_evidence(scatter, dof, centre, grid, grid * widening(grid), moments.structure)
             for scatter, dof in zip(moments.scatter, _dof(moments), strict=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import entr, expit
 
 from genclass.core.posterior import LogDensityDraws, Posterior
 from genclass.core.resources import blocks, in_threads
@@ -44,16 +44,21 @@ class ProbabilityDraws:
 
         def summarise(rows: Array, log_p: Array) -> None:
             log_p -= log_p.max(axis=0)
-            np.maximum(log_p, -1e30, out=log_p)  # so that 0 · log 0 is 0
             chosen = log_p[proba[rows].argmax(axis=1), np.arange(len(rows))]
             stability[rows] = np.count_nonzero(chosen == 0, axis=1) / self.n_draws
-            p = np.exp(np.maximum(log_p, -60))  # subnormal numbers are slow
+            clipped = log_p.clip(-60, 0)  # subnormal numbers are slow, and 0 · log 0 must be 0
+            p = np.exp(clipped)
             total = p.sum(axis=0, dtype=float)  # single precision would round 1 − 10⁻⁸ to 1
-            p /= total.astype(p.dtype)
-            log_p -= np.log(total).astype(p.dtype)
-            mean_entropy = -np.vecdot(p, np.maximum(log_p, -60)).sum(axis=0) / self.n_draws
+            log_total = np.log(total).astype(p.dtype)
+            p *= 1 / total.astype(p.dtype)
+            mean_entropy = log_total.mean(axis=1) - np.vecdot(p, clipped).sum(0) / self.n_draws
             epistemic[rows] = entr(p.mean(axis=2).astype(float)).sum(axis=0) - mean_entropy
-            bounds[:, rows] = np.exp(_interval(log_p, prob)).mT
+            if len(log_p) == 2:  # one interval, on the log odds, serves both classes
+                odds = _interval(log_p[1] - log_p[0], prob)
+                bounds[:, rows] = expit(np.stack([-odds[::-1], odds], axis=2))
+            else:
+                log_p -= log_total
+                bounds[:, rows] = np.exp(_interval(log_p, prob)).mT
 
         self._visit(X, proba, summarise)
         entropy = entr(proba).sum(axis=1)
@@ -122,8 +127,10 @@ def check_prob(prob: float) -> None:
 
 
 def _interval(draws: Array, prob: float) -> Array:
-    """The equal-tailed bounds along the last axis, which is sorted in place: that is faster than
-    `np.quantile`."""
-    draws.sort(axis=-1)
+    """The equal-tailed bounds along the last axis, which is reordered in place."""
+    # NumPy selects one rank at a time far faster than it sorts, or selects two.
     outside = round((1 - prob) / 2 * (draws.shape[-1] - 1))
-    return np.array([draws[..., outside], draws[..., -1 - outside]], dtype=float)
+    draws.partition(outside)
+    lower, rest = draws[..., outside].copy(), draws[..., outside:]
+    rest.partition(-1 - outside)
+    return np.array([lower, rest[..., -1 - outside]], dtype=float)

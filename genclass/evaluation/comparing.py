@@ -1,7 +1,5 @@
 """Score many classifiers on the same held-out rows."""
 
-import warnings
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +7,7 @@ import numpy as np
 from genclass.classifiers.base import Seed
 from genclass.classifiers.schema import Table
 from genclass.core.errors import NotEstimableError
+from genclass.core.rows import Array
 from genclass.evaluation.candidates import Models
 from genclass.evaluation.comparison import Comparison
 from genclass.evaluation.folds import Folds, group_codes
@@ -76,11 +75,8 @@ def compare(
     ]
     outcomes = dict(zip(entries, in_processes(_score, tasks, n_jobs, "Comparing"), strict=True))
 
-    given = (warning for outcome in outcomes.values() for warning in outcome.warnings)
-    for message, category in dict.fromkeys(given):
-        warnings.warn(message, category, stacklevel=2)
-    results = {name: o.result for name, o in outcomes.items() if o.result is not None}
-    errors = {name: o.error for name, o in outcomes.items() if o.error is not None}
+    results = {name: o for name, o in outcomes.items() if isinstance(o, HeldOut)}
+    errors = {name: o for name, o in outcomes.items() if isinstance(o, Exception)}
     if not results and not any(isinstance(error, NotEstimableError) for error in errors.values()):
         raise next(iter(errors.values()))  # the fault is then in the input, not in a model
     slow = [name for name, error in errors.items() if isinstance(error, TooManyRefits)]
@@ -100,8 +96,8 @@ def compare(
         method="leave-one-out" if folds is None else folds.method,
         seed=seed,
         study=study,
-        _entries=entries,
-        _fitted={name: model for name, model in fitted.items() if model is not None},
+        entries=entries,
+        fitted={name: model for name, model in fitted.items() if model is not None},
     )
 
 
@@ -112,27 +108,16 @@ def seed_of(random_state: Seed) -> int:
     return int(np.random.default_rng(random_state).integers(2**31))
 
 
-@dataclass
-class _Outcome:
-    result: HeldOut | None = None
-    error: Exception | None = None
-    warnings: list[tuple[str, type[Warning]]] = field(default_factory=list)
-
-
 def _score(
-    model: Any, X: Table, y: Any, classes: Any, folds: Folds | None, most_refits: float
-) -> _Outcome:
-    outcome = _Outcome()
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            if folds is None:
-                outcome.result = with_in_sample(left_out(model, X, y, most_refits), X, y)
-            else:
-                outcome.result = folds.held_out(model, X, y, classes)
-            if np.isnan(outcome.result.log_proba).any():
-                raise ValueError("It gave NaN for some probabilities.")
-        except (ValueError, TypeError, AttributeError, MemoryError, np.linalg.LinAlgError) as error:
-            outcome.result, outcome.error = None, error
-    outcome.warnings = [(str(warning.message), warning.category) for warning in caught]
-    return outcome
+    model: Any, X: Table, y: Array, classes: Array, folds: Folds | None, most_refits: float
+) -> HeldOut | Exception:
+    try:
+        if folds is None:
+            result = with_in_sample(left_out(model, X, y, most_refits), X, y)
+        else:
+            result = folds.held_out(model, X, y, classes)
+    except (ValueError, TypeError, AttributeError, MemoryError, np.linalg.LinAlgError) as error:
+        return error
+    if np.isnan(result.log_proba).any():
+        return ValueError("It gave NaN for some probabilities.")
+    return result

@@ -50,18 +50,18 @@ class Comparison:
     method: str
     seed: int
     study: Study
-    _entries: dict[str, tuple[Any, Table]]
-    _fitted: dict[str, Any]
+    entries: dict[str, tuple[Any, Table]]  # each model unfitted, with the table that it saw
+    fitted: dict[str, Any]  # those that have been fitted to all rows so far
 
     def model(self, name: str) -> Any:
         """That classifier, fitted to all the rows."""
-        if name not in self._fitted:
-            self._fitted[name] = clone(self._entries[name][0]).fit(*self.data(name))
-        return self._fitted[name]
+        if name not in self.fitted:
+            self.fitted[name] = clone(self.entries[name][0]).fit(*self.data(name))
+        return self.fitted[name]
 
     def data(self, name: str) -> tuple[Table, Any]:
         """X and y as that classifier saw them."""
-        return self._entries[name][1], self.study.y
+        return self.entries[name][1], self.study.y
 
     @property
     def conclusion(self) -> str:
@@ -106,14 +106,15 @@ class Comparison:
         return (
             f"{n:,} rows, {d:,} feature{'s' * (d != 1)}, {len(self.study.classes)} classes. "
             f"Scored by {self.method}{f' on {tested:,} rows' * (tested != n)}: elpd is the summed "
-            "log probability of the true class, so higher is better."
+            "log probability of the true class, so higher is better. A gap counts as noise unless "
+            "it exceeds both 4 and two standard errors."
         )
 
     @property
     def notes(self) -> list[str]:
         """Why models failed or sat out, and how each run of NUTS went."""
         notes = [f"{name}: {note}" for name, note in self.table["note"].items() if note]
-        for name, model in self._fitted.items():
+        for name, model in self.fitted.items():
             if getattr(model, "inference_", None) == "nuts":
                 run = model.convergence_
                 notes.append(

@@ -35,14 +35,14 @@ class Diagnosis:
     @property
     def problems(self) -> list[str]:
         """The names of the checks that failed."""
-        return [name for name, mark, _ in self._lines() if mark == "FAILED"]
+        return [name for name, mark, _ in self.lines() if mark == "FAILED"]
 
     def __repr__(self) -> str:
         lines = (
             textwrap.fill(
                 verdict, 100, initial_indent=f"{mark:8}{name:19}", subsequent_indent=" " * 27
             )
-            for name, mark, verdict in self._lines()
+            for name, mark, verdict in self.lines()
         )
         return "\n".join([self._title(), *lines])
 
@@ -50,14 +50,14 @@ class Diagnosis:
         cell = '<td style="text-align: left">{}</td>'.format
         rows = (
             f"<tr>{cell(mark)}{cell(escape(name))}{cell(escape(verdict))}</tr>"
-            for name, mark, verdict in self._lines()
+            for name, mark, verdict in self.lines()
         )
         return f"<div><p><b>{escape(self._title())}</b></p><table>{''.join(rows)}</table></div>"
 
     def _title(self) -> str:
         return f"{self.model}: {len(self.problems)} of {self.checks['ok'].count()} checks failed"
 
-    def _lines(self) -> list[tuple[str, str, str]]:
+    def lines(self) -> list[tuple[str, str, str]]:
         marks = ["skipped" if ok is pd.NA else "ok" if ok else "FAILED" for ok in self.checks["ok"]]
         return list(zip(self.checks.index, marks, self.checks["verdict"], strict=True))
 

@@ -21,7 +21,7 @@ _MOST_FEATURES = 40
 def ranked(comparison: Comparison, kind: type = object) -> list[str]:
     """The scored models of this kind, best first."""
     names = comparison.table.dropna(subset="elpd").index
-    return [name for name in names if isinstance(comparison._entries[name][0], kind)]
+    return [name for name in names if isinstance(comparison.entries[name][0], kind)]
 
 
 def best_in_words(comparison: Comparison) -> str:
@@ -71,7 +71,7 @@ def scores(comparison: Comparison) -> list[dict[str, Any]]:
 def diagnoses(comparison: Comparison) -> dict[str, Diagnosis | str]:
     """Of the best generative model and of those that ran NUTS; or why there is none."""
     names = ranked(comparison, GenerativeClassifier)
-    sampled = [n for n in names if getattr(comparison._fitted.get(n), "inference_", "") == "nuts"]
+    sampled = [n for n in names if getattr(comparison.fitted.get(n), "inference_", "") == "nuts"]
     results: dict[str, Diagnosis | str] = {}
     for name in dict.fromkeys(names[:1] + sampled):
         try:
@@ -105,7 +105,7 @@ def data(comparison: Comparison) -> dict[str, Any]:
 
 def models(comparison: Comparison) -> dict[str, str]:
     """Each model's constructor call."""
-    entries = comparison._entries
+    entries = comparison.entries
     return {name: " ".join(repr(entries[name][0]).split()) for name in comparison.table.index}
 
 
