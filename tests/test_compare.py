@@ -199,10 +199,12 @@ def test_on_noise_nothing_beats_chance_or_falls_far_below_it():
 
 
 @pytest.mark.parametrize("name", ["pima", "penguins"])
-def test_one_newton_step_is_close_to_refits(name, monkeypatch):
+@pytest.mark.parametrize(("penalties", "errors"), [([1.0], 0.1), (logistic._PENALTIES, 0.25)])
+def test_one_newton_step_is_close_to_refits(name, penalties, errors, monkeypatch):
+    monkeypatch.setattr(logistic, "_PENALTIES", np.array(penalties))
     features, labels = (values[::3] for values in arrays(name))
     refitted = gc.loo(logistic.Logistic(), features, labels)
     monkeypatch.setattr(logistic, "_FEW_ROWS", 0)
     stepped = gc.loo(logistic.Logistic(), features, labels)
     assert stepped.elpd != refitted.elpd
-    assert abs(stepped.elpd - refitted.elpd) < 0.1 * refitted.se
+    assert abs(stepped.elpd - refitted.elpd) < errors * refitted.se

@@ -135,7 +135,7 @@ def test_the_strengths_follow_the_data():
     assert chosen(gc.BayesianLDA, noise + 5 * y[:, None]).mean_strength < 0.5
     assert chosen(gc.BayesianLDA, noise).covariance_strength > 30
     assert chosen(gc.BayesianLDA, noise + 5 * noise[:, :1]).covariance_strength < 3
-    assert chosen(gc.BayesianQDA, noise).covariance_strength > 20
+    assert chosen(gc.BayesianQDA, noise).covariance_strength > 12  # its cap is 40 / 3
     assert chosen(gc.BayesianQDA, noise * 3.0 ** y[:, None]).covariance_strength < 5
 
 

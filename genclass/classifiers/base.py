@@ -1,6 +1,5 @@
 """What all the classifiers share: reading a table, and Bayes' rule on K class densities."""
 
-import warnings
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -27,7 +26,7 @@ from genclass.classifiers.labels import (
 from genclass.classifiers.schema import Schema, Table, as_table, is_dask
 from genclass.core.columns import Columns
 from genclass.core.densities import ClassDensities
-from genclass.core.errors import DataError, listed
+from genclass.core.errors import DataError, listed, warn
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule, require_finite
@@ -113,7 +112,7 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
             cause = "constant" + " or a combination of others" * (
                 self.columns_.loadings is not None
             )
-            warnings.warn(f"Ignoring {ignored}: {cause}, so without information.", stacklevel=2)
+            warn(f"Ignoring {ignored}: {cause}, so without information.")
         return self
 
     def _fit_table(self, X: Table, y: Any, sample_weight: Any) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from genclass.classifiers.naive import NaiveBayes, check_number
+from genclass.classifiers.plug_in import check_ddof
 from genclass.core.bandwidths import RULES, Bandwidth
 from genclass.core.errors import NotEstimableError, listed
 from genclass.core.moments import Moments
@@ -35,10 +36,7 @@ class NaivePlugIn(NaiveBayes):
             )
         check_number("adjust", self.adjust)
         check_number("smoothing", self.smoothing, zero=True)
-        if self.ddof not in (0, 1):
-            raise ValueError(
-                f"ddof must be 1 (unbiased, as in R) or 0 (maximum likelihood), not {self.ddof!r}."
-            )
+        check_ddof(self.ddof)
 
     def _estimator(self) -> Estimator:
         rule = self.bandwidth if isinstance(self.bandwidth, str) else float(self.bandwidth)

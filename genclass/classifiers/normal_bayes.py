@@ -1,7 +1,5 @@
 """The Bayesian form of the normal models."""
 
-import warnings
-
 import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
@@ -13,7 +11,7 @@ from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Normal
 from genclass.core.elliptical_draws import EllipticalDraws
 from genclass.core.em import columns_in_use
-from genclass.core.errors import NotEstimableError
+from genclass.core.errors import NotEstimableError, warn
 from genclass.core.leave_one_out import left_out_conjugate
 from genclass.core.moments import Moments
 from genclass.core.priors import ConjugatePrior, ReferencePrior
@@ -55,10 +53,9 @@ class NormalBayes(NormalParameters, EllipticalBayes, MomentClassifier):
             moments = self._completed(rows).moments()
             self.prior_, self.law_ = self._choose_prior(moments)
             if not self.needs_sampling:
-                warnings.warn(
+                warn(
                     f"{cause}, so the posterior is not conjugate: sampling it by NUTS, which takes "
-                    "longer. Set inference='nuts' to do so without this notice.",
-                    stacklevel=5,
+                    "longer. Set inference='nuts' to do so without this notice."
                 )
             from genclass.mcmc.likelihoods import normal_with_holes
 

@@ -1,6 +1,5 @@
 """From the user's array or frame to a numeric matrix, the same way at fit and at prediction."""
 
-import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +9,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from genclass.classifiers.labels import distinct
-from genclass.core.errors import listed
+from genclass.core.errors import listed, warn
 from genclass.core.rows import Array
 
 type Table = Any  # an array, or a pandas or polars frame
@@ -85,10 +84,9 @@ class Schema:
         codes, found = pd.factorize(column)
         known = {level: code for code, level in enumerate(self.levels[name].tolist())}
         if unseen := [value for value in found.tolist() if value not in known]:
-            warnings.warn(
+            warn(
                 f"Column {name!r} has the value {listed(unseen)}, not seen in training. It is "
-                "treated as missing.",
-                stacklevel=2,
+                "treated as missing."
             )
         return np.array([*(known.get(value, np.nan) for value in found.tolist()), np.nan])[codes]
 

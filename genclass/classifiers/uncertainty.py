@@ -1,6 +1,5 @@
 """Intervals on class probabilities, for every classifier with a posterior."""
 
-import warnings
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.labels import ClassPrior
 from genclass.classifiers.schema import Table
+from genclass.core.errors import warn
 from genclass.core.intervals import ProbabilityDraws, check_prob
 from genclass.core.posterior import WeightedPosterior
 from genclass.core.resources import require_memory
@@ -101,11 +101,10 @@ class Uncertainty(GenerativeClassifier):
         observed = self.columns_.take(matrix).astype(float, copy=False)
         effective = self.posterior_.effective_draws(observed, draws.rule.class_prior)
         if few := np.count_nonzero(effective < ENOUGH_DRAWS):
-            warnings.warn(
+            warn(
                 f"For {few:,} of {len(matrix):,} rows, fewer than {ENOUGH_DRAWS} effective draws "
                 f"count (at worst {effective.min():.0f}), so their intervals are rough. Fit with "
-                "more draws, or with a conjugate prior, whose intervals are exact.",
-                stacklevel=3,
+                "more draws, or with a conjugate prior, whose intervals are exact."
             )
         return {"effective_draws": effective}
 

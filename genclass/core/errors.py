@@ -1,6 +1,9 @@
 """Faults in the data, raised by position in the core and given their names by the classifier."""
 
+import os
+import warnings
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from genclass.core.rows import Array
@@ -26,6 +29,11 @@ class DataError(ValueError):
 
 class NotEstimableError(DataError):
     """The rows do not determine this model. More rows, or another model, would."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the user's line, however deep inside genclass the cause was found."""
+    warnings.warn(message, category, skip_file_prefixes=(f"{Path(__file__).parents[1]}{os.sep}",))
 
 
 def listed(items: Iterable[Any], most: int = 8) -> str:

@@ -3,13 +3,12 @@
 Each cycle extrapolates along two steps (SQUAREM; Varadhan and Roland 2008).
 """
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 
 from genclass.core.elliptical import Normal
-from genclass.core.errors import NotEstimableError
+from genclass.core.errors import NotEstimableError, warn
 from genclass.core.matrices import Dense
 from genclass.core.rows import Array
 
@@ -42,10 +41,9 @@ def settle(step: Callable[[Normal], Normal], start: Normal, tolerance: float = T
         model, here = (landed, landing) if sound else (model, twice)
         longest = max(longest, 4 * length) if sound else max(length / 4, 1)
     if np.abs(change).max() > np.sqrt(tolerance):
-        warnings.warn(
+        warn(
             "EM has not settled: the rows say very little about some of the covariances. Leave "
-            "out the columns with the fewest values, or use a model that shrinks, such as RDA.",
-            stacklevel=2,
+            "out the columns with the fewest values, or use a model that shrinks, such as RDA."
         )
     return model
 

@@ -7,6 +7,8 @@ from typing import Any
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
+from genclass.core.errors import warn
+
 
 def progress[T](items: Iterable[T], total: int, label: str) -> Iterable[T]:
     """A bar on standard error, if that is a terminal and the work takes a while."""
@@ -20,7 +22,7 @@ def in_processes[R](
     jobs = (delayed(_with_warnings)(work, *task) for task in tasks)
     outcomes = list(progress(Parallel(n_jobs, return_as="generator")(jobs), len(tasks), label))
     for message, category in dict.fromkeys(w for _, given in outcomes for w in given):
-        warnings.warn(message, category, stacklevel=3)
+        warn(message, category)
     return [result for result, _ in outcomes]
 
 

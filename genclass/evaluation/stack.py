@@ -1,6 +1,5 @@
 """Several classifiers, calibrated and weighted into one."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -26,7 +25,7 @@ from genclass.classifiers.normal import (
     BayesianQDA,
 )
 from genclass.classifiers.schema import Table, as_table, has_factors
-from genclass.core.errors import NotEstimableError
+from genclass.core.errors import NotEstimableError, warn
 from genclass.core.priors import ConjugatePrior
 from genclass.core.rows import Array
 from genclass.core.rule import log, log_posterior
@@ -229,7 +228,7 @@ def _left_out(members: Mapping[str, Any], X: Table, y: Array) -> dict[str, HeldO
     if not results:
         raise next(iter(errors.values()))
     for name, cause in errors.items():
-        warnings.warn(f"Stack leaves out {name}. {cause}", stacklevel=3)
+        warn(f"Stack leaves out {name}. {cause}")
     return results
 
 
