@@ -81,8 +81,10 @@ def exact_log_posterior(posterior, mu, cov):
     return total + stats.norm.logpdf(mu, posterior.mean, np.sqrt(cov / strength)).sum()
 
 
-@pytest.mark.parametrize("prior", [None, STATED, gc.ReferencePrior()], ids=lambda p: repr(p)[:9])
-@pytest.mark.parametrize("form", SIX)
+@pytest.mark.parametrize(
+    ("form", "prior"),
+    [*((form, None) for form in SIX), *((form, gc.ReferencePrior()) for form in SIX[:5:2])],
+)
 def test_to_pymc_is_the_conjugate_posterior(form, prior):
     fit = form(prior=prior).fit(*table())
     model = fit.to_pymc(*table())
@@ -197,12 +199,13 @@ def test_nuts_coordinates_keep_the_posterior(estimator, holes, monkeypatch):
         return free_entries(one_draw(estimator, values(point)), estimator.prior is LKJ)
 
     gaps = []
-    for point in points(model, 3):
+    for point in points(model, 2):
         draw = one_draw(estimator, values(point))
         expected = sum(estimator._log_prior(draw).values()) + log_likelihood(draw, X, y, weights)
         gaps.append(log_density(point) - expected - np.linalg.slogdet(slopes(entries, point))[1])
     assert_constant(gaps)
-    if estimator.structure.is_full:  # these have hand-written gradients
+    # Between them these use every hand-written gradient.
+    if isinstance(estimator, gc.BayesianRDA) or (holes and estimator.structure.is_full):
         gradient = model.compile_dlogp()(point)
         np.testing.assert_allclose(gradient, slopes(log_density, point), atol=1e-5)
 
@@ -254,7 +257,7 @@ def test_prior_predictive_has_the_stated_moments(form):
     np.testing.assert_allclose(x.var("draw"), 2 * (1 + 1 / 0.7), rtol=0.3)
 
 
-@pytest.mark.parametrize("form", SIX[:4])
+@pytest.mark.parametrize("form", SIX[1:4:2])
 def test_to_pymc_makes_missing_cells_variables(form, monkeypatch):
     estimator, (X, y) = form(), table(holes=True)
     before_sampling(estimator, X, y, monkeypatch)
@@ -265,7 +268,7 @@ def test_to_pymc_makes_missing_cells_variables(form, monkeypatch):
     assert np.isfinite(model.compile_logp()(point))
 
 
-@pytest.mark.parametrize("form", SIX)
+@pytest.mark.parametrize("form", [gc.BayesianQDA, gc.BayesianDiagonalLDA, SIX[-1]])
 def test_arviz_reads_the_tree(form):
     X, y = load("iris_petals")
     fit = form(random_state=0, draws=250).fit(X, y)

@@ -16,10 +16,10 @@ import pytensor
 import pytensor.tensor as pt
 from nutpie.compile_pymc import CompiledPyMCModel
 from pymc.initial_point import make_initial_point_expression
-from pytensor.compile import SharedVariable
 from pytensor.graph import ancestors, graph_replace, rewrite_graph
 from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_funcify_ensure_cache
+from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from genclass.core.rows import Array
 
@@ -115,7 +115,7 @@ class Native:
 
 def _unshared(outputs: list[Any], slots: dict[str, Any]) -> list[Any]:
     """With plain inputs for the data, and constants for other shared values, such as dims."""
-    shared = [v for v in ancestors(outputs) if isinstance(v, SharedVariable)]
+    shared = [v for v in ancestors(outputs) if isinstance(v, TensorSharedVariable)]
     new = {v: slots[v.name] if v.name in slots else pt.constant(v.get_value()) for v in shared}
     return graph_replace(outputs, list(new.items()))
 
