@@ -14,6 +14,8 @@ from genclass.core.rows import Array
 _STEPS = np.linspace(0, 1, 32)
 _MEAN_STRENGTHS = 1e-3 * 1e4**_STEPS  # up to 10: more would merge classes that are merely close
 _FIRM = 4.0  # the strength from which on a class's precision is centred on the shared one
+# Set by simulated coverage: more fails classes of unequal covariance, and less fails equal ones.
+_LEAST_IF_FULL = 3.2
 
 
 def complete(prior: ConjugatePrior, moments: Moments) -> ConjugatePrior:
@@ -89,7 +91,9 @@ def _per_class(prior: ConjugatePrior, moments: Moments, shared: Matrix) -> tuple
     if strength is None:
         rows = moments.count[moments.count > 0].mean()
         plenty = 5 * (p + 3)  # rows a class, from which on it may overrule the others
-        least = (3 if moments.structure.is_full else _FIRM) * min(1, plenty / rows) ** 2
+        least = (_LEAST_IF_FULL if moments.structure.is_full else _FIRM) * min(
+            1, plenty / rows
+        ) ** 2
         # The centre has seen each class already. Trusted further, it makes intervals too short.
         grid = _between(least, max(rows / 3, moments.n_features / 5, _FIRM))
         evidence = [
