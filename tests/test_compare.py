@@ -174,7 +174,9 @@ def test_text_and_holes_need_no_preparation():
         result.table.dropna(subset="elpd").index
     )
     assert "values are missing" in result.skipped["bayesian-lda"]
-    assert "refit" in result.skipped["lda"]
+    assert "cv=10" in result.skipped["lda"]
+    assert "stack" in result.table.index
+    assert "did not take part" in result.conclusion
 
 
 def test_the_bayesian_forms_take_part_on_wide_data():

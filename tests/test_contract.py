@@ -147,3 +147,16 @@ def test_the_exact_path_loads_no_heavy_library():
         "print([m for m in sys.modules if m.startswith(('pymc', 'arviz', 'matplotlib', 'dask'))])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_nothing_but_dask_input_needs_the_optional_packages(tmp_path):
+    script = (
+        "import sys\n"
+        "sys.modules.update(dask=None, distributed=None, polars=None)\n"
+        "import genclass as gc\n"
+        "[getattr(gc, name) for name in gc.__all__]\n"
+        "iris = gc.datasets.iris()\n"
+        "gc.save(gc.BayesianLDA(formula='Species ~ .').fit(iris), 'model.nc')\n"
+        "print(gc.load('model.nc').score(iris))"
+    )
+    assert float(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)) == 0.98

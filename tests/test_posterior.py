@@ -150,6 +150,14 @@ def test_many_rows_overrule_the_default_prior_in_a_tight_class(twin, plug_in):
     )
 
 
+def test_one_strong_feature_among_weak_ones_keeps_its_variance():
+    y = np.repeat([0, 1], 100)
+    X = np.random.default_rng(0).normal(size=(len(y), 9))
+    X[:, 0] += 3 * y
+    expected = gc.LDA().fit(X, y).variances_
+    np.testing.assert_allclose(gc.BayesianLDA().fit(X, y).variances_, expected, rtol=0.05)
+
+
 @pytest.mark.parametrize(
     ("prior", "message"),
     [

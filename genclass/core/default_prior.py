@@ -69,12 +69,17 @@ def _stated_covariance(prior: ConjugatePrior, moments: Moments) -> Matrix | None
 
 
 def _unit(moments: Moments, dof: Array) -> Matrix:
-    """Variances halfway, on the log scale, between those within the classes and over all rows.
+    """The variances within the classes, moved toward those over all rows if the rows are few.
 
-    With few rows, a feature whose spread within the classes looks small is often just lucky.
+    A feature whose spread within the classes looks small is then often just lucky.
     """
     within = (moments.within.diagonal + moments.total_variance) / (dof + 1)  # never zero
-    return Diagonal(np.sqrt(within) * np.sqrt(moments.total_variance))
+    return Diagonal(within * (moments.total_variance / within) ** (_fading(dof + 1, 50) / 2))
+
+
+def _fading(rows: Any, plenty: float) -> Any:
+    """1 up to `plenty` rows, and then quickly less."""
+    return np.minimum(1, plenty / rows) ** 2
 
 
 def _per_class(prior: ConjugatePrior, moments: Moments, shared: Matrix) -> tuple[Matrix, float]:
@@ -91,9 +96,8 @@ def _per_class(prior: ConjugatePrior, moments: Moments, shared: Matrix) -> tuple
     if strength is None:
         rows = moments.count[moments.count > 0].mean()
         plenty = 5 * (p + 3)  # rows a class, from which on it may overrule the others
-        least = (_LEAST_IF_FULL if moments.structure.is_full else _FIRM) * min(
-            1, plenty / rows
-        ) ** 2
+        least = _LEAST_IF_FULL if moments.structure.is_full else _FIRM
+        least *= _fading(rows, plenty)
         # The centre has seen each class already. Trusted further, it makes intervals too short.
         grid = _between(least, max(rows / 3, moments.n_features / 5, _FIRM))
         evidence = [

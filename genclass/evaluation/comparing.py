@@ -92,7 +92,8 @@ def compare(
         pairs=pair_table(points, unfitted, groups),
         pointwise=points,
         failures=failures,
-        skipped=chosen.skipped | dict.fromkeys(slow, "needs a refit for every row"),
+        skipped=chosen.skipped
+        | dict.fromkeys(slow, "slow to leave out row by row, unlike with cv=10"),
         method="leave-one-out" if folds is None else folds.method,
         seed=seed,
         study=study,

@@ -79,7 +79,9 @@ class Comparison:
         else:
             lead, error = -rest["elpd_diff"].iloc[0], rest["dse"].iloc[0]
             text = f"{best} predicts best, ahead of {rest.index[0]} by {lead:.1f} ± {error:.1f}."
-        return " ".join([text, *self._on_twins()])
+        absent = [name for name in ("lda", "bayesian-lda") if name in self.skipped]
+        caveat = [f"{_joined(absent)} did not take part: see the notes."] if absent else []
+        return " ".join([text, *self._on_twins(), *caveat])
 
     def _on_twins(self) -> list[str]:
         if self.pairs.empty:

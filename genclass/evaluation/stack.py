@@ -34,6 +34,7 @@ from genclass.evaluation.held_out import HeldOut, floored, log_proba, take
 from genclass.evaluation.leave_one_out import TooManyRefits, left_out
 
 _FOLDS = 5
+_MANY_CELLS = 100_000  # from which on six fits are too slow for a default
 
 
 class Stack(ClassifierMixin, BaseEstimator):
@@ -158,7 +159,7 @@ class Stack(ClassifierMixin, BaseEstimator):
         Temperatures and weights come from a stack that was fitted without the row's whole fold.
         """
         X, y = as_table(X), np.asarray(self.labels_of(X, y))
-        if len(y) > most_refits:
+        if len(y) > most_refits and X.size > _MANY_CELLS:
             raise TooManyRefits
         results = _left_out(self.members_, X, y)
         fold, scores = np.arange(len(y)) % _FOLDS, np.empty((len(y), len(self.classes_)))

@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import is_dataclass
 from functools import cache
 from importlib import import_module
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 
 from genclass import classifiers, core
 from genclass.classifiers import catalogue
@@ -37,7 +37,8 @@ def _package_modules() -> list[str]:
     return [
         import_module(module.name).__name__
         for package in (core, classifiers)
-        for module in iter_modules(package.__path__, f"{package.__name__}.")
+        for module in walk_packages(package.__path__, f"{package.__name__}.")
+        if not module.name.endswith(".dask_blocks")  # Dask is optional
     ]
 
 
