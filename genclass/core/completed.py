@@ -98,6 +98,6 @@ def _median(X: Array, default: Array) -> Array:
 
 def _weights(distances: Array, observed: Array, repeats: Array, dof: Array) -> Array:
     """(ν + d) / (ν + distance) for each row, with the likeliest ν."""
-    fit = student_log_density(distances, np.zeros(1), dof[:, None], np.maximum(observed, 1))  # type: ignore[arg-type]
+    fit = student_log_density(distances, np.zeros(1), dof[:, None], np.maximum(observed, 1))
     likeliest = dof[(fit @ repeats).argmax()]
     return (likeliest + observed) / (likeliest + distances)
