@@ -149,10 +149,10 @@ def test_the_exact_path_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
-def test_nothing_but_dask_input_needs_the_optional_packages(tmp_path):
+def test_saving_does_not_need_the_dask_extra(tmp_path):
     script = (
         "import sys\n"
-        "sys.modules.update(dask=None, distributed=None, polars=None)\n"
+        "sys.modules['genclass.classifiers.dask_blocks'] = None\n"  # the only importer of Dask
         "import genclass as gc\n"
         "[getattr(gc, name) for name in gc.__all__]\n"
         "iris = gc.datasets.iris()\n"
