@@ -149,6 +149,15 @@ def test_a_seed_repeats_the_run_in_any_number_of_processes():
         ({"y": y[1:]}, "149 labels"),
         ({"X": X.to_numpy(), "formula": "a ~ b"}, "data frame"),
         ({"X": X.replace(5.1, np.inf)}, "infinity"),
+        ({"y": "Species"}, "formula='Species ~ .'"),
+        ({"X": X.assign(when=pd.Timestamp("2020"))}, "'when' holds dates"),
+        (
+            {
+                "X": IRIS,
+                "models": [gc.LDA(formula="Species ~ ."), gc.LDA(formula="Sepal.Width ~ .")],
+            },
+            "different labels",
+        ),
         ({"cv": "five"}, "number of folds"),
         ({"cv": (range(100), range(90, 150))}, "also trains on"),
         ({"cv": RepeatedKFold()}, "none twice"),
@@ -183,6 +192,19 @@ def test_the_bayesian_forms_take_part_on_wide_data():
     features = np.random.default_rng(0).normal(size=(16, 600))
     table = gc.compare(features, np.arange(16) % 2).table
     assert table.loc[["bayesian-lda", "bayesian-qda", "logistic"], "elpd"].notna().all()
+
+
+def test_likely_slips_are_warned_about():
+    with pytest.warns(UserWarning, match="'name' differs in most rows"):
+        gc.compare(X.assign(name=X.index.astype(str)), y, "mixed-nb")
+    with pytest.warns(UserWarning, match="paired by position"):
+        gc.compare(X.iloc[::-1], y, "lda")
+
+
+def test_a_model_that_is_worse_than_guessing_is_named():
+    features = np.random.default_rng(0).normal(size=(24, 18))
+    notes = gc.compare(features, np.arange(24) % 2, ["lda", "bayesian-lda"]).notes
+    assert notes[0].endswith("guessing by the class shares: lda.")
 
 
 def test_a_warning_that_all_models_give_comes_once():

@@ -40,6 +40,15 @@ def test_text_and_holes_need_neither_preparation_nor_mcmc(name):
     assert stack.score(X.iloc[1::2], y[1::2]) > 0.93
 
 
+@pytest.mark.filterwarnings("error:Column")
+def test_a_level_of_incomplete_rows_only_is_not_called_unseen():
+    X, y = (values[::4].copy() for values in load("penguins_mixed"))
+    X.loc[X.index[1], ["island", "body_mass_g"]] = "Atlantis", np.nan
+    stack = gc.Stack().fit(X, y)
+    assert stack.score(X, y) > 0.95
+    assert stack.summary()["weight"].sum() == pytest.approx(1)
+
+
 def test_any_classifier_can_be_a_member_and_one_that_cannot_fit_sits_out():
     X, y = (values[::13] for values in arrays("iris"))
     with pytest.warns(UserWarning, match="leaves out qda"):

@@ -22,6 +22,7 @@ from genclass.classifiers.labels import (
     encode_labels,
     positions,
     require_classes,
+    warn_if_misaligned,
 )
 from genclass.classifiers.schema import Schema, Table, as_table, is_dask
 from genclass.core.columns import Columns
@@ -201,6 +202,7 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
         self, matrix: Array, X: Table, y: Any, sample_weight: Any
     ) -> tuple[Array, Rows]:
         """The labels that occur, and the rows of positive weight."""
+        warn_if_misaligned(X, y)
         classes, codes = encode_labels(self.labels_of(X, y))
         if len(codes) != len(matrix):
             raise ValueError(f"X has {len(matrix)} rows, but y has {len(codes)} labels.")

@@ -39,7 +39,8 @@ class EllipticalBayes(BayesianClassifier):
         if isinstance(self.prior, type) or not (known or callable(self.prior)):
             raise ValueError(
                 "prior must be None, ConjugatePrior(…), ReferencePrior(), LKJPrior(…) or a "
-                f"function that makes the PyMC variables, not {self.prior!r}."
+                f"function that makes the PyMC variables, not {self.prior!r}. For the "
+                "probabilities of the classes, use class_prior."
             )
         super()._check_parameters()
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from genclass.core.errors import NotEstimableError, listed
+from genclass.core.errors import NotEstimableError, listed, warn
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 
@@ -31,6 +31,15 @@ def encode_labels(y: Any) -> tuple[Array, Array]:
     dtype = np.min_scalar_type(-len(classes))
     codes = [positions(found, classes).astype(dtype).take(codes) for codes, found in runs]
     return classes, np.concatenate(codes)
+
+
+def warn_if_misaligned(X: Any, y: Any) -> None:
+    if isinstance(X, pd.DataFrame) and isinstance(y, pd.Series) and not X.index.equals(y.index):
+        if len(X) == len(y) and X.index.isin(y.index).all():
+            warn(
+                "X and y have the same index in another order, but are paired by position. If "
+                "the index should pair them, pass y.loc[X.index]."
+            )
 
 
 def distinct(labels: Array) -> Array:
@@ -117,6 +126,8 @@ def checked_class_prior(class_prior: ClassPrior, classes: Array) -> Array:
 
 
 def _as_vector(y: Any) -> Any:
+    if isinstance(y, str):
+        raise ValueError(f"y must hold the labels. To name their column, use formula='{y} ~ .'.")
     if isinstance(y, pd.Series | pd.Index | pd.Categorical):
         return y.to_numpy() if isinstance(y.dtype, np.dtype) else pd.Series(y).array
     values = np.asarray(y)

@@ -132,6 +132,14 @@ def has_factors(table: pd.DataFrame | Array) -> bool:
     return not all(is_numeric(frame.iloc[:, j]) for j in suspects)
 
 
+def require_no_dates(name: object, column: pd.Series) -> None:
+    if column.dtype.kind in "Mm":
+        raise ValueError(
+            f"Column {name!r} holds dates or times, which are not numeric. Convert it to numbers, "
+            "such as days since the first, or leave it out."
+        )
+
+
 def _has_names(table: pd.DataFrame | Array) -> bool:
     return isinstance(table, pd.DataFrame) and not isinstance(table.columns, pd.RangeIndex)
 
@@ -145,6 +153,7 @@ def _is_plain(table: pd.DataFrame | Array) -> bool:
 def _numbers(name: str, column: pd.Series) -> Array:
     if column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, as in column {name!r}.")
+    require_no_dates(name, column)
     observed = column.dropna() if column.dtype.kind not in "iufb" else column.iloc[:0]
     if len(observed) and (column.dtype != object or any(isinstance(v, str) for v in observed)):
         example = next((value for value in observed if isinstance(value, str)), observed.iloc[0])

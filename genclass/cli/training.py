@@ -14,7 +14,7 @@ from genclass.classifiers.formula_terms import ALIAS, parse
 from genclass.cli.features import MANY, feature, refuse_totals
 from genclass.cli.reading import ROW_NAMES, Cells, Source, find, no_such_columns, tidy
 from genclass.cli.values import MISSING, Notation, as_text
-from genclass.core.errors import listed
+from genclass.core.errors import listed, warn
 from genclass.core.rows import Array
 
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
@@ -151,6 +151,11 @@ def _labels(cells: Cells, name: str, notation: Notation, is_stated: bool) -> pd.
             f"Column {name!r} has {len(labels):,} different values, such as {listed(labels[:3])}, "
             "which do not look like classes. Name another column, or give this one to "
             "--categorical."
+        )
+    if marks := [label for label in labels if label in MISSING]:
+        warn(
+            f"{listed(marks)} in column {name!r} is read as a class. If it marks rows that have "
+            "no class, as in a file from R, delete those rows."
         )
     return y.astype(int if all(map(_WHOLE.fullmatch, labels)) else "str")
 

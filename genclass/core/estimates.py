@@ -76,7 +76,7 @@ def require_full_rank(covariance: Matrix, moments: Moments, code: int | None) ->
             f"{subject} ({rows:g} rows, {d} features): within {'the' if means == 1 else 'each'} "
             "class, {columns} "
             f"{'is' if len(columns) == 1 else 'are'} constant or determined by other columns. "
-            f"{remedies}, or leave those columns out.",
+            f"Leave out any that restates the label. {remedies} if they are real features.",
             code,
             columns,
         )

@@ -109,7 +109,7 @@ def _assumptions(
             misfit.shape,
             "No feature is more skewed or flat-topped than the model expects.",
             "In class {label}, {0} is skewed, has several modes or takes few values. Transform "
-            f"it, or try {twin}KernelNB or {twin}MixedNB.",
+            f"it, or try {twin}KernelNB, or the 'kernel' density in {twin}MixedNB.",
         )
     if pooled:
         separate = (

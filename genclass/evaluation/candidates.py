@@ -62,12 +62,12 @@ def candidates(models: Models, features: Table) -> Candidates:
 def _add_defaults(result: Candidates, features: Table) -> None:
     kind = "factors" if has_factors(features) else "numbers"
     can_dummy_code = kind == "numbers" or isinstance(features, pd.DataFrame)
-    names = [
-        name
-        for family in FAMILIES
-        if kind in family.suits and (can_dummy_code or "numbers" not in family.suits)
-        for name in family.forms
-    ]
+    names = []
+    for family in FAMILIES:
+        if kind in family.suits and (can_dummy_code or "numbers" not in family.suits):
+            names.extend(family.forms)
+        elif kind == "factors" and family.name not in result.models:
+            result.skipped[family.name] = "in either form, as some columns are not numeric"
     incomplete = bool(pd.isna(features).any(axis=None))
     for name in [*names, "logistic", "stack"]:
         if name in result.models:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 import xarray as xr
+from scipy.special import entr
 from sklearn.base import clone
 
 from genclass.classifiers.schema import Table
@@ -123,6 +124,13 @@ class Comparison:
                     f"{name}: sampled by NUTS, with R-hat at most {run.r_hat:.3f}, ESS at least "
                     f"{run.ess:,.0f} and {run.divergences:,} divergences."
                 )
+        shares = self.pointwise["observed"].to_series().value_counts(normalize=True)
+        guessing = entr(shares.to_numpy()).sum()
+        if worse := self.table.index[self.table["log_loss"] > 1.5 * guessing].tolist():
+            notes.append(
+                f"Overconfident, with a log loss far above the {guessing:.2f} of guessing by the "
+                f"class shares: {', '.join(worse)}."
+            )
         by_reason = defaultdict(list)
         for name, reason in self.skipped.items():
             by_reason[reason].append(name)

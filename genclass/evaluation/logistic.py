@@ -37,7 +37,10 @@ class Logistic(ClassifierMixin, BaseEstimator):
         numeric = np.array([is_numeric(column) for _, column in frame.items()])
         columns = make_column_transformer(
             (make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler()), numeric),
-            (OneHotEncoder(handle_unknown="ignore", sparse_output=False), ~numeric),
+            (
+                OneHotEncoder(handle_unknown="ignore", max_categories=100, sparse_output=False),
+                ~numeric,
+            ),
         )
         # On wide data, turn to the axes that the rows span: a ridge is the same in any rotation.
         self.encoder_ = make_pipeline(columns, PCA() if frame.shape[1] > len(frame) else None)

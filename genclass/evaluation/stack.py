@@ -1,5 +1,6 @@
 """Several classifiers, calibrated and weighted into one."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -17,6 +18,7 @@ from genclass.classifiers.labels import (
     checked_weights,
     encode_labels,
     require_classes,
+    warn_if_misaligned,
 )
 from genclass.classifiers.mixed import BayesianMixedNB
 from genclass.classifiers.normal import (
@@ -82,6 +84,7 @@ class Stack(ClassifierMixin, BaseEstimator):
         """Fit and calibrate the members. Weights count as repeated rows."""
         X = as_table(X)
         members = self._unfitted_members(X)
+        warn_if_misaligned(X, y)
         classes, codes = encode_labels(self.labels_of(X, y))
         if len(codes) != len(X):
             raise ValueError(f"X has {len(X)} rows, but y has {len(codes)} labels.")
@@ -136,7 +139,7 @@ class Stack(ClassifierMixin, BaseEstimator):
     def predict_log_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         """log p(k | x). `class_prior` replaces p(y), for a population with other class shares."""
         check_is_fitted(self)
-        scores = {name: log_proba(m, X, self.classes_) for name, m in self.members_.items()}
+        scores = {name: _log_proba(m, X, self.classes_) for name, m in self.members_.items()}
         return self._combine(scores, self, class_prior)
 
     def predict_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
@@ -153,6 +156,12 @@ class Stack(ClassifierMixin, BaseEstimator):
         rows_right = self.predict(X) == np.ravel(self.labels_of(X, y))
         return float(np.average(rows_right, weights=sample_weight))
 
+    def summary(self) -> pd.DataFrame:
+        """Each member's weight and temperature."""
+        check_is_fitted(self)
+        columns = {"weight": self.weights_, "temperature": self.temperatures_}
+        return pd.DataFrame(columns, pd.Index(list(self.members_), name="member"))
+
     def held_out(self, X: Table, y: Any, most_refits: float) -> HeldOut:
         """The members' leave-one-out probabilities, combined in a way that never saw the row.
 
@@ -165,7 +174,8 @@ class Stack(ClassifierMixin, BaseEstimator):
         fold, scores = np.arange(len(y)) % _FOLDS, np.empty((len(y), len(self.classes_)))
         for f in np.unique(fold):
             test, train = fold == f, np.flatnonzero(fold != f)
-            blind = Stack(self.members_).fit(take(X, train), y[train])
+            with warnings.catch_warnings(action="ignore"):  # they would be about the fold
+                blind = Stack(self.members_).fit(take(X, train), y[train])
             scores[test] = self._combine({n: r.log_proba[test] for n, r in results.items()}, blind)
         return HeldOut(scores, f"LOO, weights {_FOLDS}-fold", self)
 
@@ -241,14 +251,24 @@ def _left_out_where_usable(model: Any, X: Table, y: Array) -> HeldOut:
     if not usable.any() or len(encode_labels(y[usable])[0]) < len(classes):
         raise NotEstimableError("It learns from complete rows, and some class has none.")
     result = left_out(model, take(X, usable), y[usable])
-    scores = log_proba(result.model, X, classes)  # the other rows are new to it
+    scores = _log_proba(result.model, X, classes)  # the other rows are new to it
     scores[usable] = result.log_proba
     return replace(result, log_proba=scores)
 
 
+def _needs_complete_rows(model: Any) -> bool:
+    return getattr(model, "inference", None) == "exact" and model.structure.is_full
+
+
+def _log_proba(member: Any, X: Table, classes: Array) -> Array:
+    with warnings.catch_warnings():
+        if _needs_complete_rows(member):  # the stack may have seen the level in another row
+            warnings.filterwarnings("ignore", "Column .* not seen in training")
+        return log_proba(member, X, classes)
+
+
 def _usable_rows(model: Any, X: Table) -> Array:
-    """An exact posterior for a full covariance needs complete rows."""
-    if not (getattr(model, "inference", None) == "exact" and model.structure.is_full):
+    if not _needs_complete_rows(model):
         return np.ones(len(X), bool)
     if model.formula is not None and isinstance(X, pd.DataFrame):
         X = Design.of(model.formula, X, dummies=False).features(X)

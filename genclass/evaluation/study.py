@@ -9,8 +9,9 @@ import pandas as pd
 from sklearn.base import clone
 
 from genclass.classifiers.formulas import Design
-from genclass.classifiers.labels import encode_labels, require_classes
-from genclass.classifiers.schema import Table, as_table, has_factors
+from genclass.classifiers.labels import encode_labels, require_classes, warn_if_misaligned
+from genclass.classifiers.schema import Table, as_table, has_factors, is_numeric, require_no_dates
+from genclass.core.errors import listed, warn
 from genclass.core.rows import Array
 from genclass.evaluation.candidates import Candidates, Models, candidates
 from genclass.evaluation.logistic import Logistic
@@ -28,16 +29,25 @@ class Study:
     def of(cls, X: Table, y: Any, formula: str | None, models: Models) -> "Study":
         X = as_table(X)
         features: Table = X
+        responses = {}
         for stated in filter(None, [formula, *_own_formulas(models)]):
             if not isinstance(X, pd.DataFrame):
                 raise ValueError("A formula finds its columns by name, so X must be a data frame.")
             design = Design.of(stated, X, dummies=False)
-            if y is None and design.response is not None:
-                y = X[design.response]
+            if design.response in X:
+                responses[design.response] = X[design.response]
             if stated is formula:
                 features = design.features(X)
-                break
-            features = features.drop(columns=[design.response], errors="ignore")
+            elif formula is None:
+                features = features.drop(columns=[design.response], errors="ignore")
+        if len(responses) > 1:
+            raise ValueError(
+                f"The formulas name different labels, {listed(responses)}. Models can be compared "
+                "only on the same ones."
+            )
+        y = next(iter(responses.values()), None) if y is None else y
+        warn_if_misaligned(X, y)
+        _check_columns(features)
         if y is None:
             raise ValueError("Give the labels y, or a formula that names their column.")
         classes, codes = encode_labels(y)
@@ -71,6 +81,16 @@ class Study:
         if adapt and isinstance(self.features, pd.DataFrame) and has_factors(self.features):
             model.set_params(formula="~ .")  # dummy-codes the factors, where the model needs that
         return model, self.features
+
+
+def _check_columns(features: Table) -> None:
+    """Before any model spends minutes on a level for every row."""
+    if not has_factors(features):
+        return
+    for name, column in pd.DataFrame(features).items():
+        require_no_dates(name, column)
+        if not is_numeric(column) and column.nunique() > max(len(column) / 2, 20):
+            warn(f"Column {name!r} differs in most rows. Leave it out if it only names them.")
 
 
 def _own_formulas(models: Models) -> list[str | None]:
