@@ -11,10 +11,10 @@ import numpy as np
 from scipy import stats
 
 import genclass as gc
+from genclass.core.naive.spline_fit import RELUCTANCE, SplinePrior
+from genclass.core.naive.splines import N_WAVES
+from genclass.core.naive.tallied import NAIVE, TalliedMoments
 from genclass.core.rows import Rows
-from genclass.core.spline_fit import RELUCTANCE, SplinePrior
-from genclass.core.splines import N_WAVES
-from genclass.core.tallied import NAIVE, TalliedMoments
 from genclass.mcmc.kernel import sample_splines
 from genclass.mcmc.sampler import Settings
 

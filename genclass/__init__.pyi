@@ -20,10 +20,10 @@ from .classifiers.normal import IsotropicLDA as IsotropicLDA
 from .classifiers.normal import MinimumDistance as MinimumDistance
 from .classifiers.rda import RDA as RDA
 from .classifiers.student import StudentDA as StudentDA
+from .core.bayes.lkj import LKJPrior as LKJPrior
+from .core.bayes.priors import ConjugatePrior as ConjugatePrior
+from .core.bayes.priors import ReferencePrior as ReferencePrior
 from .core.errors import NotEstimableError as NotEstimableError
-from .core.lkj import LKJPrior as LKJPrior
-from .core.priors import ConjugatePrior as ConjugatePrior
-from .core.priors import ReferencePrior as ReferencePrior
 from .evaluation.comparing import compare as compare
 from .evaluation.comparison import Comparison as Comparison
 from .evaluation.decisions import decide as decide

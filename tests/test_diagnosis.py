@@ -10,7 +10,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import genclass as gc
 from benchmarks.diagnosis import simulate, stated
-from genclass.core.convergence import Convergence
+from genclass.core.bayes.convergence import Convergence
 from genclass.evaluation import assumptions
 from tests.tables import load
 

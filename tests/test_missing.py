@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import genclass as gc
-from genclass.core import fixed_point
+from genclass.core.plug_in import fixed_point
 from tests.tables import arrays
 
 FULL = [gc.LDA, gc.QDA]

@@ -12,7 +12,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 import genclass as gc
-from genclass.core.convergence import Convergence
+from genclass.core.bayes.convergence import Convergence
 from genclass.evaluation.importance import importance_left_out, pareto_smoothed
 from genclass.mcmc import sampler
 from tests.tables import arrays

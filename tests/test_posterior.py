@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import genclass as gc
-from genclass.core.evidence import scatter_evidence
+from genclass.core.bayes.evidence import scatter_evidence
 from genclass.core.matrices import Dense, Diagonal
 from genclass.core.structure import Structure
 from tests.tables import arrays

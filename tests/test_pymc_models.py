@@ -11,8 +11,8 @@ import pytest
 from scipy import stats
 
 import genclass as gc
-from genclass.core.elliptical_draws import EllipticalDraws
-from genclass.core.log_prior import log_prior
+from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.log_prior import log_prior
 from genclass.mcmc import sampler
 from tests.tables import load
 

@@ -7,8 +7,8 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_sample_weight_equivalence_on_dense_data
 
 import genclass as gc
-from genclass.core import friedman_search
-from genclass.core.friedman_search import SHRINKAGES, Search
+from genclass.core.plug_in import friedman_search
+from genclass.core.plug_in.friedman_search import SHRINKAGES, Search
 from genclass.core.rows import Rows
 from tests.tables import arrays
 

@@ -11,7 +11,7 @@ from scipy import integrate, stats
 from sklearn.base import clone
 
 import genclass as gc
-from genclass.core.splines import LogSplines
+from genclass.core.naive.splines import LogSplines
 from genclass.mcmc import kernel
 from genclass.mcmc.sampler import tensors
 from tests.tables import arrays, load

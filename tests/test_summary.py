@@ -9,8 +9,8 @@ from scipy import stats
 
 import genclass as gc
 from genclass.classifiers.catalogue import classifiers
-from genclass.core.convergence import Convergence
-from genclass.core.marginals import normal_quantiles
+from genclass.core.bayes.convergence import Convergence
+from genclass.core.bayes.marginals import normal_quantiles
 from tests.tables import load
 
 QUICK = {n: c for n, c in classifiers().items() if not getattr(c(), "needs_sampling", False)}

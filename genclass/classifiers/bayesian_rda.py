@@ -6,11 +6,11 @@ import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.normal_bayes import NormalBayes
+from genclass.core.bayes.hierarchy import Hierarchy, completed
+from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.columns import Columns
-from genclass.core.em import columns_in_use
-from genclass.core.hierarchy import Hierarchy, completed
 from genclass.core.moments import Moments
-from genclass.core.priors import ConjugatePrior
+from genclass.core.plug_in.em import columns_in_use
 from genclass.core.rows import Rows
 from genclass.core.structure import Structure
 

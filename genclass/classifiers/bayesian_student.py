@@ -11,14 +11,14 @@ from genclass.classifiers.elliptical_bayes import EllipticalBayes
 from genclass.classifiers.labels import ClassPrior
 from genclass.classifiers.parameters import StudentParameters
 from genclass.classifiers.student import StudentDA
-from genclass.core.completed import LIKELY_DOF, Completed
+from genclass.core.bayes.completed import LIKELY_DOF, Completed
+from genclass.core.bayes.priors import ReferencePrior
 from genclass.core.elliptical import Student
-from genclass.core.em import columns_in_use
-from genclass.core.priors import ReferencePrior
+from genclass.core.plug_in.em import columns_in_use
+from genclass.core.plug_in.student_em import tempered
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.core.structure import Structure
-from genclass.core.student_em import tempered
 
 
 class BayesianStudentDA(StudentParameters, EllipticalBayes):
@@ -111,7 +111,7 @@ class BayesianStudentDA(StudentParameters, EllipticalBayes):
         return Student(normal.means, normal.matrices, dof, np.ones(K))
 
     def _log_prior(self, sampled: Any) -> dict[str, Array]:
-        from genclass.core.log_prior import log_dof_prior
+        from genclass.core.bayes.log_prior import log_dof_prior
 
         terms = super()._log_prior(sampled)
         return terms | {"dof": log_dof_prior(sampled.dof)} if self.dof is None else terms

@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 from scipy import stats
 
+from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import log
-from genclass.core.sampled import SampledPosterior, Variable
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,14 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.labels import ClassPrior, positions
 from genclass.classifiers.parameters import NormalParameters
 from genclass.classifiers.schema import Table
-from genclass.core.discriminants import Boundary, DiscriminantScores, boundary, linear_weights
 from genclass.core.elliptical import Normal
-from genclass.core.fisher import Fisher
+from genclass.core.plug_in.discriminants import (
+    Boundary,
+    DiscriminantScores,
+    boundary,
+    linear_weights,
+)
+from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array
 from genclass.core.rule import log, require_finite
 

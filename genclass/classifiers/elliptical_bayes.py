@@ -8,13 +8,13 @@ import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
+from genclass.core.bayes.completed import Completed
+from genclass.core.bayes.default_prior import complete
+from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.lkj import LKJ, LKJPrior
+from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
 from genclass.core.columns import Columns
-from genclass.core.completed import Completed
-from genclass.core.default_prior import complete
-from genclass.core.elliptical_draws import EllipticalDraws
-from genclass.core.lkj import LKJ, LKJPrior
 from genclass.core.moments import Moments
-from genclass.core.priors import ConjugatePrior, ReferencePrior
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
@@ -94,7 +94,7 @@ class EllipticalBayes(BayesianClassifier):
     # The posterior in other forms
 
     def _log_prior(self, sampled: Any) -> dict[str, Array]:
-        from genclass.core.log_prior import log_prior
+        from genclass.core.bayes.log_prior import log_prior
 
         if callable(self.law_):
             from genclass.mcmc.custom import custom_log_prior
@@ -122,7 +122,7 @@ class EllipticalBayes(BayesianClassifier):
 
     def _prior_changes(self, rows: Rows, run: slice) -> Array | None:
         """log p₋ᵢ(θ_s) − log p(θ_s), (n, S, factors); NaN where the others give no prior."""
-        from genclass.core.log_prior import log_prior
+        from genclass.core.bayes.log_prior import log_prior
 
         fixed = callable(self.prior) or isinstance(self.prior, ReferencePrior)
         if fixed or len(rows) > _MOST_ROWS_TO_CHOOSE_AGAIN:

@@ -34,12 +34,13 @@ def encode_labels(y: Any) -> tuple[Array, Array]:
 
 
 def warn_if_misaligned(X: Any, y: Any) -> None:
-    if isinstance(X, pd.DataFrame) and isinstance(y, pd.Series) and not X.index.equals(y.index):
-        if len(X) == len(y) and X.index.isin(y.index).all():
-            warn(
-                "X and y have the same index in another order, but are paired by position. If "
-                "the index should pair them, pass y.loc[X.index]."
-            )
+    if not (isinstance(X, pd.DataFrame) and isinstance(y, pd.Series)) or X.index.equals(y.index):
+        return
+    if len(X) == len(y) and X.index.isin(y.index).all():
+        warn(
+            "X and y have the same index in another order, but are paired by position. If the "
+            "index should pair them, pass y.loc[X.index]."
+        )
 
 
 def distinct(labels: Array) -> Array:

@@ -12,14 +12,14 @@ import pandas as pd
 from genclass.classifiers.labels import distinct, positions
 from genclass.classifiers.on_moments import Batch, MomentClassifier
 from genclass.classifiers.schema import Table, as_table, column_names, is_numeric
-from genclass.core.discrete import Categorical
 from genclass.core.errors import listed
 from genclass.core.moments import Moments
-from genclass.core.naive import on_columns
-from genclass.core.product import Product
+from genclass.core.naive.by_kind import on_columns
+from genclass.core.naive.discrete import Categorical
+from genclass.core.naive.product import Product
+from genclass.core.naive.tallied import KINDS, NAIVE, TalliedMoments, columns_of
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
-from genclass.core.tallied import KINDS, NAIVE, TalliedMoments, columns_of
 
 type Kinds = str | Mapping[str | int, str] | None
 

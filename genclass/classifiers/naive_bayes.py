@@ -13,16 +13,21 @@ from genclass.classifiers.naive import NaiveBayes, check_number
 from genclass.classifiers.naive_parts import PARTS, Part
 from genclass.classifiers.normal import BayesianGaussianNB
 from genclass.classifiers.schema import Table
-from genclass.core.convergence import Convergence
+from genclass.core.bayes.convergence import Convergence
+from genclass.core.bayes.priors import ConjugatePrior
+from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.errors import listed
 from genclass.core.moments import Moments
-from genclass.core.naive import on_columns
-from genclass.core.priors import ConjugatePrior
-from genclass.core.product import Product, ProductDraws, ProductPosterior, WeightedProductPosterior
+from genclass.core.naive.by_kind import on_columns
+from genclass.core.naive.product import (
+    Product,
+    ProductDraws,
+    ProductPosterior,
+    WeightedProductPosterior,
+)
+from genclass.core.naive.tallied import TalliedMoments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
-from genclass.core.sampled import SampledPosterior
-from genclass.core.tallied import TalliedMoments
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from genclass.classifiers.normal import BayesianGaussianNB
+from genclass.core.bayes.convergence import Convergence
+from genclass.core.bayes.default_prior import complete
+from genclass.core.bayes.priors import ConjugatePrior
+from genclass.core.bayes.sampled import SampledPosterior, log_mean_exp
 from genclass.core.columns import Columns
-from genclass.core.convergence import Convergence
-from genclass.core.default_prior import complete
-from genclass.core.discrete_posteriors import Dirichlet, Gamma
-from genclass.core.naive import left_out_counts, left_out_levels, left_out_normal
-from genclass.core.priors import ConjugatePrior
+from genclass.core.naive.by_kind import left_out_counts, left_out_levels, left_out_normal
+from genclass.core.naive.discrete_posteriors import Dirichlet, Gamma
+from genclass.core.naive.spline_fit import SplinePrior
+from genclass.core.naive.splines import N_WAVES
+from genclass.core.naive.tallied import KINDS, NAIVE, TalliedMoments
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array, Rows
-from genclass.core.sampled import SampledPosterior, log_mean_exp
-from genclass.core.spline_fit import SplinePrior
-from genclass.core.splines import N_WAVES
-from genclass.core.tallied import KINDS, NAIVE, TalliedMoments
 
 if TYPE_CHECKING:
     from genclass.classifiers.naive_bayes import NaivePosterior

@@ -5,13 +5,13 @@ from typing import Any
 
 from genclass.classifiers.naive import NaiveBayes, check_number
 from genclass.classifiers.plug_in import check_ddof
-from genclass.core.bandwidths import RULES, Bandwidth
 from genclass.core.errors import NotEstimableError, listed
 from genclass.core.moments import Moments
-from genclass.core.naive import Estimator
-from genclass.core.product import Product
+from genclass.core.naive.bandwidths import RULES, Bandwidth
+from genclass.core.naive.by_kind import Estimator
+from genclass.core.naive.product import Product
+from genclass.core.naive.tallied import TalliedMoments
 from genclass.core.rows import Array, Rows
-from genclass.core.tallied import TalliedMoments
 
 
 class NaivePlugIn(NaiveBayes):

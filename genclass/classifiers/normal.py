@@ -11,9 +11,9 @@ from genclass.classifiers.normal_bayes import NormalBayes
 from genclass.classifiers.plug_in import NormalPlugIn
 from genclass.core.elliptical import Normal
 from genclass.core.errors import NotEstimableError
-from genclass.core.estimates import Shrinkage
-from genclass.core.fisher import Fisher
 from genclass.core.moments import Moments
+from genclass.core.plug_in.estimates import Shrinkage
+from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 

@@ -6,15 +6,15 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.elliptical_bayes import EllipticalBayes
 from genclass.classifiers.on_moments import MomentClassifier
 from genclass.classifiers.parameters import NormalParameters
+from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
 from genclass.core.columns import Columns
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Normal
-from genclass.core.elliptical_draws import EllipticalDraws
-from genclass.core.em import columns_in_use
 from genclass.core.errors import NotEstimableError, warn
 from genclass.core.leave_one_out import left_out_conjugate
 from genclass.core.moments import Moments
-from genclass.core.priors import ConjugatePrior, ReferencePrior
+from genclass.core.plug_in.em import columns_in_use
 from genclass.core.rows import Array, Rows
 
 

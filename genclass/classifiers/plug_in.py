@@ -9,11 +9,11 @@ from genclass.classifiers.on_moments import MomentClassifier
 from genclass.classifiers.parameters import NormalParameters
 from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
-from genclass.core.em import columns_in_use, plug_in_moments
 from genclass.core.errors import NotEstimableError
-from genclass.core.estimates import Shrinkage, estimate
 from genclass.core.leave_one_out import left_out_plug_in
 from genclass.core.moments import Moments
+from genclass.core.plug_in.em import columns_in_use, plug_in_moments
+from genclass.core.plug_in.estimates import Shrinkage, estimate
 from genclass.core.rows import Array, Rows
 
 

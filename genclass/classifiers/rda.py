@@ -9,10 +9,10 @@ from genclass.classifiers.discriminants import DiscriminantFunctions
 from genclass.classifiers.labels import ClassPrior
 from genclass.classifiers.parameters import NormalParameters
 from genclass.classifiers.plug_in import check_ddof, is_share
-from genclass.core import friedman_search
 from genclass.core.elliptical import Normal
-from genclass.core.em import columns_in_use
-from genclass.core.friedman import fit_regularised, left_out_log_density
+from genclass.core.plug_in import friedman_search
+from genclass.core.plug_in.em import columns_in_use
+from genclass.core.plug_in.friedman import fit_regularised, left_out_log_density
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.core.structure import Structure

@@ -14,14 +14,14 @@ from genclass.classifiers.discriminants import FisherDiscriminants
 from genclass.classifiers.display import Summary
 from genclass.classifiers.naive import NaiveBayes
 from genclass.classifiers.parameters import NormalParameters, StudentParameters
-from genclass.core.elliptical import Normal
-from genclass.core.errors import listed
-from genclass.core.marginals import (
+from genclass.core.bayes.marginals import (
     level_quantiles,
     normal_quantiles,
     rate_quantiles,
     share_quantiles,
 )
+from genclass.core.elliptical import Normal
+from genclass.core.errors import listed
 from genclass.core.rows import Array
 
 type Tables = Iterator[tuple[str, pd.DataFrame]]

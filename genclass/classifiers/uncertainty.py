@@ -8,9 +8,9 @@ import pandas as pd
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.labels import ClassPrior
 from genclass.classifiers.schema import Table
+from genclass.core.bayes.intervals import ProbabilityDraws, check_prob
+from genclass.core.bayes.posterior import WeightedPosterior
 from genclass.core.errors import warn
-from genclass.core.intervals import ProbabilityDraws, check_prob
-from genclass.core.posterior import WeightedPosterior
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
 

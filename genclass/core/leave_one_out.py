@@ -11,13 +11,13 @@ from functools import cached_property
 
 import numpy as np
 
-from genclass.core.default_prior import borrowed_share, complete
+from genclass.core.bayes.default_prior import borrowed_share, complete
+from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
 from genclass.core.elliptical import normal_log_density, student_log_density
-from genclass.core.estimates import VARIANCE_FLOOR, degrees_of_freedom
 from genclass.core.layout import gather
 from genclass.core.matrices import Matrix, squared_norm
 from genclass.core.moments import Moments
-from genclass.core.priors import ConjugatePrior, ReferencePrior
+from genclass.core.plug_in.estimates import VARIANCE_FLOOR, degrees_of_freedom
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure

@@ -62,7 +62,7 @@ def candidates(models: Models, features: Table) -> Candidates:
 def _add_defaults(result: Candidates, features: Table) -> None:
     kind = "factors" if has_factors(features) else "numbers"
     can_dummy_code = kind == "numbers" or isinstance(features, pd.DataFrame)
-    names = []
+    names: list[str] = []
     for family in FAMILIES:
         if kind in family.suits and (can_dummy_code or "numbers" not in family.suits):
             names.extend(family.forms)

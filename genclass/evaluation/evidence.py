@@ -9,7 +9,7 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.labels import positions
 from genclass.classifiers.schema import Table
 from genclass.classifiers.uncertainty import Uncertainty, row_names
-from genclass.core.intervals import check_prob
+from genclass.core.bayes.intervals import check_prob
 
 
 def log_likelihood_ratio(

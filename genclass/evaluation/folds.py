@@ -62,8 +62,8 @@ class Folds:
 def group_codes(groups: Any, n_rows: int) -> Array:
     if np.shape(groups) != (n_rows,):
         raise ValueError(
-            f"groups must hold one value for each of the {n_rows} rows. Give the column itself, and "
-            "leave it out of the features."
+            f"groups must hold one value for each of the {n_rows} rows. Give the column itself, "
+            "and leave it out of the features."
         )
     codes, found = pd.factorize(np.asarray(groups))
     if codes.min() < 0 or len(found) < 2:

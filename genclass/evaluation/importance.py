@@ -6,8 +6,8 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from genclass.classifiers.bayesian import BayesianClassifier
+from genclass.core.bayes.sampled import log_mean_exp
 from genclass.core.rows import Array, Rows
-from genclass.core.sampled import log_mean_exp
 
 
 def importance_left_out(model: BayesianClassifier, rows: Rows) -> tuple[Array, Array]:

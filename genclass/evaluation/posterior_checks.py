@@ -12,13 +12,13 @@ import pandas as pd
 
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.parameters import NormalParameters
-from genclass.core.conjugate import NormalInverseWishart
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.lkj import LKJ, LKJPrior
+from genclass.core.bayes.marginals import normal_quantiles
+from genclass.core.bayes.priors import ConjugatePrior
+from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.errors import listed
-from genclass.core.lkj import LKJ, LKJPrior
-from genclass.core.marginals import normal_quantiles
-from genclass.core.priors import ConjugatePrior
 from genclass.core.rows import Array, Rows
-from genclass.core.sampled import SampledPosterior
 from genclass.evaluation.assumptions import Check
 from genclass.evaluation.importance import pareto_smoothed
 

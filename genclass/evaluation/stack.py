@@ -27,8 +27,8 @@ from genclass.classifiers.normal import (
     BayesianQDA,
 )
 from genclass.classifiers.schema import Table, as_table, has_factors
+from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.errors import NotEstimableError, warn
-from genclass.core.priors import ConjugatePrior
 from genclass.core.rows import Array
 from genclass.core.rule import log, log_posterior
 from genclass.core.stacking import Blend

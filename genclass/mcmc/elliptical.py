@@ -6,12 +6,12 @@ from typing import Any
 import pymc as pm
 import pytensor.tensor as pt
 
-from genclass.core.convergence import Convergence
-from genclass.core.elliptical_draws import EllipticalDraws
-from genclass.core.log_prior import Law
+from genclass.core.bayes.convergence import Convergence
+from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.log_prior import Law
+from genclass.core.bayes.sampled import Variable
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
-from genclass.core.sampled import Variable
 from genclass.core.structure import Structure
 from genclass.mcmc import sampler
 from genclass.mcmc.coordinates import Classes, Diagonal, Full

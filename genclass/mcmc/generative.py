@@ -8,11 +8,11 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.transforms import CholeskyCovTransform
 
-from genclass.core.conjugate import NormalInverseWishart
-from genclass.core.elliptical_draws import inverse
-from genclass.core.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
-from genclass.core.lkj import LKJ
-from genclass.core.log_prior import Law
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.elliptical_draws import inverse
+from genclass.core.bayes.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
+from genclass.core.bayes.lkj import LKJ
+from genclass.core.bayes.log_prior import Law
 from genclass.core.rows import Rows
 from genclass.core.structure import Structure
 from genclass.mcmc.custom import PriorFunction, custom_variables

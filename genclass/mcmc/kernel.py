@@ -6,11 +6,11 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from genclass.core.convergence import Convergence
+from genclass.core.bayes.convergence import Convergence
+from genclass.core.naive.spline_coordinates import whitening
+from genclass.core.naive.spline_fit import RELUCTANCE, Binned, SplinePrior, widths
+from genclass.core.naive.splines import N_NODES, N_WAVES, WAVES, design
 from genclass.core.rows import Array
-from genclass.core.spline_coordinates import whitening
-from genclass.core.spline_fit import RELUCTANCE, Binned, SplinePrior, widths
-from genclass.core.splines import N_NODES, N_WAVES, WAVES, design
 from genclass.mcmc import sampler
 from genclass.mcmc.loops import Tensor
 from genclass.mcmc.sampler import Draws, Settings

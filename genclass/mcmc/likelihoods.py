@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from genclass.core.log_prior import DOF_PRIOR, LEAST_DOF
+from genclass.core.bayes.log_prior import DOF_PRIOR, LEAST_DOF
 from genclass.core.matrices import Matrix
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows

@@ -6,9 +6,9 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from genclass.core.convergence import Convergence
-from genclass.core.discrete_draws import CategoricalDraws, PoissonDraws
-from genclass.core.discrete_posteriors import Dirichlet, Gamma
+from genclass.core.bayes.convergence import Convergence
+from genclass.core.naive.discrete_draws import CategoricalDraws, PoissonDraws
+from genclass.core.naive.discrete_posteriors import Dirichlet, Gamma
 from genclass.core.rows import Array, Rows
 from genclass.mcmc import sampler
 from genclass.mcmc.loops import Tensor

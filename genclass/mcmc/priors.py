@@ -9,10 +9,10 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from genclass.core.conjugate import NormalInverseWishart
-from genclass.core.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
-from genclass.core.lkj import LKJ
-from genclass.core.log_prior import Law
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
+from genclass.core.bayes.lkj import LKJ
+from genclass.core.bayes.log_prior import Law
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
 from genclass.core.structure import Structure

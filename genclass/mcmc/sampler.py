@@ -15,7 +15,7 @@ from arviz_stats.base import array_stats
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
-from genclass.core.convergence import Convergence
+from genclass.core.bayes.convergence import Convergence
 from genclass.core.rows import Array
 from genclass.mcmc.native import Native
 

@@ -9,10 +9,10 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Patch
 
 from genclass.classifiers.schema import Table
-from genclass.core.intervals import ProbabilityDraws
+from genclass.core.bayes.intervals import ProbabilityDraws
+from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.rows import Array
 from genclass.core.rule import log
-from genclass.core.sampled import SampledPosterior
 from genclass.plots.draws import (
     class_prior_draws,
     log_density_draws,

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.schema import Table
-from genclass.core.discriminants import DiscriminantScores
+from genclass.core.bayes.intervals import check_prob
 from genclass.core.elliptical import Normal
-from genclass.core.intervals import check_prob
+from genclass.core.plug_in.discriminants import DiscriminantScores
 from genclass.core.rows import Array
 from genclass.core.rule import Rule
 from genclass.plots.axis import Axis

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.core.conjugate import NormalInverseWishart
-from genclass.core.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.rows import Array
-from genclass.core.sampled import SampledPosterior
 from genclass.plots.observed import require_classifier
 
 

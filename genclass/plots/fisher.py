@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 
 from genclass.classifiers.discriminants import FisherDiscriminants
 from genclass.classifiers.schema import Table
+from genclass.core.bayes.intervals import check_prob
 from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
-from genclass.core.fisher import Fisher
-from genclass.core.intervals import check_prob
 from genclass.core.matrices import Diagonal
+from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array
 from genclass.core.rule import Rule
 from genclass.plots.arrows import draw_arrows

@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from genclass.classifiers.schema import Table
-from genclass.core.elliptical_draws import EllipticalDraws
-from genclass.core.product import ProductDraws
+from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.naive.product import ProductDraws
 from genclass.core.rows import Array
 from genclass.plots.draws import class_prior_draws, parameter_draws, require_bayesian
 from genclass.plots.observed import Features, Observed, terms

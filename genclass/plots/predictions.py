@@ -12,8 +12,8 @@ from scipy.special import entr
 from genclass.classifiers.labels import encode_labels, positions
 from genclass.classifiers.schema import Table, as_table
 from genclass.classifiers.uncertainty import row_names
+from genclass.core.bayes.intervals import check_prob
 from genclass.core.errors import listed
-from genclass.core.intervals import check_prob
 from genclass.core.rows import Array
 from genclass.evaluation.comparison import Comparison
 from genclass.evaluation.held_out import take

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from scipy import stats
 
 from genclass.classifiers.schema import Table
+from genclass.core.bayes.intervals import check_prob
 from genclass.core.elliptical import Normal
-from genclass.core.intervals import check_prob
 from genclass.core.rows import Array
 from genclass.plots.grid import BOUNDARY, Grid
 from genclass.plots.observed import Features, Observed

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from genclass.core.evidence import means_evidence, scatter_evidence
+from genclass.core.bayes.evidence import means_evidence, scatter_evidence
+from genclass.core.bayes.priors import ConjugatePrior, as_matrix
 from genclass.core.matrices import Diagonal, LowRank, Matrix
 from genclass.core.moments import Moments
-from genclass.core.priors import ConjugatePrior, as_matrix
 from genclass.core.rows import Array
 
 _STEPS = np.linspace(0, 1, 32)

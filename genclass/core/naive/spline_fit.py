@@ -6,11 +6,11 @@ import numpy as np
 from scipy import stats
 from scipy.special import log_softmax
 
-from genclass.core.conjugate import NormalInverseWishart
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.naive.splines import N_NODES, N_WAVES, SplineDraws, design, locate
+from genclass.core.naive.tallied import TalliedMoments
+from genclass.core.naive.tally import Tally
 from genclass.core.rows import Array
-from genclass.core.splines import N_NODES, N_WAVES, SplineDraws, design, locate
-from genclass.core.tallied import TalliedMoments
-from genclass.core.tally import Tally
 
 _REACH = 7.0  # of the nodes, in standard deviations, unless the values reach further
 RELUCTANCE = 3  # τ / roughness ~ Beta(1, this): without evidence, a density stays near the normal

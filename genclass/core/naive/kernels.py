@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from genclass.core.bandwidths import Bandwidth, pooled_spread
 from genclass.core.densities import ClassDensities
-from genclass.core.kernel_sum import KernelSum, exact_log_sum, left_out_log_sum
+from genclass.core.naive.bandwidths import Bandwidth, pooled_spread
+from genclass.core.naive.kernel_sum import KernelSum, exact_log_sum, left_out_log_sum
+from genclass.core.naive.tallied import TalliedMoments
+from genclass.core.naive.tally import Tally
 from genclass.core.rows import Array
-from genclass.core.tallied import TalliedMoments
-from genclass.core.tally import Tally
 
 
 @dataclass(frozen=True, eq=False)

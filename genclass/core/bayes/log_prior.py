@@ -6,11 +6,11 @@ Each variable's is (S, 1), or (S, d) where every feature is a factor of its own.
 import numpy as np
 from scipy import special, stats
 
-from genclass.core.conjugate import NormalInverseWishart
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.elliptical_draws import EllipticalDraws, inverse
+from genclass.core.bayes.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
+from genclass.core.bayes.lkj import LKJ
 from genclass.core.elliptical import normal_log_density
-from genclass.core.elliptical_draws import EllipticalDraws, inverse
-from genclass.core.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
-from genclass.core.lkj import LKJ
 from genclass.core.rows import Array
 
 type Law = NormalInverseWishart | LKJ | Hierarchy

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from genclass.core.bayes.posterior import LogDensityDraws, joined_class
 from genclass.core.densities import ClassDensities
-from genclass.core.posterior import LogDensityDraws, joined_class
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import posterior

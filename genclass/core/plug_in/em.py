@@ -12,17 +12,17 @@ import numpy as np
 
 from genclass.core.columns import Columns, dependent_columns
 from genclass.core.elliptical import Normal
-from genclass.core.estimates import (
+from genclass.core.matrices import Diagonal, Matrix, require_dense
+from genclass.core.moments import Moments
+from genclass.core.plug_in.estimates import (
     Shrinkage,
     degrees_of_freedom,
     estimate,
     require_full_rank,
     variance_floor,
 )
-from genclass.core.fixed_point import settle
-from genclass.core.holes import Holes
-from genclass.core.matrices import Diagonal, Matrix, require_dense
-from genclass.core.moments import Moments
+from genclass.core.plug_in.fixed_point import settle
+from genclass.core.plug_in.holes import Holes
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from genclass.core.bayes.posterior import LogDensityDraws
+from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ClassDensities, integrate_missing
-from genclass.core.posterior import LogDensityDraws
+from genclass.core.naive.tallied import columns_of
 from genclass.core.rows import Array
 from genclass.core.rule import posterior
-from genclass.core.sampled import SampledPosterior, Variable
-from genclass.core.tallied import columns_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, optimize
 
+from genclass.core.naive.tally import Tally
 from genclass.core.rows import Array
-from genclass.core.tally import Tally
 
 RULES = ("nrd0", "nrd", "SJ", "ucv", "bcv")
 _RULES_OF_THUMB = {"nrd0": 0.9, "nrd": 1.06}

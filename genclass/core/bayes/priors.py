@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.columns import Columns, dependent_columns
-from genclass.core.conjugate import NormalInverseWishart
 from genclass.core.errors import NotEstimableError
 from genclass.core.matrices import Dense, Diagonal, LowRank, Matrix
 from genclass.core.moments import Moments

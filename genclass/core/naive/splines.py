@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
+from genclass.core.bayes.sampled import SampledPosterior, Variable, log_mean_exp
 from genclass.core.densities import ClassDensities
 from genclass.core.rows import Array
-from genclass.core.sampled import SampledPosterior, Variable, log_mean_exp
 
 N_NODES, N_WAVES = 40, 14
 _TAIL = 4  # the least exponent of a tail

@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 from scipy import special, stats
 
-from genclass.core.discrete import Categorical, NegativeBinomial, Poisson
-from genclass.core.discrete_draws import CategoricalDraws, PoissonDraws
-from genclass.core.posterior import LogDensityDraws, joined_class
+from genclass.core.bayes.posterior import LogDensityDraws, joined_class
+from genclass.core.naive.discrete import Categorical, NegativeBinomial, Poisson
+from genclass.core.naive.discrete_draws import CategoricalDraws, PoissonDraws
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
 

@@ -13,12 +13,12 @@ from scipy.special import xlogy
 
 from genclass.core.columns import DEPENDENT
 from genclass.core.elliptical import Normal
-from genclass.core.em import expected_moments, with_ridge
-from genclass.core.estimates import VARIANCE_FLOOR, variance_floor
-from genclass.core.friedman import borrowed
-from genclass.core.holes import Holes
 from genclass.core.matrices import Dense, squared_norm
 from genclass.core.moments import Moments, ratio
+from genclass.core.plug_in.em import expected_moments, with_ridge
+from genclass.core.plug_in.estimates import VARIANCE_FLOOR, variance_floor
+from genclass.core.plug_in.friedman import borrowed
+from genclass.core.plug_in.holes import Holes
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure

@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from genclass.core.bayes.posterior import LogDensityDraws
+from genclass.core.bayes.wishart import wishart_root
 from genclass.core.densities import missing_patterns
 from genclass.core.matrices import squared_norm
-from genclass.core.posterior import LogDensityDraws
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
-from genclass.core.wishart import wishart_root
 
 if TYPE_CHECKING:
-    from genclass.core.conjugate import NormalInverseWishart
+    from genclass.core.bayes.conjugate import NormalInverseWishart
 
 # (class joined, rows, draws) → log densities (K, rows, draws)
 type Joined = Callable[[int, Array, slice], Array]

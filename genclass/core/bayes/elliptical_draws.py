@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import missing_patterns
 from genclass.core.elliptical import Normal, normal_log_density, student_log_density
 from genclass.core.matrices import Dense, Diagonal
 from genclass.core.rows import Array
-from genclass.core.sampled import SampledPosterior, Variable
 from genclass.core.structure import Structure
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import entr, expit
 
-from genclass.core.posterior import LogDensityDraws, Posterior
+from genclass.core.bayes.posterior import LogDensityDraws, Posterior
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array
 from genclass.core.rule import Rule, log

@@ -12,8 +12,10 @@ import numpy as np
 
 from genclass.core.columns import DEPENDENT
 from genclass.core.elliptical import Normal, normal_log_density
-from genclass.core.em import expected_moments, require_estimable, ridge_rows, with_ridge
-from genclass.core.estimates import (
+from genclass.core.matrices import Diagonal, Matrix, squared_norm
+from genclass.core.moments import Moments
+from genclass.core.plug_in.em import expected_moments, require_estimable, ridge_rows, with_ridge
+from genclass.core.plug_in.estimates import (
     VARIANCE_FLOOR,
     degrees_of_freedom,
     require_cells,
@@ -21,8 +23,6 @@ from genclass.core.estimates import (
     require_full_rank,
     variance_floor,
 )
-from genclass.core.matrices import Diagonal, Matrix, squared_norm
-from genclass.core.moments import Moments
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure

@@ -9,12 +9,12 @@ from operator import add
 
 import numpy as np
 
-from genclass.core.default_prior import complete
+from genclass.core.bayes.default_prior import complete
+from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.elliptical import Normal, student_log_density
-from genclass.core.holes import Holes
 from genclass.core.matrices import Diagonal, Matrix, require_dense
 from genclass.core.moments import Moments
-from genclass.core.priors import ConjugatePrior
+from genclass.core.plug_in.holes import Holes
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 

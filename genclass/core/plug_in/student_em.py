@@ -11,16 +11,16 @@ from scipy import optimize, special
 
 from genclass.core.columns import dependent_columns
 from genclass.core.elliptical import Normal, Student
-from genclass.core.em import plug_in_moments, ridge_rows, with_ridge
 from genclass.core.errors import NotEstimableError
-from genclass.core.estimates import degrees_of_freedom, estimate
-from genclass.core.fixed_point import settle
-from genclass.core.holes import Holes
 from genclass.core.matrices import Dense, Matrix
 from genclass.core.moments import Moments
+from genclass.core.naive.tally import Tally
+from genclass.core.plug_in.em import plug_in_moments, ridge_rows, with_ridge
+from genclass.core.plug_in.estimates import degrees_of_freedom, estimate
+from genclass.core.plug_in.fixed_point import settle
+from genclass.core.plug_in.holes import Holes
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
-from genclass.core.tally import Tally
 
 DOF_RANGE = (1.0, 1000.0)
 _COLLAPSED = 1e-8  # a squared scale, as a share of the variance

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_softmax
 
-from genclass.core.discrete import Categorical, Poisson, level_positions, poisson_log_mass
+from genclass.core.bayes.sampled import SampledPosterior, Variable
+from genclass.core.naive.discrete import Categorical, Poisson, level_positions, poisson_log_mass
 from genclass.core.rows import Array
-from genclass.core.sampled import SampledPosterior, Variable
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from genclass.core.conjugate import NormalInverseWishart
-from genclass.core.default_prior import complete
-from genclass.core.elliptical_draws import inverse
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.default_prior import complete
+from genclass.core.bayes.elliptical_draws import inverse
+from genclass.core.bayes.priors import ConjugatePrior, as_matrix
 from genclass.core.moments import Moments
-from genclass.core.priors import ConjugatePrior, as_matrix
 from genclass.core.rows import Array
 
 STRENGTH_SD = 2.0  # on the log scale: nine in ten lie within a factor of 27 of the median

@@ -6,10 +6,10 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from genclass.core.moments import Moments, ratio
+from genclass.core.naive.tally import Tally
 from genclass.core.resources import in_threads
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
-from genclass.core.tally import Tally
 
 KINDS = ("normal", "kernel", "categorical", "poisson")
 NAIVE = Structure(pooled=False, shape="diagonal")

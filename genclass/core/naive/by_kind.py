@@ -6,11 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from genclass.core.bandwidths import Bandwidth
+from genclass.core.bayes.default_prior import complete
+from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
 from genclass.core.columns import Columns
-from genclass.core.default_prior import complete
 from genclass.core.densities import ClassDensities
-from genclass.core.discrete import (
+from genclass.core.leave_one_out import left_out_conjugate, left_out_plug_in, moments_without
+from genclass.core.moments import Moments, ratio
+from genclass.core.naive.bandwidths import Bandwidth
+from genclass.core.naive.discrete import (
     Categorical,
     Poisson,
     left_out_categorical,
@@ -19,14 +22,11 @@ from genclass.core.discrete import (
     poisson_log_mass,
     poisson_rates,
 )
-from genclass.core.discrete_posteriors import Gamma
-from genclass.core.estimates import estimate, require_cells
-from genclass.core.kernels import KernelDensities, left_out_kernel
-from genclass.core.leave_one_out import left_out_conjugate, left_out_plug_in, moments_without
-from genclass.core.moments import Moments, ratio
-from genclass.core.priors import ConjugatePrior, ReferencePrior
+from genclass.core.naive.discrete_posteriors import Gamma
+from genclass.core.naive.kernels import KernelDensities, left_out_kernel
+from genclass.core.naive.tallied import NAIVE, TalliedMoments
+from genclass.core.plug_in.estimates import estimate, require_cells
 from genclass.core.rows import Array, Rows
-from genclass.core.tallied import NAIVE, TalliedMoments
 
 
 @dataclass(frozen=True)

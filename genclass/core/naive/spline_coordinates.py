@@ -8,9 +8,9 @@ prior adds 1/τ² to a diagonal, so NUTS can follow τ without solving a system,
 import numpy as np
 
 from genclass.core.moments import ratio
+from genclass.core.naive.spline_fit import Binned, widths
+from genclass.core.naive.splines import design
 from genclass.core.rows import Array
-from genclass.core.spline_fit import Binned, widths
-from genclass.core.splines import design
 
 
 def whitening(binned: Binned) -> tuple[dict[str, Array], Array]:

@@ -6,11 +6,11 @@
 import numpy as np
 from scipy import special
 
-from genclass.core.conjugate import NormalInverseWishart
-from genclass.core.discrete_draws import CategoricalDraws, PoissonDraws
-from genclass.core.discrete_posteriors import Dirichlet, Gamma
-from genclass.core.elliptical_draws import EllipticalDraws
-from genclass.core.lkj import LKJ
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.lkj import LKJ
+from genclass.core.naive.discrete_draws import CategoricalDraws, PoissonDraws
+from genclass.core.naive.discrete_posteriors import Dirichlet, Gamma
 from genclass.core.rows import Array
 
 

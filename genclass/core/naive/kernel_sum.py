@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from genclass.core.naive.tally import Tally
 from genclass.core.rows import Array
-from genclass.core.tally import Tally
 
 _NEGLIGIBLE = 28  # terms this many nats below the nearest one, in all, are skipped
 _CHUNK_CELLS = 2**15

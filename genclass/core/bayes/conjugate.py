@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from genclass.core.conditioning import conditioned
+from genclass.core.bayes.conditioning import conditioned
+from genclass.core.bayes.posterior import LogDensityDraws
+from genclass.core.bayes.wishart import wishart_root
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import IndependentStudent, Normal, Student
 from genclass.core.matrices import Diagonal, Matrix, require_dense
 from genclass.core.moments import Moments, per_column
-from genclass.core.posterior import LogDensityDraws
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
-from genclass.core.wishart import wishart_root
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Priors, posteriors, and intervals on class probabilities."""

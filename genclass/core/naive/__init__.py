@@ -1,0 +1,1 @@
+"""The densities of single features that naive Bayes multiplies, in both forms."""

@@ -1,0 +1,1 @@
+"""Point estimates, and what is derived from them."""
