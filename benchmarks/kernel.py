@@ -64,6 +64,11 @@ def speed(n=100_000, d=10, n_classes=3, sample=200):
         print(f"| {name} | {seconds:,.2f} | {seconds / ours:,.0f} | {error:.0e} |")
 
 
+def main():
+    speed()
+    nuts()
+
+
 def nuts(repeats=5):
     """The median time to fit iris, once both models are compiled."""
     X, y = arrays("iris")

@@ -4,6 +4,7 @@ Both are LDA under the same LKJ prior, sampled by nutpie with 4 chains of 400 + 
 same cores. The score is the lowest bulk ESS of the means and covariances per second of sampling.
 """
 
+import os
 import time
 
 import arviz as az
@@ -37,9 +38,11 @@ def tutorial(X, y, prior):
         pm.Deterministic("cov", chol @ chol.T)
         pm.MvNormal("x", mu[codes], chol=chol, observed=X)
     compiled = nutpie.compile_pymc_model(model)
+    # A large table takes minutes a chain. One chain a core gives the same ESS per second.
+    chains = 4 if len(X) < 1000 else min(4, os.cpu_count())
     start = time.perf_counter()
     trace = nutpie.sample(
-        compiled, draws=1000, tune=400, chains=4, seed=0, save_warmup=False, progress_bar=False
+        compiled, draws=1000, tune=400, chains=chains, seed=0, save_warmup=False, progress_bar=False
     )
     seconds = time.perf_counter() - start
     ess = az.ess(trace, var_names=["mu", "cov"])

@@ -24,8 +24,7 @@ def main():
     if unknown := set(chosen) - set(PARTS):
         sys.exit(f"Unknown part {', '.join(unknown)}. Choose from {', '.join(PARTS)}.")
     for part in chosen:
-        module = import_module(f"benchmarks.{PARTS[part]}")
-        (getattr(module, "speed", None) or module.main)()
+        import_module(f"benchmarks.{PARTS[part]}").main()
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ def _log_rates(
 
 def _poisson(shape: Tensor, rate: Tensor, events: Tensor, exposure: Tensor) -> None:
     count = shape + events
-    noise = np.log(np.e - 1) + pm.Flat("noise", shape=(count.shape[0],)) / pt.sqrt(count)
+    noise = np.log(np.expm1(1)) + pm.Flat("noise", shape=(count.shape[0],)) / pt.sqrt(count)
     # The softplus is a logarithm for small rates, but spares NUTS its steep wall at large ones.
     near = count / (rate + exposure)
     log_rate = pm.Deterministic("log_rate", pt.log(near * pt.softplus(noise)))
