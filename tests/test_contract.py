@@ -12,6 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
 
 import genclass as gc
 from tests.tables import arrays, exact_classifiers
@@ -136,6 +137,19 @@ def test_large_tables_match_numpy(form, n, d, order):
             np.log(np.mean(y == k)) - (distance + np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2
         )
         np.testing.assert_allclose(model.predict_joint_log_proba(X)[:, k], expected)
+
+
+@pytest.mark.parametrize("form", [gc.BayesianLDA, gc.BayesianQDA, gc.BayesianGaussianNB])
+def test_threads_change_nothing(form):
+    X, y = np.random.default_rng(0).normal(size=(60_000, 20)), np.arange(60_000) % 3
+
+    def results(threads):
+        with threadpool_limits(threads):
+            model = form(random_state=0).fit(X, y)
+            upper = model.predict_uncertainty(X[:200])["upper"]
+            return np.vstack([model.predict_proba(X), gc.loo_proba(model, X, y), upper])
+
+    np.testing.assert_allclose(results(2), results(1), rtol=1e-6)
 
 
 def test_the_exact_path_loads_no_heavy_library():

@@ -302,5 +302,5 @@ def test_bad_values(model):
     for visits, message in [(2.5, "has 2.5"), (np.inf, "infinity.*'visits'")]:
         with pytest.raises(ValueError, match=message):
             model.predict(X.assign(visits=visits))
-    with pytest.raises(ValueError, match="'day' is not numeric"):
+    with pytest.raises(ValueError, match="'day' holds dates"):
         model.fit(X.assign(day=pd.date_range("2020", periods=45)), y)

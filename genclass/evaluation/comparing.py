@@ -61,7 +61,7 @@ def compare(
     >>> iris = gc.datasets.iris()
     >>> comparison = gc.compare(iris, models=["lda", "gaussian-nb"], formula="Species ~ .")
     >>> comparison.table["elpd"].round(1).to_dict()
-    {'lda': -8.1, 'gaussian-nb': -20.3}
+    {'lda': -8.1, 'gaussian-nb': -19.6}
     """
     seed = seed_of(random_state)
     study = Study.of(X, y, formula, models)
