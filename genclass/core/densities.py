@@ -27,6 +27,11 @@ class ClassDensities(ABC):
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         """n points from one class, (n, d)."""
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether `relative_log_density` is one matrix product, with no copy of X."""
+        return False
+
     def relative_log_density(self, X: Array) -> Array:
         """log f_k(x), less any term common to the classes that is dear to compute."""
         return self.log_density(X)

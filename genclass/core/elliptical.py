@@ -92,8 +92,12 @@ class Normal(Elliptical):
     def log_density(self, X: Array) -> Array:
         return normal_log_density(self.distances(X), self.log_det, X.shape[1])
 
+    @property
+    def is_linear(self) -> bool:
+        return self.pooled and self._expands
+
     def relative_log_density(self, X: Array) -> Array:
-        if not (self.pooled and self._expands):
+        if not self.is_linear:
             return self.log_density(X)
         slopes, constants = self.linear_terms
         scores = slopes @ X.T

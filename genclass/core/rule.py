@@ -8,7 +8,7 @@ import numpy as np
 from genclass.core.columns import Columns
 from genclass.core.densities import ClassDensities, integrate_missing
 from genclass.core.errors import DataError
-from genclass.core.resources import blocks, in_threads
+from genclass.core.resources import BLOCK_CELLS, blocks, in_threads
 from genclass.core.rows import Array
 
 _LARGEST = 1e150  # squares of larger values overflow
@@ -66,7 +66,10 @@ class Rule:
                 )
                 result[block] = finish(values)
 
-        in_threads(fill, blocks(len(X), X.shape[1] + K, least=256))
+        # Long blocks make threads wait less for each other; short ones give a small table to all.
+        width = X.shape[1] + K
+        is_long = self.densities.is_linear or len(X) * width > 8 * BLOCK_CELLS
+        in_threads(fill, blocks(len(X), width, least=max(4 * BLOCK_CELLS // width * is_long, 256)))
         return result
 
 
