@@ -229,6 +229,13 @@ def test_labels_come_back_as_given(model):
         assert type(predicted[0]) is type(np.asarray(labels).tolist()[0])
 
 
+@pytest.mark.parametrize("n_classes", [127, 128, 129, 300])
+def test_many_classes_that_appear_late(n_classes):
+    labels = np.arange(300_000) * n_classes // 300_000
+    model = gc.DiagonalLDA().fit(labels[:, None] + np.resize([0.1, -0.1], (300_000, 1)), labels)
+    np.testing.assert_allclose(model.means_[:, 0], np.arange(n_classes), atol=1e-3)
+
+
 @every_model
 def test_columns_are_matched_by_name(model):
     fitted = clone(model).fit(X, y)

@@ -20,17 +20,23 @@ def encode_labels(y: Any) -> tuple[Array, Array]:
     if len(y) == 0:
         raise ValueError("y is empty. Give one label per row.")
     # By runs and into the smallest type, so that the codes weigh little beside X.
-    runs = [_factorize(y[run]) for run in blocks(len(y), 1)]
-    if any(codes.min() < 0 for codes, _ in runs):
+    codes, runs, found = np.empty(len(y), np.int8), blocks(len(y), 1), []
+    for run in runs:
+        local, labels = _factorize(y[run])
+        codes = _able_to_hold(len(labels), codes)
+        codes[run] = local
+        found.append(labels)
+    if codes.min() < 0:
         raise ValueError(
-            f"y has missing labels (NaN) in rows {listed(np.flatnonzero(pd.isna(y)).tolist())}, "
+            f"y has missing labels (NaN) in rows {listed(np.flatnonzero(codes < 0).tolist())}, "
             "counting from 0. Label those rows or leave them out."
         )
-    classes = distinct(np.concatenate([found for _, found in runs]))
+    classes = distinct(np.concatenate(found))
     _require_discrete(classes)
-    dtype = np.min_scalar_type(-len(classes))
-    codes = [positions(found, classes).astype(dtype).take(codes) for codes, found in runs]
-    return classes, np.concatenate(codes)
+    codes = _able_to_hold(len(classes), codes)
+    for run, labels in zip(runs, found, strict=True):
+        codes[run] = positions(labels, classes).astype(codes.dtype).take(codes[run])
+    return classes, codes
 
 
 def warn_if_misaligned(X: Any, y: Any) -> None:
@@ -143,7 +149,11 @@ def _factorize(y: Any) -> tuple[Array, Array]:
         codes = (present.cumsum() - 1).astype(np.int8).take(y)
         return codes, np.flatnonzero(present).astype(y.dtype)
     codes, found = pd.factorize(y)
-    return codes.astype(np.min_scalar_type(-len(found) - 1)), np.asarray(found)
+    return codes, np.asarray(found)
+
+
+def _able_to_hold(n_classes: int, codes: Array) -> Array:
+    return codes.astype(np.promote_types(codes.dtype, np.min_scalar_type(-n_classes)), copy=False)
 
 
 def _require_discrete(classes: Array) -> None:
