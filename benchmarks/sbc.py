@@ -45,14 +45,14 @@ def quantities(draws, X, scalars):
     return np.array([draws.means[:, 0, 0], draws.means[:, 1, 2], *spreads, likelihood, *scalars])
 
 
-def ranks(model, missing, repeats):
+def ranks(model, missing, repeats, seed):
     """The ranks (repeats, quantities) from 0 to 99, and the share of divergent transitions."""
     rng = np.random.default_rng(0)
     model.set_params(inference="nuts", chains=1, draws=DRAWS, random_state=0)
     X = rng.standard_normal((len(CODES), N_FEATURES))
     with pytensor.config.change_flags(mode="FAST_COMPILE"):
         generative = model.fit(X, CODES).to_pymc(X, CODES)
-        tree = pm.sample_prior_predictive(repeats, model=generative, random_seed=1)
+        tree = pm.sample_prior_predictive(repeats, model=generative, random_seed=seed)
     result, divergences = [], 0
     for i, X in enumerate(tree.prior_predictive["x"].to_numpy()[0]):
         X = np.where(rng.random(X.shape) < missing, np.nan, X)
@@ -67,12 +67,12 @@ def ranks(model, missing, repeats):
     return np.array(result), divergences / (repeats * DRAWS)
 
 
-def main(repeats=200):
+def main(repeats=200, seed=1):
     print("| Model | Quantities | 90% intervals cover | Least p, adjusted | Divergent |")
     print("|---|---|---|---|---|")
     warnings.simplefilter("ignore", ConvergenceWarning)  # one short chain never reaches the ESS
     for name, (model, missing) in MODELS.items():
-        found, divergent = ranks(model, missing, repeats)
+        found, divergent = ranks(model, missing, repeats, seed)
         counts = [np.bincount(column * BINS // 100, minlength=BINS) for column in found.T]
         p = min(1, len(counts) * stats.chisquare(counts, axis=1).pvalue.min())  # Bonferroni
         covered = np.mean((found >= 5) & (found < 95))
