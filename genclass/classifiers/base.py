@@ -19,7 +19,7 @@ from genclass.classifiers.labels import (
     ClassPrior,
     checked_class_prior,
     checked_weights,
-    encode_labels,
+    labels_per_row,
     positions,
     require_classes,
     warn_if_misaligned,
@@ -203,9 +203,7 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
     ) -> tuple[Array, Rows]:
         """The labels that occur, and the rows of positive weight."""
         warn_if_misaligned(X, y)
-        classes, codes = encode_labels(self.labels_of(X, y))
-        if len(codes) != len(matrix):
-            raise ValueError(f"X has {len(matrix)} rows, but y has {len(codes)} labels.")
+        classes, codes = labels_per_row(self.labels_of(X, y), len(matrix))
         rows = Rows(matrix, codes, len(classes), checked_weights(sample_weight, len(matrix)))
         if rows.weights is not None and not rows.weights.all():
             rows = rows[rows.weights > 0]

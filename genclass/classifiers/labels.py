@@ -39,6 +39,14 @@ def encode_labels(y: Any) -> tuple[Array, Array]:
     return classes, codes
 
 
+def labels_per_row(y: Any, n_rows: int) -> tuple[Array, Array]:
+    """`encode_labels`, for a table of that many rows."""
+    classes, codes = encode_labels(y)
+    if len(codes) != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but y has {len(codes)} labels.")
+    return classes, codes
+
+
 def warn_if_misaligned(X: Any, y: Any) -> None:
     if not (isinstance(X, pd.DataFrame) and isinstance(y, pd.Series)) or X.index.equals(y.index):
         return

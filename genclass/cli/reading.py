@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from genclass.core.errors import listed
+from genclass.core.errors import listed, warn
 from genclass.core.rows import Array
 
 type Record = tuple[int, list[str]]  # a row's number, as a spreadsheet shows it, and its cells
@@ -127,10 +127,7 @@ class Source:
         if title not in sheets:
             raise ValueError(f"{self.path} has no sheet {title!r}, only {listed(sheets)}.")
         if len(sheets) > 1 and self.sheet is None:
-            warnings.warn(
-                f"Reading the first of the sheets {listed(sheets)}. Choose with --sheet.",
-                stacklevel=1,
-            )
+            warn(f"Reading the first of the sheets {listed(sheets)}. Choose with --sheet.")
         width = max(map(len, rows), default=0)
         for number, row in islice(enumerate(rows, 1), self.skip_rows, None):
             cells = [self._cell_text(value) for value in row]

@@ -46,9 +46,10 @@ class Logistic(ClassifierMixin, BaseEstimator):
         self.encoder_ = make_pipeline(columns, PCA() if frame.shape[1] > len(frame) else None)
         self.classes_, codes = encode_labels(y)
         Z = self.encoder_.fit_transform(frame)
-        self.penalty_ = 1.0
+        self.penalty_, self.losses_ = 1.0, None
         if self._is_small(Z) and len(Z) <= _MOST_ROWS_TO_TUNE:
-            self.penalty_ = _PENALTIES[_losses(Z, codes).sum(axis=1).argmin()]
+            self.losses_ = _losses(Z, codes)
+            self.penalty_ = _PENALTIES[self.losses_.sum(axis=1).argmin()]
         self.regression_ = _regression(self.penalty_).fit(Z, codes)
         return self
 
@@ -71,8 +72,7 @@ class Logistic(ClassifierMixin, BaseEstimator):
         if not self._is_small(Z) and n > max(most_refits, _FEW_ROWS):
             raise TooManyRefits
         penalties = np.full(n, self.penalty_)
-        if self._is_small(Z) and n <= _MOST_ROWS_TO_TUNE:
-            losses = _losses(Z, codes)  # each row's penalty is chosen by the others' losses
+        if (losses := self.losses_) is not None:  # each row's penalty is chosen by the others'
             penalties = _PENALTIES[(losses.sum(axis=1, keepdims=True) - losses).argmin(axis=0)]
         scores = np.empty((n, K))
         if self._is_small(Z) and n > _FEW_ROWS:

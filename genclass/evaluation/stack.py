@@ -17,6 +17,7 @@ from genclass.classifiers.labels import (
     checked_class_prior,
     checked_weights,
     encode_labels,
+    labels_per_row,
     require_classes,
     warn_if_misaligned,
 )
@@ -85,9 +86,7 @@ class Stack(ClassifierMixin, BaseEstimator):
         X = as_table(X)
         members = self._unfitted_members(X)
         warn_if_misaligned(X, y)
-        classes, codes = encode_labels(self.labels_of(X, y))
-        if len(codes) != len(X):
-            raise ValueError(f"X has {len(X)} rows, but y has {len(codes)} labels.")
+        classes, codes = labels_per_row(self.labels_of(X, y), len(X))
         weights = checked_weights(sample_weight, len(X))
         if weights is not None and not weights.any():
             raise ValueError("Every sample weight is zero. Give some rows a positive weight.")

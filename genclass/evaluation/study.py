@@ -9,7 +9,11 @@ import pandas as pd
 from sklearn.base import clone
 
 from genclass.classifiers.formulas import Design
-from genclass.classifiers.labels import encode_labels, require_classes, warn_if_misaligned
+from genclass.classifiers.labels import (
+    labels_per_row,
+    require_classes,
+    warn_if_misaligned,
+)
 from genclass.classifiers.schema import Table, as_table, has_factors, is_numeric, require_no_dates
 from genclass.core.errors import listed, warn
 from genclass.core.rows import Array
@@ -50,9 +54,7 @@ class Study:
         _check_columns(features)
         if y is None:
             raise ValueError("Give the labels y, or a formula that names their column.")
-        classes, codes = encode_labels(y)
-        if len(codes) != len(X):
-            raise ValueError(f"X has {len(X)} rows, but y has {len(codes)} labels.")
+        classes, codes = labels_per_row(y, len(X))
         require_classes(classes, np.bincount(codes))
         return cls(X, features, formula, classes, codes.astype(np.intp))
 

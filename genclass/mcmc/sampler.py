@@ -3,7 +3,6 @@
 import math
 import sys
 import time
-import warnings
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
 from genclass.core.bayes.convergence import Convergence
+from genclass.core.errors import warn
 from genclass.core.rows import Array
 from genclass.mcmc.native import Native
 
@@ -102,7 +102,7 @@ def run(
         *_mixing(draws, settings.chains), int(stats["diverging"].sum()), seconds, stats
     )
     if problems := convergence.problems:
-        warnings.warn(" ".join(["NUTS did not converge.", *problems]), ConvergenceWarning, 2)
+        warn(" ".join(["NUTS did not converge.", *problems]), ConvergenceWarning)
     return draws, convergence
 
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayes_rule import BayesRule
-from genclass.classifiers.labels import encode_labels, positions
+from genclass.classifiers.labels import labels_per_row, positions
 from genclass.classifiers.schema import Table, as_table, column_names, is_numeric
 from genclass.core.errors import listed
 from genclass.core.rows import Array
@@ -138,9 +138,7 @@ def label_codes(model: Any, X: Table, y: Any) -> Array | None:
             y = model.labels_of(X)
         except (AttributeError, ValueError):
             return None
-    labels, codes = encode_labels(y)
-    if len(codes) != len(X):
-        raise ValueError(f"X has {len(X)} rows, but y has {len(codes)} labels.")
+    labels, codes = labels_per_row(y, len(X))
     return positions(labels, model.classes_)[codes]
 
 
