@@ -10,6 +10,7 @@ from genclass.classifiers.catalogue import classifiers
 
 DATA = Path(__file__).parent / "data"
 PANEL = sorted(path.name.removesuffix(".csv.gz") for path in (DATA / "panel").iterdir())
+EVERYDAY = sorted(path.name.removesuffix(".csv.gz") for path in (DATA / "everyday").iterdir())
 
 
 def load(name):
@@ -21,8 +22,12 @@ def load(name):
         frame, label = gc.datasets.penguins(), "species"
     elif name == "house_votes":
         frame, label = pd.read_csv(DATA / "house_votes.csv"), "Class"
+    elif name in PANEL or name in EVERYDAY:
+        folder = "panel" if name in PANEL else "everyday"
+        frame, label = pd.read_csv(DATA / folder / f"{name}.csv.gz"), "label"
     else:
-        frame, label = pd.read_csv(DATA / "panel" / f"{name}.csv.gz"), "label"
+        frame = pd.read_csv(DATA / f"{name}.csv.gz")
+        label = {"howells_males": "population", "pbc_visits": "outcome", "khan": "label"}[name]
     return frame.drop(columns=label), frame[label]
 
 
