@@ -7,6 +7,7 @@ predictions. ``--replace`` writes them all again, which is only right before a f
 import argparse
 import json
 import warnings
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -83,6 +84,18 @@ def predictions(model, X):
     return found
 
 
+def readings(model, X):
+    """The intervals, from enough draws to hold still, and the numbers of the summary."""
+    found, summary = {}, model.summary()
+    for name, table in getattr(summary, "tables", {"Members": summary}).items():
+        found[name] = table.to_numpy(float).tolist()
+    if "draws" in model.get_params(deep=False):
+        with warnings.catch_warnings(action="ignore"):  # that few draws are distinct
+            result = copy(model).set_params(draws=20_000).predict_uncertainty(X)
+        found |= {name: result[name].to_numpy().tolist() for name in ("lower", "upper")}
+    return found
+
+
 def kept_rows(path):
     """The rows that stand beside a kept model, and what it predicted for them."""
     kept = json.loads(path.with_suffix(".json").read_text())
@@ -110,6 +123,7 @@ def main():
         columns = None if isinstance(X.columns, pd.RangeIndex) else X.columns.tolist()
         kept = {"columns": columns, "rows": rows.to_numpy().tolist()} | expected
         path.with_suffix(".json").write_text(json.dumps(kept) + "\n")
+        path.with_suffix(".readings.json").write_text(json.dumps(readings(model, rows)) + "\n")
         print(f"{name}: {path.stat().st_size:,} bytes", flush=True)
 
 

@@ -166,7 +166,15 @@ def test_the_exact_path_loads_no_heavy_library():
 def test_saving_does_not_need_the_dask_extra(tmp_path):
     script = (
         "import sys\n"
-        "sys.modules['genclass.classifiers.dask_blocks'] = None\n"  # the only importer of Dask
+        "class WithoutDask:\n"
+        "    def find_spec(self, name, path=None, target=None):\n"
+        "        if name.partition('.')[0] in ('dask', 'distributed'):\n"
+        "            return None\n"
+        "        return PathFinder.find_spec(name, path, target)\n"
+        "from importlib.machinery import PathFinder\n"
+        "from importlib.util import find_spec\n"
+        "sys.meta_path[sys.meta_path.index(PathFinder)] = WithoutDask()\n"
+        "assert find_spec('dask') is None\n"
         "import genclass as gc\n"
         "[getattr(gc, name) for name in gc.__all__]\n"
         "iris = gc.datasets.iris()\n"

@@ -2,6 +2,7 @@
 
 import _thread
 import pickle
+import signal
 import threading
 from functools import cache
 
@@ -122,7 +123,10 @@ def test_divergences_are_a_problem():
     assert "3 of 4,000 transitions diverged" in problem
 
 
-def test_an_interrupt_raises_and_leaves_no_fit(monkeypatch):
+def test_an_interrupt_raises_and_leaves_no_fit(monkeypatch, request):
+    # A shell starts its background jobs with the signal ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     on_iris(gc.BayesianLDA)
     start = sampler.nutpie.sample
 

@@ -27,7 +27,7 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.densities import ClassDensities
 from genclass.storage import netcdf, whitelist
 from genclass.storage.encoding import decode, encode
-from tests.saved_models import SAVED, cases, kept_rows, predictions
+from tests.saved_models import SAVED, cases, kept_rows, predictions, readings
 from tests.tables import DATA, load
 
 KEPT = sorted(SAVED.glob("format-*/*.nc"))
@@ -53,13 +53,40 @@ def rewrite(path, old, new):
         file["genclass/document"] = np.frombuffer(text.replace(old, new).encode(), np.uint8)
 
 
-@pytest.mark.parametrize("kept", KEPT, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def kept_id(path):
+    return f"{path.parent.name}/{path.stem}"
+
+
+@pytest.mark.parametrize("kept", KEPT, ids=kept_id)
 def test_a_kept_file_predicts_as_when_it_was_saved(kept):
     rows, expected = kept_rows(kept)
     found = predictions(gc.load(kept), rows)
     np.testing.assert_allclose(found.pop("probability"), expected.pop("probability"), atol=1e-9)
-    assert ("lower" in found) == ("lower" in expected)  # their draws may change with NumPy
     assert all(found[key] == expected[key] for key in ("model", "classes", "features"))
+
+
+@pytest.mark.parametrize("kept", KEPT, ids=kept_id)
+def test_a_kept_file_has_the_intervals_and_the_summary_that_it_had(kept):
+    found = readings(gc.load(kept), kept_rows(kept)[0])
+    for name, expected in json.loads(kept.with_suffix(".readings.json").read_text()).items():
+        close = {"atol": 0.015} if name in ("lower", "upper") else {"rtol": 1e-7, "atol": 1e-12}
+        np.testing.assert_allclose(found[name], expected, err_msg=name, **close)
+
+
+# These held no moments, or would compile a sampler.
+NOT_ADDED_TO = ("stack", "bayes-rule", "rda", "student", "missing", "nuts", "lkj", "formula")
+NOT_ADDED_TO += ("bayesian-kernel", "bayesian-mixed-nb-all-kinds", "mixture", "stepwise", "warp")
+
+
+@pytest.mark.parametrize(
+    "kept", [path for path in KEPT if not any(w in path.stem for w in NOT_ADDED_TO)], ids=kept_id
+)
+def test_partial_fit_on_a_kept_file_equals_a_fit_to_all_rows(kept):
+    fresh, X, y = cases()[kept.stem]
+    more = X.iloc[::3].apply(lambda x: x + 0.5 if x.name in (0, "bill_depth_mm") else x)
+    continued = gc.load(kept).partial_fit(more, y[::3])
+    fresh.fit(pd.concat([X, more]), np.concatenate([y, y[::3]]))
+    np.testing.assert_allclose(continued.predict_proba(X), fresh.predict_proba(X), atol=1e-8)
 
 
 def test_every_kind_has_a_kept_file():
