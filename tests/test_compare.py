@@ -8,8 +8,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 import genclass as gc
-from genclass.evaluation import logistic
-from genclass.evaluation.scores import calibration_range, scores
+from genclass.comparing import logistic
+from genclass.comparing.scores import calibration_range, scores
 from tests.tables import arrays, load
 
 IRIS = gc.datasets.iris()

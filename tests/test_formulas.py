@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import cross_val_score
 
 import genclass as gc
-from genclass.classifiers.formulas import Design
-from genclass.classifiers.transforms import require_safe_formula
 from genclass.core import resources
+from genclass.tables.formulas import Design
+from genclass.tables.transforms import require_safe_formula
 from tests.tables import gap_from_r
 
 AWKWARD = [

@@ -14,8 +14,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from genclass.classifiers.formulas import Design
-from genclass.classifiers.labels import (
+from genclass.core.columns import Columns
+from genclass.core.densities import ClassDensities
+from genclass.core.errors import DataError, listed, warn
+from genclass.core.moments import Moments
+from genclass.core.rows import Array, Rows
+from genclass.core.rule import Rule, require_finite
+from genclass.core.structure import Structure
+from genclass.tables.formulas import Design
+from genclass.tables.labels import (
     ClassPrior,
     checked_class_prior,
     checked_weights,
@@ -24,14 +31,7 @@ from genclass.classifiers.labels import (
     require_classes,
     warn_if_misaligned,
 )
-from genclass.classifiers.schema import Schema, Table, as_table, is_dask
-from genclass.core.columns import Columns
-from genclass.core.densities import ClassDensities
-from genclass.core.errors import DataError, listed, warn
-from genclass.core.moments import Moments
-from genclass.core.rows import Array, Rows
-from genclass.core.rule import Rule, require_finite
-from genclass.core.structure import Structure
+from genclass.tables.schema import Schema, Table, as_table, is_dask
 
 if TYPE_CHECKING:
     from genclass.classifiers.summary import Summary
@@ -304,7 +304,7 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
     def _evaluate(self, function: Callable[[Array], Array], X: Table) -> Array:
         """`function` of the design matrix; on a Dask collection, lazily and block by block."""
         if is_dask(X):
-            from genclass.classifiers.dask_blocks import map_rows
+            from genclass.tables.dask_blocks import map_rows
 
             return map_rows(partial(copy(self)._evaluate, function), X)
         with self._naming_errors():

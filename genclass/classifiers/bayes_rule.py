@@ -8,13 +8,13 @@ import numpy as np
 
 from genclass.classifiers.base import Seed
 from genclass.classifiers.discriminants import DiscriminantFunctions
-from genclass.classifiers.labels import ClassPrior, checked_class_prior, encode_labels
-from genclass.classifiers.schema import Schema, Table
 from genclass.core.bayes_error import BayesError, exact_error, simulated_error
 from genclass.core.columns import Columns
 from genclass.core.errors import listed
 from genclass.core.known import Law, known_densities, width
 from genclass.core.rows import Array, Rows
+from genclass.tables.labels import ClassPrior, checked_class_prior, encode_labels
+from genclass.tables.schema import Schema, Table
 
 
 class BayesRule(DiscriminantFunctions):

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier, Seed
-from genclass.classifiers.labels import ClassPrior
-from genclass.classifiers.schema import Table
 from genclass.classifiers.uncertainty import Uncertainty
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.priors import checked_array
 from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
+from genclass.tables.labels import ClassPrior
+from genclass.tables.schema import Table
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -8,7 +8,6 @@ import numpy as np
 from genclass.classifiers.base import GenerativeClassifier, Seed
 from genclass.classifiers.bayesian import Inference
 from genclass.classifiers.elliptical_bayes import EllipticalBayes
-from genclass.classifiers.labels import ClassPrior
 from genclass.classifiers.parameters import StudentParameters
 from genclass.classifiers.student import StudentDA
 from genclass.core.bayes.completed import LIKELY_DOF, Completed
@@ -19,6 +18,7 @@ from genclass.core.plug_in.student_em import tempered
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.core.structure import Structure
+from genclass.tables.labels import ClassPrior
 
 
 class BayesianStudentDA(StudentParameters, EllipticalBayes):

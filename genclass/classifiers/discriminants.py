@@ -8,9 +8,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import _check_feature_names_in
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.labels import ClassPrior, positions
 from genclass.classifiers.parameters import NormalParameters
-from genclass.classifiers.schema import Table
 from genclass.core.elliptical import Normal
 from genclass.core.plug_in.discriminants import (
     Boundary,
@@ -21,6 +19,8 @@ from genclass.core.plug_in.discriminants import (
 from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array
 from genclass.core.rule import log, require_finite
+from genclass.tables.labels import ClassPrior, positions
+from genclass.tables.schema import Table
 
 
 class DiscriminantFunctions(GenerativeClassifier):

@@ -4,9 +4,9 @@ from typing import Any
 
 from genclass.classifiers.base import Seed
 from genclass.classifiers.bayesian import Inference
-from genclass.classifiers.labels import ClassPrior
 from genclass.classifiers.naive_bayes import NaivePosterior
 from genclass.classifiers.naive_plug_in import NaivePlugIn
+from genclass.tables.labels import ClassPrior
 
 
 class KernelNB(NaivePlugIn):

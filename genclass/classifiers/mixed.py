@@ -4,10 +4,10 @@ from typing import Any
 
 from genclass.classifiers.base import Seed
 from genclass.classifiers.bayesian import Inference
-from genclass.classifiers.labels import ClassPrior
 from genclass.classifiers.naive import Kinds
 from genclass.classifiers.naive_bayes import NaivePosterior
 from genclass.classifiers.naive_plug_in import NaivePlugIn
+from genclass.tables.labels import ClassPrior
 
 
 class MixedNB(NaivePlugIn):

@@ -9,9 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from genclass.classifiers.labels import distinct, positions
 from genclass.classifiers.on_moments import Batch, MomentClassifier
-from genclass.classifiers.schema import Table, as_table, column_names, is_numeric
 from genclass.core.errors import listed
 from genclass.core.moments import Moments
 from genclass.core.naive.by_kind import on_columns
@@ -20,6 +18,8 @@ from genclass.core.naive.product import Product
 from genclass.core.naive.tallied import KINDS, NAIVE, TalliedMoments, columns_of
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
+from genclass.tables.labels import distinct, positions
+from genclass.tables.schema import Table, as_table, column_names, is_numeric
 
 type Kinds = str | Mapping[str | int, str] | None
 

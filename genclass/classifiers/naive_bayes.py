@@ -12,7 +12,6 @@ from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.naive import NaiveBayes, check_number
 from genclass.classifiers.naive_parts import PARTS, Part
 from genclass.classifiers.normal import BayesianGaussianNB
-from genclass.classifiers.schema import Table
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.bayes.sampled import SampledPosterior
@@ -28,6 +27,7 @@ from genclass.core.naive.product import (
 from genclass.core.naive.tallied import TalliedMoments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
+from genclass.tables.schema import Table
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -6,7 +6,6 @@ from typing import Any
 from genclass.classifiers.base import Seed
 from genclass.classifiers.bayesian import Inference
 from genclass.classifiers.discriminants import FisherDiscriminants
-from genclass.classifiers.labels import ClassPrior
 from genclass.classifiers.normal_bayes import NormalBayes
 from genclass.classifiers.plug_in import NormalPlugIn
 from genclass.core.elliptical import Normal
@@ -16,6 +15,7 @@ from genclass.core.plug_in.estimates import Shrinkage
 from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
+from genclass.tables.labels import ClassPrior
 
 
 class LDA(FisherDiscriminants, NormalPlugIn):

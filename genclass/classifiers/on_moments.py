@@ -8,9 +8,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.formula_terms import parse
-from genclass.classifiers.labels import distinct, encode_labels, positions
-from genclass.classifiers.schema import Table, column_names, is_dask
 from genclass.core.columns import Columns
 from genclass.core.densities import ClassDensities
 from genclass.core.errors import NotEstimableError
@@ -19,6 +16,9 @@ from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.core.structure import Structure
+from genclass.tables.formula_terms import parse
+from genclass.tables.labels import distinct, encode_labels, positions
+from genclass.tables.schema import Table, column_names, is_dask
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class MomentClassifier(GenerativeClassifier):
     def _fit_table(self, X: Table, y: Any, sample_weight: Any) -> None:
         if not is_dask(X):
             return super()._fit_table(X, y, sample_weight)
-        from genclass.classifiers.dask_blocks import stand_in, tree_reduce
+        from genclass.tables.dask_blocks import stand_in, tree_reduce
 
         sample = stand_in(X)
         if self.formula is not None:

@@ -4,7 +4,6 @@ from dataclasses import replace
 from numbers import Real
 
 from genclass.classifiers.discriminants import DiscriminantFunctions
-from genclass.classifiers.labels import ClassPrior
 from genclass.classifiers.on_moments import MomentClassifier
 from genclass.classifiers.parameters import NormalParameters
 from genclass.core.columns import Columns
@@ -15,6 +14,7 @@ from genclass.core.moments import Moments
 from genclass.core.plug_in.em import columns_in_use, plug_in_moments
 from genclass.core.plug_in.estimates import Shrinkage, estimate
 from genclass.core.rows import Array, Rows
+from genclass.tables.labels import ClassPrior
 
 
 class NormalPlugIn(DiscriminantFunctions, NormalParameters, MomentClassifier):

@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 
 from genclass.classifiers.discriminants import DiscriminantFunctions
-from genclass.classifiers.labels import ClassPrior
 from genclass.classifiers.parameters import NormalParameters
 from genclass.classifiers.plug_in import check_ddof, is_share
 from genclass.core.elliptical import Normal
@@ -16,6 +15,7 @@ from genclass.core.plug_in.friedman import fit_regularised, left_out_log_density
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.core.structure import Structure
+from genclass.tables.labels import ClassPrior
 
 type Share = float | Literal["auto"]
 

@@ -5,7 +5,6 @@ from numbers import Real
 
 import numpy as np
 
-from genclass.classifiers.labels import ClassPrior
 from genclass.classifiers.parameters import StudentParameters
 from genclass.classifiers.plug_in import check_ddof
 from genclass.core.elliptical import Student
@@ -13,6 +12,7 @@ from genclass.core.plug_in.em import columns_in_use
 from genclass.core.plug_in.student_em import fit_student, tempered
 from genclass.core.rows import Rows
 from genclass.core.rule import require_finite
+from genclass.tables.labels import ClassPrior
 
 
 class StudentDA(StudentParameters):

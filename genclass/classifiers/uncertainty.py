@@ -3,16 +3,15 @@
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.labels import ClassPrior
-from genclass.classifiers.schema import Table
 from genclass.core.bayes.intervals import ProbabilityDraws, check_prob
 from genclass.core.bayes.posterior import WeightedPosterior
 from genclass.core.errors import warn
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
+from genclass.tables.labels import ClassPrior
+from genclass.tables.schema import Table, row_names
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -107,9 +106,3 @@ class Uncertainty(GenerativeClassifier):
                 "more draws, or with a conjugate prior, whose intervals are exact."
             )
         return {"effective_draws": effective}
-
-
-def row_names(X: Table, n_rows: int) -> Any:
-    """A frame's index, so that results line up with it; else positions."""
-    has_index = isinstance(X, pd.DataFrame) and X.index.nlevels == 1
-    return X.index.rename("row") if has_index else np.arange(n_rows)

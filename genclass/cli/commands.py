@@ -12,15 +12,15 @@ import pandas as pd
 from tqdm import tqdm
 
 import genclass as gc
-from genclass.classifiers.formula_terms import parse
-from genclass.classifiers.transforms import require_safe_formula
 from genclass.cli.predicting import Predictor, class_prior
 from genclass.cli.reading import Source
 from genclass.cli.training import Roles, Training, read_training
 from genclass.cli.values import MISSING, Notation
 from genclass.cli.writing import write, writer
-from genclass.evaluation.candidates import named
+from genclass.comparing.candidates import named
 from genclass.storage.atomic import writable
+from genclass.tables.formula_terms import parse
+from genclass.tables.transforms import require_safe_formula
 
 _LARGE_FILE = 100_000  # cells; a full batch has more, so the first one tells
 _FEWER_DRAWS = 400

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from genclass.classifiers.labels import ClassPrior
-from genclass.classifiers.transforms import Transform
 from genclass.cli.features import IDENTIFIER, refuse_totals
 from genclass.cli.reading import ROW_NAMES, Cells, Source, find, no_such_columns, tidy
 from genclass.cli.values import Notation, NotNumbers
 from genclass.core.errors import listed
-from genclass.evaluation.stack import Stack
+from genclass.ensembles.stack import Stack
+from genclass.tables.labels import ClassPrior
+from genclass.tables.transforms import Transform
 
 _SHARE = re.compile(r"(.+?)=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)", re.DOTALL)
 _AS_FACTOR = re.compile(r"(?:C|factor)\(\w+[,)].*")

@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from genclass.classifiers.formula_terms import ALIAS, parse
 from genclass.cli.features import MANY, feature, refuse_totals
 from genclass.cli.reading import ROW_NAMES, Cells, Source, find, no_such_columns, tidy
 from genclass.cli.values import MISSING, Notation, as_text
 from genclass.core.errors import listed, warn
 from genclass.core.rows import Array
+from genclass.tables.formula_terms import ALIAS, parse
 
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 _UNUSED = "not in the formula"

@@ -1,1 +1,1 @@
-"""Scoring, comparing and checking classifiers."""
+"""One classifier on rows that it has not seen, and checks of what it assumes."""

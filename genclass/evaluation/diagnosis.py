@@ -11,10 +11,9 @@ from sklearn.base import clone
 
 from genclass.classifiers.base import GenerativeClassifier, Seed
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.classifiers.schema import Table
-from genclass.classifiers.uncertainty import row_names
 from genclass.core.rule import require_finite
 from genclass.evaluation.assumptions import assumption_checks
+from genclass.tables.schema import Table, row_names
 
 
 @dataclass(frozen=True, eq=False, repr=False)

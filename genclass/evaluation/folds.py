@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedGroupKFold, StratifiedKFold
 
-from genclass.classifiers.schema import Table
 from genclass.core.rows import Array
 from genclass.evaluation.held_out import HeldOut, refit_log_proba
 from genclass.evaluation.progress import progress
+from genclass.tables.schema import Table
 
 _MOST_FOLDS = 20
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from genclass.classifiers.labels import positions
-from genclass.classifiers.schema import Table
 from genclass.core.rows import Array
 from genclass.core.rule import log
+from genclass.tables.labels import positions
+from genclass.tables.schema import Table
 
 if TYPE_CHECKING:
     from arviz import ELPDData

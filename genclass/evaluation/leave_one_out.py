@@ -9,8 +9,6 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.labels import encode_labels, positions
-from genclass.classifiers.schema import Table, as_table
 from genclass.core.errors import DataError, NotEstimableError
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
@@ -24,6 +22,8 @@ from genclass.evaluation.held_out import (
     refit_log_proba,
 )
 from genclass.evaluation.progress import progress
+from genclass.tables.labels import encode_labels, positions
+from genclass.tables.schema import Table, as_table
 
 if TYPE_CHECKING:
     from arviz import ELPDData

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Patch
 
-from genclass.classifiers.schema import Table
 from genclass.core.bayes.intervals import ProbabilityDraws
 from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.rows import Array
@@ -26,6 +25,7 @@ from genclass.plots.sheet import Sheet
 from genclass.plots.style import GREY, INK, Key, class_key, line, plain, styled
 from genclass.plots.twin import fitted_twin
 from genclass.plots.view import Marginal, plane
+from genclass.tables.schema import Table
 
 _DOUBT = LinearSegmentedColormap.from_list("doubt", ["white", "#c9c3dc", "#5f5490"])
 _DRAWS_FOR_A_MAP = 1000

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from genclass.comparing.comparison import Comparison
+from genclass.comparing.tables import is_clear
 from genclass.core.rows import Array
-from genclass.evaluation.comparison import Comparison
-from genclass.evaluation.tables import is_clear
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import GREY, INK, Key, colour, dot, line, plain, styled
 

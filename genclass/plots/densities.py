@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.classifiers.schema import Table
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.elliptical import Normal
 from genclass.core.plug_in.discriminants import DiscriminantScores
@@ -21,6 +20,7 @@ from genclass.plots.regions import holding_ellipses, title
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import INK, Key, band, class_key, colour, curve, line, percent, styled
 from genclass.plots.view import Marginal, along
+from genclass.tables.schema import Table
 
 _CUT: dict[str, Any] = {"color": INK, "linestyle": "--"}
 _MOST_PANELS = 12

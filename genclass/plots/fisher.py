@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from genclass.classifiers.discriminants import FisherDiscriminants
-from genclass.classifiers.schema import Table
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
@@ -24,6 +23,7 @@ from genclass.plots.regions import draw_classes, draw_rows, holding_ellipses
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import FAINT, INK, Key, class_key, colour, curve, line, styled
 from genclass.plots.view import Marginal
+from genclass.tables.schema import Table
 
 _MOST_ARROWS = 6
 

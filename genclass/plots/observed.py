@@ -13,13 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayes_rule import BayesRule
-from genclass.classifiers.labels import labels_per_row, positions
-from genclass.classifiers.schema import Table, as_table, column_names, is_numeric
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.core.rule import require_finite
 from genclass.evaluation.held_out import take
 from genclass.plots.style import GREY, colour, marker
+from genclass.tables.labels import labels_per_row, positions
+from genclass.tables.schema import Table, as_table, column_names, is_numeric
 
 MOST_POINTS = 2000
 _FEWEST_OF_A_CLASS = 20

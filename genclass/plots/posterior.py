@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from genclass.classifiers.schema import Table
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.naive.product import ProductDraws
 from genclass.core.rows import Array
@@ -15,6 +14,7 @@ from genclass.plots.observed import Features, Observed, terms
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import GREY, INK, Key, class_key, curve, line, plain, styled
 from genclass.plots.twin import fitted_twin
+from genclass.tables.schema import Table
 
 _MOST_FEATURES = {"mu": 6, "cov": 3}
 _ESTIMATE: dict[str, Any] = {"linewidth": 1.1, "linestyle": "--", "marker": "v", "markevery": [1]}

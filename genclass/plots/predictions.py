@@ -9,15 +9,12 @@ from matplotlib.patches import Patch
 from scipy import stats
 from scipy.special import entr
 
-from genclass.classifiers.labels import encode_labels, positions
-from genclass.classifiers.schema import Table, as_table
-from genclass.classifiers.uncertainty import row_names
+from genclass.comparing.comparison import Comparison
+from genclass.comparing.scores import BINS, confidence_bins
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.errors import listed
 from genclass.core.rows import Array
-from genclass.evaluation.comparison import Comparison
 from genclass.evaluation.held_out import take
-from genclass.evaluation.scores import BINS, confidence_bins
 from genclass.plots.observed import label_codes, require_classifier
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import (
@@ -34,6 +31,8 @@ from genclass.plots.style import (
     plain,
     styled,
 )
+from genclass.tables.labels import encode_labels, positions
+from genclass.tables.schema import Table, as_table, row_names
 
 _CLASSES_A_ROW = 3
 _MOST_COUNTED = 30  # classes whose cells still hold a number

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import stats
 
-from genclass.classifiers.schema import Table
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.elliptical import Normal
 from genclass.core.rows import Array
@@ -27,6 +26,7 @@ from genclass.plots.style import (
     styled,
 )
 from genclass.plots.view import View, plane, plane_features
+from genclass.tables.schema import Table
 
 _MOST_PAIRED = 5
 

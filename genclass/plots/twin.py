@@ -4,9 +4,9 @@ from typing import Any
 
 from sklearn.base import clone
 
-from genclass.classifiers.schema import Table
 from genclass.core.errors import NotEstimableError
 from genclass.plots.observed import require_classifier
+from genclass.tables.schema import Table
 
 
 def fitted_twin(model: Any, X: Table, y: Any, given: Any) -> tuple[Any, str]:

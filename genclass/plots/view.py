@@ -9,17 +9,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.schema import column_names, is_numeric
 from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
 from genclass.core.known import Known
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import Rule
+from genclass.ensembles.stack import Stack
 from genclass.evaluation.held_out import log_proba
-from genclass.evaluation.stack import Stack
 from genclass.plots.axis import Axis
 from genclass.plots.observed import Features, Observed, terms
+from genclass.tables.schema import column_names, is_numeric
 
 
 @dataclass(frozen=True, eq=False)

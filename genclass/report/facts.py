@@ -10,9 +10,9 @@ import pandas as pd
 
 from genclass import __version__
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.schema import column_names, is_numeric
-from genclass.evaluation.comparison import Comparison
+from genclass.comparing.comparison import Comparison
 from genclass.evaluation.diagnosis import Diagnosis, diagnose
+from genclass.tables.schema import column_names, is_numeric
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "pymc", "nutpie", "arviz")
 _MOST_FEATURES = 40

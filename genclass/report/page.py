@@ -5,7 +5,7 @@ import warnings
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from genclass.evaluation.comparison import Comparison
+from genclass.comparing.comparison import Comparison
 from genclass.report import facts, figures
 from genclass.storage.atomic import replacing, writable
 

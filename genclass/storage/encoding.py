@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from genclass.classifiers.transforms import Transform, require_safe_formula
 from genclass.core.rows import Array
 from genclass.storage import whitelist
 from genclass.storage.kinds import kinds
+from genclass.tables.transforms import Transform, require_safe_formula
 
 type Document = Any
 type Numbers = dict[str, Array]

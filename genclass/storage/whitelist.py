@@ -10,10 +10,10 @@ from functools import cache
 from importlib import import_module
 from pkgutil import walk_packages
 
-from genclass import classifiers, core
+from genclass import classifiers, core, tables
 from genclass.classifiers import catalogue
 from genclass.classifiers.bayes_rule import BayesRule
-from genclass.evaluation.stack import Stack
+from genclass.ensembles.stack import Stack
 
 
 def estimators() -> dict[str, type]:
@@ -36,7 +36,7 @@ def records() -> dict[str, type]:
 def _package_modules() -> list[str]:
     return [
         import_module(module.name).__name__
-        for package in (core, classifiers)
+        for package in (core, classifiers, tables)
         for module in walk_packages(package.__path__, f"{package.__name__}.")
         if not module.name.endswith(".dask_blocks")  # Dask is optional
     ]

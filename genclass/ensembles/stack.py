@@ -11,8 +11,21 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from genclass.classifiers.formulas import Design
-from genclass.classifiers.labels import (
+from genclass.classifiers.mixed import BayesianMixedNB
+from genclass.classifiers.normal import (
+    BayesianGaussianNB,
+    BayesianLDA,
+    BayesianQDA,
+)
+from genclass.core.bayes.priors import ConjugatePrior
+from genclass.core.errors import NotEstimableError, warn
+from genclass.core.rows import Array
+from genclass.core.rule import log, log_posterior
+from genclass.core.stacking import Blend
+from genclass.evaluation.held_out import HeldOut, floored, log_proba, take
+from genclass.evaluation.leave_one_out import TooManyRefits, left_out
+from genclass.tables.formulas import Design
+from genclass.tables.labels import (
     ClassPrior,
     checked_class_prior,
     checked_weights,
@@ -21,20 +34,7 @@ from genclass.classifiers.labels import (
     require_classes,
     warn_if_misaligned,
 )
-from genclass.classifiers.mixed import BayesianMixedNB
-from genclass.classifiers.normal import (
-    BayesianGaussianNB,
-    BayesianLDA,
-    BayesianQDA,
-)
-from genclass.classifiers.schema import Table, as_table, has_factors
-from genclass.core.bayes.priors import ConjugatePrior
-from genclass.core.errors import NotEstimableError, warn
-from genclass.core.rows import Array
-from genclass.core.rule import log, log_posterior
-from genclass.core.stacking import Blend
-from genclass.evaluation.held_out import HeldOut, floored, log_proba, take
-from genclass.evaluation.leave_one_out import TooManyRefits, left_out
+from genclass.tables.schema import Table, as_table, has_factors
 
 _FOLDS = 5
 _MANY_CELLS = 100_000  # from which on six fits are too slow for a default

@@ -9,11 +9,11 @@ import pandas as pd
 import xarray as xr
 
 from genclass.classifiers.catalogue import FAMILIES
-from genclass.classifiers.uncertainty import row_names
+from genclass.comparing.scores import SCORES, by_group, calibration_range, scores, standard_error
+from genclass.comparing.study import Study
 from genclass.core.rows import Array
 from genclass.evaluation.held_out import FLOOR, HeldOut, elpd_data, floored, of_own_class
-from genclass.evaluation.scores import SCORES, by_group, calibration_range, scores, standard_error
-from genclass.evaluation.study import Study
+from genclass.tables.schema import row_names
 
 _ARVIZ = ["rank", "elpd_diff", "dse", "p_worse", "diag_diff", "diag_elpd", "p", "elpd", "se"]
 _COLUMNS = [

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genclass.classifiers.formula_terms import ALIAS, parse
-from genclass.classifiers.schema import is_numeric
 from genclass.core.errors import listed
+from genclass.tables.formula_terms import ALIAS, parse
+from genclass.tables.schema import is_numeric
 
 _ELEMENTWISE = (
     *("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "cbrt", "square", "abs", "sign"),

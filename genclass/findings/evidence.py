@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.labels import positions
-from genclass.classifiers.schema import Table
-from genclass.classifiers.uncertainty import Uncertainty, row_names
+from genclass.classifiers.uncertainty import Uncertainty
 from genclass.core.bayes.intervals import check_prob
+from genclass.tables.labels import positions
+from genclass.tables.schema import Table, row_names
 
 
 def log_likelihood_ratio(

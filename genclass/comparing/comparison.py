@@ -12,9 +12,9 @@ import xarray as xr
 from scipy.special import entr
 from sklearn.base import clone
 
-from genclass.classifiers.schema import Table
-from genclass.evaluation.study import Study
-from genclass.evaluation.tables import is_clear
+from genclass.comparing.study import Study
+from genclass.comparing.tables import is_clear
+from genclass.tables.schema import Table
 
 _DIGITS = {"elpd": 1, "se": 1, "elpd_diff": 1, "dse": 1, "weight": 2}
 _DIGITS |= {"error": 3, "log_loss": 3, "calibration": 3}

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from genclass.classifiers.formulas import Design
-from genclass.classifiers.labels import (
+from genclass.comparing.candidates import Candidates, Models, candidates
+from genclass.comparing.logistic import Logistic
+from genclass.core.errors import listed, warn
+from genclass.core.rows import Array
+from genclass.tables.formulas import Design
+from genclass.tables.labels import (
     labels_per_row,
     require_classes,
     warn_if_misaligned,
 )
-from genclass.classifiers.schema import Table, as_table, has_factors, is_numeric, require_no_dates
-from genclass.core.errors import listed, warn
-from genclass.core.rows import Array
-from genclass.evaluation.candidates import Candidates, Models, candidates
-from genclass.evaluation.logistic import Logistic
+from genclass.tables.schema import Table, as_table, has_factors, is_numeric, require_no_dates
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,12 +13,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from genclass.classifiers.labels import encode_labels
-from genclass.classifiers.schema import Table, as_table, is_numeric
 from genclass.core.rows import Array
 from genclass.evaluation.held_out import HeldOut, of_own_class
 from genclass.evaluation.leave_one_out import TooManyRefits
 from genclass.evaluation.progress import progress
+from genclass.tables.labels import encode_labels
+from genclass.tables.schema import Table, as_table, is_numeric
 
 _FEW_ROWS = 200
 _MOST_COEFFICIENTS = 2000

@@ -9,11 +9,10 @@ import pandas as pd
 from scipy import optimize
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.labels import ClassPrior, positions
-from genclass.classifiers.schema import Table
-from genclass.classifiers.uncertainty import row_names
 from genclass.core.errors import listed
 from genclass.core.rows import Array
+from genclass.tables.labels import ClassPrior, positions
+from genclass.tables.schema import Table, row_names
 
 
 def decide(

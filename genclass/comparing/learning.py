@@ -11,13 +11,13 @@ from sklearn.base import clone
 
 from genclass.classifiers.base import Seed
 from genclass.classifiers.bayes_rule import BayesRule
-from genclass.classifiers.schema import Table
+from genclass.comparing.candidates import Models
+from genclass.comparing.compare import seed_of
+from genclass.comparing.study import Study
 from genclass.core.rows import Array
-from genclass.evaluation.candidates import Models
-from genclass.evaluation.comparing import seed_of
 from genclass.evaluation.held_out import floored, log_proba, take
 from genclass.evaluation.progress import in_processes
-from genclass.evaluation.study import Study
+from genclass.tables.schema import Table
 
 _TEST_ROWS = 4000
 _INTERVAL_ROWS = 200

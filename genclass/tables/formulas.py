@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genclass.classifiers.formula_terms import ALIAS, Terms, parse
-from genclass.classifiers.labels import distinct
-from genclass.classifiers.schema import Schema, is_numeric
-from genclass.classifiers.transforms import Transform
 from genclass.core.errors import listed
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
+from genclass.tables.formula_terms import ALIAS, Terms, parse
+from genclass.tables.labels import distinct
+from genclass.tables.schema import Schema, is_numeric
+from genclass.tables.transforms import Transform
 
 # The position of a factor's column, with the level that it must have if it is dummy-coded.
 type Part = tuple[int, int | None]

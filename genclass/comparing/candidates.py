@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from genclass.classifiers.catalogue import FAMILIES, classifiers
-from genclass.classifiers.schema import Table, has_factors
+from genclass.comparing.logistic import Logistic
 from genclass.core.errors import listed
-from genclass.evaluation.logistic import Logistic
-from genclass.evaluation.stack import Stack
+from genclass.ensembles.stack import Stack
+from genclass.tables.schema import Table, has_factors
 
 type Models = Mapping[str, Any] | Iterable[Any] | None
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from genclass.classifiers.labels import distinct
 from genclass.core.errors import listed, warn
 from genclass.core.rows import Array
+from genclass.tables.labels import distinct
 
 type Table = Any  # an array, or a pandas or polars frame
 
@@ -115,6 +115,12 @@ def column_names(table: pd.DataFrame | Array) -> tuple[str, ...]:
     if isinstance(table, pd.DataFrame) and _has_names(table):
         return tuple(map(str, table.columns.tolist()))
     return tuple(f"x{j}" for j in range(table.shape[1]))
+
+
+def row_names(X: Table, n_rows: int) -> Any:
+    """A frame's index, so that results line up with it; else positions."""
+    has_index = isinstance(X, pd.DataFrame) and X.index.nlevels == 1
+    return X.index.rename("row") if has_index else np.arange(n_rows)
 
 
 def is_numeric(column: pd.Series) -> bool:

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from genclass.classifiers.base import Seed
-from genclass.classifiers.schema import Table
+from genclass.comparing.candidates import Models
+from genclass.comparing.comparison import Comparison
+from genclass.comparing.study import Study
+from genclass.comparing.tables import pair_table, pointwise, score_table
 from genclass.core.errors import NotEstimableError
 from genclass.core.rows import Array
-from genclass.evaluation.candidates import Models
-from genclass.evaluation.comparison import Comparison
 from genclass.evaluation.folds import Folds, group_codes
 from genclass.evaluation.held_out import HeldOut
 from genclass.evaluation.leave_one_out import TooManyRefits, left_out, with_in_sample
 from genclass.evaluation.progress import in_processes
-from genclass.evaluation.study import Study
-from genclass.evaluation.tables import pair_table, pointwise, score_table
+from genclass.tables.schema import Table
 
 # Unless asked for by name, a model that takes n refits sits out beyond these sizes.
 MOST_REFITS = 400

@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 
-from genclass.classifiers.schema import is_dask
+from genclass.tables.schema import is_dask
 
 _FAN_IN = 4
 

@@ -1,0 +1,1 @@
+"""Many classifiers scored on the same held-out rows."""

@@ -1,0 +1,1 @@
+"""Classifiers made of other classifiers, which they choose or weight on held-out rows."""

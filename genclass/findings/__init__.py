@@ -1,0 +1,1 @@
+"""What is read from a fit: decisions, evidence, typicality, shares and explanations."""
