@@ -16,7 +16,7 @@ from sklearn.utils import Tags
 
 from genclass.core.columns import Columns
 from genclass.core.densities import ClassDensities
-from genclass.core.errors import DataError, listed, warn
+from genclass.core.errors import DataError, IgnoredColumnWarning, listed, warn
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule, require_finite
@@ -113,7 +113,7 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
             cause = "constant" + " or a combination of others" * (
                 self.columns_.loadings is not None
             )
-            warn(f"Ignoring {ignored}: {cause}, so without information.")
+            warn(f"Ignoring {ignored}: {cause}, so without information.", IgnoredColumnWarning)
         return self
 
     def _fit_table(self, X: Table, y: Any, sample_weight: Any) -> None:

@@ -31,6 +31,14 @@ class NotEstimableError(DataError):
     """The rows do not determine this model. More rows, or another model, would."""
 
 
+class IgnoredColumnWarning(UserWarning):
+    """A column carries no information, and the model leaves it out."""
+
+
+class UnseenLevelWarning(UserWarning):
+    """A category was not seen in training, and counts as missing."""
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the user's line, however deep inside genclass the cause was found."""
     warnings.warn(message, category, skip_file_prefixes=(f"{Path(__file__).parents[1]}{os.sep}",))
