@@ -11,7 +11,8 @@ from genclass.comparing.study import Study
 from genclass.comparing.tables import pair_table, pointwise, score_table
 from genclass.core.errors import NotEstimableError
 from genclass.core.rows import Array
-from genclass.evaluation.folds import Folds, group_codes
+from genclass.evaluation.folds import Folds
+from genclass.evaluation.groups import effective_groups
 from genclass.evaluation.held_out import HeldOut
 from genclass.evaluation.leave_one_out import TooManyRefits, left_out, with_in_sample
 from genclass.evaluation.progress import in_processes
@@ -65,7 +66,7 @@ def compare(
     """
     seed = seed_of(random_state)
     study = Study.of(X, y, formula, models)
-    groups = None if groups is None else group_codes(groups, len(study.codes))
+    groups = None if groups is None else effective_groups(study.features, study.codes, groups)
     folds = None if cv is None and groups is None else Folds.of(cv, study.codes, groups, seed)
     chosen, entries = study.entries(models, seed)
     affordable = min(MOST_REFITS, MOST_CELLS // study.features.shape[1])

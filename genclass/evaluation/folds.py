@@ -6,12 +6,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedGroupKFold, StratifiedKFold
 
+from genclass.core.progress import progress
 from genclass.core.rows import Array
 from genclass.evaluation.held_out import HeldOut, refit_log_proba
-from genclass.evaluation.progress import progress
 from genclass.tables.schema import Table
 
 _MOST_FOLDS = 20
@@ -57,18 +56,6 @@ class Folds:
         for train, test in progress(self.splits, len(self.splits), type(model).__name__):
             log_proba[test] = refit_log_proba(model, X, y, train, test, classes)
         return HeldOut(log_proba[self.tested], self.method)
-
-
-def group_codes(groups: Any, n_rows: int) -> Array:
-    if np.shape(groups) != (n_rows,):
-        raise ValueError(
-            f"groups must hold one value for each of the {n_rows} rows. Give the column itself, "
-            "and leave it out of the features."
-        )
-    codes, found = pd.factorize(np.asarray(groups))
-    if codes.min() < 0 or len(found) < 2:
-        raise ValueError("groups must name at least two groups, and one for every row.")
-    return codes
 
 
 def _require_held_out(splits: list[tuple[Array, Array]], groups: Array | None) -> None:

@@ -1,18 +1,13 @@
-"""Progress bars, and work spread over processes."""
+"""Work spread over processes."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from joblib import Parallel, delayed
-from tqdm import tqdm
 
 from genclass.core.errors import warn
-
-
-def progress[T](items: Iterable[T], total: int, label: str) -> Iterable[T]:
-    """A bar on standard error, if that is a terminal and the work takes a while."""
-    return tqdm(items, label, total, leave=False, disable=None, delay=2)
+from genclass.core.progress import progress
 
 
 def in_processes[R](
