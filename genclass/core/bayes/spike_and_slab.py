@@ -1,0 +1,254 @@
+"""Diagonal LDA in which each feature either differs between the classes or does not.
+
+    x_j | k ~ N(m_j + γ_j · width · σ_j · z_kj, σ_j²),    z_kj ~ N(0, 1),    γ_j ~ Bernoulli(share)
+
+The centre m_j and log σ_j have flat priors. Whether γ_j is 0 or 1 they mean the same, so the Bayes
+factor is well defined, and it does not depend on the feature's units. Given the share and the
+width, the features are independent, and each one's posterior is a mixture of two conjugate ones.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from genclass.core import anova
+from genclass.core.anova import POOLED_DIAGONAL, Anova, over_classes
+from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.posterior import LogDensityDraws
+from genclass.core.densities import ClassDensities
+from genclass.core.elliptical import Normal, student_log_density
+from genclass.core.matrices import Diagonal
+from genclass.core.moments import Moments
+from genclass.core.resources import blocks, require_memory
+from genclass.core.rows import Array, Rows
+
+_GRID = 20  # points a side
+_WIDEST = 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Given:
+    """The posterior given γ: the slab's, or with a width of zero, the spike's."""
+
+    table: Anova
+    width: float
+
+    @cached_property
+    def pull(self) -> Array:
+        """How far each class mean is drawn toward the centre, from 0 to 1."""
+        return 1 / (1 + self.width**2 * self.table.cells)
+
+    @cached_property
+    def precision(self) -> Array:
+        """Of the centre, in units of 1 / σ²."""
+        return over_classes(self.pull * self.table.cells)
+
+    @cached_property
+    def gaps(self) -> Array:
+        return self.table.mean - self.table.centre(self.pull * self.table.cells)
+
+    @cached_property
+    def scatter(self) -> Array:
+        """σ² is this over a χ² on `dof` degrees of freedom."""
+        return self.table.within + over_classes(self.pull * self.table.cells * self.gaps**2)
+
+    @property
+    def dof(self) -> Array:
+        return self.table.size - 1
+
+    @cached_property
+    def mean(self) -> Array:
+        return self.table.mean - self.pull * self.gaps
+
+    @cached_property
+    def log_evidence(self) -> Array:
+        """Up to a term that does not depend on the width."""
+        log_det = np.log(self.precision) - over_classes(np.log(self.pull))
+        return -(log_det + self.dof * np.log(self.scatter)) / 2
+
+    @cached_property
+    def squared_scale(self) -> Array:
+        """Of the t that predicts a new value."""
+        spread = 1 + self.width**2 * self.pull + self.pull**2 / self.precision
+        return spread * self.scatter / self.dof
+
+    def log_predictive(self, X: Array) -> Array:
+        """Of each cell, (n, K, d)."""
+        distance = (X[:, None] - self.mean) ** 2 / self.squared_scale
+        return student_log_density(distance, np.log(self.squared_scale), self.dof, 1)
+
+    def parameters(self, chi2: Array, noise: Array) -> tuple[Array, Array]:
+        """Means (S, K, d) and variances (S, 1, d), from χ² and standard normals (S, K + 1, d)."""
+        variances = self.scatter / chi2
+        shifts = self.width * np.sqrt(self.pull) * noise[:, 1:]
+        shifts += self.pull / np.sqrt(self.precision) * noise[:, :1]
+        return self.mean + np.sqrt(variances) * shifts, variances
+
+
+@dataclass(frozen=True, eq=False)
+class SpikeAndSlab(ClassDensities):
+    """The exact posterior. As class densities it is the predictive: two t's for each feature."""
+
+    table: Anova
+    share: float
+    width: float
+
+    @classmethod
+    def of(
+        cls, moments: Moments, share: float | None = None, width: float | None = None
+    ) -> "SpikeAndSlab":
+        """From pooled diagonal moments of features that vary. What is not stated is estimated."""
+        table = Anova.of(moments)
+        return cls(table, *likely_prior(table, share, width))
+
+    @cached_property
+    def slab(self) -> _Given:
+        return _Given(self.table, self.width)
+
+    @cached_property
+    def spike(self) -> _Given:
+        merged = Anova(self.table.size, self.table.grand_mean, self.table.total)
+        return _Given(merged, 0.0)
+
+    @cached_property
+    def log_odds(self) -> Array:
+        """Of γ_j = 1, (…, 1, d)."""
+        return special.logit(self.share) + self.slab.log_evidence - self.spike.log_evidence
+
+    @property
+    def inclusion(self) -> Array:
+        """P(γ_j = 1 | data), (d,)."""
+        return special.expit(self.log_odds[0])
+
+    def predictive(self) -> ClassDensities:
+        return self
+
+    def at_mean(self) -> Normal:
+        """Normal densities at the expected means and precisions."""
+        p, slab, spike = self.inclusion, self.slab, self.spike
+        precision = slab.dof * (p / slab.scatter + (1 - p) / spike.scatter)
+        return Normal(spike.mean + p * (slab.mean - spike.mean), (Diagonal(1 / precision[0]),))
+
+    def marginal(self, columns: Array | slice) -> "SpikeAndSlab":
+        return replace(self, table=self.table.select(columns))
+
+    def log_density(self, X: Array) -> Array:
+        runs = blocks(len(X), self.table.mean.size)
+        return np.vstack([self._log_density(X[run]) for run in runs])
+
+    def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
+        noise = rng.standard_t(self.slab.dof, (n, self.table.mean.shape[1]))
+        differing = self.slab.mean[code] + np.sqrt(self.slab.squared_scale[code]) * noise
+        common = self.spike.mean + np.sqrt(self.spike.squared_scale) * noise
+        return np.where(rng.random(noise.shape) < self.inclusion, differing, common)
+
+    def sampled(self, n: int, rng: np.random.Generator) -> EllipticalDraws:
+        """Independent draws of the parameters, with γ as the variable "included"."""
+        K, d = self.table.mean.shape
+        require_memory(2 * n * K * d, f"{n:,} draws of {K * d:,} means", "Ask for fewer draws.")
+        means, variances, included = np.empty((n, K, d)), np.empty((n, 1, d)), np.empty((n, d), int)
+        for run in blocks(d, n * K):
+            part = self.marginal(run)
+            level, chi2, noise = _variates(part.slab.dof, K, n, rng)
+            differs = level < part.inclusion
+            pairs = part.slab.parameters(chi2, noise), part.spike.parameters(chi2, noise[:, :2])
+            for values, slab, spike in zip((means, variances), *pairs, strict=True):
+                values[..., run] = np.where(differs, slab, spike)
+            included[:, run] = differs[:, 0]
+        return EllipticalDraws(
+            POOLED_DIAGONAL, means, variances, others={"included": (("feature",), included)}
+        )
+
+    def conditioned(self, n_draws: int, seed: int) -> LogDensityDraws:
+        """Exact draws of log f_k(x | θ), given x too. A feature in the spike cancels from them."""
+        K, d = self.table.mean.shape
+
+        def log_density_draws(X: Array, edges: Array) -> Array:
+            result = np.zeros((n_draws, len(X), K))
+            rows, codes = np.nonzero(np.diff(edges))
+            # Drawn anew in each call and for a few features at a time, the variates stay small.
+            rng = np.random.default_rng(seed)
+            for run in blocks(d, n_draws * K, least=16):
+                part = self.marginal(run)
+                level, chi2, noise = _variates(part.slab.dof + 1, K, n_draws, rng)
+                for i, c in zip(rows, codes, strict=True):
+                    x, draws = X[i, run], slice(*edges[i, c : c + 2])
+                    joined = replace(part, table=part.table.plus(x[None], c[None]))
+                    differs = (level[draws] < joined.inclusion) & ~np.isnan(x)
+                    means, variances = joined.slab.parameters(chi2[draws], noise[draws])
+                    distances = np.square(np.nan_to_num(x) - means)
+                    result[draws, i] -= np.vecdot(distances, differs / variances) / 2
+            return result.T
+
+        return log_density_draws
+
+    def _log_density(self, X: Array) -> Array:
+        slab = self.slab.log_predictive(X) + special.log_expit(self.log_odds)
+        spike = self.spike.log_predictive(X) + special.log_expit(-self.log_odds)
+        with np.errstate(invalid="ignore"):
+            return np.logaddexp(slab, spike).sum(axis=2, where=~np.isnan(X[:, None]))
+
+
+def likely_prior(table: Anova, share: float | None, width: float | None) -> tuple[float, float]:
+    """The share and the width, each as stated or else at its posterior mean on a grid.
+
+    The width has a flat prior on the log scale. It is at least one standard error of a class
+    mean, since a narrower slab could not be told from the spike. The share is Beta(½, 4).
+    """
+    table = table.select(np.flatnonzero((table.total > 0) & (table.size > 1)))
+    d = table.mean.shape[1]
+    if (share is not None and width is not None) or d == 0:
+        return share or 0.5, width or 1.0
+    narrowest = min(table.cells[table.cells > 0].mean() ** -0.5, 1)
+    logits = np.linspace(-np.log(20 * d), np.log(20 * d), _GRID)
+    log_widths = np.linspace(np.log(narrowest), np.log(_WIDEST), _GRID)
+    if share is not None:
+        logits = special.logit([share])
+    if width is not None:
+        log_widths = np.log([width])
+    weights = _grid_posterior(table, logits, log_widths)
+    # Thousands of features make the posterior narrower than a step of the first grid.
+    logits, log_widths = _closer(logits, weights.sum(axis=0)), _closer(log_widths, weights.sum(1))
+    weights = _grid_posterior(table, logits, log_widths)
+    return (
+        share or float(special.expit(weights.sum(axis=0) @ logits)),
+        width or float(np.exp(weights.sum(axis=1) @ log_widths)),
+    )
+
+
+def left_out(rows: Rows, share: float | None = None, width: float | None = None) -> Array:
+    """log f_k(x_i) without row i, (n, K). What is not stated is chosen without i's fold."""
+    return anova.left_out(
+        rows,
+        lambda train: likely_prior(Anova.of(Moments.of(train, POOLED_DIAGONAL)), share, width),
+        lambda table, prior, X: SpikeAndSlab(table, *prior)._log_density(X),
+    )
+
+
+def _grid_posterior(table: Anova, logits: Array, log_widths: Array) -> Array:
+    """Weights (widths, shares) from Π_j (share · BF_j + 1 − share), times the prior."""
+    shares, spike = special.expit(logits), _Given(table, 0.0).log_evidence
+    log_posterior = np.empty((len(log_widths), len(logits)))
+    for i, width in enumerate(np.exp(log_widths)):
+        log_factor = _Given(table, width).log_evidence - spike
+        peak = np.maximum(log_factor, 0)
+        mixed = shares[:, None] * np.exp(log_factor - peak) + (1 - shares[:, None]) * np.exp(-peak)
+        log_posterior[i] = np.log(mixed).sum(axis=1) + peak.sum()
+    return special.softmax(log_posterior + np.log(np.sqrt(shares) * (1 - shares) ** 4))
+
+
+def _closer(grid: Array, weights: Array) -> Array:
+    """As many points again, on the part of the grid that has any weight and a step beyond."""
+    held = np.flatnonzero(weights > 1e-6)
+    return np.linspace(grid[max(held[0] - 1, 0)], grid[min(held[-1] + 1, len(grid) - 1)], len(grid))
+
+
+def _variates(
+    dof: Array, n_classes: int, n: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """For each draw and feature: a uniform for γ, a χ² for σ², and normals for m and the z_k."""
+    d = dof.shape[-1]
+    level, chi2 = rng.random((n, 1, d)), rng.chisquare(dof, (n, 1, d))
+    return level, chi2, rng.standard_normal((n, n_classes + 1, d))
