@@ -2,7 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +41,27 @@ class UnseenLevelWarning(UserWarning):
     """A category was not seen in training, and counts as missing."""
 
 
+type Warned = list[tuple[str, type[Warning]]]
+_collected: ContextVar[Warned | None] = ContextVar("collected_warnings", default=None)
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the user's line, however deep inside genclass the cause was found."""
+    if (collected := _collected.get()) is not None:
+        collected.append((message, category))
+        return
     warnings.warn(message, category, skip_file_prefixes=(f"{Path(__file__).parents[1]}{os.sep}",))
+
+
+@contextmanager
+def collected_warnings() -> Iterator[Warned]:
+    """Hold back what `warn` says in this thread. `catch_warnings` would act on all threads."""
+    collected: Warned = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
 
 
 def listed(items: Iterable[Any], most: int = 8) -> str:

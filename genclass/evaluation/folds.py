@@ -46,6 +46,24 @@ class Folds:
         method = "one split" if len(splits) == 1 else f"{len(splits)}-fold"
         return cls(splits, method + " by group" * (groups is not None))
 
+    @classmethod
+    def even(cls, codes: Array, seed: int, count: int = 10) -> "Folds":
+        """Stratified folds whose training rows all have the same class sizes.
+
+        A fold that tests fewer rows of a class than another does sets one more aside, untested.
+        """
+        sizes = np.bincount(codes)
+        count = min(count, max(sizes.max(), 2))
+        order = np.lexsort((np.random.default_rng(seed).random(len(codes)), codes))
+        classes, splits = np.split(order, np.cumsum(sizes)[:-1]), []
+        for fold in range(count):
+            test = order[fold::count]
+            short = np.bincount(codes[test], minlength=len(sizes)) < -(-sizes // count)
+            spare = [np.setdiff1d(classes[k], test) for k in np.flatnonzero(short & (sizes > 1))]
+            aside = np.array([rows[fold % len(rows)] for rows in spare], int)
+            splits.append((np.setdiff1d(order, np.append(test, aside)), np.sort(test)))
+        return cls(splits, f"{count}-fold")
+
     @property
     def tested(self) -> Array:
         return np.sort(np.concatenate([test for _, test in self.splits]))
