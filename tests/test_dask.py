@@ -7,8 +7,10 @@ import dask.dataframe as dd
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from scipy import stats
 
 import genclass as gc
+from genclass.core.errors import UnseenLevelWarning
 from tests.tables import arrays
 
 FORMS = [gc.LDA, gc.QDA, gc.GaussianNB, gc.BayesianLDA, gc.BayesianQDA, gc.BayesianMixedNB]
@@ -45,6 +47,47 @@ def test_a_frame_is_read_once_and_prediction_reads_nothing():
     np.testing.assert_allclose(by_formula.predict_proba(iris), expected, atol=1e-10)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")  # Dask's, on text in an array
+def test_parts_of_one_parquet_table_that_dask_splits_differently(tmp_path):
+    iris = gc.datasets.iris()
+    dd.from_pandas(iris, npartitions=8).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    X, y = frame.drop(columns="Species"), frame["Species"]
+    expected = gc.LDA(formula="Species ~ .").fit(iris).means_
+    for pair in (X.values, y.values), (X, y.values), (X, iris["Species"]), (X, y):
+        np.testing.assert_allclose(gc.LDA().fit(*pair).means_, expected)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        gc.LDA(formula="species ~ log(bill_length_mm - 4) + island + C(sex)"),
+        gc.BayesianMixedNB(formula="species ~ ."),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_prediction_with_transforms_and_text_is_as_in_memory(model):
+    penguins = gc.datasets.penguins().dropna()
+    lazy = model.fit(penguins).predict_proba(dd.from_pandas(penguins, npartitions=3))
+    np.testing.assert_allclose(lazy.compute(), model.predict_proba(penguins), atol=1e-12)
+
+
+def test_a_block_that_holds_only_a_new_level():
+    penguins = gc.datasets.penguins().sort_values("island", ignore_index=True)
+    model = gc.MixedNB(formula="species ~ .").fit(penguins[penguins["island"] != "Biscoe"])
+    with pytest.warns(UnseenLevelWarning, match="'Biscoe'"):
+        blocks = model.predict_proba(dd.from_pandas(penguins, npartitions=4)).compute()
+    with pytest.warns(UnseenLevelWarning, match="'Biscoe'"):
+        np.testing.assert_allclose(blocks, model.predict_proba(penguins))
+
+
+def test_a_rule_of_known_densities_takes_blocks():
+    rule = gc.BayesRule({k: stats.multivariate_normal([k, 0]) for k in range(2)})
+    X = np.random.default_rng(0).normal(size=(9, 2))
+    lazy = rule.predict_proba(da.from_array(X, chunks=4))
+    np.testing.assert_allclose(lazy.compute(), rule.predict_proba(X))
+
+
 def never(shape):
     def fail():
         raise AssertionError("The rows were read.")
@@ -78,8 +121,8 @@ def test_faults_are_named():
     with pytest.raises(ValueError, match="must be a table"):
         gc.LDA().fit(da.from_array(X[:, 0]), y)
     iris = dd.from_pandas(gc.datasets.iris(), npartitions=3)
-    with pytest.raises(ValueError, match="same Dask frame"):
-        gc.LDA().fit(iris.drop(columns="Species"), y)
+    with pytest.raises(ValueError, match="150 rows, but y"):
+        gc.LDA().fit(iris.drop(columns="Species"), y[1:])
     X[3, 1] = np.nan
     with pytest.raises(ValueError, match="missing values"):
         gc.LDA().fit(da.from_array(X, chunks=50), y)
@@ -92,6 +135,7 @@ def slowly(block):
     return block
 
 
+@pytest.mark.slow
 def test_a_cluster_survives_the_loss_of_a_worker():
     X, y = arrays("wine")
     blocks = da.from_array(X, chunks=(5, -1)).map_blocks(slowly, meta=X[:0])

@@ -227,8 +227,8 @@ def test_a_faulty_formula_is_explained(table, formula, message):
 
 def test_a_faulty_table_is_explained(table, monkeypatch):
     model = gc.LDA(formula="y ~ x + f").fit(table)
-    with pytest.raises(ValueError, match="lacks the column 'f'"):
-        model.predict(table[["x"]])
+    with pytest.raises(ValueError, match="lacks the column 'f', and has 'F'"):
+        model.predict(table.rename(columns={"f": "F"}))
     with pytest.raises(ValueError, match="several columns named 'x'"):
         model.predict(table[["x", "x", "f"]])
     with pytest.raises(ValueError, match="'x' is not numeric"):

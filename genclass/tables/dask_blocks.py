@@ -8,7 +8,9 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+from dask.dataframe.utils import meta_nonempty
 
+from genclass.tables.levels import unseen_levels
 from genclass.tables.schema import is_dask
 
 _FAN_IN = 4
@@ -16,11 +18,14 @@ _FAN_IN = 4
 
 def stand_in(X: Any) -> Any:
     """A few made-up rows with the same columns and types, for which nothing is read."""
+    # 2, since a column of zeros and ones would be taken for a categorical one.
     if not isinstance(X, da.Array):
-        return X._meta_nonempty
+        rows = meta_nonempty(X._meta)
+        rows.loc[:, [dtype.kind in "iuf" for dtype in rows.dtypes]] = 2
+        return rows
     if X.ndim != 2 or np.isnan(X.shape[1]):
         raise ValueError(f"X must be a table with a known number of columns, not {X.shape}.")
-    return np.zeros((1, X.shape[1]), X.dtype)
+    return np.full((1, X.shape[1]), 2, X.dtype)
 
 
 def tree_reduce[T](
@@ -28,7 +33,7 @@ def tree_reduce[T](
 ) -> T:
     """Merge `summarise(X, *columns)` over the blocks, in one pass."""
     blocks = _blocks(X)
-    aligned = [_aligned(column, X, len(blocks)) for column in columns]
+    aligned = [_aligned(column, X, blocks) for column in columns]
     parts = [dask.delayed(summarise)(*block) for block in zip(blocks, *aligned, strict=True)]
     while len(parts) > 1:
         runs = (parts[i : i + _FAN_IN] for i in range(0, len(parts), _FAN_IN))
@@ -38,13 +43,21 @@ def tree_reduce[T](
 
 def map_rows(function: Callable[[Any], Any], X: Any) -> Any:
     """`function` on each block, as a lazy Dask array."""
-    empty = function(stand_in(X))[:0]
-    task = dask.delayed(lambda block: function(block) if len(block) else empty)
-    sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * X.npartitions
+    # Missing cells suit every transform and every set of levels, which made-up values do not.
+    unknown = pd.DataFrame(np.nan, [0], pd.DataFrame(stand_in(X)).columns)
+    empty = function(unknown.to_numpy() if isinstance(X, da.Array) else unknown)[:0]
+
+    @dask.delayed
+    def task(block: Any) -> Any:
+        with unseen_levels("warn"):
+            return function(block) if len(block) else empty
+
+    blocks = _blocks(X)
+    sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(blocks)
     return da.concatenate(
         [
             da.from_delayed(task(block), (size, *empty.shape[1:]), meta=empty)
-            for block, size in zip(_blocks(X), sizes, strict=True)
+            for block, size in zip(blocks, sizes, strict=True)
         ]
     )
 
@@ -56,18 +69,32 @@ def _blocks(X: Any) -> list[Any]:
     return blocks.ravel().tolist() if isinstance(blocks, np.ndarray) else blocks
 
 
-def _aligned(column: Any, X: Any, n_blocks: int) -> list[Any]:
+def _aligned(column: Any, X: Any, blocks: list[Any]) -> list[Any]:
+    """The labels or weights, split as the `blocks` of X are."""
     if column is None:
-        return [None] * n_blocks
+        return [None] * len(blocks)
     if not is_dask(column):
         column = da.from_array(np.asarray(pd.Series(column)), chunks=-1, name=False)
-    if all(isinstance(a, da.Array) and not np.isnan(a.shape[0]) for a in (X, column)):
-        if len(column) != len(X):
-            raise ValueError(f"X has {len(X):,} rows, but y or the weights have {len(column):,}.")
-        column = column.rechunk({0: X.chunks[0]})
-    if len(blocks := _blocks(column)) != n_blocks:
-        raise ValueError(
-            f"X has {n_blocks} blocks of unknown length, so y and the weights must be split in the "
-            "same way. Take them from the same Dask frame."
+    parts = _blocks(column)
+    if len(parts) == len(blocks) and not (_has_lengths(X) and _has_lengths(column)):
+        return parts
+    # Dask may split two parts of one Parquet table differently, and then the rows must be counted.
+    wanted, found = dask.compute(_lengths(X, blocks), _lengths(column, parts))
+    if sum(wanted) != sum(found):
+        raise ValueError(f"X has {sum(wanted):,} rows, but y or the weights have {sum(found):,}.")
+    if not _has_lengths(column):
+        vectors = (dask.delayed(np.ravel)(part) for part in parts)
+        column = da.concatenate(
+            [da.from_delayed(v, (n,), object) for v, n in zip(vectors, found, strict=True)]
         )
-    return blocks
+    return _blocks(column.rechunk({0: tuple(wanted)}))
+
+
+def _has_lengths(collection: Any) -> bool:
+    return isinstance(collection, da.Array) and not np.isnan(collection.shape[0])
+
+
+def _lengths(collection: Any, blocks: list[Any]) -> list[Any]:
+    if _has_lengths(collection):
+        return list(collection.chunks[0])
+    return [dask.delayed(len)(block) for block in blocks]

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genclass.core.errors import listed
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
 from genclass.tables.formula_terms import ALIAS, Terms, parse
+from genclass.tables.fragments import named_columns
 from genclass.tables.labels import distinct
+from genclass.tables.levels import as_levels
 from genclass.tables.schema import Schema, is_numeric
 from genclass.tables.transforms import Transform
 
@@ -36,6 +37,7 @@ class Design:
     schema: Schema
     products: tuple[tuple[Part, ...], ...]
     dummies: bool
+    unused: tuple[str, ...] = ()  # the training frame's other columns
 
     @classmethod
     def of(cls, formula: str, frame: pd.DataFrame, dummies: bool) -> "Design":
@@ -65,11 +67,12 @@ class Design:
         schema = Schema(tuple(names), True, levels)
         products = tuple(_products(parsed.terms, positions, schema, dummies, len(frame)))
         response = labels.get(parsed.response or "", parsed.response)
-        return cls(response, variables, factors, tuple(map(len, values)), schema, products, dummies)
+        widths, unused = tuple(map(len, values)), tuple(n for n in labels if n not in raw)
+        return cls(response, variables, factors, widths, schema, products, dummies, unused)
 
     def features(self, frame: pd.DataFrame) -> pd.DataFrame:
         """One row of features for every row of the frame; NaN where an input is missing."""
-        raw = _columns(frame, self.variables)
+        raw = _columns(frame, self.variables, (*self.unused, str(self.response)))
         columns = [
             column
             for factor, width in zip(self.factors, self.widths, strict=True)
@@ -77,6 +80,8 @@ class Design:
         ]
         names = [":".join(map(self._name, parts)) for parts in self.products]
         if not self.dummies:
+            for j in {j for parts in self.products if len(parts) > 1 for j, _ in parts}:
+                columns[j] = self._as_in_training(j, columns[j])
             whole = [_joined([columns[j] for j, _ in parts]) for parts in self.products]
             return _frame(whole, names).set_axis(frame.index)
         matrix = self.schema.matrix(_frame(columns, self.schema.features), "the formula")
@@ -87,23 +92,24 @@ class Design:
                 feature *= x if level is None else np.where(np.isnan(x), np.nan, x == level)
         return pd.DataFrame(features, frame.index, names, copy=False)
 
+    def _as_in_training(self, j: int, column: pd.Series) -> pd.Series:
+        """Once levels are joined into one text, '02' and 2 could no longer be matched."""
+        if (levels := self.schema.levels.get(self.schema.features[j])) is None:
+            return column
+        found = column.dropna().unique().tolist()
+        spellings = dict(zip(found, as_levels(found, levels.tolist()), strict=True))
+        return pd.Series([spellings.get(value) for value in column.tolist()])
+
     def _name(self, part: Part) -> str:
         name, level = self.schema.features[part[0]], part[1]
         return name if level is None else f"{name}[{self.schema.levels[name][level]}]"
 
 
-def _columns(frame: pd.DataFrame, names: tuple[str, ...]) -> dict[str, pd.Series]:
+def _columns(
+    frame: pd.DataFrame, names: tuple[str, ...], unused: tuple[str, ...] = ()
+) -> dict[str, pd.Series]:
     """The named columns, with their rows numbered from 0."""
-    frame = frame.reset_index(drop=True).rename(columns=str)
-    if absent := [name for name in names if name not in frame]:
-        raise ValueError(
-            f"X lacks the column {listed(absent)}, which the formula needs. Supply it under that "
-            "name; fill it with NaN if it is unknown."
-        )
-    frame = frame[list(names)]
-    if len(repeated := frame.columns[frame.columns.duplicated()].unique()):
-        raise ValueError(f"X has several columns named {listed(repeated)}. Rename them.")
-    return dict(frame.items())
+    return dict(named_columns(frame, names, unused).reset_index(drop=True).items())
 
 
 def _factor(code: str, parsed: Terms) -> str | Transform:

@@ -124,9 +124,13 @@ def checked_class_prior(class_prior: ClassPrior, classes: Array) -> Array:
                 f"class_prior names the unknown label {listed(unknown)}. "
                 f"The classes are {listed(labels)}."
             )
-        if absent := [label for label in labels if label not in by_label]:
-            raise ValueError(f"class_prior has no value for {listed(absent)}. Give every class.")
-        class_prior = [by_label[label] for label in labels]
+        absent = [label for label in labels if label not in by_label]
+        if absent and not abs(sum(by_label.values()) - 1) < 1e-6:
+            raise ValueError(
+                f"class_prior has no value for {listed(absent)}. Give every class, or give only "
+                "the candidates, with values that sum to 1."
+            )
+        class_prior = [by_label.get(label, 0) for label in labels]
     values = np.array(class_prior, dtype=float)
     if values.shape != (K,):
         raise ValueError(

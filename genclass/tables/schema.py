@@ -2,15 +2,18 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from genclass.core.errors import listed, warn
+from genclass.core.errors import listed
 from genclass.core.rows import Array
+from genclass.tables.fragments import named_columns
 from genclass.tables.labels import distinct
+from genclass.tables.levels import level_codes
 
 type Table = Any  # an array, or a pandas or polars frame
 
@@ -22,6 +25,7 @@ class Schema:
     features: tuple[str, ...]
     named: bool  # whether the names came from a frame, and so identify the columns
     levels: dict[str, Array] = field(default_factory=dict)
+    numbered: bool = False  # whether it was a frame whose columns are labelled 0, 1, …
 
     @classmethod
     def of(cls, table: pd.DataFrame | Array, categorical: Collection[str] = ()) -> "Schema":
@@ -34,12 +38,13 @@ class Schema:
             for j, name in enumerate(features)
             if name in categorical
         }
-        return cls(features, _has_names(table), levels)
+        named = _has_names(table)
+        return cls(features, named, levels, isinstance(table, pd.DataFrame) and not named)
 
     def matrix(self, table: pd.DataFrame | Array, owner: str) -> Array:
         """Numbers (n, d), with NaN where a value is missing. They may be a view of the table."""
-        if self.named and _has_names(table):
-            table = self._by_name(table)
+        if isinstance(table, pd.DataFrame):
+            table = self._in_order(table)
         if table.shape[1] != len(self.features):
             raise ValueError(
                 f"X has {table.shape[1]} features, but {owner} is expecting "
@@ -51,8 +56,10 @@ class Schema:
         matrix = np.empty(table.shape, order="F")
         for j, (_, column) in enumerate(pd.DataFrame(table).items()):
             name = self.features[j]
-            is_categorical = name in self.levels
-            matrix[:, j] = self._codes(name, column) if is_categorical else _numbers(name, column)
+            if name in self.levels:
+                matrix[:, j] = level_codes(name, column, self.levels[name])
+            else:
+                matrix[:, j] = _numbers(name, column)
         return matrix
 
     def table(self, matrix: Array) -> pd.DataFrame | Array:
@@ -64,31 +71,17 @@ class Schema:
             frame[name] = levels[frame[name].to_numpy(int)] if len(levels) else None
         return frame if self.named else frame.to_numpy()
 
-    def _by_name(self, frame: Any) -> pd.DataFrame:
-        names = column_names(frame)
-        if names == self.features:
+    def _in_order(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Its columns by label, if the labels mean the same in both tables; else as they stand."""
+        labels = tuple(map(str, frame.columns.tolist()))
+        if self.numbered and frame.columns.dtype.kind in "iu":
+            wanted = tuple(map(str, range(len(self.features))))
+        elif self.named and (_has_names(frame) or not set(labels).isdisjoint(self.features)):
+            wanted = self.features
+        else:
             return frame
-        position = {name: j for j, name in enumerate(names)}
-        if absent := [name for name in self.features if name not in position]:
-            unseen = [name for name in names if name not in self.features]
-            raise ValueError(
-                f"X lacks the column {listed(absent)}"
-                + (f" (it has {listed(unseen)}, not seen in fit)" if unseen else "")
-                + ". Supply it under that name; fill it with NaN if it is unknown."
-            )
-        if repeated := [name for name in self.features if names.count(name) > 1]:
-            raise ValueError(f"X has several columns named {listed(repeated)}. Rename them.")
-        return frame.iloc[:, [position[name] for name in self.features]]
-
-    def _codes(self, name: str, column: pd.Series) -> Array:
-        codes, found = pd.factorize(column)
-        known = {level: code for code, level in enumerate(self.levels[name].tolist())}
-        if unseen := [value for value in found.tolist() if value not in known]:
-            warn(
-                f"Column {name!r} has the value {listed(unseen)}, not seen in training. It is "
-                "treated as missing."
-            )
-        return np.array([*(known.get(value, np.nan) for value in found.tolist()), np.nan])[codes]
+        is_like_array = self.numbered and not _has_names(frame)
+        return frame if labels == wanted or is_like_array else named_columns(frame, wanted)
 
 
 def as_table(X: Table) -> pd.DataFrame | Array:
@@ -127,6 +120,8 @@ def is_numeric(column: pd.Series) -> bool:
     """Whether a column holds numbers, booleans aside, whatever its dtype calls them."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return False
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return column.dtype.kind in "iuf" or column.dtype.type is Decimal
     kinds = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
     return pd.api.types.infer_dtype(column.dropna() if column.dtype == object else column) in kinds
 
@@ -147,7 +142,11 @@ def require_no_dates(name: object, column: pd.Series) -> None:
 
 
 def _has_names(table: pd.DataFrame | Array) -> bool:
-    return isinstance(table, pd.DataFrame) and not isinstance(table.columns, pd.RangeIndex)
+    """pandas keeps any evenly spaced labels as a range, but only 0, 1, … are its default."""
+    return isinstance(table, pd.DataFrame) and not (
+        isinstance(table.columns, pd.RangeIndex)
+        and table.columns.equals(pd.RangeIndex(table.shape[1]))
+    )
 
 
 def _is_plain(table: pd.DataFrame | Array) -> bool:
@@ -160,6 +159,8 @@ def _numbers(name: str, column: pd.Series) -> Array:
     if column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, as in column {name!r}.")
     require_no_dates(name, column)
+    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.type is Decimal:
+        column = column.astype("float64[pyarrow]")
     observed = column.dropna() if column.dtype.kind not in "iufb" else column.iloc[:0]
     if len(observed) and (column.dtype != object or any(isinstance(v, str) for v in observed)):
         example = next((value for value in observed if isinstance(value, str)), observed.iloc[0])
