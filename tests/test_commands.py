@@ -8,6 +8,7 @@ import shlex
 import subprocess
 import sys
 import tracemalloc
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from tests.saved_models import SAVED
 
 IRIS, PENGUINS = gc.datasets.iris(), gc.datasets.penguins()
 X, Y = IRIS.iloc[:, :4], IRIS["Species"]
+CASES = Path(__file__).parent / "data" / "cases"
 COMMAND = [sys.executable, "-m", "genclass"]
 
 
@@ -185,6 +187,81 @@ def test_a_row_with_nothing_observed_keeps_its_place(run):
     )
 
 
+def test_a_fragment(run):
+    IRIS.drop(columns="Petal.Width").to_csv("new.csv")
+    printed = run("predict lda.nc new.csv")
+    expected = gc.load("lda.nc").predict_proba(X.assign(**{"Petal.Width": np.nan}))
+    np.testing.assert_allclose(proba(table(printed)), expected)
+    assert "Absent, so treated as missing: 'Petal.Width'" in printed.err
+    for name in ("Petal.Widht", "breadth"):
+        IRIS.rename(columns={"Petal.Width": name}).to_csv("new.csv", sep=";", decimal=",")
+        assert f"no column 'Petal.Width', and has {name!r}" in run("predict lda.nc new.csv", 2).err
+    for path in ("new.csv", "iris.csv"):
+        found = table(run(f"predict lda.nc {path} --ignore Petal.Width"))
+        np.testing.assert_allclose(proba(found), expected)
+    assert "no column 'Petal'" in run("predict lda.nc iris.csv --ignore Petal", 2).err
+
+
+def test_files_without_a_header(run):
+    IRIS.iloc[:, [4, 0, 1, 2, 3]].to_csv("train.csv", header=False, index=False)
+    X.to_csv("new.csv", header=False, index=False)
+    run("fit train.csv --no-header --target V1 --model lda -o m.nc")
+    assert "--no-header" in run("predict m.nc new.csv", 2).err
+    for files in (
+        "m.nc new.csv",
+        "m.nc train.csv",
+        "lda.nc new.csv",
+        "lda.nc train.csv --ignore V1",
+    ):
+        found = table(run(f"predict {files} --no-header"))
+        np.testing.assert_allclose(proba(found), gc.load("lda.nc").predict_proba(X), atol=1e-9)
+    assert "4 features in order" in run("predict lda.nc train.csv --no-header", 2).err
+
+
+@pytest.mark.parametrize("model", ["lda", "mixed-nb"])
+@pytest.mark.parametrize(
+    ("case", "column", "spelt"),
+    [("codes", "code", ["02", "01", "03"]), ("booleans", "b", ["TRUE", "FALSE", "TRUE"])],
+)
+def test_levels_in_another_spelling(model, case, column, spelt, run):
+    run(f"fit {CASES / case}_train.csv --target y --categorical {column} --model {model} -o m.nc")
+    printed = run(f"predict m.nc {CASES / case}_new.csv")
+    assert "not seen" not in printed.err
+    expected = gc.load("m.nc").predict_proba(pd.DataFrame({"x": 0, column: spelt}))
+    np.testing.assert_allclose(proba(table(printed)), expected)
+    pd.DataFrame({"x": 0, column: ["u", "v"] * 10}).to_csv("new.csv", index=False)
+    assert "--ignore" in run("predict m.nc new.csv", 2).err
+
+
+def test_a_workbook_s_cells_keep_their_types(run):
+    copied = [12, "007", 2.5, datetime(2024, 1, 31), datetime(2024, 1, 31, 8, 30), True, None]
+    book = openpyxl.Workbook()
+    for row in [[*X, "tag"], *([5, 3, 1, 0.2, value] for value in copied)]:
+        book.active.append(row)
+    book.active["E2"].number_format = "0000"
+    book.save("new.xlsx")
+    run("predict lda.nc new.xlsx -o out.xlsx")
+    cells = openpyxl.load_workbook("out.xlsx").active["A"][1:]
+    assert [(c.value, type(c.value)) for c in cells] == [(v, type(v)) for v in copied]
+    assert cells[0].number_format == "0000"
+    assert table(run("predict lda.nc new.xlsx"))["tag"][3] == "2024-01-31"
+
+
+def test_dates_from_parquet_in_a_workbook(run):
+    day = pd.Timestamp(2024, 1, 31)
+    X[:1].assign(day=day, utc=day.tz_localize("UTC"), big=2**60).to_parquet("new.parquet")
+    run("predict lda.nc new.parquet -o out.xlsx")
+    found = [cell.value for cell in openpyxl.load_workbook("out.xlsx").active[2][:3]]
+    assert found == [day, "2024-01-31 00:00:00+00:00", str(2**60)]
+
+
+@pytest.mark.parametrize("text", ["a" * 32_768, "a\uffff", "a\x01b"], ids=["long", "ffff", "01"])
+def test_what_excel_cannot_hold_is_refused(text, run):
+    X[:2].assign(remark=["", text]).to_csv("new.csv", index=False)
+    assert "'remark' has text in row 3" in run("predict lda.nc new.csv -o out.xlsx", 2).err
+    assert not Path("out.xlsx").exists()
+
+
 def test_a_single_column(run):
     gc.save(gc.LDA().fit(X[["Petal.Width"]], Y), "m.nc")
     Path("new.csv").write_text("Petal.Width\n0.2\n\n2.2\n\n")
@@ -333,7 +410,7 @@ def test_more_rows_than_a_sheet_holds(run, monkeypatch):
         ("fit iris.csv --formula 'Species ~ Petal.Width.round()' -o m.nc", "Python code"),
         ("predict iris.csv lda.nc", "iris.csv: it is not a model"),
         ("predict absent.nc iris.csv", "absent.nc: No such file"),
-        ("predict lda.nc iris.csv --skip-rows 1", "no column 'Sepal.Length'"),
+        ("predict lda.nc iris.csv --skip-rows 1 --header", "no column 'Sepal.Length'"),
         ("predict lda.nc iris.csv -o ./iris.csv", "would destroy the input"),
         ("predict lda.nc iris.csv -o out.pdf", "Name a .csv"),
         ("predict lda.nc iris.csv -o out.csv --json", "Name a .json"),

@@ -4,8 +4,11 @@ import gzip
 import re
 import shlex
 import unicodedata
+from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -14,6 +17,7 @@ from genclass.cli import commands, main, reading
 from genclass.cli.arguments import parser
 
 IRIS, PENGUINS = gc.datasets.iris(), gc.datasets.penguins()
+CASES = Path(__file__).parent / "data" / "cases"
 TABLES = {"Species": IRIS, "species": PENGUINS}
 both = pytest.mark.parametrize("target", TABLES, ids=["iris", "penguins"])
 
@@ -65,6 +69,7 @@ def assert_is_clean(data, target):
 
 
 def refusal(capsys, path, options):
+    capsys.readouterr()
     assert main(["fit", path, "--model", "lda", "-o", "m.nc", *shlex.split(options)]) == 2
     printed = capsys.readouterr()
     assert printed.out == ""
@@ -75,6 +80,17 @@ def refusal(capsys, path, options):
 def r_table(frame):
     """As write.table saves it, with no heading for the row names."""
     return csv(frame.set_axis(frame.index + 1), sep="\t", index=True, na_rep="NA", quoting=2)[3:]
+
+
+def arff(frame):
+    lines = ["% a comment", "@RELATION survey"]
+    for name, column in frame.items():
+        levels = ", ".join(map(repr, column.dropna().unique()))
+        lines.append(
+            f"@attribute {name!r} " + ("real" if column.dtype == float else f"{{{levels}}}")
+        )
+    rows = (", ".join("?" if pd.isna(v) else repr(v) for v in row) for row in frame.to_numpy())
+    return "\n".join([*lines, "", "@data", "% another", *rows])
 
 
 CLEAN = {
@@ -97,7 +113,13 @@ CLEAN = {
     "write.csv": lambda f: text(csv(f, index=True, na_rep="NA", quoting=2)),
     "write.table": lambda f: text(r_table(f), "data.txt"),
     "row counter": lambda f: text(csv(f.assign(X=np.arange(len(f))[::-1]))),
-    "numbered subjects": lambda f: text(csv(f.assign(subject_id=f.index // 3 * 7))),
+    "numbered subjects": lambda f: text(csv(f.assign(subject_id=f.index * 7))),
+    "Excel's line for the separator": lambda f: text("sep=;\n" + csv(f, sep=";")),
+    "ARFF": lambda f: text(arff(f), "data.arff"),
+    "ARFF with double quotes": lambda f: text(arff(f).replace("'", '"'), "data.arff"),
+    "Parquet with a named index": lambda f: saved(
+        f.set_axis(pd.Index(f.index // 2, name="plant")).to_parquet, "data.parquet"
+    ),
     "sample names": lambda f: text(csv(f.assign(sample=[f"S{i}" for i in f.index]))),
     "dates": lambda f: text(csv(f.assign(seen="2024-01-31", checked="31.01.2024"))),
     "empty column": lambda f: text(csv(f.assign(remarks=None, state="checked"))),
@@ -151,6 +173,36 @@ AMBIGUOUS = {
         "'\\?' in row 2.*--na",
         "--ignore size",
     ),
+    "aligned columns": (
+        lambda f: text(f.to_string(index=False, na_rep="NA").replace("  ", " \t", 9), "data.txt"),
+        "--sep whitespace",
+        "--sep whitespace",
+    ),
+    "single quotes": (
+        lambda f: text(csv(f, quotechar="'", quoting=1)),
+        "--quote",
+        '--quote "\'"',
+    ),
+    "single quotes around values alone": (
+        lambda f: text(csv(f[:0]) + csv(f, quotechar="'", quoting=2, header=False)),
+        "--quote",
+        '--quote "\'"',
+    ),
+    "visits of patients": (
+        lambda f: text(csv(f.assign(PatientID=f.index // 3))),
+        "--groups.*--ignore.*--numeric",
+        "--groups PatientID",
+    ),
+    "visits of patients with text codes": (
+        lambda f: text(csv(f.assign(id=[f"P{i // 9}" for i in f.index]))),
+        "--groups.*--ignore.*--categorical",
+        "--ignore id",
+    ),
+    "a sample of the row numbers": (
+        lambda f: text(csv(f.assign(plant=f.index * 37 % 401))),
+        "--ignore.*--numeric",
+        "--ignore plant",
+    ),
     "rising codes": (lambda f: text(csv(f.assign(tag=f.index**2))), "--ignore", "--ignore TAG"),
 }
 
@@ -179,7 +231,7 @@ def test_says_what_was_read(capsys):
         "  Categorical: 'island' (3 levels), 'sex' (2 levels)",
         "  Missing values: 2 in 'bill_length_mm', 2 in 'bill_depth_mm', 2 in 'flipper_length_mm', "
         "2 in 'body_mass_g', 11 in 'sex'",
-        "  Left out, as identifiers: ''",
+        "  Left out, as row names: ''",
     ]
 
 
@@ -243,7 +295,8 @@ def test_true_and_false_are_two_categories():
 @pytest.mark.parametrize("way", ["comma", "Excel", "Parquet"])
 def test_classes_called_na_and_none(way):
     labels = np.repeat(["NA", "None", "nan"], 50).tolist()
-    assert read(CLEAN[way](IRIS.assign(Species=labels)), "--target Species").y.tolist() == labels
+    options = "--target Species" + " --na ''" * (way != "Parquet")
+    assert read(CLEAN[way](IRIS.assign(Species=labels)), options).y.tolist() == labels
 
 
 @pytest.mark.parametrize("spelling", ["Setosa", "setosa.", "ｓetosa"])
@@ -287,6 +340,117 @@ def test_sheets(capsys):
     assert_is_clean(read(path, "--target Species --sheet flowers"), "Species")
 
 
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("aligned.txt", "--sep whitespace"),
+        ("single_quotes.csv", '--quote "\'"'),
+        ("flowers.arff", ""),
+        ("named_index.parquet", ""),
+    ],
+)
+def test_samples_of_iris(name, options):
+    data = read(str(CASES / name), f"--target Species {options}")
+    assert list(data.X) == list(IRIS.columns[:4])
+    rows = data.X.assign(Species=data.y).dropna()
+    assert len(rows.merge(IRIS.drop_duplicates())) == len(rows) >= 49
+
+
+@pytest.mark.parametrize("save", [text, lambda t: sheets(data=pd.read_csv(text(t)))])
+@pytest.mark.parametrize("columns", [PENGUINS.columns, ["species", "island", "sex"]])
+def test_a_file_without_a_header(save, columns, capsys):
+    path = save(csv(PENGUINS[columns], header=False))
+    assert re.search("--no-header.*--header", refusal(capsys, path, "--target V1"))
+    data = read(path, "--target V1 --no-header")
+    assert data.y.tolist() == PENGUINS["species"].tolist()
+    assert list(data.X) == [f"V{j + 1}" for j in range(1, len(columns))]
+
+
+def test_names_that_are_wavelengths(capsys):
+    path = text(csv(IRIS.set_axis([400, 402.5, 405, 407.5, "kind"], axis=1)))
+    assert "--header" in refusal(capsys, path, "--target kind")
+    assert main(["fit", path, "--target", "kind", "--header", "--model", "lda", "-o", "m.nc"]) == 0
+    assert main(["predict", "m.nc", path, "-o", "out.csv"]) == 0
+    assert len(pd.read_csv("out.csv")) == 150
+
+
+@pytest.mark.parametrize(("tick", "blank"), [("x", ""), ("1", ""), ("TRUE", "NA")])
+def test_a_tick_box(tick, blank, capsys):
+    table = pd.read_csv(CASES / "tick_box.csv")
+    path = text(csv(table.assign(smoker=np.where(table["smoker"].isna(), blank, tick))))
+    assert re.search("'smoker'.*--categorical.*--ignore", refusal(capsys, path, "--target y"))
+    fit = ["fit", path, "--target", "y", "--categorical", "smoker", "--model", "lda", "-o", "m.nc"]
+    assert main(fit) == main(["predict", "m.nc", path, "-o", "out.csv"]) == 0
+    table["smoker"] = table["smoker"].notna()
+    expected = gc.LDA(formula="y ~ .").fit(table).predict_proba(table)
+    np.testing.assert_allclose(pd.read_csv("out.csv")[["p_0", "p_1"]], expected)
+
+
+def test_a_name_alone_drops_nothing():
+    assert read(str(CASES / "not_identifiers.csv"), "--target y").left_out == {}
+
+
+def test_na_among_the_classes(capsys):
+    path = str(CASES / "na_labels.csv")
+    n_absent = pd.read_csv(path)["Species"].isna().sum()
+    message = refusal(capsys, path, "--target Species")
+    assert re.search("--unlabelled drop.*--unlabelled use.*--na ''", message)
+    assert "--na 'NA'" in refusal(capsys, path, "--target Species --na -999")
+    data = read(path, "--target Species --unlabelled drop")
+    assert (data.y.nunique(), len(data.X), len(data.unlabelled)) == (3, 150 - n_absent, n_absent)
+    assert (read(path, "--target Species --na ''").y == "NA").sum() == n_absent
+
+
+def test_a_class_called_na_beside_missing_numbers():
+    data = read(text("y,x\nNA,1.5\nEU,NA\nNA,2\n"), "--target y --na ''")
+    assert (data.y.tolist(), data.X["x"].count()) == (["NA", "EU", "NA"], 2)
+
+
+@pytest.mark.parametrize("mark", ["?", ".", "-", "n.a.", "#REF!"])
+def test_a_mark_among_levels(mark, capsys):
+    path = text(csv(PENGUINS.fillna({"sex": mark})))
+    assert f"--na {mark!r}" in refusal(capsys, path, "--target species")
+    assert_is_clean(read(path, f"--target species --na={mark!r}"), "species")
+    assert read(path, "--target species --na ''").X["sex"].nunique() == 3
+
+
+def test_signs_are_levels_and_a_code_is_missing_in_any_spelling():
+    data = read(text("y,t,x\na,+,-999.0\nb,-,1.5\na,-,-999\nb,+,2\n"), "--target y --na=-999")
+    assert (data.X["t"].tolist(), data.X["x"].count()) == (["+", "-", "-", "+"], 2)
+
+
+def test_one_level_in_two_spellings(capsys):
+    data = read(text("y,x\na,TRUE\nb,0\na,TRUE\nb,1\nb,0\na,FALSE\n"), "--target y")
+    assert data.X["x"].tolist() == ["TRUE", "0", "TRUE", "TRUE", "0", "0"]
+    path = text("y,x\na,02\nb,2\na,3\n")
+    assert "--case merge" in refusal(capsys, path, "--target y --categorical x")
+
+
+def with_stored_values(stored, calculated):
+    """A workbook whose column z holds formulas, as a program that stores their values saves it."""
+    sheets(data=pd.DataFrame({"y": list("abab"), "x": [1.5, 2, 3, 4], "z": "=A1"}))
+    with ZipFile("data.xlsx") as old, ZipFile("stored.xlsx", "w") as new:
+        for name in old.namelist():
+            part = re.sub(r"><f>A1</f><v ?/?>(</v>)?", stored, old.read(name).decode())
+            new.writestr(name, part.replace('fullCalcOnLoad="1"', "") if calculated else part)
+    return "stored.xlsx"
+
+
+def test_formulas_with_stored_values(capsys):
+    zero, empty = "><f>A1</f><v>0</v>", ' t="str"><f>A1</f><v></v>'
+    assert read(with_stored_values(zero, True), "--target y").X["z"].tolist() == [0] * 4
+    assert read(with_stored_values(empty, True), "--target y").left_out == {"z": "without values"}
+    assert "Cell C2" in refusal(capsys, with_stored_values(zero, False), "--target y")
+
+
+def test_a_merged_cell_holds_for_all_its_rows():
+    book = openpyxl.load_workbook(sheets(data=IRIS))
+    for first in (2, 52, 102):
+        book.active.merge_cells(f"E{first}:E{first + 49}")
+    book.save("data.xlsx")
+    assert_is_clean(read("data.xlsx", "--target Species"), "Species")
+
+
 def cut_gzip():
     with open("data.csv.gz", "wb") as file:
         file.write(gzip.compress(csv(IRIS).encode())[:-50])
@@ -301,6 +465,13 @@ FAULTY = {
     "data.csv has no rows": lambda: text(csv(IRIS[:0])),
     "Row 151 of data.csv has 4 cells": lambda: text(csv(IRIS)[:-12]),
     "Row 2 of data.csv has 6 cells": lambda: text(csv(IRIS).replace("5.1", "5,1", 1)),
+    "Row 152 of data.csv repeats the column names": lambda: text(2 * csv(IRIS)),
+    "no class in any row": lambda: text(csv(IRIS.assign(Species=None))),
+    "not an ARFF file": lambda: text(csv(IRIS), "data.arff"),
+    "sparse ARFF": lambda: text(arff(IRIS) + "\n{0 5.1, 4 setosa}", "data.arff"),
+    "Cell C2 of data.xlsx holds a formula": lambda: sheets(
+        data=IRIS.assign(**{"Petal.Length": "=1"})
+    ),
     "quotation marks": lambda: text(csv(IRIS).replace("setosa", '"setosa', 1)),
     "several columns named 'x'": lambda: text("x,x ,Species\n1,2,a\n"),
     "no column 'Species'. Its columns are 'x', 'y', 'z'": lambda: text("x,y,z\n1,2,a\n"),

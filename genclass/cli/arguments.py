@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from genclass import __version__
 
-_FILE = "a table with a row of column names: CSV, TSV, Excel (.xlsx) or Parquet"
+_FILE = "a table with a row of column names: CSV, TSV, Excel (.xlsx), Parquet or ARFF"
 _NAMES = """\
 model names (an unknown name lists them all):
   lda, qda, diagonal-lda, gaussian-nb, isotropic-lda, minimum-distance, rda,
@@ -74,7 +74,6 @@ def _compare(command: argparse.ArgumentParser) -> None:
     _labels(command, required=False)
     add("--models", metavar="NAMES", help="names with commas between them (default: default)")
     add("--cv", type=_at_least(2), metavar="K", help="score on K folds, not by leave-one-out")
-    add("--groups", metavar="COLUMN", help="leave out together the rows that share its value")
     add("--jobs", type=int, metavar="N", help="models to score at once; -1 uses every core")
     add("--report", type=Path, metavar="PAGE.html", help="also write a page with the figures")
     _seed(command)
@@ -109,6 +108,13 @@ def _predict(command: argparse.ArgumentParser) -> None:
         metavar="N",
         help="behind each interval (default: the model's, or 400 for a large file)",
     )
+    add(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="COLUMNS",
+        help="features to treat as missing, whether or not the file has them",
+    )
     add("--no-intervals", action="store_true", help="leave them out, which is much faster")
     add(
         "-o",
@@ -125,6 +131,9 @@ def _labels(command: argparse.ArgumentParser, required: bool) -> None:
     add = command.add_mutually_exclusive_group(required=required).add_argument
     add("--target", metavar="COLUMN", help="the column of classes; the others are the features")
     add("--formula", metavar="F", help="as in R: 'Species ~ Petal.Width + log(Petal.Length)'")
+    add = command.add_argument
+    add("--groups", metavar="COLUMN", help="rows that share its value are held out together")
+    add("--unlabelled", choices=["drop", "use"], help="what becomes of rows without a class")
 
 
 def _seed(command: argparse.ArgumentParser) -> None:
@@ -135,7 +144,13 @@ def _seed(command: argparse.ArgumentParser) -> None:
 
 def _reading(command: argparse.ArgumentParser, training: bool) -> None:
     add = command.add_argument_group("reading the file").add_argument
-    add("--sep", type=_separator, help="between cells, such as ';' or tab (default: the header's)")
+    add(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="the first row holds names, even numbers; or it does not, and they are V1, V2, ...",
+    )
+    add("--sep", type=_separator, help="between cells: ';', tab, whitespace (default: as found)")
+    add("--quote", choices="\"'", metavar="MARK", help="around text (default: the double quote)")
     add("--decimal", choices=".,", metavar="MARK", help="'.' or ',', where numbers leave it open")
     add("--thousands", choices=".,' ", metavar="MARK", help="between groups of three digits")
     add("--encoding", type=_encoding, default="utf-8", help="such as cp1252 (default: utf-8)")
@@ -145,7 +160,7 @@ def _reading(command: argparse.ArgumentParser, training: bool) -> None:
         "--na",
         action="append",
         metavar="TEXT",
-        help="a missing feature, in place of NA, N/A, NaN and NULL; may be repeated",
+        help="a missing value, in place of NA, N/A, NaN and NULL; may be repeated",
     )
     add("--case", choices=["merge", "keep"], help="whether 'Setosa' and 'setosa' are the same")
     if training:
@@ -170,8 +185,8 @@ def _at_least(least: int) -> Callable[[str], int]:
 def _separator(text: str) -> str:
     if text in ("tab", r"\t"):
         return "\t"
-    if len(text) != 1:
-        raise argparse.ArgumentTypeError(f"give one character or 'tab', not {text!r}")
+    if len(text) != 1 and text != "whitespace":
+        raise argparse.ArgumentTypeError(f"give one character, tab or whitespace, not {text!r}")
     return text
 
 

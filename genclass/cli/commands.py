@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from tqdm import tqdm
 
 import genclass as gc
-from genclass.cli.predicting import Predictor, class_prior
-from genclass.cli.reading import Source
+from genclass.cli.predicting import Predictor, class_prior, feature_names
+from genclass.cli.reading import Cells, Source
 from genclass.cli.training import Roles, Training, read_training
 from genclass.cli.values import MISSING, Notation
 from genclass.cli.writing import write, writer
 from genclass.comparing.candidates import named
+from genclass.core.progress import step
 from genclass.storage.atomic import writable
 from genclass.tables.formula_terms import parse
 from genclass.tables.transforms import require_safe_formula
@@ -110,17 +110,18 @@ def predict(arguments: Namespace) -> None:
     source, notation = _reading(arguments, arguments.file)
     prior = class_prior(arguments.class_prior, model.classes_.tolist())
     prob = None if arguments.no_intervals else arguments.prob
-    predictor = Predictor(model, source, notation, prior, prob)
+    source.expected = feature_names(model)
+    predictor = Predictor(model, source, notation, prior, prob, arguments.ignore)
 
-    def tables() -> Iterator[Any]:
-        with tqdm(unit=" rows", unit_scale=True, delay=2, leave=False, disable=None) as progress:
-            for cells in source.batches():
-                if predictor.prob and not predictor.n_rows:
-                    _choose_draws(model, arguments.draws, len(cells) * len(cells.columns))
-                yield predictor(cells)
-                progress.update(len(cells))
+    def tables() -> Iterator[Cells]:
+        for cells in source.batches():
+            if predictor.prob and not predictor.n_rows:
+                _choose_draws(model, arguments.draws, len(cells) * len(cells.columns))
+            yield predictor(cells)
+            running.label = f"Classifying {source.path.name}: {predictor.n_rows:,} rows done"
 
-    write(tables(), arguments.output, format)
+    with step(f"Classifying {source.path.name}") as running:
+        write(tables(), arguments.output, format)
     _notify(f"{_rows_read(predictor.n_rows, source, notation)}\n{predictor.notice()}")
     if arguments.output:
         _notify(f"Wrote {arguments.output}.")
@@ -145,13 +146,18 @@ def _training(arguments: Namespace, path: Path) -> Training:
     roles = Roles(
         arguments.target,
         arguments.formula,
-        getattr(arguments, "groups", None),
+        arguments.groups,
         arguments.ignore,
         arguments.categorical,
         arguments.numeric,
+        arguments.unlabelled,
     )
-    data = read_training(source, notation, roles)
-    _notify(f"{_rows_read(len(data.y), source, notation)}\n{data.notice()}")
+    with step(f"Reading {source.path.name}"):
+        data = read_training(source, notation, roles)
+    _notify(f"{_rows_read(len(data.y) + len(data.unlabelled), source, notation)}\n{data.notice()}")
+    if len(data.unlabelled):
+        fate = "used too" if arguments.unlabelled == "use" else "left out"
+        _notify(f"  Rows without a class, {fate}: {len(data.unlabelled):,}")
     return data
 
 
@@ -166,9 +172,12 @@ def _reading(arguments: Namespace, path: Path) -> tuple[Source, Notation]:
         arguments.skip_rows,
         arguments.sheet,
         decimal,
+        arguments.quote,
+        arguments.header,
     )
-    # Parquet has nulls of its own, so its text is only ever text.
-    missing = arguments.na or (() if source.is_parquet else MISSING)
+    missing = arguments.na or MISSING
+    if source.is_parquet or source.is_arff:  # which have their own mark, so that NA is a word
+        missing = (arguments.na or []) + ["?"] * source.is_arff
     return source, Notation(decimal, arguments.thousands, missing, arguments.case)
 
 

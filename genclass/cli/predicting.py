@@ -3,18 +3,22 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from genclass.cli.features import IDENTIFIER, refuse_totals
-from genclass.cli.reading import ROW_NAMES, Cells, Source, find, no_such_columns, tidy
+from genclass.cli.features import refuse_totals
+from genclass.cli.headers import find, no_such_columns, some, split_names, tidy
+from genclass.cli.reading import ROW_NAMES, Cells, Source
 from genclass.cli.values import Notation, NotNumbers
 from genclass.core.errors import listed
 from genclass.ensembles.stack import Stack
+from genclass.tables.fragments import IDENTIFIER, sign_of_mistake
 from genclass.tables.labels import ClassPrior
+from genclass.tables.levels import NoKnownLevel, unseen_levels
 from genclass.tables.transforms import Transform
 
 _SHARE = re.compile(r"(.+?)=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)", re.DOTALL)
@@ -25,62 +29,127 @@ class Predictor:
     """Matches a file's columns to a model's, and counts what it has seen for the notice."""
 
     def __init__(
-        self, model: Any, source: Source, notation: Notation, prior: ClassPrior, prob: float | None
+        self,
+        model: Any,
+        source: Source,
+        notation: Notation,
+        prior: ClassPrior,
+        prob: float | None,
+        ignore: Collection[str] = (),
     ) -> None:
         self.model, self.source, self.notation, self.prior = model, source, notation, prior
         self.prob = prob if hasattr(model, "predict_uncertainty") else None
+        self.ignore = ignore
         self.levels, self.compared = _categories_of(model)
+        self.features = feature_names(model)
         self.inputs: dict[str, str] = {}  # the model's name for each of the file's features
         self.copied: list[str] = []
         self.n_rows = 0
         self.missing: Counter[str] = Counter()
 
-    def __call__(self, cells: Cells) -> pa.Table:
-        if not self.inputs:
-            self.inputs = self._match(list(cells.columns))
+    def __call__(self, cells: Cells) -> Cells:
+        if not self.n_rows:
+            self.inputs = self._match(cells)
             self.copied = [name for name in cells.columns if name not in self.inputs]
         X = self._features(cells)
         if not self.n_rows:
             refuse_totals(X, cells)
+        self.missing.update(dict(zip(self.inputs, X.isna().sum().tolist(), strict=True)))
         try:
-            results = self._results(X if hasattr(self.model, "feature_names_in_") else _unnamed(X))
+            # The first batch shows how the file codes its categories.
+            with unseen_levels("warn") if self.n_rows else nullcontext():
+                results = self._results(
+                    X.reindex(columns=self.features) if self.features else _unnamed(X)
+                )
+        except NoKnownLevel as error:
+            raise ValueError(f"{error} The option for that is --ignore.") from None
         except ValueError as error:
             if not self.n_rows:
                 raise
             raise ValueError(f"Among the rows from {cells.rows[0]} on: {error}") from None
         self.n_rows += len(cells)
-        self.missing.update(dict(zip(self.inputs, X.isna().sum().tolist(), strict=True)))
-        copies: dict[str, pa.Array] = {}
+        copies: dict[str, str] = {}  # the input's name, by the result's
         for name in self.copied:
             heading = "row_name" if name == ROW_NAMES else name
             while heading in results or heading in copies:
                 heading += "_input"
-            copies[heading] = cells.columns[name]
-        return pa.table(copies | results)
+            copies[heading] = name
+        columns = {heading: cells.columns[name] for heading, name in copies.items()}
+        typed = {heading: cells.typed[name] for heading, name in copies.items() if cells.typed}
+        return Cells(columns | results, cells.rows, typed)
 
     def notice(self) -> str:
-        lines = [f"Features: {listed(self.inputs, 12)}"]
-        if holes := +self.missing:
-            lines.append(f"Missing values: {holes.total():,} in {listed(holes)}")
+        renamed = self.features and self.source.header is False
+        used = [
+            f"{name!r}" + f" as {feature!r}" * bool(renamed and name != feature)
+            for name, feature in self.inputs.items()
+        ]
+        lines = [f"Features: {some(used)}"]
+        if absent := [name for name in self.features if name not in self.inputs.values()]:
+            lines.append(f"Absent, so treated as missing: {listed(absent, 12)}")
+        if missing := +self.missing:
+            lines.append(f"Missing values: {missing.total():,} in {listed(missing)}")
         if self.copied:
             lines.append(f"Copied to the result: {listed(self.copied)}")
         return "\n".join(f"  {line}" for line in lines)
 
-    def _match(self, names: list[str]) -> dict[str, str]:
-        if not hasattr(self.model, "feature_names_in_"):
+    def _match(self, cells: Cells) -> dict[str, str]:
+        names = list(cells.columns)
+        known = {*names, *self.features}
+        stated = split_names(self.ignore, known)
+        if unknown := [name for name in stated if find(name, known) is None]:
+            raise no_such_columns(unknown, names, self.source.path)
+        ignored = {find(name, among) for name in stated for among in (names, self.features)}
+        names = [name for name in names if name not in ignored]
+        wanted = [name for name in self.features if name not in ignored]
+        if not self.features:
             return self._by_position(names)
+        if self.source.header is False:
+            return self._without_header(names, wanted)
         available = set(names)
-        needed = (name for member in _members(self.model) for name in member.feature_names_in_)
-        found = {wanted: find(wanted, available) for wanted in needed}
-        if absent := [wanted for wanted, name in found.items() if name is None]:
-            raise no_such_columns(absent, names, self.source.path)
-        inputs = {name: wanted for wanted, name in found.items() if name is not None}
+        found = {name: match for name in wanted if (match := find(name, available)) is not None}
+        inputs = {name: feature for feature, name in found.items()}
         if len(inputs) < len(found):
             raise ValueError(
                 f"The model's features {listed(found)} need a column each, but {self.source.path} "
                 f"has only {listed(inputs)}. Name its columns as the model does."
             )
+        absent = [name for name in wanted if name not in found]
+        if not inputs:
+            raise no_such_columns(absent or self.features, names, self.source.path)
+        if absent:
+            self._require_fragment(
+                cells, absent, len(inputs), [n for n in names if n not in inputs]
+            )
         return inputs
+
+    def _require_fragment(
+        self, cells: Cells, absent: list[str], n_present: int, others: list[str]
+    ) -> None:
+        columns = dict.fromkeys(others, "")
+        self.notation.settle_decimal(cells, others, self.source.sep)
+        for name in others:
+            with suppress(ValueError):
+                columns[name] = self.notation.numbers(cells, name)
+        if sign := sign_of_mistake(absent, n_present, pd.DataFrame(columns, cells.rows)):
+            raise ValueError(
+                f"{self.source.path} has no column {listed(absent)}, and {sign}. Name each feature "
+                "as the model does, or give those that were not measured to --ignore."
+            )
+
+    def _without_header(self, names: list[str], wanted: list[str]) -> dict[str, str]:
+        """V1, V2, … only count the columns, and all shift if the classes' column is gone."""
+        if all(re.fullmatch(r"V\d+", name) for name in wanted):
+            wanted = sorted(wanted, key=lambda name: int(name[1:]))
+        if len(names) == len(wanted):
+            return dict(zip(names, wanted, strict=True))
+        if set(names).issuperset(wanted):
+            return {name: name for name in wanted}
+        raise ValueError(
+            f"Without a header, the columns must be the model's {len(wanted)} features in order: "
+            f"{listed(wanted)}. {self.source.path} has {len(names)}. Give the others to --ignore, "
+            "as in --ignore V1."
+        )
 
     def _by_position(self, names: list[str]) -> dict[str, str]:
         width = self.model.n_features_in_
@@ -120,10 +189,16 @@ class Predictor:
             names = [repr(label) for label in classes.tolist()]
         labels = pa.array(classes if classes.dtype.kind in "iub" else names)
         return {"predicted": labels.take(np.asarray(parts["p"]).argmax(axis=1))} | {
-            f"{part}_{name}": column
+            f"{part}_{name}": pa.array(column)
             for part, values in parts.items()
             for name, column in zip(names, np.asarray(values).T, strict=True)
         }
+
+
+def feature_names(model: Any) -> list[str]:
+    """The columns that the model reads; none if it was fitted to an array."""
+    names = (getattr(member, "feature_names_in_", ()) for member in _members(model))
+    return list(dict.fromkeys(name for own in names for name in own))
 
 
 def class_prior(text: str | None, classes: Collection[Any]) -> ClassPrior:

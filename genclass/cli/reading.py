@@ -2,14 +2,13 @@
 
 import csv
 import gzip
-import unicodedata
-import warnings
+import re
 import zlib
-from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import closing, suppress
-from dataclasses import dataclass
-from itertools import chain, islice
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain, count, islice, tee
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +16,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from genclass.core.errors import listed, warn
+from genclass.cli import headers
+from genclass.cli.headers import TITLE_HINT, distinct_names, tidy
+from genclass.cli.workbooks import read_sheet
+from genclass.core.errors import listed
 from genclass.core.rows import Array
 
 type Record = tuple[int, list[str]]  # a row's number, as a spreadsheet shows it, and its cells
+type Lines = Iterator[tuple[int, str]]
 
 ROW_NAMES = ""  # R and pandas give that column no name
-TITLE_HINT = "If a title stands above the column names, give its number of rows with --skip-rows."
+WHITESPACE = "whitespace"
 
 _BATCH_CELLS = 2**18
 _UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".sav", ".dta", ".rds", ".rdata", ".json", ".nc")
@@ -35,6 +38,7 @@ class Cells:
 
     columns: dict[str, pa.Array]
     rows: Array
+    typed: dict[str, list[str]] = field(default_factory=dict)  # a workbook's, as it stores them
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -50,11 +54,26 @@ class Source:
     skip_rows: int = 0
     sheet: str | None = None
     decimal: str | None = None
+    quote: str | None = None
+    header: bool | None = None  # whether the first row holds names, if the user has said
+    expected: Collection[str] = ()  # names that show a header, even if they are numbers
+
+    # What reading finds
     blank_rows: int = 0  # how many have been skipped
+    row_names: Collection[str] = (ROW_NAMES,)  # the columns that the file itself marks as such
+    factors: Collection[str] = ()  # and those that it marks as categories
 
     @property
     def is_parquet(self) -> bool:
         return self.path.suffix.lower() in (".parquet", ".pq")
+
+    @property
+    def is_workbook(self) -> bool:
+        return self.path.suffix.lower() in (".xlsx", ".xlsm")
+
+    @property
+    def is_arff(self) -> bool:
+        return self.path.name.lower().endswith((".arff", ".arff.gz"))
 
     def whole(self) -> Cells:
         batches = list(self.batches())
@@ -69,74 +88,78 @@ class Source:
         if self.is_parquet:
             batches = self._parquet_batches()
         else:
-            is_workbook = suffix in (".xlsx", ".xlsm")
-            batches = self._batches_of(self._sheet_rows() if is_workbook else self._text_rows())
+            rows = self._sheet_rows() if self.is_workbook else self._text_rows()
+            batches = self._batches_of(rows)
         if (first := next(batches, None)) is None:
             raise ValueError(f"{self.path} has no rows of data.")
         return chain([first], batches)
 
     def _text_rows(self) -> Iterator[Record]:
         opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
-        number = self.skip_rows
         try:
             with opener(self.path, "rt", encoding=self.encoding, newline="") as file:
-                lines = chain([file.readline().removeprefix("\ufeff")], file)
-                lines_below = islice(lines, self.skip_rows, None)
-                while (header := next(lines_below, "")).isspace():
-                    number += 1
-                self.sep = self.sep or (
-                    "\t" if ".tsv" in self.path.suffixes else _separator(header)
-                )
-                reader = csv.reader(
-                    chain([header], lines_below),
-                    delimiter=self.sep,
-                    skipinitialspace=True,
-                    strict=True,
-                )
-                for cells in reader:
-                    number += 1
-                    yield number, cells
+                text = chain([file.readline().removeprefix("\ufeff")], file)
+                lines = islice(enumerate(text, 1), self.skip_rows, None)
+                yield from self._arff_rows(lines) if self.is_arff else self._delimited_rows(lines)
         except UnicodeError:
             raise ValueError(
                 f"{self.path} is not {self.encoding} text. Name its encoding with --encoding: "
                 "Excel writes cp1252 in western Europe, and utf-16 as 'Unicode text'."
             ) from None
-        except csv.Error as error:
-            raise ValueError(
-                f"Cannot read row {number + 1} of {self.path}: {error}. Check its quotation marks, "
-                "or name the separator with --sep."
-            ) from None
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise ValueError(f"{self.path} is cut off, or is not a gzip file.") from None
 
+    def _delimited_rows(self, lines: Lines) -> Iterator[Record]:
+        start, first = next(((number, line) for number, line in lines if line.strip()), (0, ""))
+        if stated := re.fullmatch(r'"?sep=(.)"?\s*', first):  # a line that Excel obeys and hides
+            self.sep, (_, first) = self.sep or stated[1], next(lines, (0, ""))
+        self.sep = self.sep or ("\t" if ".tsv" in self.path.suffixes else _separator(first))
+        text: Iterator[str] = chain([first], map(itemgetter(1), lines))
+        if self.sep == WHITESPACE:
+            text = (line.replace("\t", " ").strip() + "\n" for line in text)
+        return self._split(text, count(start))
+
+    def _arff_rows(self, lines: Lines) -> Iterator[Record]:
+        """Below its declarations, ARFF is CSV with comments and backslashes."""
+        if not (types := headers.arff_attributes(lines)):
+            raise ValueError(f"{self.path} declares no @attribute, so it is not an ARFF file.")
+        self.factors = [name for name, kind in types.items() if kind.startswith("{")]
+        is_double = any(re.search(r'[{,]\s*"', kind) for kind in types.values())
+        self.sep, self.quote, self.header = ",", self.quote or "'\""[is_double], True
+        yield 1, list(types)
+        numbers, text = tee(line for line in lines if not line[1].lstrip().startswith("%"))
+        for number, cells in self._split(
+            map(itemgetter(1), text), map(itemgetter(0), numbers), escape="\\"
+        ):
+            if cells and cells[0].startswith("{"):
+                raise ValueError(f"{self.path} is sparse ARFF. Save it in the ordinary form.")
+            yield number, cells
+
+    def _split(
+        self, lines: Iterator[str], numbers: Iterator[int], escape: str | None = None
+    ) -> Iterator[Record]:
+        reader = csv.reader(
+            lines,
+            delimiter=" " if self.sep == WHITESPACE else self.sep or ",",
+            quotechar=self.quote or '"',
+            escapechar=escape,
+            skipinitialspace=True,
+            strict=True,
+        )
+        try:
+            for cells in reader:
+                yield next(numbers), cells
+        except csv.Error as error:
+            raise ValueError(
+                f"Cannot read row {next(numbers)} of {self.path}: {error}. Check its quotation "
+                "marks, or name them with --quote and the separator with --sep."
+            ) from None
+
     def _sheet_rows(self) -> Iterator[Record]:
-        from openpyxl import load_workbook
-
-        with self.path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # on styles
-            try:
-                with closing(load_workbook(file, read_only=True, data_only=True)) as book:
-                    sheets = {sheet.title: sheet for sheet in book.worksheets}
-                    title = self.sheet or next(iter(sheets))
-                    if title in sheets:
-                        sheets[title].reset_dimensions()  # some programs state them wrongly
-                        rows = list(sheets[title].values)
-            except Exception as error:  # damage can show as any error of zipfile or of XML
-                raise ValueError(
-                    f"{self.path} is damaged, protected by a password, or not an Excel workbook."
-                ) from error
-        if title not in sheets:
-            raise ValueError(f"{self.path} has no sheet {title!r}, only {listed(sheets)}.")
-        if len(sheets) > 1 and self.sheet is None:
-            warn(f"Reading the first of the sheets {listed(sheets)}. Choose with --sheet.")
+        rows = read_sheet(self.path, self.sheet, self.decimal or ".")
         width = max(map(len, rows), default=0)
-        for number, row in islice(enumerate(rows, 1), self.skip_rows, None):
-            cells = [self._cell_text(value) for value in row]
-            yield number, cells + [""] * (width - len(row)) if any(cells) else []
-
-    def _cell_text(self, value: Any) -> str:
-        if isinstance(value, float):
-            return repr(value).replace(".", self.decimal or ".")
-        return "" if value is None else str(value)
+        for number, cells in islice(enumerate(rows, 1), self.skip_rows, None):
+            yield number, cells + [""] * (width - len(cells)) if any(cells) else []
 
     def _parquet_batches(self) -> Iterator[Cells]:
         from pyarrow.parquet import ParquetFile
@@ -144,7 +167,11 @@ class Source:
         with self.path.open("rb") as stream:
             try:
                 file = ParquetFile(stream, pre_buffer=False, buffer_size=2**16)
-                names = _names(file.schema_arrow.names, self.path)
+                schema = file.schema_arrow
+                names = distinct_names(schema.names, self.path)
+                index = (schema.pandas_metadata or {}).get("index_columns", ())
+                self.row_names = [tidy(name) for name in index if isinstance(name, str)]
+                self.factors = [tidy(f.name) for f in schema if pa.types.is_dictionary(f.type)]
                 start = 1
                 for batch in file.iter_batches(_batch_rows(len(names)), use_threads=False):
                     rows = np.arange(start, start := start + len(batch))
@@ -156,12 +183,13 @@ class Source:
         header = next((record for record in records if not _is_blank(record[1])), None)
         if header is None:
             return
+        if self.header is False:
+            records = chain([header], records)
         records = self._without_blank_rows(records, len(header[1]))
         if not (first := list(islice(records, 100))):
+            self._names(header, [])  # a single row of values, perhaps
             return
-        names = _names(header[1], self.path)
-        if _has_unheaded_row_names(len(names), first):
-            names = [ROW_NAMES, *names]
+        names = self._names(header, [cells for _, cells in first if not _is_blank(cells)])
         places = {name: j for j, name in enumerate(names) if name}
         if not names[0] and any(cells[0].strip() for _, cells in first):
             places = {ROW_NAMES: 0} | places
@@ -171,6 +199,8 @@ class Source:
             # One flat list: a list for each row would keep the garbage collector busy.
             rows, text, width = [], [], len(names)
             for number, cells in islice(records, _batch_rows(width)):
+                if cells == header[1] and self.header is not False:
+                    self._refuse_second_header(number)
                 rows.append(number)
                 text += cells if len(cells) == width else self._fitted(number, cells, header, names)
             if not rows:
@@ -184,7 +214,32 @@ class Source:
                         f"{header[0]}. Name it. {TITLE_HINT}"
                     )
             columns = {name: flat.take(starts + j) for name, j in places.items()}
-            yield Cells(columns, np.array(rows))
+            typed = {name: text[j::width] for name, j in places.items() if self.is_workbook}
+            yield Cells(columns, np.array(rows), typed)
+
+    def _names(self, header: Record, rows: list[list[str]]) -> list[str]:
+        number, cells = header
+        if not (self.quote or self.is_workbook) and headers.is_single_quoted(cells, rows):
+            raise ValueError(
+                f'{self.path} has text between single quotes. Give --quote "\'" to read them as '
+                "quotation marks, or --quote '\"' to keep them as part of the text."
+            )
+        if self.header is False:
+            filled = [j for row in rows for j, cell in enumerate(row, 1) if cell.strip()]
+            return [f"V{j + 1}" for j in range(min(max(filled), len(cells)))]
+        is_expected = self.expected and {*map(tidy, cells)}.issuperset(self.expected)
+        if not (self.header or is_expected) and headers.looks_like_values(cells, rows):
+            raise ValueError(
+                f"Row {number} of {self.path} looks like values, not column names: "
+                f"{listed(cells, 5)}. Give --no-header to call the columns V1, V2, …, or --header "
+                f"if these are their names. {TITLE_HINT}"
+            )
+        names = distinct_names(cells, self.path)
+        return [ROW_NAMES, *names] if headers.has_unheaded_row_names(len(names), rows) else names
+
+    def _refuse_second_header(self, number: int) -> None:
+        if not self.header:  # where names are numbers, a row may equal them
+            raise ValueError(f"Row {number} of {self.path} repeats the column names. Delete it.")
 
     def _without_blank_rows(self, records: Iterator[Record], width: int) -> Iterator[Record]:
         """Empty cells between rows of data are a row with every value missing, and stay."""
@@ -208,58 +263,18 @@ class Source:
             any(names[len(cells) :]) or not _is_blank(cells[len(names) :])
         ):
             raise ValueError(
-                f"Row {number} of {self.path} has {len(cells)} cells, but the column names in row "
-                f"{header[0]} are {len(header[1])}: {listed(header[1], 4)}. Correct the row, or "
-                f"name the separator with --sep. {TITLE_HINT}"
+                f"Row {number} of {self.path} has {len(cells)} cells, but row {header[0]} has "
+                f"{len(header[1])}: {listed(header[1], 4)}. Correct the row, or name the separator "
+                "with --sep (--sep whitespace for aligned columns) or the quotation mark with "
+                f"--quote. {TITLE_HINT}"
             )
         return (cells + [""] * len(names))[: len(names)]
-
-
-def tidy(text: str) -> str:
-    """Without the differences that cannot be seen: outer spaces, and how accents are stored."""
-    return unicodedata.normalize("NFC", text.replace("\xa0", " ").strip())
-
-
-def find(wanted: str, names: Collection[str]) -> str | None:
-    """The column of that name or, if there is just one, of that name in another case."""
-    if (wanted := tidy(wanted)) in names:
-        return wanted
-    similar = [name for name in names if name.casefold() == wanted.casefold()]
-    return similar[0] if len(similar) == 1 else None
-
-
-def no_such_columns(wanted: Collection[str], names: Collection[str], path: Path) -> ValueError:
-    return ValueError(
-        f"{path} has no column {listed(wanted)}. Its columns are {listed(names, 20)}."
-        + f" If it has more, name the separator with --sep. {TITLE_HINT}" * (len(names) < 3)
-    )
 
 
 def _separator(header: str) -> str:
     with suppress(csv.Error):  # a single column has none
         return csv.Sniffer().sniff(header[:2000], delimiters=",;\t|").delimiter
     return ","
-
-
-def _names(cells: list[str], path: Path) -> list[str]:
-    names = [tidy(cell) for cell in cells]
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise ValueError(
-            f"{path} has several columns named {listed(repeated)}. Rename them, or add a row of "
-            f"names if it has none. {TITLE_HINT}"
-        )
-    return names
-
-
-def _has_unheaded_row_names(n_names: int, records: list[Record]) -> bool:
-    """R's write.table leaves the row names out of the header, which is then one cell short."""
-    rows = [cells for _, cells in records if not _is_blank(cells)]
-    return (
-        n_names > 1  # under one name, 1,5 is a decimal comma
-        and all(len(cells) == n_names + 1 for cells in rows)
-        and any(cells[-1].strip() for cells in rows)
-        and len({cells[0] for cells in rows}) == len(rows)
-    )
 
 
 def _is_blank(cells: list[str]) -> bool:

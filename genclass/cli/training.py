@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from genclass.cli.features import MANY, feature, refuse_totals
-from genclass.cli.reading import ROW_NAMES, Cells, Source, find, no_such_columns, tidy
+from genclass.cli.features import MANY, feature, refuse_totals, with_tick_boxes
+from genclass.cli.headers import find, no_such_columns, some, split_names, tidy
+from genclass.cli.reading import ROW_NAMES, Cells, Source
 from genclass.cli.values import MISSING, Notation, as_text
-from genclass.core.errors import listed, warn
+from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.tables.formula_terms import ALIAS, parse
 
@@ -31,6 +31,7 @@ class Roles:
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
+    unlabelled: str | None = None  # what becomes of rows without a class: "drop" or "use"
 
 
 @dataclass
@@ -42,6 +43,7 @@ class Training:
     groups: Array | None
     formula: str | None
     left_out: dict[str, str]  # the reason, by column
+    unlabelled: pd.DataFrame  # the features of the rows without a class
 
     @property
     def categorical(self) -> list[str]:
@@ -51,15 +53,19 @@ class Training:
         """X and y; or for a formula, all its columns."""
         if not self.formula:
             return self.X, self.y
-        # A column that the formula subtracts must be there, but is never read.
-        named = parse(self.formula).names.values()
+        return self.with_unread(pd.concat([self.X, self.y], axis=1)), None
+
+    def with_unread(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A column that the formula subtracts must be there, but is never read."""
+        named = parse(self.formula).names.values() if self.formula else ()
         unread = {name: np.nan for name in named if self.left_out.get(name) == _UNUSED}
-        return pd.concat([self.X, self.y, pd.DataFrame(unread, self.X.index)], axis=1), None
+        return pd.concat([frame, pd.DataFrame(unread, frame.index)], axis=1)
 
     def facts(self) -> dict[str, Any]:
         """What was read, as JSON."""
         return {
             "rows": len(self.y),
+            "unlabelled": len(self.unlabelled),
             "target": self.y.name,
             "classes": self.y.value_counts().sort_index().to_dict(),
             "numeric": self.X.columns.drop(self.categorical).tolist(),
@@ -72,17 +78,17 @@ class Training:
         """Rows, classes, column types, missing values, and anything left out."""
         facts = self.facts()
         classes = [f"{label!r} ({count:,})" for label, count in facts["classes"].items()]
-        holes = [f"{count:,} in {name!r}" for name, count in facts["missing"].items()]
+        missing = [f"{count:,} in {name!r}" for name, count in facts["missing"].items()]
         levels = [f"{name!r} ({self.X[name].nunique():,} levels)" for name in self.categorical]
         parts = {
             f"Classes in {self.y.name!r}": classes,
             "Numeric": list(map(repr, facts["numeric"])),
             "Categorical": levels,
-            "Missing values": holes,
+            "Missing values": missing,
         }
         for name, reason in self.left_out.items():
             parts.setdefault(f"Left out, {reason}", []).append(repr(name))
-        return "\n".join(f"  {title}: {_some(items)}" for title, items in parts.items() if items)
+        return "\n".join(f"  {title}: {some(items)}" for title, items in parts.items() if items)
 
 
 def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
@@ -90,8 +96,7 @@ def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
     names = list(cells.columns)
 
     def columns(*wanted: str | None) -> list[str]:
-        # Commas separate names, unless a column has just that name.
-        split = [n for w in wanted if w for n in ([w] if find(w, names) else w.split(","))]
+        split = split_names(wanted, names)
         if absent := [name for name in split if find(name, names) is None]:
             raise no_such_columns(absent, names, source.path)
         return [find(name, names) or ROW_NAMES for name in split]
@@ -105,6 +110,8 @@ def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
     categorical, numeric = columns(*roles.categorical), columns(*roles.numeric)
     groups = columns(roles.groups)
     left_out = dict.fromkeys(sorted(set(names) - {*used, target}), _UNUSED)
+    kept = {target, *categorical, *numeric, *mentioned, *left_out}
+    left_out |= {n: "as row names" for n in source.row_names if n in names and n not in kept}
     left_out |= dict.fromkeys(columns(*roles.ignore), "as asked")
     left_out |= dict.fromkeys(groups, "as the groups")
     candidates = [name for name in names if name != target and name not in left_out]
@@ -112,7 +119,7 @@ def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
 
     features = {}
     for name in candidates:
-        if name in categorical or pa.types.is_dictionary(cells.columns[name].type):
+        if name in categorical or (name in source.factors and name not in numeric):
             values: Any = notation.categories(cells, name)
         elif name in numeric:
             values = notation.numbers(cells, name)
@@ -129,18 +136,39 @@ def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
         )
     X = pd.DataFrame(features).set_axis(cells.rows)
     refuse_totals(X, cells)
-    y = _labels(cells, target, notation, target in categorical).set_axis(cells.rows)
-    return Training(X, y, _groups(cells, groups, notation), roles.formula, left_out)
+    X = with_tick_boxes(X, categorical, numeric)
+    y = _classes(cells, target, notation, roles.unlabelled, source.is_parquet or source.is_arff)
+    has_class = y.notna().to_numpy()
+    y = _labels(y[has_class], target in (*categorical, *source.factors))
+    codes = _groups(cells, groups, notation, has_class)
+    return Training(X[has_class], y, codes, roles.formula, left_out, X[~has_class])
 
 
-def _labels(cells: Cells, name: str, notation: Notation, is_stated: bool) -> pd.Series:
-    """Only an empty cell is missing here: NA and None can be classes."""
-    y = replace(notation, missing=()).categories(cells, name).rename(name)
-    if y.isna().any():
+def _classes(
+    cells: Cells, name: str, notation: Notation, unlabelled: str | None, has_nulls: bool
+) -> pd.Series:
+    """Each row's class, or None where it has none and the user has said what becomes of those."""
+    y = notation.categories(cells, name).rename(name).set_axis(cells.rows)
+    if y.isna().all():
+        raise ValueError(f"Column {name!r} holds no class in any row. Name another column.")
+    if not (has_nulls or "" in notation.missing) and (marks := set(y.unique()) & set(MISSING)):
         raise ValueError(
-            f"Column {name!r} has no class in row {listed(cells.rows[y.isna()].tolist())}. Label "
-            "such rows or delete them."
+            f"Column {name!r} has the value {(mark := min(marks))!r}. Add --na {mark!r} if it "
+            "marks rows without a class, or --na '' if it is a class."
         )
+    if y.isna().any() and unlabelled is None:
+        written = as_text(cells, name).filter(y.isna().to_numpy()).unique().to_pylist()
+        words = [text for text in written if text]
+        raise ValueError(
+            f"Column {name!r} has no class in row {listed(y.index[y.isna()].tolist())}. Give "
+            "--unlabelled drop to leave such rows out, or --unlabelled use to learn from them too."
+            + f" If {listed(words)} is a class, give --na '' to keep it."
+            * bool(words)
+        )
+    return y
+
+
+def _labels(y: pd.Series, is_stated: bool) -> pd.Series:
     labels = y.unique().tolist()
     numbers = [label for label in labels if re.fullmatch(r"[-+]?\d*[.,]?\d+", label)]
     is_continuous = len(set(labels) - {*numbers, *MISSING}) == 0 and any(
@@ -148,24 +176,23 @@ def _labels(cells: Cells, name: str, notation: Notation, is_stated: bool) -> pd.
     )
     if not is_stated and (is_continuous or len(labels) > max(len(y) / 2, MANY)):
         raise ValueError(
-            f"Column {name!r} has {len(labels):,} different values, such as {listed(labels[:3])}, "
-            "which do not look like classes. Name another column, or give this one to "
-            "--categorical."
-        )
-    if marks := [label for label in labels if label in MISSING]:
-        warn(
-            f"{listed(marks)} in column {name!r} is read as a class. If it marks rows that have "
-            "no class, as in a file from R, delete those rows."
+            f"Column {y.name!r} has {len(labels):,} different values, such as "
+            f"{listed(labels[:3])}, which do not look like classes. Name another column, or give "
+            "this one to --categorical."
         )
     return y.astype(int if all(map(_WHOLE.fullmatch, labels)) else "str")
 
 
-def _groups(cells: Cells, names: Collection[str], notation: Notation) -> Array | None:
+def _groups(cells: Cells, names: Collection[str], notation: Notation, rows: Array) -> Array | None:
     if not names:
         return None
-    frame = pd.DataFrame({n: replace(notation, missing=()).categories(cells, n) for n in names})
+    frame = pd.DataFrame({n: notation.categories(cells, n) for n in names}).set_axis(cells.rows)
+    frame = frame[rows]
     if (absent := frame.isna().any(axis=1)).any():
-        raise ValueError(f"Row {listed(cells.rows[absent].tolist())} has no group. Give it one.")
+        raise ValueError(
+            f"Row {listed(frame.index[absent].tolist())} has no group. Give it one, or give "
+            "--na '' if a group has a name such as NA."
+        )
     return frame.groupby(list(names)).ngroup().to_numpy()
 
 
@@ -192,7 +219,3 @@ def _without_empty_rows(source: Source) -> Cells:
             return cells
     source.blank_rows += int(np.count_nonzero(~filled))
     return Cells({n: c.filter(filled) for n, c in cells.columns.items()}, cells.rows[filled])
-
-
-def _some(items: list[str], most: int = 12) -> str:
-    return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)

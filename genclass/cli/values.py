@@ -12,10 +12,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from genclass.cli.reading import Cells, tidy
+from genclass.cli.headers import tidy
+from genclass.cli.reading import Cells
 from genclass.core.rows import Array
+from genclass.tables.levels import as_levels
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
+TICK_BOX_BLANK = ""  # the level of an empty cell, where that means "no"
+
+# What other programs write for a missing value, and a user could mean as a category.
+_PERHAPS_MISSING = re.compile(
+    r"\?+|\.+|[-–—]+|na|(?i:n\.a\.?|<na>|\(null\))|NAN|Null|NaT|\\N|#[A-Z/0]+[!?]|#NV"
+)
 
 _NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{}]\d{{3}})+{}$"
@@ -69,6 +77,10 @@ class Notation:
             values = pc.cast(column, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         else:
             values = self._parsed(cells, name)
+        if codes := [
+            m.replace(",", ".") for m in self.missing if re.fullmatch(r"-?\d+([.,]\d+)?", m)
+        ]:
+            values = np.where(np.isin(values, np.array(codes, float)), np.nan, values)  # -999.0 too
         if np.isinf(values).any():
             raise ValueError(
                 f"Column {name!r} is infinite in row {cells.rows[np.isinf(values)][0]}. Correct "
@@ -78,7 +90,7 @@ class Notation:
 
     def _parsed(self, cells: Cells, name: str) -> Array:
         written = as_text(cells, name)
-        absent = pc.is_in(written, pa.array(["", *self.missing]))
+        absent = pc.is_in(written, pa.array(["", *self.missing, *MISSING]))
         text = pc.if_else(absent, pa.scalar(None, pa.string()), written)
         if self.thousands:
             marks = " \xa0\u202f" if self.thousands == " " else self.thousands
@@ -111,6 +123,11 @@ class Notation:
         spellings = [tidy(spelling) for spelling in spellings]
         levels = {tidy(str(level)): level for level in known}
         missing = {"", *self.missing} - levels.keys()
+        new = [s for s in dict.fromkeys(spellings) if s not in missing and s not in levels]
+        self._refuse_marks(new, {*spellings, *levels}, name)
+        levels |= {s: k for s, k in zip(new, as_levels(new, known), strict=True) if k in known}
+        if len(known) == 2 and TICK_BOX_BLANK in known:
+            levels |= dict.fromkeys(missing, TICK_BOX_BLANK)
         counts = pd.Series(np.bincount(codes)).groupby(spellings, sort=False).sum()
         alike = defaultdict(list)  # known spellings first, then the commonest
         for spelling in dict.fromkeys([*levels, *counts.sort_values(ascending=False).index]):
@@ -124,9 +141,20 @@ class Notation:
         values = np.array([levels.get(spelling) for spelling in spellings], object)
         return pd.Series(values[codes], dtype=object)
 
+    def _refuse_marks(self, values: list[str], column: set[str], name: str) -> None:
+        if "" in self.missing:  # the user has listed all that is missing
+            return
+        has_signs = any(value.startswith("+") for value in column)  # as test results do
+        for value in filter(_PERHAPS_MISSING.fullmatch, values):
+            if not (has_signs and value.startswith("-")):
+                raise ValueError(
+                    f"Column {name!r} has the value {value!r}. Give --na {value!r} if it stands "
+                    "for a missing value, or --na '' if it is a category."
+                )
+
     def _are_one(self, level: Any, spelling: str, name: str, row: int) -> bool:
         """Case can matter, as in the genotypes AA and Aa, so only the user can say."""
-        if not isinstance(level, str) or _essence(spelling) in ("true", "false"):
+        if not isinstance(level, str) or {"true", "false"} & {level.lower(), spelling.lower()}:
             return True
         if self.case is None:
             raise ValueError(
@@ -158,6 +186,7 @@ def as_text(cells: Cells, name: str) -> pa.Array:
 
 
 def _essence(spelling: str) -> str:
-    """What 'Setosa', 'setosa.' and 'ｓetosa' share, and so do '1' and '1.0'."""
+    """What 'Setosa', 'setosa.' and 'ｓetosa' share, and so do '1', '01', '1.0', 'TRUE'."""
     folded = unicodedata.normalize("NFKC", spelling).casefold()
-    return re.sub(r"(?<=\d)[.,]0+$|(?<=\w)\.$", "", " ".join(folded.split()))
+    bare = re.sub(r"(?<=\d)[.,]0+$|(?<=\w)\.$|^0+(?=\d+$)", "", " ".join(folded.split()))
+    return {"false": "0", "true": "1"}.get(bare, bare)

@@ -3,8 +3,11 @@
 import csv
 import io
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
+from datetime import date, datetime, time
+from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,12 +16,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import WriteOptions, write_csv
 
+from genclass.cli.reading import Cells
+from genclass.cli.workbooks import Typed
 from genclass.storage.atomic import replacing
 
-type Tables = Iterator[pa.Table]
+type Tables = Iterator[Cells]
 type Writer = Callable[[Tables, BinaryIO], None]
 
 _SHEET_ROWS, _SHEET_COLUMNS = 2**20, 2**14
+_CELL_LENGTH = 2**15 - 1  # in UTF-16
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # A spreadsheet runs what starts like a formula. Numbers and bare signs are harmless.
 _FORMULA = r"^\s*[=+\-@]"
 _HARMLESS = r"^([-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[-+]+)$"
@@ -53,7 +60,7 @@ def write(tables: Tables, path: Path | None, format: Writer) -> None:
 
 
 def _delimited(tables: Tables, stream: BinaryIO, sep: str = ",") -> None:
-    for number, table in enumerate(tables):
+    for number, table in enumerate(map(_arrow, tables)):
         if number == 0:
             header = io.StringIO()
             names = _as_text_only(pa.array(table.column_names)).to_pylist()
@@ -78,9 +85,8 @@ def _as_text_only(text: pa.Array) -> pa.Array:
 
 
 def _json(tables: Tables, stream: BinaryIO) -> None:
-
     opening = "[\n"
-    for table in tables:
+    for table in map(_arrow, tables):
         rows = pa.table(list(map(_flat, table.columns)), table.column_names).to_pylist()
         lines = ",\n".join(json.dumps(row, ensure_ascii=False, default=str) for row in rows)
         stream.write((opening + lines).encode())
@@ -91,38 +97,67 @@ def _json(tables: Tables, stream: BinaryIO) -> None:
 def _parquet(tables: Tables, stream: BinaryIO) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    first = next(tables)
+    first = _arrow(next(tables))
     with ParquetWriter(stream, first.schema) as file:
-        for table in chain([first], tables):
+        for table in chain([first], map(_arrow, tables)):
             file.write_table(table)
 
 
 def _workbook(tables: Tables, stream: BinaryIO) -> None:
     from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell
+    from openpyxl.cell.cell import Cell
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet("predictions")
 
-    def cell(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value if not isinstance(value, int) or abs(value) < 10**15 else cell(str(value))
-        text = Cell(sheet, 1, 1, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
-        text.data_type = "s"  # even if it starts with "="
-        return text
+    def cell(value: Any, name: str, row: int) -> Any:
+        if isinstance(value, Typed):
+            copy = Cell(sheet, 1, 1, value.value)
+            copy.number_format = value.number_format
+            return copy
+        if value is None or _suits_a_cell(value):
+            return value
+        text = str(value)
+        if _NOT_XML.search(text) or len(text.encode("utf-16-le")) > 2 * _CELL_LENGTH:
+            raise ValueError(
+                f"Column {name!r} has text in row {row} that Excel cannot hold: a control "
+                f"character, or over {_CELL_LENGTH:,} characters. Write .csv or .parquet."
+            )
+        written = Cell(sheet, 1, 1, text)
+        written.data_type = "s"  # even if it starts with "="
+        return written if text else None
 
     n_rows = 1
     try:
         for table in tables:
+            names = list(table.columns)
             if n_rows == 1:
-                sheet.append([cell(name) for name in table.column_names])
+                sheet.append([cell(name, name, 1) for name in names])
             n_rows += len(table)
-            if n_rows > _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
+            if n_rows > _SHEET_ROWS or len(names) > _SHEET_COLUMNS:
                 raise ValueError("The predictions exceed an Excel sheet. Write .csv or .parquet.")
-            for row in zip(*(_flat(column).to_pylist() for column in table.columns), strict=True):
-                sheet.append([cell(value) for value in row])
+            columns = [table.typed.get(name) or _values(table.columns[name]) for name in names]
+            for row, *values in zip(table.rows, *columns, strict=True):
+                sheet.append([cell(v, name, row) for v, name in zip(values, names, strict=True)])
     finally:
         book.save(stream)  # which also removes openpyxl's temporary file
+
+
+def _suits_a_cell(value: Any) -> bool:
+    """Excel keeps 15 digits, and knows neither time zones nor the years before 1900."""
+    if isinstance(value, int | Decimal):
+        return len(Decimal(value).as_tuple().digits) <= 15
+    if isinstance(value, datetime | time) and value.tzinfo:
+        return False
+    return value.year >= 1900 if isinstance(value, date) else isinstance(value, float | time)
+
+
+def _values(column: pa.Array) -> list[Any]:
+    return (_flat(column) if pa.types.is_floating(column.type) else column).to_pylist()
+
+
+def _arrow(cells: Cells) -> pa.Table:
+    return pa.table(cells.columns)
 
 
 def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray:

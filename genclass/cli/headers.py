@@ -1,0 +1,99 @@
+"""The names of a file's columns, and the signs that its first row does not hold them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from genclass.core.errors import listed
+
+TITLE_HINT = "If a title stands above the column names, give its number of rows with --skip-rows."
+
+_NUMBER_OR_DATE = re.compile(r"[-+]?[.,]?\d[\d.,:/ -]*([eE][-+]?\d+)?")
+_ATTRIBUTE = re.compile(r"""(?i)@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))\s*(\S.*)""")
+
+
+def tidy(text: str) -> str:
+    """Without the differences that cannot be seen: outer spaces, and how accents are stored."""
+    return unicodedata.normalize("NFC", text.replace("\xa0", " ").strip())
+
+
+def find(wanted: str, names: Collection[str]) -> str | None:
+    """The column of that name or, if there is just one, of that name in another case."""
+    if (wanted := tidy(wanted)) in names:
+        return wanted
+    similar = [name for name in names if name.casefold() == wanted.casefold()]
+    return similar[0] if len(similar) == 1 else None
+
+
+def split_names(options: Collection[str | None], names: Collection[str]) -> list[str]:
+    """What an option lists. Commas separate names, unless a column has just that name."""
+    return [
+        n for text in options if text for n in ([text] if find(text, names) else text.split(","))
+    ]
+
+
+def some(items: list[str], most: int = 12) -> str:
+    return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)
+
+
+def no_such_columns(wanted: Collection[str], names: Collection[str], path: Path) -> ValueError:
+    hint = f" If it has more, name the separator, as in --sep whitespace. {TITLE_HINT}"
+    return ValueError(
+        f"{path} has no column {listed(wanted)}. Its columns are {listed(names, 20)}."
+        + hint * (len(names) < 3)
+    )
+
+
+def distinct_names(cells: list[str], path: Path) -> list[str]:
+    names = [tidy(cell) for cell in cells]
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise ValueError(
+            f"{path} has several columns named {listed(repeated)}. Rename them, or give "
+            f"--no-header if its first row holds values. {TITLE_HINT}"
+        )
+    return names
+
+
+def looks_like_values(header: list[str], rows: list[list[str]]) -> bool:
+    """Whether half of the names are numbers, or occur again in their columns."""
+    others = [row for row in rows if len(row) == len(header) and row != header]
+    signs = [
+        bool(_NUMBER_OR_DATE.fullmatch(name.strip())) or any(row[j] == name for row in others)
+        for j, name in enumerate(header)
+        if name.strip()
+    ]
+    return 2 * sum(signs) >= len(signs)
+
+
+def has_unheaded_row_names(n_names: int, rows: list[list[str]]) -> bool:
+    """R's write.table leaves the row names out of the header, which is then one cell short."""
+    return (
+        n_names > 1  # under one name, 1,5 is a decimal comma
+        and all(len(cells) == n_names + 1 for cells in rows)
+        and any(cells[-1].strip() for cells in rows)
+        and len({cells[0] for cells in rows}) == len(rows)
+        and not all(re.fullmatch(r"-?\d*[.,]\d+", cells[0]) for cells in rows)
+    )
+
+
+def is_single_quoted(header: list[str], rows: list[list[str]]) -> bool:
+    """Whether a name, or every value of some column, stands between single quotes."""
+
+    def is_quoted(cell: str) -> bool:
+        return bool(re.fullmatch(r"\s*'.*'\s*", cell))
+
+    columns = ([cell for cell in cells if cell.strip()] for cells in zip(*rows, strict=False))
+    return any(map(is_quoted, header)) or any(c and all(map(is_quoted, c)) for c in columns)
+
+
+def arff_attributes(lines: Iterator[tuple[int, str]]) -> dict[str, str]:
+    """The type that an ARFF file declares for each column. It takes the lines up to @data."""
+    attributes = []
+    for _, line in lines:
+        if line.strip().lower().startswith("@data"):
+            break
+        if match := _ATTRIBUTE.match(line.strip()):
+            attributes.append((tidy(match[1] or match[2] or match[3] or ""), match[4]))
+    return dict(attributes)
