@@ -122,6 +122,7 @@ CLEAN = {
     ),
     "sample names": lambda f: text(csv(f.assign(sample=[f"S{i}" for i in f.index]))),
     "dates": lambda f: text(csv(f.assign(seen="2024-01-31", checked="31.01.2024"))),
+    "short dates": lambda f: text(csv(f.assign(seen=np.resize(["1/31/24", "5-Jan-24"], len(f))))),
     "empty column": lambda f: text(csv(f.assign(remarks=None, state="checked"))),
     "gzip": lambda f: saved(f.to_csv, "data.csv.gz", index=False),
     "Excel": lambda f: saved(f.to_excel, "data.xlsx"),

@@ -19,7 +19,10 @@ _SURE_IDENTIFIER = re.compile(
     r"|(patient|subject|participant|person|student|respondent|customer|client|user|animal"
     r"|individual|specimen|sample|case|record|study|row)[._ -]?(id|no\.?|nr\.?|number)"
 )
-_DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?([-/.])\d\d?\2\d{4})([ T]\d.*)?")
+_DATE = re.compile(
+    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?([-/.])\d\d?\2(\d\d){1,2}"
+    r"|\d\d?[- ][A-Z][a-z]{2,8}[- ](\d\d){1,2}|[A-Z][a-z]{2,8} \d\d?, \d{4})([ T]\d.*)?"
+)
 _QUANTITY = re.compile(r"[^\w\s]{0,3}\s?\d[\d\s.,']*([eE][-+]?\d+)?[^\d]{0,8}")  # $5, 5.1 cm, (3)
 MANY = 20  # fewer distinct values may be a measurement or a category by chance
 

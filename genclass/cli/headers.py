@@ -16,7 +16,7 @@ _ATTRIBUTE = re.compile(r"""(?i)@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))\s*(\S
 
 def tidy(text: str) -> str:
     """Without the differences that cannot be seen: outer spaces, and how accents are stored."""
-    return unicodedata.normalize("NFC", text.replace("\xa0", " ").strip())
+    return unicodedata.normalize("NFC", text.replace("\xa0", " ").strip("\0\u200b\ufeff").strip())
 
 
 def find(wanted: str, names: Collection[str]) -> str | None:
