@@ -282,7 +282,8 @@ def test_numbers_with_units_do_not_make_categories(pattern, capsys):
 
 
 def test_other_spellings_of_numbers():
-    data = read(text("y,x,z\na,\u22121.5,?\nb,+2e3,NA\na,.5,u\nb,?,u\n"), "--target y --na ?")
+    with pytest.warns(UserWarning, match="'NA' is a level of 'z'"):
+        data = read(text("y,x,z\na,\u22121.5,?\nb,+2e3,NA\na,.5,u\nb,?,u\n"), "--target y --na ?")
     np.testing.assert_array_equal(data.X["x"], [-1.5, 2000, 0.5, np.nan])
     assert data.X["z"].tolist() == [None, "NA", "u", "u"]
 

@@ -175,10 +175,9 @@ def _reading(arguments: Namespace, path: Path) -> tuple[Source, Notation]:
         arguments.quote,
         arguments.header,
     )
-    missing = arguments.na or MISSING
-    if source.is_parquet or source.is_arff:  # which have their own mark, so that NA is a word
-        missing = (arguments.na or []) + ["?"] * source.is_arff
-    return source, Notation(decimal, arguments.thousands, missing, arguments.case)
+    has_nulls = source.is_parquet or source.is_arff
+    missing = [*(arguments.na or (() if has_nulls else MISSING)), *["?"] * source.is_arff]
+    return source, Notation(decimal, arguments.thousands, missing, arguments.case, has_nulls)
 
 
 def _rows_read(n_rows: int, source: Source, notation: Notation) -> str:

@@ -16,13 +16,12 @@ from genclass.cli.reading import ROW_NAMES, Cells, Source
 from genclass.cli.values import Notation, NotNumbers
 from genclass.core.errors import listed
 from genclass.ensembles.stack import Stack
+from genclass.tables.formulas import input_levels
 from genclass.tables.fragments import IDENTIFIER, sign_of_mistake
 from genclass.tables.labels import ClassPrior
 from genclass.tables.levels import NoKnownLevel, unseen_levels
-from genclass.tables.transforms import Transform
 
 _SHARE = re.compile(r"(.+?)=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)", re.DOTALL)
-_AS_FACTOR = re.compile(r"(?:C|factor)\(\w+[,)].*")
 
 
 class Predictor:
@@ -40,7 +39,7 @@ class Predictor:
         self.model, self.source, self.notation, self.prior = model, source, notation, prior
         self.prob = prob if hasattr(model, "predict_uncertainty") else None
         self.ignore = ignore
-        self.levels, self.compared = _categories_of(model)
+        self.levels = _levels_of(model)
         self.features = feature_names(model)
         self.inputs: dict[str, str] = {}  # the model's name for each of the file's features
         self.copied: list[str] = []
@@ -126,7 +125,7 @@ class Predictor:
     def _require_fragment(
         self, cells: Cells, absent: list[str], n_present: int, others: list[str]
     ) -> None:
-        columns = dict.fromkeys(others, "")
+        columns: dict[str, Any] = dict.fromkeys(others, "")
         self.notation.settle_decimal(cells, others, self.source.sep)
         for name in others:
             with suppress(ValueError):
@@ -163,17 +162,17 @@ class Predictor:
         return {name: f"x{j}" for j, name in enumerate(names)}
 
     def _features(self, cells: Cells) -> pd.DataFrame:
-        numeric = [name for name, wanted in self.inputs.items() if wanted not in self.levels]
+        numeric = [name for name, wanted in self.inputs.items() if not self.levels.get(wanted)]
         self.notation.settle_decimal(cells, numeric, self.source.sep)
         return pd.DataFrame({wanted: self._values(cells, n) for n, wanted in self.inputs.items()})
 
     def _values(self, cells: Cells, name: str) -> Any:
-        if (wanted := self.inputs[name]) in self.levels:
+        if self.levels.get(wanted := self.inputs[name]):
             return self.notation.categories(cells, name, self.levels[wanted])
         try:
             return self.notation.numbers(cells, name)
         except NotNumbers:
-            if wanted not in self.compared:
+            if wanted not in self.levels:  # else a formula compares it with text
                 raise
             return self.notation.categories(cells, name)
 
@@ -223,23 +222,9 @@ def _members(model: Any) -> list[Any]:
     return [leaf for member in model.members_.values() for leaf in _members(member)]
 
 
-def _categories_of(model: Any) -> tuple[dict[str, list[Any]], set[str]]:
-    """The levels of each categorical input, and the inputs that a formula compares with text."""
-    levels: dict[str, list[Any]] = {}
-    compared = set()
-    for member in _members(model):
-        schema = member.design_.schema if member.design_ else member.schema_
-        levels |= {name: values.tolist() for name, values in schema.levels.items()}
-        for factor in member.design_.factors if member.design_ else ():
-            if not isinstance(factor, Transform):
-                continue
-            if _AS_FACTOR.fullmatch(factor.code):
-                known = levels.get(factor.name, [])
-                if any(isinstance(level, str) for level in known):
-                    levels |= dict.fromkeys(factor.columns.values(), known)
-            elif re.search("['\"]", factor.code):
-                compared |= set(factor.columns.values())
-    return levels, compared
+def _levels_of(model: Any) -> dict[str, list[Any]]:
+    found = (input_levels(member.schema_, member.design_) for member in _members(model))
+    return {name: levels for own in found for name, levels in own.items()}
 
 
 def _unnamed(X: pd.DataFrame) -> pd.DataFrame:

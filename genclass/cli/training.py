@@ -13,7 +13,7 @@ from genclass.cli.features import MANY, feature, refuse_totals, with_tick_boxes
 from genclass.cli.headers import find, no_such_columns, some, split_names, tidy
 from genclass.cli.reading import ROW_NAMES, Cells, Source
 from genclass.cli.values import MISSING, Notation, as_text
-from genclass.core.errors import listed
+from genclass.core.errors import listed, warn
 from genclass.core.rows import Array
 from genclass.tables.formula_terms import ALIAS, parse
 
@@ -137,23 +137,24 @@ def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
     X = pd.DataFrame(features).set_axis(cells.rows)
     refuse_totals(X, cells)
     X = with_tick_boxes(X, categorical, numeric)
-    y = _classes(cells, target, notation, roles.unlabelled, source.is_parquet or source.is_arff)
+    for name, column in X.loc[:, X.dtypes == "object"].items():
+        if marks := notation.displaced(column.unique()):
+            warn(f"{marks[0]!r} is a level of {name!r}. If it is missing, add --na {marks[0]!r}.")
+    y = _classes(cells, target, notation, roles.unlabelled)
     has_class = y.notna().to_numpy()
     y = _labels(y[has_class], target in (*categorical, *source.factors))
     codes = _groups(cells, groups, notation, has_class)
     return Training(X[has_class], y, codes, roles.formula, left_out, X[~has_class])
 
 
-def _classes(
-    cells: Cells, name: str, notation: Notation, unlabelled: str | None, has_nulls: bool
-) -> pd.Series:
+def _classes(cells: Cells, name: str, notation: Notation, unlabelled: str | None) -> pd.Series:
     """Each row's class, or None where it has none and the user has said what becomes of those."""
     y = notation.categories(cells, name).rename(name).set_axis(cells.rows)
     if y.isna().all():
         raise ValueError(f"Column {name!r} holds no class in any row. Name another column.")
-    if not (has_nulls or "" in notation.missing) and (marks := set(y.unique()) & set(MISSING)):
+    if marks := notation.displaced(y.unique()):
         raise ValueError(
-            f"Column {name!r} has the value {(mark := min(marks))!r}. Add --na {mark!r} if it "
+            f"Column {name!r} has the value {marks[0]!r}. Add --na {marks[0]!r} if it "
             "marks rows without a class, or --na '' if it is a class."
         )
     if y.isna().any() and unlabelled is None:

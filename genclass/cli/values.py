@@ -43,6 +43,12 @@ class Notation:
     thousands: str | None = None
     missing: Collection[str] = MISSING
     case: str | None = None
+    has_nulls: bool = False  # whether the format has its own mark, so that NA is only a word
+
+    def displaced(self, values: Iterable[Any]) -> list[str]:
+        """The usual marks among `values` that --na has replaced, perhaps by oversight."""
+        is_meant = self.has_nulls or "" in self.missing
+        return [] if is_meant else [value for value in values if value in MISSING]
 
     def settle_decimal(self, cells: Cells, names: Iterable[str], sep: str | None) -> None:
         """5,1 and 5.1 show the file's decimal mark. 3,750 alone does not."""

@@ -1,5 +1,6 @@
 """R-style formulas: from a frame of raw columns to a frame of features, row for row."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -20,6 +21,8 @@ from genclass.tables.transforms import Transform
 
 # The position of a factor's column, with the level that it must have if it is dummy-coded.
 type Part = tuple[int, int | None]
+
+_AS_FACTOR = re.compile(r"(?:C|factor)\(\w+[,)].*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,21 @@ class Design:
                 feature *= x if level is None else np.where(np.isnan(x), np.nan, x == level)
         return pd.DataFrame(features, frame.index, names, copy=False)
 
+    @property
+    def levels(self) -> dict[str, list[Any]]:
+        """The levels of each raw column that holds categories; none if it is only compared."""
+        known = {name: levels.tolist() for name, levels in self.schema.levels.items()}
+        levels = {name: known[name] for name in self.variables if name in known}
+        for factor in self.factors:
+            if isinstance(factor, str):
+                continue
+            if not _AS_FACTOR.fullmatch(factor.code):
+                if re.search("['\"]", factor.code):  # as in sex == "male"
+                    levels = {name: [] for name in factor.columns.values()} | levels
+            elif any(isinstance(level, str) for level in known.get(factor.name, ())):
+                levels |= dict.fromkeys(factor.columns.values(), known[factor.name])
+        return levels
+
     def _as_in_training(self, j: int, column: pd.Series) -> pd.Series:
         """Once levels are joined into one text, '02' and 2 could no longer be matched."""
         if (levels := self.schema.levels.get(self.schema.features[j])) is None:
@@ -103,6 +121,13 @@ class Design:
     def _name(self, part: Part) -> str:
         name, level = self.schema.features[part[0]], part[1]
         return name if level is None else f"{name}[{self.schema.levels[name][level]}]"
+
+
+def input_levels(schema: Schema, design: Design | None) -> dict[str, list[Any]]:
+    """The levels of each column that a model reads as categories, with or without a formula."""
+    if design is not None:
+        return design.levels
+    return {name: levels.tolist() for name, levels in schema.levels.items()}
 
 
 def _columns(

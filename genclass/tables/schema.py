@@ -41,8 +41,8 @@ class Schema:
         named = _has_names(table)
         return cls(features, named, levels, isinstance(table, pd.DataFrame) and not named)
 
-    def matrix(self, table: pd.DataFrame | Array, owner: str) -> Array:
-        """Numbers (n, d), with NaN where a value is missing. They may be a view of the table."""
+    def aligned(self, table: pd.DataFrame | Array, owner: str) -> pd.DataFrame | Array:
+        """The table with the training table's columns, in their order."""
         if isinstance(table, pd.DataFrame):
             table = self._in_order(table)
         if table.shape[1] != len(self.features):
@@ -50,6 +50,11 @@ class Schema:
                 f"X has {table.shape[1]} features, but {owner} is expecting "
                 f"{len(self.features)} features as input."
             )
+        return table
+
+    def matrix(self, table: pd.DataFrame | Array, owner: str) -> Array:
+        """Numbers (n, d), with NaN where a value is missing. They may be a view of the table."""
+        table = self.aligned(table, owner)
         if not self.levels and _is_plain(table):
             values = np.asarray(table)
             return values if values.dtype.kind in "iuf" else np.asarray(table, dtype=float)
@@ -98,6 +103,12 @@ def as_table(X: Table) -> pd.DataFrame | Array:
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, dtype=object)  # NumPy would turn the numbers into text too
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def as_frame(table: pd.DataFrame | Array) -> pd.DataFrame:
+    if not isinstance(table, pd.DataFrame):
+        raise ValueError("A formula finds its columns by name, so X must be a data frame.")
+    return table
 
 
 def is_dask(X: Table) -> bool:
