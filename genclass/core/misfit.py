@@ -1,8 +1,8 @@
 """Statistics that grow when one assumption about the class densities fails, and little otherwise.
 
 Each takes the rows class by class, with NaN where a value is missing. None depends on the means or
-the units, so under a normal model its law is the same for all parameter values: replicates at the
-estimates are then replicates from the posterior predictive.
+the units, so under a normal model its distribution is the same for all parameter values:
+replicates at the estimates are then replicates from the posterior predictive.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -24,7 +24,8 @@ _MOST_LEVELS = 10
 class Misfit:
     """A statistic, and the place where the assumption fails most, with the size of the failure."""
 
-    statistic: float
+    statistic: float  # the evidence, which grows with the rows
+    effect: float  # how much the failure matters, which does not
     size: float = np.nan
     code: int = 0
     columns: tuple[int, ...] = ()
@@ -45,7 +46,7 @@ def tails(classes: Classes) -> Misfit:
         squares = squared_norm(own @ (_whitener(own) if enough else pooled))
         radii.append(squares / (squares.mean() or 1))
     kurtosis = np.mean(np.concatenate(radii) ** 2) / (1 + 2 / max(pooled.shape[1], 1))
-    return Misfit(kurtosis, kurtosis)
+    return Misfit(kurtosis, np.log(kurtosis or 1), kurtosis)
 
 
 def shape(classes: Classes) -> Misfit:
@@ -53,19 +54,23 @@ def shape(classes: Classes) -> Misfit:
 
     It uses quantiles, which heavy tails barely move.
     """
-    scores = []
+    effects, counts = [], []
     for X in classes:
         count = (~np.isnan(X)).sum(axis=0)
         lowest, low, median, high, highest = _quantiles(X, count, [0.1, 0.3, 0.5, 0.7, 0.9])
         width = highest - lowest
         skew = np.where(width > 0, ratio(np.abs(highest + lowest - 2 * median), width), 1)
         flatness = ratio(high - low, width) - special.ndtri(0.7) / special.ndtri(0.9)
-        scores.append(np.where(count > 4, np.maximum(skew, 2 * flatness) * np.sqrt(count), 0))
-    return _worst(np.array(scores))
+        effects.append(np.where(count > 4, np.maximum(skew, 2 * flatness), 0))
+        counts.append(count)
+    return _worst(np.array(effects), np.sqrt(counts))
 
 
 def unequal_covariances(classes: Classes) -> Misfit:
-    """Σ n_k ‖C_k − C‖² of whitened rows, whose lengths are replaced by a normal's by rank."""
+    """Σ n_k ‖C_k − C‖² of whitened rows, whose lengths are replaced by a normal's by rank.
+
+    The effect is about the nats that a row's density loses by it.
+    """
     residuals = [_residuals(X) for X in classes]
     stacked = np.vstack(residuals)
     whitened = stacked @ _whitener(stacked)
@@ -75,7 +80,7 @@ def unequal_covariances(classes: Classes) -> Misfit:
     pooled = whitened.T @ whitened / n
     parts = np.split(whitened, np.cumsum([len(X) for X in classes])[:-1])
     gaps = [len(V) * np.sum((V.T @ V / len(V) - pooled) ** 2) for V in parts]
-    return Misfit(sum(gaps) / 2, code=int(np.argmax(gaps)))
+    return Misfit(sum(gaps) / 2, sum(gaps) / (4 * n), code=int(np.argmax(gaps)))
 
 
 def unequal_variances(classes: Classes) -> Misfit:
@@ -83,13 +88,16 @@ def unequal_variances(classes: Classes) -> Misfit:
     deviations = np.abs(np.vstack([_residuals(X) for X in classes]))
     spread = ratio(deviations.sum(axis=0), (~np.isnan(np.vstack(classes))).sum(axis=0))
     factor = spread.max() / max(spread.min(), 1e-12 * spread.max(), np.finfo(float).tiny)
-    return Misfit(factor, factor, columns=(int(spread.argmax()), int(spread.argmin())))
+    return Misfit(
+        factor, np.log(factor or 1), factor, columns=(int(spread.argmax()), int(spread.argmin()))
+    )
 
 
 def dependence(categorical: Array) -> Callable[[Classes], Misfit]:
     """The mean of n_k r² over classes and pairs of features, for their rank correlations r.
 
-    A categorical column counts as an indicator for each of its commonest levels.
+    A categorical column counts as an indicator for each of its commonest levels. The effect is
+    about the nats that a row's density loses by the correlations.
     """
 
     def misfit(classes: Classes) -> Misfit:
@@ -103,7 +111,8 @@ def dependence(categorical: Array) -> Callable[[Classes], Misfit]:
             i, j = divmod(int(evidence.argmax()), len(owner))
             worst = max(worst, (evidence[i, j], correlation[i, j], code, (owner[i], owner[j])))
         d = len(categorical)
-        return Misfit(total / (len(classes) * d * (d - 1) / 2), *worst[1:])
+        effect = total / (2 * sum(map(len, classes)))
+        return Misfit(total / (len(classes) * d * (d - 1) / 2), effect, *worst[1:])
 
     return misfit
 
@@ -114,7 +123,7 @@ def overdispersion(classes: Classes) -> Misfit:
     mean = ratio(np.array([np.nansum(X, axis=0) for X in classes]), count)
     scatter = np.array([squared_norm(_residuals(X).T) for X in classes])
     index = ratio(scatter, mean * (count - 1))
-    return _worst((index - 1) * np.sqrt(np.maximum(count - 1, 0) / 2), index)
+    return _worst(index - 1, np.sqrt(np.maximum(count - 1, 0) / 2), index)
 
 
 def _quantiles(X: Array, count: Array, levels: list[float]) -> Array:
@@ -128,10 +137,11 @@ def _quantiles(X: Array, count: Array, levels: list[float]) -> Array:
     return values + step * (ratio(ranks - below + 0.5, tied) - 0.5)
 
 
-def _worst(scores: Array, sizes: Array | None = None) -> Misfit:
-    code, column = divmod(int(scores.argmax()), scores.shape[1])
-    size = np.nan if sizes is None else sizes[code, column]
-    return Misfit(scores[code, column], size, code, (column,))
+def _worst(effects: Array, precisions: Array, sizes: Array | None = None) -> Misfit:
+    """The class and column whose effect is the most standard errors."""
+    scores = effects * precisions
+    at = code, column = divmod(int(scores.argmax()), scores.shape[1])
+    return Misfit(scores[at], effects[at], np.nan if sizes is None else sizes[at], code, (column,))
 
 
 def _residuals(X: Array) -> Array:
