@@ -1,7 +1,5 @@
 from . import datasets as datasets
 from .classifiers.bayes_rule import BayesRule as BayesRule
-from .classifiers.bayesian_rda import BayesianRDA as BayesianRDA
-from .classifiers.bayesian_student import BayesianStudentDA as BayesianStudentDA
 from .classifiers.kernel import BayesianKernelNB as BayesianKernelNB
 from .classifiers.kernel import KernelNB as KernelNB
 from .classifiers.mixed import BayesianMixedNB as BayesianMixedNB
@@ -19,6 +17,8 @@ from .classifiers.normal import GaussianNB as GaussianNB
 from .classifiers.normal import IsotropicLDA as IsotropicLDA
 from .classifiers.normal import MinimumDistance as MinimumDistance
 from .classifiers.rda import RDA as RDA
+from .classifiers.rda import BayesianRDA as BayesianRDA
+from .classifiers.student import BayesianStudentDA as BayesianStudentDA
 from .classifiers.student import StudentDA as StudentDA
 from .comparing.compare import compare as compare
 from .comparing.comparison import Comparison as Comparison

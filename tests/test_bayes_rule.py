@@ -129,9 +129,9 @@ def test_normals_have_discriminants_however_they_are_written():
             "c": stats.norm([1, 1], [2, 1]),
         }
     )
-    np.testing.assert_allclose(rule.coef_, [[0, 1], [0.5, 0], [0.25, 1]])
+    np.testing.assert_allclose(rule.weights_, [[0, 1], [0.5, 0], [0.25, 1]])
     blocks = gc.BayesRule({k: [mvn([k, 0, 0], COV), stats.norm(k)] for k in range(2)})
-    np.testing.assert_allclose(blocks.coef_[1], [*np.linalg.inv(COV)[0], 1])
+    np.testing.assert_allclose(blocks.weights_[1], [*np.linalg.inv(COV)[0], 1])
     with pytest.raises(ValueError, match="for normal densities"):
         gc.BayesRule({0: stats.t(3), 1: stats.norm()}).boundary(0, 1)
 
@@ -144,7 +144,9 @@ def test_it_stands_in_for_a_fitted_classifier():
         np.testing.assert_array_equal(same.predict_proba(pd.Series(x)), rule.predict_proba(x))
     assert rule.set_params(class_prior=[0, 1]).predict(x).tolist() == ["b"] * 3
     rows = rule.rows(x, ["a", "b", "a"])
-    assert rule._left_out_log_density(rows)[2, 0] == pytest.approx(stats.gamma(3).logpdf(3))
+    assert rule._model().left_out(rule.fit_, rows, rule.options())[2, 0] == pytest.approx(
+        stats.gamma(3).logpdf(3)
+    )
 
 
 @pytest.mark.parametrize(

@@ -153,7 +153,7 @@ def test_class_priors(model):
         ([0.5, 0.5], "length 2"),
         ([0.5, 0.5, 0.5], "sum to 1"),
         ({"rose": 1.0}, "unknown label 'rose'"),
-        ({y[0]: 1.0}, "no value"),
+        ({y[0]: 0.5}, "no value"),
         ("equal", "'uniform'"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -1,6 +1,7 @@
 """diagnose names the fault that was simulated, and no other."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -136,8 +137,10 @@ def test_an_influential_row_is_named_and_text_stays_text():
 def test_a_posterior_held_as_draws():
     X, y = simulate("heavy tails", 1)
     fit = gc.BayesianLDA(random_state=0).fit(X, y)
-    fit.posterior_, fit.inference_ = fit._sampled(), "nuts"
-    fit.convergence_ = Convergence(1.2, 50, 0, 1.0, {"diverging": np.zeros((4, 1000))})
+    fit.fit_ = replace(fit.fit_, posterior=fit.sampled())
+    fit.fit_ = replace(
+        fit.fit_, run=Convergence(1.2, 50, 0, 1.0, {"diverging": np.zeros((4, 1000))})
+    )
     checks = gc.diagnose(fit, X, y).checks
     assert checks.loc[["tails", "equal covariances", "convergence"], "ok"].tolist() == [0, 1, 0]
     assert "R-hat is 1.200" in checks.loc["convergence", "verdict"]

@@ -80,9 +80,11 @@ def test_the_formulas():
     X, y = arrays("pima")
     lda, qda = gc.LDA().fit(X, y), gc.QDA().fit(X, y)
     weights = lda.means_ @ np.linalg.inv(lda.covariance_)
-    np.testing.assert_allclose(lda.coef_, weights)
+    np.testing.assert_allclose(lda.weights_, weights)
     constants = np.log(lda.class_prior_) - (weights * lda.means_).sum(axis=1) / 2
-    np.testing.assert_allclose(lda.intercept_, constants)
+    np.testing.assert_allclose(lda.constants_, constants)
+    np.testing.assert_allclose(lda.coef_, weights - weights.mean(axis=0))
+    np.testing.assert_allclose(lda.intercept_, constants - constants.mean())
     np.testing.assert_allclose(lda.discriminants(X), X @ weights.T + constants)
     np.testing.assert_allclose(
         qda.discriminants(X), qda.predict_joint_log_proba(X) + X.shape[1] / 2 * np.log(2 * np.pi)

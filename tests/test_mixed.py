@@ -195,7 +195,7 @@ def test_without_smoothing_a_level_can_rule_a_class_out():
 @pytest.mark.parametrize("rare", [False, True], ids=["formulas", "with a refit"])
 def test_leave_one_out_equals_refits(model, rare):
     # Without row 7, the last two are constant: a normal one then takes a refit, with a level less.
-    frame = X.assign(flag=X.index == 7, **({"spike": 1.0 * (X.index == 7)} if rare else {}))
+    frame = X.assign(flag=X.index == 7, **({"spike": 1.5 * (X.index == 7)} if rare else {}))
     fitted = clone(model).fit(frame, y)
     assert np.isnan(fitted.left_out_log_density(fitted.rows(frame, y))).any() == rare
     assert_allclose(gc.loo_proba(model, frame, y), refitted(model, frame, y), atol=1e-9)

@@ -198,7 +198,7 @@ def test_a_prior_function_gives_its_posterior():
     np.testing.assert_allclose(fit.predict_proba(X), exact.predict_proba(X), atol=0.02)
     tree = fit.to_datatree(X, y)
     assert tree.posterior["variance"].dims == ("chain", "draw", "feature")
-    by_formula = exact._log_prior(fit.posterior_)["cov"]
+    by_formula = exact.log_prior(fit.posterior_)["cov"]
     np.testing.assert_allclose(tree.log_prior["variance"].to_numpy().ravel(), by_formula)
     assert {"variance", "mu", "x", "y"} <= set(fit.to_pymc(X, y).named_vars)
     assert importance_left_out(fit, fit.rows(X, y))[1].max() < 0.7

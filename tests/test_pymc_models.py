@@ -14,6 +14,8 @@ import genclass as gc
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.log_prior import log_prior
 from genclass.mcmc import sampler
+from genclass.models.elliptical import BayesianElliptical
+from genclass.models.fit import Fit
 from tests.tables import load
 
 SIX = [
@@ -111,12 +113,19 @@ def before_sampling(estimator, X, y, monkeypatch, sample_weight=None):
     def catch(model, data):
         raise Caught(model, dict(vars(estimator)))
 
+    def remember(self, prior, moments, likelihood, columns, options):
+        estimator.fit_ = Fit(None, columns, prior=prior[0], distribution=prior[1])
+        return by_nuts(self, prior, moments, likelihood, columns, options)
+
+    by_nuts = BayesianElliptical.by_nuts
+
     with monkeypatch.context() as patch, pytest.raises(Caught) as caught:  # noqa: PT012
         patch.setattr(sampler, "_compiled", {})
         patch.setattr(sampler, "Native", catch)
+        patch.setattr(BayesianElliptical, "by_nuts", remember)
         estimator.set_params(inference="nuts").fit(X, y, sample_weight)
     model, state = caught.value.args
-    vars(estimator).update(state, densities_=None)
+    vars(estimator).update(state)
     return model
 
 
@@ -201,7 +210,7 @@ def test_nuts_coordinates_keep_the_posterior(estimator, holes, monkeypatch):
     gaps = []
     for point in points(model, 2):
         draw = one_draw(estimator, values(point))
-        expected = sum(estimator._log_prior(draw).values()) + log_likelihood(draw, X, y, weights)
+        expected = sum(estimator.log_prior(draw).values()) + log_likelihood(draw, X, y, weights)
         gaps.append(log_density(point) - expected - np.linalg.slogdet(slopes(entries, point))[1])
     assert_constant(gaps)
     # Between them these use every hand-written gradient.
@@ -236,7 +245,7 @@ def test_to_pymc_is_the_sampled_posterior(estimator, monkeypatch):
         cov = np.reshape(cov, (-1, 3, 3)) if structure.is_full else np.atleast_2d(cov * np.ones(3))
         v |= {name: v[name][None] for name in {"shared_cov"} & set(v)}
         draw = one_draw(estimator, {"class means": v.pop("mu"), "class covariances": cov} | v)
-        expected = sum(estimator._log_prior(draw).values())
+        expected = sum(estimator.log_prior(draw).values())
         expected += log_likelihood(draw, X, y, np.ones(len(y)))
         if root is not None:  # from the correlations to their Cholesky factor
             expected += (np.log(root.diagonal(axis1=-2, axis2=-1)) * [2, 1, 0]).sum()
@@ -288,11 +297,13 @@ def test_arviz_reads_the_tree(form):
 @pytest.mark.parametrize("form", SIX[:5])
 def test_log_prior_is_scipys(form):
     fit = form(prior=STATED, draws=3, chains=1).fit(*table())
-    draws = fit._sampled()
-    ours = sum(terms.sum(axis=1) for terms in log_prior(fit.law_, draws).values())
+    draws = fit.sampled()
+    ours = sum(terms.sum(axis=1) for terms in log_prior(fit.fit_.distribution, draws).values())
     for value, mu, cov in zip(ours, draws.means, draws.variables()["cov"][1], strict=True):
         to_precision = 4 * np.linalg.slogdet(cov)[1].sum() if fit.structure.is_full else 0
-        assert value + to_precision == pytest.approx(exact_log_posterior(fit.law_, mu, cov))
+        assert value + to_precision == pytest.approx(
+            exact_log_posterior(fit.fit_.distribution, mu, cov)
+        )
 
 
 @pytest.mark.parametrize("form", SIX)
@@ -310,7 +321,7 @@ def test_plug_in_is_normal_at_the_posterior_means(form):
 @pytest.mark.parametrize("form", SIX[:5])
 def test_draws_integrate_out_missing_cells(form, dof):
     fit = form(draws=2, chains=1, random_state=0).fit(*table())
-    draws = replace(fit._sampled(), dof=dof if fit.structure.is_full else None)
+    draws = replace(fit.sampled(), dof=dof if fit.structure.is_full else None)
     X, _ = table(holes=True)
     ours = sum(draws.factors(X))
     for s, k in np.ndindex(2, 2):

@@ -88,8 +88,8 @@ def test_without_roughness_it_is_gaussian_naive_bayes():
 
 def test_nuts_samples_the_textbook_model(iris):
     """The two log densities differ by a constant, once the change of variables is counted."""
-    law, textbook = iris.laws_["kernel"], iris.to_pymc(X, y)
-    arguments, axes = kernel.whitening(law.binned(iris.moments_))
+    law, textbook = iris.fit_.distribution["kernel"], iris.to_pymc(X, y)
+    arguments, axes = kernel.whitening(law.binned(iris.fit_.moments))
     with pm.Model() as fast:
         kernel._whitened(**tensors(arguments))
     outputs = evaluated(fast, fast.replace_rvs_by_values([fast["theta"], fast["tau"]]))

@@ -5,13 +5,11 @@ import json
 import pickle
 import subprocess
 import sys
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from decimal import Decimal
 from fractions import Fraction
 from uuid import UUID
 
-import h5netcdf
 import h5py
 import joblib
 import numpy as np
@@ -25,7 +23,8 @@ import genclass as gc
 from genclass.classifiers import catalogue
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.densities import ClassDensities
-from genclass.storage import netcdf, whitelist
+from genclass.core.matrices import Dense
+from genclass.storage import netcdf, records
 from genclass.storage.encoding import decode, encode
 from tests.saved_models import SAVED, cases, kept_rows, predictions, readings
 from tests.tables import DATA, load
@@ -91,16 +90,14 @@ def test_partial_fit_on_a_kept_file_equals_a_fit_to_all_rows(kept):
 
 def test_every_kind_has_a_kept_file():
     """If this fails, run ``python -m tests.saved_models``."""
-    folder = SAVED / f"format-{netcdf.FORMAT_VERSION}"
-    assert {path.stem for path in folder.glob("*.nc")} >= set(cases())
+    assert {path.stem for path in KEPT} >= set(cases())
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_every_classifier_predicts_identically_in_a_new_process(tmp_path):
     expected = {}
     for name, (model, X, y) in cases().items():
-        kept = SAVED / f"format-{netcdf.FORMAT_VERSION}" / f"{name}.nc"
-        sampled = gc.load(kept)
+        sampled = gc.load(max(SAVED.glob(f"format-*/{name}.nc")))
         # Compiling a sampler is slow, so those fits come from the kept files.
         model = sampled if getattr(sampled, "inference_", "") == "nuts" else model.fit(X, y)
         gc.save(model, tmp_path / f"{name}.nc")
@@ -124,10 +121,27 @@ def test_every_classifier_predicts_identically_in_a_new_process(tmp_path):
     assert json.loads(subprocess.check_output(run, cwd=DATA.parents[1])) == expected
 
 
-def test_no_two_records_share_a_name():
-    """A file knows a class by its short name, so a second of that name would spoil old files."""
-    records = [cls for name in whitelist._package_modules() for cls in whitelist._records_in(name)]
-    assert [name for name, n in Counter(cls.__name__ for cls in records).items() if n > 1] == []
+def test_every_field_of_a_record_is_saved():
+    for tag, record in records.RECORDS.items():
+        assert set(record.attributes.values()) == {f.name for f in fields(record.cls) if f.init}, (
+            tag
+        )
+    assert records.records().keys() == records.RECORDS.keys()
+
+
+def test_a_renamed_class_and_field_need_no_migration(monkeypatch):
+    @dataclass(frozen=True, eq=False)
+    class Square(Dense):
+        entries: np.ndarray = None
+
+        def __init__(self, entries):
+            vars(self).update(values=entries)
+
+    monkeypatch.setitem(records.RECORDS, "matrix.dense", records.Record(Square, "values:entries"))
+    for kept in SAVED.glob("format-*/qda.nc"):
+        model, (rows, expected) = gc.load(kept), kept_rows(kept)
+        assert isinstance(model.densities_.matrices[0], Square)
+        np.testing.assert_allclose(model.predict_proba(rows), expected["probability"], atol=1e-9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -306,16 +320,18 @@ def test_what_cannot_be_saved_is_refused_with_the_reason(make, reason, path):
     assert not list(path.parent.iterdir())
 
 
-def test_a_failed_write_leaves_the_old_file_whole(path, monkeypatch):
+def test_a_failed_write_leaves_the_old_file_whole(path):
     gc.save(gc.LDA().fit(X, Y), path)
     before = path.read_bytes()
 
-    def disk_full(*_, **__):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(h5netcdf.Group, "create_variable", disk_full)
-    with pytest.raises(OSError, match="No space"):
-        gc.save(gc.QDA().fit(X, Y), path)
+    resource = pytest.importorskip("resource")
+    limits, model = resource.getrlimit(resource.RLIMIT_FSIZE), gc.BayesianQDA().fit(X, Y)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            gc.save(model, path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
 
@@ -380,8 +396,9 @@ def test_an_older_file_passes_through_the_migrations(path, monkeypatch):
     rewrite(path, '"ddof"', '"divisor"')
 
     def rename(document, numbers):
-        document["LDA"]["ddof"] = document["LDA"].pop("divisor")
-        return document, numbers
+        parameters = document["classifier"]["parameters"]
+        parameters["ddof"] = parameters.pop("divisor")
+        return document
 
     monkeypatch.setitem(netcdf.MIGRATIONS, netcdf.FORMAT_VERSION, rename)
     monkeypatch.setattr(netcdf, "FORMAT_VERSION", netcdf.FORMAT_VERSION + 1)
@@ -393,7 +410,7 @@ def test_an_older_file_passes_through_the_migrations(path, monkeypatch):
     [
         ('"code":"log(', "\"code\":\"open('ran', 'w') and log(", "Python code"),
         ('"formula":"~ log(', '"formula":"~ np.load(', "Python code"),
-        ('"Schema"', '"os.system"', "'os.system', which this release of genclass does not know"),
+        ('"schema"', '"os.system"', "'os.system', which this release of genclass does not know"),
         ('["float64"', '["object"', "array of type object"),
     ],
 )

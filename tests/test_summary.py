@@ -10,7 +10,6 @@ from scipy import stats
 import genclass as gc
 from genclass.classifiers.catalogue import classifiers
 from genclass.core.bayes.convergence import Convergence
-from genclass.core.bayes.marginals import normal_quantiles
 from tests.tables import load
 
 QUICK = {n: c for n, c in classifiers().items() if not getattr(c(), "needs_sampling", False)}
@@ -82,9 +81,8 @@ def test_exact_intervals_are_those_of_draws(model):
     X, y = load("iris")
     fit = model(draws=10_000, random_state=0).fit(X[::5], y[::5])
     exact = fit.summary().tables
-    fit.posterior_, fit.inference_ = fit._sampled(), "nuts"
     run = Convergence(1.0, 5000, 0, 1.0, {"diverging": np.zeros((4, 10_000))})
-    fit.convergence_ = replace(run, divergences=3)
+    fit.fit_ = replace(fit.fit_, posterior=fit.sampled(), run=replace(run, divergences=3))
     drawn = fit.summary()
     for name in ("Class means: 90% intervals", "Variances: 90% intervals"):
         pd.testing.assert_frame_equal(exact[name], drawn.tables[name], rtol=0.015, atol=0.003)
@@ -104,7 +102,8 @@ def test_mixed_columns():
     rates = tables["Rates: 90% intervals"].loc["visits", "Gentoo"]
     np.testing.assert_allclose(rates, stats.gamma(events, scale=1 / 124).interval(0.9), rtol=0.005)
     assert "Level probabilities" in model.plug_in().summary().tables
-    model.posterior_ = replace(model.posterior_, parts=model._sampled().parts)  # as after NUTS
+    drawn = replace(model.posterior_, parts=model.sampled().parts)  # as after NUTS
+    model.fit_ = replace(model.fit_, posterior=drawn)
     for name in ("Level probabilities: 90% intervals", "Rates: 90% intervals"):
         drawn = model.summary().tables[name]
         pd.testing.assert_frame_equal(drawn, tables[name], rtol=0.01, atol=0.01)
@@ -112,7 +111,7 @@ def test_mixed_columns():
 
 def test_quantiles_of_the_lkj_prior():
     law = gc.LKJPrior(mean=1, mean_sd=2, scale=3).distribution(gc.LDA.structure, 2, 1)
-    means, variances = normal_quantiles(law, np.array([0.05, 0.95]))
+    means, variances = law.quantiles(np.array([0.05, 0.95])).values()
     np.testing.assert_allclose(means[:, 0, 0], stats.norm(1, 2).interval(0.9))
     np.testing.assert_allclose(variances[:, 0, 0] ** 0.5, stats.invgamma(3, scale=6).interval(0.9))
 

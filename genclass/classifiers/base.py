@@ -1,49 +1,53 @@
-"""What all the classifiers share: reading a table, and Bayes' rule on K class densities."""
+"""From a table to a model's fit, and from the fit to Bayes' rule on new tables."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
-from genclass.core.columns import Columns
+from genclass.classifiers import parameters
+from genclass.classifiers.batches import Batch
+from genclass.classifiers.classifier import Classifier
+from genclass.classifiers.classifier import Seed as Seed
+from genclass.classifiers.display import Summary
+from genclass.classifiers.parameters import FromFit
+from genclass.classifiers.summary import summarise
 from genclass.core.densities import ClassDensities
-from genclass.core.errors import DataError, IgnoredColumnWarning, listed, warn
+from genclass.core.errors import DataError, IgnoredColumnWarning, NotEstimableError, listed, warn
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule, require_finite
-from genclass.core.structure import Structure
+from genclass.models.fit import Fit
+from genclass.models.model import Estimated, Model, MomentModel, Options
+from genclass.tables.formula_terms import parse
 from genclass.tables.formulas import Design
 from genclass.tables.labels import (
     ClassPrior,
     checked_class_prior,
     checked_weights,
+    encode_labels,
     labels_per_row,
     positions,
     require_classes,
     warn_if_misaligned,
 )
-from genclass.tables.schema import Schema, Table, as_table, is_dask
-
-if TYPE_CHECKING:
-    from genclass.classifiers.summary import Summary
-
-type Seed = int | np.random.Generator | np.random.RandomState | None
+from genclass.tables.roles import without_roles
+from genclass.tables.schema import Schema, Table, as_table, column_names, is_dask
 
 
-class GenerativeClassifier(ClassifierMixin, BaseEstimator):
+class GenerativeClassifier(Classifier):
     """A classifier that models each class's density and applies Bayes' rule.
 
-    A subclass supplies `_fit_densities`. Its fitted state is arrays, plain values and frozen
-    dataclasses of those, in attributes that end in an underscore, which is what `save` writes.
+    A subclass is a constructor and the `_model` that it names. Of the parameters below it has those
+    that its densities have: estimates, or posterior means.
 
     Attributes
     ----------
@@ -55,44 +59,58 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
         p(y).
     features_ : tuple of str
         The model's features: the table's columns, or the terms of the formula.
+    means_ : array of shape (K, d)
+        The class means.
+    covariance_ : array of shape (d, d) if the classes share it, else (K, d, d)
+        Built when asked for, since on wide data the model holds no such matrix.
+    variances_ : array of shape (d,) or (K, d)
+        Its diagonal.
+    coef_, intercept_ : arrays of shape (K, d) and (K,)
+        If the classes share a normal covariance: the linear discriminants less their mean over the
+        classes, so that `coef_` does not depend on the origin. Two classes have two rows.
+    weights_, constants_ : arrays of shape (K, d) and (K,)
+        The textbook's w_k = Σ⁻¹μ_k and w_k0 = −½ μ_kᵀΣ⁻¹μ_k + log π_k, in δ_k(x) = w_kᵀx + w_k0.
     """
 
     _dummy_codes_factors: ClassVar[bool] = True
 
     class_prior: ClassPrior
     formula: str | None
-    classes_: Array
     class_count_: Array
-    class_prior_: Array
     design_: Design | None
     schema_: Schema
-    columns_: Columns
-    densities_: ClassDensities  # on the columns that `columns_` keeps
+    fit_: Fit
+    waiting_: tuple[Moments, str]  # of batches that do not determine a fit yet, and the reason
+
+    columns_ = FromFit(lambda model: model.fit_.columns)
+    densities_ = FromFit(lambda model: model.fit_.densities)  # on the columns that are kept
+    means_ = FromFit(parameters.means)
+    covariance_ = FromFit(parameters.covariance)
+    variances_ = FromFit(parameters.variances)
+    coef_ = FromFit(parameters.coef)
+    intercept_ = FromFit(parameters.intercept)
+    weights_ = FromFit(parameters.weights)
+    constants_ = FromFit(parameters.constants)
 
     # What a classifier defines
 
+    def _model(self) -> Model:
+        """The statistical model that the constructor's arguments name."""
+        return Estimated(self._fit_densities)
+
     def _fit_densities(self, rows: Rows) -> ClassDensities:
-        """The class densities, from float rows without constant columns."""
+        """In place of `_model`, if estimates are all that there is to it."""
         raise NotImplementedError
 
-    def _check_parameters(self) -> None:
-        """Raise ValueError for a bad constructor argument, before any work is done."""
-
     def _categorical_columns(self, table: pd.DataFrame | Array) -> Collection[str]:
-        """The columns that reach the core as the positions of their levels."""
+        """The columns that reach the model as the positions of their levels."""
         return ()
-
-    def _left_out_log_density(self, rows: Rows) -> Array | None:
-        """log f_k(x_i) fitted without row i, (n, K), or None if only n refits can give it.
-
-        `rows` are those of the fit, with all their columns and no weights. A row of the result that
-        holds NaN is found by a refit.
-        """
-        return None
 
     # Fitting
 
-    def fit(self, X: Table, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Table, y: Any = None, sample_weight: Any = None, *, unlabelled: Table = None
+    ) -> Self:
         """Fit to labelled rows.
 
         Parameters
@@ -103,59 +121,111 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
             Labels of any type. A formula may name their column instead.
         sample_weight : array of shape (n,), optional
             How often each row counts.
+        unlabelled : array or frame of shape (m, d), optional
+            For the normal and mixture models: more rows of the same classes, without labels.
         """
         with self._all_or_nothing(), self._naming_errors():
             self._forget()
             self._check_parameters()
-            self._fit_table(X, y, sample_weight)
-        if not self.columns_.keeps_all:
-            ignored = listed(self.features_[j] for j in self.columns_.ignored)
-            cause = "constant" + " or a combination of others" * (
-                self.columns_.loadings is not None
-            )
+            if is_dask(X) and isinstance(self._model(), MomentModel) and unlabelled is None:
+                self._fit_blocks(X, y, sample_weight)
+            else:
+                matrix = self._learn_columns(X, y)
+                self.classes_, rows = self._labelled_rows(matrix, X, y, sample_weight)
+                if len(rows) == 0:
+                    raise ValueError(
+                        "Every sample weight is zero. Give some rows a positive weight."
+                    )
+                self._fit_rows(rows, self._unlabelled_matrix(unlabelled))
+        if not (columns := self.fit_.columns).keeps_all:
+            ignored = listed(self.features_[j] for j in columns.ignored)
+            cause = "constant" + " or a combination of others" * (columns.loadings is not None)
             warn(f"Ignoring {ignored}: {cause}, so without information.", IgnoredColumnWarning)
         return self
 
-    def _fit_table(self, X: Table, y: Any, sample_weight: Any) -> None:
-        self.classes_, rows = self._labelled_rows(self._learn_columns(X), X, y, sample_weight)
-        if len(rows) == 0:
-            raise ValueError("Every sample weight is zero. Give some rows a positive weight.")
-        self._fit_rows(rows)
+    @available_if(lambda self: isinstance(self._model(), MomentModel))
+    def partial_fit(
+        self, X: Table, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Add a batch of rows, if the model needs only their moments. Any batching equals `fit`.
 
-    def _fit_rows(self, rows: Rows) -> None:
-        self._fit_class_prior(rows.class_count)
-        require_finite(rows.X)
-        self.columns_ = Columns.varying(Moments.of(rows, Structure(True, "diagonal")))
-        with self._naming_errors(self.columns_):
-            X = self.columns_.take(rows.X).astype(float, copy=False)
-            self.densities_ = self._fit_densities(replace(rows, X=X))
+        A class or a level may first appear in any batch; `classes` lists the classes in advance.
+        While the rows are too few to determine the model, it says why at prediction.
+        """
+        with self._all_or_nothing(), self._naming_errors():
+            self._check_parameters()
+            before = Batch(self.classes_, self._moments()) if hasattr(self, "schema_") else None
+            matrix = self._learn_more(X) if before else self._learn_columns(X, y)
+            batch = self._batch(matrix, X, y, sample_weight)
+            if classes is not None:
+                classes = encode_labels(classes)[0]
+                positions(batch.classes, classes)  # refuses a label that was not announced
+                batch = batch.among(classes)
+            batch = before.merge(batch) if before else batch
+            self.classes_, moments = batch.classes, self._in_order(batch.moments)
+            for name in ("fit_", "waiting_"):
+                self.__dict__.pop(name, None)
+            try:
+                self._fit_moments(moments)
+            except NotEstimableError as error:
+                self.waiting_ = moments, str(error.named(self.classes_.tolist(), self.features_))
+        return self
 
-    def _fit_class_prior(self, count: Array) -> None:
-        require_classes(self.classes_, count)
-        self.class_count_ = count
-        self.class_prior_ = (
-            count / count.sum()
-            if self.class_prior is None
-            else checked_class_prior(self.class_prior, self.classes_)
-        )
+    def options(self, unlabelled: Array | None = None) -> Options:
+        """What the model needs beside its rows."""
+        return Options(self.class_prior_, self._prior_counts(), unlabelled)
 
     def left_out_log_density(self, rows: Rows) -> Array | None:
-        """`_left_out_log_density`, with the user's names in its errors."""
-        with self._naming_errors(self.columns_):
-            return self._left_out_log_density(rows)
+        """`Model.left_out` for the rows of the fit, with the user's names in its errors."""
+        with self._naming_errors():
+            return self._model().left_out(self.fit_, rows, self._holding_class_prior())
 
-    def refits(self, rows: Rows, which: Array) -> Iterator[Self]:
-        """The model fitted without each of the rows `which` in turn, with p(y) held fixed."""
-        for i in which:
-            model = self._unfitted_copy()
-            model._fit_rows(rows[np.arange(len(rows)) != i])
-            yield model
+    def refits(self, rows: Rows, which: Array) -> Iterator[Fit]:
+        """The fit without each of the rows `which` in turn."""
+        return self._model().refits(self.fit_, rows, which, self._holding_class_prior())
 
-    def _unfitted_copy(self) -> Self:
-        """A copy that still knows the table's columns and classes, and has p(y) fixed."""
-        model = copy(self)
-        model.class_prior = self.class_prior_
-        return model
+    def _holding_class_prior(self) -> Options:
+        return replace(self.options(), concentration=None)
+
+    def _check_parameters(self) -> None:
+        self._model().check()
+
+    def _fit_rows(self, rows: Rows, unlabelled: Array | None = None) -> None:
+        self._count_classes(rows.class_count)
+        self.fit_ = self._model().fit(rows, self.options(unlabelled))
+        if self.fit_.count is not None:
+            self._fit_class_prior(self.fit_.count)
+
+    def _fit_moments(self, moments: Moments) -> None:
+        self._count_classes(moments.count)
+        model: Any = self._model()
+        self.fit_ = model.fit_moments(moments, self.options())
+
+    def _count_classes(self, count: Array) -> None:
+        require_classes(self.classes_, count)
+        self.class_count_ = count
+        self._fit_class_prior(count)
+
+    def _fit_class_prior(self, count: Array) -> None:
+        if self.class_prior is None:
+            self.class_prior_ = count / count.sum()
+        else:
+            self.class_prior_ = checked_class_prior(self.class_prior, self.classes_)
+
+    def _prior_counts(self) -> Array | None:
+        """Of the classes, or None if p(y) is fixed."""
+        return np.zeros(len(self.classes_)) if self.class_prior is None else None
+
+    def _unlabelled_matrix(self, table: Table) -> Array | None:
+        if table is None or len(table) == 0:
+            return None
+        if not self._model().takes_unlabelled:
+            raise ValueError(
+                f"{type(self).__name__} cannot learn from unlabelled rows. Leave them out, or use "
+                "a normal or mixture model such as BayesianLDA."
+            )
+        require_finite(matrix := self._matrix(table).astype(float, copy=False))
+        return matrix
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:
@@ -172,21 +242,74 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
             raise
 
     @contextmanager
-    def _naming_errors(self, columns: Columns | None = None) -> Iterator[None]:
-        """Put the user's names into errors from the core, which saw all or only `columns`."""
+    def _naming_errors(self) -> Iterator[None]:
+        """Put the user's names into errors that know classes and columns by position."""
         try:
             yield
         except DataError as error:
-            features = np.array(self.features_, dtype=object)
-            features = features if columns is None else features[columns.kept]
             labels = self.classes_.tolist() if hasattr(self, "classes_") else []
-            raise error.named(labels, features.tolist()) from None
+            raise error.named(labels, getattr(self, "features_", ())) from None
+
+    # Fitting batch by batch
+
+    def _moments(self) -> Moments:
+        moments = self.waiting_[0] if hasattr(self, "waiting_") else self.fit_.moments
+        if moments is None:
+            raise ValueError(
+                "This model holds no moments that more rows could be added to. Call fit on all "
+                "the rows."
+            )
+        return moments
+
+    def _learn_more(self, X: Table) -> Array:
+        """The matrix of a further batch."""
+        return self._matrix(X)
+
+    def _in_order(self, moments: Moments) -> Moments:
+        """The moments as a single fit would have them."""
+        return moments
+
+    def _batch(self, matrix: Array, X: Table, y: Any, sample_weight: Any) -> Batch:
+        model: Any = self._model()
+        return Batch.of(model, *self._labelled_rows(matrix, X, y, sample_weight))
+
+    def _fit_blocks(self, X: Table, y: Any, sample_weight: Any) -> None:
+        from genclass.tables.dask_blocks import stand_in, tree_reduce
+
+        sample = stand_in(X)
+        if self.formula is not None:
+            parsed = parse(self.formula, column_names(sample))
+            if any(factor not in parsed.names for term in parsed.terms for factor in term):
+                self._refuse_blocks("a transform in a formula may depend on all the rows")
+        self._learn_columns(sample, None)
+        self._require_mergeable_columns()
+        batch = tree_reduce(copy(self)._block, Batch.merge, X, y, sample_weight)
+        self.classes_ = batch.classes
+        self._fit_moments(batch.moments)
+
+    def _block(self, X: Table, y: Any, sample_weight: Any) -> Batch:
+        if len(X) == 0:
+            model: Any = self._model()
+            nothing = Rows(np.empty((0, len(self.features_))), np.empty(0, int), 0)
+            return Batch.of(model, np.empty(0, object), nothing)
+        with self._naming_errors():
+            return self._batch(self._learn_more(X), X, y, sample_weight)
+
+    def _require_mergeable_columns(self) -> None:
+        if self.schema_.levels or (self.design_ and self.design_.schema.levels):
+            self._refuse_blocks("the levels of a categorical column depend on all the rows")
+
+    def _refuse_blocks(self, cause: str) -> None:
+        raise ValueError(
+            f"{type(self).__name__} cannot fit a Dask collection in blocks, because {cause}. "
+            "Prepare numeric columns in Dask for a normal model, or pass X.compute()."
+        )
 
     # Reading tables
 
-    def _learn_columns(self, X: Table) -> Array:
+    def _learn_columns(self, X: Table, y: Any) -> Array:
         """Record the training table's columns, and return its matrix."""
-        table = as_table(X)
+        table = without_roles(as_table(X), self.formula, labels=y)
         self.design_ = None
         if self.formula is not None:
             self.design_ = Design.of(self.formula, _frame(table), self._dummy_codes_factors)
@@ -203,6 +326,7 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
     ) -> tuple[Array, Rows]:
         """The labels that occur, and the rows of positive weight."""
         warn_if_misaligned(X, y)
+        warn_if_misaligned(X, sample_weight)
         classes, codes = labels_per_row(self.labels_of(X, y), len(matrix))
         rows = Rows(matrix, codes, len(classes), checked_weights(sample_weight, len(matrix)))
         if rows.weights is not None and not rows.weights.all():
@@ -252,8 +376,8 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
         """Bayes' rule on rows of `design_matrix`, for the fitted or another population."""
         self._require_fitted()
         if class_prior is None:
-            return Rule(self.densities_, self.class_prior_, self.columns_)
-        return Rule(self.densities_, checked_class_prior(class_prior, self.classes_), self.columns_)
+            return self.fit_.rule(self.class_prior_)
+        return self.fit_.rule(checked_class_prior(class_prior, self.classes_))
 
     def predict(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         """The most probable class of each row."""
@@ -280,24 +404,17 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
         rule = self.rule()
         return self._evaluate(lambda matrix: logsumexp(rule.log_joint(matrix), axis=1), X)
 
-    def score(self, X: Table, y: Any = None, sample_weight: Any = None) -> float:
-        """The share of rows that are classified correctly."""
-        rows_right = self.predict(X) == np.ravel(self.labels_of(X, y))
-        return float(np.average(rows_right, weights=sample_weight))
-
     def sample(self, n: int = 1, *, random_state: Seed = None) -> tuple[Table, Array]:
         """Simulate n rows of `features_`, and their labels."""
         rule, rng = self.rule(), np.random.default_rng(random_state)
         codes = rng.choice(len(self.classes_), n, p=rule.class_prior)
-        points = np.empty((n, len(self.columns_.kept)))
+        points = np.empty((n, len(rule.columns.kept)))
         for code in np.unique(codes):
             points[codes == code] = rule.densities.sample(code, (codes == code).sum(), rng)
-        return self.schema_.table(self.columns_.restore(points)), self.classes_[codes]
+        return self.schema_.table(rule.columns.restore(points)), self.classes_[codes]
 
-    def summary(self) -> "Summary":
+    def summary(self) -> Summary:
         """Counts, p(y), class means and spreads, as text and as HTML."""
-        from genclass.classifiers.summary import summarise  # it knows every kind of classifier
-
         self._require_fitted()
         return summarise(self)
 
@@ -312,16 +429,16 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
-            reason = getattr(self, "waiting_for_", "Call fit first.")
+            reason = self.waiting_[1] if hasattr(self, "waiting_") else "Call fit first."
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. {reason}")
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "densities_")
+        return "fit_" in vars(self)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
+    def __dir__(self) -> list[str]:
+        # The notebook repr evaluates every attribute that it can list.
+        wide = len(getattr(self, "features_", ())) > 100
+        return [name for name in super().__dir__() if not (wide and name == "covariance_")]
 
 
 def _frame(table: pd.DataFrame | Array) -> pd.DataFrame:

@@ -1,18 +1,26 @@
 """The optimal classifier, for classes whose densities are known."""
 
+import pickle
 from collections.abc import Mapping
+from copy import copy
+from functools import partial
+from io import BytesIO
 from numbers import Integral
 from typing import Any, Self
 
+import cloudpickle
 import numpy as np
+from scipy import stats
 
 from genclass.classifiers.base import Seed
 from genclass.classifiers.discriminants import DiscriminantFunctions
 from genclass.core.bayes_error import BayesError, exact_error, simulated_error
 from genclass.core.columns import Columns
 from genclass.core.errors import listed
-from genclass.core.known import Law, known_densities, width
-from genclass.core.rows import Array, Rows
+from genclass.core.known import Distribution, known_densities, width
+from genclass.core.rows import Array
+from genclass.models.fit import Fit
+from genclass.models.model import Given
 from genclass.tables.labels import ClassPrior, checked_class_prior, encode_labels
 from genclass.tables.schema import Schema, Table
 
@@ -55,7 +63,7 @@ class BayesRule(DiscriminantFunctions):
             self._read_densities()
         return self
 
-    def fit(self, X: Table, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Table, y: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
         """Only check that the rows suit the densities, so that the rule can stand in for a fit."""
         if y is None:
             self.design_matrix(X)
@@ -84,27 +92,46 @@ class BayesRule(DiscriminantFunctions):
             )
         self.classes_ = encode_labels(list(self.densities))[0]
         labels = self.classes_.tolist()
-        laws = [_laws(label, self.densities[label]) for label in labels]
-        _require_comparable(labels, laws)
+        factors = [_factors(label, self.densities[label]) for label in labels]
+        _require_comparable(labels, factors)
         stated = "uniform" if self.class_prior is None else self.class_prior
         self.class_prior_ = checked_class_prior(stated, self.classes_)
-        self.n_features_in_ = d = width(laws[0])
+        self.n_features_in_ = d = width(factors[0])
         self.schema_ = Schema.of(np.empty((1, d)))
-        self.columns_ = Columns.all(d)
-        self.densities_ = known_densities(laws)
+        self.fit_ = Fit(known_densities(factors), Columns.all(d))
 
     def _matrix(self, X: Table) -> Array:
         is_column = self.n_features_in_ == 1 and np.ndim(X) < 2
         return super()._matrix(np.reshape(np.asarray(X), (-1, 1)) if is_column else X)
 
-    def _left_out_log_density(self, rows: Rows) -> Array:
-        return self.rule().log_density(rows.X)
+    def _model(self) -> Given:
+        return Given(self.fit_)
+
+    # SciPy would copy and unpickle every `stats.Normal` as a standard normal.
+
+    def __sklearn_clone__(self) -> Self:
+        return copy(self)
+
+    def __getstate__(self) -> Any:
+        _Pickler(stream := BytesIO()).dump(vars(self))
+        return stream.getvalue()
+
+    def __setstate__(self, state: Any) -> None:
+        self.__dict__.update(pickle.loads(state))
 
 
-def _laws(label: Any, given: Any) -> list[Law]:
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        normal: Any = stats.Normal
+        if type(value) is normal:
+            return partial(normal, mu=value.mu, sigma=value.sigma), ()
+        return super().reducer_override(value)
+
+
+def _factors(label: Any, given: Any) -> list[Distribution]:
     try:
         parts = given if isinstance(given, list | tuple) and given else [given]
-        return [Law.of(part) for part in parts]
+        return [Distribution.of(part) for part in parts]
     except TypeError as error:
         raise ValueError(
             f"The density of class {label!r} is no usable SciPy distribution: {error}. Give a "
@@ -112,8 +139,11 @@ def _laws(label: Any, given: Any) -> list[Law]:
         ) from None
 
 
-def _require_comparable(labels: list[Any], laws: list[list[Law]]) -> None:
-    kinds = [[law.is_discrete for law in product for _ in range(law.width)] for product in laws]
+def _require_comparable(labels: list[Any], factors: list[list[Distribution]]) -> None:
+    kinds = [
+        [factor.is_discrete for factor in product for _ in range(factor.width)]
+        for product in factors
+    ]
     for label, kind in zip(labels, kinds, strict=True):
         pair = listed([labels[0], label])
         if len(kind) != len(kinds[0]):

@@ -1,38 +1,41 @@
-"""The Bayesian form: what every classifier with a posterior offers."""
+"""The Bayesian form: intervals, and the posterior for ArviZ and PyMC."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 import numpy as np
 
-from genclass.classifiers.base import GenerativeClassifier, Seed
-from genclass.classifiers.uncertainty import Uncertainty
-from genclass.core.bayes.convergence import Convergence
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.classifier import Seed
+from genclass.classifiers.labelled_priors import by_position
+from genclass.classifiers.parameters import FromFit
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.earlier import Earlier
+from genclass.core.bayes.intervals import ProbabilityDraws
 from genclass.core.bayes.priors import checked_array
 from genclass.core.bayes.sampled import SampledPosterior
+from genclass.core.errors import listed, warn
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
-from genclass.tables.labels import ClassPrior
+from genclass.models.fit import Fit
+from genclass.models.model import BayesianModel, Inference, Options
+from genclass.tables.labels import ClassPrior, encode_labels, positions
 from genclass.tables.schema import Table
 
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
-    from genclass.mcmc.sampler import Settings
-
-type Inference = Literal["auto", "exact", "nuts"]
-
-# What a fit learns that does not depend on its form.
-_COMMON_STATE = (
-    *("classes_", "class_count_", "class_prior_", "design_", "schema_", "columns_"),
+ENOUGH_DRAWS = 100  # with fewer, each end of a 90% interval rests on less than five
+_METHODS = get_args(Inference.__value__)
+_ABOUT_THE_TABLE = (
+    *("classes_", "class_count_", "class_prior_", "design_", "schema_", "column_kinds_"),
     *("n_features_in_", "feature_names_in_"),
 )
 
 
-class BayesianClassifier(Uncertainty, GenerativeClassifier):
+class BayesianClassifier(GenerativeClassifier):
     """Class densities with their parameters integrated out.
 
     Attributes
@@ -40,21 +43,24 @@ class BayesianClassifier(Uncertainty, GenerativeClassifier):
     prior_ : prior object
         The prior that was used, with the parts that were chosen from the data.
     posterior_ : object
-        The posterior of the densities' parameters, on the columns in use.
-    inference_ : "exact" or "nuts"
+        The posterior of the densities' parameters, on the columns in use. If it is exact, that of
+        a normal model can be the `prior` of the next study.
+    inference_ : "exact", "gibbs" or "nuts"
         How it was computed.
     convergence_ : Convergence
-        After NUTS only: the largest `r_hat`, the lowest `ess`, `divergences` and `problems`.
+        After sampling only: the largest `r_hat`, the lowest `ess`, `divergences` and `problems`.
     concentration_ : array of shape (K,), or None
         The Dirichlet posterior of p(y), unless that is fixed.
     seed_ : int
         The seed of every draw from this fit.
     """
 
-    prior_: Any
-    posterior_: Any
-    inference_: Literal["exact", "nuts"]
-    convergence_: Convergence
+    plug_in_form: ClassVar[type[GenerativeClassifier]]
+
+    concentration_: Array | None
+    prior_ = FromFit(lambda model: model.fit_.prior)
+    inference_ = FromFit(lambda model: model.fit_.run.method if model.fit_.run else "exact")
+    convergence_ = FromFit(lambda model: model.fit_.run)
 
     def __init__(
         self,
@@ -75,79 +81,128 @@ class BayesianClassifier(Uncertainty, GenerativeClassifier):
         self.random_state = random_state
         self.formula = formula
 
-    # What a Bayesian classifier defines. Rows and draws are on the columns in use.
-
-    def _why_not_conjugate(self) -> str | None:
-        """What in the parameters rules out an exact posterior, such as "LKJPrior"."""
-        return None
-
-    def _sampled(self) -> SampledPosterior:
-        """The posterior as chains · draws draws; an exact one makes them from `seed_`."""
-        return self.posterior_
-
-    def _log_prior(self, sampled: SampledPosterior) -> dict[str, Array]:
-        """The log prior density of those draws, (S,) for each variable, without p(y)."""
+    def _model(self) -> BayesianModel:
         raise NotImplementedError
-
-    def _observe_features(self, rows: Rows) -> None:
-        """Make the priors and the observed features, inside the model of `to_pymc`."""
-        raise NotImplementedError
-
-    def _plug_in(self) -> GenerativeClassifier:
-        """The plug-in twin, with `densities_` and its own attributes at the posterior means."""
-        raise NotImplementedError
-
-    def _left_out_exactly(self, rows: Rows) -> Array:
-        """The part of log f_k(x_i | the other rows) in closed form, (n, K); NaN asks a refit."""
-        return np.zeros((len(rows), rows.n_classes))
-
-    def _left_out_terms(self, rows: Rows, run: slice) -> Iterator[tuple[Array, Array]]:
-        """For rows[run] and each factor: log f_k(x_i | θ_s), (K, n, S), and the log weights (n, S)
-        that take row i out of the posterior. A factor that is left out exactly has S = 1.
-        """
-        codes = rows.codes[run]
-        for factor in self.posterior_.factors(rows.X[run]):
-            yield factor, -factor[codes, np.arange(len(codes))]
 
     # Fitting
 
     @property
     def needs_sampling(self) -> bool:
-        """Whether the parameters call for NUTS. Missing values or column types may do so too."""
-        return self.inference == "nuts" or self._why_not_conjugate() is not None
+        """Whether the parameters call for a sampler. Missing values may do so too."""
+        return self.inference in ("gibbs", "nuts") or self._model().why_not_exact is not None
 
-    def _settings(self, target_accept: float = 0.8) -> "Settings":
-        from genclass.mcmc.sampler import Settings
-
-        return Settings(int(self.draws), int(self.chains), self.seed_, target_accept)
+    def options(self, unlabelled: Array | None = None) -> Options:
+        return replace(
+            super().options(unlabelled),
+            inference=self.inference,
+            draws=int(self.draws),
+            chains=int(self.chains),
+            seed=self.seed_,
+            labels=tuple(self.classes_.tolist()),
+            features=self.features_,
+        )
 
     def _check_parameters(self) -> None:
-        if self.inference not in ("auto", "exact", "nuts"):
+        if not (isinstance(self.inference, str) and self.inference in _METHODS):
             raise ValueError(
-                f"inference must be 'auto', 'exact' or 'nuts', not {self.inference!r}."
+                f"inference must be one of {listed(_METHODS)}, not {self.inference!r}."
             )
         for name, count in (("draws", self.draws), ("chains", self.chains)):
             if not isinstance(count, Integral) or count < 1:
                 raise ValueError(f"{name} must be a positive whole number, not {count!r}.")
-        if self.inference == "exact" and (cause := self._why_not_conjugate()):
+        super()._check_parameters()
+        if self.inference == "exact" and (cause := self._model().why_not_exact):
             raise ValueError(
                 f"inference='exact' needs a conjugate posterior, which {cause} does not have. Use "
-                "inference='auto' or 'nuts'."
+                "inference='auto'."
             )
 
-    def _fit_class_prior(self, count: Array) -> None:
-        super()._fit_class_prior(count)
+    def _prior(self) -> Any:
+        """`prior`, with its labelled parts in the order of the classes and features."""
+        if not hasattr(self, "classes_"):
+            return self.prior
+        return by_position(self.prior, self.classes_.tolist(), self.features_)
+
+    def _prior_counts(self) -> Array | None:
+        if self.class_prior is not None:
+            return None
+        stated, K = getattr(self._prior(), "concentration", None), len(self.classes_)
+        stated = 1.0 if stated is None else stated
+        return np.full(K, checked_array("concentration", stated, [(), (K,)], positive=True))
+
+    def _labelled_rows(self, *arguments: Any) -> tuple[Array, Rows]:
+        classes, rows = super()._labelled_rows(*arguments)
+        if not isinstance(self.prior, Earlier):
+            return classes, rows
+        known = encode_labels(list(self.prior.labels))[0]  # this study may lack some
+        return known, replace(
+            rows, codes=positions(classes, known)[rows.codes], n_classes=len(known)
+        )
+
+    def _count_classes(self, count: Array) -> None:
         if not hasattr(self, "seed_"):
             self.seed_ = int(np.random.default_rng(self.random_state).integers(2**31))
-        self.concentration_ = None
-        if self.class_prior is None:
-            stated = getattr(self.prior, "concentration", None)
-            stated = 1.0 if stated is None else stated
-            prior = checked_array("concentration", stated, [(), count.shape], positive=True)
-            self.concentration_ = prior + count
-            self.class_prior_ = self.concentration_ / self.concentration_.sum()
+        if isinstance(self.prior, Earlier):  # to which one class is enough
+            self.class_count_ = count
+            self._fit_class_prior(count)
+        else:
+            super()._count_classes(count)
+
+    def _fit_class_prior(self, count: Array) -> None:
+        prior = self._prior_counts()
+        self.concentration_ = None if prior is None else prior + count
+        super()._fit_class_prior(count if prior is None else prior + count)
+
+    # Intervals
+
+    @property
+    def has_intervals(self) -> bool:
+        return True
+
+    def probability_draws(
+        self, X: Table, class_prior: ClassPrior = None
+    ) -> tuple[ProbabilityDraws, Array]:
+        rule, matrix = self.rule(class_prior), self._finite(self.design_matrix(X))
+        concentration = self.concentration_ if class_prior is None else None
+        n_draws = self.chains * self.draws
+        return ProbabilityDraws(rule, self._posterior, concentration, n_draws, self.seed_), matrix
+
+    def effective_draws(self, source: ProbabilityDraws, rows: Array) -> dict[str, Array]:
+        if not self.fit_.has_draws:
+            return {}
+        observed = self.columns_.take(rows).astype(float, copy=False)
+        effective = source.posterior.effective_draws(observed, source.rule.class_prior)
+        if few := np.count_nonzero(effective < ENOUGH_DRAWS):
+            warn(
+                f"For {few:,} of {len(rows):,} rows, fewer than {ENOUGH_DRAWS} effective draws "
+                f"count (at worst {effective.min():.0f}), so their intervals are rough. Fit with "
+                "more draws, or with a conjugate prior, whose intervals are exact."
+            )
+        return {"effective_draws": effective}
 
     # The posterior in other forms
+
+    @property
+    def _posterior(self) -> Any:
+        self._require_fitted()
+        return self.fit_.posterior
+
+    @property
+    def posterior_(self) -> Any:
+        if type(posterior := self._posterior) is not NormalInverseWishart:
+            return posterior
+        parts = (getattr(posterior, field.name) for field in fields(posterior))
+        names = tuple(self.classes_.tolist()), self.features_
+        return Earlier(*parts, self.concentration_, *names, self.columns_)  # type: ignore[call-arg]
+
+    def sampled(self, columns: Array | None = None) -> SampledPosterior:
+        """The posterior as draws, for all the columns in use or some of them."""
+        posterior = self._posterior if columns is None else self._posterior.marginal(columns)
+        return posterior.sampled(self.chains * self.draws, np.random.default_rng([self.seed_, 2]))
+
+    def log_prior(self, sampled: SampledPosterior) -> dict[str, Array]:
+        """The log prior density (S,) of each variable of those draws, without p(y)."""
+        return self._model().log_prior(self.fit_, sampled, self.options())
 
     def plug_in(self) -> GenerativeClassifier:
         """The plug-in classifier at the posterior means.
@@ -156,21 +211,28 @@ class BayesianClassifier(Uncertainty, GenerativeClassifier):
         shrinking from the gain from integrating. Fitting it again gives the ordinary plug-in.
         """
         self._require_fitted()
-        twin = self._plug_in()
-        shared = twin.get_params().keys() & {"class_prior", "formula"}
-        twin.set_params(**{name: getattr(self, name) for name in shared})
-        for name in vars(self).keys() & _COMMON_STATE:
-            setattr(twin, name, getattr(self, name))
+        twin, own = self.plug_in_form(), self.get_params(deep=False)
+        twin.set_params(**{name: own[name] for name in twin.get_params().keys() & own})
+        twin.__dict__.update(
+            {name: vars(self)[name] for name in vars(self).keys() & _ABOUT_THE_TABLE}
+        )
+        twin.fit_ = Fit(self.fit_.estimate, self.fit_.columns, chosen=self.fit_.chosen)
         return twin
 
     def to_pymc(self, X: Table, y: Any = None) -> "pm.Model":
-        """The PyMC model of these rows, with the fitted prior, ready to extend or sample."""
+        """The PyMC model of these rows, with the fitted prior, ready to extend or sample.
+
+        In naive Bayes, the dimension "feature" and the variable "x" cover the normal columns.
+        """
         from genclass.mcmc.labels import model_of_labels
 
-        rows = self.used_rows(X, y)
+        rows, options = self._finite_rows(X, y), self.options()
         coords = self._coords(len(rows))
-        with model_of_labels(rows.codes, self.class_prior_, self._prior_counts(), coords) as model:
-            self._observe_features(rows)
+        coords["other_feature"] = coords["feature"] = coords.pop(
+            "normal_feature", coords["feature"]
+        )
+        with model_of_labels(rows.codes, self.class_prior_, options.concentration, coords) as model:
+            self._model().observe(self.fit_, rows, options)
         return model
 
     def to_datatree(self, X: Table = None, y: Any = None) -> "xr.DataTree":
@@ -184,39 +246,32 @@ class BayesianClassifier(Uncertainty, GenerativeClassifier):
 
         from genclass.classifiers.datatree import Groups
 
-        self._require_fitted()
-        rows = None if X is None else self.used_rows(X, y)
-        sampled, rng = self._sampled(), np.random.default_rng([self.seed_, 1])
-        # p(y) is independent of the rest a posteriori, so it never needs NUTS.
+        sampled, rng = self.sampled(), np.random.default_rng([self.seed_, 1])
+        rows = None if X is None else self.fit_.in_use(self._finite_rows(X, y))
+        # p(y) is independent of the rest a posteriori, so it never needs a sampler.
         pi = self.class_prior_
         if self.concentration_ is not None:
             pi = rng.dirichlet(self.concentration_, sampled.n_draws)
-        stats = self.convergence_.stats if self.inference_ == "nuts" else {}
-        chains = len(stats["diverging"]) if stats else self.chains
+        stats = self.fit_.run.stats if self.fit_.run and self.fit_.has_draws else {}
+        chains = len(next(iter(stats.values()))) if stats else self.chains
         groups = Groups(sampled, pi, chains, self._coords(len(rows or ())))
         tree = groups.parameters()
         if stats:
             tree["sample_stats"] = groups.dataset({k: ((), v.ravel()) for k, v in stats.items()})
         if rows is not None:
             tree |= groups.data(rows, rng)
-            tree["log_prior"] = groups.log_prior(self._log_prior(sampled), self._prior_counts())
+            tree["log_prior"] = groups.log_prior(self.log_prior(sampled), self._prior_counts())
         return xr.DataTree.from_dict(tree)
 
-    def used_rows(self, X: Table, y: Any = None) -> Rows:
-        """`rows`, on the columns in use."""
-        rows = self.rows(X, y)
+    def _finite(self, matrix: Array) -> Array:
         with self._naming_errors():
-            require_finite(rows.X)
-        return replace(rows, X=self.columns_.take(rows.X))
+            require_finite(matrix)
+        return matrix
 
-    def _prior_counts(self) -> Array | None:
-        return None if self.concentration_ is None else self.concentration_ - self.class_count_
+    def _finite_rows(self, X: Table, y: Any) -> Rows:
+        rows = self.rows(X, y)
+        self._finite(rows.X)
+        return rows
 
     def _coords(self, n_rows: int = 0) -> dict[str, Array]:
-        features = np.array(self.features_)[self.columns_.kept]
-        return {
-            "class_label": np.array(self.classes_.tolist()),
-            "feature": features,
-            "other_feature": features,
-            "row": np.arange(n_rows),
-        }
+        return self.options().coords(self.columns_) | {"row": np.arange(n_rows)}

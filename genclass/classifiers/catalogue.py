@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 from genclass.classifiers import kernel, mixed, normal, rda, student
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.bayesian_rda import BayesianRDA
-from genclass.classifiers.bayesian_student import BayesianStudentDA
 
 
 @dataclass(frozen=True)
@@ -31,8 +29,8 @@ FAMILIES = [
     Family("gaussian-nb", normal.GaussianNB, normal.BayesianGaussianNB),
     Family("isotropic-lda", normal.IsotropicLDA, normal.BayesianIsotropicLDA),
     Family("minimum-distance", normal.MinimumDistance, normal.BayesianMinimumDistance),
-    Family("rda", rda.RDA, BayesianRDA),
-    Family("student-da", student.StudentDA, BayesianStudentDA),
+    Family("rda", rda.RDA, rda.BayesianRDA),
+    Family("student-da", student.StudentDA, student.BayesianStudentDA),
     Family("kernel-nb", kernel.KernelNB, kernel.BayesianKernelNB),
     Family("mixed-nb", mixed.MixedNB, mixed.BayesianMixedNB, ("factors",)),
 ]

@@ -4,35 +4,27 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import _check_feature_names_in
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.parameters import NormalParameters
+from genclass.classifiers.display import Summary
 from genclass.core.elliptical import Normal
 from genclass.core.plug_in.discriminants import (
     Boundary,
     DiscriminantScores,
     boundary,
-    linear_weights,
 )
 from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array
-from genclass.core.rule import log, require_finite
+from genclass.core.rule import require_finite
 from genclass.tables.labels import ClassPrior, positions
 from genclass.tables.schema import Table
 
 
 class DiscriminantFunctions(GenerativeClassifier):
-    """For a classifier whose class densities are normal.
-
-    Attributes
-    ----------
-    coef_ : array of shape (K, d)
-        w_k = Σ⁻¹μ_k, if the classes share their covariance. It has K rows also for two classes.
-    intercept_ : array of shape (K,)
-        w_k0 = −½ μ_kᵀΣ⁻¹μ_k + log π_k, so that δ_k(x) = w_kᵀx + w_k0.
-    """
+    """For a classifier whose class densities are normal."""
 
     def discriminants(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         """δ_k(x), of shape (n, K): log p(x, k) without the terms that all classes share.
@@ -75,25 +67,6 @@ class DiscriminantFunctions(GenerativeClassifier):
             raise ValueError(f"A boundary lies between two classes, but both labels are {a!r}.")
         return boundary(normal, rule.class_prior, rule.columns, first, second)
 
-    @property
-    def coef_(self) -> Array:
-        weights, _ = self._linear_weights()
-        return self.columns_.pad(weights)
-
-    @property
-    def intercept_(self) -> Array:
-        _, constants = self._linear_weights()
-        return constants + log(self.class_prior_)
-
-    def _linear_weights(self) -> tuple[Array, Array]:
-        densities = self.rule().densities
-        if not (isinstance(densities, Normal) and densities.pooled):
-            raise AttributeError(
-                f"This {type(self).__name__} has no coef_ or intercept_: its discriminants are "
-                "not linear. See discriminants(X) and boundary(a, b)."
-            )
-        return linear_weights(densities)
-
     def _normal_densities(self) -> Normal:
         densities = self.rule().densities
         if not isinstance(densities, Normal):
@@ -104,7 +77,7 @@ class DiscriminantFunctions(GenerativeClassifier):
         return densities
 
 
-class FisherDiscriminants(TransformerMixin, NormalParameters):
+class FisherDiscriminants(TransformerMixin, GenerativeClassifier):
     """For a normal model with one full covariance. Nothing here is computed until it is used.
 
     Attributes
@@ -154,5 +127,18 @@ class FisherDiscriminants(TransformerMixin, NormalParameters):
     def explained_variance_ratio_(self) -> Array:
         return self._fisher().proportion_of_trace
 
+    def summary(self) -> Summary:
+        summary, names = super().summary(), self.get_feature_names_out()
+        fisher = {
+            "Coefficients of linear discriminants": pd.DataFrame(
+                self.scalings_, self.features_, names
+            ),
+            "Proportion of trace": pd.DataFrame([self.explained_variance_ratio_], [""], names),
+        }
+        estimates = {name: t for name, t in summary.tables.items() if "intervals" not in name}
+        return replace(summary, tables=estimates | fisher | summary.tables)
+
     def _fisher(self) -> Fisher:
-        return Fisher.of(self.normal(), self.class_prior_, self.n_components)
+        self._require_fitted()
+        assert self.fit_.normal is not None
+        return Fisher.of(self.fit_.normal, self.class_prior_, self.n_components)

@@ -1,11 +1,16 @@
 """Some lines of fact above some tables, shown as text or, in a notebook, as HTML."""
 
+import textwrap
 from dataclasses import dataclass
 from html import escape
 
 import pandas as pd
 
+from genclass.core.errors import listed
+
 _LIMITS = {"max_rows": 60, "max_cols": 20}
+_BRIEF = {"max_rows": 10, "max_cols": 8}
+_MOST_LINES = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -17,7 +22,7 @@ class Summary:
     title : str
     facts : dict of str
     tables : dict of frames
-        In full and unrounded. The display cuts each to 60 rows and 20 columns.
+        In full and unrounded. If they are large, the display shows a part of the first two.
     """
 
     title: str
@@ -26,20 +31,32 @@ class Summary:
 
     def __repr__(self) -> str:
         head = "\n".join([self.title, *(f"{name}: {fact}" for name, fact in self.facts.items())])
-        tables = (
-            f"{name}\n{table.to_string(float_format=_number, na_rep='', line_width=100, **_LIMITS)}"
-            for name, table in self.tables.items()
-        )
-        return "\n\n".join([head, *tables])
+        tables, limits, rest = self._shown()
+        texts = (f"{name}\n{_text(table, limits)}" for name, table in tables.items())
+        return "\n\n".join([head, *texts, *(textwrap.fill(line, 100) for line in rest)])
 
     def _repr_html_(self) -> str:
         facts = (f"<br>{escape(name)}: {escape(fact)}" for name, fact in self.facts.items())
-        tables = (
+        tables, limits, rest = self._shown()
+        parts = [
             f"<p><b>{escape(name)}</b></p>"
-            + table.to_html(float_format=_number, na_rep="", border=0, **_LIMITS)
-            for name, table in self.tables.items()
-        )
-        return f"<div><p><b>{escape(self.title)}</b>{''.join(facts)}</p>{''.join(tables)}</div>"
+            + table.to_html(float_format=_number, na_rep="", border=0, **limits)
+            for name, table in tables.items()
+        ]
+        parts += [f"<p>{escape(line)}</p>" for line in rest]
+        return f"<div><p><b>{escape(self.title)}</b>{''.join(facts)}</p>{''.join(parts)}</div>"
+
+    def _shown(self) -> tuple[dict[str, pd.DataFrame], dict[str, int], list[str]]:
+        """The tables to show, how much of each, and a line about the rest."""
+        lines = sum(_text(table, _LIMITS).count("\n") + 3 for table in self.tables.values())
+        if lines <= _MOST_LINES and len(next(iter(self.tables.values()))) <= _BRIEF["max_rows"]:
+            return self.tables, _LIMITS, []
+        rest = f"In full, in .tables of the summary: {listed(self.tables, 20)}."
+        return dict(list(self.tables.items())[:2]), _BRIEF, [rest]
+
+
+def _text(table: pd.DataFrame, limits: dict[str, int]) -> str:
+    return table.to_string(float_format=_number, na_rep="", line_width=100, **limits)
 
 
 def _number(value: float) -> str:

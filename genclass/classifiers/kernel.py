@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from genclass.classifiers.base import Seed
-from genclass.classifiers.bayesian import Inference
-from genclass.classifiers.naive_bayes import NaivePosterior
-from genclass.classifiers.naive_plug_in import NaivePlugIn
+from genclass.classifiers.classifier import Seed
+from genclass.classifiers.naive import BayesianNaiveBayes, NaiveBayes
+from genclass.models.model import Inference
 from genclass.tables.labels import ClassPrior
 
 
-class KernelNB(NaivePlugIn):
+class KernelNB(NaiveBayes):
     """Kernel naive Bayes: f_k(x) = Π_j mean_i N(x_j; x_ij, h²_kj), over the rows i of class k.
 
     The sums hold about ten digits at any distance from the data, with no grid and no floor.
@@ -56,7 +55,7 @@ class KernelNB(NaivePlugIn):
         self.formula = formula
 
 
-class BayesianKernelNB(NaivePosterior):
+class BayesianKernelNB(BayesianNaiveBayes):
     """Naive Bayes with a log-spline density for each class and feature, sampled by NUTS.
 
     ::
@@ -90,6 +89,7 @@ class BayesianKernelNB(NaivePosterior):
     ['setosa', 'versicolor', 'virginica']
     """
 
+    plug_in_form = KernelNB
     densities = "kernel"
     _dummy_codes_factors = True
 

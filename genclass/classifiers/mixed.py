@@ -2,15 +2,13 @@
 
 from typing import Any
 
-from genclass.classifiers.base import Seed
-from genclass.classifiers.bayesian import Inference
-from genclass.classifiers.naive import Kinds
-from genclass.classifiers.naive_bayes import NaivePosterior
-from genclass.classifiers.naive_plug_in import NaivePlugIn
+from genclass.classifiers.classifier import Seed
+from genclass.classifiers.naive import BayesianNaiveBayes, Kinds, NaiveBayes
+from genclass.models.model import Inference
 from genclass.tables.labels import ClassPrior
 
 
-class MixedNB(NaivePlugIn):
+class MixedNB(NaiveBayes):
     """Naive Bayes with a normal, kernel, categorical or Poisson density for each column.
 
     ::
@@ -27,8 +25,8 @@ class MixedNB(NaivePlugIn):
     ----------
     densities : dict or str, optional
         ``{column: "normal", "kernel", "categorical" or "poisson"}``, by name or position, or one
-        kind for all. Other columns go by type: text, categories and booleans are categorical, and
-        numbers are normal.
+        kind for all. Other columns go by type: text, categories, booleans and columns of 0 and
+        1 are categorical, and other numbers are normal.
     smoothing : float
         Laplace's count, added to every level in every class.
     bandwidth, adjust
@@ -79,7 +77,7 @@ class MixedNB(NaivePlugIn):
         self.formula = formula
 
 
-class BayesianMixedNB(NaivePosterior):
+class BayesianMixedNB(BayesianNaiveBayes):
     """`MixedNB` with priors. The posterior is exact, unless a column is of kind "kernel".
 
     ::
@@ -118,6 +116,8 @@ class BayesianMixedNB(NaivePosterior):
     >>> model.inference_, model.predict(penguins.iloc[[0, 200, 300]]).tolist()
     ('exact', ['Adelie', 'Gentoo', 'Chinstrap'])
     """
+
+    plug_in_form = MixedNB
 
     def __init__(
         self,

@@ -1,30 +1,38 @@
-"""What the naive Bayes classifiers on columns of several kinds share."""
+"""Columns of several kinds: which density each gets, and the levels of the categorical ones."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from genclass.classifiers.on_moments import Batch, MomentClassifier
-from genclass.core.errors import listed
-from genclass.core.moments import Moments
-from genclass.core.naive.by_kind import on_columns
-from genclass.core.naive.discrete import Categorical
-from genclass.core.naive.product import Product
-from genclass.core.naive.tallied import KINDS, NAIVE, TalliedMoments, columns_of
+from genclass.classifiers import parameters
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.bayesian import BayesianClassifier
+from genclass.classifiers.parameters import FromFit, per_feature
+from genclass.core.errors import UnseenLevelWarning, listed, warn
+from genclass.core.naive.bandwidths import Bandwidth
+from genclass.core.naive.tallied import KINDS, NAIVE, columns_of
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
+from genclass.models.bayesian_normal import BayesianNormal
+from genclass.models.discrete import BayesianCounts, BayesianLevels, Counts, Levels
+from genclass.models.kernel import Kernels, Splines
+from genclass.models.normal import NormalModel
+from genclass.models.product import BayesianProduct, Product
 from genclass.tables.labels import distinct, positions
+from genclass.tables.levels import as_levels
 from genclass.tables.schema import Table, as_table, column_names, is_numeric
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 type Kinds = str | Mapping[str | int, str] | None
 
 
-class NaiveBayes(MomentClassifier):
+class NaiveBayes(GenerativeClassifier):
     """f_k(x) = Π_j f_kj(x_j), where each column has a density of its own kind.
 
     Attributes
@@ -33,8 +41,8 @@ class NaiveBayes(MomentClassifier):
         Each feature's kind: "normal", "kernel", "categorical" or "poisson".
     means_, variances_ : array of shape (K, d)
         Of the normal columns, and NaN for the others.
-    rates_ : array of shape (K, d)
-        Of the Poisson columns, and NaN for the others.
+    rates_, bandwidths_ : array of shape (K, d)
+        Of the Poisson and of the kernel columns, and NaN for the others.
     level_probabilities_ : dict of frames
         For each categorical column in use, with a row per class and a column per level.
     """
@@ -43,32 +51,69 @@ class NaiveBayes(MomentClassifier):
     _dummy_codes_factors: ClassVar[bool] = False
 
     densities: Kinds
-    kinds_: dict[str, str]
-    moments_: TalliedMoments
-    densities_: Product
+    bandwidth: str | float
+    adjust: float
+    smoothing: float = 1.0
+    ddof: float = 1
+    column_kinds_: tuple[str, ...]  # as stated or by type: the values settle a "numeric" column
 
-    def _estimates(self) -> Mapping[str, Any]:
-        """The densities of each kind, at the estimates or the posterior means."""
-        raise NotImplementedError
+    means_ = per_feature("means")
+    variances_ = per_feature("variances")
+    rates_ = per_feature("rates")
+    bandwidths_ = per_feature("bandwidths")
+    level_probabilities_ = FromFit(parameters.level_probabilities)
 
-    def _left_out_part(self, kind: str, rows: Rows, moments: TalliedMoments) -> Array | None:
-        """`_left_out_log_density` on the columns of one kind."""
-        raise NotImplementedError
+    def _model(self) -> Any:
+        models = {
+            "normal": NormalModel(NAIVE, self.ddof),
+            "kernel": Kernels(Bandwidth(self.bandwidth, self.adjust)),
+            "categorical": Levels(self.smoothing),
+            "poisson": Counts(),
+        }
+        return Product(models, self._stated_kinds())
+
+    def _stated_kinds(self) -> tuple[str, ...]:
+        """Of each column or, before they are known, those that `densities` names."""
+        stated = self.densities
+        named = stated.values() if isinstance(stated, Mapping) else [stated]
+        return getattr(self, "column_kinds_", tuple(map(str, named)))
+
+    @property
+    def kinds_(self) -> dict[str, str]:
+        self._require_fitted()
+        kinds = np.array([k.replace("numeric", "normal") for k in self.column_kinds_], dtype=object)
+        kinds[self.columns_.kept] = self.densities_.kinds
+        return dict(zip(self.features_, kinds, strict=True))
 
     # Reading tables
 
     def _categorical_columns(self, table: pd.DataFrame | Array) -> Collection[str]:
-        self.kinds_ = _kinds(table, self.densities)
-        return [name for name, kind in self.kinds_.items() if kind == "categorical"]
+        kinds = _kinds(table, self.densities)
+        self.column_kinds_ = tuple(kinds.values())
+        return [name for name, kind in kinds.items() if kind == "categorical"]
 
-    def _learn_columns(self, X: Table) -> Array:
-        return self._checked_counts(super()._learn_columns(X))
+    def _learn_columns(self, X: Table, y: Any) -> Array:
+        return self._checked_counts(super()._learn_columns(X, y))
 
     def _matrix(self, X: Table) -> Array:
-        return self._checked_counts(super()._matrix(X))
+        matrix = self._checked_counts(super()._matrix(X))
+        categorical = self.columns_.kept[self.densities_.columns("categorical")]
+        for j in np.intersect1d(categorical, columns_of("numeric", self.column_kinds_)):
+            x = matrix[:, j]
+            if (unseen := (x != 0) & (x != 1) & ~np.isnan(x)).any():
+                with self._naming_errors():
+                    require_finite(matrix)
+                warn(
+                    f"Column {self.features_[j]!r} held only 0 and 1 in training, so its value "
+                    f"{listed(np.unique(x[unseen]).tolist())} is treated as missing.",
+                    UnseenLevelWarning,
+                )
+                matrix = matrix.astype(float)
+                matrix[unseen, j] = np.nan
+        return matrix
 
     def _checked_counts(self, matrix: Array) -> Array:
-        for j in columns_of("poisson", tuple(self.kinds_.values())):
+        for j in columns_of("poisson", self.column_kinds_):
             x = matrix[:, j]
             if len(faulty := x[(x < 0) | (x > np.floor(x))]):
                 raise ValueError(
@@ -79,35 +124,18 @@ class NaiveBayes(MomentClassifier):
 
     # Fitting
 
-    def _tallied(self, rows: Rows) -> TalliedMoments:
-        moments = TalliedMoments.of_rows(rows, tuple(self.kinds_.values()))
-        if not moments.is_finite:
-            require_finite(rows.X)
-        return moments
-
     def _require_mergeable_columns(self) -> None:
-        if "kernel" in self.kinds_.values():
+        if "kernel" in self.column_kinds_:
             self._refuse_blocks("a kernel density needs all the rows in memory")
         super()._require_mergeable_columns()
 
-    def _fit_rows(self, rows: Rows) -> None:
-        self._fit_moments(self._tallied(rows))
+    def _fit_rows(self, rows: Rows, unlabelled: Array | None = None) -> None:
+        self._fit_moments(self._in_order(self._model().moments(rows)))
 
-    def _batch(self, matrix: Array, X: Table, y: Any, sample_weight: Any) -> Batch:
-        classes, rows = self._labelled_rows(matrix, X, y, sample_weight)
-        return Batch(classes, self._tallied(rows))
-
-    def partial_fit(
-        self, X: Table, y: Any = None, classes: Any = None, sample_weight: Any = None
-    ) -> Self:
-        """Add a batch of rows. Any batching gives the model that `fit` gives.
-
-        A class or a level may first appear in any batch. The first batch fixes the columns' kinds.
-        """
-        with self._all_or_nothing():
-            if hasattr(self, "moments_") and self.schema_.levels:
-                self._append_levels(X)
-            return super().partial_fit(X, y, classes, sample_weight)
+    def _learn_more(self, X: Table) -> Array:
+        if self.schema_.levels:
+            self._append_levels(X)
+        return self._checked_counts(super()._matrix(X))
 
     def _append_levels(self, X: Table) -> None:
         table = as_table(X)
@@ -119,14 +147,14 @@ class NaiveBayes(MomentClassifier):
         for name, column in zip(names if by_name else self.features_, columns, strict=False):
             if name in levels:
                 known = set(levels[name].tolist())
-                new = [value for value in column.dropna().unique().tolist() if value not in known]
+                found = as_levels(column.dropna().unique().tolist(), known)
+                new = [value for value in dict.fromkeys(found) if value not in known]
                 if new:
                     levels[name] = np.array([*levels[name].tolist(), *new], dtype=object)
         self.schema_ = replace(self.schema_, levels=levels)
 
-    def _fit_moments(self, moments: Moments) -> None:
+    def _in_order(self, moments: Any) -> Any:
         """Keep, in order, only the levels that occur: those in rows of weight zero do not."""
-        assert isinstance(moments, TalliedMoments)
         levels, moves = dict(self.schema_.levels), {}
         for j in columns_of("categorical", moments.kinds).tolist():
             name, present = self.features_[j], moments.levels(j)
@@ -135,82 +163,50 @@ class NaiveBayes(MomentClassifier):
                 moves[j] = np.full(len(old), np.nan)
                 moves[j][present] = positions(old[present], levels[name])
         self.schema_ = replace(self.schema_, levels=levels)
-        super()._fit_moments(moments.recoded(moves))
+        return moments.recoded(moves)
 
-    def _columns_of(self, kind: str) -> Array:
-        """Those in use, by their positions among all the features."""
-        kinds = tuple(self.kinds_.values())
-        return np.intersect1d(columns_of(kind, kinds), self.columns_.kept)
 
-    def _naming_errors_in(self, kind: str) -> AbstractContextManager[None]:
-        return self._naming_errors(replace(self.columns_, kept=self._columns_of(kind)))
+class BayesianNaiveBayes(NaiveBayes, BayesianClassifier):
+    """Each kind of column has its own prior, and so its own posterior."""
 
-    def _by_kind(self, rows: Rows) -> Iterator[tuple[str, Rows, TalliedMoments]]:
-        """The training rows, on the columns in use, and their moments, split by kind."""
-        in_use = self.moments_.select(self.columns_.kept)
-        for kind, moments in in_use.by_kind().items():
-            yield kind, on_columns(rows, columns_of(kind, in_use.kinds)), moments
+    roughness: float
+    roughness_ = per_feature("roughness")
 
-    def _left_out_log_density(self, rows: Rows) -> Array | None:
-        total = np.zeros((len(rows), rows.n_classes))
-        for kind, columns, moments in self._by_kind(on_columns(rows, self.columns_.kept)):
-            with self._naming_errors_in(kind):
-                if (part := self._left_out_part(kind, columns, moments)) is None:
-                    return None
-            total += part
-        return total
-
-    def refits(self, rows: Rows, which: Array) -> Iterator[Self]:
-        """Each still reads rows coded by this fit's levels, and skips a level that it never saw."""
-        for model in super().refits(rows, which):
-            if part := model.densities_.parts.get("categorical"):
-                names = [self.features_[j] for j in model._columns_of("categorical")]
-                tables = []
-                for name, table in zip(names, part.tables, strict=True):
-                    levels = self.schema_.levels[name]
-                    tables.append(np.ones((len(table), len(levels))))
-                    tables[-1][:, positions(model.schema_.levels[name], levels)] = table
-                parts = model.densities_.parts | {"categorical": Categorical(tuple(tables))}
-                model.densities_ = replace(model.densities_, parts=parts)
-            model.schema_ = self.schema_
-            yield model
-
-    # The fitted parameters
-
-    @property
-    def means_(self) -> Array:
-        return self._per_feature("normal", lambda part: part.means)
-
-    @property
-    def variances_(self) -> Array:
-        return self._per_feature("normal", lambda part: [m.diagonal for m in part.matrices])
-
-    @property
-    def rates_(self) -> Array:
-        return self._per_feature("poisson", lambda part: part.rates)
-
-    @property
-    def level_probabilities_(self) -> dict[str, pd.DataFrame]:
-        self._require_fitted()
-        names = [self.features_[j] for j in self._columns_of("categorical")]
-        tables = self._estimates()["categorical"].tables if names else ()
-        return {
-            name: pd.DataFrame(table, self.classes_, self.schema_.levels[name])
-            for name, table in zip(names, tables, strict=True)
+    def _model(self) -> BayesianProduct:
+        prior, kinds = self._prior(), self._stated_kinds()
+        models = {
+            "normal": BayesianNormal(NAIVE, prior),
+            "kernel": Splines(self.roughness, prior if "kernel" in kinds else None),
+            "categorical": BayesianLevels(self.smoothing),
+            "poisson": BayesianCounts(),
         }
+        return BayesianProduct(models, kinds)
 
-    def _per_feature(self, kind: str, values_of: Callable[[Any], Any]) -> Array:
+    def density_draws(self, feature: str, values: Any) -> "xr.DataArray":
+        """Posterior draws of one feature's class densities, over (chain, draw, value, label).
+
+        Their quantiles are pointwise bands, and their mean is the predictive density.
+        """
+        import xarray as xr
+
         self._require_fitted()
-        values = np.full((len(self.classes_), len(self.features_)), np.nan)
-        if len(columns := self._columns_of(kind)):
-            values[:, columns] = values_of(self._estimates()[kind])
-        return values
+        in_use = [self.features_[j] for j in self.columns_.kept]
+        if feature not in in_use:
+            raise ValueError(f"{feature!r} is not among the features in use, {listed(in_use)}.")
+        values = pd.Series(values)
+        x = replace(self.schema_, features=(feature,)).matrix(values.to_frame(feature), feature)
+        require_finite(x := x.astype(float))
+        (factor,) = self.sampled(np.array([in_use.index(feature)])).factors(x)
+        draws = np.exp(factor.T).reshape(self.chains, self.draws, len(x), -1)
+        coords = {"value": values.to_numpy(), "label": self.classes_}
+        return xr.DataArray(draws, coords, ("chain", "draw", *coords), "density")
 
-
-def check_number(name: str, value: Any, *, zero: bool = False) -> None:
-    if not (isinstance(value, Real) and (0 < float(value) < np.inf or (zero and value == 0))):
-        least = "zero or a positive" if zero else "a positive"
-        raise ValueError(f"{name} must be {least} number, not {value!r}.")
+    def _coords(self, n_rows: int = 0) -> dict[str, Array]:
+        coords, parts = super()._coords(n_rows), self.densities_
+        for kind in parts.parts.keys() - {"categorical"}:
+            coords[parts.dimension("feature", kind)] = coords["other_feature"][parts.columns(kind)]
+        pairs = [f"{name}={level}" for name, level in parameters.levels_in_use(self)]
+        return coords | ({"level": np.array(pairs)} if pairs else {})
 
 
 def _kinds(table: pd.DataFrame | Array, densities: Kinds) -> dict[str, str]:
@@ -236,14 +232,16 @@ def _kinds(table: pd.DataFrame | Array, densities: Kinds) -> dict[str, str]:
             raise ValueError(f"densities has the unknown kind {kind!r}. Use {listed(KINDS)}.")
         stated[name] = kind
     if isinstance(table, np.ndarray) and table.dtype.kind in "iuf":
-        return {name: stated.get(name, "normal") for name in names}
+        return {name: stated.get(name, "numeric") for name in names}
     columns = zip(names, pd.DataFrame(table).items(), strict=True)
     return {name: stated.get(name) or _kind_by_type(column) for name, (_, column) in columns}
 
 
 def _kind_by_type(column: pd.Series) -> str:
     # Times, lists and the like are no categories. As "normal" they are refused.
-    if is_numeric(column) or column.dtype.kind in "cmM":
+    if column.dtype.kind in "cmM":
         return "normal"
+    if is_numeric(column):
+        return "numeric"
     holds_containers = column.dtype == object and not all(map(pd.api.types.is_hashable, column))
     return "normal" if holds_containers else "categorical"

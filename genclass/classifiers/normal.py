@@ -1,24 +1,35 @@
 """The six normal models, each plug-in estimator beside its Bayesian twin."""
 
-from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
-from genclass.classifiers.base import Seed
-from genclass.classifiers.bayesian import Inference
-from genclass.classifiers.discriminants import FisherDiscriminants
-from genclass.classifiers.normal_bayes import NormalBayes
-from genclass.classifiers.plug_in import NormalPlugIn
-from genclass.core.elliptical import Normal
-from genclass.core.errors import NotEstimableError
-from genclass.core.moments import Moments
+from genclass.classifiers.bayesian import BayesianClassifier
+from genclass.classifiers.classifier import Seed
+from genclass.classifiers.discriminants import DiscriminantFunctions, FisherDiscriminants
 from genclass.core.plug_in.estimates import Shrinkage
-from genclass.core.plug_in.fisher import Fisher
-from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
+from genclass.models.bayesian_normal import BayesianNormal
+from genclass.models.model import Inference
+from genclass.models.normal import NormalModel
 from genclass.tables.labels import ClassPrior
 
 
-class LDA(FisherDiscriminants, NormalPlugIn):
+class IndependentFeatures(DiscriminantFunctions):
+    """The constructor and the model that the diagonal and isotropic plug-ins share."""
+
+    structure: ClassVar[Structure]
+
+    def __init__(
+        self, *, class_prior: ClassPrior = None, ddof: float = 1, formula: str | None = None
+    ) -> None:
+        self.class_prior = class_prior
+        self.ddof = ddof
+        self.formula = formula
+
+    def _model(self) -> NormalModel:
+        return NormalModel(self.structure, self.ddof)
+
+
+class LDA(FisherDiscriminants, DiscriminantFunctions):
     """Linear discriminant analysis: x | k ~ N(μ_k, Σ), with one Σ for all classes.
 
     Parameters
@@ -44,7 +55,6 @@ class LDA(FisherDiscriminants, NormalPlugIn):
     """
 
     structure = Structure(pooled=True, shape="full")
-    class_means_: Array | None = None  # kept only if `n_components` has moved those of `densities_`
 
     def __init__(
         self,
@@ -61,46 +71,23 @@ class LDA(FisherDiscriminants, NormalPlugIn):
         self.n_components = n_components
         self.formula = formula
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        count = self.n_components
-        if not (count is None or (isinstance(count, Integral) and count >= 1)):
-            raise ValueError(f"n_components must be a positive whole number, not {count!r}.")
-
-    def _densities_from(self, moments: Moments) -> Normal:
-        K, d = moments.mean.shape
-        most = min(K - 1, d)
-        count = self.n_components or most
-        if count > most:
-            raise NotEstimableError(
-                f"n_components is {count}, but {K} classes and {d} features in use have only "
-                f"{most} discriminant{'s' * (most > 1)}. Lower it, or leave it out."
-            )
-        normal = super()._densities_from(moments)
-        self.class_means_ = None if count == most else normal.means
-        return normal if count == most else Fisher.of(normal, self.class_prior_, count).reduced()
-
-    def _left_out_log_density(self, rows: Rows) -> Array | None:
-        return super()._left_out_log_density(rows) if self.class_means_ is None else None
-
-    def normal(self) -> Normal:
-        normal = super().normal()
-        return normal if self.class_means_ is None else Normal(self.class_means_, normal.matrices)
+    def _model(self) -> NormalModel:
+        return NormalModel(self.structure, self.ddof, self.shrinkage, self.n_components)
 
 
-class BayesianLDA(FisherDiscriminants, NormalBayes):
+class BayesianLDA(FisherDiscriminants, BayesianClassifier):
     """LDA with priors on μ_k, Σ and p(y). Its predictive is a multivariate t per class.
 
     Parameters
     ----------
     prior : ConjugatePrior, ReferencePrior, LKJPrior or function, optional
-        By default, a conjugate prior chosen from the data.
+        By default, a conjugate prior chosen from the data. Or an earlier fit's `posterior_`.
     class_prior : sequence, dict or "uniform", optional
         Fixed p(y). By default it has a Dirichlet posterior.
-    inference : {"auto", "exact", "nuts"}
-        "auto" is exact wherever the posterior is conjugate.
+    inference : {"auto", "exact", "gibbs", "nuts"}
+        "auto" takes the first of the others that applies.
     draws, chains : int
-        Draws per chain, and chains, for NUTS and for intervals.
+        Draws per chain, and chains, for a sampler and for intervals.
     random_state : int, optional
         Makes the draws repeatable.
     formula : str, optional
@@ -115,10 +102,14 @@ class BayesianLDA(FisherDiscriminants, NormalBayes):
     ['setosa', 'versicolor', 'virginica']
     """
 
-    structure = Structure(pooled=True, shape="full")
+    plug_in_form = LDA
+    structure = LDA.structure
+
+    def _model(self) -> BayesianNormal:
+        return BayesianNormal(self.structure, self._prior())
 
 
-class QDA(NormalPlugIn):
+class QDA(DiscriminantFunctions):
     """Quadratic discriminant analysis: x | k ~ N(μ_k, Σ_k).
 
     Parameters
@@ -156,8 +147,11 @@ class QDA(NormalPlugIn):
         self.shrinkage = shrinkage
         self.formula = formula
 
+    def _model(self) -> NormalModel:
+        return NormalModel(self.structure, self.ddof, self.shrinkage)
 
-class BayesianQDA(NormalBayes):
+
+class BayesianQDA(BayesianClassifier):
     """QDA with priors on μ_k, Σ_k and p(y). By default each Σ_k is centred on the pooled one.
 
     The parameters are those of `BayesianLDA`.
@@ -171,10 +165,14 @@ class BayesianQDA(NormalBayes):
     ['setosa', 'versicolor', 'virginica']
     """
 
-    structure = Structure(pooled=False, shape="full")
+    plug_in_form = QDA
+    structure = QDA.structure
+
+    def _model(self) -> BayesianNormal:
+        return BayesianNormal(self.structure, self._prior())
 
 
-class DiagonalLDA(NormalPlugIn):
+class DiagonalLDA(IndependentFeatures):
     """LDA with independent features: x_j | k ~ N(μ_kj, σ²_j).
 
     The parameters `class_prior`, `ddof` and `formula` are those of `LDA`.
@@ -191,7 +189,7 @@ class DiagonalLDA(NormalPlugIn):
     structure = Structure(pooled=True, shape="diagonal")
 
 
-class BayesianDiagonalLDA(NormalBayes):
+class BayesianDiagonalLDA(BayesianClassifier):
     """Diagonal LDA with priors on μ_kj, σ²_j and p(y). Its predictive is a product of t densities.
 
     The parameters are those of `BayesianLDA`.
@@ -205,10 +203,14 @@ class BayesianDiagonalLDA(NormalBayes):
     ['setosa', 'versicolor', 'virginica']
     """
 
-    structure = Structure(pooled=True, shape="diagonal")
+    plug_in_form = DiagonalLDA
+    structure = DiagonalLDA.structure
+
+    def _model(self) -> BayesianNormal:
+        return BayesianNormal(self.structure, self._prior())
 
 
-class GaussianNB(NormalPlugIn):
+class GaussianNB(IndependentFeatures):
     """Normal naive Bayes: x_j | k ~ N(μ_kj, σ²_kj), independently over the features.
 
     The parameters `class_prior`, `ddof` and `formula` are those of `QDA`.
@@ -225,7 +227,7 @@ class GaussianNB(NormalPlugIn):
     structure = Structure(pooled=False, shape="diagonal")
 
 
-class BayesianGaussianNB(NormalBayes):
+class BayesianGaussianNB(BayesianClassifier):
     """Naive Bayes with priors on μ_kj, σ²_kj and p(y). Its predictive is a product of t densities.
 
     The parameters are those of `BayesianLDA`.
@@ -239,10 +241,14 @@ class BayesianGaussianNB(NormalBayes):
     ['setosa', 'versicolor', 'virginica']
     """
 
-    structure = Structure(pooled=False, shape="diagonal")
+    plug_in_form = GaussianNB
+    structure = GaussianNB.structure
+
+    def _model(self) -> BayesianNormal:
+        return BayesianNormal(self.structure, self._prior())
 
 
-class IsotropicLDA(NormalPlugIn):
+class IsotropicLDA(IndependentFeatures):
     """LDA with one variance: x | k ~ N(μ_k, σ²I). The features must share a unit.
 
     The parameters `class_prior`, `ddof` and `formula` are those of `LDA`.
@@ -259,7 +265,7 @@ class IsotropicLDA(NormalPlugIn):
     structure = Structure(pooled=True, shape="isotropic")
 
 
-class BayesianIsotropicLDA(NormalBayes):
+class BayesianIsotropicLDA(BayesianClassifier):
     """Isotropic LDA with priors on μ_k, σ² and p(y).
 
     The parameters are those of `BayesianLDA`.
@@ -273,10 +279,14 @@ class BayesianIsotropicLDA(NormalBayes):
     ['setosa', 'versicolor', 'virginica']
     """
 
-    structure = Structure(pooled=True, shape="isotropic")
+    plug_in_form: ClassVar[Any] = IsotropicLDA
+    structure = IsotropicLDA.structure
+
+    def _model(self) -> BayesianNormal:
+        return BayesianNormal(self.structure, self._prior())
 
 
-class MinimumDistance(IsotropicLDA):
+class MinimumDistance(IndependentFeatures):
     """The nearest class mean: isotropic LDA with equal class probabilities.
 
     The parameters `ddof` and `formula` are those of `LDA`.
@@ -290,14 +300,10 @@ class MinimumDistance(IsotropicLDA):
     ['setosa', 'versicolor', 'virginica']
     """
 
+    structure = IsotropicLDA.structure
     class_prior = "uniform"
 
-    def __init__(
-        self,
-        *,
-        ddof: float = 1,
-        formula: str | None = None,
-    ) -> None:
+    def __init__(self, *, ddof: float = 1, formula: str | None = None) -> None:
         self.ddof = ddof
         self.formula = formula
 
@@ -316,6 +322,7 @@ class BayesianMinimumDistance(BayesianIsotropicLDA):
     ['setosa', 'versicolor', 'virginica']
     """
 
+    plug_in_form = MinimumDistance
     class_prior = "uniform"
 
     def __init__(

@@ -1,86 +1,125 @@
-"""The means and covariances of a fitted normal or Student model, in either form."""
+"""A fit's parameters as a classifier's attributes: on all the features, and named."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from genclass.classifiers.base import GenerativeClassifier
-from genclass.core.elliptical import Normal, Student
+from genclass.classifiers.classifier import centred
+from genclass.core.elliptical import Normal
+from genclass.core.plug_in.discriminants import linear_weights
 from genclass.core.rows import Array
+from genclass.core.rule import log
 
 
-class NormalParameters(GenerativeClassifier):
-    """
-    Attributes
-    ----------
-    means_ : array of shape (K, d)
-        The class means: estimates, or posterior means.
-    covariance_ : array of shape (d, d) if the classes share it, else (K, d, d)
-        Built when asked for, since on wide data the model holds no such matrix.
-    variances_ : array of shape (d,) or (K, d)
-        Its diagonal.
-    """
+@dataclass
+class FromFit:
+    """A fitted attribute that is computed when it is read, and absent if `read` gives None."""
 
-    def normal(self) -> Normal:
-        """Normal densities at `means_` and `covariance_`, on the columns in use."""
-        raise NotImplementedError
+    read: Callable[[Any], Any]
+    name: str = ""
 
-    @property
-    def means_(self) -> Array:
-        return self.columns_.restore(self.normal().means)
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
 
-    @property
-    def covariance_(self) -> Array:
-        normal = self.normal()
-        matrices = np.array([matrix.dense() for matrix in normal.matrices])
-        return self.columns_.restore_covariance(matrices[0] if normal.pooled else matrices)
-
-    @property
-    def variances_(self) -> Array:
-        if self.columns_.loadings is not None:
-            return self.covariance_.diagonal(axis1=-2, axis2=-1)
-        normal = self.normal()
-        variances = np.array([matrix.diagonal for matrix in normal.matrices])
-        return self.columns_.pad(variances[0] if normal.pooled else variances)
-
-    def __dir__(self) -> list[str]:
-        # The notebook repr evaluates every attribute that it can list.
-        wide = len(getattr(self, "features_", ())) > 100
-        return [name for name in super().__dir__() if not (wide and name == "covariance_")]
+    def __get__(self, model: Any, owner: type | None = None) -> Any:
+        if model is None:
+            return self
+        model._require_fitted()
+        if (value := self.read(model)) is None:
+            raise AttributeError(f"This {type(model).__name__} has no {self.name}.")
+        return value
 
 
-class StudentParameters(NormalParameters):
-    """
-    Attributes
-    ----------
-    dof_ : float
-        The degrees of freedom ν.
-    scale_ : array of shape (d, d) if the classes share it, else (K, d, d)
-        The scale matrix. `covariance_` is ν / (ν − 2) times this, and infinite if ν ≤ 2.
-    """
+def named(name: str) -> FromFit:
+    """One of `Fit.parameters`, as it is."""
+    return FromFit(lambda model: model.fit_.parameters.get(name))
 
-    def student(self) -> Student:
-        """The t densities at the estimates or posterior means, on the columns in use."""
-        raise NotImplementedError
 
-    def normal(self) -> Normal:
-        """Normal densities with the same contours: their covariance is `scale_`."""
-        student = self.student()
-        return Normal(student.means, student.matrices)
+def per_feature(name: str) -> FromFit:
+    """One of its tables as (K, d), with NaN for the features that do not have it."""
 
-    @property
-    def dof_(self) -> float:
-        return float(self.student().dof[0])
+    def read(model: Any) -> Array:
+        table = np.full((len(model.classes_), len(model.features_)), np.nan)
+        table[:, model.columns_.kept] = model.fit_.parameters.get(name, np.nan)
+        return table
 
-    @property
-    def scale_(self) -> Array:
-        return super().covariance_
+    return FromFit(read)
 
-    @property
-    def covariance_(self) -> Array:
-        scale = self.scale_
-        if self.dof_ > 2:
-            return scale * (self.dof_ / (self.dof_ - 2))
-        return np.where(scale == 0, 0, np.copysign(np.inf, scale))
 
-    @property
-    def variances_(self) -> Array:
-        return self.covariance_.diagonal(axis1=-2, axis2=-1)
+def means(model: Any) -> Array | None:
+    values = model.fit_.parameters.get("means")
+    return None if values is None else model.columns_.restore(values)
+
+
+def scale(model: Any) -> Array | None:
+    if (normal := model.fit_.normal) is None:
+        return None
+    matrices = np.array([matrix.dense() for matrix in normal.matrices])
+    return model.columns_.restore_covariance(matrices[0] if normal.pooled else matrices)
+
+
+def covariance(model: Any) -> Array | None:
+    matrices, dof = scale(model), model.fit_.parameters.get("dof")
+    if matrices is None or dof is None:
+        return matrices
+    if dof > 2:
+        return matrices * (dof / (dof - 2))
+    return np.where(matrices == 0, 0, np.copysign(np.inf, matrices))
+
+
+def variances(model: Any) -> Array | None:
+    values = model.fit_.parameters.get("variances")
+    if values is not None and model.columns_.loadings is None:
+        return model.columns_.pad(values[0] if len(values) == 1 else values)
+    matrices = covariance(model)
+    return None if matrices is None else matrices.diagonal(axis1=-2, axis2=-1)
+
+
+def weights(model: Any) -> Array:
+    return model.columns_.pad(linear_weights(_linear(model))[0])
+
+
+def constants(model: Any) -> Array:
+    return linear_weights(_linear(model))[1] + log(model.class_prior_)
+
+
+def coef(model: Any) -> Array:
+    # The means are centred first, so that a distant origin cancels no digits.
+    return model.columns_.pad(_linear(model).linear_terms[0])
+
+
+def intercept(model: Any) -> Array:
+    normal = _linear(model)
+    slopes, distances = normal.linear_terms
+    return centred(log(model.class_prior_) - distances / 2) - slopes @ normal.centre
+
+
+def _linear(model: Any) -> Normal:
+    fit = model.fit_
+    normal = fit.densities if fit.unreduced else fit.estimate
+    if not (isinstance(normal, Normal) and normal.pooled):
+        raise AttributeError(
+            f"This {type(model).__name__} has no coef_ or intercept_: its discriminants are "
+            "not linear. See decision_function(X), or discriminants(X) and boundary(a, b)."
+        )
+    return normal
+
+
+def levels_in_use(model: Any) -> list[tuple[str, Any]]:
+    """Each categorical feature with each of its levels."""
+    names = [
+        model.features_[j] for j in model.columns_.kept[model.fit_.form.columns("categorical")]
+    ]
+    return [(name, level) for name in names for level in model.schema_.levels.get(name, (0, 1))]
+
+
+def level_probabilities(model: Any) -> dict[str, pd.DataFrame]:
+    names = dict.fromkeys(name for name, _ in levels_in_use(model))
+    tables = model.fit_.parameters.get("level_probabilities", ())
+    return {
+        name: pd.DataFrame(table, model.classes_, model.schema_.levels.get(name))
+        for name, table in zip(names, tables, strict=True)
+    }

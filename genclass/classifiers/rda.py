@@ -1,29 +1,14 @@
-"""Regularised discriminant analysis."""
+"""Regularised discriminant analysis, with the regularisation chosen or inferred."""
 
-from dataclasses import replace
-from typing import Literal
-
-import numpy as np
-
+from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.discriminants import DiscriminantFunctions
-from genclass.classifiers.parameters import NormalParameters
-from genclass.classifiers.plug_in import check_ddof, is_share
-from genclass.core.elliptical import Normal
-from genclass.core.plug_in import friedman_search
-from genclass.core.plug_in.em import columns_in_use
-from genclass.core.plug_in.friedman import fit_regularised, left_out_log_density
-from genclass.core.rows import Array, Rows
-from genclass.core.rule import require_finite
+from genclass.classifiers.parameters import named
 from genclass.core.structure import Structure
+from genclass.models.regularised import BayesianRegularised, Regularised, Share
 from genclass.tables.labels import ClassPrior
 
-type Share = float | Literal["auto"]
 
-_FEW_ROWS = 400
-_OUTLIERS = 20
-
-
-class RDA(DiscriminantFunctions, NormalParameters):
+class RDA(DiscriminantFunctions):
     """Friedman's regularised discriminant analysis: between QDA, LDA and diagonal LDA.
 
     With class scatters S_k, their sum S, the divisors n_k and n, and the pooled variances D::
@@ -55,9 +40,8 @@ class RDA(DiscriminantFunctions, NormalParameters):
     ['setosa', 'versicolor', 'virginica']
     """
 
-    densities_: Normal
-    pooling_: float
-    shrinkage_: float
+    pooling_ = named("pooling")
+    shrinkage_ = named("shrinkage")
 
     def __init__(
         self,
@@ -74,47 +58,48 @@ class RDA(DiscriminantFunctions, NormalParameters):
         self.ddof = ddof
         self.formula = formula
 
-    def _check_parameters(self) -> None:
-        check_ddof(self.ddof)
-        for name, value in (("pooling", self.pooling), ("shrinkage", self.shrinkage)):
-            if not (is_share(value) or (isinstance(value, str) and value == "auto")):
-                raise ValueError(f"{name} must be 'auto' or a number in [0, 1], not {value!r}.")
+    def _model(self) -> Regularised:
+        return Regularised(self.pooling, self.shrinkage, self.ddof)
 
-    def _fit_rows(self, rows: Rows) -> None:
-        self._fit_class_prior(rows.class_count)
-        require_finite(rows.X)
-        rows = replace(rows, X=rows.X.astype(float, copy=False))
-        self.columns_ = columns_in_use(rows, independent=self.shrinkage == 0)
-        rows = replace(rows, X=self.columns_.take(rows.X))
-        with self._naming_errors(self.columns_):
-            chosen = friedman_search.choose(rows, self.ddof, *self._grids())
-            self.pooling_, self.shrinkage_ = chosen
-            structure = Structure(pooled=self.pooling == 1, shape="full")
-            self.densities_ = fit_regularised(rows, structure, self.ddof, *chosen)
 
-    def _grids(self) -> tuple[Array, Array]:
-        return (
-            friedman_search.POOLINGS if self.pooling == "auto" else np.array([self.pooling]),
-            friedman_search.SHRINKAGES if self.shrinkage == "auto" else np.array([self.shrinkage]),
-        )
+class BayesianRDA(BayesianClassifier):
+    """QDA whose covariances are drawn around a shared one, and that around a diagonal. Uses NUTS.
 
-    def _left_out_log_density(self, rows: Rows) -> Array | None:
-        rows = replace(rows, X=self.columns_.take(rows.X))
-        (n, d), searches = rows.X.shape, "auto" in (self.pooling, self.shrinkage)
-        # Among few rows, each sways the others' losses too, so the whole search must be redone.
-        few = searches and n <= _FEW_ROWS
-        if few or d > n or rows.class_count.min() < 3 or np.isnan(rows.X).any():
-            return None
-        chosen = friedman_search.choose_without_each(rows, self.ddof, *self._grids())
-        try:
-            result = left_out_log_density(rows, self.ddof, *chosen)
-        except np.linalg.LinAlgError:
-            return None  # the refit will name the cause
-        if searches and n <= friedman_search.MOST_SCORED:  # among more, only the outliers do
-            distances = self.densities_.distances(rows.X)[np.arange(n), rows.codes]
-            result[np.argsort(distances)[-_OUTLIERS:]] = np.nan
-        return result
+    ::
 
-    def normal(self) -> Normal:
-        self._require_fitted()
-        return self.densities_
+        μ_k | Σ_k ~ N(mean, Σ_k / mean_strength)
+        Σ_k | Σ₀ ~ InverseWishart(d + 1 + s, s Σ₀)
+        Σ₀ ~ InverseWishart(d + 1 + t, t · covariance)
+        log(s − 0.01), log(t − 0.01) ~ N(log covariance_strength, 2²)
+
+    A large s gives LDA, and a large t as well gives diagonal LDA. In `to_datatree`, Σ₀, s and t are
+    `shared_cov`, `class_strength` and `shared_strength`.
+
+    Parameters
+    ----------
+    prior : ConjugatePrior, optional
+        The four values above. By default `covariance_strength` is d + 1, and the others are those
+        of `BayesianLDA`.
+    class_prior, inference, draws, chains, random_state, formula
+        As in `BayesianLDA`.
+
+    Attributes
+    ----------
+    pooling_, shrinkage_ : float
+        The posterior means of s / (s + n/K) and t / (t + n): the weights on Σ₀ and on the diagonal,
+        which play the parts of `RDA`'s two values.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> gc.BayesianRDA().needs_sampling
+    True
+    """
+
+    plug_in_form = RDA
+    structure = Structure(pooled=False, shape="full")
+    pooling_ = named("pooling")
+    shrinkage_ = named("shrinkage")
+
+    def _model(self) -> BayesianRegularised:
+        return BayesianRegularised(self.structure, self._prior())

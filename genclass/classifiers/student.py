@@ -1,21 +1,19 @@
 """Discriminant analysis that outliers do not sway."""
 
-from dataclasses import replace
-from numbers import Real
+from typing import Any
 
-import numpy as np
-
-from genclass.classifiers.parameters import StudentParameters
-from genclass.classifiers.plug_in import check_ddof
-from genclass.core.elliptical import Student
-from genclass.core.plug_in.em import columns_in_use
-from genclass.core.plug_in.student_em import fit_student, tempered
-from genclass.core.rows import Rows
-from genclass.core.rule import require_finite
+from genclass.classifiers import parameters
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.bayesian import BayesianClassifier
+from genclass.classifiers.classifier import Seed
+from genclass.classifiers.parameters import FromFit, named
+from genclass.core.structure import Structure
+from genclass.models.model import Inference
+from genclass.models.student import BayesianStudent, StudentModel
 from genclass.tables.labels import ClassPrior
 
 
-class StudentDA(StudentParameters):
+class StudentDA(GenerativeClassifier):
     """Multivariate t classes, x | k ~ t_ν(μ_k, Σ_k), fitted by EM.
 
     A row at squared distance δ from its class counts (ν + d) / (ν + δ) times in the estimates.
@@ -32,6 +30,13 @@ class StudentDA(StudentParameters):
     class_prior, formula
         As in `LDA`.
 
+    Attributes
+    ----------
+    dof_ : float
+        The degrees of freedom ν.
+    scale_ : array of shape (d, d) if the classes share it, else (K, d, d)
+        The scale matrix. `covariance_` is ν / (ν − 2) times this, and infinite if ν ≤ 2.
+
     Examples
     --------
     >>> import genclass as gc
@@ -42,7 +47,8 @@ class StudentDA(StudentParameters):
     array([5. , 3.4, 1.5, 0.2])
     """
 
-    densities_: Student
+    dof_ = named("dof")
+    scale_ = FromFit(parameters.scale)
 
     def __init__(
         self,
@@ -59,22 +65,64 @@ class StudentDA(StudentParameters):
         self.ddof = ddof
         self.formula = formula
 
-    def _check_parameters(self) -> None:
-        check_ddof(self.ddof)
-        if not (self.dof is None or (isinstance(self.dof, Real) and 0 < float(self.dof) < np.inf)):
-            raise ValueError(f"dof must be None or a finite positive number, not {self.dof!r}.")
-        if not isinstance(self.pooled, bool | np.bool_):
-            raise ValueError(f"pooled must be True or False, not {self.pooled!r}.")
+    def _model(self) -> StudentModel:
+        return StudentModel(Structure(self.pooled, "full"), self.dof, self.ddof)
 
-    def _fit_rows(self, rows: Rows) -> None:
-        self._fit_class_prior(rows.class_count)
-        require_finite(rows.X)
-        rows = replace(rows, X=rows.X.astype(float, copy=False))
-        self.columns_ = columns_in_use(tempered(rows), independent=True)
-        rows = replace(rows, X=self.columns_.take(rows.X))
-        with self._naming_errors(self.columns_):
-            self.densities_ = fit_student(rows, bool(self.pooled), self.ddof, self.dof)
 
-    def student(self) -> Student:
-        self._require_fitted()
-        return self.densities_
+class BayesianStudentDA(BayesianClassifier):
+    """Multivariate t classes, x | k ~ t_ν(μ_k, Σ_k), with priors on μ_k, Σ_k and ν. Uses NUTS.
+
+    What the prior leaves out is chosen from rows in which the outliers are weighted down. In
+    `to_datatree`, `cov` is the scale matrix Σ and `dof` is ν.
+
+    Parameters
+    ----------
+    dof : float, optional
+        ν, which the classes share. By default ν − 1 has the prior Gamma(2, rate 0.1).
+    pooled : bool
+        Whether the classes share one scale matrix.
+    prior : ConjugatePrior, LKJPrior or function, optional
+        On the means and the scale matrices.
+    class_prior, inference, draws, chains, random_state, formula
+        As in `BayesianLDA`.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> gc.BayesianStudentDA(pooled=False).needs_sampling
+    True
+    """
+
+    plug_in_form = StudentDA
+    dof_ = named("dof")
+    scale_ = FromFit(parameters.scale)
+
+    def __init__(
+        self,
+        *,
+        dof: float | None = None,
+        pooled: bool = True,
+        prior: Any = None,
+        class_prior: ClassPrior = None,
+        inference: Inference = "auto",
+        draws: int = 1000,
+        chains: int = 4,
+        random_state: Seed = None,
+        formula: str | None = None,
+    ) -> None:
+        self.dof = dof
+        self.pooled = pooled
+        self.prior = prior
+        self.class_prior = class_prior
+        self.inference = inference
+        self.draws = draws
+        self.chains = chains
+        self.random_state = random_state
+        self.formula = formula
+
+    @property
+    def structure(self) -> Structure:
+        return Structure(self.pooled, "full")
+
+    def _model(self) -> BayesianStudent:
+        return BayesianStudent(self.structure, self._prior(), self.dof)

@@ -1,6 +1,6 @@
 """What a fitted classifier has learnt, in the order in which MASS prints it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from numbers import Real
 from typing import Any
@@ -8,19 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.classifiers.discriminants import FisherDiscriminants
 from genclass.classifiers.display import Summary
-from genclass.classifiers.naive import NaiveBayes
-from genclass.classifiers.parameters import NormalParameters, StudentParameters
-from genclass.core.bayes.marginals import (
-    level_quantiles,
-    normal_quantiles,
-    rate_quantiles,
-    share_quantiles,
-)
-from genclass.core.elliptical import Normal
+from genclass.classifiers.parameters import level_probabilities, levels_in_use
+from genclass.core.bayes.earlier import Earlier
+from genclass.core.bayes.posterior import share_quantiles
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 
@@ -30,54 +21,57 @@ _BOUNDS = {"5%": 0.05, "95%": 0.95}
 _LEVELS = np.array(list(_BOUNDS.values()))
 
 
-def summarise(model: GenerativeClassifier) -> Summary:
+def summarise(model: Any) -> Summary:
     """Counts, p(y) and the densities' parameters; for a Bayesian model, intervals and prior."""
+    count, posterior = getattr(model, "class_count_", None), model.fit_.posterior
     size = [_counted(len(model.classes_), "classes"), _counted(len(model.features_), "feature")]
-    if hasattr(model, "class_count_"):
-        size.insert(0, _counted(model.class_count_.sum(), "row"))
-    tables = dict([("Classes", _classes(model)), *_estimates(model), *_fisher(model)])
-    if isinstance(model, BayesianClassifier):
+    classes = {"p(y)": model.class_prior_}
+    if count is not None:  # a `BayesRule` has seen no rows
+        size, classes = [_counted(count.sum(), "row"), *size], {"rows": count} | classes
+    if posterior and model.concentration_ is not None:
+        classes |= zip(_BOUNDS, share_quantiles(model.concentration_, _LEVELS), strict=True)
+    tables = dict([("Classes", pd.DataFrame(classes, model.classes_)), *_estimates(model)])
+    if posterior:
         tables |= _intervals(model)
-    return Summary(f"{type(model).__name__}: {', '.join(size)}", dict(_facts(model)), tables)
+    return Summary(f"{type(model).__name__}: {', '.join(size)}", dict(_facts(model, count)), tables)
 
 
-def _facts(model: Any) -> Iterator[tuple[str, str]]:
-    is_bayesian = isinstance(model, BayesianClassifier)
+def _facts(model: Any, count: Array | None) -> Iterator[tuple[str, str]]:
+    fit, settings = model.fit_, model.get_params(deep=False)
     if model.formula is not None:
         yield "Formula", model.formula
-    yield "p(y)", _source_of_class_prior(model)
-    if not model.columns_.keeps_all:
-        yield "Ignored", listed(model.features_[j] for j in model.columns_.ignored)
-    for name in ("pooling", "shrinkage", "dof"):
-        if hasattr(model, f"{name}_"):
-            source = "given" if isinstance(getattr(model, name, None), Real) else "from the data"
-            yield name, f"{getattr(model, f'{name}_'):.4g} ({source})"
-        elif getattr(model, name, None) is not None:
-            yield name, str(getattr(model, name))
-    if is_bayesian:
-        priors = model.prior_ if isinstance(model.prior_, dict) else {"": model.prior_}
+    yield "p(y)", _source_of_class_prior(model, count)
+    if not fit.columns.keeps_all:
+        yield "Ignored", listed(model.features_[j] for j in fit.columns.ignored)
+    if settings.get("shrinkage") is not None:
+        yield "shrinkage", str(settings["shrinkage"])
+    for name, value in fit.parameters.items():
+        if isinstance(value, Real):
+            source = "given" if isinstance(settings.get(name), Real) else "from the data"
+            yield name, f"{value:.4g} ({source})"
+    if fit.posterior:
+        priors = fit.prior if isinstance(fit.prior, dict) else {"": fit.prior}
         for kind, prior in priors.items():
             yield f"Prior{f' ({kind})' * bool(kind)}", _described(prior)
-        yield "Posterior", "exact" if model.inference_ == "exact" else _sampling(model.convergence_)
+        yield "Posterior", _sampling(fit.run) if fit.run else "exact"
 
 
-def _source_of_class_prior(model: GenerativeClassifier) -> str:
-    if isinstance(model.class_prior, str) or (
-        model.class_prior is None and not hasattr(model, "class_count_")
-    ):
-        return "equal for all classes"
+def _source_of_class_prior(model: Any, count: Array | None) -> str:
     if model.class_prior is not None:
-        return "given"
-    frequencies = model.class_count_ / model.class_count_.sum()
+        return "equal for all classes" if isinstance(model.class_prior, str) else "given"
+    if count is None:
+        return "equal for all classes"
+    if model.fit_.count is not None:
+        return "from the labelled and the unlabelled rows"
     # The twin from `plug_in()` is no Bayesian model, but keeps that one's p(y).
-    if isinstance(model, BayesianClassifier) or not np.allclose(model.class_prior_, frequencies):
+    if model.fit_.posterior or not np.allclose(model.class_prior_, count / count.sum()):
         return "the mean of its Dirichlet posterior"
     return "the class frequencies"
 
 
 def _described(prior: Any) -> str:
     """Its name and its single numbers; the arrays are left to `prior_`."""
-    if not is_dataclass(prior):
+    if isinstance(prior, Earlier) or not is_dataclass(prior):
         return getattr(prior, "__name__", str(prior))
     values = {field.name: getattr(prior, field.name) for field in fields(prior)}
     parts = (
@@ -88,122 +82,96 @@ def _described(prior: Any) -> str:
     return f"{type(prior).__name__}({', '.join(parts)})"
 
 
-def _sampling(convergence: Any) -> str:
-    chains, draws = convergence.stats["diverging"].shape
-    run = (
-        f"NUTS, {chains} × {draws:,} draws; R-hat {convergence.r_hat:.3f}, lowest effective sample "
-        f"size {convergence.ess:,.0f}, {_counted(convergence.divergences, 'divergence')}."
+def _sampling(run: Any) -> str:
+    chains, draws = run.stats["diverging"].shape
+    text = (
+        f"NUTS, {chains} × {draws:,} draws; R-hat {run.r_hat:.3f}, lowest effective sample "
+        f"size {run.ess:,.0f}, {_counted(run.divergences, 'divergence')}."
     )
-    return " ".join([run, *convergence.problems])
-
-
-def _classes(model: GenerativeClassifier) -> pd.DataFrame:
-    columns = {"rows": model.class_count_} if hasattr(model, "class_count_") else {}
-    columns["p(y)"] = model.class_prior_
-    if (concentration := getattr(model, "concentration_", None)) is not None:
-        columns |= zip(_BOUNDS, share_quantiles(concentration, _LEVELS), strict=True)
-    return pd.DataFrame(columns, model.classes_)
+    return " ".join([text, *run.problems])
 
 
 def _estimates(model: Any) -> Tables:
-    def table(values: Array) -> pd.DataFrame:
-        return pd.DataFrame(values, model.classes_, model.features_).dropna(axis=1, how="all")
-
-    if isinstance(model, NormalParameters):
-        normal = model.normal()
-        variances = np.array([matrix.diagonal for matrix in normal.matrices])
-        yield "Class means", table(model.means_)
-        name = "Squared scales" if isinstance(model, StudentParameters) else "Variances"
-        yield name, _spreads(model, variances, model.columns_.kept)
-    elif isinstance(model, NaiveBayes):
-        if len(columns := model._columns_of("normal")):
-            yield "Class means", table(model.means_)
-            yield "Variances", _spreads(model, model.variances_[:, columns], columns)
-        if len(columns := model._columns_of("kernel")) and hasattr(model, "moments_"):
-            moments = model.moments_.select(columns)
-            means = np.where(moments.cells > 0, moments.mean, np.nan)
-            names = [model.features_[j] for j in columns]
-            yield "Sample means", pd.DataFrame(means, model.classes_, names)
-            yield "Sample variances", _spreads(model, _sample_variances(model, columns), columns)
-        for name in ("rates", "bandwidths", "roughness"):
-            if (
-                hasattr(model, f"{name}_")
-                and not (values := table(getattr(model, f"{name}_"))).empty
-            ):
-                yield name.capitalize(), values
-        if levels := model.level_probabilities_:
-            yield "Level probabilities", pd.concat(levels, axis=1).T
-    elif isinstance(known := model.densities_, Normal):
-        variances = np.array([matrix.diagonal for matrix in known.matrices])
-        yield "Class means", table(known.means)
-        yield "Variances", table(np.broadcast_to(variances, known.means.shape))
+    fit = model.fit_
+    for name, values in fit.parameters.items():
+        if name == "level_probabilities":
+            yield "Level probabilities", pd.concat(level_probabilities(model), axis=1).T
+        elif name == "means" and fit.normal:  # which are known for the ignored columns too
+            yield "Class means", pd.DataFrame(model.means_, model.classes_, model.features_)
+        elif name in ("variances", "squared_scales"):
+            yield _title(name), _spreads(model, values)
+        elif isinstance(values, np.ndarray):
+            yield _title(name), _table(model, values)
+    if len(smooth := fit.form.columns("kernel")) and fit.moments is not None:
+        moments, is_smooth = fit.moments_in_use, np.isin(range(len(fit.columns.kept)), smooth)
+        yield (
+            "Sample means",
+            _table(model, np.where(is_smooth & (moments.cells > 0), moments.mean, np.nan)),
+        )
+        yield (
+            "Sample variances",
+            _spreads(model, np.where(is_smooth, _sample_variances(model), np.nan)),
+        )
 
 
-def _spreads(model: Any, variances: Array, columns: Array) -> pd.DataFrame:
+def _title(name: str) -> str:
+    return "Class means" if name == "means" else name.replace("_", " ").capitalize()
+
+
+def _names(model: Any) -> Array:
+    return np.array(model.features_, dtype=object)[model.columns_.kept]
+
+
+def _table(model: Any, values: Array, index: Any = None) -> pd.DataFrame:
+    """A row for each class, and a column for each feature that has such a value."""
+    values = np.atleast_2d(values)
+    if index is None:
+        index = model.classes_ if len(values) > 1 else [""]
+    return pd.DataFrame(values, index, _names(model).tolist()).dropna(axis=1, how="all")
+
+
+def _spreads(model: Any, variances: Array) -> pd.DataFrame:
     """A row for each class and a pooled one. If the model pools, those of the classes are their
     sample variances, by which to judge that.
     """
-    names = [model.features_[j] for j in columns]
+    if not hasattr(model, "class_count_"):
+        return _table(model, variances * np.ones((len(model.classes_), 1)))
     if len(variances) > 1:
         weights = np.maximum(model.class_count_ - getattr(model, "ddof", 1), 1e-9)
         known = ~np.isnan(variances)
         totals = weights @ known
         pooled = weights @ np.where(known, variances, 0) / np.where(totals > 0, totals, np.nan)
-    elif hasattr(model, "moments_"):
-        variances, pooled = _sample_variances(model, columns), variances[0]
+    elif model.fit_.moments is not None:
+        variances, pooled = _sample_variances(model), variances[0]
     else:
-        return pd.DataFrame(variances, ["(pooled)"], names)
-    return pd.DataFrame([*variances, pooled], [*model.classes_, "(pooled)"], names)
+        return _table(model, variances, ["(pooled)"])
+    return _table(model, np.vstack([variances, pooled]), [*model.classes_, "(pooled)"])
 
 
-def _sample_variances(model: Any, columns: Array) -> Array:
-    moments = model.moments_.select(columns)
+def _sample_variances(model: Any) -> Array:
+    moments = model.fit_.moments_in_use
     dof = moments.cells - getattr(model, "ddof", 1)
     return moments.squares / np.where(dof > 0, dof, np.nan)
 
 
-def _fisher(model: GenerativeClassifier) -> Tables:
-    if isinstance(model, FisherDiscriminants):
-        names = model.get_feature_names_out()
-        shares = model.explained_variance_ratio_
+def _intervals(model: Any) -> Tables:
+    """A row for each feature or level, and two columns for each class."""
+    form, names = model.fit_.form, _names(model)
+    numeric = np.delete(names, form.columns("kernel", "categorical", "poisson"))
+    rows = {
+        "mu": ("Class means", numeric),
+        "cov": ("Squared scales" if "student" in form.kinds else "Variances", numeric),
+        "theta": ("Level probabilities", pd.Index(levels_in_use(model))),
+        "rate": ("Rates", names[form.columns("poisson")]),
+    }
+    for name, quantiles in model.fit_.posterior.quantiles(_LEVELS).items():
+        title, index = rows[name]
+        groups = model.classes_.tolist() if quantiles.shape[1] > 1 else ["(pooled)"]
+        columns = pd.MultiIndex.from_product([groups, _BOUNDS])
         yield (
-            "Coefficients of linear discriminants",
-            pd.DataFrame(model.scalings_, model.features_, names),
+            f"{title}: 90% intervals",
+            pd.DataFrame(quantiles.T.reshape(len(index), -1), index, columns),
         )
-        yield "Proportion of trace", pd.DataFrame([shares], [""], names)
-
-
-def _intervals(model: BayesianClassifier) -> Tables:
-    if isinstance(model, NaiveBayes):
-        parts = {
-            kind: (part, model._columns_of(kind)) for kind, part in model.posterior_.parts.items()
-        }
-    else:
-        parts = {"normal": (model.posterior_, model.columns_.kept)}
-    parts.pop("kernel", None)  # its parameters mean little one by one
-    labels = model.classes_.tolist()
-    for kind, (part, columns) in parts.items():
-        names = [model.features_[j] for j in columns]
-        if kind == "categorical":
-            tables = {
-                name: _bounds(quantiles, labels, model.schema_.levels[name])
-                for name, quantiles in zip(names, level_quantiles(part, _LEVELS), strict=True)
-            }
-            yield "Level probabilities: 90% intervals", pd.concat(tables)
-        elif kind == "poisson":
-            yield "Rates: 90% intervals", _bounds(rate_quantiles(part, _LEVELS), labels, names)
-        else:
-            means, variances = normal_quantiles(part, _LEVELS)
-            groups = labels if variances.shape[1] > 1 else ["(pooled)"]
-            spread = "Squared scales" if isinstance(model, StudentParameters) else "Variances"
-            yield "Class means: 90% intervals", _bounds(means, labels, names)
-            yield f"{spread}: 90% intervals", _bounds(variances, groups, names)
-
-
-def _bounds(quantiles: Array, groups: Sequence[Any], index: Any) -> pd.DataFrame:
-    """From (2, groups, index), a row for each of `index` and two columns for each group."""
-    columns = pd.MultiIndex.from_product([groups, _BOUNDS])
-    return pd.DataFrame(quantiles.T.reshape(len(index), -1), index, columns)
 
 
 def _counted(count: float, noun: str) -> str:

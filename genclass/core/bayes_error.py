@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 from genclass.core.elliptical import Normal
-from genclass.core.known import Known, Law
+from genclass.core.known import Distribution, Known
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import Rule, log
@@ -33,16 +33,16 @@ def exact_error(rule: Rule) -> float | None:
     if len(possible) == 1:
         return 0.0
     if isinstance(densities, Known):
-        if len(densities.columns) > 1 or any(laws[0].is_joint for laws in densities.laws):
+        if len(densities.columns) > 1 or any(factors[0].is_joint for factors in densities.factors):
             return None
-        return _one_feature([densities.laws[k][0] for k in possible], prior)
+        return _one_feature([densities.factors[k][0] for k in possible], prior)
     assert isinstance(densities, Normal)
     means = densities.means[possible]
     if densities.pooled:
         return _shared_covariance(densities.matrices[0].whiten(means - means[0]), prior)
     if means.shape[1] == 1:
         scales = [np.sqrt(densities.matrix(k).diagonal) for k in possible]
-        return _one_feature(_normal_laws(means[:, 0], np.ravel(scales)), prior)
+        return _one_feature(_normals(means[:, 0], np.ravel(scales)), prior)
     if len(possible) == 2:
         first, second = (densities.matrix(k) for k in possible)
         variances, axes = np.linalg.eigh(second.relative_to(first))
@@ -65,7 +65,7 @@ def _shared_covariance(means: Array, prior: Array) -> float | None:
     """For whitened means: one feature if they lie on a line, else a normal orthant per class."""
     _, spread, axes = np.linalg.svd(means, full_matrices=False)
     if (spread[1:] <= 1e-10 * spread[0]).all():
-        return _one_feature(_normal_laws(means @ axes[0], np.ones(len(means))), prior)
+        return _one_feature(_normals(means @ axes[0], np.ones(len(means))), prior)
     if len(means) > 3:
         return None
     correct = 0.0
@@ -97,12 +97,16 @@ def _two_normals(shift: Array, variances: Array, prior: Array) -> float | None:
     return None
 
 
-def _one_feature(laws: list[Law], prior: Array) -> float | None:
+def _one_feature(factors: list[Distribution], prior: Array) -> float | None:
     def joint(x: Array) -> Array:
-        return np.array([law.log_density(x[:, None]) for law in laws]) + log(prior)[:, None]
+        return (
+            np.array([factor.log_density(x[:, None]) for factor in factors]) + log(prior)[:, None]
+        )
 
-    if laws[0].is_discrete:
-        ends = np.array([law.quantile(np.array([1e-12, 1 - 1e-12])) for law in laws]).reshape(-1, 2)
+    if factors[0].is_discrete:
+        ends = np.array(
+            [factor.quantile(np.array([1e-12, 1 - 1e-12])) for factor in factors]
+        ).reshape(-1, 2)
         if not np.ptp(ends, axis=1).sum() < _MOST_TERMS:
             return None
         mass = np.exp(joint(np.unique(np.concatenate([np.arange(a, b + 1) for a, b in ends]))))
@@ -110,7 +114,7 @@ def _one_feature(laws: list[Law], prior: Array) -> float | None:
 
     # Find where the likeliest class changes, by bisection between the quantiles of all classes.
     levels = special.ndtr(np.linspace(-7.5, 7.5, 1501))
-    grid = np.unique([law.quantile(levels) for law in laws])
+    grid = np.unique([factor.quantile(levels) for factor in factors])
     grid = grid[np.isfinite(grid)]
     winner = joint(grid).argmax(axis=0)
     changes = np.flatnonzero(np.diff(winner))
@@ -121,10 +125,12 @@ def _one_feature(laws: list[Law], prior: Array) -> float | None:
         low, high = np.where(same, middle, low), np.where(same, high, middle)
     chosen = np.r_[winner[changes], winner[-1]]
     return sum(
-        share * np.diff(np.r_[0, law.distribution.cdf(high), 1])[chosen != k].sum()
-        for k, (law, share) in enumerate(zip(laws, prior, strict=True))
+        share * np.diff(np.r_[0, factor.distribution.cdf(high), 1])[chosen != k].sum()
+        for k, (factor, share) in enumerate(zip(factors, prior, strict=True))
     )
 
 
-def _normal_laws(means: Array, scales: Array) -> list[Law]:
-    return [Law.of(stats.norm(mean, scale)) for mean, scale in zip(means, scales, strict=True)]
+def _normals(means: Array, scales: Array) -> list[Distribution]:
+    return [
+        Distribution.of(stats.norm(mean, scale)) for mean, scale in zip(means, scales, strict=True)
+    ]

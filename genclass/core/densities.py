@@ -2,10 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
 from genclass.core.rows import Array
+
+
+@dataclass(frozen=True)
+class Form:
+    """What some class densities assume, for `summary`, `diagnose` and the plots."""
+
+    # Of each feature: "normal", "student", "kernel", "categorical", "poisson", or a model's own.
+    kinds: tuple[str, ...]
+    shape: Literal["full", "diagonal", "isotropic"] = "full"  # all but "full" are independent
+    pooled: bool = False  # whether the classes share their covariance
+
+    def columns(self, *kinds: str) -> Array:
+        return np.flatnonzero(np.isin(self.kinds, kinds))
 
 
 class ClassDensities(ABC):
@@ -26,6 +41,17 @@ class ClassDensities(ABC):
     @abstractmethod
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         """n points from one class, (n, d)."""
+
+    def form(self, n_features: int) -> Form:
+        return Form(("other",) * n_features)
+
+    def parameters(self) -> dict[str, Any]:
+        """By name: numbers, or tables (K, d) with a single row if the classes share them."""
+        return {}
+
+    def normal(self) -> Any:
+        """The `Normal` densities with the same contours, or None unless those are ellipses."""
+        return None
 
     @property
     def is_linear(self) -> bool:

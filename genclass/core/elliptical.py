@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
-from genclass.core.densities import ClassDensities
+from genclass.core.densities import ClassDensities, Form
 from genclass.core.layout import by_columns, minus
 from genclass.core.matrices import Diagonal, Matrix
 from genclass.core.rows import Array
@@ -53,7 +53,7 @@ class Elliptical(ClassDensities):
     def _precisions(self) -> Array | None:
         """1 / variance, (K, d), if the matrices are diagonal."""
         if all(isinstance(matrix, Diagonal) for matrix in self.matrices):
-            return 1 / np.array([matrix.diagonal for matrix in self.matrices])
+            return 1 / self.diagonals
         return None
 
     @cached_property
@@ -81,6 +81,19 @@ class Elliptical(ClassDensities):
         matrices = tuple(matrix.select(columns) for matrix in self.matrices)
         return replace(self, means=self.means[:, columns], matrices=matrices)
 
+    def normal(self) -> "Normal":
+        return Normal(self.means, self.matrices)
+
+    @property
+    def diagonals(self) -> Array:
+        return np.array([matrix.diagonal for matrix in self.matrices])
+
+    def _form(self, kinds: tuple[str, ...]) -> Form:
+        if self._precisions is None:
+            return Form(kinds, "full", self.pooled)
+        is_round = len(kinds) > 1 and not np.ptp(self._precisions, axis=1).any()
+        return Form(kinds, "isotropic" if is_round else "diagonal", self.pooled)
+
     def _noise(self, code: int, n: int, rng: np.random.Generator) -> Array:
         return self.matrix(code).colour(rng.standard_normal((n, self.means.shape[1])))
 
@@ -91,6 +104,12 @@ class Normal(Elliptical):
 
     def log_density(self, X: Array) -> Array:
         return normal_log_density(self.distances(X), self.log_det, X.shape[1])
+
+    def form(self, n_features: int) -> Form:
+        return self._form(("normal",) * n_features)
+
+    def parameters(self) -> dict[str, Any]:
+        return {"means": self.means, "variances": self.diagonals}
 
     @property
     def is_linear(self) -> bool:
@@ -122,6 +141,12 @@ class Student(Elliptical):
         d = X.shape[1]
         log_det = self.log_det + d * np.log(self.spread)
         return student_log_density(self.distances(X) / self.spread, log_det, self.dof, d)
+
+    def form(self, n_features: int) -> Form:
+        return self._form(("student",) * n_features)
+
+    def parameters(self) -> dict[str, Any]:
+        return {"means": self.means, "squared_scales": self.diagonals, "dof": float(self.dof[0])}
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         stretch = self.spread[code] * self.dof[code] / rng.chisquare(self.dof[code], (n, 1))
@@ -161,6 +186,12 @@ class IndependentStudent(ClassDensities):
             work += 1
             decay[k] = _weighted_log_sum((self.dof[k] + 1) / 2, work)
         return (peak - decay).T
+
+    def form(self, n_features: int) -> Form:
+        return Form(("student",) * n_features, "diagonal")
+
+    def parameters(self) -> dict[str, Any]:
+        return {"means": self.means, "squared_scales": self.squared_scales}
 
     def marginal(self, columns: Array) -> "IndependentStudent":
         return IndependentStudent(

@@ -45,6 +45,16 @@ type Warned = list[tuple[str, type[Warning]]]
 _collected: ContextVar[Warned | None] = ContextVar("collected_warnings", default=None)
 
 
+@contextmanager
+def among(columns: Array) -> Iterator[None]:
+    """For code that sees only these columns: its errors then number them as the caller does."""
+    try:
+        yield
+    except DataError as error:
+        error.columns = columns[list(error.columns)]
+        raise
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the user's line, however deep inside genclass the cause was found."""
     if (collected := _collected.get()) is not None:

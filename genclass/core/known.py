@@ -1,9 +1,7 @@
 """Class densities that are given, as SciPy distributions."""
 
-import copyreg
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,7 @@ from scipy import stats
 from scipy.linalg import block_diag
 
 from genclass.core.columns import dependent_columns
-from genclass.core.densities import ClassDensities, missing_patterns
+from genclass.core.densities import ClassDensities, Form, missing_patterns
 from genclass.core.elliptical import Normal
 from genclass.core.errors import DataError
 from genclass.core.matrices import Dense, Diagonal, Matrix
@@ -22,12 +20,9 @@ _MULTIVARIATE_NORMAL = type(stats.multivariate_normal())
 _DIRICHLET = type(stats.dirichlet([1, 1]))
 _POLE = 1e300  # stands for an infinite density, so that the classes can still be compared
 
-# Left to itself, SciPy unpickles and deep-copies every Normal as a StandardNormal.
-copyreg.pickle(stats.Normal, lambda law: (partial(stats.Normal, mu=law.mu, sigma=law.sigma), ()))
-
 
 @dataclass(frozen=True, eq=False)
-class Law:
+class Distribution:
     """One SciPy distribution of one or more features, whichever of SciPy's interfaces it has."""
 
     distribution: Any
@@ -35,19 +30,19 @@ class Law:
     is_joint: bool  # else its parameters may be vectors, which describe independent features
 
     @classmethod
-    def of(cls, distribution: Any) -> "Law":
+    def of(cls, distribution: Any) -> "Distribution":
         """Raise TypeError for anything that cannot give both a density and draws."""
         try:
-            law = cls(distribution, 1, not hasattr(distribution, "support"))
+            factor = cls(distribution, 1, not hasattr(distribution, "support"))
             if callable(distribution) and not isinstance(distribution, stats.gaussian_kde):
                 raise TypeError("it has not been given its parameters")
-            law = replace(law, width=law._draw((), np.random.default_rng(0)).size)
-            points = law.sample(2, np.random.default_rng(0))
-            if np.isnan(points).any() or np.isnan(law.log_density(points)).any():
+            factor = replace(factor, width=factor._draw((), np.random.default_rng(0)).size)
+            points = factor.sample(2, np.random.default_rng(0))
+            if np.isnan(points).any() or np.isnan(factor.log_density(points)).any():
                 raise ValueError("its parameters are not valid")
         except (AttributeError, ValueError) as error:
             raise TypeError(str(error).splitlines()[0]) from None
-        return law
+        return factor
 
     @property
     def is_discrete(self) -> bool:
@@ -118,42 +113,48 @@ class Law:
 
 @dataclass(frozen=True, eq=False)
 class Known(ClassDensities):
-    """Each class is a product of independent laws, on successive features."""
+    """Each class is a product of independent factors, on successive features."""
 
-    laws: tuple[tuple[Law, ...], ...]
+    factors: tuple[tuple[Distribution, ...], ...]
     columns: Array  # the features that are not integrated out
 
     def log_density(self, X: Array) -> Array:
-        full = np.full((len(X), width(self.laws[0])), np.nan)
+        full = np.full((len(X), width(self.factors[0])), np.nan)
         full[:, self.columns] = X
-        result = np.zeros((len(X), len(self.laws)))
-        for k, laws in enumerate(self.laws):
-            parts = np.split(full, np.cumsum([law.width for law in laws[:-1]], dtype=int), axis=1)
-            for law, part in zip(laws, parts, strict=True):
-                result[:, k] += law.log_density(part)
+        result = np.zeros((len(X), len(self.factors)))
+        for k, factors in enumerate(self.factors):
+            parts = np.split(
+                full, np.cumsum([factor.width for factor in factors[:-1]], dtype=int), axis=1
+            )
+            for factor, part in zip(factors, parts, strict=True):
+                result[:, k] += factor.log_density(part)
         result[np.isinf(X).any(axis=1)] = np.nan  # a fault, which Bayes' rule then reports
         return result
+
+    def form(self, n_features: int) -> Form:
+        discrete = [factor.is_discrete for factor in self.factors[0] for _ in range(factor.width)]
+        return Form(tuple("discrete" if discrete[j] else "other" for j in self.columns))
 
     def marginal(self, columns: Array) -> "Known":
         return replace(self, columns=self.columns[columns])
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
-        return np.hstack([law.sample(n, rng) for law in self.laws[code]])[:, self.columns]
+        return np.hstack([factor.sample(n, rng) for factor in self.factors[code]])[:, self.columns]
 
 
-def known_densities(laws: Sequence[Sequence[Law]]) -> Normal | Known:
+def known_densities(factors: Sequence[Sequence[Distribution]]) -> Normal | Known:
     """The class densities: as `Normal` if they all are, for which more is known."""
-    parts = [[law.normal() for law in product] for product in laws]
+    parts = [[factor.normal() for factor in product] for product in factors]
     normals = [_joined([p for p in product if p]) for product in parts if all(product)]
-    if len(normals) < len(laws):
-        return Known(tuple(map(tuple, laws)), np.arange(width(laws[0])))
+    if len(normals) < len(factors):
+        return Known(tuple(map(tuple, factors)), np.arange(width(factors[0])))
     means, matrices = zip(*normals, strict=True)
     shared = all(np.array_equal(matrix.values, matrices[0].values) for matrix in matrices)
     return Normal(np.array(means), matrices[:1] if shared else matrices)
 
 
-def width(laws: Sequence[Law]) -> int:
-    return sum(law.width for law in laws)
+def width(factors: Sequence[Distribution]) -> int:
+    return sum(factor.width for factor in factors)
 
 
 def _joined(parts: list[tuple[Array, Matrix]]) -> tuple[Array, Dense | Diagonal]:

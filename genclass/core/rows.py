@@ -25,6 +25,10 @@ class Rows:
         weights = None if self.weights is None else self.weights[index]
         return replace(self, X=self.X[index], codes=self.codes[index], weights=weights)
 
+    def on(self, columns: Array) -> "Rows":
+        """The same rows with only these columns, given in increasing order."""
+        return self if len(columns) == self.X.shape[1] else replace(self, X=self.X[:, columns])
+
     @property
     def repeats(self) -> Array:
         """How often each row counts."""

@@ -7,7 +7,6 @@ import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.classifiers.parameters import NormalParameters, StudentParameters
 from genclass.core import misfit
 from genclass.core.rows import Array, Rows
 
@@ -86,14 +85,15 @@ def _assumptions(
     model: GenerativeClassifier, limited: Callable[[Array], Array]
 ) -> Iterator[Assumption]:
     twin = "Bayesian" * isinstance(model, BayesianClassifier)
-    kept, stated = model.columns_.kept, getattr(model, "kinds_", {})
-    kinds = np.array([stated.get(model.features_[j], "normal") for j in kept])
-    layout = getattr(model, "structure", None)
-    layout = layout.shape if layout else "full"
-    pooled = isinstance(model, NormalParameters) and model.normal().pooled
-    is_student = isinstance(model, StudentParameters)
+    form = model.fit_.form
+    kinds, layout, pooled, is_student = (
+        np.array(form.kinds),
+        form.shape,
+        form.pooled,
+        "student" in form.kinds,
+    )
 
-    if len(normal := limited(np.flatnonzero(kinds == "normal"))):
+    if len(normal := limited(form.columns("normal", "student", "other"))):
         robust = f"{twin}StudentDA" + ("" if pooled else "(pooled=False)")
         yield Assumption(
             "tails",
@@ -159,15 +159,12 @@ def _replicator(
     model: GenerativeClassifier, rows: Rows, rng: np.random.Generator
 ) -> Callable[[], Array]:
     """Makes a data set with these labels, under one value of the parameters."""
-    if isinstance(model, BayesianClassifier):
-        if model.inference_ == "nuts":
-            sampled = model._sampled()
-            return lambda: sampled.replicate(
-                rows.codes, np.full(len(rows), rng.integers(sampled.n_draws)), rng
-            )
-        densities = model.posterior_.at_mean()  # the statistics do not depend on which value
-    else:
-        densities = model.densities_
+    if isinstance(model, BayesianClassifier) and model.fit_.has_draws:
+        sampled = model.sampled()
+        return lambda: sampled.replicate(
+            rows.codes, np.full(len(rows), rng.integers(sampled.n_draws)), rng
+        )
+    densities = model.fit_.estimate  # the statistics do not depend on which value
 
     def replicate() -> Array:
         X = np.empty(rows.X.shape)

@@ -15,7 +15,6 @@ from genclass.tables.schema import Table
 if TYPE_CHECKING:
     from arviz import ELPDData
 
-GOOD_K = 0.7
 FLOOR = 1e-15  # stands in for a probability of exactly zero, whose log no table could hold
 
 
@@ -28,6 +27,11 @@ class HeldOut:
     in_sample: float = np.nan  # that model's log score of its own training labels
 
 
+def good_k(n_draws: int) -> float:
+    """ArviZ's limit on Pareto k, which is lower where the draws are few."""
+    return float(min(1 - 1 / np.log10(max(n_draws, 2)), 0.7))
+
+
 def elpd_data(
     values: Array, p: float = np.nan, pareto_k: Array | None = None, n_draws: int = 0
 ) -> "ELPDData":
@@ -37,7 +41,7 @@ def elpd_data(
 
     smoothed: dict[str, Any] = {"good_k": None}
     if pareto_k is not None:
-        smoothed = {"good_k": GOOD_K, "pareto_k": xr.DataArray(pareto_k, dims="row")}
+        smoothed = {"good_k": good_k(n_draws), "pareto_k": xr.DataArray(pareto_k, dims="row")}
     return ELPDDataLOO(
         elpd=float(values.sum()),
         se=float(np.sqrt(len(values) * values.var(ddof=1))),

@@ -1,6 +1,4 @@
-"""Leave-one-out for NUTS fits, by Pareto-smoothed importance sampling."""
-
-from dataclasses import replace
+"""Leave-one-out for a posterior held as draws, by Pareto-smoothed importance sampling."""
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -10,21 +8,21 @@ from genclass.core.bayes.sampled import log_mean_exp
 from genclass.core.rows import Array, Rows
 
 
-def importance_left_out(model: BayesianClassifier, rows: Rows) -> tuple[Array, Array]:
+def importance_left_out(classifier: BayesianClassifier, rows: Rows) -> tuple[Array, Array]:
     """log f_k(x_i | the other rows), (n, K), and the Pareto k of each row's weights, (n,).
 
-    `rows` are those of the fit, as `model.rows(X, y)` gives them. A draw's weight is
+    `rows` are those of the fit, as `classifier.rows(X, y)` gives them. A draw's weight is
     1 / f_{y_i}(x_i | θ), times the change in a data-chosen prior; p(y) is held fixed. Where k is
-    above 0.7 (it may be infinite, but is never NaN) only a refit can be trusted.
+    above `good_k` (it may be infinite, but is never NaN) only a refit can be trusted.
     """
-    rows = replace(rows, X=model.columns_.take(rows.X))
-    log_density = model._left_out_exactly(rows)
+    fit, model, options = classifier.fit_, classifier._model(), classifier.options()
+    log_density = model.left_out(fit, rows, options)
+    assert log_density is not None
     pareto_k = np.where(np.isnan(log_density).any(axis=1), np.inf, -np.inf)
-    for run in model.posterior_.blocks(len(rows)):
-        for factor, log_weights in model._left_out_terms(rows, run):
-            smoothed, k = map(np.array, zip(*map(pareto_smoothed, log_weights), strict=True))
-            log_density[run] += (log_mean_exp(factor + smoothed) - log_mean_exp(smoothed)).T
-            pareto_k[run] = np.maximum(pareto_k[run], k)
+    for run, factor, log_weights in model.importance_terms(fit, rows, options):
+        smoothed, k = map(np.array, zip(*map(pareto_smoothed, log_weights), strict=True))
+        log_density[run] += (log_mean_exp(factor + smoothed) - log_mean_exp(smoothed)).T
+        pareto_k[run] = np.maximum(pareto_k[run], k)
     return log_density, np.where(pareto_k == -np.inf, 0, pareto_k)
 
 

@@ -13,10 +13,10 @@ from genclass.core.errors import DataError, NotEstimableError
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
 from genclass.evaluation.held_out import (
-    GOOD_K,
     HeldOut,
     elpd_data,
     floored,
+    good_k,
     log_proba,
     of_own_class,
     refit_log_proba,
@@ -63,7 +63,7 @@ def loo(model: Any, X: Table, y: Any = None) -> "ELPDData":
     """The sum over rows of log p(y_i | x_i, the other rows), as ArviZ's `ELPDData`.
 
     The probabilities are those of `loo_proba`. After NUTS they come from Pareto-smoothed
-    importance sampling, with a refit for each row whose k exceeds 0.7.
+    importance sampling, with a refit for each row whose k exceeds ArviZ's `good_k`.
 
     Examples
     --------
@@ -104,11 +104,11 @@ def left_out(model: Any, X: Table, y: Any = None, most_refits: float = np.inf) -
 
 def _generative(model: Any, X: Table, y: Any, most_refits: float) -> HeldOut:
     rows, pareto_k = model.rows(X, y), None
-    if getattr(model, "inference_", None) == "nuts":
+    if model.fit_.has_draws:
         from genclass.evaluation.importance import importance_left_out
 
         log_density, pareto_k = importance_left_out(model, rows)
-        which = np.flatnonzero(~(pareto_k <= GOOD_K))
+        which = np.flatnonzero(~(pareto_k <= good_k(model.chains * model.draws)))
         pareto_k[which] = 0  # ArviZ's mark of a row that was refitted
         method = f"PSIS-LOO, {len(which)} refitted" if len(which) else "PSIS-LOO"
     else:
@@ -124,7 +124,7 @@ def _generative(model: Any, X: Table, y: Any, most_refits: float) -> HeldOut:
     refits = model.refits(rows, which)
     for i in progress(which, len(which), f"Refitting {type(model).__name__}"):
         try:
-            log_density[i] = next(refits).rule().log_density(rows.X[i : i + 1])[0]
+            log_density[i] = next(refits).rule(model.class_prior_).log_density(rows.X[i : i + 1])[0]
         except DataError as error:
             cause = error.named(model.classes_.tolist(), model.features_)
             raise type(error)(f"Without row {i} (counting from 0): {cause}") from None
@@ -132,7 +132,7 @@ def _generative(model: Any, X: Table, y: Any, most_refits: float) -> HeldOut:
 
 
 def _require_two_rows(model: Any) -> None:
-    if hasattr(model, "posterior_") or not hasattr(model, "class_count_"):
+    if model.fit_.posterior or not hasattr(model, "class_count_"):
         return  # a prior, or a known density, speaks for a class without rows
     if single := model.classes_[model.class_count_ == 1].tolist():
         raise NotEstimableError(

@@ -11,18 +11,16 @@ import numpy as np
 import pandas as pd
 
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.classifiers.parameters import NormalParameters
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.lkj import LKJ, LKJPrior
-from genclass.core.bayes.marginals import normal_quantiles
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.errors import listed
 from genclass.core.rows import Array, Rows
 from genclass.evaluation.assumptions import Check
+from genclass.evaluation.held_out import good_k
 from genclass.evaluation.importance import pareto_smoothed
 
-LARGEST_K = 0.7
 SENSITIVE = 0.05  # ArviZ's threshold
 LARGEST_PULL = 2.0  # if prior and data agree, a pull is normal with sd ½ at most
 _PRIOR_TAIL = 1e-3  # on each side, over all the means or variances
@@ -37,11 +35,11 @@ _PARAMETERS = ("mu", "cov", "theta", "rate", "centre", "variance")
 def posterior_checks(model: BayesianClassifier, rows: Rows, row_names: Array) -> Iterator[Check]:
     """`rows` are those of the fit, on the columns in use."""
     yield _convergence(model)
-    if model.inference_ == "exact" and _is_too_large(model, len(rows)):
+    if not model.fit_.has_draws and _is_too_large(model, len(rows)):
         verdict = "Not checked: the model or the table is too large for so many draws. Lower draws."
         yield from (Check(name, None, verdict) for name in ("pareto k", "prior sensitivity"))
         return
-    sampled = model._sampled()
+    sampled = model.sampled()
     total = np.zeros(sampled.n_draws)
     # Only a factor of a row's likelihood that varies widely over the draws can have a high k.
     suspects: list[tuple[float, int, Array]] = []
@@ -54,7 +52,7 @@ def posterior_checks(model: BayesianClassifier, rows: Rows, row_names: Array) ->
     k = np.full(len(rows), -np.inf)
     for _, row, log_likelihood in suspects:
         k[row] = max(k[row], pareto_smoothed(-log_likelihood)[1])
-    yield _influence(k, row_names)
+    yield _influence(k, good_k(sampled.n_draws), row_names)
     yield _prior_sensitivity(model, sampled, rows, total)
 
 
@@ -68,13 +66,13 @@ def _convergence(model: BayesianClassifier) -> Check:
     return Check("convergence", not run.problems, " ".join(run.problems) or success, run.r_hat)
 
 
-def _influence(k: Array, row_names: Array) -> Check:
-    if k.max() <= LARGEST_K:
+def _influence(k: Array, limit: float, row_names: Array) -> Check:
+    if k.max() <= limit:
         return Check("pareto k", True, "No single row sways the posterior.", k.max())
-    high = np.argsort(-k)[: np.count_nonzero(k > LARGEST_K)]
+    high = np.argsort(-k)[: np.count_nonzero(k > limit)]
     verdict = (
         f"The posterior leans heavily on row{'s' * (len(high) > 1)} "
-        f"{listed(row_names[high].tolist(), 5)} (k above {LARGEST_K}). If these are outliers, "
+        f"{listed(row_names[high].tolist(), 5)} (k above {limit:.2g}). If these are outliers, "
         "correct them or try BayesianStudentDA. If there are many, the rows are few for this "
         "many parameters: a simpler model, such as BayesianDiagonalLDA, may predict better."
     )
@@ -88,7 +86,7 @@ def _prior_sensitivity(
     conflict needs the prior and the likelihood to pull a parameter in opposite directions, or one
     of them to have pulled it out of the other's reach.
     """
-    log_prior = sum(model._log_prior(sampled).values(), np.zeros(sampled.n_draws))
+    log_prior = sum(model.log_prior(sampled).values(), np.zeros(sampled.n_draws))
     if np.ptp(log_prior) < 1e-9:
         return Check("prior sensitivity", True, "The prior is flat.", 0.0)
     names, draws, displacement = _parameters(model, sampled, rows)
@@ -178,20 +176,20 @@ def _displacement(means: Array, rows: Rows) -> Array:
 
 def _beyond_prior(model: Any, name: str, posterior_means: Array) -> Array:
     """Whether the data have taken a mean or variance into a stated prior's far tail."""
-    law = getattr(model, "law_", None)
+    law = model.fit_.distribution
     stated = isinstance(model.prior, ConjugatePrior | LKJPrior)
     if not (stated and isinstance(law, NormalInverseWishart | LKJ)):
         return np.array(False)
     level = _PRIOR_TAIL / posterior_means.size
-    lower, upper = normal_quantiles(law, np.array([level, 1 - level]))[name == "cov"]
+    lower, upper = law.quantiles(np.array([level, 1 - level]))[name]
     beyond = (posterior_means < lower) | (posterior_means > upper)
     return beyond.reshape(posterior_means.shape) if posterior_means.ndim else beyond.any()
 
 
 def _is_too_large(model: BayesianClassifier, n_rows: int) -> bool:
     K, d, matrices = len(model.classes_), len(model.columns_.kept), 0
-    if isinstance(model, NormalParameters) and model.posterior_.structure.is_full:
-        matrices = model.posterior_.structure.n_matrices(K)
+    if (form := model.fit_.form).shape == "full":
+        matrices = 1 if form.pooled else K
     n_draws = model.chains * model.draws
     numbers, work = n_draws * (K * d + matrices * d * d), n_draws * n_rows * K * d
     return numbers > _MOST_NUMBERS or work > _MOST_WORK

@@ -6,7 +6,6 @@ import numpy as np
 import xarray as xr
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.uncertainty import Uncertainty
 from genclass.core.bayes.intervals import check_prob
 from genclass.tables.labels import positions
 from genclass.tables.schema import Table, row_names
@@ -42,9 +41,9 @@ def log_likelihood_ratio(
         raise ValueError(f"a and b are both {a!r}. Name two different classes.")
     log_density = model.predict_joint_log_proba(X, class_prior="uniform")
     result = {"value": log_density[:, first] - log_density[:, second]}
-    if isinstance(model, Uncertainty):
-        draws = model.probability_draws(
-            np.bincount([first, second], [0.5, 0.5], len(model.classes_))
+    if model.has_intervals:
+        draws, matrix = model.probability_draws(
+            X, np.bincount([first, second], [0.5, 0.5], len(model.classes_))
         )
         result["lower"], result["upper"] = draws.log_odds_interval(matrix, first, second, prob)
         result |= model.effective_draws(draws, matrix)

@@ -9,13 +9,11 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Patch
 
 from genclass.core.bayes.intervals import ProbabilityDraws
-from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.rows import Array
 from genclass.core.rule import log
 from genclass.plots.draws import (
     class_prior_draws,
     log_density_draws,
-    marginal_posterior,
     require_bayesian,
 )
 from genclass.plots.grid import BOUNDARY, Grid
@@ -185,8 +183,8 @@ def _draw_boundaries(ax: Axes, view: Marginal, draws: int) -> Key:
 
 
 def _draw_uncertainty(ax: Axes, view: Marginal, kind: str) -> Key:
-    model, posterior = view.model, marginal_posterior(view.model, view.columns)
-    is_sampled = isinstance(posterior, SampledPosterior)
+    model, posterior = view.model, view.model.fit_.posterior.marginal(view.columns)
+    is_sampled = posterior.has_draws
     fine, coarse = Grid.of(view), Grid.over(view.axes, 40 if is_sampled else 64)
     draws = ProbabilityDraws(
         view.rule, posterior, model.concentration_, _DRAWS_FOR_A_MAP, model.seed_

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.rows import Array
@@ -22,19 +21,6 @@ def require_bayesian(model: Any) -> None:
         )
 
 
-def marginal_posterior(model: BayesianClassifier, columns: Array) -> Any:
-    """In closed form where there is one, so that no matrix of all the features is drawn."""
-    is_exact = isinstance(model.posterior_, NormalInverseWishart)
-    return (model.posterior_ if is_exact else model._sampled()).marginal(columns)
-
-
-def parameter_draws(model: BayesianClassifier, columns: Array) -> SampledPosterior:
-    if isinstance(posterior := marginal_posterior(model, columns), SampledPosterior):
-        return posterior
-    rng, count = np.random.default_rng([model.seed_, 2]), model.chains * model.draws
-    return EllipticalDraws(posterior.structure, *posterior.draw(count, rng))
-
-
 def class_prior_draws(model: BayesianClassifier, count: int) -> Array:
     """(count, K); all alike if p(y) is fixed."""
     if model.concentration_ is None:
@@ -44,7 +30,7 @@ def class_prior_draws(model: BayesianClassifier, count: int) -> Array:
 
 def log_density_draws(model: BayesianClassifier, columns: Array, X: Array, most: int) -> Array:
     """log f_k(x | θ_s) on these columns, (K, n, S), for up to `most` draws from all chains."""
-    sampled = parameter_draws(model, columns)
+    sampled = model.sampled(columns)
     chosen = np.linspace(0, sampled.n_draws - 1, min(most, sampled.n_draws)).astype(int)
     if isinstance(sampled, EllipticalDraws):
         dof = None if sampled.dof is None else sampled.dof[chosen]

@@ -160,7 +160,7 @@ def _finish(sheet: Sheet, observed: Observed, axis: Axis, height: str, key: Key)
 
 
 def _title(model: Any, space: str = "") -> str:
-    return type(model).__name__ + space + "\nat the posterior means" * hasattr(model, "posterior_")
+    return type(model).__name__ + space + "\nat the posterior means" * model.has_intervals
 
 
 def _in_discriminant_space(

@@ -14,7 +14,7 @@ from scipy.ndimage import maximum_filter
 from genclass.core.rows import Array
 from genclass.plots.axis import Axis
 from genclass.plots.style import INK, colour
-from genclass.plots.view import View
+from genclass.plots.view import Marginal, View
 
 BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 1.3}
 _COARSE = 90
@@ -32,7 +32,7 @@ class Grid:
     @classmethod
     def of(cls, view: View, size: int = 240) -> "Grid":
         """Coarser after NUTS, since each point is then evaluated under every draw."""
-        is_dear = getattr(view.model, "inference_", None) == "nuts"
+        is_dear = isinstance(view, Marginal) and view.model.fit_.has_draws
         return cls.over(view.axes, min(size, _COARSE) if is_dear else size)
 
     @property

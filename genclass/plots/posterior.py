@@ -9,7 +9,7 @@ import xarray as xr
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.naive.product import ProductDraws
 from genclass.core.rows import Array
-from genclass.plots.draws import class_prior_draws, parameter_draws, require_bayesian
+from genclass.plots.draws import class_prior_draws, require_bayesian
 from genclass.plots.observed import Features, Observed, terms
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import GREY, INK, Key, class_key, curve, line, plain, styled
@@ -102,7 +102,7 @@ def _normal_parameters(
     observed: Observed, twin: Any, parameter: str, features: Features
 ) -> list[_Panel]:
     model, used = observed.model, terms(observed.model)
-    normal = [name for name in used if getattr(model, "kinds_", {}).get(name, "normal") == "normal"]
+    normal = [used[j] for j in model.fit_.form.columns("normal", "student")]
     names = observed.choose(features, _MOST_FEATURES[parameter], normal) if normal else []
     if not names or not set(names) <= set(normal):
         raise ValueError(
@@ -110,7 +110,7 @@ def _normal_parameters(
             "others, use plot_feature_densities."
         )
     names.sort(key=used.index)
-    draws: Any = parameter_draws(model, np.array([used.index(name) for name in names]))
+    draws: Any = model.sampled(np.array([used.index(name) for name in names]))
     draws = draws.parts["normal"] if isinstance(draws, ProductDraws) else draws
     if parameter == "cov":
         return _covariances(draws, twin, names)

@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
-from genclass.core.known import Known
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import Rule
@@ -116,8 +115,7 @@ class Marginal(View):
         return self.rule.log_proba(self.embedded(points))
 
     def normal(self) -> Normal | None:
-        normal = self.model.normal() if hasattr(self.model, "normal") else self.model.densities_
-        if not isinstance(normal, Normal):
+        if (normal := self.model.fit_.normal) is None:
             return None
         return normal.marginal(self.columns).marginal(self._positions.argsort().argsort())
 
@@ -200,11 +198,7 @@ def _derived_from(observed: Observed) -> list[str]:
 
 def _term_axis(observed: Observed, name: str, margin: float) -> Axis:
     model, values = observed.model, observed.values[name].to_numpy()
-    discrete = getattr(model, "kinds_", {}).get(name) in ("categorical", "poisson")
-    if isinstance(model.densities_, Known):
-        kinds = [law.is_discrete for law in model.densities_.laws[0] for _ in range(law.width)]
-        discrete = kinds[model.features_.index(name)]
-    if discrete:
+    if model.fit_.form.kinds[terms(model).index(name)] in ("categorical", "poisson", "discrete"):
         return Axis.whole(name, values, model.schema_.levels.get(name))
     return Axis.around(name, values, margin)
 

@@ -1,19 +1,18 @@
 """A fitted estimator as a JSON document and one flat array of numbers for each dtype, and back.
 
-JSON's own values stand as they are. Anything else is ``{name: contents}``, and the name is only
-ever looked up in the whitelist.
+JSON's own values stand as they are. Anything else is ``{tag: contents}``, and the tag is only
+ever looked up in the tables of `kinds` and `records`.
 """
 
 from collections import defaultdict
-from dataclasses import fields
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from genclass.core.rows import Array
-from genclass.storage import whitelist
 from genclass.storage.kinds import kinds
+from genclass.storage.records import classifiers, records
 from genclass.tables.transforms import Transform, require_safe_formula
 
 type Document = Any
@@ -35,7 +34,8 @@ def decode(document: Document, numbers: Numbers) -> Any:
 
 class _Encoder:
     def __init__(self) -> None:
-        self.estimators, self.records = whitelist.estimators(), whitelist.records()
+        self.classifiers = set(classifiers().values())
+        self.records = {record.cls: (tag, record.attributes) for tag, record in records().items()}
         self.kinds = {cls: name for name, kind in kinds().items() for cls in kind.types}
         self.numbers: dict[str, list[Array]] = defaultdict(list)
         self.sizes: dict[str, int] = defaultdict(int)
@@ -53,19 +53,22 @@ class _Encoder:
             return self._array(value, where)
         if name := self.kinds.get(cls):
             return {name: self.encode(list(kinds()[name].parts(value)), where)}
-        if self.records.get(cls.__name__) is cls:
-            parts = {field.name: getattr(value, field.name) for field in fields(cls) if field.init}
-        elif self.estimators.get(cls.__name__) is cls:
-            state = {name: part for name, part in vars(value).items() if _is_state(name)}
-            parts = value.get_params(deep=False) | state
-        else:
+        if cls not in self.records and cls not in self.classifiers:
             raise ValueError(
                 f"{where} holds {'code' if callable(value) else 'an object'} of type "
                 f"{cls.__name__}, and a saved model holds only data and genclass's own classes. "
                 "Among programs that trust each other, use joblib.dump"
             )
         _require_safe(value)
-        return {cls.__name__: {k: self.encode(v, f"{where}.{k}") for k, v in parts.items()}}
+        if cls in self.records:
+            tag, attributes = self.records[cls]
+            return {tag: self._named({k: getattr(value, a) for k, a in attributes.items()}, where)}
+        parameters = self._named(value.get_params(deep=False), where)
+        fitted = self._named({k: part for k, part in vars(value).items() if _is_state(k)}, where)
+        return {"classifier": {"name": cls.__name__, "parameters": parameters, "fitted": fitted}}
+
+    def _named(self, parts: dict[str, Any], where: str) -> Document:
+        return {name: self.encode(part, f"{where}.{name}") for name, part in parts.items()}
 
     def _array(self, array: Array, where: str) -> Document:
         if array.dtype.kind in "OUS":
@@ -85,7 +88,7 @@ class _Encoder:
 
 class _Decoder:
     def __init__(self, numbers: Numbers) -> None:
-        self.estimators, self.records = whitelist.estimators(), whitelist.records()
+        self.classifiers, self.records = classifiers(), records()
         self.numbers = numbers
 
     def decode(self, node: Document) -> Any:
@@ -99,25 +102,29 @@ class _Decoder:
             case {"array": [dtype, shape, order, start]}:
                 flat = self.numbers[_stored_as(np.dtype(dtype))][start : start + prod(shape)]
                 return flat.view(dtype).reshape(shape, order=order)
+            case {"classifier": {"name": name, "parameters": parameters, "fitted": fitted}}:
+                value = _known(self.classifiers, name)(**self._named(parameters))
+                vars(value).update({k: v for k, v in self._named(fitted).items() if _is_state(k)})
             case dict():
-                ((name, contents),) = node.items()
-                return self._object(name, contents)
-        return node
-
-    def _object(self, name: str, contents: Document) -> Any:
-        if name in kinds():
-            return kinds()[name].build(*self.decode(contents))
-        if name not in self.records and name not in self.estimators:
-            raise ValueError(f"it holds a {name!r}, which this release of genclass does not know")
-        parts = {key: self.decode(part) for key, part in contents.items()}
-        if name in self.records:
-            value = self.records[name](**parts)
-        else:
-            state = {key: parts.pop(key) for key in list(parts) if _is_state(key)}
-            value = self.estimators[name](**parts)
-            vars(value).update(state)
+                ((tag, contents),) = node.items()
+                if tag in kinds():
+                    return kinds()[tag].build(*self.decode(contents))
+                record = _known(self.records, tag)
+                attributes = record.attributes
+                value = record.cls(**{attributes[k]: v for k, v in self._named(contents).items()})
+            case _:
+                return node
         _require_safe(value)
         return value
+
+    def _named(self, parts: Document) -> dict[str, Any]:
+        return {name: self.decode(part) for name, part in parts.items()}
+
+
+def _known[T](table: dict[str, T], name: str) -> T:
+    if name not in table:
+        raise ValueError(f"it holds a {name!r}, which this release of genclass does not know")
+    return table[name]
 
 
 def _is_state(name: str) -> bool:

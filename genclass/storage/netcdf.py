@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,13 @@ import numpy as np
 
 from genclass import __version__
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.storage import whitelist
-from genclass.storage.atomic import replacing
+from genclass.storage import format_1, records
+from genclass.storage.atomic import replacing, writable
 from genclass.storage.encoding import Document, Numbers, decode, encode
 
-FORMAT_VERSION = 1
-# MIGRATIONS[v] rewrites the contents of a version v file as those of version v + 1.
-MIGRATIONS: dict[int, Callable[[Document, Numbers], tuple[Document, Numbers]]] = {}
+FORMAT_VERSION = 2
+# MIGRATIONS[v] rewrites the document of a version v file as one of version v + 1.
+MIGRATIONS: dict[int, Callable[[Document, Numbers], Document]] = {1: format_1.upgraded}
 
 _GROUP = "genclass"
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -65,26 +66,29 @@ def save(model: Any, path: str | os.PathLike[str], *, posterior: bool | None = N
     except ValueError as error:
         raise ValueError(f"Cannot save this {name}: {error}.") from None
     text = np.frombuffer(json.dumps(document, separators=(",", ":")).encode(), np.uint8)
-    with replacing(path) as draft:
-        has_draws = isinstance(model, BayesianClassifier) and model.__sklearn_is_fitted__()
-        if has_draws and (_draws_are_modest(model) if posterior is None else posterior):
-            _write_draws(model, draft)
-        with h5netcdf.File(draft, "a") as file:
-            file.attrs.update(
-                genclass_format=FORMAT_VERSION, genclass_version=__version__, classifier=name
+    writable(path)
+    # Built in memory, because HDF5 crashes the process when a write fails.
+    has_draws = isinstance(model, BayesianClassifier) and model.__sklearn_is_fitted__()
+    with_draws = has_draws and (_draws_are_modest(model) if posterior is None else posterior)
+    image = BytesIO(_draws(model) if with_draws else b"")
+    with h5netcdf.File(image, "a" if with_draws else "w") as file:
+        file.attrs.update(
+            genclass_format=FORMAT_VERSION, genclass_version=__version__, classifier=name
+        )
+        group = file.create_group(_GROUP)
+        for key, values in ({"document": text} | numbers).items():
+            values = values if len(values) else np.zeros(1, values.dtype)  # netCDF's least
+            group.dimensions[f"{key}_index"] = len(values)
+            group.create_variable(
+                key,
+                (f"{key}_index",),
+                data=values,
+                chunks=(min(len(values), _CHUNK),),
+                fletcher32=True,
+                compression="gzip" if key == "document" else None,
             )
-            group = file.create_group(_GROUP)
-            for key, values in ({"document": text} | numbers).items():
-                values = values if len(values) else np.zeros(1, values.dtype)  # netCDF's least
-                group.dimensions[f"{key}_index"] = len(values)
-                group.create_variable(
-                    key,
-                    (f"{key}_index",),
-                    data=values,
-                    chunks=(min(len(values), _CHUNK),),
-                    fletcher32=True,
-                    compression="gzip" if key == "document" else None,
-                )
+    with replacing(path) as draft:
+        draft.write_bytes(image.getbuffer())
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -108,7 +112,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                 numbers = {name: _member(group, name)[...] for name in names}
             document = json.loads(numbers.pop("document").tobytes())
             for step in range(version, FORMAT_VERSION):
-                document, numbers = MIGRATIONS[step](document, numbers)
+                document = MIGRATIONS[step](document, numbers)
             model = decode(document, numbers)
             _require_classifier(model)
         except ValueError as error:
@@ -122,7 +126,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _require_classifier(model: Any) -> None:
-    if type(model) not in whitelist.estimators().values():
+    if type(model) not in records.classifiers().values():
         raise ValueError("it is not one of genclass's classifiers")
     if not hasattr(model, "classes_"):
         raise ValueError("it is not fitted. Call fit first")
@@ -131,13 +135,12 @@ def _require_classifier(model: Any) -> None:
 def _draws_are_modest(model: BayesianClassifier) -> bool:
     K, d = len(model.classes_), len(model.columns_.kept)
     per_draw = K * (2 * d + sum(map(len, model.schema_.levels.values())))
-    structure = getattr(model, "structure", None)
-    if structure is None or structure.is_full:
-        per_draw += (structure.n_matrices(K) if structure else K) * d * d
+    if (form := model.fit_.form).shape == "full":
+        per_draw += (1 if form.pooled else K) * d * d
     return model.draws * model.chains * per_draw <= _MODEST
 
 
-def _write_draws(model: BayesianClassifier, path: Path) -> None:
+def _draws(model: BayesianClassifier) -> memoryview:
     tree = model.to_datatree()
     for node in tree.subtree:
         for name, labels in list(node.to_dataset(inherit=False).coords.items()):
@@ -145,7 +148,7 @@ def _write_draws(model: BayesianClassifier, path: Path) -> None:
                 node.dataset = node.to_dataset().assign_coords(
                     {name: [str(label) for label in labels.to_numpy()]}
                 )
-    tree.to_netcdf(path, engine="h5netcdf")
+    return tree.to_netcdf(engine="h5netcdf")
 
 
 def _version(file: h5py.File) -> int:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from genclass.core.bayes.conditioning import conditioned
-from genclass.core.bayes.posterior import LogDensityDraws
+from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.posterior import LogDensityDraws, Posterior
 from genclass.core.bayes.wishart import wishart_root
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import IndependentStudent, Normal, Student
@@ -16,11 +18,11 @@ from genclass.core.structure import Structure
 
 
 @dataclass(frozen=True, eq=False)
-class NormalInverseWishart:
+class NormalInverseWishart(Posterior):
     """μ_k | Σ ~ N(mean_k, Σ / κ_k) and Σ ~ InverseWishart(p + 1 + s, Ψ), so that E[Σ] = Ψ / s.
 
-    A full matrix has p = d. Each free variance of a diagonal or isotropic one has the same law with
-    p = 1, an inverse gamma. Counted by s, the law of a block of Σ is that of the whole.
+    A full matrix has p = d. Each free variance of a diagonal or isotropic one is the same with
+    p = 1, an inverse gamma. Counted by s, a block of Σ is distributed as the whole.
     """
 
     structure: Structure
@@ -83,6 +85,16 @@ class NormalInverseWishart:
     def conditioned(self, n_draws: int, seed: int) -> LogDensityDraws:
         """Exact draws of log f_k(x | θ), given x too."""
         return conditioned(self, n_draws, seed)
+
+    def quantiles(self, levels: Array) -> dict[str, Array]:
+        """Alone, a variance is Ψ_jj / χ² and a mean is t, both on s + 2 degrees of freedom."""
+        dof, scale = self.strength + 2, np.array([matrix.diagonal for matrix in self.scale])
+        levels = levels[:, None, None]
+        errors = special.stdtrit(dof, levels) * np.sqrt(scale / (dof * self.mean_strength))
+        return {"mu": self.mean + errors, "cov": scale / special.chdtri(dof, levels)}
+
+    def sampled(self, n: int, rng: np.random.Generator) -> EllipticalDraws:
+        return EllipticalDraws(self.structure, *self.draw(n, rng))
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Means (n, K, d), with covariances (n, G, d, d) or, unless full, variances (n, G, d)."""

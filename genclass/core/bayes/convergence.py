@@ -31,6 +31,7 @@ class Convergence:
     divergences: int
     seconds: float
     stats: dict[str, Array] = field(repr=False)
+    method: str = "nuts"
 
     @property
     def problems(self) -> list[str]:

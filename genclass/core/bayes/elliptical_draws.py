@@ -8,7 +8,7 @@ import numpy as np
 
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import missing_patterns
-from genclass.core.elliptical import Normal, normal_log_density, student_log_density
+from genclass.core.elliptical import Normal, Student, normal_log_density, student_log_density
 from genclass.core.matrices import Dense, Diagonal
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
@@ -34,9 +34,15 @@ class EllipticalDraws(SampledPosterior):
         """Whether each feature is a factor of its own."""
         return self.structure.shape == "diagonal" and not self.tied
 
-    def at_mean(self) -> Normal:
+    def at_mean(self) -> Normal | Student:
         layout = Dense if self.structure.is_full else Diagonal
-        return Normal(self.centres, tuple(map(layout, self.covariances.mean(axis=0))))
+        matrices, ones = (
+            tuple(map(layout, self.covariances.mean(axis=0))),
+            np.ones(len(self.centres)),
+        )
+        if self.dof is None:
+            return Normal(self.centres, matrices)
+        return Student(self.centres, matrices, self.dof.mean() * ones, ones)
 
     def variables(self) -> dict[str, Variable]:
         dims = ("class_label", "feature", "other_feature")[: self.covariances.ndim - 1]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.priors import ConjugatePrior, checked_array
@@ -100,6 +101,11 @@ class LKJ:
     @property
     def rate(self) -> Array:
         return (self.scale_shape - 1) * self.scale
+
+    def quantiles(self, levels: Array) -> dict[str, Array]:
+        levels = levels[:, None, None]
+        scales = self.rate / special.gammainccinv(self.scale_shape, levels)
+        return {"mu": self.mean + self.mean_sd * special.ndtri(levels), "cov": scales**2}
 
     def nearby(self, moments: Moments) -> NormalInverseWishart:
         """A conjugate posterior that resembles this prior's."""

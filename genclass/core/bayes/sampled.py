@@ -2,10 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 
-from genclass.core.bayes.posterior import LogDensityDraws, joined_class
+from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_class
 from genclass.core.densities import ClassDensities
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
@@ -17,7 +18,7 @@ type Variable = tuple[tuple[str, ...], Array]
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
-class SampledPosterior(ClassDensities):
+class SampledPosterior(Posterior, ClassDensities):
     """As class densities it is the predictive, f_k(x) = the mean over s of f_k(x | θ_s).
 
     The density may be a product of factors whose parameters are independent a posteriori, such as
@@ -40,6 +41,29 @@ class SampledPosterior(ClassDensities):
     @abstractmethod
     def variables(self) -> dict[str, Variable]:
         """The parameters, for ArviZ, which names "class_label", "feature" and "other_feature"."""
+
+    @property
+    def has_draws(self) -> bool:
+        return True
+
+    def predictive(self) -> ClassDensities:
+        return self
+
+    def sampled(self, n: int, rng: np.random.Generator) -> Self:
+        return self
+
+    def quantiles(self, levels: Array) -> dict[str, Array]:
+        variables = self.variables()
+        result: dict[str, Array] = {}
+        for name in (name for name in ("mu", "cov", "theta", "rate") if name in variables):
+            dims, values = variables[name]
+            if "other_feature" in dims:
+                values = values.diagonal(axis1=-2, axis2=-1)
+            elif not dims:  # one variance for every feature
+                values = np.repeat(values[:, None], variables["mu"][1].shape[-1], axis=1)
+            quantiles = np.quantile(values, levels, axis=0)
+            result[name] = quantiles.reshape(len(levels), -1, values.shape[-1])
+        return result
 
     def blocks(self, n_rows: int) -> list[slice]:
         """Runs of rows for which `factors` takes little memory."""

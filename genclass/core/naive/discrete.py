@@ -1,12 +1,15 @@
 """Densities of categorical and count features. Each skips the values that are missing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from genclass.core.densities import ClassDensities
+from genclass.core.densities import ClassDensities, Form
+from genclass.core.moments import ratio
 from genclass.core.rows import Array
 from genclass.core.rule import log
 
@@ -16,6 +19,22 @@ class Categorical(ClassDensities):
     """f_k(x) = Π_j tables[j][k, x_j], where x_j is the position of a level."""
 
     tables: tuple[Array, ...]  # each (K, levels)
+
+    @classmethod
+    def smoothed(cls, counts: Sequence[Array], smoothing: float) -> "Categorical":
+        """From counts (K, levels). A level without rows counts as missing, so its factor is 1."""
+        tables = []
+        for table in counts:
+            seen = table.any(axis=0)
+            table = table + smoothing * seen
+            tables.append(np.where(seen, ratio(table, table.sum(axis=1, keepdims=True)), 1))
+        return cls(tuple(tables))
+
+    def form(self, n_features: int) -> Form:
+        return Form(("categorical",) * n_features, "diagonal")
+
+    def parameters(self) -> dict[str, Any]:
+        return {"level_probabilities": self.tables}
 
     @cached_property
     def _log_tables(self) -> list[Array]:
@@ -37,6 +56,12 @@ class Poisson(ClassDensities):
     """f_k(x) = Π_j Poisson(x_j; rates[k, j])."""
 
     rates: Array
+
+    def form(self, n_features: int) -> Form:
+        return Form(("poisson",) * n_features, "diagonal")
+
+    def parameters(self) -> dict[str, Any]:
+        return {"rates": self.rates}
 
     def log_density(self, X: Array) -> Array:
         common = np.nansum(special.gammaln(X + 1), axis=1, keepdims=True)

@@ -1,4 +1,4 @@
-"""The conjugate laws of level probabilities and Poisson rates, as priors and as posteriors."""
+"""The conjugate distributions of level probabilities and Poisson rates, prior or posterior."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import special, stats
 
-from genclass.core.bayes.posterior import LogDensityDraws, joined_class
+from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_class, share_quantiles
 from genclass.core.naive.discrete import Categorical, NegativeBinomial, Poisson
 from genclass.core.naive.discrete_draws import CategoricalDraws, PoissonDraws
 from genclass.core.resources import require_memory
@@ -17,7 +17,7 @@ _CACHED_CELLS = 2**24
 
 
 @dataclass(frozen=True, eq=False)
-class Dirichlet:
+class Dirichlet(Posterior):
     """In class k, feature j's level probabilities are Dirichlet(concentrations[j][k])."""
 
     concentrations: tuple[Array, ...]  # each (K, levels)
@@ -30,6 +30,12 @@ class Dirichlet:
 
     def predictive(self) -> Categorical:
         return self.at_mean()
+
+    def marginal(self, columns: Array) -> "Dirichlet":
+        return Dirichlet(tuple(self.concentrations[j] for j in columns))
+
+    def quantiles(self, levels: Array) -> dict[str, Array]:
+        return {"theta": np.dstack([share_quantiles(a, levels) for a in self.concentrations])}
 
     def sampled(self, n: int, rng: np.random.Generator) -> CategoricalDraws:
         shapes = np.hstack(self.concentrations)
@@ -59,7 +65,7 @@ class Dirichlet:
 
 
 @dataclass(frozen=True, eq=False)
-class Gamma:
+class Gamma(Posterior):
     """Poisson rates λ_kj ~ Gamma(events[k, j], exposure[k, j]), with mean events / exposure."""
 
     events: Array
@@ -79,6 +85,12 @@ class Gamma:
 
     def predictive(self) -> NegativeBinomial:
         return NegativeBinomial(self.events, self.exposure)
+
+    def marginal(self, columns: Array) -> "Gamma":
+        return Gamma(self.events[:, columns], self.exposure[:, columns])
+
+    def quantiles(self, levels: Array) -> dict[str, Array]:
+        return {"rate": special.gammaincinv(self.events, levels[:, None, None]) / self.exposure}
 
     def sampled(self, n: int, rng: np.random.Generator) -> PoissonDraws:
         return PoissonDraws(rng.gamma(self.events, 1 / self.exposure, (n, *self.events.shape)))

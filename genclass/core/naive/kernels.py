@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from genclass.core.densities import ClassDensities
+from genclass.core.densities import ClassDensities, Form
 from genclass.core.naive.bandwidths import Bandwidth, pooled_spread
 from genclass.core.naive.kernel_sum import KernelSum, exact_log_sum, left_out_log_sum
 from genclass.core.naive.tallied import TalliedMoments
@@ -34,6 +35,12 @@ class KernelDensities(ClassDensities):
             for feature, fallback in zip(tallies, fallbacks, strict=True)
         ]
         return cls(tallies, np.transpose(bandwidths))
+
+    def form(self, n_features: int) -> Form:
+        return Form(("kernel",) * n_features, "diagonal")
+
+    def parameters(self) -> dict[str, Any]:
+        return {"bandwidths": self.bandwidths}
 
     @cached_property
     def _sums(self) -> list[list[KernelSum]]:

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from genclass.core.bayes.posterior import LogDensityDraws
+from genclass.core.bayes.posterior import LogDensityDraws, Posterior
 from genclass.core.bayes.sampled import SampledPosterior, Variable
-from genclass.core.densities import ClassDensities, integrate_missing
+from genclass.core.densities import ClassDensities, Form, integrate_missing
 from genclass.core.naive.tallied import columns_of
 from genclass.core.rows import Array
 from genclass.core.rule import posterior
@@ -38,6 +38,23 @@ class Parts:
         parts = {kind: self.parts[kind].marginal(c) for kind, c in chosen.items() if len(c)}
         return replace(self, kinds=tuple(self.kinds[j] for j in columns), parts=parts)
 
+    def form(self, n_features: int) -> Form:
+        return Form(self.kinds, "diagonal")
+
+    def parameters(self) -> dict[str, Any]:
+        """The parts' tables, with NaN in the columns of other kinds."""
+        result = {}
+        for kind, part in self.parts.items():
+            for name, values in part.parameters().items():
+                result[name] = values
+                if isinstance(values, np.ndarray):
+                    result[name] = np.full((len(values), len(self.kinds)), np.nan)
+                    result[name][:, self.columns(kind)] = values
+        return result
+
+    def _each(self, function: Callable[[Any], Any]) -> dict[str, Any]:
+        return {kind: function(part) for kind, part in self.parts.items()}
+
     def _joined(self, n_rows: int, points: Callable[[Any], Array]) -> Array:
         X = np.empty((n_rows, len(self.kinds)))
         for kind, part in self.parts.items():
@@ -46,7 +63,7 @@ class Parts:
 
 
 @dataclass(frozen=True, eq=False)
-class Product(Parts, ClassDensities):
+class ProductDensities(Parts, ClassDensities):
     """f_k(x) = the product of the parts' densities."""
 
     def log_density(self, X: Array) -> Array:
@@ -67,14 +84,24 @@ class Product(Parts, ClassDensities):
 
 
 @dataclass(frozen=True, eq=False)
-class ProductPosterior(Parts):
+class ProductPosterior(Parts, Posterior):
     """The parts' parameters are independent a posteriori."""
 
-    def predictive(self) -> Product:
-        return Product(self.kinds, {kind: _predictive(part) for kind, part in self.parts.items()})
+    @property
+    def has_draws(self) -> bool:
+        return any(part.has_draws for part in self.parts.values())
 
-    def at_mean(self) -> Product:
-        return Product(self.kinds, {kind: part.at_mean() for kind, part in self.parts.items()})
+    def predictive(self) -> ProductDensities:
+        return ProductDensities(self.kinds, self._each(lambda part: part.predictive()))
+
+    def at_mean(self) -> ProductDensities:
+        return ProductDensities(self.kinds, self._each(lambda part: part.at_mean()))
+
+    def sampled(self, n: int, rng: np.random.Generator) -> "ProductDraws":
+        return ProductDraws(self.kinds, self._each(lambda part: part.sampled(n, rng)))
+
+    def quantiles(self, levels: Array) -> dict[str, Array]:
+        return {k: v for part in self.parts.values() for k, v in part.quantiles(levels).items()}
 
     def conditioned(self, n_draws: int, seed: int) -> LogDensityDraws:
         # The first part keeps the seed: on normal columns alone, the draws are the normal model's.
@@ -86,20 +113,11 @@ class ProductPosterior(Parts):
 
         return log_density_draws
 
-
-@dataclass(frozen=True, eq=False)
-class WeightedProductPosterior(ProductPosterior):
-    """The same, where some parts are draws from NUTS."""
-
-    def blocks(self, n_rows: int) -> list[slice]:
-        sampled = (part for part in self.parts.values() if isinstance(part, SampledPosterior))
-        return next(sampled).blocks(n_rows)
-
     def effective_draws(self, X: Array, class_prior: Array) -> Array:
-        log_densities = [_predictive(part).log_density(columns) for part, columns in self.split(X)]
+        log_densities = [part.predictive().log_density(columns) for part, columns in self.split(X)]
         counts = []
         for i, (part, columns) in enumerate(self.split(X)):
-            if isinstance(part, SampledPosterior):
+            if part.has_draws:
                 # To one part, the evidence of the others is a class prior that differs by row.
                 others = sum(log_densities[:i] + log_densities[i + 1 :], 0 * log_densities[i])
                 counts.append(part.effective_draws(columns, posterior(others, class_prior)))
@@ -114,6 +132,9 @@ class ProductDraws(Parts, SampledPosterior):
     def n_draws(self) -> int:
         return next(iter(self.parts.values())).n_draws
 
+    def at_mean(self) -> ProductDensities:
+        return ProductDensities(self.kinds, self._each(lambda part: part.at_mean()))
+
     def factors(self, X: Array) -> Iterator[Array]:
         for part, columns in self.split(X):
             yield from part.factors(columns)
@@ -127,8 +148,3 @@ class ProductDraws(Parts, SampledPosterior):
             for kind, part in self.parts.items()
             for name, (dims, values) in part.variables().items()
         }
-
-
-def _predictive(part: Any) -> ClassDensities:
-    """Draws are their own predictive, unless they know a cheaper form of it."""
-    return part.predictive() if hasattr(part, "predictive") else part

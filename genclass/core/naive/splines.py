@@ -8,11 +8,12 @@ Beyond the last nodes it falls as a power of the distance. So Z has a closed for
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from genclass.core.bayes.sampled import SampledPosterior, Variable, log_mean_exp
-from genclass.core.densities import ClassDensities
+from genclass.core.densities import ClassDensities, Form
 from genclass.core.rows import Array
 
 N_NODES, N_WAVES = 40, 14
@@ -67,6 +68,9 @@ class LogSplines(ClassDensities):
                 values = np.interp(x, nodes, heights) - _beyond(nodes, x) @ falls[k, j]
                 result[k] += np.where(np.isnan(x), 0, values)
         return result.T
+
+    def form(self, n_features: int) -> Form:
+        return Form(("kernel",) * n_features, "diagonal")
 
     def marginal(self, columns: Array) -> "LogSplines":
         return LogSplines(self.nodes[:, columns], self.heights[:, columns])
@@ -149,6 +153,12 @@ class SplineDraws(SampledPosterior):
             "weight": ((*dims, "wave"), self.coefficients[..., 2:]),
         }
         return {name: (dims, np.moveaxis(v, 2, 0)) for name, (dims, v) in variables.items()}
+
+    def parameters(self) -> dict[str, Any]:
+        return {"roughness": self.roughness.mean(axis=-1)}
+
+    def quantiles(self, levels: Array) -> dict[str, Array]:
+        return {}  # its parameters mean little one by one
 
     def at_mean(self) -> LogSplines:
         heights = np.matvec(design(self.z), self.coefficients.mean(axis=2))

@@ -20,14 +20,14 @@ class TalliedMoments(Moments):
     """Tallies merge as moments do, so every kind of column can be learnt batch by batch."""
 
     kinds: tuple[str, ...]
-    tallies: tuple[tuple[Tally, ...], ...]  # by column, then class; none for a normal column
+    tallies: tuple[tuple[Tally, ...], ...]  # by column, then class; none where moments suffice
 
     @classmethod
     def of_rows(cls, rows: Rows, kinds: tuple[str, ...]) -> "TalliedMoments":
         members = [np.flatnonzero(rows.codes == code) for code in range(rows.n_classes)]
 
         def tally(j: int) -> tuple[Tally, ...]:
-            if kinds[j] == "normal":
+            if kinds[j] == "normal" or (kinds[j] == "numeric" and not _is_binary(rows.X[:, j])):
                 return ()
             x, weights = np.ascontiguousarray(rows.X[:, j], dtype=float), rows.weights
             return tuple(Tally.of(x[m], None if weights is None else weights[m]) for m in members)
@@ -39,7 +39,7 @@ class TalliedMoments(Moments):
     def merge(self, other: Moments) -> "TalliedMoments":
         assert isinstance(other, TalliedMoments)
         tallies = tuple(
-            tuple(map(Tally.merged, zip(mine, theirs, strict=True)))
+            tuple(map(Tally.merged, zip(mine, theirs, strict=True))) if mine and theirs else ()
             for mine, theirs in zip(self.tallies, other.tallies, strict=True)
         )
         return _tallied(super().merge(other), self.kinds, tallies)
@@ -52,15 +52,17 @@ class TalliedMoments(Moments):
         source, empty = {code: k for k, code in enumerate(codes)}, Tally.of(np.empty(0))
         tallies = tuple(
             tuple(column[source[k]] if k in source else empty for k in range(n_classes))
-            if kind != "normal"
+            if column or (len(codes) == 0 and kind != "normal")
             else ()
             for kind, column in zip(self.kinds, self.tallies, strict=True)
         )
         return _tallied(super().among(codes, n_classes), self.kinds, tallies)
 
-    def by_kind(self) -> dict[str, "TalliedMoments"]:
-        present = (kind for kind in KINDS if kind in self.kinds)
-        return {kind: self.select(columns_of(kind, self.kinds)) for kind in present}
+    @property
+    def settled_kinds(self) -> tuple[str, ...]:
+        """A "numeric" column is tallied, and categorical, as long as it has held only 0 and 1."""
+        pairs = zip(self.kinds, self.tallies, strict=True)
+        return tuple(k if k != "numeric" else "categorical" if t else "normal" for k, t in pairs)
 
     def levels(self, column: int) -> Array:
         """The positions of the levels that occur in a categorical column."""
@@ -95,6 +97,11 @@ class TalliedMoments(Moments):
 
 def columns_of(kind: str, kinds: tuple[str, ...]) -> Array:
     return np.flatnonzero(np.array(kinds) == kind)
+
+
+def _is_binary(x: Array) -> bool:
+    # The first few values settle it for most columns.
+    return all(((part == 0) | (part == 1) | np.isnan(part)).all() for part in (x[:32], x))
 
 
 def _tallied(

@@ -1,0 +1,161 @@
+"""What every classifier derives from its probabilities and, if it has them, their draws."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+
+from genclass.core.bayes.intervals import check_prob
+from genclass.core.errors import listed
+from genclass.core.resources import require_memory
+from genclass.core.rows import Array
+from genclass.tables.labels import ClassPrior, labels_per_row
+from genclass.tables.schema import Table, row_names
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+type Seed = int | np.random.Generator | np.random.RandomState | None
+
+
+def _has_intervals(classifier: "Classifier") -> bool:
+    return classifier.has_intervals
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """A scikit-learn classifier that takes missing values, and other class shares at prediction."""
+
+    classes_: Array
+    class_prior_: Array
+    chains: int
+    draws: int
+
+    # What a subclass defines
+
+    @property
+    def has_intervals(self) -> bool:
+        return False
+
+    def predict_log_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
+        raise NotImplementedError
+
+    def labels_of(self, X: Table, y: Any = None) -> Any:
+        """y if it is given, else the column of X that the formula names."""
+        raise NotImplementedError
+
+    def probability_draws(self, X: Table, class_prior: ClassPrior = None) -> tuple[Any, Any]:
+        """If it `has_intervals`: a source like `ProbabilityDraws`, and the rows for it."""
+        raise NotImplementedError
+
+    def effective_draws(self, source: Any, rows: Any) -> dict[str, Array]:
+        """How many of the draws count for each row, where that may be fewer than all."""
+        return {}
+
+    # What follows
+
+    def predict_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
+        """p(k | x), of shape (n, K). Missing features are integrated out.
+
+        `class_prior` replaces p(y), for a population with other class shares.
+        """
+        return np.exp(self.predict_log_proba(X, class_prior=class_prior))
+
+    def predict(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
+        """The most probable class of each row."""
+        best = self.predict_proba(X, class_prior=class_prior).argmax(axis=1)
+        return self.classes_[best]
+
+    def decision_function(self, X: Table) -> Array:
+        """log p(k | x) less its mean over the classes, (n, K); for two classes, the log odds (n,).
+
+        With more than two classes, a linear plug-in gives ``X @ coef_.T + intercept_``.
+        """
+        scores = self.predict_log_proba(X)
+        if len(self.classes_) == 2:
+            return scores[:, 1] - scores[:, 0]
+        return centred(scores)
+
+    def score(self, X: Table, y: Any = None, sample_weight: Any = None) -> float:
+        """The share of rows that are classified correctly."""
+        predicted = np.asarray(self.predict(X))
+        labels, codes = labels_per_row(self.labels_of(X, y), len(predicted))
+        known = self.classes_.tolist()
+        if {isinstance(v, str) for v in labels.tolist()}.isdisjoint(
+            isinstance(v, str) for v in known
+        ):
+            raise ValueError(
+                f"y holds {listed(labels.tolist())}, but the classes are {listed(known)}. Give the "
+                "labels as they were in training."
+            )
+        return float(np.average(predicted == labels[codes], weights=sample_weight))
+
+    @available_if(_has_intervals)
+    def predict_uncertainty(
+        self, X: Table, prob: float = 0.9, *, class_prior: ClassPrior = None
+    ) -> "xr.Dataset":
+        """An interval on every class probability, given the training rows and the new x.
+
+        Returns
+        -------
+        xarray.Dataset
+            Over (row, label): `probability`, which is `predict_proba`, and the equal-tailed bounds
+            `lower` and `upper`. Over row: the entropy of the probabilities in nats, split into
+            `epistemic`, which more training rows would remove, and `aleatoric`, which they would
+            not; `stability`, the chance that the true model chooses the predicted class; and,
+            if the posterior is held as draws, `effective_draws`.
+
+        Examples
+        --------
+        >>> import genclass as gc
+        >>> data = gc.datasets.two_normals()
+        >>> model = gc.BayesianLDA(random_state=0).fit(data[["x"]], data["class"])
+        >>> result = model.predict_uncertainty([[0.0]]).isel(row=0, label=0)
+        >>> [round(result[name].item(), 1) for name in ("lower", "probability", "upper")]
+        [0.5, 0.7, 0.9]
+        """
+        import xarray as xr
+
+        check_prob(prob)
+        source, rows = self.probability_draws(X, class_prior)
+        summary = source.summary(rows, prob) | self.effective_draws(source, rows)
+        variables = {name: (("row", "label")[: v.ndim], v) for name, v in summary.items()}
+        coords = {"row": row_names(X, len(rows)), "label": self.classes_}
+        return xr.Dataset(variables, coords, {"prob": prob})
+
+    @available_if(_has_intervals)
+    def predict_proba_draws(self, X: Table, *, class_prior: ClassPrior = None) -> "xr.DataArray":
+        """Draws of p(k | x, θ) over (chain, draw, row, label), whose mean is `predict_proba`.
+
+        Each row's draws are conditioned on that row, so one draw is not one θ across rows.
+        """
+        import xarray as xr
+
+        source, rows = self.probability_draws(X, class_prior)
+        require_memory(
+            2 * source.n_draws * len(rows) * len(self.classes_),
+            f"{source.n_draws:,} draws for each of {len(rows):,} rows",
+            "Use predict_uncertainty, which keeps only their summaries, or fewer rows at a time.",
+        )
+        values = source.draws(rows).reshape(self.chains, self.draws, len(rows), -1)
+        self.effective_draws(source, rows)
+        coords = {
+            "chain": np.arange(self.chains),
+            "draw": np.arange(self.draws),
+            "row": row_names(X, len(rows)),
+            "label": self.classes_,
+        }
+        return xr.DataArray(values, coords, tuple(coords), name="probability")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def centred(scores: Array) -> Array:
+    """Less their mean over the classes that are possible, which lie along the last axis."""
+    possible = np.isfinite(scores)
+    total = np.where(possible, scores, 0).sum(axis=-1, keepdims=True)
+    return scores - total / possible.sum(axis=-1, keepdims=True)

@@ -1,0 +1,85 @@
+"""A prior's frames, series and dicts, put in the order of the classes and the features."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genclass.core.bayes.earlier import Earlier
+from genclass.core.bayes.lkj import LKJPrior
+from genclass.core.bayes.priors import ConjugatePrior
+from genclass.core.errors import listed
+from genclass.core.rows import Array
+
+_PER_CLASS = ("concentration", "mean_strength", "covariance_strength")
+
+
+def by_position(prior: Any, labels: Sequence[Any], features: tuple[str, ...]) -> Any:
+    if isinstance(prior, Earlier):
+        return prior.on(features)
+    if not isinstance(prior, ConjugatePrior | LKJPrior):
+        return prior
+    names = (field.name for field in fields(prior))
+    return replace(prior, **{n: _part(n, getattr(prior, n), labels, features) for n in names})
+
+
+def _part(name: str, value: Any, labels: Sequence[Any], features: Sequence[str]) -> Any:
+    value = value.to_pandas() if hasattr(value, "to_pandas") else value
+    if isinstance(value, pd.DataFrame):
+        columns = _order(name, value.columns, features)
+        is_matrix = name == "covariance" and _mostly(value.index, features, labels)
+        rows = _order(name, value.index, features if is_matrix else labels)
+        table = value.to_numpy()[np.ix_(rows, columns)]
+        return table[:, None] if name == "covariance" and not is_matrix else table
+    if not isinstance(value, Mapping | pd.Series):
+        return value
+    keys, values = zip(*value.items(), strict=True) if len(value) else ((), ())
+    index = value.index if isinstance(value, pd.Series) else pd.Index(keys)
+    if name not in _PER_CLASS and _mostly(index, features, labels):
+        return np.array(values)[_order(name, index, features)]
+    parts = [_part(name, values[k], labels, features) for k in _order(name, index, labels)]
+    if name in _PER_CLASS:
+        return parts
+    return _covariances(parts, len(features)) if name == "covariance" else _means(parts, features)
+
+
+def _means(parts: list[Any], features: Sequence[str]) -> list[Array]:
+    return [np.full(len(features), part) if np.ndim(part) == 0 else part for part in parts]
+
+
+def _covariances(parts: list[Any], d: int) -> list[Array]:
+    """One for each class: (d, d), or (1, d) if all are diagonal."""
+    if all(np.ndim(part) < 2 for part in parts):
+        return [
+            np.full((1, d), part) if np.ndim(part) == 0 else np.atleast_2d(part) for part in parts
+        ]
+    return [part if np.ndim(part) == 2 else np.eye(d) * part for part in parts]
+
+
+def _mostly(index: pd.Index, first: Sequence[Any], second: Sequence[Any]) -> bool:
+    """Whether the index names the first things rather than the second."""
+    if isinstance(index, pd.RangeIndex) and index.equals(pd.RangeIndex(len(first))):
+        return True
+    given = set(map(str, index))
+    return len(given & set(map(str, first))) / len(first) >= len(
+        given & set(map(str, second))
+    ) / len(second)
+
+
+def _order(name: str, index: pd.Index, wanted: Sequence[Any]) -> list[int]:
+    """Where each wanted name stands. Only pandas' own numbering means by position."""
+    places = {key: i for i, key in enumerate(index)} | {str(key): i for i, key in enumerate(index)}
+    if absent := [key for key in wanted if key not in places]:
+        if index.equals(pd.RangeIndex(len(index))) or list(wanted) == _unnamed(len(index)):
+            return list(range(len(index)))
+        raise ValueError(
+            f"The prior's {name} has no entry for {listed(absent)}, only for {listed(index)}. Name "
+            "every class and feature as the data do, or give a plain array."
+        )
+    return [places[key] for key in wanted]
+
+
+def _unnamed(n_features: int) -> list[str]:
+    return [f"x{j}" for j in range(n_features)]

@@ -1,0 +1,45 @@
+"""An exact posterior, with all that it takes to be the prior of the next study."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.columns import Columns
+from genclass.core.errors import listed
+from genclass.core.moments import per_column
+from genclass.core.rows import Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Earlier(NormalInverseWishart):
+    concentration: Array | None  # the Dirichlet posterior of p(y), unless that was fixed
+    labels: tuple[Any, ...]
+    features: tuple[str, ...]
+    columns: Columns
+
+    def on(self, features: tuple[str, ...]) -> "Earlier":
+        """For a table with the same features, in any order."""
+        if features == self.features:
+            return self
+        if differing := set(features) ^ set(self.features):
+            raise ValueError(
+                "The prior is the posterior of a study with other features: only one of the two "
+                f"has {listed(sorted(differing))}. Give the same columns, with NaN where unknown."
+            )
+        old = np.array([self.features.index(name) for name in features])
+        kept = np.flatnonzero(np.isin(old, self.columns.kept))
+        order = self.columns.kept.searchsorted(old[kept])
+        return replace(
+            self,
+            mean=self.mean[:, order],
+            mean_strength=per_column(self.mean_strength, order),
+            scale=tuple(matrix.select(order) for matrix in self.scale),
+            strength=per_column(self.strength, order),
+            features=features,
+            columns=Columns(kept, self.columns.centre[old]),
+        )
+
+    def __repr__(self) -> str:
+        return f"<the posterior of {len(self.labels)} classes on {len(self.features)} features>"

@@ -1,0 +1,1 @@
+"""The statistical models: frozen values that fit arrays, and know no tables or labels."""

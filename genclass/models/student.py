@@ -1,0 +1,96 @@
+"""Multivariate t classes, which outliers hardly move, in both forms."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from genclass.core.bayes.completed import LIKELY_DOF, Completed
+from genclass.core.bayes.priors import ReferencePrior
+from genclass.core.errors import among
+from genclass.core.plug_in.em import columns_in_use
+from genclass.core.plug_in.student_em import fit_student, tempered
+from genclass.core.rows import Array, Rows
+from genclass.core.structure import Structure
+from genclass.models.checks import check_ddof
+from genclass.models.elliptical import BayesianElliptical
+from genclass.models.fit import Fit
+from genclass.models.model import Model, Options, as_finite_floats
+
+
+@dataclass(frozen=True)
+class StudentModel(Model):
+    """x | k ~ t_ν(μ_k, Σ_k) by maximum likelihood, with ν = `dof` or estimated."""
+
+    structure: Structure
+    dof: float | None = None
+    ddof: float = 1
+
+    def check(self) -> None:
+        check_ddof(self.ddof)
+        if not (self.dof is None or (isinstance(self.dof, Real) and 0 < float(self.dof) < np.inf)):
+            raise ValueError(f"dof must be None or a finite positive number, not {self.dof!r}.")
+        if not isinstance(pooled := self.structure.pooled, bool | np.bool_):
+            raise ValueError(f"pooled must be True or False, not {pooled!r}.")
+
+    def fit(self, rows: Rows, options: Options) -> Fit:
+        rows = as_finite_floats(rows)
+        columns = columns_in_use(tempered(rows), independent=True)
+        with among(columns.kept):
+            pooled = bool(self.structure.pooled)
+            return Fit(fit_student(rows.on(columns.kept), pooled, self.ddof, self.dof), columns)
+
+
+@dataclass(frozen=True)
+class BayesianStudent(BayesianElliptical):
+    """The same, with priors on μ_k, Σ_k and, unless it is given, ν."""
+
+    dof: float | None = None
+
+    def check(self) -> None:
+        StudentModel(self.structure, self.dof).check()
+        if isinstance(self.prior, ReferencePrior):
+            raise ValueError(
+                "Under ReferencePrior, tied values can make the posterior of Student classes "
+                "improper. Use the default prior, ConjugatePrior or LKJPrior."
+            )
+        super().check()
+
+    @property
+    def why_not_exact(self) -> str:
+        return "BayesianStudentDA"
+
+    def completed(self, rows: Rows) -> Completed:
+        dof = LIKELY_DOF if self.dof is None else np.array([self.dof], float)
+        return Completed.of(rows, self.structure, dof)
+
+    def fit(self, rows: Rows, options: Options) -> Fit:
+        from genclass.mcmc.likelihoods import student
+
+        rows = as_finite_floats(rows)
+        # A redundant column would put every row at distance zero in one direction, and so lower ν.
+        columns = columns_in_use(tempered(rows), independent=True)
+        with among(columns.kept):
+            completed = self.completed(rows := rows.on(columns.kept))
+            prior = self.choose_prior(completed.for_prior(), columns)
+            likelihood = [student(rows, self.dof)]
+            fit = self.by_nuts(prior, completed.moments(), likelihood, columns, options)
+        draws: Any = fit.posterior
+        dof = (
+            draws.others["dof"][1] if self.dof is None else np.full(draws.n_draws, self.dof, float)
+        )
+        return Fit.bayesian(columns, *prior, replace(draws, dof=dof), fit.run)
+
+    def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
+        from genclass.core.bayes.log_prior import log_dof_prior
+
+        terms = super().log_prior(fit, draws, options)
+        return terms | {"dof": log_dof_prior(draws.dof)} if self.dof is None else terms
+
+    def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
+        from genclass.mcmc.generative import observe, priors
+        from genclass.mcmc.likelihoods import dof_prior
+
+        dof = dof_prior() if self.dof is None else float(self.dof)
+        observe(*priors(fit.distribution, self.structure), fit.in_use(rows), self.structure, dof)

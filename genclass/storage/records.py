@@ -1,0 +1,127 @@
+"""How the file names the parts of a fitted model.
+
+Each record has a tag and a list of fields, which never change once released. The classes behind
+them may be moved or renamed freely; so may a field, written here as ``stored:attribute``. A field
+with a default may be added, since older files then get that default.
+"""
+
+import sys
+from dataclasses import fields, is_dataclass
+from typing import Any, NamedTuple
+
+from genclass.classifiers import catalogue
+from genclass.classifiers.bayes_rule import BayesRule
+from genclass.core import columns, elliptical, known, matrices, moments, stacking, structure
+from genclass.core.bayes import (
+    conjugate,
+    convergence,
+    earlier,
+    elliptical_draws,
+    hierarchy,
+    lkj,
+    priors,
+)
+from genclass.core.naive import (
+    discrete,
+    discrete_draws,
+    discrete_posteriors,
+    kernels,
+    product,
+    spline_fit,
+    splines,
+    tallied,
+    tally,
+)
+from genclass.ensembles.stack import Stack
+from genclass.models.fit import Fit
+from genclass.tables import formulas, schema, transforms
+
+
+class Record(NamedTuple):
+    cls: type
+    fields: str
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        """By their stored names."""
+        return {field.split(":")[0]: field.split(":")[-1] for field in self.fields.split()}
+
+
+_MOMENTS = "structure count cells mean scatter squares"
+_CONJUGATE = "structure mean mean_strength scale strength"
+
+RECORDS = {
+    # The table
+    "schema": Record(schema.Schema, "features named levels numbered"),
+    "design": Record(
+        formulas.Design, "response variables factors widths schema products dummies unused"
+    ),
+    "transform": Record(transforms.Transform, "code columns state"),
+    "columns": Record(columns.Columns, "kept centre loadings"),
+    # The fit
+    "fit": Record(
+        Fit, "densities columns moments chosen count unreduced prior distribution posterior run"
+    ),
+    "run": Record(convergence.Convergence, "r_hat ess divergences seconds stats method"),
+    "blend": Record(stacking.Blend, "shares temperatures weights temperature"),
+    "structure": Record(structure.Structure, "pooled shape"),
+    "moments": Record(moments.Moments, _MOMENTS),
+    "moments.tallied": Record(tallied.TalliedMoments, f"{_MOMENTS} kinds tallies"),
+    "tally": Record(tally.Tally, "values counts"),
+    "matrix.diagonal": Record(matrices.Diagonal, "values"),
+    "matrix.dense": Record(matrices.Dense, "values"),
+    "matrix.low_rank": Record(matrices.LowRank, "base factor"),
+    # Class densities
+    "density.normal": Record(elliptical.Normal, "means matrices"),
+    "density.student": Record(elliptical.Student, "means matrices dof spread"),
+    "density.students": Record(elliptical.IndependentStudent, "means squared_scales dof"),
+    "density.categorical": Record(discrete.Categorical, "tables"),
+    "density.poisson": Record(discrete.Poisson, "rates"),
+    "density.negative_binomial": Record(discrete.NegativeBinomial, "events exposure"),
+    "density.kernels": Record(kernels.KernelDensities, "tallies bandwidths"),
+    "density.log_splines": Record(splines.LogSplines, "nodes heights"),
+    "density.product": Record(product.ProductDensities, "kinds parts"),
+    "density.known": Record(known.Known, "factors columns"),
+    "density.known.factor": Record(known.Distribution, "distribution width is_joint"),
+    # Priors as users state them
+    "prior.conjugate": Record(
+        priors.ConjugatePrior, "mean mean_strength covariance covariance_strength concentration"
+    ),
+    "prior.reference": Record(priors.ReferencePrior, ""),
+    "prior.lkj": Record(lkj.LKJPrior, "eta mean mean_sd scale scale_shape concentration"),
+    "prior.earlier": Record(earlier.Earlier, f"{_CONJUGATE} concentration labels features columns"),
+    # Distributions of the parameters
+    "normal_inverse_wishart": Record(conjugate.NormalInverseWishart, _CONJUGATE),
+    "lkj": Record(lkj.LKJ, "eta mean mean_sd scale scale_shape"),
+    "hierarchy": Record(hierarchy.Hierarchy, "mean mean_strength target median_strength"),
+    "dirichlet": Record(discrete_posteriors.Dirichlet, "concentrations"),
+    "gamma": Record(discrete_posteriors.Gamma, "events exposure"),
+    "splines": Record(spline_fit.SplinePrior, "normal roughness rounding origin unit z"),
+    "product": Record(product.ProductPosterior, "kinds parts"),
+    "draws.elliptical": Record(
+        elliptical_draws.EllipticalDraws, "structure means covariances dof others tied"
+    ),
+    "draws.categorical": Record(discrete_draws.CategoricalDraws, "log_tables"),
+    "draws.poisson": Record(discrete_draws.PoissonDraws, "rates"),
+    "draws.splines": Record(splines.SplineDraws, "origin unit z coefficients roughness"),
+}
+
+
+def classifiers() -> dict[str, type]:
+    """By their public names."""
+    return {cls.__name__: cls for cls in (*catalogue.classifiers().values(), BayesRule, Stack)}
+
+
+def records() -> dict[str, Record]:
+    """`RECORDS`, and by their names the frozen dataclasses that a classifier's own file defines."""
+    own: list[Any] = [
+        value
+        for module in {cls.__module__ for cls in classifiers().values()}
+        for value in vars(sys.modules[module]).values()
+        if isinstance(value, type) and value.__module__ == module and is_dataclass(value)
+    ]
+    return {
+        cls.__name__: Record(cls, " ".join(field.name for field in fields(cls) if field.init))
+        for cls in own
+        if cls.__dataclass_params__.frozen
+    } | RECORDS
