@@ -7,6 +7,7 @@ import pytest
 from sklearn.base import clone
 
 import genclass as gc
+from genclass.classifiers.naive import NaiveBayes
 from tests.tables import arrays, exact_classifiers, load
 
 MODELS = exact_classifiers()
@@ -163,7 +164,11 @@ def test_class_priors(model):
     np.testing.assert_allclose(result.sum(axis=1), 1)
 
 
-@where(lambda model: "class_prior" in model.get_params() and hasattr(type(model), "covariance_"))
+@where(
+    lambda model: (
+        "class_prior" in model.get_params() and not isinstance(model, NaiveBayes | gc.Stack)
+    )
+)
 def test_the_class_prior_leaves_the_covariance_alone(model):
     skewed = clone(model).set_params(class_prior=[0.8, 0.1, 0.1]).fit(X, y)
     np.testing.assert_allclose(skewed.covariance_, clone(model).fit(X, y).covariance_)

@@ -53,7 +53,7 @@ def test_discriminants_are_those_of_the_model():
     ax = gc.plot_discriminants(model, TWO["x"])
     for k, line in enumerate(marks(ax, "curve")):
         x, score = line.get_data()
-        assert score == pytest.approx(model.coef_[k] * x + model.intercept_[k])
+        assert score == pytest.approx(model.weights_[k] * x + model.constants_[k])
     assert cuts(ax) == pytest.approx([0.3411], abs=1e-4)
 
 
@@ -228,6 +228,7 @@ def test_the_map_is_that_of_predict_uncertainty(kind):
 
 def test_the_map_is_hatched_where_few_draws_count():
     model = gc.BayesianMixedNB(chains=1, draws=200, random_state=0).fit(X[:100:4], y[:100:4])
+    model.fit_ = replace(model.fit_, posterior=model.sampled())  # as after NUTS
     wide = X[:100].assign(**{"Petal.Width": X["Petal.Width"] * 4})
     ax = gc.plot_uncertainty(model, wide, y[:100], features=PETALS)
     (outline,) = marks(ax, "rough")[0].get_paths()

@@ -28,7 +28,7 @@ from genclass.core.rule import Rule, require_finite
 from genclass.models.fit import Fit
 from genclass.models.model import Estimated, Model, MomentModel, Options
 from genclass.tables.formula_terms import parse
-from genclass.tables.formulas import Design
+from genclass.tables.formulas import Design, input_levels
 from genclass.tables.labels import (
     ClassPrior,
     checked_class_prior,
@@ -369,6 +369,11 @@ class GenerativeClassifier(Classifier):
     @property
     def features_(self) -> tuple[str, ...]:
         return self.schema_.features
+
+    @property
+    def levels_(self) -> dict[str, list[Any]]:
+        """The levels of each categorical column of the training table."""
+        return input_levels(self.schema_, self.design_)
 
     # Predicting
 

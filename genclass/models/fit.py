@@ -12,6 +12,7 @@ from genclass.core.elliptical import Normal
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule
+from genclass.core.typicality import Calibration
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Fit:
     distribution: Any = None  # the same prior as a distribution
     posterior: Posterior | None = None
     run: Convergence | None = None  # if a sampler ran
+    calibration: Calibration | None = None  # of typicality, from held-out rows
 
     @classmethod
     def bayesian(

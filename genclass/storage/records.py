@@ -11,7 +11,16 @@ from typing import Any, NamedTuple
 
 from genclass.classifiers import catalogue
 from genclass.classifiers.bayes_rule import BayesRule
-from genclass.core import columns, elliptical, known, matrices, moments, stacking, structure
+from genclass.core import (
+    columns,
+    elliptical,
+    known,
+    matrices,
+    moments,
+    stacking,
+    structure,
+    typicality,
+)
 from genclass.core.bayes import (
     conjugate,
     convergence,
@@ -60,9 +69,12 @@ RECORDS = {
     "columns": Record(columns.Columns, "kept centre loadings"),
     # The fit
     "fit": Record(
-        Fit, "densities columns moments chosen count unreduced prior distribution posterior run"
+        Fit,
+        "densities columns moments chosen count unreduced calibration "
+        "prior distribution posterior run",
     ),
     "run": Record(convergence.Convergence, "r_hat ess divergences seconds stats method"),
+    "calibration": Record(typicality.Calibration, "scores quantiles n_observed"),
     "blend": Record(stacking.Blend, "shares temperatures weights temperature"),
     "structure": Record(structure.Structure, "pooled shape"),
     "moments": Record(moments.Moments, _MOMENTS),
