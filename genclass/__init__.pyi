@@ -35,6 +35,7 @@ from .findings.decisions import decide as decide
 from .findings.decisions import estimate_class_prior as estimate_class_prior
 from .findings.decisions import typicality as typicality
 from .findings.evidence import log_likelihood_ratio as log_likelihood_ratio
+from .findings.operating_points import operating_points as operating_points
 from .plots.bayes import plot_plug_in_and_bayes as plot_plug_in_and_bayes
 from .plots.bayes import plot_posterior_boundaries as plot_posterior_boundaries
 from .plots.bayes import plot_uncertainty as plot_uncertainty
@@ -51,6 +52,7 @@ from .plots.posterior import plot_posterior as plot_posterior
 from .plots.predictions import plot_confusion as plot_confusion
 from .plots.predictions import plot_probabilities as plot_probabilities
 from .plots.predictions import plot_reliability as plot_reliability
+from .plots.predictions import plot_roc as plot_roc
 from .plots.regions import plot_pairs as plot_pairs
 from .plots.regions import plot_regions as plot_regions
 from .report import write_report as write_report

@@ -3,12 +3,15 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn import metrics
-from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, cross_val_predict
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, RepeatedKFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import genclass as gc
-from genclass.comparing import logistic
+from genclass.comparing.logistic import Logistic
 from genclass.comparing.scores import calibration_range, scores
 from tests.tables import arrays, load
 
@@ -93,9 +96,20 @@ def test_a_prior_that_fights_the_data_loses():
 def test_other_classifiers_join_and_the_table_says_how():
     models = {"knn": KNeighborsClassifier(1), "svc": SVC(), "lda": gc.LDA()}
     result = gc.compare(IRIS.iloc[::2], models=models, formula="Species ~ .")
-    assert result.table["scored_by"].tolist() == ["LOO", "LOO by refits", ""]
+    assert result.table["scored_by"].tolist()[:2] == ["LOO", "LOO by refits"]
     assert "probability 0" in result.table.loc["knn", "note"]
-    assert "predict_proba" in result.failures["svc"]
+
+
+def test_a_classifier_without_probabilities_is_scored_by_its_errors():
+    folds = KFold(5, shuffle=True, random_state=0)
+    result = gc.compare(X, y, {"svc": SVC(), "lda": gc.LDA()}, cv=folds)
+    predicted = cross_val_predict(SVC(), X, y, cv=folds)
+    assert result.table.loc["svc", "error"] == pytest.approx(np.mean(predicted != y))
+    assert result.table.loc["svc", ["elpd", "brier", "auc", "weight"]].isna().all()
+    assert result.pointwise["probability"].sel(model="svc").isnull().all()
+    expected = metrics.recall_score(y, predicted, average=None)
+    np.testing.assert_allclose(result.recall.loc["svc"], expected)
+    assert gc.compare(X[::5], y[::5], {"svc": SVC()}).conclusion.startswith("svc has the lowest")
 
 
 def test_the_labels_never_reach_a_model_without_a_formula():
@@ -123,9 +137,10 @@ def test_one_split_scores_its_test_rows_only():
 
 
 @pytest.mark.parametrize("cv", [None, 4, GroupKFold(3)])
-def test_groups_stop_copies_from_helping(cv):
+def test_groups_stop_repeated_measurements_from_helping(cv):
     rng, groups = np.random.default_rng(0), np.repeat(range(30), 6)
     features, labels = rng.normal(size=(30, 25))[groups], groups % 2
+    features += 0.01 * rng.normal(size=features.shape)
     apart = gc.compare(features, labels, ["bayesian-lda"], groups=groups, cv=cv, random_state=0)
     assert gc.compare(features, labels, ["bayesian-lda"]).table["error"].item() < 0.1
     assert apart.table["error"].item() > 0.25
@@ -182,10 +197,7 @@ def test_text_and_holes_need_no_preparation():
     assert {"mixed-nb", "bayesian-mixed-nb", "logistic"} <= set(
         result.table.dropna(subset="elpd").index
     )
-    assert "values are missing" in result.skipped["bayesian-lda"]
-    assert "cv=10" in result.skipped["lda"]
     assert "stack" in result.table.index
-    assert "did not take part" in result.conclusion
 
 
 def test_the_bayesian_forms_take_part_on_wide_data():
@@ -204,7 +216,7 @@ def test_likely_slips_are_warned_about():
 def test_a_model_that_is_worse_than_guessing_is_named():
     features = np.random.default_rng(0).normal(size=(24, 18))
     notes = gc.compare(features, np.arange(24) % 2, ["lda", "bayesian-lda"]).notes
-    assert notes[0].endswith("guessing by the class shares: lda.")
+    assert notes[-1].endswith("guessing by the class shares: lda.")
 
 
 def test_a_warning_that_all_models_give_comes_once():
@@ -222,13 +234,34 @@ def test_on_noise_nothing_beats_chance_or_falls_far_below_it():
     assert mean["error"].between(0.38, 0.65).all()
 
 
-@pytest.mark.parametrize("name", ["pima", "penguins"])
-@pytest.mark.parametrize(("penalties", "errors"), [([1.0], 0.1), (logistic._PENALTIES, 0.25)])
-def test_one_newton_step_is_close_to_refits(name, penalties, errors, monkeypatch):
-    monkeypatch.setattr(logistic, "_PENALTIES", np.array(penalties))
+@pytest.mark.parametrize("name", ["pima", "wine", "vowel"])
+def test_logistic_is_scikit_learns_at_its_penalty(name):
     features, labels = (values[::3] for values in arrays(name))
-    refitted = gc.loo(logistic.Logistic(), features, labels)
-    monkeypatch.setattr(logistic, "_FEW_ROWS", 0)
-    stepped = gc.loo(logistic.Logistic(), features, labels)
-    assert stepped.elpd != refitted.elpd
-    assert abs(stepped.elpd - refitted.elpd) < errors * refitted.se
+    ours = Logistic().fit(features, labels)
+    theirs = LogisticRegression(alpha=ours.ridge_.penalty, solver="newton-cholesky", tol=1e-9)
+    expected = make_pipeline(StandardScaler(), theirs).fit(features, labels).predict_proba(features)
+    np.testing.assert_allclose(ours.predict_proba(features), expected, atol=1e-3)
+
+
+def test_logistic_is_scikit_learns_on_wide_data_with_many_classes():
+    features, labels = np.random.default_rng(0).normal(size=(70, 90)), np.arange(70) % 7
+    ours = Logistic().fit(features[:49], labels[:49])
+    theirs = make_pipeline(
+        StandardScaler(), LogisticRegression(alpha=ours.ridge_.penalty, tol=1e-9)
+    )
+    expected = theirs.fit(features[:49], labels[:49]).predict_proba(features)
+    np.testing.assert_allclose(ours.predict_proba(features), expected, atol=5e-3)
+
+
+@pytest.mark.parametrize("name", ["pima", "penguins", "wine"])
+def test_one_newton_step_is_close_to_refits(name):
+    features, labels = (values[::3] for values in arrays(name))
+    codes, rows = np.unique(labels, return_inverse=True)[1], np.arange(len(labels))
+    refitted = cross_val_predict(
+        Logistic(), features, codes, cv=LeaveOneOut(), method="predict_proba"
+    )
+    count = np.bincount(codes)[codes]
+    refitted[rows, codes] *= count / (count - 1)  # p(y) is held fixed
+    expected = np.log(refitted[rows, codes] / refitted.sum(axis=1)).sum()
+    stepped = gc.loo(Logistic(), features, labels)
+    assert abs(stepped.elpd - expected) < 0.25 * stepped.se

@@ -9,6 +9,7 @@ import pandas as pd
 from genclass.classifiers.catalogue import FAMILIES, classifiers
 from genclass.comparing.logistic import Logistic
 from genclass.core.errors import listed
+from genclass.core.rows import Array
 from genclass.ensembles.stack import Stack
 from genclass.tables.schema import Table, has_factors
 
@@ -35,7 +36,7 @@ def named(name: str) -> Any:
     return known[stem]() if stem == name else known[stem](inference="nuts")
 
 
-def candidates(models: Models, features: Table) -> Candidates:
+def candidates(models: Models, features: Table, codes: Array) -> Candidates:
     """`models` is a dict of estimators, or a list of names and estimators."""
     if models is None or isinstance(models, str) or hasattr(models, "fit"):
         models = ["default" if models is None else models]

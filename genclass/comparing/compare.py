@@ -1,26 +1,27 @@
 """Score many classifiers on the same held-out rows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import has_fit_parameter
 
 from genclass.classifiers.base import Seed
-from genclass.comparing.candidates import Models
+from genclass.comparing import remarks
+from genclass.comparing.candidates import Models, candidates
 from genclass.comparing.comparison import Comparison
-from genclass.comparing.study import Study
-from genclass.comparing.tables import pair_table, pointwise, score_table
+from genclass.comparing.plan import Outcome, Plan
+from genclass.comparing.study import Entry, Study
+from genclass.comparing.tables import Results, twins
 from genclass.core.errors import NotEstimableError
-from genclass.core.rows import Array
-from genclass.evaluation.folds import Folds
-from genclass.evaluation.groups import effective_groups
-from genclass.evaluation.held_out import HeldOut
-from genclass.evaluation.leave_one_out import TooManyRefits, left_out, with_in_sample
-from genclass.evaluation.progress import in_processes
-from genclass.tables.schema import Table
+from genclass.evaluation.folds import FOLDS
+from genclass.evaluation.held_out import HeldOut, has_probabilities
+from genclass.evaluation.progress import in_parallel
+from genclass.tables.schema import Table, as_table
 
-# Unless asked for by name, a model that takes n refits sits out beyond these sizes.
-MOST_REFITS = 400
-MOST_CELLS = 8000
+# A model that would need more refits than this for leave-one-out is scored by folds.
+_MOST_REFITS = 200
+_MOST_REFITS_BY_DEFAULT = 2 * FOLDS
 
 
 def compare(
@@ -31,6 +32,7 @@ def compare(
     formula: str | None = None,
     cv: Any = None,
     groups: Any = None,
+    unlabelled: Table = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
 ) -> Comparison:
@@ -49,8 +51,12 @@ def compare(
     cv : int, splitter or (train, test), optional
         Cross-validate in place of leave-one-out: stratified folds, a scikit-learn splitter, or one
         split of the rows' positions.
-    groups : array of shape (n,), optional
-        Rows of one group are held out together, and count as one in the standard errors.
+    groups : array of shape (n,) or column name, optional
+        Rows of one group are held out together, and count as one in the standard errors. So are
+        copies of a row, without being asked.
+    unlabelled : array or frame, optional
+        Rows without labels. Each model that can learn from them is scored with and without them,
+        and `Comparison.unlabelled` says whether they helped.
     n_jobs : int, optional
         Processes, as in scikit-learn.
     random_state : int, optional
@@ -65,41 +71,37 @@ def compare(
     {'lda': -8.1, 'gaussian-nb': -19.6}
     """
     seed = seed_of(random_state)
-    study = Study.of(X, y, formula, models)
-    groups = None if groups is None else effective_groups(study.features, study.codes, groups)
-    folds = None if cv is None and groups is None else Folds.of(cv, study.codes, groups, seed)
-    chosen, entries = study.entries(models, seed)
-    affordable = min(MOST_REFITS, MOST_CELLS // study.features.shape[1])
-    tasks = [
-        (*entry, study.y, study.classes, folds, affordable if name in chosen.optional else np.inf)
-        for name, entry in entries.items()
-    ]
-    outcomes = dict(zip(entries, in_processes(_score, tasks, n_jobs, "Comparing"), strict=True))
+    study, notes = Study.of(X, y, formula, models, groups), []
+    if cv is None or isinstance(cv, int):  # a split that the caller made counts on every position
+        study, notes = remarks.without_lone_classes(study)
+    plan = Plan.of(study, cv, seed, needs_folds=unlabelled is not None)
+    chosen = candidates(models, study.features, study.codes)
+    entries = study.entries(chosen, seed)
+    helped = {} if unlabelled is None else _add_unlabelled(entries, as_table(unlabelled))
+    outcomes = _outcomes(plan, entries, chosen.optional, n_jobs)
 
-    results = {name: o for name, o in outcomes.items() if isinstance(o, HeldOut)}
+    scored = {name: o for name, o in outcomes.items() if isinstance(o, HeldOut)}
     errors = {name: o for name, o in outcomes.items() if isinstance(o, Exception)}
-    if not results and not any(isinstance(error, NotEstimableError) for error in errors.values()):
+    if not scored and not any(isinstance(error, NotEstimableError) for error in errors.values()):
         raise next(iter(errors.values()))  # the fault is then in the input, not in a model
-    slow = [name for name, error in errors.items() if isinstance(error, TooManyRefits)]
-    failures = {name: str(error) for name, error in errors.items() if name not in slow}
-
-    tested = np.arange(len(study.codes)) if folds is None else folds.tested
-    groups = None if groups is None else np.unique(groups[tested], return_inverse=True)[1]
-    points = pointwise(results, study, tested)
-    fitted = {name: result.model for name, result in results.items()}
-    unfitted = {name: model for name, (model, _) in entries.items()}
+    failures = {name: str(error) for name, error in errors.items()}
+    hard = {name for name in scored if not has_probabilities(entries[name].model)}
+    results = Results(scored, hard, study, plan.tested)
     return Comparison(
-        table=score_table(results, failures, study.codes[tested], groups),
-        pairs=pair_table(points, unfitted, groups),
-        pointwise=points,
+        table=results.table(failures),
+        pairs=results.gains(
+            twins(entries), ("plug_in", "bayesian"), ("plug-in is better", "Bayes is better")
+        ),
+        unlabelled=results.gains(helped, ("without", "with"), ("they hurt", "they help")),
+        pointwise=results.pointwise(),
         failures=failures,
-        skipped=chosen.skipped
-        | dict.fromkeys(slow, "slow to leave out row by row, unlike with cv=10"),
-        method="leave-one-out" if folds is None else folds.method,
+        skipped=chosen.skipped,
+        method=plan.method,
         seed=seed,
+        remarks=[*notes, *remarks.on_copies(study), *remarks.on_missingness(study)],
         study=study,
         entries=entries,
-        fitted={name: model for name, model in fitted.items() if model is not None},
+        fitted={name: result.model for name, result in scored.items() if result.model is not None},
     )
 
 
@@ -110,16 +112,39 @@ def seed_of(random_state: Seed) -> int:
     return int(np.random.default_rng(random_state).integers(2**31))
 
 
-def _score(
-    model: Any, X: Table, y: Array, classes: Array, folds: Folds | None, most_refits: float
-) -> HeldOut | Exception:
-    try:
-        if folds is None:
-            result = with_in_sample(left_out(model, X, y, most_refits), X, y)
-        else:
-            result = folds.held_out(model, X, y, classes)
-    except (ValueError, TypeError, AttributeError, MemoryError, np.linalg.LinAlgError) as error:
-        return error
-    if np.isnan(result.log_proba).any():
-        return ValueError("It gave NaN for some probabilities.")
-    return result
+def _add_unlabelled(entries: dict[str, Entry], unlabelled: Table) -> dict[str, tuple[str, str]]:
+    """Enter each model that takes unlabelled rows a second time, and return the pairs' names."""
+    pairs = {}
+    for name, entry in list(entries.items()):
+        if has_fit_parameter(entry.model, "unlabelled"):
+            entries[both := f"{name} + unlabelled"] = entry._replace(unlabelled=unlabelled)
+            pairs[name] = name, both
+    if not pairs:
+        raise ValueError(
+            "None of these models learns from unlabelled rows. Include a normal or a mixture "
+            "model, such as 'bayesian-lda'."
+        )
+    return pairs
+
+
+def _outcomes(
+    plan: Plan, entries: Mapping[str, Entry], optional: set[str], n_jobs: int | None
+) -> dict[str, Outcome]:
+    def run(plan: Plan, names: list[str]) -> dict[str, Outcome]:
+        tasks = [
+            (name, entries[name], _MOST_REFITS_BY_DEFAULT if name in optional else _MOST_REFITS)
+            for name in names
+        ]
+        return dict(zip(names, in_parallel(plan.outcome, tasks, n_jobs, "Comparing"), strict=True))
+
+    outcomes = run(plan, list(entries))
+    # Folds train on fewer rows than leave-one-out does, so twins must be held out alike.
+    methods = {name: o.method for name, o in outcomes.items() if isinstance(o, HeldOut)}
+    favoured = {
+        name: None
+        for pair in twins(entries).values()
+        if set(pair) <= set(methods) and plan.folds.method in map(methods.get, pair)
+        for name in pair
+        if methods[name] != plan.folds.method
+    }
+    return outcomes | (run(plan.in_folds, list(favoured)) if favoured else {})

@@ -2,22 +2,27 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy.special import entr
-from sklearn.base import clone
 
-from genclass.comparing.study import Study
+from genclass.comparing.study import Entry, Study
 from genclass.comparing.tables import is_clear
+from genclass.core.errors import listed
+from genclass.evaluation.held_out import fitted_copy
 from genclass.tables.schema import Table
 
+TWINS, UNLABELLED = "Twin against twin, in elpd", "What the unlabelled rows add, in elpd"
+_WIDTH = 100
 _DIGITS = {"elpd": 1, "se": 1, "elpd_diff": 1, "dse": 1, "weight": 2}
 _DIGITS |= {"error": 3, "log_loss": 3, "calibration": 3}
+_RARE = 0.25  # of two classes, the share below which the error rate says little
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,15 +32,18 @@ class Comparison:
     Attributes
     ----------
     table : DataFrame
-        A row per model, best first: the columns of `arviz.compare`; `error`, `log_loss`, `brier`,
-        `auc` and `calibration`, each with its standard error; the range `calibration_low` to
-        `calibration_high` of a perfectly calibrated model; `scored_by`; and a `note`, which says
-        why if the model could not be scored.
+        A row per model, best first: the columns of `arviz.compare`; the 95% limits `diff_lower` and
+        `diff_upper` of `elpd_diff`; `error`, `log_loss`, `brier`, `auc` and `calibration`, each
+        with its standard error; the range `calibration_low` to `calibration_high` of a perfectly
+        calibrated model; `scored_by`; and a `note`, which says why if the model was not scored.
     pairs : DataFrame
         Each Bayesian model against its plug-in twin: the gain `elpd_diff` with its error `dse`, a
         `verdict`, the `largest_gap` between their probabilities, and the `rows` with the largest.
+    unlabelled : DataFrame
+        The same for each model with the unlabelled rows against itself without them.
     pointwise : xarray.Dataset
-        `elpd` over (model, row), `probability` over (model, row, label), and `observed` over row.
+        `elpd` and `predicted` over (model, row), `probability` over (model, row, label), and
+        `observed` over row, with the coordinate `group` if rows were held out in groups.
     failures, skipped : dict
         The models that could not be scored, and the default ones that sat out, with the reasons.
     method : str
@@ -46,33 +54,66 @@ class Comparison:
 
     table: pd.DataFrame
     pairs: pd.DataFrame
+    unlabelled: pd.DataFrame
     pointwise: xr.Dataset
     failures: dict[str, str]
     skipped: dict[str, str]
     method: str
     seed: int
+    remarks: list[str]  # on the table itself
     study: Study
-    entries: dict[str, tuple[Any, Table]]  # each model unfitted, with the table that it saw
+    entries: dict[str, Entry]
     fitted: dict[str, Any]  # those that have been fitted to all rows so far
 
     def model(self, name: str) -> Any:
         """That classifier, fitted to all the rows."""
         if name not in self.fitted:
-            self.fitted[name] = clone(self.entries[name][0]).fit(*self.data(name))
+            model, X, unlabelled = self.entries[name]
+            groups = self.study.stated_groups
+            self.fitted[name] = fitted_copy(model, X, self.study.y, groups, unlabelled)
         return self.fitted[name]
 
     def data(self, name: str) -> tuple[Table, Any]:
         """X and y as that classifier saw them."""
-        return self.entries[name][1], self.study.y
+        return self.entries[name].X, self.study.y
+
+    def points(self, name: str | None = None) -> xr.Dataset:
+        """`pointwise` for one model that gives probabilities; by default the best."""
+        scored = self.table.dropna(subset="elpd").index.tolist()
+        name = next(iter(scored), None) if name is None else name
+        if name not in scored:
+            raise ValueError(
+                f"No model {name!r} was scored by its probabilities. Choose from "
+                f"[{listed(scored, 50)}]."
+            )
+        return self.pointwise.sel(model=name)
+
+    @property
+    def recall(self) -> pd.DataFrame:
+        """For each model and class, the share of that class's held-out rows that it found."""
+        observed, names = self.pointwise["observed"].to_numpy(), self.pointwise.indexes["model"]
+        right = pd.DataFrame((self.pointwise["predicted"].to_numpy() == observed).T, columns=names)
+        found = right.groupby(observed).mean().T.rename_axis(columns="label")
+        return found.loc[self.table.index[self.table.index.isin(names)]]
+
+    @property
+    def rare_class(self) -> Any:
+        """Of two classes, the one with under a quarter of the rows, if there is one; else None."""
+        shares = np.bincount(self.study.codes) / len(self.study.codes)
+        is_rare = len(shares) == 2 and shares.min() < _RARE
+        return self.study.classes.tolist()[shares.argmin()] if is_rare else None
 
     @property
     def conclusion(self) -> str:
         """What the table shows, in a few sentences."""
         scored = self.table.dropna(subset="elpd")
         if len(scored) < 2:
+            errors = self.table["error"].dropna()
+            if len(errors) > len(scored):
+                return f"{errors.idxmin()} has the lowest error rate, {errors.min():.1%}."
             return f"Only {scored.index[0]} was scored." if len(scored) else "No model was scored."
         best, rest = scored.index[0], scored.iloc[1:]
-        close = rest.index[~is_clear(rest["elpd_diff"], rest["dse"])].tolist()
+        close = rest.index[~is_clear(rest)].tolist()
         if len(close) == len(rest):
             text = f"{best} scores best, but all the differences are within noise."
         elif close:
@@ -81,27 +122,20 @@ class Comparison:
         else:
             lead, error = -rest["elpd_diff"].iloc[0], rest["dse"].iloc[0]
             text = f"{best} predicts best, ahead of {rest.index[0]} by {lead:.1f} ± {error:.1f}."
-        absent = [name for name in ("lda", "bayesian-lda") if name in self.skipped]
-        caveat = [f"{_joined(absent)} did not take part: see the notes."] if absent else []
-        return " ".join([text, *self._on_twins(), *caveat])
+        return " ".join([text, *self._on_twins(), *self._on_unlabelled()])
 
     def _on_twins(self) -> list[str]:
-        if self.pairs.empty:
-            return []
-        verdicts = self.pairs["verdict"]
-        parts = [
-            f"{claim} for {_joined(names)}"
-            for claim, verdict in (
-                ("Full Bayes beats the plug-in", "Bayes is better"),
-                ("The plug-in beats full Bayes", "plug-in is better"),
-            )
-            if (names := verdicts.index[verdicts == verdict].tolist())
-        ]
-        if not parts:
-            return ["Plug-in and full Bayes are within noise of each other in every pair."]
-        if (verdicts == "within noise").any():
-            parts[-1] += "; the other twins are within noise"
-        return [f"{part}." for part in parts]
+        claims = {
+            "Bayes is better": "Full Bayes beats the plug-in",
+            "plug-in is better": "The plug-in beats full Bayes",
+        }
+        nothing = "Plug-in and full Bayes are within noise of each other in every pair"
+        return _in_words(self.pairs["verdict"], claims, "the other twins are within noise", nothing)
+
+    def _on_unlabelled(self) -> list[str]:
+        claims = {"they help": "The unlabelled rows help", "they hurt": "The unlabelled rows hurt"}
+        nothing = "The unlabelled rows make no difference beyond noise"
+        return _in_words(self.unlabelled["verdict"], claims, "the rest is within noise", nothing)
 
     @property
     def heading(self) -> str:
@@ -111,13 +145,14 @@ class Comparison:
             f"{n:,} rows, {d:,} feature{'s' * (d != 1)}, {len(self.study.classes)} classes. "
             f"Scored by {self.method}{f' on {tested:,} rows' * (tested != n)}: elpd is the summed "
             "log probability of the true class, so higher is better. A gap counts as noise unless "
-            "it exceeds both 4 and two standard errors."
+            "it exceeds 4 and a bootstrap of the rows agrees on its sign."
         )
 
     @property
     def notes(self) -> list[str]:
-        """Why models failed or sat out, and how each run of NUTS went."""
-        notes = [f"{name}: {note}" for name, note in self.table["note"].items() if note]
+        """Remarks on the table; why models failed or sat out; how each run of NUTS went."""
+        notes = list(self.remarks)
+        notes += [f"{names}: {note}" for note, names in _by_text(self.table["note"]).items()]
         for name, model in self.fitted.items():
             if getattr(model, "inference_", None) == "nuts":
                 run = model.convergence_
@@ -132,52 +167,89 @@ class Comparison:
                 f"Overconfident, with a log loss far above the {guessing:.2f} of guessing by the "
                 f"class shares: {', '.join(worse)}."
             )
-        by_reason = defaultdict(list)
-        for name, reason in self.skipped.items():
-            by_reason[reason].append(name)
-        notes += [
-            f"Not run ({reason}): {', '.join(names)}. Name them among the models to include them."
-            for reason, names in by_reason.items()
+        return notes + [
+            f"Not run ({reason}): {names}. Name them among the models to include them."
+            for reason, names in _by_text(self.skipped).items()
         ]
-        return notes
 
-    def brief(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The main columns of `table` and `pairs`, as text."""
+    def brief(self) -> dict[str, pd.DataFrame]:
+        """The main columns of `table`, `pairs` and `unlabelled`, as text, under their titles."""
         table = pd.DataFrame(
             {name: self.table[name].map(_formatter(digits)) for name, digits in _DIGITS.items()}
         )
-        table["scored_by"] = self.table["scored_by"].replace("", "failed")
+        table.loc[self.table["scored_by"] == "", "elpd"] = "failed"
+        tables = {
+            "": table,
+            TWINS: self._gains(self.pairs, ["plug-in", "Bayes"]),
+            UNLABELLED: self._gains(self.unlabelled, ["without", "with"]),
+        }
+        return {title: each.rename_axis(None) for title, each in tables.items() if len(each)}
+
+    def _gains(self, pairs: pd.DataFrame, roles: list[str]) -> pd.DataFrame:
         elpd = self.table["elpd"].map(_formatter(1))
-        pairs = pd.DataFrame(
-            {
-                "plug-in": self.pairs["plug_in"].map(elpd),
-                "Bayes": self.pairs["bayesian"].map(elpd),
-                "gain": self.pairs["elpd_diff"].map("{:+z.1f}".format),
-                "se": self.pairs["dse"].map(_formatter(1)),
-                "verdict": self.pairs["verdict"],
-                "differ most in rows": self.pairs["rows"].map(lambda r: ", ".join(map(str, r[:3]))),
-            }
-        )
-        return table.rename_axis(None), pairs.rename_axis(None)
+        columns = {role: pairs.iloc[:, j].map(elpd) for j, role in enumerate(roles)} | {
+            "gain": pairs["elpd_diff"].map("{:+z,.1f}".format),
+            "se": pairs["dse"].map(_formatter(1)),
+            "verdict": pairs["verdict"],
+            "differ most in rows": pairs["rows"].map(lambda rows: ", ".join(map(str, rows[:3]))),
+        }
+        return pd.DataFrame(columns)
+
+    def _under_the_tables(self) -> list[str]:
+        """The `notes`, after what the printed tables have no room for."""
+        methods = self.table["scored_by"].replace(["LOO", self.method], "")
+        lines = [f"Scored by {method}: {names}." for method, names in _by_text(methods).items()]
+        for name, found in self.recall.head(1).iterrows():
+            shown = found.nsmallest(5).items() if len(found) > 5 else found.items()
+            shares = ", ".join(f"{label} {share:.2f}" for label, share in shown)
+            which = "in its five worst classes" if len(found) > 5 else "by class"
+            lines.insert(0, f"Recall of {name} {which}: {shares}.")
+        return [*self.remarks, *lines, *self.notes[len(self.remarks) :]]
 
     def __repr__(self) -> str:
-        table, pairs = self.brief()
-        parts = [_wrapped(self.heading), table.to_string()]
-        if len(pairs):
-            parts.append(f"Twin against twin, in elpd\n{pairs.to_string()}")
-        if self.notes:
-            parts.append("\n".join(_wrapped(note, "  ") for note in self.notes))
-        return "\n\n".join([*parts, _wrapped(self.conclusion)])
+        tables = [f"{title}\n{_narrow(table)}".strip("\n") for title, table in self.brief().items()]
+        notes = "\n".join(_wrapped(note, "  ") for note in self._under_the_tables())
+        return "\n\n".join([_wrapped(self.heading), *tables, notes, _wrapped(self.conclusion)])
 
     def _repr_html_(self) -> str:
-        table, pairs = self.brief()
-        twins = f"<p>Twin against twin, in elpd</p>{pairs.to_html()}" if len(pairs) else ""
-        notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
+        tables = "".join(
+            f"<p>{title}</p>{table.to_html()}" for title, table in self.brief().items()
+        )
+        notes = "".join(f"<li>{escape(note)}</li>" for note in self._under_the_tables())
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
             f"<p><strong>{escape(self.conclusion)}</strong></p><p>{escape(self.heading)}</p>"
-            f"{table.to_html()}{twins}<ul>{notes}</ul></div>"
+            f"{tables}<ul>{notes}</ul></div>"
         )
+
+
+def _in_words(verdicts: pd.Series, claims: dict[str, str], rest: str, nothing: str) -> list[str]:
+    parts = [
+        f"{claim} for {_joined(names)}"
+        for verdict, claim in claims.items()
+        if (names := verdicts.index[verdicts == verdict].tolist())
+    ]
+    if (verdicts == "within noise").any():
+        parts = [*parts[:-1], f"{parts[-1]}; {rest}"] if parts else [nothing]
+    return [f"{part}." for part in parts]
+
+
+def _by_text(texts: Mapping[str, str] | pd.Series) -> dict[str, str]:
+    """Each text once, with the models that it is about."""
+    names = defaultdict(list)
+    for name, text in texts.items():
+        names[text].append(name)
+    return {text: ", ".join(each) for text, each in names.items() if text}
+
+
+def _narrow(table: pd.DataFrame) -> str:
+    """Within the width of the page, at the cost of the last columns and of very long names."""
+    table = table.rename(
+        index=lambda name: name if len(name) <= 44 else f"{name[:28]}…{name[-15:]}"
+    )
+    while (text := table.to_string()).index("\n") > _WIDTH:
+        table = table.iloc[:, :-1]
+    return text
 
 
 def _formatter(digits: int) -> Any:
@@ -189,4 +261,4 @@ def _joined(names: Sequence[str]) -> str:
 
 
 def _wrapped(text: str, indent: str = "") -> str:
-    return textwrap.fill(text, 100, subsequent_indent=indent, break_on_hyphens=False)
+    return textwrap.fill(text, _WIDTH, subsequent_indent=indent, break_on_hyphens=False)

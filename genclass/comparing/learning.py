@@ -1,28 +1,29 @@
 """Learning curves: how each classifier's held-out scores change with the number of rows."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from sklearn.base import clone
 
 from genclass.classifiers.base import Seed
 from genclass.classifiers.bayes_rule import BayesRule
-from genclass.comparing.candidates import Models
+from genclass.comparing.candidates import Models, candidates
 from genclass.comparing.compare import seed_of
-from genclass.comparing.study import Study
+from genclass.comparing.study import Entry, Study
+from genclass.core.errors import IgnoredColumnWarning, collected_warnings, warn
 from genclass.core.rows import Array
-from genclass.evaluation.held_out import floored, log_proba, take
-from genclass.evaluation.progress import in_processes
+from genclass.evaluation.held_out import FLOOR, fitted_copy, has_probabilities, log_proba, take
+from genclass.evaluation.progress import in_parallel
+from genclass.tables.levels import unseen_levels
 from genclass.tables.schema import Table
 
 _TEST_ROWS = 4000
 _INTERVAL_ROWS = 200
 
-type Entries = dict[str, tuple[Any, Table]]
+type Entries = dict[str, Entry]
 
 
 def learning_curve(
@@ -33,6 +34,7 @@ def learning_curve(
     sizes: Sequence[int] | None = None,
     repeats: int = 20,
     formula: str | None = None,
+    groups: Any = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
 ) -> xr.Dataset:
@@ -45,10 +47,13 @@ def learning_curve(
     X, y
         A labelled table, or a `BayesRule` alone to simulate from.
     sizes : sequence of int, optional
-        Training rows, over all classes. By default six sizes from three rows a class up to 80% of
-        the table, or to 300 rows a class in a simulation.
+        Training rows, over all classes. By default six sizes from three rows (or groups) a class
+        up to 80% of the table, or to 300 rows a class in a simulation.
     repeats : int
         Random splits per size. Each is tested on up to 4,000 other rows.
+    groups : array of shape (n,) or column name, optional
+        No group has rows both in training and in testing; nor have copies of a row. A training set
+        is then made of whole groups, with the last one cut to size.
     formula, n_jobs, random_state
         As in `compare`.
 
@@ -76,18 +81,24 @@ def learning_curve(
     rngs = np.random.default_rng(seed).spawn(repeats)
     attributes: dict[str, Any] = {"seed": seed}
     if truth is None:
-        study = Study.of(X, y, formula, models)
+        study = Study.of(X, y, formula, models, groups)
         n, K = len(study.codes), len(study.classes)
-        steps = _sizes(sizes, K, usual=int(0.8 * n), most=n - 1)
-        entries = study.entries(models, seed)[1]
+        group_sizes = np.ones(n, int) if study.groups is None else np.bincount(study.groups)
+        most = n - group_sizes.max()
+        usual = 3 * K * group_sizes.mean(), min(int(0.8 * n), most)
+        steps = _sizes(sizes, usual, K, most)
+        entries = study.entries(candidates(models, study.features, study.codes), seed)
         tasks = [(entries, study, steps, rng) for rng in rngs]
-        records = in_processes(_on_table, tasks, n_jobs, "Learning curve")
+        records = in_parallel(_on_table, tasks, n_jobs, "Learning curve")
     else:
+        if groups is not None:
+            raise ValueError("Simulated rows are independent, so they take no groups.")
         K = len(truth.classes_)
-        steps = _sizes(sizes, K, usual=300 * K, most=np.inf)
-        entries = Study.of(*_simulated(truth, 2 * K, rngs[0]), None, None).entries(models, seed)[1]
+        steps = _sizes(sizes, (3 * K, 300 * K), K, np.inf)
+        study = Study.of(*_simulated(truth, steps[-1], rngs[0]), None, None)
+        entries = study.entries(candidates(models, study.features, study.codes), seed)
         draws = [(entries, truth, steps, rng) for rng in rngs]
-        records = in_processes(_on_simulation, draws, n_jobs, "Learning curve")
+        records = in_parallel(_on_simulation, draws, n_jobs, "Learning curve")
         attributes["bayes_error"] = truth.bayes_error().value
 
     names = ["error", "log_loss", "brier"]
@@ -99,27 +110,29 @@ def learning_curve(
     return xr.Dataset(variables, coords, attributes)
 
 
-def _sizes(sizes: Sequence[int] | None, K: int, usual: int, most: float) -> Array:
+def _sizes(sizes: Sequence[int] | None, usual: tuple[float, int], K: int, most: float) -> Array:
     if sizes is None:
-        return np.unique(np.geomspace(min(3 * K, usual), usual, 6).round().astype(int))
+        return np.unique(np.geomspace(min(usual), usual[1], 6).round().astype(int))
     steps = np.unique(sizes)
     if steps.dtype.kind not in "iu" or len(steps) == 0 or steps[0] < K or steps[-1] > most:
-        limit = f", and at most {most}, to leave a row for testing" * bool(np.isfinite(most))
+        limit = f", and at most {most}, to leave rows for testing" * bool(np.isfinite(most))
         raise ValueError(f"sizes count training rows: whole numbers of at least {K}{limit}.")
     return steps
 
 
 def _on_table(entries: Entries, study: Study, sizes: Array, rng: np.random.Generator) -> list[Any]:
-    order, y, records = _stratified_order(study.codes, rng), study.y, []
+    groups = np.arange(len(study.codes)) if study.groups is None else study.groups
+    order, y, records = _stratified_order(study.codes, groups, rng), study.y, []
     for size in sizes:
-        train, test = order[:size], rng.permutation(order[size:])[:_TEST_ROWS]
+        train = order[:size]
+        test = rng.permutation(order[~np.isin(groups[order], groups[train])])[:_TEST_ROWS]
         observed = np.eye(len(study.classes))[study.codes[test]]
-        records.append(
-            [
-                _trial(model, take(X, train), y[train], take(X, test), study.classes, observed)
-                for model, X in entries.values()
-            ]
-        )
+        stated = None if study.stated_groups is None else study.stated_groups[train]
+        trials = []
+        for model, X, _ in entries.values():
+            fit = partial(fitted_copy, model, take(X, train), y[train], stated)
+            trials.append(_trial(fit, take(X, test), study.classes, observed))
+        records.append(trials)
     return records
 
 
@@ -130,12 +143,8 @@ def _on_simulation(
     true_proba, records = truth.predict_proba(new), []
     for size in sizes:
         X, y = _simulated(truth, size, rng)
-        records.append(
-            [
-                _trial(model, X, y, new, truth.classes_, true_proba, known=True)
-                for model, _ in entries.values()
-            ]
-        )
+        fits = [partial(fitted_copy, entry.model, X, y) for entry in entries.values()]
+        records.append([_trial(fit, new, truth.classes_, true_proba, known=True) for fit in fits])
     return records
 
 
@@ -148,34 +157,37 @@ def _simulated(truth: BayesRule, size: int, rng: np.random.Generator) -> tuple[A
     return X, np.repeat(truth.classes_, counts)
 
 
-def _stratified_order(codes: Array, rng: np.random.Generator) -> Array:
-    """A random order whose every head has the classes in their shares, and one row of each."""
-    keys = np.empty(len(codes))
-    for code, count in enumerate(np.bincount(codes)):
-        keys[codes == code] = rng.permutation(count) / count
-    return np.argsort(keys, kind="stable")
+def _stratified_order(codes: Array, groups: Array, rng: np.random.Generator) -> Array:
+    """The rows, group by group, so that every head has the classes in their shares and has each.
+
+    A group counts under its rarest class.
+    """
+    by_rarity = np.argsort(np.bincount(codes)[codes], kind="stable")
+    kinds = codes[by_rarity][np.unique(groups[by_rarity], return_index=True)[1]]
+    keys = np.empty(len(kinds))
+    for code, count in enumerate(np.bincount(kinds)):
+        keys[kinds == code] = rng.permutation(count) / max(count, 1)
+    return np.lexsort((groups, keys[groups]))
 
 
 def _trial(
-    model: Any, X: Table, y: Array, new: Table, classes: Array, truth: Array, known: bool = False
+    fit: Callable[[], Any], new: Table, classes: Array, truth: Array, known: bool = False
 ) -> dict[str, Any]:
     """Expected scores if the labels have the probabilities `truth`: 0 or 1, if observed."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Ignoring |Column .* not seen in training")  # usual here
-        try:
-            model = clone(model).fit(X, y)
-            scores = log_proba(model, new, classes)
-        except (ValueError, np.linalg.LinAlgError) as error:
-            return {"reason": str(error)}
+    try:
+        with collected_warnings() as given, unseen_levels("ignore"):
+            scores = log_proba(model := fit(), new, classes)
+    except (ValueError, np.linalg.LinAlgError) as error:
+        return {"reason": str(error)}
+    for message, category in given:
+        if category is not IgnoredColumnWarning:  # which is usual with few rows
+            warn(message, category)
     proba, rows = np.exp(scores), np.arange(len(truth))
     right = truth[rows, scores.argmax(axis=1)]
-    record = {
-        "error": 1 - right.mean(),
-        "log_loss": -(truth * floored(scores)).sum(axis=1).mean(),
-        "brier": 1 + (proba * (proba - 2 * truth)).sum(axis=1).mean(),
-    }
-    if known:
-        record["excess_error"] = (truth.max(axis=1) - right).mean()
+    record = {"error": 1 - right.mean(), "excess_error": (truth.max(axis=1) - right).mean()}
+    if has_probabilities(model):
+        record["log_loss"] = -(truth * np.maximum(scores, np.log(FLOOR))).sum(axis=1).mean()
+        record["brier"] = 1 + (proba * (proba - 2 * truth)).sum(axis=1).mean()
         record["distance"] = np.abs(proba - truth).sum(axis=1).mean() / 2
     if known and hasattr(model, "predict_uncertainty"):
         bounds = model.predict_uncertainty(new[:_INTERVAL_ROWS])

@@ -1,13 +1,15 @@
 """Scores of held-out probabilities, each with its standard error."""
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 from scipy.stats import rankdata
 
 from genclass.core.rows import Array
-from genclass.evaluation.held_out import floored, of_own_class
+from genclass.evaluation.held_out import of_own_class, row_scores
 
 SCORES = ("error", "log_loss", "brier", "auc", "calibration")
 BINS = 10
+_MOST_UNITS = 500  # beyond which rows are resampled in random bundles
 
 
 def scores(log_proba: Array, codes: Array, groups: Array | None = None) -> dict[str, float]:
@@ -18,7 +20,7 @@ def scores(log_proba: Array, codes: Array, groups: Array | None = None) -> dict[
     # Each score is the mean of one term per row, so one formula gives every standard error.
     terms = {
         "error": 1.0 - right,
-        "log_loss": -floored(of_own_class(log_proba, codes)),
+        "log_loss": -row_scores(log_proba, codes),
         "brier": 1 - 2 * of_own_class(proba, codes) + (proba**2).sum(axis=1),
         "auc": _auc_terms(log_proba, codes),
         "calibration": np.sign(np.bincount(bins, gaps))[bins] * gaps,
@@ -51,6 +53,25 @@ def standard_error(values: Array, groups: Array | None = None) -> float:
     deviations = by_group(values - values.mean(), groups)
     count = len(deviations)
     return np.sqrt(count / (count - 1) * (deviations**2).sum()) if count > 1 else np.nan
+
+
+def total_interval(values: Array, groups: Array | None = None) -> Array:
+    """95% limits (2, M) for the sums of M rows of values, by a Bayesian bootstrap of the groups.
+
+    Log scores are skewed: a few disasters inflate the standard error of a difference whose sign
+    they leave in no doubt. The limits follow that skew.
+    """
+    rng, units = np.random.default_rng(0), np.array([by_group(v, groups) for v in values])
+    if (count := units.shape[1]) < 2:
+        return np.tile([[-np.inf], [np.inf]], len(values))
+    if count > _MOST_UNITS:
+        bundles, count = rng.permutation(count) % _MOST_UNITS, _MOST_UNITS
+        units = np.array([by_group(v, bundles) for v in units])
+    totals = count * rng.dirichlet(np.ones(count), 2000) @ units.T
+    # With few groups the bootstrap is too narrow, and is stretched to the width of Student's t.
+    stretch = stdtrit(count - 1, 0.975) / ndtri(0.975) * np.sqrt((count + 1) / (count - 1))
+    centre = units.sum(axis=1)
+    return centre + stretch * (np.quantile(totals, [0.025, 0.975], axis=0) - centre)
 
 
 def by_group(values: Array, groups: Array | None) -> Array:

@@ -1,88 +1,138 @@
 """One labelled table, handed to each model in the form that it takes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from genclass.comparing.candidates import Candidates, Models, candidates
+from genclass.comparing.candidates import Candidates, Models
 from genclass.comparing.logistic import Logistic
 from genclass.core.errors import listed, warn
 from genclass.core.rows import Array
+from genclass.evaluation.groups import effective_groups, group_codes
+from genclass.evaluation.held_out import take
 from genclass.tables.formulas import Design
-from genclass.tables.labels import (
-    labels_per_row,
-    require_classes,
-    warn_if_misaligned,
+from genclass.tables.labels import labels_per_row, require_classes, warn_if_misaligned
+from genclass.tables.roles import without_roles
+from genclass.tables.schema import (
+    Table,
+    as_table,
+    has_factors,
+    is_numeric,
+    require_no_dates,
+    row_names,
 )
-from genclass.tables.schema import Table, as_table, has_factors, is_numeric, require_no_dates
+
+
+class Entry(NamedTuple):
+    """An unfitted classifier, with the table that it is to see."""
+
+    model: Any
+    X: Table
+    unlabelled: Table = None
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    X: Table  # as given
+    X: Table  # as given, without a column that only holds the groups or the labels y
     features: Table  # the formula's terms with their factors whole, or X without the labels
     formula: str | None
     classes: Array
     codes: Array
+    row_names: Array  # the caller's index, or positions
+    stated_groups: Array | None  # as the caller named them
+    groups: Array | None  # codes for the stated groups, merged with the copied rows
 
     @classmethod
-    def of(cls, X: Table, y: Any, formula: str | None, models: Models) -> "Study":
+    def of(
+        cls, X: Table, y: Any, formula: str | None, models: Models, groups: Any = None
+    ) -> "Study":
         X = as_table(X)
-        features: Table = X
-        responses = {}
-        for stated in filter(None, [formula, *_own_formulas(models)]):
-            if not isinstance(X, pd.DataFrame):
-                raise ValueError("A formula finds its columns by name, so X must be a data frame.")
-            design = Design.of(stated, X, dummies=False)
-            if design.response in X:
-                responses[design.response] = X[design.response]
-            if stated is formula:
-                features = design.features(X)
-            elif formula is None:
-                features = features.drop(columns=[design.response], errors="ignore")
-        if len(responses) > 1:
-            raise ValueError(
-                f"The formulas name different labels, {listed(responses)}. Models can be compared "
-                "only on the same ones."
-            )
-        y = next(iter(responses.values()), None) if y is None else y
+        if isinstance(groups, str) and isinstance(X, pd.DataFrame) and groups in X:
+            X, groups = X.drop(columns=groups), X[groups]
         warn_if_misaligned(X, y)
+        formulas = list(filter(None, [formula, *_own_formulas(models)]))
+        X = without_roles(X, next(iter(formulas), None), labels=y)
+        X = without_roles(X, formula, groups=groups)
+        features, response = _features_and_response(X, formula, formulas)
         _check_columns(features)
-        if y is None:
+        if y is None and response is None:
             raise ValueError("Give the labels y, or a formula that names their column.")
-        classes, codes = labels_per_row(y, len(X))
+        classes, codes = labels_per_row(response if y is None else y, len(X))
         require_classes(classes, np.bincount(codes))
-        return cls(X, features, formula, classes, codes.astype(np.intp))
+        codes, names = codes.astype(np.intp), np.asarray(row_names(X, len(X)))
+        merged = effective_groups(features, codes, groups)
+        stated = None if groups is None else np.asarray(groups)
+        return cls(X, features, formula, classes, codes, names, stated, merged)
 
     @property
     def y(self) -> Array:
         return self.classes[self.codes]
 
-    def entries(self, models: Models, seed: int) -> tuple[Candidates, dict[str, tuple[Any, Table]]]:
-        """The candidates, and for each an unfitted copy with the table that it is to see."""
-        chosen = candidates(models, self.features)
-        return chosen, {
+    @property
+    def n_copies(self) -> int:
+        """How many rows, or stated groups, were joined to another because they are copies."""
+        if self.groups is None:
+            return 0
+        n, stated = len(self.codes), self.stated_groups
+        return (n if stated is None else group_codes(stated, n).max() + 1) - self.groups.max() - 1
+
+    def only(self, rows: Array) -> "Study":
+        present, codes = np.unique(self.codes[rows], return_inverse=True)
+        return replace(
+            self,
+            X=take(self.X, rows),
+            features=take(self.features, rows),
+            classes=self.classes[present],
+            codes=codes,
+            row_names=self.row_names[rows],
+            stated_groups=None if self.stated_groups is None else self.stated_groups[rows],
+            groups=None if self.groups is None else pd.factorize(self.groups[rows])[0],
+        )
+
+    def entries(self, chosen: Candidates, seed: int) -> dict[str, Entry]:
+        return {
             name: self._entry(clone(model), name in chosen.by_name, seed)
             for name, model in chosen.models.items()
         }
 
-    def _entry(self, model: Any, adapt: bool, seed: int) -> tuple[Any, Table]:
+    def _entry(self, model: Any, adapt: bool, seed: int) -> Entry:
         parameters = model.get_params()
         unseeded = [k for k, v in parameters.items() if k.endswith("random_state") and v is None]
         model.set_params(**dict.fromkeys(unseeded, seed))
         if "formula" not in parameters:
             if self.formula is None or isinstance(model, Logistic):
-                return model, self.features
-            return model, Design.of(self.formula, self.X, dummies=True).features(self.X)
+                return Entry(model, self.features)
+            return Entry(model, Design.of(self.formula, self.X, dummies=True).features(self.X))
         if model.formula or self.formula:
-            return model.set_params(formula=model.formula or self.formula), self.X
+            return Entry(model.set_params(formula=model.formula or self.formula), self.X)
         if adapt and isinstance(self.features, pd.DataFrame) and has_factors(self.features):
             model.set_params(formula="~ .")  # dummy-codes the factors, where the model needs that
-        return model, self.features
+        return Entry(model, self.features)
+
+
+def _features_and_response(X: Table, formula: str | None, every: list[str]) -> tuple[Table, Any]:
+    """What a model without a formula of its own may see, and the column that the formulas name."""
+    features, responses = X, {}
+    for stated in every:
+        if not isinstance(X, pd.DataFrame):
+            raise ValueError("A formula finds its columns by name, so X must be a data frame.")
+        design = Design.of(stated, X, dummies=False)
+        if design.response in X:
+            responses[design.response] = X[design.response]
+        if stated is formula:
+            features = design.features(X)
+        elif formula is None:
+            features = features.drop(columns=[design.response], errors="ignore")
+    if len(responses) > 1:
+        raise ValueError(
+            f"The formulas name different labels, {listed(responses)}. Models can be compared "
+            "only on the same ones."
+        )
+    return features, next(iter(responses.values()), None)
 
 
 def _check_columns(features: Table) -> None:

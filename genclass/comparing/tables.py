@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,108 +11,161 @@ import pandas as pd
 import xarray as xr
 
 from genclass.classifiers.catalogue import FAMILIES
-from genclass.comparing.scores import SCORES, by_group, calibration_range, scores, standard_error
-from genclass.comparing.study import Study
+from genclass.comparing.scores import (
+    SCORES,
+    by_group,
+    calibration_range,
+    scores,
+    standard_error,
+    total_interval,
+)
+from genclass.comparing.study import Entry, Study
+from genclass.core.errors import listed
 from genclass.core.rows import Array
-from genclass.evaluation.held_out import FLOOR, HeldOut, elpd_data, floored, of_own_class
-from genclass.tables.schema import row_names
+from genclass.evaluation.held_out import FLOOR, HeldOut, elpd_data, row_scores
 
 _ARVIZ = ["rank", "elpd_diff", "dse", "p_worse", "diag_diff", "diag_elpd", "p", "elpd", "se"]
 _COLUMNS = [
     *_ARVIZ,
-    "weight",
+    *("weight", "diff_lower", "diff_upper"),
     *(name + suffix for name in SCORES for suffix in ("", "_se")),
     *("calibration_low", "calibration_high", "scored_by", "note"),
 ]
-_PAIR_COLUMNS = ["plug_in", "bayesian", "elpd_diff", "dse", "verdict", "largest_gap", "rows"]
+
+type Pairs = Mapping[str, tuple[str, str]]
 
 
-def pointwise(results: Mapping[str, HeldOut], study: Study, tested: Array) -> xr.Dataset:
-    """`elpd` over (model, row), `probability` over (model, row, label), and `observed`."""
-    codes, shape = study.codes[tested], (len(results), len(tested), len(study.classes))
-    log_proba = np.reshape([result.log_proba for result in results.values()], shape)
-    return xr.Dataset(
-        {
-            "elpd": (("model", "row"), floored(log_proba[:, np.arange(len(codes)), codes])),
+@dataclass(frozen=True, eq=False)
+class Results:
+    """What each model said of the `tested` rows of a study."""
+
+    held_out: Mapping[str, HeldOut]
+    without_probabilities: set[str]
+    study: Study
+    tested: Array
+
+    @cached_property
+    def codes(self) -> Array:
+        return self.study.codes[self.tested]
+
+    @cached_property
+    def groups(self) -> Array | None:
+        groups = self.study.groups
+        return None if groups is None else pd.factorize(groups[self.tested])[0]
+
+    @cached_property
+    def elpd(self) -> dict[str, Array]:
+        """Each row's score under each model that gives probabilities."""
+        return {
+            name: row_scores(result.log_proba, self.codes)
+            for name, result in self.held_out.items()
+            if name not in self.without_probabilities
+        }
+
+    def pointwise(self) -> xr.Dataset:
+        classes, names = self.study.classes, list(self.held_out)
+        shape = len(names), len(self.tested), len(classes)
+        log_proba = np.reshape([result.log_proba for result in self.held_out.values()], shape)
+        predicted = classes[log_proba.argmax(axis=2)]
+        log_proba[[name not in self.elpd for name in names]] = np.nan
+        own = log_proba[:, np.arange(len(self.tested)), self.codes]
+        variables = {
+            "elpd": (("model", "row"), np.maximum(own, np.log(FLOOR))),
             "probability": (("model", "row", "label"), np.exp(log_proba)),
-            "observed": ("row", study.classes[codes]),
-        },
-        {
-            "model": list(results),
-            "row": np.asarray(row_names(study.X, len(study.X)))[tested],
-            "label": study.classes,
-        },
-    )
+            "predicted": (("model", "row"), predicted),
+            "observed": ("row", classes[self.codes]),
+        }
+        coords: Any = {"model": names, "row": self.study.row_names[self.tested], "label": classes}
+        if self.groups is not None:
+            coords["group"] = "row", self.groups
+        return xr.Dataset(variables, coords)
 
+    def table(self, failures: Mapping[str, str]) -> pd.DataFrame:
+        """A row per model, best first; those that failed come last, with the reason as a note."""
+        records = self._ranked() if self.elpd else {}
+        for name, result in self.held_out.items():
+            found = scores(result.log_proba, self.codes, self.groups)
+            if name in self.elpd:
+                records[name] |= found | self._of_probabilities(result, self.elpd[name])
+            else:
+                note = "No probabilities, so only its errors are scored."
+                records[name] = {key: found[key] for key in ("error", "error_se")} | {"note": note}
+            records[name]["scored_by"] = result.method
+        records |= {name: {"scored_by": "", "note": reason} for name, reason in failures.items()}
+        index = pd.Index(list(records), name="model")
+        return pd.DataFrame(list(records.values()), index, _COLUMNS).astype({"rank": "Int64"})
 
-def score_table(
-    results: Mapping[str, HeldOut], failures: Mapping[str, str], codes: Array, groups: Array | None
-) -> pd.DataFrame:
-    """A row per model, best first; those that failed come last, with the reason as their note."""
-    own = {name: of_own_class(result.log_proba, codes) for name, result in results.items()}
-    records: dict[str, dict[str, Any]] = _ranked(own, groups) if results else {}
-    for name, result in results.items():
+    def gains(
+        self, pairs: Pairs, roles: tuple[str, str], verdicts: tuple[str, str]
+    ) -> pd.DataFrame:
+        """The second model of each pair against the first, and what to say if either one wins."""
+        pairs = {name: pair for name, pair in pairs.items() if set(pair) <= set(self.elpd)}
+        gains = np.array([self.elpd[new] - self.elpd[old] for old, new in pairs.values()])
+        limits = total_interval(gains, self.groups).T if pairs else []
+        records, rows = [], self.study.row_names[self.tested]
+        for pair, gain, (lower, upper) in zip(pairs.values(), gains, limits, strict=True):
+            old, new = (np.exp(self.held_out[name].log_proba) for name in pair)
+            moved, total = np.abs(new - old).max(axis=1), gain.sum()
+            record = dict(zip(roles, pair, strict=True))
+            record |= {"elpd_diff": total, "dse": standard_error(gain, self.groups)}
+            record |= {"diff_lower": lower, "diff_upper": upper, "largest_gap": moved.max()}
+            record["verdict"] = verdicts[int(total > 0)] if is_clear(record) else "within noise"
+            record["rows"] = rows[np.argsort(-moved, kind="stable")[:5]].tolist()
+            records.append(record)
+        columns = [*roles, "elpd_diff", "dse", "diff_lower", "diff_upper"]
+        columns += ["verdict", "largest_gap", "rows"]
+        return pd.DataFrame(records, pd.Index(list(pairs), name="pair"), columns)
+
+    def _ranked(self) -> dict[str, dict[str, Any]]:
+        """ArviZ's ranks, differences and stacking weights, with limits for the differences."""
+        from arviz_stats import compare
+
+        values = np.array([by_group(v, self.groups) for v in self.elpd.values()])
+        # Differences and weights stay the same under this shift, and exp cannot underflow for all.
+        shifted = dict(zip(self.elpd, map(elpd_data, values - values.max(axis=0)), strict=True))
+        with warnings.catch_warnings(action="ignore"):  # the conclusion says what may be chance
+            table = compare(shifted, round_to="none").sort_values("rank")
+        table["weight"] = table["weight"].clip(0, 1)
+        ranked = np.array([self.elpd[name] for name in table.index])
+        table["diff_lower"], table["diff_upper"] = total_interval(ranked - ranked[0], self.groups)
+        return table.to_dict("index")
+
+    def _of_probabilities(self, result: HeldOut, elpd: Array) -> dict[str, Any]:
         low, high = calibration_range(result.log_proba)
-        values = floored(own[name])
-        records[name] |= scores(result.log_proba, codes, groups) | {
-            "elpd": values.sum(),
-            "se": standard_error(values, groups),
-            "p": result.in_sample - values.sum(),
+        notes = []
+        if len(rows := self.study.row_names[self.tested[elpd <= np.log(FLOOR)]].tolist()):
+            notes.append(
+                f"The true class had probability 0, or under {FLOOR:g}, in "
+                f"row{'s' * (len(rows) > 1)} {listed(rows, 3)}; scored as {FLOOR:g}."
+            )
+        if getattr(result.model, "inference_", None) == "nuts":
+            notes.extend(result.model.convergence_.problems)
+        return {
+            "elpd": elpd.sum(),
+            "se": standard_error(elpd, self.groups),
+            "p": result.in_sample - elpd.sum(),
             "calibration_low": low,
             "calibration_high": high,
-            "scored_by": result.method,
-            "note": _note(result, own[name]),
+            "note": " ".join(notes),
         }
-    records |= {name: {"scored_by": "", "note": reason} for name, reason in failures.items()}
-    table = pd.DataFrame(list(records.values()), pd.Index(list(records), name="model"), _COLUMNS)
-    return table.astype({"rank": "Int64"})
 
 
-def pair_table(points: xr.Dataset, models: Mapping[str, Any], groups: Array | None) -> pd.DataFrame:
-    """Each Bayesian model against its plug-in twin. A positive `elpd_diff` favours Bayes."""
-    scored, records = points["model"].to_numpy().tolist(), {}
-    twin = {family.bayesian: family.plug_in for family in FAMILIES}
-    for bayesian in scored:
+def twins(entries: Mapping[str, Entry]) -> dict[str, tuple[str, str]]:
+    """Each Bayesian model after its plug-in twin, under a name for the pair."""
+    twin, pairs = {family.bayesian: family.plug_in for family in FAMILIES}, {}
+    for bayesian, entry in entries.items():
         plug_ins = [
-            name for name in scored if type(models[name]) is twin.get(type(models[bayesian]))
+            name
+            for name, other in entries.items()
+            if type(other.model) is twin.get(type(entry.model))
+            and (other.unlabelled is None) == (entry.unlabelled is None)
         ]
         for plug_in in plug_ins:
-            gap = points[["elpd", "probability"]].sel(model=[plug_in, bayesian]).diff("model")
-            gains, moved = gap["elpd"].to_numpy()[0], np.abs(gap["probability"][0].values).max(1)
-            gain, error = gains.sum(), standard_error(gains, groups)
-            verdict = "Bayes" if gain > 0 else "plug-in"
             name = bayesian.removeprefix("bayesian-")
-            records[name if len(plug_ins) == 1 else f"{bayesian} / {plug_in}"] = [
-                *(plug_in, bayesian, gain, error),
-                f"{verdict} is better" if is_clear(gain, error) else "within noise",
-                moved.max(),
-                points["row"].to_numpy()[np.argsort(-moved, kind="stable")[:5]].tolist(),
-            ]
-    return pd.DataFrame(list(records.values()), pd.Index(list(records), name="pair"), _PAIR_COLUMNS)
+            pairs[name if len(plug_ins) == 1 else f"{bayesian} / {plug_in}"] = plug_in, bayesian
+    return pairs
 
 
-def is_clear(difference: Any, error: Any) -> Any:
-    """Beyond two standard errors, and beyond 4: below that, the error itself is unreliable."""
-    return np.abs(difference) > np.maximum(2 * error, 4)
-
-
-def _ranked(own: Mapping[str, Array], groups: Array | None) -> dict[str, dict[str, Any]]:
-    """ArviZ's ranks, differences and stacking weights."""
-    from arviz_stats import compare
-
-    values = np.array([by_group(floored(v), groups) for v in own.values()])
-    # Differences and weights stay the same under this shift, and exp cannot underflow for all.
-    shifted = values - values.max(axis=0)
-    with warnings.catch_warnings(action="ignore"):  # the conclusion says what may be chance
-        table = compare(dict(zip(own, map(elpd_data, shifted), strict=True)), round_to="none")
-    table["weight"] = table["weight"].clip(0, 1)
-    return table.sort_values("rank").to_dict("index")
-
-
-def _note(result: HeldOut, own: Array) -> str:
-    notes = []
-    if zeros := np.isneginf(own).sum():
-        notes.append(f"The true class had probability 0 in {zeros} rows, scored as {FLOOR:g}.")
-    if getattr(result.model, "inference_", None) == "nuts":
-        notes.extend(result.model.convergence_.problems)
-    return " ".join(notes)
+def is_clear(row: Any) -> Any:
+    """Whether a difference's limits exclude 0, and it is over 4, where they can be trusted."""
+    return (np.abs(row["elpd_diff"]) > 4) & ((row["diff_lower"] > 0) | (row["diff_upper"] < 0))

@@ -1,19 +1,21 @@
 """Cross-validation, for rows that are not independent or too many to leave out one by one."""
 
-import warnings
+from collections import Counter
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import LeaveOneGroupOut, StratifiedGroupKFold, StratifiedKFold
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
+from genclass.core.errors import IgnoredColumnWarning, collected_warnings, warn
 from genclass.core.progress import progress
 from genclass.core.rows import Array
 from genclass.evaluation.held_out import HeldOut, refit_log_proba
 from genclass.tables.schema import Table
 
-_MOST_FOLDS = 20
+FOLDS = 10
+_FEW_GROUPS = 20  # which are held out one by one
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,8 @@ class Folds:
     def of(cls, cv: Any, codes: Array, groups: Array | None, seed: int) -> "Folds":
         if cv is None:
             assert groups is not None
-            cv = LeaveOneGroupOut() if groups.max() < _MOST_FOLDS else _MOST_FOLDS
+            count = groups.max() + 1
+            return cls.dealt(codes, groups, seed, count if count <= _FEW_GROUPS else FOLDS)
         if isinstance(cv, Integral):
             splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
             cv = splitter(cv, shuffle=True, random_state=seed)
@@ -35,9 +38,9 @@ class Folds:
             raise ValueError(
                 f"cv must be a number of folds, a splitter or (train, test), not {cv!r}."
             )
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The groups parameter is ignored")
-            splits = list(cv.split(codes[:, None], codes, groups) if hasattr(cv, "split") else cv)
+        if hasattr(cv, "split"):
+            cv = cv.split(codes[:, None], codes, groups if _takes_groups(cv) else None)
+        splits = list(cv)
         if len(splits) == 2 and np.ndim(np.asarray(splits[0], dtype=object)[0]) == 0:
             splits = [splits]
         everyone = np.arange(len(codes))
@@ -47,7 +50,7 @@ class Folds:
         return cls(splits, method + " by group" * (groups is not None))
 
     @classmethod
-    def even(cls, codes: Array, seed: int, count: int = 10) -> "Folds":
+    def even(cls, codes: Array, seed: int, count: int = FOLDS) -> "Folds":
         """Stratified folds whose training rows all have the same class sizes.
 
         A fold that tests fewer rows of a class than another does sets one more aside, untested.
@@ -64,16 +67,59 @@ class Folds:
             splits.append((np.setdiff1d(order, np.append(test, aside)), np.sort(test)))
         return cls(splits, f"{count}-fold")
 
+    @classmethod
+    def dealt(
+        cls, codes: Array, groups: Array, seed: int, count: int, tested: Array | None = None
+    ) -> "Folds":
+        """Whole groups, dealt out like cards: class by class, and the largest first.
+
+        A group counts under its rarest class. Only the rows in the mask `tested` are held out.
+        """
+        rarity = np.argsort(np.argsort(np.bincount(codes)))
+        size = np.bincount(groups)
+        np.minimum.at(rarest := np.full(len(size), len(rarity)), groups, rarity[codes])
+        order = np.lexsort((np.random.default_rng(seed).random(len(size)), -size, rarest))
+        if tested is not None:
+            order = order[np.isin(order, groups[tested])]
+        fold = np.full(len(size), -1)
+        fold[order] = np.arange(len(order)) % count
+        tests = (fold[groups] == f for f in range(fold.max() + 1))
+        splits = [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
+        return cls(splits, f"{len(splits)}-fold by group")
+
     @property
     def tested(self) -> Array:
         return np.sort(np.concatenate([test for _, test in self.splits]))
 
-    def held_out(self, model: Any, X: Table, y: Array, classes: Array) -> HeldOut:
+    def held_out(
+        self,
+        model: Any,
+        X: Table,
+        y: Array,
+        classes: Array,
+        groups: Array | None = None,
+        unlabelled: Table = None,
+    ) -> HeldOut:
         """The probabilities of the `tested` rows."""
         log_proba = np.empty((len(y), len(classes)))
-        for train, test in progress(self.splits, len(self.splits), type(model).__name__):
-            log_proba[test] = refit_log_proba(model, X, y, train, test, classes)
+        with collected_warnings() as given:
+            for train, test in progress(self.splits, len(self.splits), "fold"):
+                log_proba[test] = refit_log_proba(
+                    model, X, y, train, test, classes, groups, unlabelled
+                )
+        for (message, category), times in Counter(given).items():
+            # A column that is constant in some folds only is no fault of the table.
+            if category is not IgnoredColumnWarning or times >= len(self.splits):
+                warn(message, category)
         return HeldOut(log_proba[self.tested], self.method)
+
+
+def _takes_groups(splitter: Any) -> bool:
+    """scikit-learn's other splitters warn when they are given groups."""
+    if not hasattr(splitter, "get_metadata_routing"):
+        return True
+    is_foreign = not type(splitter).__module__.startswith("sklearn.")
+    return is_foreign or bool(splitter.get_metadata_routing().consumes("split", ["groups"]))
 
 
 def _require_held_out(splits: list[tuple[Array, Array]], groups: Array | None) -> None:

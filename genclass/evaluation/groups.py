@@ -22,7 +22,7 @@ def effective_groups(features: Table, codes: Array, groups: Any = None) -> Array
     n, copies = len(codes), copied_rows(features, codes)
     if groups is None:
         return copies
-    stated = _group_codes(groups, n)
+    stated = group_codes(groups, n)
     if copies is None:
         return stated
     links = coo_array((np.ones(n), (stated, n + copies)), shape=(2 * n, 2 * n))
@@ -74,7 +74,7 @@ def _repeats(equal: Array, codes: Array) -> Array:
     return np.bincount(codes, pd.Index(equal).duplicated())
 
 
-def _group_codes(groups: Any, n_rows: int) -> Array:
+def group_codes(groups: Any, n_rows: int) -> Array:
     if np.shape(groups) != (n_rows,):
         raise ValueError(
             f"groups must hold one value for each of the {n_rows} rows. Give the column itself, "

@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
 
 from genclass.core.rows import Array
 from genclass.core.rule import log
-from genclass.tables.labels import positions
+from genclass.tables.labels import encode_labels, positions
+from genclass.tables.levels import unseen_levels
 from genclass.tables.schema import Table
 
 if TYPE_CHECKING:
     from arviz import ELPDData
 
-FLOOR = 1e-15  # stands in for a probability of exactly zero, whose log no table could hold
+FLOOR = 1e-15  # the least probability that a score counts, so that one row cannot decide it
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +57,45 @@ def elpd_data(
     )
 
 
+def fitted_copy(
+    model: Any, X: Table, y: Array, groups: Array | None = None, unlabelled: Table = None
+) -> Any:
+    """Any classifier, fitted afresh. One that holds rows out for itself is told their groups."""
+    extras = {} if unlabelled is None else {"unlabelled": unlabelled}
+    if groups is not None and has_fit_parameter(model, "groups") and len(pd.unique(groups)) > 1:
+        extras["groups"] = groups
+    return clone(model).fit(X, y, **extras)
+
+
 def refit_log_proba(
-    model: Any, X: Table, y: Array, train: Array, test: Array, classes: Array
+    model: Any,
+    X: Table,
+    y: Array,
+    train: Array,
+    test: Array,
+    classes: Array,
+    groups: Array | None = None,
+    unlabelled: Table = None,
 ) -> Array:
     """Fit a copy of any classifier to the rows `train`, and predict the rows `test`."""
-    return log_proba(clone(model).fit(take(X, train), y[train]), take(X, test), classes)
+    groups = None if groups is None else groups[train]
+    with unseen_levels("ignore"):
+        fitted = fitted_copy(model, take(X, train), y[train], groups, unlabelled)
+        return log_proba(fitted, take(X, test), classes)
+
+
+def has_probabilities(model: Any) -> bool:
+    return hasattr(model, "predict_proba")
 
 
 def log_proba(model: Any, X: Table, classes: Array) -> Array:
-    """A fitted classifier's log p(k | x) for each of `classes`, also those that it never saw."""
+    """A fitted classifier's log p(k | x) for each of `classes`, also those that it never saw.
+
+    One without probabilities counts as certain of its prediction.
+    """
+    if not has_probabilities(model):
+        found, codes = encode_labels(model.predict(X))
+        return log(np.eye(len(classes))[positions(found, classes)[codes]])
     if hasattr(model, "predict_log_proba"):
         with np.errstate(divide="ignore"):
             known = model.predict_log_proba(X)
@@ -75,7 +107,13 @@ def log_proba(model: Any, X: Table, classes: Array) -> Array:
 
 
 def floored(log_proba: Array) -> Array:
+    """Finite everywhere, and otherwise unchanged."""
     return np.where(np.isneginf(log_proba), np.log(FLOOR), log_proba)
+
+
+def row_scores(log_proba: Array, codes: Array) -> Array:
+    """Each row's log probability of its own class, but no less than that of the `FLOOR`."""
+    return np.maximum(of_own_class(log_proba, codes), np.log(FLOOR))
 
 
 def of_own_class(values: Array, codes: Array) -> Array:

@@ -1,27 +1,34 @@
-"""Work spread over processes."""
+"""Work spread over processes or threads."""
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 
-from genclass.core.errors import warn
+from genclass.core.errors import Warned, collected_warnings, warn
 from genclass.core.progress import progress
 
 
-def in_processes[R](
+def in_parallel[R](
     work: Callable[..., R], tasks: Sequence[tuple[Any, ...]], n_jobs: int | None, label: str
 ) -> list[R]:
-    """``[work(*task) for task in tasks]``, with a progress bar, and each warning given once."""
+    """``[work(*task) for task in tasks]``, with progress, and each of our warnings given once."""
     jobs = (delayed(_with_warnings)(work, *task) for task in tasks)
-    outcomes = list(progress(Parallel(n_jobs, return_as="generator")(jobs), len(tasks), label))
+    # Libraries change the warning filters and restore them, which threads do in the wrong order.
+    with warnings.catch_warnings() if effective_n_jobs(n_jobs) > 1 else nullcontext():
+        outcomes = list(progress(_results(jobs, n_jobs), len(tasks), label))
     for message, category in dict.fromkeys(w for _, given in outcomes for w in given):
         warn(message, category)
     return [result for result, _ in outcomes]
 
 
-def _with_warnings[R](work: Callable[..., R], *task: Any) -> tuple[R, list[tuple[str, Any]]]:
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        result = work(*task)
-    return result, [(str(warning.message), warning.category) for warning in caught]
+def _results(jobs: Any, n_jobs: int | None) -> Any:
+    """Lazily, since `Parallel` runs its first task before it returns."""
+    yield from Parallel(n_jobs, return_as="generator")(jobs)
+
+
+def _with_warnings[R](work: Callable[..., R], *task: Any) -> tuple[R, Warned]:
+    with collected_warnings() as given:
+        return work(*task), given

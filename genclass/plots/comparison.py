@@ -33,7 +33,7 @@ def plot_comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     table = _checked(comparison).table.dropna(subset="elpd")
     if table.empty:
         raise ValueError("No model was scored, so there is nothing to draw. See `failures`.")
-    behind = is_clear(table["elpd_diff"], table["dse"])
+    behind = is_clear(table)
     fills = ["white" if clear else colour(0) for clear in behind]
     visuals: Any = dict.fromkeys(("title", "labels", "ticklabels"), False) | {
         "point_estimate": {"facecolor": fills, "edgecolor": INK, "zorder": 3, "gid": "estimates"},

@@ -4,17 +4,19 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from scipy import stats
 from scipy.special import entr
+from sklearn.metrics import auc, roc_curve
 
 from genclass.comparing.comparison import Comparison
 from genclass.comparing.scores import BINS, confidence_bins
 from genclass.core.bayes.intervals import check_prob
-from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.evaluation.held_out import take
+from genclass.findings.operating_points import event_code, rates
 from genclass.plots.observed import label_codes, require_classifier
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import (
@@ -35,6 +37,7 @@ from genclass.tables.labels import encode_labels, positions
 from genclass.tables.schema import Table, as_table, row_names
 
 _CLASSES_A_ROW = 3
+_MOST_CURVES = 10
 _MOST_COUNTED = 30  # classes whose cells still hold a number
 
 
@@ -177,6 +180,83 @@ def plot_reliability(
 
 
 @styled()
+def plot_roc(
+    source: Any,
+    X: Table = None,
+    y: Any = None,
+    *,
+    model: str | None = None,
+    label: Any = None,
+    thresholds: Any = (0.05, 0.1, 0.2, 0.5),
+    prob: float = 0.9,
+    ax: Axes | None = None,
+) -> Axes:
+    """Sensitivity against false alarms over all thresholds, a few of them marked with intervals.
+
+    Parameters
+    ----------
+    source, X, y, model
+        As in `plot_reliability`.
+    label : optional
+        The class to detect. By default the rarer of two; of more, each in turn, without marks.
+    thresholds, prob
+        The thresholds to mark, and the probability of their intervals, as in `operating_points`.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> comparison = gc.compare(gc.datasets.iris(), models=["lda"], formula="Species ~ .")
+    >>> gc.plot_roc(comparison, label="virginica").get_ylabel()
+    'sensitivity: share of virginica found'
+    """
+    title, classes, proba, codes = _scored(source, X, y, model)
+    is_one = label is not None or not 2 < len(classes) <= _MOST_CURVES
+    events = [event_code(label, classes, codes)] if is_one else np.unique(codes).tolist()
+    if not 0 < np.mean(codes == events[0]) < 1:
+        raise ValueError("A ROC curve needs rows both of the class to detect and of others.")
+    groups = None
+    if isinstance(source, Comparison) and "group" in source.pointwise.coords:
+        groups = source.pointwise["group"].to_numpy()
+    marks = rates(proba[:, events[0]], codes == events[0], thresholds, groups, prob)
+
+    sheet = Sheet.one(ax, (3.9, 3.6))
+    key: Key = []
+    for k in events:
+        alarms, found, _ = roc_curve(codes == k, proba[:, k])
+        drawn = sheet.ax.plot(alarms, found, color=colour(0 if is_one else k), gid="curve")[0]
+        key.append((drawn, f"{plain(classes[k], 24)}: AUC {auc(alarms, found):.3f}"))
+    chance = sheet.ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")[0]
+    key.append((chance, "guessing"))
+    if is_one and len(marks):
+        _mark_thresholds(sheet.ax, marks)
+        key.append((dot(marker="o", color=INK, markersize=4), "at a threshold"))
+        key.append((line(color=INK, linewidth=1), f"{percent(prob)} intervals"))
+    what = classes[events[0]] if is_one else "the class"
+    sheet.ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), title=title)
+    sheet.ax.set_xlabel("1 − specificity: share of the others flagged")
+    sheet.ax.set_ylabel(plain(f"sensitivity: share of {what} found", 44))
+    sheet.finish(key)
+    return sheet.ax
+
+
+def _mark_thresholds(ax: Axes, marks: pd.DataFrame) -> None:
+    x, y = 1 - marks["specificity"], marks["sensitivity"]
+    left, right = 1 - marks["specificity_upper"], 1 - marks["specificity_lower"]
+    look: dict[str, Any] = {"color": INK, "linewidth": 1, "gid": "interval", "zorder": 3}
+    ax.vlines(x, marks["sensitivity_lower"], marks["sensitivity_upper"], **look)
+    ax.hlines(y, left, right, **look)
+    ax.plot(x, y, "o", color=INK, markersize=4, gid="thresholds", zorder=4)
+    height = np.inf
+    for threshold, point, edge in sorted(
+        zip(marks.index, zip(x, y, strict=True), right, strict=True)
+    ):
+        height = min(point[1] - 0.04, height - 0.055)  # each under the last, where they crowd
+        leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "relpos": (0, 0.5)}
+        place = edge + 0.06, max(height, 0.02)
+        ax.annotate(f"{threshold:g}", point, place, va="center", fontsize=9, arrowprops=leader)
+
+
+@styled()
 def plot_confusion(
     source: Any,
     X: Table = None,
@@ -236,11 +316,8 @@ def _scored(source: Any, X: Table, y: Any, name: str | None) -> tuple[str, Array
     if isinstance(source, Comparison):
         if X is not None or y is not None:
             raise ValueError("A comparison brings its own rows. Choose a model with model='name'.")
-        scored = source.table.dropna(subset="elpd").index.tolist()
-        name = next(iter(scored), None) if name is None else name
-        if name not in scored:
-            raise ValueError(f"No model {name!r} was scored. Choose from [{listed(scored, 50)}].")
-        points, classes = source.pointwise.sel(model=name), source.study.classes
+        points, classes = source.points(name), source.study.classes
+        name = points["model"].item()
         labels, codes = encode_labels(points["observed"].to_numpy())
         title = plain(f"{name}, held-out rows", 34)
         return title, classes, points["probability"].to_numpy(), positions(labels, classes)[codes]

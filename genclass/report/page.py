@@ -5,7 +5,7 @@ import warnings
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from genclass.comparing.comparison import Comparison
+from genclass.comparing.comparison import TWINS, Comparison
 from genclass.report import facts, figures
 from genclass.storage.atomic import replacing, writable
 
@@ -44,7 +44,7 @@ def write_report(comparison: Comparison, path: str | os.PathLike[str]) -> None:
             comparison=comparison,
             best=facts.best_in_words(comparison),
             scores=facts.scores(comparison),
-            twins=comparison.brief()[1],
+            twins=comparison.brief().get(TWINS),
             figures=figures.by_section(comparison),
             diagnoses=facts.diagnoses(comparison),
             data=facts.data(comparison),

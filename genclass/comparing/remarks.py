@@ -1,0 +1,70 @@
+"""What the reader of a comparison should know about the table itself."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, xlogy
+
+from genclass.comparing.study import Study
+from genclass.core.errors import listed
+from genclass.core.rows import Array
+from genclass.tables.schema import column_names
+
+_SIGNIFICANT = 0.01  # over all the columns together
+
+
+def without_lone_classes(study: Study) -> tuple[Study, list[str]]:
+    """A class of one row cannot be both learnt and tested, and would fail every plug-in."""
+    count = np.bincount(study.codes)
+    lone = count[study.codes] == 1
+    if not lone.any() or (count > 1).sum() < 2:
+        return study, []
+    labels, rows = listed(study.y[lone].tolist()), listed(study.row_names[lone].tolist())
+    subject = f"Class {labels} has 1 row (row {rows})"
+    if lone.sum() > 1:
+        subject = f"Classes {labels} have 1 row each (rows {rows})"
+    return study.only(np.flatnonzero(~lone)), [
+        f"{subject}. Such a class cannot be both learnt and tested, so it is left out of this "
+        "comparison. Check the label for a typing error."
+    ]
+
+
+def on_copies(study: Study) -> list[str]:
+    if not (count := study.n_copies):
+        return []
+    if study.stated_groups is not None:
+        return [f"Groups that share copied rows are held out together, which joins {count:,}."]
+    return [
+        f"{count:,} rows are copies of others: far more than chance would give. Copies are held "
+        "out together, and count as one row in the standard errors."
+    ]
+
+
+def on_missingness(study: Study) -> list[str]:
+    """Name the columns whose share of missing cells differs between the classes, by a G-test."""
+    missing, codes = np.asarray(pd.isna(study.features)), study.codes
+    if not len(columns := np.flatnonzero(missing.any(axis=0))):
+        return []
+    weights = np.ones(len(codes))
+    if study.groups is not None:  # a group counts once in each class that it has rows in
+        _, cell, size = np.unique(
+            study.groups * len(study.classes) + codes, return_inverse=True, return_counts=True
+        )
+        weights = 1 / size[cell]
+    size = np.bincount(codes, weights)[:, None]
+    absent = np.column_stack([np.bincount(codes, weights * missing[:, j]) for j in columns])
+    statistic = 2 * (_log_likelihood(absent, size) - _log_likelihood(absent.sum(0), size.sum()))
+    telling = columns[chdtrc(len(size) - 1, statistic) < _SIGNIFICANT / len(columns)]
+    if not len(telling):
+        return []
+    names = column_names(study.features)
+    return [
+        f"Missingness predicts the class, in {listed(names[j] for j in telling)}. No default model "
+        "uses that as evidence. If new rows will be missing for the same reasons, add a column "
+        "that says so."
+    ]
+
+
+def _log_likelihood(absent: Array, size: Array) -> Array:
+    """Of binomial counts (classes, columns), each at its own rate."""
+    present = np.maximum(size - absent, 0)
+    return np.atleast_2d(xlogy(absent, absent / size) + xlogy(present, present / size)).sum(axis=0)

@@ -1,0 +1,118 @@
+"""What each threshold on a class's probability would find, miss and falsely flag."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from genclass.comparing.comparison import Comparison
+from genclass.core.bayes.intervals import check_prob
+from genclass.core.errors import listed
+from genclass.core.rows import Array
+from genclass.tables.labels import positions
+
+THRESHOLDS = (0.01, 0.02, *(round(0.05 * step, 2) for step in range(1, 20)), 0.98, 0.99)
+
+
+def operating_points(
+    comparison: Comparison,
+    model: str | None = None,
+    label: Any = None,
+    *,
+    thresholds: Any = THRESHOLDS,
+    prob: float = 0.9,
+) -> pd.DataFrame:
+    """Sensitivity, specificity and predictive values of held-out probabilities, by threshold.
+
+    A row is flagged if its probability of `label` is at least the threshold. The intervals are
+    Wilson's. If the comparison had groups, they use the effective number of rows: that which gives
+    a binomial share the variance seen between the groups.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    model : str, optional
+        By default the best.
+    label : optional
+        The class to detect, against all others. Of two classes, the rarer one by default.
+    thresholds : float or sequence of float
+    prob : float
+        The probability of the intervals.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `sensitivity`, `specificity`, `ppv` and `npv`, each with ``_lower`` and ``_upper``, and the
+        counts `found`, `missed` and `false_alarms`. The predictive values hold for the class shares
+        of these rows, and are missing where no row, or every row, is flagged.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> comparison = gc.compare(gc.datasets.iris(), models=["lda"], formula="Species ~ .")
+    >>> points = gc.operating_points(comparison, label="virginica", thresholds=[0.1, 0.5])
+    >>> points[["sensitivity", "sensitivity_lower", "specificity"]].round(2)
+               sensitivity  sensitivity_lower  specificity
+    threshold
+    0.1               1.00               0.95         0.96
+    0.5               0.98               0.92         0.98
+    """
+    if not isinstance(comparison, Comparison):
+        raise TypeError(f"Give the result of compare, not {type(comparison).__name__}.")
+    points, study = comparison.points(model), comparison.study
+    code = event_code(label, study.classes, study.codes)
+    return rates(
+        points["probability"].to_numpy()[:, code],
+        points["observed"].to_numpy() == study.classes[code],
+        thresholds,
+        points["group"].to_numpy() if "group" in points.coords else None,
+        prob,
+    )
+
+
+def event_code(label: Any, classes: Array, codes: Array) -> int:
+    """The position of the class to detect."""
+    if label is not None:
+        return int(positions([label], classes)[0])
+    if len(classes) > 2:
+        raise ValueError(f"Name the class to detect: label= one of {listed(classes.tolist())}.")
+    return int(np.mean(codes) <= 0.5)
+
+
+def rates(
+    risk: Array, happened: Array, thresholds: Any, groups: Array | None, prob: float
+) -> pd.DataFrame:
+    """`operating_points`, from each row's probability of the event and whether it happened."""
+    check_prob(prob)
+    cuts = np.atleast_1d(thresholds)
+    if cuts.ndim > 1 or cuts.dtype.kind not in "iuf" or not ((cuts >= 0) & (cuts <= 1)).all():
+        raise ValueError(f"thresholds are probabilities, from 0 to 1, not {thresholds!r}.")
+    units, records = np.arange(len(risk)) if groups is None else groups, []
+    for cut in cuts:
+        flagged, record = risk >= cut, []
+        for among in happened, ~happened, flagged, ~flagged:
+            record += _share((flagged == happened)[among], units[among], prob)
+        found = (flagged & happened).sum()
+        records.append([*record, found, happened.sum() - found, flagged.sum() - found])
+    names = ("sensitivity", "specificity", "ppv", "npv")
+    columns = [name + suffix for name in names for suffix in ("", "_lower", "_upper")]
+    index = pd.Index(cuts, name="threshold")
+    return pd.DataFrame(records, index, [*columns, "found", "missed", "false_alarms"])
+
+
+def _share(hits: Array, groups: Array, prob: float) -> list[float]:
+    """The share of hits, with Wilson's limits at the effective number of rows."""
+    if (n := len(hits)) == 0:
+        return [np.nan] * 3
+    share, sizes = hits.mean(), np.bincount(groups)
+    count = np.count_nonzero(sizes)
+    effective = n**2 / (sizes @ sizes)  # if the rows of a group always agreed
+    if count > 1 and 0 < share < 1:
+        variance = count / (count - 1) * (np.bincount(groups, hits - share) ** 2).sum() / n**2
+        effective = np.clip(share * (1 - share) / max(variance, 1e-300), effective, n)
+    # Student's t allows for a variance that was estimated from few groups.
+    pull = stdtrit(np.inf if count == n else max(count - 1, 1), (1 + prob) / 2) ** 2 / effective
+    centre, half = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    lower, upper = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
+    return [share, np.clip(lower, 0, share), np.clip(upper, share, 1)]
