@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
-from genclass.classifiers.base import Seed
+from genclass.classifiers.base import GenerativeClassifier, Seed
 from genclass.comparing import remarks
 from genclass.comparing.candidates import Models, candidates
 from genclass.comparing.comparison import Comparison
@@ -16,7 +16,7 @@ from genclass.comparing.tables import Results, twins
 from genclass.core.errors import NotEstimableError
 from genclass.evaluation.folds import FOLDS
 from genclass.evaluation.held_out import HeldOut, has_probabilities
-from genclass.evaluation.progress import in_parallel
+from genclass.evaluation.parallel import in_parallel
 from genclass.tables.schema import Table, as_table
 
 # A model that would need more refits than this for leave-one-out is scored by folds.
@@ -116,7 +116,7 @@ def _add_unlabelled(entries: dict[str, Entry], unlabelled: Table) -> dict[str, t
     """Enter each model that takes unlabelled rows a second time, and return the pairs' names."""
     pairs = {}
     for name, entry in list(entries.items()):
-        if has_fit_parameter(entry.model, "unlabelled"):
+        if _takes_unlabelled(entry.model):
             entries[both := f"{name} + unlabelled"] = entry._replace(unlabelled=unlabelled)
             pairs[name] = name, both
     if not pairs:
@@ -125,6 +125,12 @@ def _add_unlabelled(entries: dict[str, Entry], unlabelled: Table) -> dict[str, t
             "model, such as 'bayesian-lda'."
         )
     return pairs
+
+
+def _takes_unlabelled(model: Any) -> bool:
+    if isinstance(model, GenerativeClassifier):
+        return model._model().takes_unlabelled
+    return has_fit_parameter(model, "unlabelled")
 
 
 def _outcomes(

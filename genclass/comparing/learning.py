@@ -16,7 +16,7 @@ from genclass.comparing.study import Entry, Study
 from genclass.core.errors import IgnoredColumnWarning, collected_warnings, warn
 from genclass.core.rows import Array
 from genclass.evaluation.held_out import FLOOR, fitted_copy, has_probabilities, log_proba, take
-from genclass.evaluation.progress import in_parallel
+from genclass.evaluation.parallel import in_parallel
 from genclass.tables.levels import unseen_levels
 from genclass.tables.schema import Table
 

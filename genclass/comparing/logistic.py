@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from genclass.core.logistic import Path, Ridge
 from genclass.core.rows import Array
 from genclass.evaluation.held_out import HeldOut
-from genclass.evaluation.leave_one_out import TooManyRefits, _by_refits
+from genclass.evaluation.leave_one_out import by_refits
 from genclass.tables.labels import encode_labels
 from genclass.tables.schema import Schema, Table, as_table, column_names, has_factors, is_numeric
 
@@ -47,9 +47,7 @@ class Logistic(ClassifierMixin, BaseEstimator):
     def held_out(self, X: Table, y: Any, most_refits: float) -> HeldOut:
         """Leave-one-out for the fitted rows."""
         if self.path_ is None:
-            if len(X) > most_refits:
-                raise TooManyRefits
-            return _by_refits(self, X, y)
+            return by_refits(self, X, y, most_refits)
         scores = self.path_.left_out(self.coding_.matrix(as_table(X)), encode_labels(y)[1])
         return HeldOut(scores, "LOO, one Newton step", self)
 

@@ -10,7 +10,7 @@ from genclass.core.progress import step
 from genclass.core.rows import Array
 from genclass.evaluation.class_size import reads_class_size
 from genclass.evaluation.folds import FOLDS, Folds
-from genclass.evaluation.held_out import HeldOut
+from genclass.evaluation.held_out import HeldOut, has_probabilities
 from genclass.evaluation.leave_one_out import TooManyRefits, left_out, with_in_sample
 
 type Outcome = HeldOut | Exception
@@ -66,8 +66,7 @@ class Plan:
 
     def _left_out(self, entry: Entry, most_refits: float) -> HeldOut | None:
         study = self.study
-        is_foreign = not hasattr(entry.model, "held_out") and not hasattr(entry.model, "rule")
-        if not hasattr(entry.model, "predict_proba") or (is_foreign and len(entry.X) > most_refits):
+        if not has_probabilities(entry.model):
             return None
 
         def given(codes: Array) -> HeldOut:

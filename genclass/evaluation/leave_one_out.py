@@ -1,6 +1,5 @@
 """Leave-one-out: each row's class probabilities from a fit without that row."""
 
-import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,21 +8,23 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.core.errors import DataError, NotEstimableError
+from genclass.core.errors import DataError, NotEstimableError, collected_warnings
+from genclass.core.progress import progress
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
+from genclass.evaluation.class_size import reads_class_size
+from genclass.evaluation.folds import Folds
 from genclass.evaluation.held_out import (
     HeldOut,
     elpd_data,
-    floored,
     good_k,
+    has_probabilities,
     log_proba,
-    of_own_class,
     refit_log_proba,
+    row_scores,
 )
-from genclass.evaluation.progress import progress
 from genclass.tables.labels import encode_labels, positions
-from genclass.tables.schema import Table, as_table
+from genclass.tables.schema import Table, as_table, row_names
 
 if TYPE_CHECKING:
     from arviz import ELPDData
@@ -41,7 +42,8 @@ def loo_proba(model: Any, X: Table, y: Any = None) -> Array:
 
     Whatever the model chooses from the data, such as its prior or bandwidths, is chosen without
     the row too. Only p(y) stays at the full fit's `class_prior_`, as in MASS: re-estimated, it
-    would always count against the left-out row's class.
+    would always count against the left-out row's class. On the rare table where that class gives
+    itself away by being a row short, ten folds of equal class sizes are held out instead.
 
     Parameters
     ----------
@@ -56,14 +58,14 @@ def loo_proba(model: Any, X: Table, y: Any = None) -> Array:
     >>> gc.loo_proba(gc.LDA(formula="Species ~ ."), gc.datasets.iris())[70].round(3)
     array([0.   , 0.177, 0.823])
     """
-    return np.exp(left_out(model, X, y).log_proba)
+    return np.exp(_without_trap(model, X, y).log_proba)
 
 
 def loo(model: Any, X: Table, y: Any = None) -> "ELPDData":
     """The sum over rows of log p(y_i | x_i, the other rows), as ArviZ's `ELPDData`.
 
-    The probabilities are those of `loo_proba`. After NUTS they come from Pareto-smoothed
-    importance sampling, with a refit for each row whose k exceeds ArviZ's `good_k`.
+    The probabilities are those of `loo_proba`, but no less than 1e-15. After NUTS they come from
+    Pareto-smoothed importance sampling, with a refit for each row whose k exceeds ArviZ's `good_k`.
 
     Examples
     --------
@@ -71,8 +73,8 @@ def loo(model: Any, X: Table, y: Any = None) -> "ELPDData":
     >>> round(gc.loo(gc.LDA(formula="Species ~ ."), gc.datasets.iris()).elpd, 1)
     -8.1
     """
-    result = with_in_sample(left_out(model, X, y), X, y)
-    values = floored(of_own_class(result.log_proba, _codes(result.model, X, y)))
+    result = with_in_sample(_without_trap(model, X, y), X, y)
+    values = row_scores(result.log_proba, _codes(result.model, X, y))
     n_draws = 0 if result.pareto_k is None else model.chains * model.draws
     return elpd_data(values, result.in_sample - float(values.sum()), result.pareto_k, n_draws)
 
@@ -80,8 +82,17 @@ def loo(model: Any, X: Table, y: Any = None) -> "ELPDData":
 def with_in_sample(result: HeldOut, X: Table, y: Any) -> HeldOut:
     """Add the in-sample score, whose excess is the effective number of parameters."""
     model = result.model
-    own = of_own_class(log_proba(model, X, model.classes_), _codes(model, X, y))
-    return replace(result, in_sample=float(floored(own).sum()))
+    own = row_scores(log_proba(model, X, model.classes_), _codes(model, X, y))
+    return replace(result, in_sample=float(own.sum()))
+
+
+def _without_trap(model: Any, X: Table, y: Any) -> HeldOut:
+    result = left_out(model, X := as_table(X), y)
+    classes, codes = result.model.classes_, _codes(result.model, X, y)
+    if not reads_class_size(X, codes, lambda codes: left_out(model, X, classes[codes]).log_proba):
+        return result
+    folded = Folds.even(codes, seed=0).held_out(model, X, classes[codes], classes)
+    return replace(folded, model=result.model)
 
 
 def _codes(model: Any, X: Table, y: Any) -> Array:
@@ -91,15 +102,15 @@ def _codes(model: Any, X: Table, y: Any) -> Array:
 
 def left_out(model: Any, X: Table, y: Any = None, most_refits: float = np.inf) -> HeldOut:
     """Fit a copy of the model, and leave each row out in the cheapest way that it allows."""
-    if not hasattr(model, "predict_proba"):
+    if not has_probabilities(model):
         raise ValueError(f"{type(model).__name__} has no predict_proba, so it cannot be scored.")
     X = as_table(X)
+    if not (isinstance(model, GenerativeClassifier) or hasattr(model, "held_out")):
+        return by_refits(model, X, y, most_refits)
     model = clone(model).fit(X, y)
     if isinstance(model, GenerativeClassifier):
         return _generative(model, X, y, most_refits)
-    if hasattr(model, "held_out"):
-        return model.held_out(X, y, most_refits)
-    return _by_refits(model, X, np.asarray(y))
+    return model.held_out(X, y, most_refits)
 
 
 def _generative(model: Any, X: Table, y: Any, most_refits: float) -> HeldOut:
@@ -116,7 +127,7 @@ def _generative(model: Any, X: Table, y: Any, most_refits: float) -> HeldOut:
         log_density, method = model.left_out_log_density(rows), "LOO"
         if log_density is None:
             log_density = np.full((len(rows), rows.n_classes), np.nan)
-        else:  # its refits are from moments, and cheap
+        elif model.fit_.moments is not None:  # its refits are from those, and cheap
             most_refits = max(most_refits, _CHEAP_REFITS)
         which = np.flatnonzero(np.isnan(log_density.sum(axis=1)))
         if len(which) > most_refits:
@@ -127,7 +138,8 @@ def _generative(model: Any, X: Table, y: Any, most_refits: float) -> HeldOut:
             log_density[i] = next(refits).rule(model.class_prior_).log_density(rows.X[i : i + 1])[0]
         except DataError as error:
             cause = error.named(model.classes_.tolist(), model.features_)
-            raise type(error)(f"Without row {i} (counting from 0): {cause}") from None
+            name = np.asarray(row_names(X, len(X))).tolist()[i]
+            raise type(error)(f"Without row {name!r}: {cause}") from None
     return HeldOut(log_posterior(log_density, model.class_prior_), method, model, pareto_k)
 
 
@@ -141,12 +153,15 @@ def _require_two_rows(model: Any) -> None:
         )
 
 
-def _by_refits(fitted: Any, X: Table, y: Array) -> HeldOut:
-    model, everyone = clone(fitted), np.arange(len(y))
+def by_refits(model: Any, X: Table, y: Any, most_refits: float) -> HeldOut:
+    """Leave-one-out for any classifier."""
+    if len(X) > most_refits:
+        raise TooManyRefits
+    fitted = clone(model).fit(X, y)
+    model, y, everyone = clone(model), fitted.classes_[_codes(fitted, X, y)], np.arange(len(X))
     if isinstance(fitted, Pipeline) and "class_prior" in fitted[-1].get_params():
         model[-1].set_params(class_prior=getattr(fitted[-1], "class_prior_", model[-1].class_prior))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the fit to all rows has given them once
+    with collected_warnings():  # the fit to all rows has given them once
         results = [
             refit_log_proba(model, X, y, everyone[everyone != i], everyone[[i]], fitted.classes_)
             for i in progress(everyone, len(y), f"Refitting {type(model).__name__}")
