@@ -1,5 +1,7 @@
 """What the plots draw, against SciPy and the models' own public methods."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest

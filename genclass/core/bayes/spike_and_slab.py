@@ -16,7 +16,7 @@ from scipy import special
 from genclass.core import anova
 from genclass.core.anova import POOLED_DIAGONAL, Anova, over_classes
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
-from genclass.core.bayes.posterior import LogDensityDraws
+from genclass.core.bayes.posterior import LogDensityDraws, Posterior
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Normal, student_log_density
 from genclass.core.matrices import Diagonal
@@ -88,7 +88,7 @@ class _Given:
 
 
 @dataclass(frozen=True, eq=False)
-class SpikeAndSlab(ClassDensities):
+class SpikeAndSlab(Posterior, ClassDensities):
     """The exact posterior. As class densities it is the predictive: two t's for each feature."""
 
     table: Anova
@@ -160,6 +160,13 @@ class SpikeAndSlab(ClassDensities):
         return EllipticalDraws(
             POOLED_DIAGONAL, means, variances, others={"included": (("feature",), included)}
         )
+
+    def quantiles(self, levels: Array) -> dict[str, Array]:
+        rng, (K, d) = np.random.default_rng(0), self.table.mean.shape
+        parts = [
+            self.marginal(run).sampled(1000, rng).quantiles(levels) for run in blocks(d, 100 * K)
+        ]
+        return {name: np.concatenate([part[name] for part in parts], axis=2) for name in parts[0]}
 
     def conditioned(self, n_draws: int, seed: int) -> LogDensityDraws:
         """Exact draws of log f_k(x | θ), given x too. A feature in the spike cancels from them."""

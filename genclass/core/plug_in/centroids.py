@@ -50,9 +50,13 @@ class Centroids:
         """d_kj, (…, K, d)."""
         return ratio(self.table.mean - self.table.grand_mean, self.error) * (self.error > 0)
 
+    def scores(self, threshold: float) -> Array:
+        """The d_kj, moved toward zero."""
+        return self.statistics - self.statistics.clip(-threshold, threshold)
+
     def offsets(self, threshold: float) -> Array:
         """The shrunken class means less the grand mean."""
-        return self.error * (self.statistics - self.statistics.clip(-threshold, threshold))
+        return self.error * self.scores(threshold)
 
     def normal(self, threshold: float) -> Normal:
         return Normal(self.table.grand_mean + self.offsets(threshold), (Diagonal(self.sd[0] ** 2),))

@@ -1,0 +1,195 @@
+"""Forward selection by held-out log loss: when to stop, and a quick search for normal classes.
+
+A normal density factors as f_k(x_S, x_j) = f_k(x_S) · f_k(x_j | x_S), and the last factor is a
+regression of x_j on the class and the selected features S. All candidates j share its design, so
+one solve serves them all, and a rank-one downdate takes each row out of all of them.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from genclass.core.anova import POOLED_DIAGONAL
+from genclass.core.densities import missing_patterns
+from genclass.core.elliptical import student_log_density
+from genclass.core.moments import Moments, ratio
+from genclass.core.resources import blocks
+from genclass.core.rows import Array, Rows
+from genclass.core.rule import log, log_posterior
+from genclass.core.structure import Structure
+
+# The candidate that enters, and each row's held-out log probabilities (n, K) once it has.
+type Step = tuple[int, Array]
+
+_TOLL = 1.25  # the margin over luck grows with the candidates, as does the harm of a false entry
+_PATIENCE = 3  # steps without a gain, in case some features help only together
+# The prior, in rows of standardised features. It only keeps every regression solvable.
+_RIDGE = 0.1
+
+
+def worthwhile(steps: Iterator[Step], rows: Rows, groups: Array, n_candidates: int) -> list[Step]:
+    """The first steps, as many as maximise the log score less a toll for each.
+
+    The best of m useless candidates gains nearly log m by luck. Rows that vary together in `groups`
+    gain more by luck, so a gain is divided by its design effect.
+    """
+    score = log(rows.class_count / rows.class_count.sum())[rows.codes]
+    path, worth = list[Step](), [0.0]
+    for candidate, log_proba in steps:
+        before, score = score, log_proba[np.arange(len(rows)), rows.codes]
+        gain = score - before
+        spread = gain - np.average(gain, weights=rows.weights)
+        together = np.square(np.bincount(groups, rows.repeats * spread)).sum()
+        design_effect = max(ratio(together, rows.repeats @ spread**2), 1)
+        toll = _TOLL * np.log(max(n_candidates - len(path), 2))
+        path.append((candidate, log_proba))
+        worth.append(worth[-1] + rows.repeats @ gain / design_effect - toll)
+        if len(path) - np.argmax(worth) == _PATIENCE:
+            break
+    return path[: np.argmax(worth)]
+
+
+def normal_steps(
+    rows: Rows, terms: Sequence[Array], structure: Structure, folds: Sequence[Array] | None = None
+) -> Iterator[Step]:
+    """Add, step by step, the term that lowers the held-out log loss most.
+
+    A term is some columns of `rows`, which enter together. The rows are held out one by one, or in
+    `folds`, which are their positions.
+    """
+    whole = Moments.of(rows, POOLED_DIAGONAL)
+    X = ratio(rows.X - whole.grand_mean, np.sqrt(whole.total_variance))
+    shares = rows.class_count / rows.class_count.sum()
+    scores = np.tile(log(shares)[:, None], len(rows))
+    state = _Selected(Rows(X[:, :0], rows.codes, rows.n_classes, rows.weights), structure, folds)
+    left = dict(enumerate(terms))
+    while left:
+        single = np.array([t for t, columns in left.items() if len(columns) == 1], int)
+        loss = np.full(len(terms), np.inf)
+        for which, values in state.log_conditionals(X[:, [terms[t][0] for t in single]]):
+            values += scores
+            loss[single[which]] = _log_loss(values, rows)
+        for t in left.keys() - set(single):
+            loss[t] = _log_loss(scores + state.extended(X[:, terms[t]])[1], rows)
+        best = int(loss.round(8).argmin())
+        state, values = state.extended(X[:, left.pop(best)])
+        scores = scores + values
+        yield best, log_posterior((scores - log(shares)[:, None]).T, shares)
+
+
+def _log_loss(scores: Array, rows: Rows) -> Array:
+    """From log p(x, k), (…, K, n), which is overwritten."""
+    scores -= scores.max(axis=-2, keepdims=True)
+    own = scores[..., rows.codes, np.arange(len(rows))]
+    return (np.log(np.exp(scores, out=scores).sum(axis=-2)) - own) @ rows.repeats
+
+
+@dataclass(frozen=True, eq=False)
+class _Selected:
+    rows: Rows  # with the features that a candidate is regressed on, and no missing cell
+    structure: Structure
+    folds: Sequence[Array] | None
+
+    def extended(self, X: Array) -> tuple["_Selected", Array]:
+        """With these columns selected too, and their held-out log density given the rest (K, n)."""
+        state, total = self, np.zeros((self.rows.n_classes, len(X)))
+        for x in X.T:
+            total += next(state.log_conditionals(x[:, None]))[1][0]
+            if self.structure.is_full:
+                old = state.rows
+                new = np.column_stack([old.X, _filled(x, old)])
+                rows = Rows(new, old.codes, old.n_classes, old.weights)
+                state = _Selected(rows, self.structure, self.folds)
+        return state, total
+
+    def log_conditionals(self, X: Array) -> Iterator[tuple[Array, Array]]:
+        """Some columns of X at a time, with their held-out log f_k(x_j | x_S), (m, K, n)."""
+        n, K = len(X), self.rows.n_classes
+        for columns, observed in missing_patterns(X.T) if X.size else ():
+            parts = list(self._regressions(observed))
+            for run in blocks(len(columns), n * K):
+                Y = np.nan_to_num(X[:, columns[run]].T)
+                values = np.zeros((len(Y), K, n))  # a missing cell is no evidence
+                for classes, regression in parts:
+                    test = slice(None) if len(regression.test) == n else regression.test
+                    values[:, classes, test] = regression.log_density(Y)
+                yield columns[run], values
+
+    def _regressions(self, observed: Array) -> Iterator[tuple[slice, "_Regression"]]:
+        """One for each fold and covariance matrix, with the classes that it serves."""
+        rows, K = self.rows, self.rows.n_classes
+        seen = np.bincount(observed, minlength=len(rows)).astype(bool)
+        served = [slice(K)] if self.structure.pooled else [slice(k, k + 1) for k in range(K)]
+        for fold in self.folds or [observed]:
+            counted = rows.repeats * seen
+            if self.folds:
+                counted[fold] = 0
+            for classes in served:
+                indicators = rows.codes[:, None] == np.arange(K)[classes]
+                design = np.hstack([indicators, rows.X])
+                weights = counted * indicators.any(axis=1)
+                yield classes, _Regression(design, indicators.shape[1], weights, fold[seen[fold]])
+
+
+def _filled(x: Array, earlier: Rows) -> Array:
+    """With its missing cells predicted from the earlier features, and not from the class."""
+    missing = np.isnan(x)
+    if not missing.any():
+        return x
+    weighted = earlier.X.T * earlier.repeats * ~missing
+    gram = weighted @ earlier.X + np.eye(len(weighted))
+    return np.where(missing, earlier.X @ np.linalg.solve(gram, weighted @ np.nan_to_num(x)), x)
+
+
+@dataclass(frozen=True, eq=False)
+class _Regression:
+    """Predicts the rows `test` as if in each class, each row from a fit without it."""
+
+    design: Array  # (n, G + p): indicators of G classes, then the selected features
+    n_classes: int
+    weights: Array  # (n,), zero for a row that is not fitted
+    test: Array
+
+    @cached_property
+    def _inverse(self) -> Array:
+        gram = self.design.T * self.weights @ self.design
+        return np.linalg.inv(gram + _RIDGE * np.eye(len(gram)))
+
+    @cached_property
+    def _terms(self) -> tuple[Array, Array, Array, Array, Array]:
+        """For the test rows, all that does not depend on the response."""
+        G, weights, inverse = self.n_classes, self.weights[self.test], self._inverse
+        design = self.design[self.test]
+        solved, features = design @ inverse, design[:, G:]
+        downdate = weights / (1 - weights * np.vecdot(solved, design))
+        # In class k the row's design is z_k = (e_k, features). With the inverse A, and z as fitted:
+        cross = solved[:, :G].T + np.vecdot(solved[:, G:], features)  # z_kᵀ A z
+        leverage = inverse.diagonal()[:G, None] + 2 * inverse[:G, G:] @ features.T
+        leverage += np.vecdot(features @ inverse[G:, G:], features)  # z_kᵀ A z_k
+        spread = 1 + leverage + downdate * cross**2
+        dof = 1 + np.maximum(self.weights.sum() - weights - len(inverse), 0)
+        level = student_log_density(np.zeros_like(spread), np.log(spread / dof), dof, 1)
+        return downdate, downdate * cross, spread, dof, level
+
+    def log_density(self, Y: Array) -> Array:
+        """Of m responses (m, n), by the regression's t predictive: (m, G, tested rows)."""
+        G, (downdate, pull, spread, dof, level) = self.n_classes, self._terms
+        coefficients = Y * self.weights @ self.design @ self._inverse
+        residuals = Y - coefficients @ self.design.T
+        scatter = residuals**2 @ self.weights + _RIDGE * (1 + np.square(coefficients).sum(axis=1))
+        own = residuals[:, None, self.test]
+        scatter = scatter[:, None, None] - downdate * own**2
+        intercepts = coefficients[:, :G]
+        result = pull * own
+        result += own + (intercepts @ self.design[self.test, :G].T)[:, None]
+        result -= intercepts[..., None]
+        result *= result
+        result /= spread
+        result += scatter
+        np.log(result, out=result)
+        result *= -(dof + 1) / 2
+        result += level
+        result += dof / 2 * np.log(scatter)
+        return result

@@ -1,0 +1,203 @@
+"""Canonical discriminant analysis: the tables that SPSS and SAS print for LDA."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from genclass.classifiers.discriminants import FisherDiscriminants
+from genclass.core.columns import Columns, dependent_columns
+from genclass.core.elliptical import Normal
+from genclass.core.errors import NotEstimableError, listed, warn
+from genclass.core.matrices import Dense
+from genclass.core.plug_in.fisher import Fisher
+from genclass.core.rows import Array
+from genclass.ensembles.stepwise import Stepwise
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CanonicalAnalysis:
+    """What `canonical_analysis` returns. It prints as its tables, which are unrounded frames.
+
+    Attributes
+    ----------
+    functions
+        For each discriminant: its `eigenvalue` of W⁻¹B, its `proportion` of their sum, and its
+        `canonical_correlation`. `wilks_lambda` is of it and all later ones, with Bartlett's
+        `chi_square` and Rao's `F`, from which `p_value` comes.
+    tests
+        The four MANOVA tests of equal class means, as in R's `summary.manova`.
+    features
+        Each feature's own `wilks_lambda`, `F` and `p_value`, and the `F_to_remove` and
+        `p_to_remove` of what it adds to all the others.
+    coefficients, standardised_coefficients
+        The discriminants per unit of each feature, and per standard deviation within the classes.
+    structure
+        Each feature's correlation with each discriminant, within the classes.
+    centroids
+        The class means on the discriminants.
+    """
+
+    functions: pd.DataFrame
+    tests: pd.DataFrame
+    features: pd.DataFrame
+    coefficients: pd.DataFrame
+    standardised_coefficients: pd.DataFrame
+    structure: pd.DataFrame
+    centroids: pd.DataFrame
+
+    @property
+    def eigenvalues(self) -> pd.Series:
+        return self.functions["eigenvalue"]
+
+    @property
+    def canonical_correlation(self) -> pd.Series:
+        return self.functions["canonical_correlation"]
+
+    @property
+    def wilks_lambda(self) -> pd.Series:
+        return self.functions["wilks_lambda"]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(f"{name}\n{text}" for name, text in self._shown("to_string"))
+
+    def _repr_html_(self) -> str:
+        return "".join(f"<p><b>{name}</b></p>{text}" for name, text in self._shown("to_html"))
+
+    def _shown(self, method: str) -> Iterator[tuple[str, str]]:
+        for field in fields(self):
+            render = getattr(getattr(self, field.name), method)
+            yield field.name, render(float_format="{:.4g}".format, max_rows=16, max_cols=10)
+
+
+def canonical_analysis(model: Any) -> CanonicalAnalysis:
+    """Eigenvalues, canonical correlations, Wilks's lambda, coefficients and the structure matrix.
+
+    These are the classical statistics of the training rows, so a prior, shrinkage or `class_prior`
+    does not change them. Their tests assume normal classes with one covariance.
+
+    Parameters
+    ----------
+    model : fitted LDA or BayesianLDA, or a Stepwise of one
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> model = gc.LDA(formula="Species ~ .").fit(gc.datasets.iris())
+    >>> gc.canonical_analysis(model).canonical_correlation.round(4).tolist()
+    [0.9848, 0.4712]
+    """
+    if isinstance(model, Stepwise):
+        if not model.get_support().any():
+            raise ValueError("This Stepwise selected no feature, so it has no discriminants.")
+        warn("The features were selected on these rows, so the p-values are too small.")
+        model = model.model_
+    if not isinstance(model, FisherDiscriminants):
+        raise TypeError(f"Give a fitted LDA or BayesianLDA, not {type(model).__name__}.")
+    model._require_fitted()
+    present = model.class_count_ > 0
+    count = model.class_count_[present]
+    names, means, within = _scatter(model)
+    means, (K, d), dof = means[present], (len(count), len(names)), count.sum() - len(count)
+
+    covariance = Dense(within / dof)
+    fisher = Fisher.of(Normal(means, (covariance,)), count / count.sum())
+    centroids, sd = fisher.scores(means), np.sqrt(covariance.diagonal)[:, None]
+    eigenvalues = count @ centroids**2 / dof
+    axes = [f"LD{j + 1}" for j in range(len(eigenvalues))]
+    between = np.sqrt(count / dof)[:, None] * (means - fisher.centre) / sd.T
+    return CanonicalAnalysis(
+        _functions(eigenvalues, d, K - 1, dof).set_axis(axes),
+        _tests(eigenvalues, d, K - 1, dof),
+        _features(covariance.values / (sd * sd.T), between, dof).set_axis(names),
+        pd.DataFrame(fisher.scalings, names, axes),
+        pd.DataFrame(fisher.scalings * sd, names, axes),
+        pd.DataFrame(fisher.loadings / sd, names, axes),
+        pd.DataFrame(centroids, model.classes_[present], axes),
+    )
+
+
+def _scatter(model: Any) -> tuple[list[str], Array, Array]:
+    """The features in use, their class means and their scatter within the classes."""
+    fit, count = model.fit_, model.class_count_
+    dof, d = count.sum() - np.count_nonzero(count), len(fit.columns.kept)
+    if dof < d:
+        raise NotEstimableError(
+            f"A canonical analysis of {d:,} features needs at least {d + len(count):,} rows, and "
+            f"there are {count.sum():,g}. Fit to fewer features; Stepwise can select some."
+        )
+    if fit.moments is None:
+        warn(
+            "This fit holds no sample moments, as when cells were missing, so the tables rest on "
+            "its estimates and the tests are approximate. For exact ones, fit to complete rows."
+        )
+        kept, means, within = fit.columns.kept, fit.normal.means, fit.normal.matrices[0] * dof
+    else:
+        kept = Columns.independent(fit.moments).kept
+        means, within = fit.moments.mean[:, kept], fit.moments.within.select(kept)
+    names = [model.features_[j] for j in kept]
+    if len(flat := dependent_columns(within)):
+        raise NotEstimableError(
+            f"Within each class, {listed(names[j] for j in flat)} is constant or determined by "
+            "other features, so a discriminant is infinite. Leave it out."
+        )
+    return names, means, within.dense()
+
+
+def _functions(eigenvalues: Array, d: int, q: int, dof: float) -> pd.DataFrame:
+    """q is K − 1. Taking out a discriminant lowers both d and q by one."""
+    j = np.arange(len(eigenvalues))
+    log_wilks = -np.log1p(eigenvalues)[::-1].cumsum()[::-1]
+    rows = dof + q - (d + q + 1) / 2
+    df1, squares = (d - j) * (q - j), (d - j) ** 2 + (q - j) ** 2 - 5
+    power = np.sqrt(np.where(squares > 0, (df1**2 - 4) / np.maximum(squares, 1), 1))
+    df2 = rows * power - df1 / 2 + 1
+    F = np.expm1(-log_wilks / power) * df2 / df1
+    return pd.DataFrame(
+        {
+            "eigenvalue": eigenvalues,
+            "proportion": eigenvalues / (eigenvalues.sum() or 1),
+            "canonical_correlation": np.sqrt(eigenvalues / (1 + eigenvalues)),
+            "wilks_lambda": np.exp(log_wilks),
+            "chi_square": -rows * log_wilks,
+            "F": F,
+            "df1": df1,
+            "df2": df2,
+            "p_value": stats.f.sf(F, df1, df2),
+        }
+    )
+
+
+def _tests(eigenvalues: Array, d: int, q: int, dof: float) -> pd.DataFrame:
+    least, most, spare = min(d, q), max(d, q), dof - d
+    pillai, trace, roy = (eigenvalues / (1 + eigenvalues)).sum(), eigenvalues.sum(), eigenvalues[0]
+    # Each statistic, its F as a multiple of df2 / df1, and the two degrees of freedom.
+    others = {
+        "Pillai": (pillai, pillai / (least - pillai), d * q, least * (spare + least)),
+        "Hotelling-Lawley": (trace, trace / least, d * q, least * (spare - 1) + 2),
+        "Roy": (roy, roy, most, dof - most + q),
+    }
+    wilks = _functions(eigenvalues, d, q, dof).loc[0, ["wilks_lambda", "F", "df1", "df2"]]
+    rows = {name: (value, odds * b / a, a, b) for name, (value, odds, a, b) in others.items()}
+    table = pd.DataFrame({"Wilks": tuple(wilks)} | rows, ["statistic", "F", "df1", "df2"]).T
+    return table.assign(p_value=stats.f.sf(table["F"], table["df1"], table["df2"]))
+
+
+def _features(within: Array, between: Array, dof: float) -> pd.DataFrame:
+    """From W and the rows of B = betweenᵀ between, in units in which W is a correlation matrix."""
+    q, left = len(between) - 1, dof - len(within) + 1
+    alone = np.square(between).sum(axis=0)
+    total = within + between.T @ between
+    added = np.linalg.inv(within).diagonal() / np.linalg.inv(total).diagonal() - 1
+    return pd.DataFrame(
+        {
+            "wilks_lambda": 1 / (1 + alone),
+            "F": alone * dof / q,
+            "p_value": stats.f.sf(alone * dof / q, q, dof),
+            "F_to_remove": added * left / q,
+            "p_to_remove": stats.f.sf(added * left / q, q, left),
+        }
+    )
