@@ -5,9 +5,8 @@ import pytest
 from scipy import stats
 
 import genclass as gc
-from genclass.core.bayes.evidence import scatter_evidence
+from genclass.core.bayes.evidence import spectrum, wishart_evidence
 from genclass.core.matrices import Dense, Diagonal
-from genclass.core.structure import Structure
 from tests.tables import arrays
 
 TWINS = [
@@ -93,17 +92,16 @@ def test_simulation_based_calibration(twin):
         assert stats.chisquare(np.bincount(rank // 5, minlength=10)).pvalue > 1e-3
 
 
-def test_the_evidence_is_likelihood_times_prior_over_posterior():
-    rows, centre = np.random.default_rng(0).normal(size=(7, 3)), np.array([1.0, 2, 3])
+@pytest.mark.parametrize("n", [2, 7])
+def test_the_evidence_is_likelihood_times_prior_over_posterior(n):
+    rows, centre = np.random.default_rng(0).normal(size=(n, 3)), np.array([1.0, 2, 3])
     strength, scale, scatter = np.array([0.5, 4, 30]), np.array([1.0, 9, 20]), rows.T @ rows
     expected = [
         stats.invwishart(4 + s, c * np.diag(centre)).logpdf(np.eye(3))
-        - stats.invwishart(11 + s, c * np.diag(centre) + scatter).logpdf(np.eye(3))
+        - stats.invwishart(4 + n + s, c * np.diag(centre) + scatter).logpdf(np.eye(3))
         for s, c in zip(strength, scale, strict=True)
     ]
-    found = scatter_evidence(
-        Dense(scatter), np.array([7]), Diagonal(centre), strength, scale, Structure(True, "full")
-    )
+    found = wishart_evidence(spectrum(Dense(scatter), Diagonal(centre)), n, 3, strength, scale)
     np.testing.assert_allclose(np.diff(found), np.diff(expected))
 
 
@@ -135,8 +133,9 @@ def test_the_strengths_follow_the_data():
     assert chosen(gc.BayesianLDA, noise + 5 * y[:, None]).mean_strength < 0.5
     assert chosen(gc.BayesianLDA, noise).covariance_strength > 30
     assert chosen(gc.BayesianLDA, noise + 5 * noise[:, :1]).covariance_strength < 3
-    assert chosen(gc.BayesianQDA, noise).covariance_strength > 12  # its cap is 40 / 3
-    assert chosen(gc.BayesianQDA, noise * 3.0 ** y[:, None]).covariance_strength < 5
+    shapes = noise * 3.0 ** np.eye(4, 6)[y]
+    assert chosen(gc.BayesianQDA, noise).covariance_strength.min() > 30
+    assert chosen(gc.BayesianQDA, shapes).covariance_strength.max() < 15
 
 
 @pytest.mark.parametrize(
@@ -170,5 +169,37 @@ def test_one_strong_feature_among_weak_ones_keeps_its_variance():
     ],
 )
 def test_a_faulty_prior_is_named(prior, message):
+    with pytest.raises(ValueError, match=message):
+        gc.BayesianLDA(prior=gc.ConjugatePrior(**prior)).fit(*arrays("iris"))
+
+
+@pytest.mark.parametrize("twin", [gc.BayesianQDA, gc.BayesianGaussianNB])
+@pytest.mark.parametrize("d", [1, 3, 4])
+def test_each_class_may_have_a_prior_of_its_own(twin, d):
+    X, y = arrays("iris")
+    X, strengths, kappas = X[:, :d], np.array([2.0, 9, 40]), np.array([0.1, 1, 5])
+    variances = np.arange(1.0, 1 + 3 * d).reshape(3, 1, d)
+
+    def log_density(covariance, strength, kappa):
+        prior = gc.ConjugatePrior(
+            mean=3, mean_strength=kappa, covariance=covariance, covariance_strength=strength
+        )
+        return twin(prior=prior).fit(X, y).predict_joint_log_proba(X)
+
+    alone = [log_density(variances[k, 0], strengths[k], kappas[k])[:, k] for k in range(3)]
+    for stated in [variances, variances * np.eye(d)] + [variances[:, 0]] * (d != 3):
+        np.testing.assert_allclose(log_density(stated, strengths, kappas).T, alone)
+
+
+@pytest.mark.parametrize(
+    ("prior", "message"),
+    [
+        ({"covariance": np.ones((3, 1, 4))}, "its own covariance, but this model pools"),
+        ({"covariance_strength": [1, 2, 3]}, "its own covariance_strength"),
+        ({"mean_strength": np.ones((1, 4))}, "only a diagonal model"),
+        ({"mean_strength": [1, 2]}, "mean_strength has shape"),
+    ],
+)
+def test_a_prior_that_the_model_cannot_take_is_named(prior, message):
     with pytest.raises(ValueError, match=message):
         gc.BayesianLDA(prior=gc.ConjugatePrior(**prior)).fit(*arrays("iris"))

@@ -1,18 +1,25 @@
 """log f_k(x_i) with row i left out, (n, K), by undoing that row's update.
 
 Let u = x_i − m_c be the row's gap from its class mean, which rests on κ rows. Without the row, the
-gap is t · u and the scatter is Ψ − t · uuᵀ, where t = κ / (κ − 1). Where that would lose digits, or
-where the row sways a choice that was made from the data, its result is NaN: refit without it.
+gap is t · u and the scatter is Ψ − t · uuᵀ, where t = κ / (κ − 1). Where that would lose digits,
+the result is NaN: refit without the row.
+
+What a model chooses from the data cannot be undone so. It is chosen anew for each of a few folds,
+without that fold's rows, and each of them then leaves a fit to all rows under that choice.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
-from genclass.core.bayes.default_prior import borrowed_share, complete
+from genclass.core.bayes.borrowing import Borrowing
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.default_prior import Choice
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
+from genclass.core.columns import Columns
 from genclass.core.elliptical import normal_log_density, student_log_density
 from genclass.core.layout import gather
 from genclass.core.matrices import Matrix, squared_norm
@@ -23,8 +30,7 @@ from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 
 _LEAST_LEFT = 1e-4  # a downdate that leaves a smaller share of a scatter loses too many digits
-# A row sways the default prior if it holds this share of a feature's scatter, or of its class.
-_SWAYS = 0.025
+FOLDS = 20
 
 
 def left_out_plug_in(rows: Rows, moments: Moments, ddof: float) -> Array:
@@ -36,7 +42,7 @@ def left_out_plug_in(rows: Rows, moments: Moments, ddof: float) -> Array:
     def log_density(block: _Downdate) -> Array:
         if structure.is_full:
             distance, log_det = block.full()
-            dof = full_dof.T - block.loses_row
+            dof = full_dof.T - block.lost_rows[:, 0]
             return normal_log_density(distance * dof, log_det - d * np.log(dof), d)
         floor = VARIANCE_FLOOR * _total_variance_without(block.X, moments)
         if structure.shape == "isotropic":
@@ -48,7 +54,7 @@ def left_out_plug_in(rows: Rows, moments: Moments, ddof: float) -> Array:
             result.append(block.sum(normal_log_density(gap**2 / variance, np.log(variance), 1)))
         return np.array(result).T
 
-    return _by_class(rows, structure, moments.mean, moments.cells, scatter, 0.0, log_density)
+    return _by_class(rows, structure, moments.mean, moments.cells, scatter, log_density)
 
 
 def left_out_conjugate(
@@ -56,18 +62,63 @@ def left_out_conjugate(
 ) -> Array:
     """For the posterior predictive, under a prior whose unstated parts come from the data."""
     structure, (K, d) = moments.structure, moments.mean.shape
-    if isinstance(stated, ReferencePrior):
-        prior, leak, chosen = stated.distribution(moments), np.zeros(1), False
-    else:
-        prior = complete(stated, moments).distribution(structure, K, d)
-        leak, chosen = borrowed_share(stated, moments), not stated.is_whole
-    posterior = prior.update(moments)
+    if isinstance(stated, ReferencePrior) or stated.is_whole:
+        prior = (
+            stated.distribution(moments)
+            if isinstance(stated, ReferencePrior)
+            else stated.distribution(structure, K, d)
+        )
+        result = left_out_predictive(rows, prior.update(moments))
+        result[np.isnan(_total_variance_without(rows.X, moments)).any(axis=1)] = np.nan
+        return result
+    result = np.full((len(rows), K), np.nan)
+    for fold, others in moments_without_folds(rows, structure, tails=moments.tails is not None):
+        if not others.total_variance.any():
+            continue
+        columns = Columns.varying(others)  # a fit would ignore the rest
+        whole = moments.select(columns.kept)
+        choice = Choice.of(stated.checked(K, columns), others.select(columns.kept))
+        posterior = choice.prior(whole).distribution(structure, *whole.mean.shape).update(whole)
+        held = replace(rows[fold], X=columns.take(rows.X[fold]))
+        result[fold] = left_out_predictive(held, posterior, choice.borrowing)
+    return result
+
+
+def folds(codes: Array, count: int = FOLDS) -> list[Array]:
+    """The rows of each fold. Every class is dealt out evenly."""
+    order = np.argsort(codes, kind="stable")
+    return [order[start::count] for start in range(min(count, len(codes)))]
+
+
+def moments_without_folds(
+    rows: Rows, structure: Structure, tails: bool = False
+) -> Iterator[tuple[Array, Moments]]:
+    """Each fold, with the moments of the other rows."""
+    (n, d), K, each = rows.X.shape, rows.n_classes, folds(rows.codes)
+    if n < 5 * FOLDS * K or n < FOLDS * d * structure.n_matrices(K) * structure.is_full:
+        for fold in each:  # the rows take less room than the moments of the folds would
+            yield fold, Moments.of(rows[np.delete(np.arange(n), fold)], structure, tails)
+        return
+    parts = [Moments.of(rows[fold], structure, tails) for fold in each]
+    empty = Moments.empty(structure, K, d)
+    before = accumulate(parts[:-1], Moments.merge, initial=empty)
+    after = list(accumulate(parts[:0:-1], Moments.merge, initial=empty))[::-1]
+    yield from zip(each, map(Moments.merge, before, after), strict=True)
+
+
+def left_out_predictive(
+    rows: Rows, posterior: NormalInverseWishart, borrowing: Borrowing | None = None
+) -> Array:
+    """For these of the rows that gave a posterior, under a prior that has not seen them unless it
+    is by `borrowing`.
+    """
+    structure, (K, d) = posterior.structure, posterior.mean.shape
 
     def log_density(block: _Downdate) -> Array:
         if structure.is_full:
             distance, log_det = block.full()
             kappa = posterior.mean_strength[:, 0] - (np.arange(K) == block.code)
-            dof = _positive(posterior.strength[:, 0] - block.loses_row) + 2
+            dof = _positive(posterior.strength[:, 0] - block.lost_rows[:, 0]) + 2
             spread = (1 + 1 / kappa) / dof
             return student_log_density(distance / spread, log_det + d * np.log(spread), dof, d)
         result = []
@@ -82,18 +133,8 @@ def left_out_conjugate(
                 result.append(student_log_density(distance, log_det, dof.ravel(), block.sum(1)))
         return np.array(result).T
 
-    def where_safe(block: _Downdate) -> Array:
-        unsafe = np.isnan(_total_variance_without(block.X, moments)).any(axis=1)
-        if chosen:
-            within = np.maximum(moments.within.diagonal, moments.total_variance)
-            unsafe |= (block.gap**2 > _SWAYS * within).any(axis=1)
-            unsafe |= moments.cells[block.code].min() * _SWAYS < 1
-        result = np.full((len(unsafe), K), np.nan) if unsafe.all() else log_density(block)
-        result[unsafe] = np.nan
-        return result
-
     kappa, scale = posterior.mean_strength, posterior.scale
-    return _by_class(rows, structure, posterior.mean, kappa, scale, leak, where_safe)
+    return _by_class(rows, structure, posterior.mean, kappa, scale, log_density, borrowing)
 
 
 def moments_without(rows: Rows, which: Array, structure: Structure) -> Iterator[Moments]:
@@ -120,7 +161,7 @@ class _Downdate:
     means: Array
     kappa: Array
     scatter: Sequence[Matrix]
-    leak: Array | float  # the weight that each class's scatter gives to the rows of all classes
+    borrowing: Borrowing | None
 
     @cached_property
     def gap(self) -> Array:
@@ -135,10 +176,22 @@ class _Downdate:
     def stretch(self) -> Array:
         return self.kappa[self.code] / _positive(self.kappa[self.code] - 1)
 
-    @property
-    def loses_row(self) -> Array:
-        """Whether each class's scatter held the row."""
-        return self.structure.pooled | (np.arange(len(self.means)) == self.code)
+    @cached_property
+    def lost_rows(self) -> Array:
+        """What the row counted for in each class's strength, (K, 1 or d)."""
+        return self._own_or(self.borrowing.shares if self.borrowing else None)
+
+    @cached_property
+    def lost_scatter(self) -> Array:
+        """The row's weight in each class's scatter, (K, 1 or d)."""
+        if self.borrowing is None:
+            return self.lost_rows
+        scales = self.borrowing.scales
+        return self._own_or(self.borrowing.weights * scales / scales[self.code])
+
+    def _own_or(self, borrowed: Array | None) -> Array:
+        held = self.structure.pooled | (np.arange(len(self.means)) == self.code)
+        return np.where(held[:, None], 1.0, 0.0 if borrowed is None else borrowed)
 
     def sum(self, terms: Array | int) -> Array:
         """Add over each row's observed features."""
@@ -151,14 +204,18 @@ class _Downdate:
         distance, log_det = np.empty((2, K, len(self.X)))
         for g, scatter in enumerate(self.scatter):
             served = slice(K) if self.structure.pooled else slice(g, g + 1)
-            weight = stretch * (self.loses_row[g] + self.leak)
+            weight = stretch * self.lost_scatter[g]
             # The gap from mean k is v = u + offset_k.
             u = scatter.whiten(self.gap)
             offsets = scatter.whiten(self.means[self.code] - self.means[served])
             uu, cross = squared_norm(u), offsets @ u.T
+            vv, uv = uu + 2 * cross + squared_norm(offsets)[:, None], uu + cross
+            tightening = self.borrowing and self.borrowing.tightenings[g]
+            if tightening is not None and g != self.code:  # class g borrowed the row as u T
+                lent = scatter.whiten(self.gap @ tightening)
+                uu, uv = squared_norm(lent), np.vecdot(lent, u + offsets)
             left = _positive(1 - weight * uu, _LEAST_LEFT)
-            vv = uu + 2 * cross + squared_norm(offsets)[:, None]
-            distance[served] = vv + weight * (uu + cross) ** 2 / left
+            distance[served] = vv + weight * uv**2 / left
             log_det[served] = scatter.log_det + np.log(left)
         distance[self.code] *= stretch**2
         return distance.T, log_det.T
@@ -168,13 +225,13 @@ class _Downdate:
         square, lost = self.stretch * self.gap**2, np.ones(1)
         if self.structure.shape == "isotropic":
             square, lost = self.sum(square)[:, None], self.sum(1)[:, None]
-        for k, loses_row in enumerate(self.loses_row):
+        for k, weight in enumerate(self.lost_scatter):
             left = self.scatter[0 if self.structure.pooled else k].diagonal
-            if np.any(weight := loses_row + self.leak):
+            if weight.any():
                 left = left - weight * square
             own = k == self.code
             gap = self.stretch * self.gap if own else self.X - self.means[k]
-            yield self.kappa[k] - own, gap, left, lost * loses_row
+            yield self.kappa[k] - own, gap, left, lost * self.lost_rows[k]
 
 
 def _by_class(
@@ -183,14 +240,15 @@ def _by_class(
     means: Array,
     kappa: Array,
     scatter: Sequence[Matrix],
-    leak: Array | float,
     log_density: Callable[[_Downdate], Array],
+    borrowing: Borrowing | None = None,
 ) -> Array:
     result = np.empty((len(rows), rows.n_classes), order="F")
 
     def fill(members: Array) -> None:
         code = rows.codes[members[0]]
-        block = _Downdate(gather(rows.X, members), code, structure, means, kappa, scatter, leak)
+        X = gather(rows.X, members)
+        block = _Downdate(X, code, structure, means, kappa, scatter, borrowing)
         with np.errstate(divide="ignore", invalid="ignore"):
             values = log_density(block)
         result[members] = np.where(np.isfinite(values), values, np.nan)

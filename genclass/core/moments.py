@@ -1,6 +1,6 @@
 """Count, mean and centred scatter per class: all that a normal model needs of its rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import add
 from typing import Any
@@ -26,17 +26,20 @@ class Moments:
     cells: Array  # (K, d) observed values, or (K, 1) if the columns have the same number
     mean: Array  # (K, d)
     scatter: tuple[Matrix, ...]  # G sums of (x − mean)(x − mean)ᵀ
-    squares: Array  # (K, d): each class's part in their diagonals, which only `summary` shows
+    squares: Array  # (K, d): each class's part in their diagonals
+    # (2, K, d) sums of third and fourth powers, which say how far to trust a class's own variance.
+    tails: Array | None = field(default=None, kw_only=True)
 
     @classmethod
     def empty(cls, structure: Structure, n_classes: int, n_features: int) -> "Moments":
         scatter = (_zero(structure, n_features),) * structure.n_matrices(n_classes)
         count, zeros = np.zeros(n_classes), np.zeros((n_classes, n_features))
-        return cls(structure, count, count[:, None], zeros, scatter, zeros)
+        tails = None if structure.pooled else np.zeros((2, n_classes, n_features))
+        return cls(structure, count, count[:, None], zeros, scatter, zeros, tails=tails)
 
     @classmethod
-    def of(cls, rows: Rows, structure: Structure) -> "Moments":
-        """One pass over the rows."""
+    def of(cls, rows: Rows, structure: Structure, tails: bool = True) -> "Moments":
+        """One pass over the rows. Only the default prior on unpooled covariances needs `tails`."""
         n, d = rows.X.shape
         if structure.is_full and not is_wide(n, d):
             require_dense(d, 3 * structure.n_matrices(rows.n_classes))
@@ -44,7 +47,8 @@ class Moments:
         size = structure.n_matrices(rows.n_classes) * d**2 * structure.is_full
         cells = max(2**19, 2**15 * rows.n_classes, 20 * size)
         runs = blocks(n, d, least=min(cells // d, 2**18))
-        parts = in_threads(lambda run: _of_run(rows, run, structure), runs)
+        tails = tails and not structure.pooled
+        parts = in_threads(lambda run: _of_run(rows, run, structure, tails), runs)
         return reduce(cls.merge, parts)
 
     @property
@@ -83,6 +87,9 @@ class Moments:
         with np.errstate(invalid="ignore", over="ignore"):
             gap = other.mean - self.mean
             scatter = [a + b for a, b in zip(self.scatter, other.scatter, strict=True)]
+            tails = None
+            if self.tails is not None or other.tails is not None:
+                tails = self._moved_tails(-share * gap) + other._moved_tails((1 - share) * gap)
             return Moments(
                 self.structure,
                 self.count + other.count,
@@ -90,7 +97,16 @@ class Moments:
                 self.mean + share * gap,
                 self.structure.plus_outer(scatter, np.sqrt(self.cells * share) * gap),
                 self.squares + other.squares + self.cells * share * gap**2,
+                tails=tails,
             )
+
+    def _moved_tails(self, offset: Array) -> Array:
+        """Rows whose tails were not kept, as in older files, count as normal."""
+        tails = self.tails
+        if tails is None:
+            fourth = 3 * ratio(self.squares**2, self.cells)
+            tails = np.array([np.zeros_like(fourth), fourth])
+        return _moved(tails, self.cells, self.squares, offset)
 
     def select(self, columns: Array) -> "Moments":
         if len(columns) == self.n_features:
@@ -101,6 +117,7 @@ class Moments:
             mean=self.mean[:, columns],
             scatter=tuple(matrix.select(columns) for matrix in self.scatter),
             squares=self.squares[:, columns],
+            tails=None if self.tails is None else self.tails[..., columns],
         )
 
     def among(self, codes: Array, n_classes: int) -> "Moments":
@@ -116,7 +133,9 @@ class Moments:
             padded = (*scatter, _zero(self.structure, self.n_features))
             scatter = tuple(padded[k] for k in source)
         count, cells, mean = spread(self.count), spread(self.cells), spread(self.mean)
-        return Moments(self.structure, count, cells, mean, scatter, spread(self.squares))
+        squares = spread(self.squares)
+        tails = None if self.tails is None else np.array([spread(sums) for sums in self.tails])
+        return Moments(self.structure, count, cells, mean, scatter, squares, tails=tails)
 
 
 def ratio(numerator: Array, count: Array) -> Array:
@@ -139,11 +158,12 @@ def _zero(structure: Structure, n_features: int, n_rows: int = 0) -> Matrix:
     return Dense(np.zeros((n_features, n_features)))
 
 
-def _of_run(rows: Rows, run: slice, structure: Structure) -> Moments:
+def _of_run(rows: Rows, run: slice, structure: Structure, with_tails: bool) -> Moments:
     K, d, codes = rows.n_classes, rows.X.shape[1], rows.codes[run]
     classes = [np.flatnonzero(codes == k) + run.start for k in range(K)]
     count = np.zeros(K)
     cells, mean, squares = np.zeros((3, K, d))
+    tails = np.zeros((2, K, d)) if with_tails else None
     sizes = [len(codes)] if structure.pooled else map(len, classes)
     scatter = [_zero(structure, d, size) for size in sizes]
     with np.errstate(invalid="ignore", over="ignore"):
@@ -157,16 +177,43 @@ def _of_run(rows: Rows, run: slice, structure: Structure) -> Moments:
                 weights = None if rows.weights is None else rows.weights[members[block]]
                 count[k] += len(X) if weights is None else weights.sum()
                 new_cells, new_mean = _centre(X, weights, skip_missing=not structure.is_full)
-                scatter[g] = scatter[g].plus_outer(X)
+                share = gap = np.zeros(1)
                 if block.start:
                     share, gap = ratio(new_cells, cells[k] + new_cells), new_mean - mean[k]
+                if tails is not None:
+                    new_squares, new_tails = _powers(X, weights)
+                    if block.start:
+                        new_tails = _moved(new_tails, new_cells, new_squares, (1 - share) * gap)
+                        new_tails += _moved(
+                            tails[:, k], cells[k], scatter[g].diagonal, -share * gap
+                        )
+                    tails[:, k] = new_tails
+                scatter[g] = scatter[g].plus_outer(X)
+                if block.start:
                     scatter[g] = scatter[g].plus_outer((np.sqrt(cells[k] * share) * gap)[None])
                     new_cells, new_mean = cells[k] + new_cells, mean[k] + share * gap
                 cells[k], mean[k] = new_cells, new_mean
             squares[k] = scatter[g].diagonal - before
     if (cells == cells[:, :1]).all():
         cells = cells[:, :1]
-    return Moments(structure, count, cells, mean, tuple(scatter), np.maximum(squares, 0))
+    return Moments(
+        structure, count, cells, mean, tuple(scatter), np.maximum(squares, 0), tails=tails
+    )
+
+
+def _powers(X: Array, weights: Array | None) -> tuple[Array, Array]:
+    """The sums of squares, and of third and fourth powers, given √weight · (x − mean)."""
+    squares = X * X if weights is None else X * X / np.sqrt(weights)[:, None]
+    pairs = (X, X), (squares, X), (squares, squares)
+    sums = np.array([np.einsum("ij,ij->j", a, b) for a, b in pairs])
+    return sums[0], sums[1:]
+
+
+def _moved(tails: Array, cells: Array, squares: Array, offset: Array) -> Array:
+    """The sums of third and fourth powers of deviations, once `offset` is added to each."""
+    third = tails[0] + offset * (3 * squares + cells * offset**2)
+    fourth = tails[1] + offset * (4 * tails[0] + offset * (6 * squares + cells * offset**2))
+    return np.array([third, fourth])
 
 
 def _centre(X: Array, weights: Array | None, skip_missing: bool) -> tuple[Any, Array]:

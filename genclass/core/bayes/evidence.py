@@ -1,64 +1,68 @@
-"""Marginal likelihoods of the conjugate prior's two strengths, each on a whole grid at once.
+"""Marginal likelihoods of the default prior's strengths, each on a whole grid at once.
 
-All are up to terms that do not depend on the strength.
+All are up to terms that do not depend on the strength. The grid is the first axis of a result.
 """
 
 import numpy as np
+from scipy.linalg import helmert
 from scipy.special import gammaln
 
 from genclass.core.matrices import Matrix
-from genclass.core.moments import Moments
 from genclass.core.rows import Array
-from genclass.core.structure import Structure
 
 
-def scatter_evidence(
-    scatter: Matrix, dof: Array, centre: Matrix, strength: Array, scale: Array, structure: Structure
-) -> Array:
-    """log p(scatter) for each pair (s, c), if Σ ~ InverseWishart(p + 1 + s, c · centre)."""
-    d, s, c = len(centre.diagonal), strength[:, None], scale[:, None]
-    if structure.is_full:
-        values = np.maximum(np.linalg.eigvalsh(scatter.relative_to(centre)), 0)
-        nu, steps = d + 1 + s, np.arange(d, dtype=float)
-    elif structure.shape == "diagonal":
-        values, nu, steps = scatter.diagonal / centre.diagonal, 2 + s, np.zeros(1)
-    else:
-        values = (scatter.diagonal / centre.diagonal).sum(keepdims=True)
-        nu, steps, c, dof, d = 2 + d * s, np.zeros(1), d * c, d * dof, 1
-    gammas = gammaln((nu + dof - steps) / 2) - gammaln((nu - steps) / 2)
-    misfit = ((nu + dof) / 2 * np.log1p(values / c)).sum(axis=1)
-    return d * (gammas - dof / 2 * np.log(c)).mean(axis=1) - misfit
+def spectrum(scatter: Matrix, unit: Matrix) -> Array:
+    """The eigenvalues of unit⁻¹ scatter, perhaps without those that are zero."""
+    return np.maximum(np.linalg.eigvalsh(scatter.relative_to(unit)), 0)
+
+
+def wishart_evidence(values: Array, dof: float, d: int, strength: Array, scale: Array) -> Array:
+    """log p(scatter) if Σ ~ InverseWishart(d + 1 + strength, scale · C), from its spectrum in C."""
+    posterior_dof = d + 1 + strength + dof
+    # Only min(d, dof) factors of the two multivariate gamma functions do not cancel.
+    count, step = (int(dof), d) if dof < d and dof == int(dof) else (d, dof)
+    top = posterior_dof[:, None] - np.arange(count)
+    gammas = (gammaln(top / 2) - gammaln((top - step) / 2)).sum(axis=1)
+    misfit = posterior_dof * np.log1p(values / scale[:, None]).sum(axis=1)
+    return gammas - (d * dof * np.log(scale) + misfit) / 2
+
+
+def variance_evidence(squares: Array, dof: Array, prior_dof: Array, scale: Array) -> Array:
+    """log p(squares), elementwise, if scale / σ² is χ² with `prior_dof` degrees of freedom."""
+    gammas = gammaln((prior_dof + dof) / 2) - gammaln(prior_dof / 2)
+    return gammas - (dof * np.log(scale) + (prior_dof + dof) * np.log1p(squares / scale)) / 2
+
+
+def between_squares(gaps: Array, cells: Array, kappa: Array, centred: bool) -> tuple[Array, Array]:
+    """For each κ and feature: what the class means add to the scatter, and the log determinant of
+    their covariance. Unless the gaps are `centred` on a known mean, that is integrated out.
+    """
+    weights = cells * kappa[:, None, None] / (cells + kappa[:, None, None])
+
+    def total(values: Array) -> Array:
+        return weights[..., 0] @ values if cells.shape[1] == 1 else (weights * values).sum(axis=1)
+
+    squares, log_det = total(gaps**2), -np.log(np.where(cells > 0, weights, 1)).sum(axis=1)
+    if centred:
+        return squares, log_det
+    precision = np.where(cells.any(axis=0), weights.sum(axis=1), 1)
+    return np.maximum(squares - total(gaps) ** 2 / precision, 0), log_det + np.log(precision)
 
 
 def means_evidence(
-    moments: Moments, centre: Array | None, covariance: Matrix, strength: float, kappa: Array
+    gaps: Array, count: Array, scale: Matrix, dof: float, kappa: Array, centred: bool
 ) -> Array:
-    """log p(class means) for each κ, if μ_k ~ N(centre, Σ/κ) and E[Σ] = covariance.
+    """log p(class means) if μ_k ~ N(centre, Σ/κ) and Σ ~ InverseWishart(dof, scale).
 
     An unknown centre is integrated out, so that K classes count as K − 1.
     """
-    present, d = moments.count > 0, moments.n_features
-    gaps = moments.mean - (moments.grand_mean if centre is None else centre)
-    gaps = np.where(moments.cells > 0, gaps, 0)[present]
-    noise = 1 / np.maximum(moments.cells[present].mean(axis=1), 1e-9)
-    if centre is None:
-        contrasts = _helmert(len(gaps))
+    gaps, noise = gaps[count > 0], 1 / count[count > 0]
+    if not centred:
+        contrasts = helmert(len(gaps))
         noise, axes = np.linalg.eigh(contrasts * noise @ contrasts.T)
         gaps = axes.T @ contrasts @ gaps
-    Z, rows = covariance.whiten(gaps) / np.sqrt(strength), strength + len(gaps)
-    variances = noise + 1 / kappa[:, None]
-    log_det = np.log(variances).sum(axis=1)
-    if moments.structure.is_full:
-        observed = np.maximum(np.linalg.eigvalsh(np.diag(noise) + Z @ Z.T), noise.min())
-        misfit = (d + 1 + rows) * (np.log(observed + 1 / kappa[:, None]).sum(axis=1) - log_det)
-    elif moments.structure.shape == "diagonal":
-        misfit = (2 + rows) * np.log1p(1 / variances @ Z**2).sum(axis=1)
-    else:
-        misfit = (2 + d * rows) * np.log1p(1 / variances @ (Z**2).mean(axis=1))
-    return -(d * log_det + misfit) / 2
-
-
-def _helmert(K: int) -> Array:
-    """K − 1 orthonormal rows that each sum to zero."""
-    k = np.arange(1, K)[:, None]
-    return (np.tri(K - 1, K) - k * np.eye(K - 1, K, 1)) / np.sqrt(k * (k + 1))
+    Z = scale.whiten(gaps)
+    observed = np.maximum(np.linalg.eigvalsh(np.diag(noise) + Z @ Z.T), noise.min(initial=np.inf))
+    log_det = np.log(noise + 1 / kappa[:, None]).sum(axis=1)
+    misfit = np.log(observed + 1 / kappa[:, None]).sum(axis=1) - log_det
+    return -(gaps.shape[1] * log_det + (dof + len(gaps)) * misfit) / 2

@@ -9,10 +9,15 @@ from numpy.typing import ArrayLike
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.columns import Columns, dependent_columns
 from genclass.core.errors import NotEstimableError
-from genclass.core.matrices import Dense, Diagonal, LowRank, Matrix
+from genclass.core.matrices import Dense, Diagonal, Matrix
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
+
+_POOLED = (
+    "The prior gives each class its own {}, but this model pools the classes' covariance. Give one "
+    "for all classes, or use BayesianQDA or BayesianGaussianNB."
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,19 +30,23 @@ class ConjugatePrior:
         μ_k | Σ ~ N(mean, Σ / mean_strength)
         Σ ~ InverseWishart(d + 1 + covariance_strength, covariance_strength · covariance)
 
-    so E[Σ] = covariance. In a diagonal model each variance has that law with d = 1. The single
+    so E[Σ] = covariance. In a diagonal model each variance has that distribution with
+    d = 1. The single
     variance of an isotropic model has it too, with d times the strength, as a row holds d values.
 
     Parameters
     ----------
     mean : float or array of shape (d,) or (K, d), optional
         Where the class means are expected.
-    mean_strength : float, optional
-        How many rows that guess is worth.
-    covariance : float or array of shape (d,) or (d, d), optional
+    mean_strength : float or array of shape (K,), optional
+        How many rows that guess is worth. A diagonal model also takes a strength per feature, of
+        shape (1, d) or (K, d).
+    covariance : float or array of shape (d,), (d, d), (K, 1, d) or (K, d, d), optional
         The expected covariance within a class: one variance, a variance per feature, or a matrix.
-    covariance_strength : float, optional
-        How many rows that guess is worth.
+        Unless the model pools the classes, each may have its own variances or matrix. The shape
+        (K, d) will do for variances if K ≠ d; a square array is always one matrix.
+    covariance_strength : float or array of shape (K,), optional
+        How many rows that guess is worth; per feature too, as `mean_strength`.
     concentration : float or array of shape (K,), optional
         Prior counts of the classes; 1 each unless given.
 
@@ -51,55 +60,80 @@ class ConjugatePrior:
     """
 
     mean: ArrayLike | None = None
-    mean_strength: float | None = None
+    mean_strength: ArrayLike | None = None
     covariance: ArrayLike | None = None
-    covariance_strength: float | None = None
+    covariance_strength: ArrayLike | None = None
     concentration: ArrayLike | None = None
 
     @property
     def is_whole(self) -> bool:
-        """Whether it leaves no part of the law of the means and covariances to the data."""
+        """Whether it leaves no part of the prior on the means and covariances to the data."""
         parts = self.mean, self.mean_strength, self.covariance, self.covariance_strength
         return all(part is not None for part in parts)
 
     def checked(self, n_classes: int, columns: Columns) -> "ConjugatePrior":
         """The same prior on the columns in use, or an error that names the faulty part."""
-        d, K = len(columns.centre), n_classes
-        used = len(columns.kept)  # a fitted `prior_` has only these
-        mean, covariance = self.mean, self.covariance
-        if mean is not None:
-            mean = checked_array("mean", mean, [(), (d,), (K, d), (used,), (K, used)])
-            mean = columns.take(mean) if mean.shape[-1:] == (d,) else mean
-        if isinstance(covariance, LowRank):
-            covariance = (
-                covariance if len(covariance.base) == used else covariance.select(columns.kept)
-            )
-        elif covariance is not None:
-            shapes = [(), (d,), (d, d), (used,), (used, used)]
-            covariance = checked_array("covariance", covariance, shapes)
-            if covariance.shape[-1:] == (d,):
-                covariance = covariance[np.ix_(*[columns.kept] * covariance.ndim)]
-            _require_definite(covariance)
-        for name in ("mean_strength", "covariance_strength"):
-            if (strength := getattr(self, name)) is not None:
-                checked_array(name, strength, [()], positive=True)
+        K, widths = n_classes, (len(columns.centre), len(columns.kept))  # `prior_` has the kept
+
+        def in_use(name: str, shapes: list[tuple[int, ...]], leading: list[tuple[int, ...]]) -> Any:
+            if (value := getattr(self, name)) is None:
+                return None
+            by_feature = [(*axes, width) for width in widths for axes in leading]
+            values = checked_array(name, value, shapes + by_feature, positive=name != "mean")
+            if values.shape in shapes:
+                return values if values.ndim else float(values)
+            return columns.take(values) if values.shape[-1] == widths[0] else values
+
         if self.concentration is not None:
             checked_array("concentration", self.concentration, [(), (K,)], positive=True)
-        return replace(self, mean=mean, covariance=covariance)
+        return replace(
+            self,
+            mean=in_use("mean", [()], [(), (K,)]),
+            mean_strength=in_use("mean_strength", [(), (K,)], [(1,), (K,)]),
+            covariance=_checked_covariance(self.covariance, K, columns),
+            covariance_strength=in_use("covariance_strength", [(), (K,)], [(1,), (K,)]),
+        )
 
     def distribution(
         self, structure: Structure, n_classes: int, n_features: int
     ) -> NormalInverseWishart:
-        """The law of the means and covariances, once every part of the prior is known."""
-        strength = np.full((structure.n_matrices(n_classes), 1), self.covariance_strength, float)
-        scale = structure.tie(as_matrix(self.covariance, structure, n_features) * strength[0])
+        """The distribution of the means and covariances, once every part of the prior is known."""
+        centres = self.centres(structure, n_classes, n_features)
+        strength = self.strength("covariance_strength", structure, structure.n_matrices(n_classes))
+        if all(c is centres[0] for c in centres) and (strength == strength[0]).all():
+            scale = (structure.tie(centres[0] * strength[0]),) * len(centres)  # factorised once
+        else:
+            scale = tuple(structure.tie(c * s) for c, s in zip(centres, strength, strict=True))
         return NormalInverseWishart(
             structure,
             np.full((n_classes, n_features), self.mean, float),
-            np.full((n_classes, 1), self.mean_strength, float),
-            (scale,) * len(strength),
+            self.strength("mean_strength", structure, n_classes),
+            scale,
             strength * n_features if structure.shape == "isotropic" else strength,
         )
+
+    def centres(self, structure: Structure, n_classes: int, n_features: int) -> tuple[Matrix, ...]:
+        """The stated E[Σ], for each of the structure's matrices."""
+        stated: Any = self.covariance
+        if isinstance(stated, Matrix) or not (_are_matrices(stated) or np.ndim(stated) == 3):
+            return (as_matrix(stated, structure, n_features),) * structure.n_matrices(n_classes)
+        if structure.pooled:
+            raise ValueError(_POOLED.format("covariance"))
+        each = (c if isinstance(c, Matrix) or len(c) > 1 else c[0] for c in stated)
+        return tuple(as_matrix(covariance, structure, n_features) for covariance in each)
+
+    def strength(self, name: str, structure: Structure, count: int) -> Array:
+        """A stated strength, of shape (count, 1), or (count, d) if it differs by feature."""
+        values = np.asarray(getattr(self, name), dtype=float)
+        values = values if values.ndim == 2 else values.reshape(-1, 1)
+        if len(values) > count:
+            raise ValueError(_POOLED.format(name))
+        if values.shape[1] > 1 and structure.shape != "diagonal":
+            raise ValueError(
+                f"The prior's {name} differs by feature, which only a diagonal model allows. Give "
+                "one number, or leave it out."
+            )
+        return np.full((count, values.shape[1]), values)
 
 
 @dataclass(frozen=True)
@@ -147,6 +181,35 @@ def checked_array(
         raise ValueError(f"The prior's {name} has shape {values.shape}. It must be {allowed}.")
     if not np.isfinite(values).all() or (positive and (values <= 0).any()):
         raise ValueError(f"The prior's {name} must be finite{' and positive' * positive}.")
+    return values
+
+
+def _are_matrices(covariance: Any) -> bool:
+    return isinstance(covariance, tuple) and any(isinstance(c, Matrix) for c in covariance)
+
+
+def _checked_covariance(covariance: Any, n_classes: int, columns: Columns) -> Any:
+    """On the columns in use. Variances per class come back with the shape (K, 1, d)."""
+    K, d, used = n_classes, len(columns.centre), len(columns.kept)
+    if covariance is None:
+        return None
+    if _are_matrices(covariance):
+        if len(covariance) != K:
+            raise ValueError(f"The prior has covariances for {len(covariance)} classes, not {K}.")
+        return tuple(_checked_covariance(matrix, K, columns) for matrix in covariance)
+    if isinstance(covariance, Matrix):
+        if (width := len(covariance.diagonal)) not in (d, used):
+            raise ValueError(f"The prior's covariance is for {width} features, not {d}.")
+        return covariance if width == used else covariance.select(columns.kept)
+    shapes = [s for p in (d, used) for s in [(p,), (p, p), (K, p), (K, 1, p), (K, p, p)]]
+    values = checked_array("covariance", covariance, [(), *shapes, (K, 1, 1)])
+    if values.ndim == 2 and len(values) != values.shape[1]:
+        values = values[:, None]
+    if values.shape[-1:] == (d,):
+        values = columns.take(values)
+        values = columns.take(values.mT).mT if values.shape[-2:-1] == (d,) else values
+    for each in values if values.ndim == 3 else [values]:
+        _require_definite(each.squeeze())
     return values
 
 

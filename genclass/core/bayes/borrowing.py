@@ -1,0 +1,165 @@
+"""The default prior on class covariances: each class borrows the rows of the others, at a discount.
+
+No class meets its own rows in its prior. So at no discount every class has the posterior of the
+pooled model, whatever its size, and at a full discount it stands alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from genclass.core.bayes.class_variances import ClassVariances, borrowed_share
+from genclass.core.bayes.evidence import spectrum, wishart_evidence
+from genclass.core.bayes.shared_prior import SharedPrior, class_size, common_mean, within_dof
+from genclass.core.bayes.strengths import Strengths
+from genclass.core.matrices import Dense, Diagonal, LowRank, Matrix, low_rank
+from genclass.core.moments import Moments
+from genclass.core.rows import Array
+
+_LEAST = 4.0  # the least strength of a full matrix, short of which few rows overfit it
+# Each unit of excess kurtosis adds this many rows to those that are worth one normal row. That is
+# more than the ½ of a single variance: what lies far out in a matrix, no one feature need show.
+_PER_EXCESS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Borrowing:
+    """With A_j what the rows of class j add to a scale matrix, class k's prior has
+
+    scale    = weight_k · c_k · T_kᵀ (base + Σ_{j≠k} A_j / c_j) T_k + smoothing
+    strength = share_k · (base_strength + Σ_{j≠k} n_j)
+    """
+
+    base: Array  # (d,)
+    base_strength: float
+    smoothing: Array  # (d,)
+    scales: Array  # c: (K, 1)
+    shares: Array  # (K, 1), or (K, d) in a diagonal model
+    weights: Array  # likewise
+    tightenings: tuple[Array | None, ...]  # T_k, or None for the identity
+
+    @classmethod
+    def of(
+        cls, variances: ClassVariances, shared: SharedPrior, strength: Array | None
+    ) -> "Borrowing":
+        """At the stated strength, if there is one."""
+        moments, scales, s = variances.moments, variances.scales, shared.strength
+        (K, d), others = moments.mean.shape, _others(moments.cells, s)
+        base = s * shared.covariance(s)
+        if not moments.structure.is_full:
+            shares = variances.shares if strength is None else strength / others
+            return cls(base, s, variances.smoothing, scales, shares, shares, (None,) * K)
+        total = shared.moments.within + Diagonal(base)
+        inflation = 1 + _PER_EXCESS * variances.overall_excess
+        if strength is None:
+            dof = inflation * (_strength(variances, total, s, inflation) + d + 1)
+            shares = borrowed_share(dof - d - 1, others)
+        else:
+            shares = strength / others
+        # Prediction uses the precision, so that is what is centred on the others'. A weak stated
+        # prior lets go of this.
+        rows = shares * others
+        kept = 1 if strength is None else np.minimum(rows / _LEAST, 1)
+        weights = (rows + kept * (d + 1)) / (others + d + 1)
+        tightenings = tuple(_tightening(variances, k, total, others[k, 0]) for k in range(K))
+        return cls(base, s, variances.smoothing, scales, shares, weights, tightenings)
+
+    def prior(self, moments: Moments, mean: Any, kappa: Array) -> tuple[Any, Array]:
+        """Each class's expected covariance and its strength, given the prior on the means."""
+        strength = self.shares * _others(moments.cells, self.base_strength)
+        gaps = np.sqrt(kappa * moments.cells / (kappa + moments.cells)) * (moments.mean - mean)
+        factors, smoothing = self.weights * self.scales / strength, self.smoothing / strength
+        if not moments.structure.is_full:
+            added = (np.array([m.diagonal for m in moments.scatter]) + gaps**2) / self.scales
+            return (factors * _others(added, self.base) + smoothing)[:, None], strength
+        added = moments.structure.plus_outer(moments.scatter, gaps)
+        total = _weighted_sum(added, 1 / self.scales[:, 0], self.base)
+        if isinstance(total, LowRank):
+            others = factors * (1 - np.eye(len(added))) / self.scales.T
+            bases = factors * self.base + smoothing
+            covariances = map(_weighted_sum, [added] * len(added), others, bases)
+            return tuple(covariances), strength[:, 0]
+        dense = np.empty((len(added), *total.dense().shape))
+        for k, (matrix, tightening) in enumerate(zip(dense, self.tightenings, strict=True)):
+            np.multiply(added[k].dense(), -1 / self.scales[k], out=matrix)
+            matrix += total.dense()
+            if tightening is not None:
+                matrix[:] = tightening.T @ matrix @ tightening
+            matrix *= factors[k]
+            matrix.flat[:: len(matrix) + 1] += smoothing[k] + 1e-12 * factors[k] * total.diagonal
+        return dense, strength[:, 0]
+
+
+def on_one_scale(variances: ClassVariances, stated_mean: Any) -> SharedPrior:
+    """The pooled model of the classes, once each is divided by its own scale."""
+    moments, units, centre = variances.moments, variances.units, stated_mean
+    if centre is None:
+        centre = common_mean(moments, np.array(1e12), units)
+    squares = moments.squares / units
+    if moments.structure.is_full:
+        within = _weighted_sum(moments.scatter, 1 / units[:, 0], np.zeros(moments.n_features))
+    else:
+        within = Diagonal((np.array([m.diagonal for m in moments.scatter]) / units).sum(axis=0))
+    gaps = np.where(moments.cells > 0, moments.mean - centre, 0) / np.sqrt(units)
+    structure = replace(moments.structure, pooled=True)
+    pooled = Moments(structure, moments.count, moments.cells, gaps, (within,), squares)
+    return SharedPrior(pooled, None if stated_mean is None else 0.0)
+
+
+def _strength(variances: ClassVariances, total: Matrix, base: float, inflation: float) -> float:
+    """How many normal rows a matrix that all classes shared is worth."""
+    moments, d = variances.moments, variances.moments.n_features
+    rows, dof = max(class_size(moments) - 1, 1), within_dof(moments)[:, 0]
+    grid = Strengths.between(0.1, 100 * max(moments.count.sum(), d) * d, rows)
+    evidence = np.zeros(len(grid.values))
+    for k in np.flatnonzero(dof):
+        part = np.minimum(spectrum(moments.scatter[k], total) / variances.scales[k], 1 - 1e-12)
+        others = _others(dof, base)[k] / inflation
+        strength = others * borrowed_share(grid.values, others)
+        weight = (strength + d + 1) / (others + d + 1)
+        evidence += wishart_evidence(part / (1 - part), dof[k] / inflation, d, strength, weight)
+    by_matrices = replace(grid, rows=rows + d + 1).mean(grid.posterior(evidence))
+    # The many correlations would outvote variances that differ. In a small table that makes
+    # intervals too short; in a larger one, heeding the variances adds more noise than it removes.
+    by_variances = np.median(variances.strengths) * (1 + (rows * d / 500) ** 2)
+    return _LEAST + float(1 / (1 / by_matrices + 1 / by_variances))
+
+
+def _tightening(variances: ClassVariances, k: int, total: Matrix, others: float) -> Array | None:
+    """The map that narrows the others' matrix where class k is narrower beyond all chance.
+
+    Borrowed rows would otherwise swamp such a direction, however few they are.
+    """
+    moments, d = variances.moments, variances.moments.n_features
+    inflation, dof = 1 + _PER_EXCESS * variances.class_excess[k], moments.count[k] - 1
+    if dof <= d * inflation:
+        return None
+    # The least eigenvalue of a ratio of two Wishart matrices, less a margin for small samples.
+    p, q = d * inflation / dof, d / (others + d + 1)
+    root = (1 - np.sqrt(p + q - p * q) - 1 / np.sqrt(dof)) / (1 - q)
+    if root <= 0:
+        return None
+    own, edge = moments.scatter[k] / variances.scales[k], root**2
+    rest = Dense(total.dense() - own.dense() + np.diag(1e-12 * total.diagonal))
+    own += Diagonal(variances.smoothing / variances.scales[k])
+    ratios, axes = np.linalg.eigh(own.relative_to(rest) * (others + d + 1) / dof)
+    if ratios[0] >= edge:
+        return None
+    factors = np.clip((ratios / edge) ** 2, np.clip(ratios, 1e-9, 1), 1) ** (1 / inflation)
+    return rest.colour(rest.whiten(np.eye(d)) @ (axes * np.sqrt(factors)) @ axes.T)
+
+
+def _others(values: Array, base: Array | float) -> Array:
+    """For each class, the base plus the sum over the other classes."""
+    return base + np.maximum(values.sum(axis=0) - values, 0)
+
+
+def _weighted_sum(matrices: Sequence[Matrix], weights: Array, base: Array) -> Matrix:
+    """diag(base) + Σ weight · matrix, with a single product for all that are of low rank."""
+    pairs = [(weight, matrix) for weight, matrix in zip(weights, matrices, strict=True) if weight]
+    thin = [matrix * weight for weight, matrix in pairs if isinstance(matrix, LowRank)]
+    factor = np.vstack([np.empty((0, len(base))), *(matrix.factor for matrix in thin)])
+    total = low_rank(base + sum(matrix.base for matrix in thin), factor)
+    return sum((matrix * weight for weight, matrix in pairs if isinstance(matrix, Dense)), total)

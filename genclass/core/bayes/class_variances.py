@@ -1,0 +1,168 @@
+"""How the classes' variances differ: by a scale of each class, and then feature by feature."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from genclass.core.bayes.evidence import variance_evidence
+from genclass.core.bayes.shared_prior import class_size, within_dof
+from genclass.core.bayes.strengths import Strengths, normalised
+from genclass.core.matrices import Diagonal
+from genclass.core.moments import Moments, ratio
+from genclass.core.rows import Array
+
+_CHANCE = 1.5  # standard errors of kurtosis that are put down to chance
+_MOST_SAY = 4  # the excess kurtosis up to which one feature speaks for the others
+_ADDED_OUTLIERS = 3
+_EQUAL_SCALES = 12  # the prior odds
+_SCALE_VARIANCES = np.append(0, np.geomspace(1e-4, 100, 16))
+
+
+@dataclass(frozen=True, eq=False)
+class ClassVariances:
+    """Each part is worked out when it is first asked for."""
+
+    moments: Moments
+
+    @cached_property
+    def class_excess(self) -> Array:
+        """(K,): the excess kurtosis of each class's typical feature, beyond chance."""
+        excess, variance = self._kurtosis
+        typical = np.maximum(np.median(excess, axis=1), np.minimum(excess, _MOST_SAY).mean(axis=1))
+        return np.maximum(typical - _CHANCE * np.sqrt(variance.mean(axis=1) / excess.shape[1]), 0)
+
+    @cached_property
+    def overall_excess(self) -> float:
+        dof = self._dof.mean(axis=1)
+        return float(ratio(dof, dof.sum(keepdims=True)) @ self.class_excess)
+
+    @cached_property
+    def inflation(self) -> Array:
+        """(d,): how many rows estimate a variance as well as one normal row does.
+
+        That is (kurtosis − 1) / 2. A few rows hide heavy tails, so the other features' count too.
+        """
+        (excess, variance), weights = self._kurtosis, ratio(self._dof, self._dof.sum(axis=0))
+        beyond = (weights * excess).sum(axis=0) - _CHANCE * np.sqrt((weights**2 * variance).sum(0))
+        return 1 + (np.maximum(beyond, 0) + self.overall_excess) / 2
+
+    @cached_property
+    def smoothing(self) -> Array:
+        """(d,): squares to add to every class. For a rare dummy, they amount to a few more ones."""
+        return (_ADDED_OUTLIERS * (self.inflation - 1) + 1e-9) * self._pooled
+
+    @cached_property
+    def scales(self) -> Array:
+        """c_k, (K, 1), if Σ_k is about c_k times a shared matrix. Near 1 without clear evidence."""
+        dof = self._dof
+        weights = (dof > 0) / self.inflation
+        features, scales = weights.sum(axis=1), np.ones(len(dof))
+        known = features > 0
+        if known.sum() < 2:
+            return scales[:, None]
+        squares, weights, dof = self._squares[known], weights[known], dof[known]
+        relative, features = ratio(squares, dof) * dof.sum(axis=0), features[known]
+        estimates = np.ones(len(dof))
+        for _ in range(8):  # maximum likelihood, in which no feature's say is unbounded
+            ratios = relative / (1 / estimates @ squares)
+            estimates = np.vecdot(weights, ratios) / features
+        # A wrong scale costs in proportion to d, so it is trusted only as far as the features agree
+        # on it, are independent, and have normal tails.
+        expected = 2 / dof.mean(axis=1)
+        spread = np.vecdot(weights, (ratios / estimates[:, None] - 1) ** 2) / features
+        disagreement = max((spread / expected).mean(), 1)
+        noise = expected / features * disagreement**3 * self._redundancy() ** 2
+        scales[known] = np.exp(_shrunk(np.log(estimates), noise + self.overall_excess))
+        return scales[:, None]
+
+    @cached_property
+    def strengths(self) -> Array:
+        """For each feature, how many normal rows a variance that all classes shared is worth."""
+        rows, d = class_size(self.moments), self.moments.n_features
+        most = 100 * self.moments.count.sum() * np.sqrt(d)
+        grid = Strengths.between(1e-3, most, max(rows - 1, 1), 24)
+        squares, dof = self._squares / self.scales, self._dof / self.inflation
+        # Each class is predicted from the others, whose rows count by `borrowed_share`.
+        others = np.maximum(squares.sum(axis=0) - squares, 1e-12 * squares)
+        others_dof = np.maximum(dof.sum(axis=0) - dof, 1e-9)
+        share = borrowed_share(grid.values[:, None, None], others_dof)
+        evidence = variance_evidence(squares, dof, share * others_dof, share * others).sum(axis=1)
+        return grid.mean(grid.posterior_by_feature(evidence))
+
+    @cached_property
+    def shares(self) -> Array:
+        """(K, d): what a row of another class counts for in each variance."""
+        others = self._dof.sum(axis=0) - self._dof
+        return borrowed_share(self.strengths * self.inflation, others)
+
+    @cached_property
+    def units(self) -> Array:
+        """(K, 1 or d): each class's variances, with what they borrow, over the classes' mean."""
+        if self.moments.structure.is_full:
+            return self.scales
+        squares, dof, shares = self._squares / self.scales, self._dof, self.shares
+        squares = squares + shares * (squares.sum(axis=0) - squares)
+        variances = ratio(squares, dof + shares * (dof.sum(axis=0) - dof))
+        return self.scales * variances / variances.mean(axis=0)
+
+    @cached_property
+    def _dof(self) -> Array:
+        return within_dof(self.moments)
+
+    @cached_property
+    def _raw_squares(self) -> Array:
+        return np.array([matrix.diagonal for matrix in self.moments.scatter])
+
+    @cached_property
+    def _squares(self) -> Array:
+        return self._raw_squares + self.smoothing
+
+    @cached_property
+    def _pooled(self) -> Array:
+        squares, total = self._raw_squares.sum(axis=0), self.moments.total_variance
+        variances = np.where(squares > 1e-20 * total, ratio(squares, self._dof.sum(axis=0)), total)
+        return np.where(variances > 0, variances, 1)
+
+    @cached_property
+    def _kurtosis(self) -> tuple[Array, Array]:
+        """(K, d): the excess kurtosis, and its sampling variance if the class is normal."""
+        moments = self.moments
+        if moments.tails is None:
+            return np.zeros_like(moments.mean), np.zeros_like(moments.mean)
+        n, squares = np.maximum(moments.cells, 1), moments.squares
+        normal = 3 * (n - 1) / (n + 1)
+        with np.errstate(all="ignore"):
+            kurtosis = n * moments.tails[1] / squares**2
+        kurtosis = np.where((kurtosis > 0) & np.isfinite(kurtosis), kurtosis, normal)
+        # A class without spread is the limit of one whose spread all comes from a single row.
+        kurtosis = np.where(squares > 1e-20 * self._pooled, kurtosis, n)
+        variance = 24 * n * np.maximum(n - 2, 0) * np.maximum(n - 3, 0) / (n + 1) ** 2
+        return kurtosis - normal, variance / ((n + 3) * (n + 5))
+
+    def _redundancy(self) -> float:
+        """tr(R²) / d for the correlations R: how many features it takes to tell as much as one."""
+        if not self.moments.structure.is_full:
+            return 1.0
+        d, dof = self.moments.n_features, self._dof.sum()
+        correlations = self.moments.within.relative_to(Diagonal(self._pooled * dof))
+        return max(float((correlations**2).sum() / d - d / dof), 1.0)
+
+
+def borrowed_share(strength: Array, others: Array) -> Array:
+    """What each of `others` rows counts for, if a matrix that they knew exactly had this strength.
+
+    The errors add: 1 / (share · others) = 1 / strength + 1 / others.
+    """
+    return strength / (strength + others)
+
+
+def _shrunk(estimates: Array, noise: Array) -> Array:
+    """The posterior means of normal effects about their centre. Their spread may be zero."""
+    variances = _SCALE_VARIANCES[:, None]
+    precisions = 1 / (variances + noise)
+    total = precisions.sum(axis=1)
+    gaps = estimates - (precisions @ estimates / total)[:, None]
+    evidence = ((np.log(precisions) - precisions * gaps**2).sum(axis=1) - np.log(total)) / 2
+    evidence[0] += np.log(_EQUAL_SCALES * (len(variances) - 1))
+    return normalised(evidence) @ (variances * precisions * gaps)

@@ -1,0 +1,131 @@
+"""The default prior where the classes share a covariance: how alike their means are, and how near
+to diagonal that covariance is.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from genclass.core.bayes.evidence import between_squares, means_evidence, spectrum, wishart_evidence
+from genclass.core.bayes.strengths import Strengths, likeliest
+from genclass.core.matrices import Diagonal
+from genclass.core.moments import Moments, ratio
+from genclass.core.rows import Array
+
+_LUCK_ROWS = 4
+_LUCK_MOST = 4
+
+
+@dataclass(frozen=True, eq=False)
+class SharedPrior:
+    """Each part is worked out when it is first asked for."""
+
+    moments: Moments  # pooled
+    stated_mean: Any = None
+
+    @cached_property
+    def mean_strength(self) -> Any:
+        """κ: a number, or one for each feature of a diagonal model."""
+        moments, grid = self.moments, self._mean_strengths
+        if moments.structure.shape == "diagonal":
+            return grid.mean(self._by_feature[0])[None]
+        if moments.structure.shape == "isotropic":
+            return float(grid.mean(self._by_feature[0])[0])
+        s, values = self.strength, self._spectrum
+        # d + 1 + s + n would do if the centre's scale were known. This is exact on average however
+        # wrong it is, which matters on wide data: there a slight bias looks like a strong signal.
+        leverage = (values / (values + s)).sum()
+        d, n = moments.n_features, within_dof(moments).sum()
+        dof = d * n / leverage if leverage > 0 else d + 1 + s
+        scale = moments.within + Diagonal(s * self.variances)
+        evidence = means_evidence(self._gaps, moments.count, scale, dof, grid.values, self._centred)
+        return float(grid.mean(grid.posterior(evidence)))
+
+    @cached_property
+    def variances(self) -> Array:
+        """The variances within the classes, to which class means that look alike contribute."""
+        moments, (posterior, between) = self.moments, self._by_feature
+        squares = self._tied(moments.within.diagonal)
+        dof, total = self._tied(self._dof), self._tied(moments.total_variance)
+        within = ratio(squares + (posterior * between).sum(axis=0), dof)
+        # With few rows, a small spread within the classes is often luck, and none at all is ties.
+        cautious = np.where(squares > 1e-20 * total, np.minimum(total, _LUCK_MOST * within), total)
+        variances = (dof * within + _LUCK_ROWS * cautious) / (dof + _LUCK_ROWS)
+        return np.full(moments.n_features, np.where(variances > 0, variances, 1))
+
+    @cached_property
+    def strength(self) -> float:
+        """How many rows the diagonal centre is worth."""
+        moments, d = self.moments, self.moments.n_features
+        if not moments.structure.is_full:
+            return 1.0  # the centre only repeats the data, so more would count them twice
+        # The centre's own error is ignored. These bounds keep that from shortening the intervals.
+        grid = Strengths.between(0.1, max(moments.count.sum(), 3 * d), 1).values
+        evidence = wishart_evidence(self._spectrum, within_dof(moments).sum(), d, grid, grid)
+        return likeliest(grid, evidence)
+
+    def covariance(self, strength: Any) -> Array:
+        """The centre's diagonal. Free variances keep the expected precision that the rows give."""
+        if self.moments.structure.shape != "diagonal":
+            return self.variances
+        return self.variances * (1 + 3 / np.maximum(strength, 1)).ravel()
+
+    @cached_property
+    def _by_feature(self) -> tuple[Array, Array]:
+        """A one-way analysis of each variance: κ's posterior, and the squares that each κ adds."""
+        moments, grid = self.moments, self._mean_strengths
+        between, log_det = between_squares(self._gaps, moments.cells, grid.values, self._centred)
+        between = self._tied(between)
+        squares = self._tied(moments.within.diagonal + 1e-20 * moments.total_variance) + between
+        misfit = self._tied(self._dof) * np.log(np.where(squares > 0, squares, 1))
+        evidence = -(self._tied(log_det) + misfit) / 2
+        if moments.structure.shape == "isotropic":
+            return grid.posterior(moments.n_features * evidence[:, 0])[:, None], between
+        return grid.posterior_by_feature(evidence), between
+
+    @cached_property
+    def _mean_strengths(self) -> Strengths:
+        # Beyond n √d, no data could tell a strength from a greater one.
+        rows = class_size(self.moments)
+        return Strengths.between(1e-3, 30 * rows * np.sqrt(self.moments.n_features), rows, 40)
+
+    @cached_property
+    def _spectrum(self) -> Array:
+        return spectrum(self.moments.within, Diagonal(self.variances))
+
+    @property
+    def _centred(self) -> bool:
+        return self.stated_mean is not None
+
+    @cached_property
+    def _gaps(self) -> Array:
+        centre = self.stated_mean if self._centred else self.moments.grand_mean
+        return np.where(self.moments.cells > 0, self.moments.mean - centre, 0)
+
+    @cached_property
+    def _dof(self) -> Array:
+        cells = self.moments.cells
+        between = np.maximum((cells > 0).sum(axis=0) - (not self._centred), 0)
+        return within_dof(self.moments).sum(axis=0) + between
+
+    def _tied(self, values: Array) -> Array:
+        """Averaged over the features, if they share one variance."""
+        isotropic = self.moments.structure.shape == "isotropic"
+        return values.mean(axis=-1, keepdims=True) if isotropic else values
+
+
+def common_mean(moments: Moments, kappa: Array, variances: Array | float = 1.0) -> Array:
+    """The class means, each weighted by its precision about their common centre."""
+    weights = moments.cells / (kappa + moments.cells) / variances
+    gaps = moments.mean - moments.grand_mean
+    return moments.grand_mean + ratio((weights * gaps).sum(axis=0), weights.sum(axis=0))
+
+
+def within_dof(moments: Moments) -> Array:
+    return np.maximum(moments.cells - 1, 0)
+
+
+def class_size(moments: Moments) -> float:
+    return max(float(moments.count[moments.count > 0].mean()), 1.0)

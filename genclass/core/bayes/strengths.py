@@ -1,0 +1,65 @@
+"""A prior strength averaged over a grid, by its marginal likelihood."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from genclass.core.rows import Array
+
+_ALIKE = 0.1  # the prior odds that the classes do not differ at all
+_EXCEPTIONAL = 0.02  # the prior chance that some feature has a strength of its own
+
+
+@dataclass(frozen=True, eq=False)
+class Strengths:
+    """Candidates s for the strength of a prior that meets classes of `rows` rows."""
+
+    values: Array
+    rows: float
+
+    @classmethod
+    def between(cls, least: float, most: float, rows: float, count: int = 32) -> "Strengths":
+        return cls(least * (most / least) ** (np.arange(count) / (count - 1)), rows)
+
+    @property
+    def own_weight(self) -> Array:
+        """The weight n / (n + s) that a class's own rows keep."""
+        return self.rows / (self.rows + self.values)
+
+    @property
+    def log_prior(self) -> Array:
+        """The own weight is 0, or Beta(n / 10, ½) with the first parameter at most 3/2.
+
+        So a difference between classes of very few rows is doubted, since taking noise for one
+        costs most there. With more rows the doubt would only make intervals too short.
+        """
+        own = self.own_weight
+        prior = normalised(min(self.rows / 10, 1.5) * np.log(own) + np.log(self.values * own) / 2)
+        prior[-1] += _ALIKE
+        return np.log(prior)
+
+    def posterior(self, log_evidence: Array) -> Array:
+        return normalised(log_evidence + self.log_prior)
+
+    def posterior_by_feature(self, log_evidence: Array) -> Array:
+        """From (grid, d) to (grid, d). The features share a strength, but for rare exceptions."""
+        chance = _EXCEPTIONAL / log_evidence.shape[1]
+        likelihood = np.exp(log_evidence - log_evidence.max(axis=0))
+        apart = chance * normalised(2 * np.log(self.own_weight))[:, None] * likelihood
+        either = likelihood + apart.sum(axis=0)
+        shared = self.posterior(np.log(either).sum(axis=1))
+        return shared[:, None] * likelihood / either + apart * (shared @ (1 / either))
+
+    def mean(self, posterior: Array) -> Array:
+        """The strength at the own weight's posterior mean, which moves smoothly with the data."""
+        return (self.values * self.own_weight) @ posterior / (self.own_weight @ posterior)
+
+
+def normalised(log_weights: Array) -> Array:
+    weights = np.exp(log_weights - log_weights.max())
+    return weights / weights.sum()
+
+
+def likeliest(grid: Array, log_evidence: Array) -> float:
+    """The posterior mean on the log scale, if every point of the grid is as likely as any other."""
+    return float(np.exp(normalised(log_evidence) @ np.log(grid)))
