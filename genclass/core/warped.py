@@ -1,0 +1,111 @@
+"""Densities and posteriors of warped features, turned into ones in the data's units.
+
+The Jacobian is the same for every class, so it cancels from the class probabilities.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from genclass.core.bayes.posterior import LogDensityDraws, Posterior
+from genclass.core.bayes.sampled import SampledPosterior, Variable
+from genclass.core.densities import ClassDensities, Form
+from genclass.core.rows import Array
+from genclass.core.warp import Warp
+
+
+@dataclass(frozen=True, eq=False)
+class WarpedDensities(ClassDensities):
+    """f_k(x) = inner_k(z) · |dz/dx|. Its form and parameters are those of z."""
+
+    inner: ClassDensities
+    warp: Warp
+
+    def log_density(self, X: Array) -> Array:
+        return self.inner.log_density(self.warp.forward(X)) + self.warp.log_jacobian(X)[:, None]
+
+    def relative_log_density(self, X: Array) -> Array:
+        return self.inner.relative_log_density(self.warp.forward(X))
+
+    def typicality(self, X: Array) -> Array:
+        return self.inner.typicality(self.warp.forward(X))
+
+    def marginal(self, columns: Array) -> "WarpedDensities":
+        return WarpedDensities(self.inner.marginal(columns), self.warp.select(columns))
+
+    def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
+        return self.warp.inverse(self.inner.sample(code, n, rng))
+
+    def form(self, n_features: int) -> Form:
+        return self.inner.form(n_features)
+
+    def parameters(self) -> dict[str, Any]:
+        return self.inner.parameters()
+
+
+@dataclass(frozen=True, eq=False)
+class WarpedPosterior(Posterior):
+    """The posterior of the parameters of z, with the warp taken as known."""
+
+    inner: Posterior
+    warp: Warp
+
+    @property
+    def has_draws(self) -> bool:
+        return self.inner.has_draws
+
+    def predictive(self) -> ClassDensities:
+        return WarpedDensities(self.inner.predictive(), self.warp)
+
+    def at_mean(self) -> ClassDensities:
+        return WarpedDensities(self.inner.at_mean(), self.warp)
+
+    def marginal(self, columns: Array) -> "WarpedPosterior":
+        return WarpedPosterior(self.inner.marginal(columns), self.warp.select(columns))
+
+    def sampled(self, n: int, rng: np.random.Generator) -> "WarpedDraws":
+        return WarpedDraws(self.inner.sampled(n, rng), self.warp)
+
+    def conditioned(self, n_draws: int, seed: int) -> LogDensityDraws:
+        inner = self.inner.conditioned(n_draws, seed)
+        return lambda X, edges: inner(self.warp.forward(X), edges)
+
+    def effective_draws(self, X: Array, class_prior: Array) -> Array:
+        return self.inner.effective_draws(self.warp.forward(X), class_prior)
+
+    def parameters(self) -> dict[str, Any]:
+        return self.inner.parameters()
+
+    def quantiles(self, levels: Array) -> dict[str, Array]:
+        return self.inner.quantiles(levels)
+
+
+@dataclass(frozen=True, eq=False)
+class WarpedDraws(SampledPosterior):
+    """Draws of the parameters of z, which score and replicate rows in the data's units."""
+
+    inner: SampledPosterior
+    warp: Warp
+
+    @property
+    def n_draws(self) -> int:
+        return self.inner.n_draws
+
+    def factors(self, X: Array) -> Iterator[Array]:
+        factors = self.inner.factors(self.warp.forward(X))
+        yield next(factors) + self.warp.log_jacobian(X)[:, None]
+        yield from factors
+
+    def replicate(self, codes: Array, draws: Array, rng: np.random.Generator) -> Array:
+        return self.warp.inverse(self.inner.replicate(codes, draws, rng))
+
+    def variables(self) -> dict[str, Variable]:
+        return self.inner.variables()
+
+    def at_mean(self) -> ClassDensities:
+        return WarpedDensities(self.inner.at_mean(), self.warp)
+
+    def marginal(self, columns: Array) -> "WarpedDraws":
+        return WarpedDraws(self.inner.marginal(columns), self.warp.select(columns))

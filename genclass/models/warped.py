@@ -1,0 +1,115 @@
+"""Any model, on features that are first warped toward normality."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from genclass.core.bayes.earlier import Earlier
+from genclass.core.errors import DataError, collected_warnings
+from genclass.core.rows import Array, Rows
+from genclass.core.warp import Warp
+from genclass.core.warped import WarpedDensities, WarpedDraws, WarpedPosterior
+from genclass.models.fit import Fit
+from genclass.models.model import BayesianModel, ImportanceTerm, Model, Options, as_finite_floats
+
+_FOLDS = 10
+
+
+def with_warp(model: Model, warp: object) -> Any:
+    """The model that a classifier's `warp` parameter asks for."""
+    if warp is None:
+        return model
+    return (BayesianWarped if isinstance(model, BayesianModel) else Warped)(model, warp)
+
+
+@dataclass(frozen=True)
+class Warped(Model):
+    """The warp is chosen from the labelled rows, and the model then sees only warped ones."""
+
+    model: Any
+    warp: object = "auto"
+
+    @property
+    def takes_unlabelled(self) -> bool:  # type: ignore[override]
+        return self.model.takes_unlabelled
+
+    def check(self) -> None:
+        if not (isinstance(self.warp, str) and self.warp == "auto"):
+            raise ValueError(f"warp must be None or 'auto', not {self.warp!r}.")
+        if isinstance(getattr(self.model, "prior", None), Earlier):
+            raise ValueError(
+                "An earlier posterior describes the features as they are, so they cannot be warped "
+                "now. Leave out warp='auto', or fit both studies together."
+            )
+        self.model.check()
+
+    def fit(self, rows: Rows, options: Options) -> Fit:
+        rows = as_finite_floats(rows)
+        warp = Warp.of(rows)
+        if options.unlabelled is not None:
+            options = replace(options, unlabelled=warp.forward(options.unlabelled))
+        return in_data_units(self.model.fit(_forward(rows, warp), options), warp)
+
+    def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
+        """Each row is left out under a warp that was chosen without its whole fold."""
+        if fit.has_draws:  # a sampler's run cannot be repeated for each fold
+            inner, warp = on_warped_scale(fit)
+            return self.model.left_out(inner, _forward(rows, warp), options)
+        result = np.full((len(rows), rows.n_classes), np.nan)
+        fold = np.arange(len(rows)) % _FOLDS
+        for test in fold == np.unique(fold)[:, None]:
+            warp = Warp.of(rows[~test])
+            warped = _forward(rows, warp)
+            try:
+                with collected_warnings():  # the whole fit has given them
+                    values = self.model.left_out(self.model.fit(warped, options), warped, options)
+            except DataError:
+                continue
+            if values is None:
+                return None
+            jacobian = warp.select(fit.columns.kept).log_jacobian(fit.columns.take(rows.X[test]))
+            result[test] = values[test] + jacobian[:, None]
+        return result
+
+
+@dataclass(frozen=True)
+class BayesianWarped(Warped, BayesianModel):
+    """Its PyMC model observes the warped features."""
+
+    @property
+    def why_not_exact(self) -> str | None:
+        return self.model.why_not_exact
+
+    def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
+        inner, warp = on_warped_scale(fit)
+        self.model.observe(inner, _forward(rows, warp), options)
+
+    def log_prior(self, fit: Fit, draws: WarpedDraws, options: Options) -> dict[str, Array]:
+        return self.model.log_prior(on_warped_scale(fit)[0], draws.inner, options)
+
+    def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
+        inner, warp = on_warped_scale(fit)
+        return self.model.importance_terms(inner, _forward(rows, warp), options)
+
+
+def in_data_units(fit: Fit, warp: Warp) -> Fit:
+    """From a fit to warped rows. It loses its moments, since further rows might change the warp."""
+    warp = warp.select(fit.columns.kept)
+    posterior = fit.posterior and WarpedPosterior(fit.posterior, warp)
+    return replace(
+        fit, densities=WarpedDensities(fit.densities, warp), posterior=posterior, moments=None
+    )
+
+
+def on_warped_scale(fit: Fit) -> tuple[Fit, Warp]:
+    """The fit as the wrapped model made it, and the warp of all the columns that leads there."""
+    densities: Any = fit.densities
+    posterior: Any = fit.posterior
+    inner = replace(fit, densities=densities.inner, posterior=posterior and posterior.inner)
+    return inner, replace(densities.warp, columns=fit.columns.kept[densities.warp.columns])
+
+
+def _forward(rows: Rows, warp: Warp) -> Rows:
+    return replace(rows, X=warp.forward(rows.X))
