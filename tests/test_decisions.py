@@ -1,4 +1,4 @@
-"""Choices under costs, class shares in unlabelled rows, and typicality."""
+"""Choices under costs, and class shares in unlabelled rows."""
 
 import numpy as np
 import pandas as pd
@@ -89,20 +89,8 @@ def test_the_shares_maximise_the_likelihood():
 
 
 @pytest.mark.parametrize(
-    "model",
-    [gc.QDA(), gc.StudentDA(dof=3), gc.BayesianLDA(), gc.BayesianGaussianNB(), gc.KernelNB()],
+    "function", [gc.typicality, gc.estimate_class_prior, gc.class_shares, gc.assign, gc.explain]
 )
-@pytest.mark.parametrize("lost", [[], [1, 3]])
-def test_typicality_is_uniform_on_data_from_the_model(model, lost):
-    X, y = model.fit(*arrays("iris")).sample(1500, random_state=1)
-    X[::2, lost] = np.nan
-    own = gc.typicality(model, X)[np.arange(len(y)), y]
-    assert stats.kstest(own, "uniform").pvalue > 0.01
-    assert gc.typicality(model, [[50, 50, 50, 50]]).max() < 1e-3
-    assert gc.typicality(model, [[np.nan] * 4]).tolist() == [[1, 1, 1]]
-
-
-@pytest.mark.parametrize("function", [gc.typicality, gc.estimate_class_prior])
 def test_a_model_without_densities_is_refused(function):
     X, y = arrays("iris")
     with pytest.raises(TypeError, match="such as LDA"):

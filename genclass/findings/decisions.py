@@ -1,4 +1,4 @@
-"""What a fitted model gives beside its probabilities: choices, class shares and outliers."""
+"""Choices of least expected cost."""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import optimize
 
-from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.errors import listed
 from genclass.core.rows import Array
+from genclass.findings.casework import typicality as typicality
+from genclass.findings.shares import estimate_class_prior as estimate_class_prior
 from genclass.tables.labels import ClassPrior, positions
 from genclass.tables.schema import Table, row_names
 
@@ -70,58 +70,6 @@ def decide(
     return result.set_axis(pd.Index(row_names(X, len(cost)), name="row"))
 
 
-def estimate_class_prior(model: Any, X: Table) -> pd.Series:
-    """The class shares π in unlabelled rows: those that maximise Σ_i log Σ_k π_k f_k(x_i).
-
-    It assumes that only the shares have changed since training, not the classes themselves. The
-    result, indexed by label, serves as `class_prior=` in any prediction.
-
-    Examples
-    --------
-    >>> import genclass as gc
-    >>> iris = gc.datasets.iris()
-    >>> model = gc.LDA(formula="Species ~ .").fit(iris)
-    >>> gc.estimate_class_prior(model, iris.head(60)).round(2).to_dict()
-    {'setosa': 0.83, 'versicolor': 0.17, 'virginica': 0.0}
-    """
-    if isinstance(model, GenerativeClassifier):
-        model.rule()  # raises if it is not fitted
-        seen = getattr(model, "class_count_", np.ones(len(model.classes_))) > 0
-        likelihood = model.predict_proba(X, class_prior=seen / seen.sum())
-    else:
-        likelihood = model.predict_proba(X)
-        if not hasattr(model, "class_prior_"):
-            raise TypeError(
-                f"{type(model).__name__} has no class_prior_, the shares that its probabilities "
-                "assume. Give a generative model such as LDA."
-            )
-        seen = model.class_prior_ > 0
-        likelihood = likelihood / np.where(seen, model.class_prior_, 1)
-    shares = np.zeros(len(seen))
-    shares[seen] = _likeliest_shares(likelihood[:, seen])
-    return pd.Series(shares, pd.Index(model.classes_, name="label"), name="class_prior")
-
-
-def typicality(model: GenerativeClassifier, X: Table) -> Array:
-    """For each row and class, the chance of a point at least this unusual: P(f_k(x′) ≤ f_k(x)).
-
-    It is uniform on points of class k, so a row that is below 0.01 in every column belongs to no
-    known class, whatever its probabilities say. Normal and multivariate t densities have a formula.
-    Others are simulated with 4,000 points a class, so their least value is 1 / 4,001.
-
-    Examples
-    --------
-    >>> import genclass as gc
-    >>> iris = gc.datasets.iris()
-    >>> model = gc.QDA(formula="Species ~ .").fit(iris)
-    >>> gc.typicality(model, iris.head(1)).round(2)
-    array([[0.98, 0.  , 0.  ]])
-    """
-    if not isinstance(model, GenerativeClassifier):
-        raise TypeError(f"{type(model).__name__} has no class densities. Give a model such as LDA.")
-    return model._evaluate(model.rule().typicality, X)
-
-
 def _cost_matrix(costs: Any, classes: Array) -> tuple[Array, Array]:
     """The choices, and the cost of each (columns) under each true class (rows)."""
     K, choices = len(classes), classes
@@ -151,22 +99,3 @@ def _cost_matrix(costs: Any, classes: Array) -> tuple[Array, Array]:
     if not np.isfinite(matrix).all():
         raise ValueError("costs must be finite. To forbid a choice, give it a very large cost.")
     return choices, matrix
-
-
-def _likeliest_shares(likelihood: Array) -> Array:
-    """At the maximum of mean(log L w) − Σ w the w sum to 1, so bounds are the only constraint."""
-    n, K = likelihood.shape
-
-    def loss(weights: Array) -> tuple[float, Array]:
-        mixture = likelihood @ weights
-        return weights.sum() - np.log(mixture).mean(), 1 - (1 / mixture) @ likelihood / n
-
-    weights = optimize.minimize(
-        loss,
-        np.full(K, 1 / K),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(1e-9 / n, None)] * K,
-        options={"ftol": 0, "gtol": 1e-10},
-    ).x
-    return weights / weights.sum()

@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.bayes.intervals import check_prob
+from genclass.findings.wrappers import unwrapped
 from genclass.tables.labels import positions
 from genclass.tables.schema import Table, row_names
 
 
-def log_likelihood_ratio(
-    model: GenerativeClassifier, X: Table, a: Any, b: Any, prob: float = 0.9
-) -> xr.Dataset:
+def log_likelihood_ratio(model: Any, X: Table, a: Any, b: Any, prob: float = 0.9) -> xr.Dataset:
     """log f_a(x) − log f_b(x), in nats: positive where x speaks for class `a`.
 
     Returns
@@ -33,19 +31,16 @@ def log_likelihood_ratio(
     1.08
     """
     check_prob(prob)
-    if not isinstance(model, GenerativeClassifier):
-        raise TypeError(f"{type(model).__name__} has no class densities. Give a model such as LDA.")
-    matrix = model.design_matrix(X)
+    model, X = unwrapped(model, X)
     first, second = positions([a, b], model.classes_)
     if first == second:
         raise ValueError(f"a and b are both {a!r}. Name two different classes.")
-    log_density = model.predict_joint_log_proba(X, class_prior="uniform")
-    result = {"value": log_density[:, first] - log_density[:, second]}
+    even_odds = np.bincount([first, second], [0.5, 0.5], len(model.classes_))
+    log_proba = np.asarray(model.predict_log_proba(X, class_prior=even_odds))
+    result = {"value": log_proba[:, first] - log_proba[:, second]}
     if model.has_intervals:
-        draws, matrix = model.probability_draws(
-            X, np.bincount([first, second], [0.5, 0.5], len(model.classes_))
-        )
-        result["lower"], result["upper"] = draws.log_odds_interval(matrix, first, second, prob)
-        result |= model.effective_draws(draws, matrix)
+        draws, rows = model.probability_draws(X, even_odds)
+        result["lower"], result["upper"] = draws.log_odds_interval(rows, first, second, prob)
+        result |= model.effective_draws(draws, rows)
     variables = {name: ("row", values) for name, values in result.items()}
-    return xr.Dataset(variables, {"row": row_names(X, len(matrix))})
+    return xr.Dataset(variables, {"row": row_names(X, len(log_proba))})

@@ -1,8 +1,10 @@
 """The posterior of the class probabilities at a new x, and its summaries."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import entr, expit
@@ -13,19 +15,24 @@ from genclass.core.rows import Array
 from genclass.core.rule import Rule, log
 
 
-@dataclass(frozen=True, eq=False)
-class ProbabilityDraws:
-    """Draws of p(k | x, θ), for θ from the posterior given the training rows and x."""
+class Draws(ABC):
+    """Draws of the class probabilities of new rows. X is whatever `proba` and `visit` take."""
 
-    rule: Rule
-    posterior: Posterior
-    concentration: Array | None  # of the Dirichlet posterior of p(y), unless that is fixed
     n_draws: int
     seed: int
 
-    def draws(self, X: Array) -> Array:
+    @abstractmethod
+    def proba(self, X: Any) -> Array:
+        """The probabilities that the draws are about, (n, K)."""
+
+    @abstractmethod
+    def visit(self, X: Any, proba: Array, visit: Callable[[Array, Array], None]) -> None:
+        """Call visit(rows, draws of log p(x, k | θ) as (K, rows, S)), a block at a time."""
+
+    def draws(self, X: Any) -> Array:
         """All of them, (S, n, K)."""
-        result = np.empty((self.n_draws, len(X), len(self.rule.class_prior)))
+        mean = self.proba(X)
+        result = np.empty((self.n_draws, *mean.shape))
         # They come sorted by the class that the row joins, which chains must not show.
         order = np.random.default_rng(self.seed).permutation(self.n_draws)
 
@@ -33,12 +40,12 @@ class ProbabilityDraws:
             proba = np.exp(log_joint - log_joint.max(axis=0), dtype=float)
             result[:, rows] = (proba / proba.sum(axis=0)).T[order]
 
-        self._visit(X, self.rule.proba(X), keep)
+        self.visit(X, mean, keep)
         return result
 
-    def summary(self, X: Array, prob: float) -> dict[str, Array]:
+    def summary(self, X: Any, prob: float) -> dict[str, Array]:
         """Equal-tailed intervals, the two parts of the entropy, and how often the choice holds."""
-        proba = self.rule.proba(X)
+        proba = self.proba(X)
         bounds = np.empty((2, *proba.shape))
         epistemic, stability = np.empty(len(X)), np.empty(len(X))
 
@@ -60,7 +67,7 @@ class ProbabilityDraws:
                 log_p -= log_total
                 bounds[:, rows] = np.exp(_interval(log_p, prob)).mT
 
-        self._visit(X, proba, summarise)
+        self.visit(X, proba, summarise)
         entropy = entr(proba).sum(axis=1)
         epistemic = epistemic.clip(0, entropy)
         return {
@@ -72,18 +79,31 @@ class ProbabilityDraws:
             "stability": stability,
         }
 
-    def log_odds_interval(self, X: Array, a: int, b: int, prob: float) -> Array:
+    def log_odds_interval(self, X: Any, a: int, b: int, prob: float) -> Array:
         """The bounds (2, n) of log p(a | x, θ) − log p(b | x, θ)."""
         bounds = np.empty((2, len(X)))
 
         def summarise(rows: Array, log_joint: Array) -> None:
             bounds[:, rows] = _interval(log_joint[a] - log_joint[b], prob)
 
-        self._visit(X, self.rule.proba(X), summarise)
+        self.visit(X, self.proba(X), summarise)
         return bounds
 
-    def _visit(self, X: Array, proba: Array, visit: Callable[[Array, Array], None]) -> None:
-        """Call visit(rows, draws of log p(x, k | θ) as (K, rows, S)), a block at a time."""
+
+@dataclass(frozen=True, eq=False)
+class ProbabilityDraws(Draws):
+    """Draws of p(k | x, θ), for θ from the posterior given the training rows and x."""
+
+    rule: Rule
+    posterior: Posterior
+    concentration: Array | None  # of the Dirichlet posterior of p(y), unless that is fixed
+    n_draws: int
+    seed: int
+
+    def proba(self, X: Array) -> Array:
+        return self.rule.proba(X)
+
+    def visit(self, X: Array, proba: Array, visit: Callable[[Array, Array], None]) -> None:
         log_density_draws, (without, with_x) = self._log_density_draws, self._log_prior_draws
         K = proba.shape[1]
         # Rows that miss as many values and join the same classes share most of their work.

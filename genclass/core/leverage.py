@@ -1,0 +1,184 @@
+"""The oddness that training rows would have had, had they been left out of a normal or t fit.
+
+A row at the gap u from its class mean has moved that mean by h · u, and added
+
+    a · uuᵀ + b · diag(u²)
+
+to its class's matrix. That form holds for sample covariances, shrunk ones and posterior means
+alike, so one downdate serves them all, with no refit. The weights h, a and b are read off the fit,
+by regressing a few of its columns on the rows' own means and scatters.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import nnls
+
+from genclass.core.elliptical import Elliptical, IndependentStudent, Normal
+from genclass.core.matrices import Diagonal
+from genclass.core.moments import ratio
+from genclass.core.oddness import (
+    Hotelling,
+    chi_squared_score,
+    distance_score,
+    squared_normal_score,
+)
+from genclass.core.residuals import Residuals
+from genclass.core.rows import Array, Rows
+from genclass.core.typicality import evenly_spaced
+
+_COLUMNS = 32
+_LEAST_LEFT = 1e-6  # of a scatter, in a direction that one row alone spans
+
+
+@dataclass(frozen=True, eq=False)
+class Leverage:
+    """The weights (K,) of one row in each class's fit."""
+
+    densities: Elliptical | IndependentStudent
+    mean: Array  # h
+    outer: Array  # a
+    diagonal: Array  # b
+    dof: float | None = None  # of a t likelihood, under which a far row has less weight
+    misfit: float = 0.0  # the share of the correlations that the regression left unexplained
+
+    @classmethod
+    def of(
+        cls,
+        densities: Elliptical | IndependentStudent,
+        rows: Rows,
+        sample: Rows,
+        in_use: Array,
+        dof: float | None = None,
+    ) -> "Leverage":
+        """From the training `rows`, and a `sample` of them on the columns `in_use`."""
+        ellipses = _ellipses(densities)
+        (K, d), count = ellipses.means.shape, rows.class_count.clip(min=1)
+        is_full = not isinstance(ellipses.matrices[0], Diagonal)
+        size = np.full(K, count.sum()) if ellipses.pooled else count
+        # First without shrinkage. The matrices may be covariances or scatters: `unit` tells which.
+        variances = np.array([matrix.diagonal for matrix in ellipses.matrices])
+        squares = (sample.X - ellipses.means[sample.codes]) ** 2
+        squares /= variances if ellipses.pooled else variances[sample.codes]
+        unit = np.nansum(squares) / np.count_nonzero(squares >= 0) if dof is None else 1
+        plain = 1 / (size * (unit or 1))
+        mean, outer, diagonal = 1 / count, plain * is_full, plain * (not is_full)
+        # From this many rows on, no shrinkage can move a score by more than 0.15.
+        for_mean = 10 * d**0.5
+        for_matrix = 5 * d**1.5 if is_full else for_mean
+        if count.min() >= for_mean and size.min() >= for_matrix:
+            return cls(densities, mean, outer, diagonal, dof)
+
+        columns = np.unique(np.linspace(0, d - 1, _COLUMNS).astype(int))
+        picked = evenly_spaced(rows, max(for_mean, for_matrix))
+        means, scatters = _moments(ellipses, rows, picked, in_use, columns, dof)
+        centre = count @ means / count.sum()
+        retained = np.median(_quotient(ellipses.means[:, columns] - centre, means - centre), axis=1)
+        retained = np.where(count < for_mean, retained.clip(0, 1), 1)
+        between, misfits = np.einsum("ki,kj->kij", means - centre, means - centre), np.zeros(K)
+        totals = scatters.sum(axis=0), between.sum(axis=0)
+        for g in np.flatnonzero(size[: len(ellipses.matrices)] < for_matrix):
+            own = slice(K) if ellipses.pooled else slice(g, g + 1)
+            scatter = scatters[own].sum(axis=0)
+            terms = np.array([scatter, totals[0] - scatter, between[own].sum(axis=0), totals[1]])
+            matrix = ellipses.matrices[g].select(columns).dense()
+            outer[own], diagonal[own], misfits[own] = _slopes(matrix, terms, is_full)
+        mean = retained / count + (1 - retained) / count.sum()
+        return cls(densities, mean, outer, diagonal, dof, misfits.max())
+
+    def oddness(self, sample: Rows) -> tuple[Array, bool]:
+        """That of training rows when left out, and whether it can be trusted. It cannot if each
+        row all but spans a direction of its own, unless the weights are exact.
+        """
+        densities, codes = self.densities, sample.codes
+        residuals = Residuals.of(_ellipses(densities), sample.X, codes)
+        distances, d = residuals.distances, residuals.n_observed
+        share = np.minimum(sample.repeats, 1) * _robust_weights(distances, d, self.dof)
+        stretch = 1 / np.maximum(1 - self.mean[codes] * share, 0.5)
+
+        removed = self.diagonal[codes] * share * stretch
+        if isinstance(densities, IndependentStudent):
+            squares = residuals.surprises + _diagonal_gain(residuals, removed, codes)
+            scores = squared_normal_score(squares * stretch[:, None] ** 2, densities.dof[codes])
+            return chi_squared_score(scores.sum(axis=1), d), True
+
+        # Sherman and Morrison's formula for the outer product, and for each cell of the diagonal.
+        leverage = (self.outer[codes] * share * stretch * distances).clip(max=1 - _LEAST_LEFT)
+        if removed.any():
+            gain = _diagonal_gain(residuals, removed, codes * (not densities.pooled)).sum(axis=1)
+            distances = np.maximum(distances + gain / (1 - leverage), distances / 2)
+        distances = distances * stretch**2 / (1 - leverage)
+        distances *= 1 - leverage.sum() / max(d.sum(), 1)
+        if isinstance(densities, Hotelling):
+            densities = replace(densities, dof=np.maximum(densities.dof - 1, 1))
+        is_safe = self.misfit < 1e-6 or np.mean(leverage > 0.9) < 0.25
+        return distance_score(densities, distances, d, codes), bool(is_safe)
+
+
+def _diagonal_gain(residuals: Residuals, weights: Array, groups: Array) -> Array:
+    """What each cell adds to the distance once weights · u² is taken off its diagonal entry."""
+    removed, members = weights[:, None] * residuals.gaps**2, np.eye(groups.max() + 1)[groups]
+    # The others' scatter would be divided by a row less, which restores an average row's part.
+    removed -= members @ ratio(members.T @ removed, members.T @ (residuals.precisions > 0))
+    return removed * residuals.pulls**2 / np.maximum(1 - removed * residuals.precisions, 0.01)
+
+
+def _slopes(matrix: Array, terms: Array, is_full: bool) -> tuple[float, float, float]:
+    """The first term's weight off the diagonal, how much more it has on it, and the misfit."""
+    variances, d = matrix.diagonal(), len(matrix)
+    diagonals = np.vstack([terms.diagonal(axis1=1, axis2=2), np.ones(d)]) / variances
+    whole, _ = _first_slope(diagonals, np.ones(d))
+    if not is_full:
+        return 0, whole, 0
+    if d <= 3:  # too few correlations to regress
+        return whole, 0, 0
+    pairs, unit = np.tri(d, k=-1, dtype=bool), np.sqrt(np.outer(variances, variances))
+    outer, misfit = _first_slope((terms / unit)[:, pairs], (matrix / unit)[pairs])
+    return outer, max(whole - outer, 0), misfit
+
+
+def _first_slope(terms: Array, target: Array) -> tuple[float, float]:
+    lengths = np.linalg.norm(terms, axis=1)
+    slopes, residual = nnls(ratio(terms.T, lengths), target, maxiter=100)
+    return ratio(slopes, lengths)[0], residual / (np.linalg.norm(target) or 1)
+
+
+def _moments(
+    densities: Elliptical,
+    rows: Rows,
+    picked: Array,
+    in_use: Array,
+    columns: Array,
+    dof: float | None,
+) -> tuple[Array, Array]:
+    """Each class's means and scatter on these columns, from the rows picked."""
+    K, codes, count = rows.n_classes, rows.codes[picked], rows.class_count
+    weights = ratio(count, np.bincount(codes, minlength=K))[codes]
+    if dof is not None:
+        residuals = Residuals.of(densities, rows.X[np.ix_(picked, in_use)], codes)
+        weights *= _robust_weights(residuals.distances, residuals.n_observed, dof)
+    gaps = rows.X[np.ix_(picked, in_use[columns])] - densities.means[:, columns][codes]
+    means, scatters = densities.means[:, columns], np.zeros((K, len(columns), len(columns)))
+    for k in np.unique(codes):
+        own, w = gaps[codes == k], weights[codes == k]
+        missing = np.isnan(own)
+        own[missing] = 0
+        shift = ratio(w @ own, w @ ~missing)
+        own -= shift * ~missing
+        means[k] += shift
+        scatters[k] = own.T * w @ own
+    return means, scatters
+
+
+def _robust_weights(distances: Array, d: Array, dof: float | None) -> Array | float:
+    return 1.0 if dof is None else (dof + d) / (dof + distances)
+
+
+def _quotient(numerator: Array, denominator: Array) -> Array:
+    return np.divide(numerator, denominator, out=np.ones_like(numerator), where=denominator != 0)
+
+
+def _ellipses(densities: Elliptical | IndependentStudent) -> Elliptical:
+    if isinstance(densities, Elliptical):
+        return densities
+    return Normal(densities.means, tuple(map(Diagonal, densities.squared_scales)))

@@ -1,0 +1,205 @@
+"""How far out each row lies in a given class, as the normal score of the model's tail probability.
+
+The score is standard normal for members if the model is right, and keeps growing where the
+probability itself would underflow. `codes` gives the class to hold each row against.
+"""
+
+from dataclasses import dataclass
+from functools import singledispatch
+
+import numpy as np
+from scipy import special
+
+from genclass.core.densities import ClassDensities, integrate_missing
+from genclass.core.elliptical import Elliptical, IndependentStudent, Normal, Student
+from genclass.core.moments import Moments, ratio
+from genclass.core.naive.discrete import Categorical, NegativeBinomial, Poisson, level_positions
+from genclass.core.naive.kernels import KernelDensities
+from genclass.core.naive.product import ProductDensities
+from genclass.core.naive.splines import LogSplines
+from genclass.core.plug_in.estimates import degrees_of_freedom
+from genclass.core.residuals import Residuals
+from genclass.core.rows import Array
+
+_UNDERFLOWS = 30.0  # the score beyond which the signed root of the deviance takes over
+
+
+@dataclass(frozen=True, eq=False)
+class Hotelling(Student):
+    """How new rows scatter about plug-in estimates: as a t, but each feature after the first
+    costs a degree of freedom.
+    """
+
+
+def sampling_distribution(normal: Normal, moments: Moments) -> Elliptical | IndependentStudent:
+    """The exact distribution of a new row about `normal`, if that holds the sample means and
+    covariances. Shrunk estimates have none, and stand for themselves.
+    """
+    structure, (K, d) = moments.structure, moments.mean.shape
+    if not _are_unshrunk(normal, moments):
+        return normal
+    variances = np.array([matrix.diagonal for matrix in normal.matrices])
+    dof = degrees_of_freedom(moments, 1).clip(min=1) * np.ones((K, 1))
+    divisor = np.array([structure.tie(scatter).diagonal for scatter in moments.scatter]) / variances
+    spread = (1 + 1 / moments.cells.clip(min=1)) * np.maximum(divisor / dof, 1)
+    if structure.shape == "diagonal":
+        return IndependentStudent(normal.means, spread * variances, dof * np.ones(d))
+    kind = Hotelling if structure.is_full else Student
+    return kind(normal.means, normal.matrices, dof[:, 0], spread.mean(axis=1))
+
+
+def _are_unshrunk(normal: Normal, moments: Moments) -> bool:
+    seen = np.broadcast_to(moments.cells > 0, moments.mean.shape)
+    if len(normal.matrices) != len(moments.scatter) or (normal.means != moments.mean)[seen].any():
+        return False
+    if not moments.structure.is_full:
+        return True
+    g, few = moments.count.argmax() * (not normal.pooled), np.arange(min(moments.n_features, 8))
+    matrix, scatter = (m[g].select(few).dense() for m in (normal.matrices, moments.scatter))
+    unit = np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
+    return np.abs((ratio(scatter * matrix[0, 0], scatter[0, 0]) - matrix) / unit).max() < 1e-9
+
+
+def simulated_oddness(densities: ClassDensities, X: Array, codes: Array) -> Array:
+    """From the tail probability that any densities can give, by simulation if need be."""
+    tails = integrate_missing(densities, X, lambda densities, X: densities.typicality(X), 1.0)
+    return -special.ndtri(tails[np.arange(len(X)), codes])
+
+
+@singledispatch
+def oddness(densities: ClassDensities, X: Array, codes: Array) -> Array:
+    """The score of each row, (n,), on its observed features."""
+    return simulated_oddness(densities, X, codes)
+
+
+def has_formula(densities: ClassDensities) -> bool:
+    return oddness.dispatch(type(densities)) is not oddness.dispatch(object)
+
+
+@singledispatch
+def surprises(densities: ClassDensities, X: Array, codes: Array) -> Array:
+    """Each cell's share in the oddness, (n, d): about χ²₁ for members, and zero if missing."""
+    alone = (densities.marginal(np.array([j])) for j in range(X.shape[1]))
+    scores = np.array([oddness(one, x[:, None], codes) for one, x in zip(alone, X.T, strict=True)])
+    return special.ndtri(special.ndtr(-scores.T) / 2) ** 2
+
+
+@oddness.register
+def _(densities: Elliptical, X: Array, codes: Array) -> Array:
+    residuals = Residuals.of(densities, X, codes)
+    return distance_score(densities, residuals.distances, residuals.n_observed, codes)
+
+
+@surprises.register
+def _(densities: Elliptical, X: Array, codes: Array) -> Array:
+    return Residuals.of(densities, X, codes).surprises
+
+
+@oddness.register(IndependentStudent | ProductDensities | KernelDensities | LogSplines)
+@oddness.register(Categorical | Poisson | NegativeBinomial)
+def _(densities: ClassDensities, X: Array, codes: Array) -> Array:
+    return chi_squared_score(surprises(densities, X, codes).sum(axis=1), (~np.isnan(X)).sum(axis=1))
+
+
+@surprises.register
+def _(densities: ProductDensities, X: Array, codes: Array) -> Array:
+    result = np.empty(X.shape)
+    for kind, part in densities.parts.items():
+        result[:, densities.columns(kind)] = surprises(part, X[:, densities.columns(kind)], codes)
+    return result
+
+
+@surprises.register
+def _(densities: IndependentStudent, X: Array, codes: Array) -> Array:
+    squares = (X - densities.means[codes]) ** 2 / densities.squared_scales[codes]
+    return _or_zero(squared_normal_score(squares, densities.dof[codes]))
+
+
+@surprises.register
+def _(densities: Categorical, X: Array, codes: Array) -> Array:
+    """By the chance of a rarer level, with ties counting half, moved to a mean of 1."""
+    result = np.empty(X.shape)
+    for j, (table, levels) in enumerate(zip(densities.tables, level_positions(X).T, strict=True)):
+        ordered = np.sort(table, axis=1)
+        below = np.pad(ordered.cumsum(axis=1), ((0, 0), (1, 0)))
+        tails = [
+            total[ranked.searchsorted(p)] + total[ranked.searchsorted(p, "right")]
+            for p, ranked, total in zip(table, ordered, below, strict=True)
+        ]
+        squares = special.ndtri(np.maximum(tails, 1e-100) / 4) ** 2
+        squares += 1 - (table * squares).sum(axis=1, keepdims=True)
+        result[:, j] = np.where(levels < 0, 0, squares[codes, levels])
+    return result
+
+
+@surprises.register
+def _(densities: Poisson, X: Array, codes: Array) -> Array:
+    return _or_zero(2 * special.kl_div(X, densities.rates[codes]))
+
+
+@surprises.register
+def _(densities: NegativeBinomial, X: Array, codes: Array) -> Array:
+    return surprises(Poisson(densities.events / densities.exposure), X, codes)
+
+
+@surprises.register
+def _(densities: KernelDensities, X: Array, codes: Array) -> Array:
+    """Measured from the peak of a normal with the same variance."""
+    scatter = np.array([[t.scatter / t.size for t in feature] for feature in densities.tallies]).T
+    peaks = -np.log(2 * np.pi * (scatter + densities.bandwidths**2)) / 2
+    return _below_peaks(densities, peaks, X, codes)
+
+
+@surprises.register
+def _(densities: LogSplines, X: Array, codes: Array) -> Array:
+    return _below_peaks(densities, densities.heights.max(axis=2), X, codes)
+
+
+def _below_peaks(densities: ClassDensities, peaks: Array, X: Array, codes: Array) -> Array:
+    each = [
+        densities.marginal(np.array([j])).log_density(x[:, None])[np.arange(len(X)), codes]
+        for j, x in enumerate(X.T)
+    ]
+    return np.where(np.isnan(X), 0, 2 * (peaks[codes] - np.transpose(each)).clip(min=0))
+
+
+def distance_score(densities: Elliptical, distances: Array, d: Array, codes: Array) -> Array:
+    """The score of squared Mahalanobis distances on d features."""
+    if isinstance(densities, Normal):
+        return chi_squared_score(distances, d)
+    assert isinstance(densities, Student)
+    dof = densities.dof[codes]
+    odds = distances / (densities.spread[codes] * dof)
+    return _beta_score(
+        odds, d, (dof - d + 1).clip(min=0.5) if type(densities) is Hotelling else dof
+    )
+
+
+def chi_squared_score(x: Array, dof: Array) -> Array:
+    dof = np.maximum(dof, 1)
+    root = np.sign(x - dof) * np.sqrt(special.kl_div(dof, x).clip(min=0))
+    return _score(special.chdtrc(dof, x), root)
+
+
+def _beta_score(odds: Array, a: Array, b: Array) -> Array:
+    """Of χ²_a / χ²_b."""
+    a = np.maximum(a, 1)
+    lower, upper = odds / (1 + odds), 1 / (1 + odds)
+    deviance = special.kl_div(a, (a + b) * lower) + special.kl_div(b, (a + b) * upper)
+    root = np.sign(odds - a / b) * np.sqrt(deviance.clip(min=0))
+    return _score(special.betainc(b / 2, a / 2, upper), root)
+
+
+def _score(tail: Array, root: Array) -> Array:
+    """Exact where the upper tail has digits left."""
+    exact = (root > -6) & (root < _UNDERFLOWS)
+    return np.where(exact, -special.ndtri(tail), root).clip(-1e3, 1e100)
+
+
+def squared_normal_score(squares: Array, dof: Array) -> Array:
+    """Of t², by Wallace's approximation, which is within 2% from two degrees of freedom on."""
+    return dof * np.log1p(squares / dof) * ((8 * dof + 1) / (8 * dof + 3)) ** 2
+
+
+def _or_zero(values: Array) -> Array:
+    return np.where(np.isnan(values), 0, values)

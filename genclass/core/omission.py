@@ -1,0 +1,82 @@
+"""The class densities with each feature in turn integrated out."""
+
+from functools import singledispatch
+
+import numpy as np
+
+from genclass.core.bayes.sampled import SampledPosterior
+from genclass.core.densities import ClassDensities, integrate_missing, missing_patterns
+from genclass.core.elliptical import (
+    Elliptical,
+    IndependentStudent,
+    Student,
+    normal_log_density,
+    student_log_density,
+)
+from genclass.core.matrices import Diagonal
+from genclass.core.residuals import inverse_diagonal
+from genclass.core.rows import Array
+
+
+def without(densities: ClassDensities, X: Array, columns: Array | list[int]) -> Array:
+    """log f_k(x) without these columns, (n, K)."""
+    X = X.copy()
+    X[:, columns] = np.nan
+    return integrate_missing(densities, X, lambda densities, X: densities.log_density(X))
+
+
+@singledispatch
+def without_each(densities: ClassDensities, X: Array) -> Array:
+    """log f_k(x) without feature j, (d, n, K)."""
+    d = X.shape[1]
+    if densities.form(d).shape != "diagonal" or isinstance(densities, SampledPosterior):
+        return np.array([without(densities, X, [j]) for j in range(d)])
+    alone = ((densities.marginal(np.array([j])), X[:, [j]]) for j in range(d))
+    return _all_but_one(np.array([without(*pair, []) for pair in alone]))
+
+
+@without_each.register
+def _(densities: IndependentStudent, X: Array) -> Array:
+    scales, dof = densities.squared_scales.T[:, None], densities.dof.T[:, None]
+    squares = (X.T[..., None] - densities.means.T[:, None]) ** 2 / scales
+    return _all_but_one(np.nan_to_num(student_log_density(squares, np.log(scales), dof, 1)))
+
+
+@without_each.register
+def _(densities: Elliptical, X: Array) -> Array:
+    """With precision P, the distance loses (P u)_j² / P_jj, and log|Σ| gains log P_jj."""
+    result = np.zeros((X.shape[1], len(X), len(densities.means)))
+    for rows, columns in missing_patterns(X):
+        if len(columns):
+            observed = densities if len(columns) == X.shape[1] else densities.marginal(columns)
+            x = X[np.ix_(rows, columns)]
+            result[:, rows] = observed.log_density(x)
+            result[np.ix_(columns, rows)] = _without_each_observed(observed, x)
+    return result
+
+
+def _without_each_observed(densities: Elliptical, X: Array) -> Array | float:
+    if (d := X.shape[1] - 1) == 0:
+        return 0.0
+    precisions = np.array([inverse_diagonal(matrix) for matrix in densities.matrices]).T[:, None]
+    gaps = [X - mean for mean in densities.means]
+    pulls = np.array([densities.matrix(k).solve(gap) for k, gap in enumerate(gaps)]).T
+    terms = pulls * np.transpose(gaps)
+    if isinstance(densities.matrices[0], Diagonal):
+        distances = _all_but_one(terms)
+    else:
+        distances = (terms.sum(axis=0) - pulls**2 / precisions).clip(min=0)
+    log_det = densities.log_det + np.log(precisions)
+    if isinstance(densities, Student):
+        spread = densities.spread
+        log_det = log_det + d * np.log(spread)
+        return student_log_density(distances / spread, log_det, densities.dof, d)
+    return normal_log_density(distances, log_det, d)
+
+
+def _all_but_one(terms: Array) -> Array:
+    """Sums along the first axis. A subtraction would fail on an infinite term."""
+    sums = np.zeros_like(terms)
+    sums[1:] += terms[:-1].cumsum(axis=0)
+    sums[:-1] += terms[:0:-1].cumsum(axis=0)[::-1]
+    return sums

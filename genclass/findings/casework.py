@@ -1,0 +1,188 @@
+"""Single cases: which class, how sure, whether the row fits at all, and why."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.core.bayes.intervals import check_prob
+from genclass.core.omission import without, without_each
+from genclass.core.resources import blocks
+from genclass.core.rows import Array
+from genclass.core.typicality import FITS_NO_CLASS
+from genclass.findings.wrappers import reference, unwrapped
+from genclass.models.calibration import Typicality
+from genclass.tables.labels import ClassPrior
+from genclass.tables.schema import Table, row_names
+
+
+def typicality(model: Any, X: Table) -> Array:
+    """For each row and class, the share of the class's members that are at least as unusual.
+
+    It is uniform on new members of class k, so a row that is below 0.01 in every column belongs to
+    no known class, whatever its probabilities say. The model's own tail probability is calibrated
+    on its training rows, each as if held out. A fit by `partial_fit` or Dask has the model's own.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris = gc.datasets.iris()
+    >>> model = gc.QDA(formula="Species ~ .").fit(iris)
+    >>> gc.typicality(model, iris.head(1)).round(2)
+    array([[0.97, 0.  , 0.  ]])
+    """
+    model, X = reference(model, X)
+    within, K = Typicality(model.fit_), len(model.classes_)
+    return model._evaluate(lambda matrix: within.in_every_class(matrix, K), X)
+
+
+def assign(
+    model: Any, X: Table, prob: float = 0.9, *, class_prior: ClassPrior = None
+) -> pd.DataFrame:
+    """The casework table: each row's class, how sure that is, and whether the row fits it.
+
+    Parameters
+    ----------
+    model : a fitted classifier of this package
+    X : array or frame
+        A frame may lack the features that were not measured.
+    prob : float
+        The probability of the intervals.
+    class_prior : sequence, dict or "uniform", optional
+        p(y) in the population that X comes from. A dict may name only the candidates.
+
+    Returns
+    -------
+    pandas.DataFrame
+        On the index of X: the `predicted` class and its `probability`, between `lower` and `upper`
+        (missing for a model without intervals); the `runner_up`; the `typicality` in the predicted
+        class; the `oddest_feature`, whose value is least expected there given the row's others; and
+        `fits_no_class`, true if the typicality is below 0.01 in every class.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris = gc.datasets.iris()
+    >>> model = gc.BayesianLDA(formula="Species ~ .").fit(iris)
+    >>> typo = iris.head(1).assign(**{"Sepal.Width": 35})
+    >>> gc.assign(model, typo)[["predicted", "oddest_feature", "fits_no_class"]]
+        predicted oddest_feature  fits_no_class
+    row
+    0      setosa    Sepal.Width           True
+    """
+    check_prob(prob)
+    model, X = unwrapped(model, X)
+    first, second, log_proba = leading_classes(model, X, class_prior)
+    each = np.arange(len(first))
+    bounds = dict.fromkeys(("lower", "upper"), np.nan)
+    if model.has_intervals:
+        result = model.predict_uncertainty(X, prob, class_prior=class_prior)
+        bounds = {name: result[name].to_numpy()[each, first] for name in bounds}
+    table = {
+        "predicted": model.classes_[first],
+        "probability": np.exp(log_proba[each, first]),
+        **bounds,
+        "runner_up": pd.Series(model.classes_[second]).where(log_proba[each, second] > -np.inf),
+        **fit_in_class(model, X, first),
+    }
+    return pd.DataFrame(table).set_axis(pd.Index(row_names(X, len(each)), name="row"))
+
+
+def fit_in_class(model: Any, X: Table, codes: Array) -> dict[str, Array]:
+    """The last three columns of `assign`, for rows that are held against the classes `codes`."""
+    model, X = reference(model, X)
+    within, matrix = Typicality(model.fit_), model.design_matrix(X)
+    with model._naming_errors():
+        values = within.in_class(matrix, codes)
+    strange = values < FITS_NO_CLASS
+    if strange.any():
+        best = within.in_every_class(matrix[strange], len(model.classes_)).max(axis=1)
+        strange[strange] = best < FITS_NO_CLASS
+    # A term such as a:b is named whole, since either column may be at fault.
+    names = np.array([*(":".join(inputs) for inputs in _inputs(model)), None])
+    oddest = names[within.oddest_column(matrix, codes)]
+    return {"typicality": values, "oddest_feature": oddest, "fits_no_class": strange}
+
+
+def explain(model: Any, X: Table, *, class_prior: ClassPrior = None) -> pd.DataFrame:
+    """For each row and feature, the log odds that are lost when the feature is integrated out.
+
+    The odds are those of the predicted class against the runner-up, as `assign` names them. A
+    positive value speaks for the prediction, and a missing cell has zero. Each value is what the
+    feature adds to all the others, so correlated features can stand in for each other, and only in
+    naive Bayes do the values add up to the log likelihood ratio.
+
+    Returns
+    -------
+    pandas.DataFrame
+        On the index of X, with the user's columns: a factor or a transformed column counts whole.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris = gc.datasets.iris()
+    >>> gc.explain(gc.LDA(formula="Species ~ .").fit(iris), iris.loc[[70]]).round(1)
+         Sepal.Length  Sepal.Width  Petal.Length  Petal.Width
+    row
+    70            1.3         -1.2           0.7          0.5
+    """
+    model, X = unwrapped(model, X)
+    first, second, log_proba = leading_classes(model, X, class_prior)
+    each = np.arange(len(first))
+    if np.isneginf(log_proba[each, second]).all() and class_prior is not None:
+        raise ValueError("class_prior leaves one class, and so no odds. Name two candidates.")
+    names, evidence = _evidence(model, X)
+    K, values = len(model.classes_), np.empty((len(each), len(names)))
+    for run in blocks(len(each), len(names) * K // 16):
+        scores = evidence(run)
+        with np.errstate(invalid="ignore"):
+            own = np.arange(scores.shape[1])
+            odds = scores[:, own, first[run]] - scores[:, own, second[run]]
+            values[run] = np.where(odds[0] == odds[1:], 0, odds[0] - odds[1:]).T
+    return pd.DataFrame(values, pd.Index(row_names(X, len(each)), name="row"), names)
+
+
+def leading_classes(model: Any, X: Table, class_prior: ClassPrior) -> tuple[Array, Array, Array]:
+    """The codes of the predicted class and of the runner-up, and all the log probabilities."""
+    log_proba = np.asarray(model.predict_log_proba(X, class_prior=class_prior))
+    first, second = np.argsort(-log_proba, axis=1, kind="stable")[:, :2].T
+    return first, second, log_proba
+
+
+def _evidence(model: GenerativeClassifier, X: Table) -> tuple[list[str], Any]:
+    """The user's columns; and for a run of rows, log f_k(x) with all of them and then without
+    each, (1 + columns, n, K).
+    """
+    fit, inputs = model.fit_, _inputs(model)
+    matrix = fit.columns.take(model.design_matrix(X))
+    groups: dict[str, list[int]] = {name: [] for names in inputs for name in names}
+    for position, j in enumerate(fit.columns.kept):
+        for name in inputs[j]:
+            groups[name].append(position)
+
+    def evidence(run: slice) -> Array:
+        rows = matrix[run].astype(float)
+        whole, single = without(fit.densities, rows, []), without_each(fit.densities, rows)
+        scores = [
+            single[own[0]] if len(own) == 1 else without(fit.densities, rows, own) if own else whole
+            for own in groups.values()
+        ]
+        return np.array([whole, *scores])
+
+    return list(groups), evidence
+
+
+def _inputs(model: GenerativeClassifier) -> list[tuple[str, ...]]:
+    """The user's columns that each of the model's features is made from."""
+    if (design := getattr(model, "design_", None)) is None:
+        return [(name,) for name in model.features_]
+    sources = [
+        [factor] if isinstance(factor, str) else list(factor.columns.values())
+        for factor, width in zip(design.factors, design.widths, strict=True)
+        for _ in range(width)
+    ]
+    return [
+        tuple(dict.fromkeys(name for j, _ in parts for name in sources[j]))
+        for parts in design.products
+    ]

@@ -1,0 +1,103 @@
+"""The mix of classes in a batch of unlabelled rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.utils.validation import check_is_fitted
+
+from genclass.classifiers.classifier import Classifier
+from genclass.core.bayes.intervals import check_prob
+from genclass.core.errors import warn
+from genclass.core.rows import Array
+from genclass.core.shares import likeliest_shares, share_intervals
+from genclass.core.typicality import FITS_NO_CLASS
+from genclass.findings.casework import fit_in_class
+from genclass.findings.wrappers import unwrapped
+from genclass.tables.schema import Table
+
+
+def class_shares(model: Any, X: Table, prob: float = 0.9) -> pd.DataFrame:
+    """The shares of the classes in the population that the unlabelled rows X are a sample of.
+
+    Counting predictions is biased wherever classes overlap. These shares maximise the likelihood,
+    and their intervals allow both for the batch's size and for that of the training table. They
+    assume that only the shares have changed since training, so there is a warning if many rows fit
+    no class. They need calibrated probabilities: with few training rows, use a Bayesian form.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By label: the `share`, between `lower` and `upper` with probability `prob`.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris = gc.datasets.iris()
+    >>> model = gc.LDA(formula="Species ~ .").fit(iris)
+    >>> gc.class_shares(model, iris.iloc[55:105]).round(2)
+                share  lower  upper
+    label
+    setosa       0.00   0.00   0.05
+    versicolor   0.88   0.78   0.95
+    virginica    0.12   0.05   0.22
+    """
+    check_prob(prob)
+    model, X = unwrapped(model, X)
+    seen, likelihood = _likelihood(model, X)
+    count = getattr(model, "class_count_", np.full(len(seen), np.inf))  # known densities have none
+    table = np.zeros((len(seen), 3))
+    table[seen] = np.transpose(share_intervals(likelihood, count[seen], prob))
+    _warn_of_strangers(model, X, np.flatnonzero(seen)[likelihood.argmax(axis=1)], count.sum())
+    return pd.DataFrame(table, pd.Index(model.classes_, name="label"), ["share", "lower", "upper"])
+
+
+def estimate_class_prior(model: Any, X: Table) -> pd.Series:
+    """The class shares π in unlabelled rows: those that maximise Σ_i log Σ_k π_k f_k(x_i).
+
+    This is the `share` of `class_shares`, for any classifier that has `class_prior_`. The result,
+    indexed by label, serves as `class_prior=` in any prediction.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris = gc.datasets.iris()
+    >>> model = gc.LDA(formula="Species ~ .").fit(iris)
+    >>> gc.estimate_class_prior(model, iris.head(60)).round(2).to_dict()
+    {'setosa': 0.83, 'versicolor': 0.17, 'virginica': 0.0}
+    """
+    seen, likelihood = _likelihood(model, X)
+    shares = np.zeros(len(seen))
+    shares[seen] = likeliest_shares(likelihood)
+    return pd.Series(shares, pd.Index(model.classes_, name="label"), name="class_prior")
+
+
+def _likelihood(model: Any, X: Table) -> tuple[Array, Array]:
+    """Which classes the model has learnt, and each row's likelihood under those, up to a factor."""
+    if isinstance(model, Classifier):
+        check_is_fitted(model)
+        seen = getattr(model, "class_count_", np.ones(len(model.classes_))) > 0
+        return seen, np.asarray(model.predict_proba(X, class_prior=seen / seen.sum()))[:, seen]
+    proba = model.predict_proba(X)
+    if not hasattr(model, "class_prior_"):
+        raise TypeError(
+            f"{type(model).__name__} has no class_prior_, the shares that its probabilities "
+            "assume. Give a generative model such as LDA."
+        )
+    seen = model.class_prior_ > 0
+    return seen, proba[:, seen] / model.class_prior_[seen]
+
+
+def _warn_of_strangers(model: Any, X: Table, codes: Array, n_training: float) -> None:
+    strange = fit_in_class(model, X, codes)["fits_no_class"]
+    # Among members, the rate is known only as well as the training rows could calibrate it.
+    size = min(n_training, 300)
+    by_chance = stats.betabinom(len(strange), 1 + FITS_NO_CLASS * size, size)
+    if by_chance.sf(strange.sum() - 1) < 0.01:
+        warn(
+            f"{strange.sum():,} of {len(strange):,} rows fit no class, where about "
+            f"{FITS_NO_CLASS:.0%} of members would. The batch may hold a class that the model has "
+            "not seen, or be measured differently, and then these shares are wrong. gc.assign "
+            "shows those rows."
+        )

@@ -1,0 +1,29 @@
+"""From a Stepwise or a Stack to the classifier inside it that answers a question."""
+
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.classifier import Classifier
+from genclass.ensembles.stepwise import Stepwise
+from genclass.tables.schema import Table
+
+
+def unwrapped(model: Any, X: Table) -> tuple[Any, Table]:
+    """The fitted classifier that makes the predictions, and the table as it takes it."""
+    if not isinstance(model, Classifier):
+        raise TypeError(f"{type(model).__name__} has no class densities. Give a model such as LDA.")
+    if isinstance(model, GenerativeClassifier):
+        model.rule()  # raises, with the reason, if it is not fitted
+        return model, X
+    check_is_fitted(model)
+    if isinstance(model, Stepwise):
+        return unwrapped(model.model_, model.model_input(X))
+    return model, X
+
+
+def reference(model: Any, X: Table) -> tuple[GenerativeClassifier, Table]:
+    """The same, down to one model with class densities, against which rows are typical or not."""
+    model, X = unwrapped(model, X)
+    return (model, X) if isinstance(model, GenerativeClassifier) else reference(model.reference_, X)
