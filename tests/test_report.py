@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 from matplotlib import pyplot as plt
 from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import SVC
 
 import genclass as gc
 from genclass.report import facts, figures
 from tests.drawn import close_figures  # noqa: F401
+from tests.tables import load
 
 IRIS = gc.datasets.iris()
 X, y = IRIS.drop(columns="Species"), IRIS["Species"]
@@ -147,3 +149,25 @@ def test_an_interrupt_or_a_bad_call_leaves_the_old_page(comparison, tmp_path, mo
     with pytest.raises(TypeError, match="result of compare"):
         gc.write_report(comparison.table, path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_rare_event_comes_first(tmp_path):
+    features, labels = load("pbc_visits")
+    comparison = gc.compare(features, labels, ["logistic"], groups="patient", cv=3, random_state=0)
+    page, usual = Page(comparison, tmp_path), gc.operating_points(comparison).loc[0.5]
+    lead = f"finds {usual['found']:.0f} of them and misses {usual['missed']:.0f}"
+    places = [page.text.index(text) for text in (lead, "misclassified", "Finding died", "Scores")]
+    assert places == sorted(places)
+    assert f"{usual['sensitivity_lower']:.2f}–{usual['sensitivity_upper']:.2f}" in page.text
+    drawn = ["".join(figure.itertext()) for figure in page.figures]
+    assert "AUC" in drawn[0]
+    assert "probability given to died" in drawn[1]
+
+
+def test_many_classes_get_a_list_in_place_of_crowded_figures(tmp_path):
+    rng, labels = np.random.default_rng(0), np.arange(300) % 60
+    features = rng.normal(size=(300, 4)) + 2 * rng.normal(size=(60, 4))[labels]
+    page = Page(gc.compare(features, labels, {"lda": gc.LDA(), "svc": SVC()}), tmp_path)
+    assert "the worst 30 of 60 classes" in page.text
+    assert "nan" not in page.text.split()
+    assert len(page.figures) == 1

@@ -12,16 +12,19 @@ from genclass import __version__
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.comparing.comparison import Comparison
 from genclass.evaluation.diagnosis import Diagnosis, diagnose
+from genclass.findings.operating_points import event_code, operating_points
 from genclass.tables.schema import column_names, is_numeric
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "pymc", "nutpie", "arviz")
 _MOST_FEATURES = 40
+_MOST_CLASSES = 30
+_THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 
 
 def ranked(comparison: Comparison, kind: type = object) -> list[str]:
     """The scored models of this kind, best first."""
     names = comparison.table.dropna(subset="elpd").index
-    return [name for name in names if isinstance(comparison.entries[name][0], kind)]
+    return [name for name in names if isinstance(comparison.entries[name].model, kind)]
 
 
 def best_in_words(comparison: Comparison) -> str:
@@ -42,6 +45,71 @@ def best_in_words(comparison: Comparison) -> str:
     )
 
 
+def event_in_words(comparison: Comparison) -> str:
+    """What the best model does for a rare class, which the error rate hides."""
+    if (label := event(comparison)) is None or comparison.rare_class is None:
+        return ""
+    names = ranked(comparison)
+    points = comparison.points()
+    count, n = int((points["observed"] == label).sum()), points.sizes["row"]
+    share = float(f"{count / n:.2g}")
+    usual, low = operating_points(comparison, thresholds=[0.5, share]).to_dict("records")
+    return (
+        f"{label} is rare: {count:,} of {n:,} held-out rows. Naming the likelier class, {names[0]} "
+        f"finds {usual['found']:,} of them and misses {usual['missed']:,}, with "
+        f"{usual['false_alarms']:,} false alarms. Flagging every row with a risk of at least "
+        f"{share:g}, which is the class's share, it finds {low['found']:,} and misses "
+        f"{low['missed']:,}, with {low['false_alarms']:,} false alarms. Its risks add up to "
+        f"{points['probability'].sel(label=label).sum().item():,.0f} expected cases."
+    )
+
+
+def event(comparison: Comparison) -> Any:
+    """Of two classes that were both tested, the rarer; else None."""
+    study, observed = comparison.study, comparison.pointwise["observed"].to_series()
+    if len(study.classes) != 2 or observed.nunique() != 2 or not ranked(comparison):
+        return None
+    return study.classes.tolist()[event_code(None, study.classes, study.codes)]
+
+
+def thresholds(comparison: Comparison) -> list[dict[str, Any]]:
+    """The best model's operating points: a `name`, and `cells` as (value, detail)."""
+
+    def cell(row: dict[str, float], rate: str) -> tuple[str, str]:
+        value, lower, upper = (_number(row[rate + end], 2) for end in ("", "_lower", "_upper"))
+        return value, value and f"{lower}–{upper}"
+
+    if event(comparison) is None:
+        return []
+    points = operating_points(comparison, thresholds=_THRESHOLDS)
+    return [
+        {
+            "name": f"{threshold:g}",
+            "cells": [
+                *((f"{row[count]:,}", "") for count in ("found", "missed", "false_alarms")),
+                *(cell(row, rate) for rate in ("sensitivity", "specificity", "ppv", "npv")),
+            ],
+        }
+        for threshold, row in points.to_dict("index").items()
+    ]
+
+
+def classes(comparison: Comparison) -> list[tuple[Any, ...]]:
+    """Each class's rows, the best model's recall, and its commonest mistake; the worst first."""
+    study, points = comparison.study, comparison.pointwise
+    count = dict(zip(study.classes.tolist(), np.bincount(study.codes), strict=True))
+    if (recall := comparison.recall).empty:
+        return [(label, rows, "", "") for label, rows in count.items()][:_MOST_CLASSES]
+    predicted, observed = points["predicted"].sel(model=recall.index[0]), points["observed"]
+    records = []
+    for label, share in recall.iloc[0].sort_values(kind="stable").head(_MOST_CLASSES).items():
+        wrong = predicted.values[(observed.values == label) & (predicted.values != label)]
+        mistakes = pd.Series(wrong).value_counts().head(1).items()
+        mistake = "".join(f"{other} ({times:,})" for other, times in mistakes)
+        records.append((label, count[label], _number(share, 2), mistake))
+    return records
+
+
 def scores(comparison: Comparison) -> list[dict[str, Any]]:
     """For each model its `name`, its `cells` as (value, detail), and how it was scored."""
 
@@ -60,7 +128,11 @@ def scores(comparison: Comparison) -> list[dict[str, Any]]:
                 *(cell(row, s, f"{s}_se", 3) for s in ("error", "log_loss", "brier", "auc")),
                 (
                     _number(row["calibration"], 3),
-                    f"{row['calibration_low']:.3f}–{row['calibration_high']:.3f}",
+                    "–".join(
+                        filter(
+                            None, (_number(row[f"calibration_{end}"], 3) for end in ("low", "high"))
+                        )
+                    ),
                 ),
             ],
         }
@@ -92,7 +164,7 @@ def data(comparison: Comparison) -> dict[str, Any]:
     return {
         "rows": len(frame),
         "incomplete": int(frame.isna().any(axis=1).sum()),
-        "classes": list(zip(study.classes.tolist(), np.bincount(study.codes), strict=True)),
+        "n_classes": len(study.classes),
         "features": [
             (name, _values(column), int(column.isna().sum()))
             for name, column in zip(names, columns, strict=False)
@@ -106,7 +178,7 @@ def data(comparison: Comparison) -> dict[str, Any]:
 def models(comparison: Comparison) -> dict[str, str]:
     """Each model's constructor call."""
     entries = comparison.entries
-    return {name: " ".join(repr(entries[name][0]).split()) for name in comparison.table.index}
+    return {name: " ".join(repr(entries[name].model).split()) for name in comparison.table.index}
 
 
 def versions() -> dict[str, str]:

@@ -15,12 +15,20 @@ from genclass.plots.bayes import plot_plug_in_and_bayes
 from genclass.plots.comparison import plot_comparison, plot_twins
 from genclass.plots.densities import plot_densities, plot_feature_densities
 from genclass.plots.fisher import plot_biplot, plot_fisher_densities
-from genclass.plots.predictions import plot_confusion, plot_probabilities, plot_reliability
+from genclass.plots.predictions import (
+    plot_confusion,
+    plot_probabilities,
+    plot_reliability,
+    plot_roc,
+)
 from genclass.plots.regions import plot_regions
 from genclass.plots.sheet import svg
-from genclass.report.facts import ranked
+from genclass.report.facts import event, ranked
 
 type Plan = Iterator[tuple[str, Callable[[], Any]]]  # captions, with the calls that draw
+
+_MOST_IN_A_PLANE = 10  # classes whose regions or densities can be told apart
+_MOST_LABELLED = 40  # classes whose names fit on one figure
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,8 @@ class Picture:
 
 
 def by_section(comparison: Comparison) -> dict[str, list[Picture]]:
-    plans = {"ranking": _ranking, "twins": _twins, "best": _best, "classes": _classes}
+    plans = {"ranking": _ranking, "twins": _twins, "event": _event, "best": _best}
+    plans["classes"] = _classes
     return {name: [_drawn(*figure) for figure in plan(comparison)] for name, plan in plans.items()}
 
 
@@ -47,8 +56,8 @@ def _drawn(caption: str, draw: Callable[[], Any]) -> Picture:
 def _ranking(comparison: Comparison) -> Plan:
     if len(ranked(comparison)) > 1:
         yield (
-            "Each model against the best. A difference counts as clear beyond two standard errors "
-            "and beyond 4.",
+            "Each model against the best. A difference counts as clear if it exceeds 4 and a "
+            "bootstrap of the rows agrees on its sign.",
             lambda: plot_comparison(comparison),
         )
 
@@ -57,6 +66,8 @@ def _twins(comparison: Comparison) -> Plan:
     if comparison.pairs.empty:
         return
     yield "The gain from full Bayes, pair by pair.", lambda: plot_twins(comparison)
+    if len(comparison.study.classes) > _MOST_IN_A_PLANE:
+        return
     pairs = comparison.pairs.drop_duplicates("bayesian").set_index("bayesian")
     name = next(name for name in ranked(comparison) if name in pairs.index)
     plug_in = pairs["plug_in"][name]
@@ -72,14 +83,26 @@ def _twins(comparison: Comparison) -> Plan:
         )
 
 
+def _event(comparison: Comparison) -> Plan:
+    if (label := event(comparison)) is not None:
+        yield "What each threshold finds, and at what price.", lambda: plot_roc(comparison)
+        yield _calibration(comparison), lambda: plot_reliability(comparison, label=label)
+
+
+def _calibration(comparison: Comparison) -> str:
+    caption = (
+        "Whether the probabilities can be taken at face value. If so, about nine points in ten lie "
+        "in their grey ranges"
+    )
+    is_grouped = comparison.study.groups is not None
+    return caption + ", or somewhat fewer, since the rows come in groups" * is_grouped + "."
+
+
 def _best(comparison: Comparison) -> Plan:
-    if ranked(comparison):
-        yield "Which classes the best model confuses.", lambda: plot_confusion(comparison)
-        yield (
-            "Whether its probabilities can be taken at face value. If so, about nine points in "
-            "ten lie in their grey ranges.",
-            lambda: plot_reliability(comparison),
-        )
+    if ranked(comparison) and event(comparison) is None:
+        if len(comparison.study.classes) <= _MOST_LABELLED:
+            yield "Which classes the best model confuses.", lambda: plot_confusion(comparison)
+        yield _calibration(comparison), lambda: plot_reliability(comparison)
     if bayesian := ranked(comparison, BayesianClassifier):
         name = bayesian[0]
         yield (
@@ -93,14 +116,15 @@ def _classes(comparison: Comparison) -> Plan:
     def of(plot: Callable[..., Any], name: str) -> Callable[[], Any]:
         return lambda: plot(*_with_rows(comparison, name))
 
-    for name in ranked(comparison, GenerativeClassifier)[:1]:
+    K = len(comparison.study.classes)
+    for name in ranked(comparison, GenerativeClassifier)[: K <= _MOST_IN_A_PLANE]:
         if isinstance(_fitted(comparison, name), NaiveBayes):
             yield f"Each feature within each class, under {name}.", of(plot_feature_densities, name)
         elif _has_plane(comparison, name):
             yield f"Which class wins where, under {name}.", of(plot_regions, name)
         else:
             yield f"The class densities under {name}.", of(plot_densities, name)
-    for name in ranked(comparison, FisherDiscriminants)[:1]:
+    for name in ranked(comparison, FisherDiscriminants)[: K <= _MOST_LABELLED]:
         if _has_plane(comparison, name):
             is_flat = len(comparison.model(name).explained_variance_ratio_) == 1
             yield (

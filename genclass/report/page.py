@@ -1,11 +1,12 @@
 """Fill in the page's template, and write it."""
 
 import os
-import warnings
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from genclass.comparing.comparison import TWINS, Comparison
+from genclass.comparing.comparison import TWINS, UNLABELLED, Comparison
+from genclass.core.errors import collected_warnings
+from genclass.core.progress import step
 from genclass.report import facts, figures
 from genclass.storage.atomic import replacing, writable
 
@@ -38,13 +39,17 @@ def write_report(comparison: Comparison, path: str | os.PathLike[str]) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Ignoring ")  # compare has named those columns
+    with collected_warnings(), step("Writing the report"):  # compare has given the warnings
         page = environment.get_template("page.html").render(
             comparison=comparison,
             best=facts.best_in_words(comparison),
+            rare=facts.event_in_words(comparison),
+            event=facts.event(comparison),
+            thresholds=facts.thresholds(comparison),
             scores=facts.scores(comparison),
             twins=comparison.brief().get(TWINS),
+            unlabelled=comparison.brief().get(UNLABELLED),
+            classes=facts.classes(comparison),
             figures=figures.by_section(comparison),
             diagnoses=facts.diagnoses(comparison),
             data=facts.data(comparison),
