@@ -3,13 +3,16 @@ PYTHON ?= $(shell for p in python3.12 python3 python3.13 python3.14; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 
-.PHONY: demo test lint docs notebooks benchmarks
+.PHONY: demo test quick lint docs notebooks benchmarks
 
 demo: .venv/installed  ## Compare the classifiers on iris, and write report.html
 	$(BIN)/genclass compare --models default,bayesian-lda-nuts --seed 0 --report report.html
 
 test: lint docs  ## Everything that CI checks
 	OPENBLAS_NUM_THREADS=1 MPLBACKEND=agg $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup --cov
+
+quick: .venv/installed  ## The tests that compile nothing and run no notebook
+	OPENBLAS_NUM_THREADS=1 MPLBACKEND=agg $(BIN)/pytest -q -n auto --maxprocesses 4 -m "not slow" tests
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -304,3 +304,30 @@ def test_bad_values(model):
             model.predict(X.assign(visits=visits))
     with pytest.raises(ValueError, match="'day' holds dates"):
         model.fit(X.assign(day=pd.date_range("2020", periods=45)), y)
+
+
+@pytest.mark.parametrize("form", [gc.MixedNB, gc.BayesianMixedNB])
+@pytest.mark.parametrize("dtype", [int, float, "Int64"])
+def test_columns_of_0_and_1_are_categorical(form, dtype):
+    rng, labels = np.random.default_rng(0), np.arange(200) % 2
+    flags = pd.DataFrame(rng.random((200, 5)) < 0.03 + 0.05 * labels[:, None]).add_prefix("f")
+    numbers = flags.astype(dtype)
+    model = form().fit(numbers, labels)
+    assert set(model.kinds_.values()) == {"categorical"}
+    assert_allclose(model.predict_proba(numbers), form().fit(flags, labels).predict_proba(flags))
+    assert_allclose(gc.loo_proba(form(), numbers, labels), gc.loo_proba(form(), flags, labels))
+    assert model.summary().tables["Level probabilities"].index[1] == ("f0", 1)
+    with pytest.warns(UserWarning, match="'f0' held only 0 and 1"):
+        odd = model.predict_proba(numbers.assign(f0=7))
+    assert_allclose(odd, model.predict_proba(numbers.assign(f0=np.nan)))
+    assert form(densities={"f0": "normal"}).fit(numbers, labels).kinds_["f0"] == "normal"
+
+
+@pytest.mark.parametrize("form", [gc.MixedNB, gc.BayesianMixedNB])
+def test_a_later_batch_can_show_that_0_and_1_were_measurements(form):
+    values, labels = np.array([[0], [1], [1], [0], [1], [0], [3], [2.5]]), np.arange(8) % 2
+    model = form().partial_fit(values[:6], labels[:6])
+    assert model.kinds_ == {"x0": "categorical"}
+    model.partial_fit(values[6:], labels[6:])
+    assert_allclose(model.predict_proba(values), form().fit(values, labels).predict_proba(values))
+    assert model.kinds_ == {"x0": "normal"}

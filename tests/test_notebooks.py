@@ -7,6 +7,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+pytestmark = pytest.mark.slow
 FOLDER = Path(__file__).parents[1] / "notebooks"
 NOTEBOOKS = sorted(path.name for path in FOLDER.glob("*.ipynb"))
 MACHINE_PATH = re.compile(r"(?<![\w./<])/[\w.-]+/[\w.-]+|~/|\b[A-Z]:\\|site-packages|ipykernel_\d")

@@ -128,3 +128,13 @@ def test_wide_data_give_a_short_display():
     summary = gc.BayesianLDA().fit(X, np.arange(20) % 2).summary()
     assert summary.tables["Class means"].shape == (2, 3000)
     assert len(str(summary).splitlines()) < 300
+
+
+@pytest.mark.parametrize("form", [gc.LDA, gc.BayesianQDA])
+def test_many_classes_fit_a_screen(form):
+    X, y = load("howells_males")
+    summary = form().fit(X.dropna(axis=1), y).summary()
+    lines = str(summary).splitlines()
+    assert len(lines) <= 45
+    assert max(map(len, lines)) <= 130
+    assert summary.tables["Class means"].shape == (30, X.dropna(axis=1).shape[1])

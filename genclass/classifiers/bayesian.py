@@ -5,11 +5,12 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 import numpy as np
+import pandas as pd
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Seed
 from genclass.classifiers.labelled_priors import by_position
-from genclass.classifiers.parameters import FromFit
+from genclass.classifiers.parameters import FromFit, levels_in_use
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.intervals import ProbabilityDraws
@@ -204,6 +205,25 @@ class BayesianClassifier(GenerativeClassifier):
         """The log prior density (S,) of each variable of those draws, without p(y)."""
         return self._model().log_prior(self.fit_, sampled, self.options())
 
+    def density_draws(self, feature: str, values: Any) -> "xr.DataArray":
+        """Posterior draws of one feature's class densities, over (chain, draw, value, label).
+
+        Their quantiles are pointwise bands, and their mean is the predictive density.
+        """
+        import xarray as xr
+
+        self._require_fitted()
+        in_use = [self.features_[j] for j in self.columns_.kept]
+        if feature not in in_use:
+            raise ValueError(f"{feature!r} is not among the features in use, {listed(in_use)}.")
+        values = pd.Series(values)
+        x = replace(self.schema_, features=(feature,)).matrix(values.to_frame(feature), feature)
+        require_finite(x := x.astype(float))
+        (factor,) = self.sampled(np.array([in_use.index(feature)])).factors(x)
+        draws = np.exp(factor.T).reshape(self.chains, -1, len(x), len(self.classes_))
+        coords = {"value": values.to_numpy(), "label": self.classes_}
+        return xr.DataArray(draws, coords, ("chain", "draw", *coords), "density")
+
     def plug_in(self) -> GenerativeClassifier:
         """The plug-in classifier at the posterior means.
 
@@ -274,4 +294,10 @@ class BayesianClassifier(GenerativeClassifier):
         return rows
 
     def _coords(self, n_rows: int = 0) -> dict[str, Array]:
-        return self.options().coords(self.columns_) | {"row": np.arange(n_rows)}
+        coords, form = self.options().coords(self.columns_), self.fit_.form
+        if len(kinds := set(form.kinds)) > 1:  # each kind of column then has its own dimension
+            names = coords["feature"]
+            coords |= {f"{k}_feature": names[form.columns(k)] for k in kinds - {"categorical"}}
+        if levels := [f"{name}={level}" for name, level in levels_in_use(self)]:
+            coords["level"] = np.array(levels)
+        return coords | {"row": np.arange(n_rows)}

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import Seed
-from genclass.classifiers.naive import BayesianNaiveBayes, NaiveBayes
+from genclass.classifiers.naive import NaiveBayes
+from genclass.classifiers.parameters import per_feature
+from genclass.core.naive.bandwidths import Bandwidth
 from genclass.models.model import Inference
+from genclass.models.product import BayesianProduct, Product
 from genclass.tables.labels import ClassPrior
 
 
@@ -54,8 +58,12 @@ class KernelNB(NaiveBayes):
         self.class_prior = class_prior
         self.formula = formula
 
+    def _model(self) -> Product:
+        bandwidth = Bandwidth(self.bandwidth, self.adjust)
+        return Product.plug_in(self._stated_kinds(), bandwidth)
 
-class BayesianKernelNB(BayesianNaiveBayes):
+
+class BayesianKernelNB(NaiveBayes, BayesianClassifier):
     """Naive Bayes with a log-spline density for each class and feature, sampled by NUTS.
 
     ::
@@ -90,6 +98,7 @@ class BayesianKernelNB(BayesianNaiveBayes):
     """
 
     plug_in_form = KernelNB
+    roughness_ = per_feature("roughness")
     densities = "kernel"
     _dummy_codes_factors = True
 
@@ -115,3 +124,6 @@ class BayesianKernelNB(BayesianNaiveBayes):
             formula=formula,
         )
         self.roughness = roughness
+
+    def _model(self) -> BayesianProduct:
+        return BayesianProduct.of(self._stated_kinds(), self._prior(), self.roughness)

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import Seed
-from genclass.classifiers.naive import BayesianNaiveBayes, Kinds, NaiveBayes
+from genclass.classifiers.naive import Kinds, NaiveBayes
+from genclass.classifiers.parameters import per_feature
+from genclass.core.naive.bandwidths import Bandwidth
 from genclass.models.model import Inference
+from genclass.models.product import BayesianProduct, Product
 from genclass.tables.labels import ClassPrior
 
 
@@ -76,8 +80,12 @@ class MixedNB(NaiveBayes):
         self.class_prior = class_prior
         self.formula = formula
 
+    def _model(self) -> Product:
+        bandwidth = Bandwidth(self.bandwidth, self.adjust)
+        return Product.plug_in(self._stated_kinds(), bandwidth, self.smoothing, self.ddof)
 
-class BayesianMixedNB(BayesianNaiveBayes):
+
+class BayesianMixedNB(NaiveBayes, BayesianClassifier):
     """`MixedNB` with priors. The posterior is exact, unless a column is of kind "kernel".
 
     ::
@@ -118,6 +126,7 @@ class BayesianMixedNB(BayesianNaiveBayes):
     """
 
     plug_in_form = MixedNB
+    roughness_ = per_feature("roughness")
 
     def __init__(
         self,
@@ -145,3 +154,8 @@ class BayesianMixedNB(BayesianNaiveBayes):
         self.densities = densities
         self.smoothing = smoothing
         self.roughness = roughness
+
+    def _model(self) -> BayesianProduct:
+        return BayesianProduct.of(
+            self._stated_kinds(), self._prior(), self.roughness, self.smoothing
+        )

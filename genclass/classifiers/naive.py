@@ -3,31 +3,21 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from genclass.classifiers import parameters
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.parameters import FromFit, per_feature
 from genclass.core.errors import UnseenLevelWarning, listed, warn
-from genclass.core.naive.bandwidths import Bandwidth
 from genclass.core.naive.tallied import KINDS, NAIVE, columns_of
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
-from genclass.models.bayesian_normal import BayesianNormal
-from genclass.models.discrete import BayesianCounts, BayesianLevels, Counts, Levels
-from genclass.models.kernel import Kernels, Splines
-from genclass.models.normal import NormalModel
-from genclass.models.product import BayesianProduct, Product
 from genclass.tables.labels import distinct, positions
 from genclass.tables.levels import as_levels
 from genclass.tables.schema import Table, as_table, column_names, is_numeric
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 type Kinds = str | Mapping[str | int, str] | None
 
@@ -51,10 +41,6 @@ class NaiveBayes(GenerativeClassifier):
     _dummy_codes_factors: ClassVar[bool] = False
 
     densities: Kinds
-    bandwidth: str | float
-    adjust: float
-    smoothing: float = 1.0
-    ddof: float = 1
     column_kinds_: tuple[str, ...]  # as stated or by type: the values settle a "numeric" column
 
     means_ = per_feature("means")
@@ -62,15 +48,6 @@ class NaiveBayes(GenerativeClassifier):
     rates_ = per_feature("rates")
     bandwidths_ = per_feature("bandwidths")
     level_probabilities_ = FromFit(parameters.level_probabilities)
-
-    def _model(self) -> Any:
-        models = {
-            "normal": NormalModel(NAIVE, self.ddof),
-            "kernel": Kernels(Bandwidth(self.bandwidth, self.adjust)),
-            "categorical": Levels(self.smoothing),
-            "poisson": Counts(),
-        }
-        return Product(models, self._stated_kinds())
 
     def _stated_kinds(self) -> tuple[str, ...]:
         """Of each column or, before they are known, those that `densities` names."""
@@ -130,7 +107,8 @@ class NaiveBayes(GenerativeClassifier):
         super()._require_mergeable_columns()
 
     def _fit_rows(self, rows: Rows, unlabelled: Array | None = None) -> None:
-        self._fit_moments(self._in_order(self._model().moments(rows)))
+        model: Any = self._model()
+        self._fit_moments(self._in_order(model.moments(rows)))
 
     def _learn_more(self, X: Table) -> Array:
         if self.schema_.levels:
@@ -164,49 +142,6 @@ class NaiveBayes(GenerativeClassifier):
                 moves[j][present] = positions(old[present], levels[name])
         self.schema_ = replace(self.schema_, levels=levels)
         return moments.recoded(moves)
-
-
-class BayesianNaiveBayes(NaiveBayes, BayesianClassifier):
-    """Each kind of column has its own prior, and so its own posterior."""
-
-    roughness: float
-    roughness_ = per_feature("roughness")
-
-    def _model(self) -> BayesianProduct:
-        prior, kinds = self._prior(), self._stated_kinds()
-        models = {
-            "normal": BayesianNormal(NAIVE, prior),
-            "kernel": Splines(self.roughness, prior if "kernel" in kinds else None),
-            "categorical": BayesianLevels(self.smoothing),
-            "poisson": BayesianCounts(),
-        }
-        return BayesianProduct(models, kinds)
-
-    def density_draws(self, feature: str, values: Any) -> "xr.DataArray":
-        """Posterior draws of one feature's class densities, over (chain, draw, value, label).
-
-        Their quantiles are pointwise bands, and their mean is the predictive density.
-        """
-        import xarray as xr
-
-        self._require_fitted()
-        in_use = [self.features_[j] for j in self.columns_.kept]
-        if feature not in in_use:
-            raise ValueError(f"{feature!r} is not among the features in use, {listed(in_use)}.")
-        values = pd.Series(values)
-        x = replace(self.schema_, features=(feature,)).matrix(values.to_frame(feature), feature)
-        require_finite(x := x.astype(float))
-        (factor,) = self.sampled(np.array([in_use.index(feature)])).factors(x)
-        draws = np.exp(factor.T).reshape(self.chains, self.draws, len(x), -1)
-        coords = {"value": values.to_numpy(), "label": self.classes_}
-        return xr.DataArray(draws, coords, ("chain", "draw", *coords), "density")
-
-    def _coords(self, n_rows: int = 0) -> dict[str, Array]:
-        coords, parts = super()._coords(n_rows), self.densities_
-        for kind in parts.parts.keys() - {"categorical"}:
-            coords[parts.dimension("feature", kind)] = coords["other_feature"][parts.columns(kind)]
-        pairs = [f"{name}={level}" for name, level in parameters.levels_in_use(self)]
-        return coords | ({"level": np.array(pairs)} if pairs else {})
 
 
 def _kinds(table: pd.DataFrame | Array, densities: Kinds) -> dict[str, str]:

@@ -2,20 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from genclass.core.bayes.convergence import Convergence
+from genclass.core.bayes.earlier import Earlier
 from genclass.core.columns import Columns
 from genclass.core.errors import among
+from genclass.core.naive.bandwidths import Bandwidth
 from genclass.core.naive.product import ProductDensities, ProductPosterior
 from genclass.core.naive.tallied import KINDS, NAIVE, TalliedMoments, columns_of
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
+from genclass.models.bayesian_normal import BayesianNormal
 from genclass.models.checks import require_rows
+from genclass.models.discrete import BayesianCounts, BayesianLevels, Counts, Levels
 from genclass.models.fit import Fit
+from genclass.models.kernel import Kernels, Splines
 from genclass.models.model import BayesianModel, ImportanceTerm, Model, MomentModel, Options
+from genclass.models.normal import NormalModel
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,13 @@ class Product(MomentModel):
     kinds: tuple[str, ...]
 
     structure = NAIVE
+
+    @classmethod
+    def plug_in(
+        cls, kinds: tuple[str, ...], bandwidth: Bandwidth, smoothing: float = 1, ddof: float = 1
+    ) -> Self:
+        models = NormalModel(NAIVE, ddof), Kernels(bandwidth), Levels(smoothing), Counts()
+        return cls(dict(zip(KINDS, models, strict=True)), kinds)
 
     def check(self) -> None:
         for model in self.models.values():
@@ -71,6 +84,20 @@ class Product(MomentModel):
 @dataclass(frozen=True)
 class BayesianProduct(Product, BayesianModel):
     """Each kind of column has its own prior, and so its own posterior."""
+
+    @classmethod
+    def of(cls, kinds: tuple[str, ...], prior: Any, roughness: float, smoothing: float = 1) -> Self:
+        splines = Splines(roughness, prior if "kernel" in kinds else None)
+        models = BayesianNormal(NAIVE, prior), splines, BayesianLevels(smoothing), BayesianCounts()
+        return cls(dict(zip(KINDS, models, strict=True)), kinds)
+
+    def check(self) -> None:
+        if isinstance(self.models["normal"].prior, Earlier):
+            raise ValueError(
+                "Only the normal models take a posterior as their prior. To add a study to this "
+                "model, call partial_fit."
+            )
+        super().check()
 
     @property
     def why_not_exact(self) -> str | None:
