@@ -261,12 +261,13 @@ def test_jobs_beyond_the_memory_are_refused_at_once():
 
 @every_model
 def test_score_refuses_labels_that_cannot_be_those_of_the_rows(model):
-    fitted = clone(model).fit(X, y)
-    with pytest.raises(ValueError, match="150 rows, but y has 1 labels"):
+    names = np.array(["a", "b", "c"])[y]
+    fitted = clone(model).fit(X, names)
+    with pytest.raises(ValueError, match=f"{len(X)} rows, but y has 1 labels"):
         fitted.score(X, y[:1])
     with pytest.raises(ValueError, match="y holds 0, 1, 2, but the classes are"):
-        fitted.score(X, np.arange(150) // 50)
-    assert fitted.score(X[:2], ["another", y[1]]) == 0.5
+        fitted.score(X, y)
+    assert fitted.score(X[:2], ["another", "a"]) == 0.5
 
 
 @where(lambda model: "inference" in model.get_params())
@@ -279,7 +280,7 @@ def test_inference_must_be_a_known_word(model, inference):
 @every_model
 @pytest.mark.parametrize("formula", [None, "~ ."])
 def test_labels_that_are_a_column_of_x_are_no_feature(model, formula):
-    frame = pd.DataFrame(X).add_prefix("x").assign(kind=np.arange(150) // 50)
+    frame = X.assign(kind=y)
     with pytest.warns(UserWarning, match="'kind' holds the labels"):
         fitted = clone(model).set_params(formula=formula).fit(frame, frame["kind"])
     assert "kind" not in fitted.feature_names_in_

@@ -37,7 +37,7 @@ def test_labelled_parts_are_matched_by_name(form, name, labelled, plain):
 
 
 def test_a_labelled_part_that_lacks_a_name():
-    with pytest.raises(ValueError, match=f"mean has no entry for '{X.columns[0]}'"):
+    with pytest.raises(ValueError, match="mean has no entry for 'sepal length"):
         proba(gc.BayesianLDA, mean=MEANS.rename(columns={X.columns[0]: "other"}))
 
 
