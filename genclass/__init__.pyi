@@ -1,5 +1,7 @@
 from . import datasets as datasets
 from .classifiers.bayes_rule import BayesRule as BayesRule
+from .classifiers.centroids import BayesianShrunkenCentroids as BayesianShrunkenCentroids
+from .classifiers.centroids import ShrunkenCentroids as ShrunkenCentroids
 from .classifiers.kernel import BayesianKernelNB as BayesianKernelNB
 from .classifiers.kernel import KernelNB as KernelNB
 from .classifiers.mixed import BayesianMixedNB as BayesianMixedNB
@@ -28,14 +30,19 @@ from .core.bayes.priors import ConjugatePrior as ConjugatePrior
 from .core.bayes.priors import ReferencePrior as ReferencePrior
 from .core.errors import NotEstimableError as NotEstimableError
 from .ensembles.stack import Stack as Stack
+from .ensembles.stepwise import Stepwise as Stepwise
 from .evaluation.diagnosis import diagnose as diagnose
 from .evaluation.leave_one_out import loo as loo
 from .evaluation.leave_one_out import loo_proba as loo_proba
+from .findings.canonical import canonical_analysis as canonical_analysis
+from .findings.casework import assign as assign
+from .findings.casework import explain as explain
+from .findings.casework import typicality as typicality
 from .findings.decisions import decide as decide
-from .findings.decisions import estimate_class_prior as estimate_class_prior
-from .findings.decisions import typicality as typicality
 from .findings.evidence import log_likelihood_ratio as log_likelihood_ratio
 from .findings.operating_points import operating_points as operating_points
+from .findings.shares import class_shares as class_shares
+from .findings.shares import estimate_class_prior as estimate_class_prior
 from .plots.bayes import plot_plug_in_and_bayes as plot_plug_in_and_bayes
 from .plots.bayes import plot_posterior_boundaries as plot_posterior_boundaries
 from .plots.bayes import plot_uncertainty as plot_uncertainty
@@ -44,6 +51,7 @@ from .plots.comparison import plot_twins as plot_twins
 from .plots.densities import plot_densities as plot_densities
 from .plots.densities import plot_discriminants as plot_discriminants
 from .plots.densities import plot_feature_densities as plot_feature_densities
+from .plots.explanation import plot_explanation as plot_explanation
 from .plots.fisher import plot_biplot as plot_biplot
 from .plots.fisher import plot_fisher_densities as plot_fisher_densities
 from .plots.fisher import plot_fisher_probabilities as plot_fisher_probabilities

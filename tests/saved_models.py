@@ -33,6 +33,7 @@ def cases():
     X, y = birds[MEASURES], birds["species"]
     holes = X.mask(np.arange(X.size).reshape(X.shape) % 13 == 0)
     mixed = X.assign(sex=birds["sex"], kilos=birds["body_mass_g"] // 1000)
+    skewed = np.exp(X - X.mean())
     kinds = {"densities": {"bill_depth_mm": "kernel", "kilos": "poisson"}}
     counts = {"densities": {"kilos": "poisson"}}
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(9, 40)).round(2)), np.arange(9) % 3
@@ -56,6 +57,9 @@ def cases():
         "bayesian-mixed-nb-counts": (gc.BayesianMixedNB(**counts), mixed, y),
         "bayesian-mixed-nb-all-kinds": (gc.BayesianMixedNB(inference="nuts", **kinds), mixed, y),
         "bayesian-qda-lkj": (gc.BayesianQDA(prior=gc.LKJPrior()), X, y),
+        "lda-warped": (gc.LDA(warp="auto"), skewed, y),
+        "bayesian-qda-warped": (gc.BayesianQDA(warp="auto"), skewed, y),
+        "stepwise": (gc.Stepwise(), mixed, y),
         "stack": (gc.Stack(), mixed, y),
         "stack-stated": (gc.Stack({"lda": gc.LDA(), "kernel": gc.KernelNB()}), X, y),
         "bayes-rule": (gc.BayesRule(laws), X, None),
@@ -88,7 +92,7 @@ def readings(model, X):
     """The intervals, from enough draws to hold still, and the numbers of the summary."""
     found, summary = {}, model.summary()
     for name, table in getattr(summary, "tables", {"Members": summary}).items():
-        found[name] = table.to_numpy(float).tolist()
+        found[name] = table.select_dtypes("number").to_numpy(float).tolist()
     if "draws" in model.get_params(deep=False):
         with warnings.catch_warnings(action="ignore"):  # that few draws are distinct
             result = copy(model).set_params(draws=20_000).predict_uncertainty(X)

@@ -69,6 +69,7 @@ def test_what_must_not_matter(model, seed):
     check(X[:, features], y, new[:, features])
     check(X, np.array(list("zyxw"))[y], new, slice(None, None, -1))
     isotropic = getattr(getattr(model, "structure", None), "shape", None) == "isotropic"
+    isotropic |= isinstance(model, gc.ShrunkenCentroids)  # as in pamr, the features share an offset
     units = 10 ** rng.uniform(-6, 6, 1 if isotropic else X.shape[1])
     check((X + 5) * units, y, (new + 5) * units)
 

@@ -196,6 +196,9 @@ def test_without_smoothing_a_level_can_rule_a_class_out():
 def test_leave_one_out_equals_refits(model, rare):
     # Without row 7, the last two are constant: a normal one then takes a refit, with a level less.
     frame = X.assign(flag=X.index == 7, **({"spike": 1.5 * (X.index == 7)} if rare else {}))
+    if model.has_intervals:  # a prior that the data choose is chosen by folds, not row by row
+        stated = gc.ConjugatePrior(mean=0, mean_strength=1, covariance=1, covariance_strength=3)
+        model = clone(model).set_params(prior=stated)
     fitted = clone(model).fit(frame, y)
     assert np.isnan(fitted.left_out_log_density(fitted.rows(frame, y))).any() == rare
     assert_allclose(gc.loo_proba(model, frame, y), refitted(model, frame, y), atol=1e-9)
@@ -210,7 +213,7 @@ def test_leave_one_out_names_a_fit_that_does_not_exist():
 
 @both_forms
 def test_samples_follow_the_model(model):
-    model = clone(model).fit(X, y)
+    model = clone(model).partial_fit(X, y)  # whose typicality is the model's own, uncalibrated
     points, labels = model.sample(30_000, random_state=0)
     shares = pd.crosstab(labels, points["colour"], normalize="index")
     assert_allclose(shares, model.level_probabilities_["colour"], atol=0.02)

@@ -25,6 +25,7 @@ from genclass.core.errors import DataError, IgnoredColumnWarning, NotEstimableEr
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule, require_finite
+from genclass.models.calibration import calibrate
 from genclass.models.fit import Fit
 from genclass.models.model import Estimated, Model, MomentModel, Options
 from genclass.tables.formula_terms import parse
@@ -65,6 +66,9 @@ class GenerativeClassifier(Classifier):
         Built when asked for, since on wide data the model holds no such matrix.
     variances_ : array of shape (d,) or (K, d)
         Its diagonal.
+    warp_ : frame
+        Under ``warp="auto"``, each feature's transform. The means and covariances are then those
+        of the warped features, each of which keeps its overall mean and variance.
     coef_, intercept_ : arrays of shape (K, d) and (K,)
         If the classes share a normal covariance: the linear discriminants less their mean over the
         classes, so that `coef_` does not depend on the origin. Two classes have two rows.
@@ -87,6 +91,7 @@ class GenerativeClassifier(Classifier):
     means_ = FromFit(parameters.means)
     covariance_ = FromFit(parameters.covariance)
     variances_ = FromFit(parameters.variances)
+    warp_ = FromFit(parameters.warps)
     coef_ = FromFit(parameters.coef)
     intercept_ = FromFit(parameters.intercept)
     weights_ = FromFit(parameters.weights)
@@ -136,7 +141,9 @@ class GenerativeClassifier(Classifier):
                     raise ValueError(
                         "Every sample weight is zero. Give some rows a positive weight."
                     )
-                self._fit_rows(rows, self._unlabelled_matrix(unlabelled))
+                self._fit_rows(rows, unlabelled := self._unlabelled_matrix(unlabelled))
+                calibration = calibrate(self._model(), self.fit_, rows, self.options(unlabelled))
+                self.fit_ = replace(self.fit_, calibration=calibration)
         if not (columns := self.fit_.columns).keeps_all:
             ignored = listed(self.features_[j] for j in columns.ignored)
             cause = "constant" + " or a combination of others" * (columns.loadings is not None)

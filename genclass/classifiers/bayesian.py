@@ -72,6 +72,7 @@ class BayesianClassifier(GenerativeClassifier):
         draws: int = 1000,
         chains: int = 4,
         random_state: Seed = None,
+        warp: str | None = None,
         formula: str | None = None,
     ) -> None:
         self.prior = prior
@@ -80,6 +81,7 @@ class BayesianClassifier(GenerativeClassifier):
         self.draws = draws
         self.chains = chains
         self.random_state = random_state
+        self.warp = warp
         self.formula = formula
 
     def _model(self) -> BayesianModel:

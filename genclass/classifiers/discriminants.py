@@ -10,6 +10,7 @@ from sklearn.utils.validation import _check_feature_names_in
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.display import Summary
+from genclass.classifiers.parameters import unwarped
 from genclass.core.elliptical import Normal
 from genclass.core.plug_in.discriminants import (
     Boundary,
@@ -71,8 +72,8 @@ class DiscriminantFunctions(GenerativeClassifier):
         densities = self.rule().densities
         if not isinstance(densities, Normal):
             raise ValueError(
-                "Discriminants and boundaries are for normal densities. For any others, "
-                "predict_joint_log_proba(X) gives log p(x, k)."
+                "Discriminants and boundaries are for normal densities. For warped or any "
+                "others, predict_joint_log_proba(X) gives log p(x, k)."
             )
         return densities
 
@@ -104,11 +105,11 @@ class FisherDiscriminants(TransformerMixin, GenerativeClassifier):
         >>> gc.LDA().fit(X, y).transform(X.head(1)).round(2)
         array([[-6.04,  0.06]])
         """
-        fisher = self._fisher()
+        fisher, warp = self._fisher(), unwarped(self.fit_)[1]
 
         def scores(matrix: Array) -> Array:
             require_finite(matrix)
-            return fisher.scores(self.columns_.take(matrix))
+            return fisher.scores(self.columns_.take(warp.forward(matrix) if warp else matrix))
 
         return self._evaluate(scores, X)
 
@@ -140,5 +141,5 @@ class FisherDiscriminants(TransformerMixin, GenerativeClassifier):
 
     def _fisher(self) -> Fisher:
         self._require_fitted()
-        assert self.fit_.normal is not None
-        return Fisher.of(self.fit_.normal, self.class_prior_, self.n_components)
+        normal: Any = unwarped(self.fit_)[0].normal
+        return Fisher.of(normal, self.class_prior_, self.n_components)

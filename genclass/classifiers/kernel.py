@@ -114,15 +114,13 @@ class BayesianKernelNB(NaiveBayes, BayesianClassifier):
         random_state: Seed = None,
         formula: str | None = None,
     ) -> None:
-        super().__init__(
-            prior=prior,
-            class_prior=class_prior,
-            inference=inference,
-            draws=draws,
-            chains=chains,
-            random_state=random_state,
-            formula=formula,
-        )
+        self.prior = prior
+        self.class_prior = class_prior
+        self.inference = inference
+        self.draws = draws
+        self.chains = chains
+        self.random_state = random_state
+        self.formula = formula
         self.roughness = roughness
 
     def _model(self) -> BayesianProduct:

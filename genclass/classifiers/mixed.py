@@ -142,15 +142,13 @@ class BayesianMixedNB(NaiveBayes, BayesianClassifier):
         random_state: Seed = None,
         formula: str | None = None,
     ) -> None:
-        super().__init__(
-            prior=prior,
-            class_prior=class_prior,
-            inference=inference,
-            draws=draws,
-            chains=chains,
-            random_state=random_state,
-            formula=formula,
-        )
+        self.prior = prior
+        self.class_prior = class_prior
+        self.inference = inference
+        self.draws = draws
+        self.chains = chains
+        self.random_state = random_state
+        self.formula = formula
         self.densities = densities
         self.smoothing = smoothing
         self.roughness = roughness

@@ -8,8 +8,9 @@ from genclass.classifiers.discriminants import DiscriminantFunctions, FisherDisc
 from genclass.core.plug_in.estimates import Shrinkage
 from genclass.core.structure import Structure
 from genclass.models.bayesian_normal import BayesianNormal
-from genclass.models.model import Inference
+from genclass.models.model import BayesianModel, Inference, Model
 from genclass.models.normal import NormalModel
+from genclass.models.warped import with_warp
 from genclass.tables.labels import ClassPrior
 
 
@@ -19,14 +20,20 @@ class IndependentFeatures(DiscriminantFunctions):
     structure: ClassVar[Structure]
 
     def __init__(
-        self, *, class_prior: ClassPrior = None, ddof: float = 1, formula: str | None = None
+        self,
+        *,
+        class_prior: ClassPrior = None,
+        ddof: float = 1,
+        warp: str | None = None,
+        formula: str | None = None,
     ) -> None:
         self.class_prior = class_prior
         self.ddof = ddof
+        self.warp = warp
         self.formula = formula
 
-    def _model(self) -> NormalModel:
-        return NormalModel(self.structure, self.ddof)
+    def _model(self) -> Model:
+        return with_warp(NormalModel(self.structure, self.ddof), self.warp)
 
 
 class LDA(FisherDiscriminants, DiscriminantFunctions):
@@ -42,6 +49,8 @@ class LDA(FisherDiscriminants, DiscriminantFunctions):
         The weight on the covariance's diagonal. "auto" chooses it by the OAS rule.
     n_components : int, optional
         Keep that many of Fisher's discriminants, in `transform` and in prediction.
+    warp : "auto", optional
+        First bring each feature nearer to normal, by a monotone transform that `warp_` shows.
     formula : str, optional
         Such as ``"Species ~ Petal.Width + Petal.Length"``; X is then a frame of the raw columns.
 
@@ -63,16 +72,20 @@ class LDA(FisherDiscriminants, DiscriminantFunctions):
         ddof: float = 1,
         shrinkage: Shrinkage = None,
         n_components: int | None = None,
+        warp: str | None = None,
         formula: str | None = None,
     ) -> None:
         self.class_prior = class_prior
         self.ddof = ddof
         self.shrinkage = shrinkage
         self.n_components = n_components
+        self.warp = warp
         self.formula = formula
 
-    def _model(self) -> NormalModel:
-        return NormalModel(self.structure, self.ddof, self.shrinkage, self.n_components)
+    def _model(self) -> Model:
+        return with_warp(
+            NormalModel(self.structure, self.ddof, self.shrinkage, self.n_components), self.warp
+        )
 
 
 class BayesianLDA(FisherDiscriminants, BayesianClassifier):
@@ -90,6 +103,8 @@ class BayesianLDA(FisherDiscriminants, BayesianClassifier):
         Draws per chain, and chains, for a sampler and for intervals.
     random_state : int, optional
         Makes the draws repeatable.
+    warp : "auto", optional
+        First bring each feature nearer to normal, by a monotone transform that `warp_` shows.
     formula : str, optional
         Such as ``"Species ~ Petal.Width + Petal.Length"``; X is then a frame of the raw columns.
 
@@ -105,8 +120,8 @@ class BayesianLDA(FisherDiscriminants, BayesianClassifier):
     plug_in_form = LDA
     structure = LDA.structure
 
-    def _model(self) -> BayesianNormal:
-        return BayesianNormal(self.structure, self._prior())
+    def _model(self) -> BayesianModel:
+        return with_warp(BayesianNormal(self.structure, self._prior()), self.warp)
 
 
 class QDA(DiscriminantFunctions):
@@ -120,6 +135,8 @@ class QDA(DiscriminantFunctions):
         1 divides the scatter by n_k − 1, as R does; 0 is maximum likelihood, as in scikit-learn.
     shrinkage : float in [0, 1] or "auto", optional
         The weight on the covariance's diagonal. "auto" chooses it by the OAS rule.
+    warp : "auto", optional
+        First bring each feature nearer to normal, by a monotone transform that `warp_` shows.
     formula : str, optional
         Such as ``"Species ~ Petal.Width + Petal.Length"``; X is then a frame of the raw columns.
 
@@ -140,15 +157,17 @@ class QDA(DiscriminantFunctions):
         class_prior: ClassPrior = None,
         ddof: float = 1,
         shrinkage: Shrinkage = None,
+        warp: str | None = None,
         formula: str | None = None,
     ) -> None:
         self.class_prior = class_prior
         self.ddof = ddof
         self.shrinkage = shrinkage
+        self.warp = warp
         self.formula = formula
 
-    def _model(self) -> NormalModel:
-        return NormalModel(self.structure, self.ddof, self.shrinkage)
+    def _model(self) -> Model:
+        return with_warp(NormalModel(self.structure, self.ddof, self.shrinkage), self.warp)
 
 
 class BayesianQDA(BayesianClassifier):
@@ -168,14 +187,14 @@ class BayesianQDA(BayesianClassifier):
     plug_in_form = QDA
     structure = QDA.structure
 
-    def _model(self) -> BayesianNormal:
-        return BayesianNormal(self.structure, self._prior())
+    def _model(self) -> BayesianModel:
+        return with_warp(BayesianNormal(self.structure, self._prior()), self.warp)
 
 
 class DiagonalLDA(IndependentFeatures):
     """LDA with independent features: x_j | k ~ N(μ_kj, σ²_j).
 
-    The parameters `class_prior`, `ddof` and `formula` are those of `LDA`.
+    The parameters `class_prior`, `ddof`, `warp` and `formula` are those of `LDA`.
 
     Examples
     --------
@@ -206,14 +225,14 @@ class BayesianDiagonalLDA(BayesianClassifier):
     plug_in_form = DiagonalLDA
     structure = DiagonalLDA.structure
 
-    def _model(self) -> BayesianNormal:
-        return BayesianNormal(self.structure, self._prior())
+    def _model(self) -> BayesianModel:
+        return with_warp(BayesianNormal(self.structure, self._prior()), self.warp)
 
 
 class GaussianNB(IndependentFeatures):
     """Normal naive Bayes: x_j | k ~ N(μ_kj, σ²_kj), independently over the features.
 
-    The parameters `class_prior`, `ddof` and `formula` are those of `QDA`.
+    The parameters `class_prior`, `ddof`, `warp` and `formula` are those of `QDA`.
 
     Examples
     --------
@@ -244,14 +263,14 @@ class BayesianGaussianNB(BayesianClassifier):
     plug_in_form = GaussianNB
     structure = GaussianNB.structure
 
-    def _model(self) -> BayesianNormal:
-        return BayesianNormal(self.structure, self._prior())
+    def _model(self) -> BayesianModel:
+        return with_warp(BayesianNormal(self.structure, self._prior()), self.warp)
 
 
 class IsotropicLDA(IndependentFeatures):
     """LDA with one variance: x | k ~ N(μ_k, σ²I). The features must share a unit.
 
-    The parameters `class_prior`, `ddof` and `formula` are those of `LDA`.
+    The parameters `class_prior`, `ddof`, `warp` and `formula` are those of `LDA`.
 
     Examples
     --------
@@ -282,14 +301,14 @@ class BayesianIsotropicLDA(BayesianClassifier):
     plug_in_form: ClassVar[Any] = IsotropicLDA
     structure = IsotropicLDA.structure
 
-    def _model(self) -> BayesianNormal:
-        return BayesianNormal(self.structure, self._prior())
+    def _model(self) -> BayesianModel:
+        return with_warp(BayesianNormal(self.structure, self._prior()), self.warp)
 
 
 class MinimumDistance(IndependentFeatures):
     """The nearest class mean: isotropic LDA with equal class probabilities.
 
-    The parameters `ddof` and `formula` are those of `LDA`.
+    The parameters `ddof`, `warp` and `formula` are those of `LDA`.
 
     Examples
     --------
@@ -303,8 +322,11 @@ class MinimumDistance(IndependentFeatures):
     structure = IsotropicLDA.structure
     class_prior = "uniform"
 
-    def __init__(self, *, ddof: float = 1, formula: str | None = None) -> None:
+    def __init__(
+        self, *, ddof: float = 1, warp: str | None = None, formula: str | None = None
+    ) -> None:
         self.ddof = ddof
+        self.warp = warp
         self.formula = formula
 
 
@@ -333,6 +355,7 @@ class BayesianMinimumDistance(BayesianIsotropicLDA):
         draws: int = 1000,
         chains: int = 4,
         random_state: Seed = None,
+        warp: str | None = None,
         formula: str | None = None,
     ) -> None:
         self.prior = prior
@@ -340,4 +363,5 @@ class BayesianMinimumDistance(BayesianIsotropicLDA):
         self.draws = draws
         self.chains = chains
         self.random_state = random_state
+        self.warp = warp
         self.formula = formula

@@ -12,6 +12,10 @@ from genclass.core.elliptical import Normal
 from genclass.core.plug_in.discriminants import linear_weights
 from genclass.core.rows import Array
 from genclass.core.rule import log
+from genclass.core.warp import Warp
+from genclass.core.warped import WarpedDensities
+from genclass.models.fit import Fit
+from genclass.models.warped import on_warped_scale
 
 
 @dataclass
@@ -49,13 +53,27 @@ def per_feature(name: str) -> FromFit:
     return FromFit(read)
 
 
+def unwarped(fit: Fit) -> tuple[Fit, Warp | None]:
+    """The fit on the scale on which it was made, and the warp that leads there, if any."""
+    return on_warped_scale(fit) if isinstance(fit.densities, WarpedDensities) else (fit, None)
+
+
+def warps(model: Any) -> pd.DataFrame | None:
+    if (warp := unwarped(model.fit_)[1]) is None:
+        return None
+    kinds = np.array(["log", "asinh", "reflected log"])[warp.anchor]
+    names = [model.features_[j] for j in warp.columns]
+    table = pd.DataFrame({"transform": kinds, "centre": warp.centre, "scale": warp.scale}, names)
+    return table.reindex(model.features_).fillna({"transform": "identity"})
+
+
 def means(model: Any) -> Array | None:
     values = model.fit_.parameters.get("means")
     return None if values is None else model.columns_.restore(values)
 
 
 def scale(model: Any) -> Array | None:
-    if (normal := model.fit_.normal) is None:
+    if (normal := unwarped(model.fit_)[0].normal) is None:
         return None
     matrices = np.array([matrix.dense() for matrix in normal.matrices])
     return model.columns_.restore_covariance(matrices[0] if normal.pooled else matrices)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from genclass.classifiers.display import Summary
-from genclass.classifiers.parameters import level_probabilities, levels_in_use
+from genclass.classifiers.parameters import level_probabilities, levels_in_use, warps
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.posterior import share_quantiles
 from genclass.core.errors import listed
@@ -31,6 +31,8 @@ def summarise(model: Any) -> Summary:
     if posterior and model.concentration_ is not None:
         classes |= zip(_BOUNDS, share_quantiles(model.concentration_, _LEVELS), strict=True)
     tables = dict([("Classes", pd.DataFrame(classes, model.classes_)), *_estimates(model)])
+    if (warp := warps(model)) is not None:
+        tables["Warps"] = warp[warp["transform"] != "identity"].set_index("transform", append=True)
     if posterior:
         tables |= _intervals(model)
     return Summary(f"{type(model).__name__}: {', '.join(size)}", dict(_facts(model, count)), tables)

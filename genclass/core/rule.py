@@ -34,16 +34,11 @@ class Rule:
     def proba(self, X: Array) -> Array:
         return self._map(X, _relative, lambda scores: posterior(scores, self.class_prior))
 
-    def typicality(self, X: Array) -> Array:
-        require_finite(X)
-        return self._map(X, lambda densities, X: densities.typicality(X), if_empty=1.0)
-
     def _map(
         self,
         X: Array,
         evaluate: Callable[[ClassDensities, Array], Array],
         finish: Callable[[Array], Array] = np.asarray,
-        if_empty: float = 0.0,
     ) -> Array:
         K = len(self.class_prior)
         result = np.empty((len(X), K), order="F")
@@ -61,9 +56,7 @@ class Rule:
             if not self.columns.keeps_all:
                 require_finite(rows)
             with np.errstate(invalid="ignore", over="ignore"):
-                values = integrate_missing(
-                    self.densities, self.columns.take(rows), checked, if_empty
-                )
+                values = integrate_missing(self.densities, self.columns.take(rows), checked)
                 result[block] = finish(values)
 
         # Long blocks make threads wait less for each other; short ones give a small table to all.

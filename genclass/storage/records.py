@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from genclass.classifiers import catalogue
 from genclass.classifiers.bayes_rule import BayesRule
 from genclass.core import (
+    anova,
     columns,
     elliptical,
     known,
@@ -20,6 +21,8 @@ from genclass.core import (
     stacking,
     structure,
     typicality,
+    warp,
+    warped,
 )
 from genclass.core.bayes import (
     conjugate,
@@ -29,6 +32,7 @@ from genclass.core.bayes import (
     hierarchy,
     lkj,
     priors,
+    spike_and_slab,
 )
 from genclass.core.naive import (
     discrete,
@@ -42,6 +46,7 @@ from genclass.core.naive import (
     tally,
 )
 from genclass.ensembles.stack import Stack
+from genclass.ensembles.stepwise import Stepwise
 from genclass.models.fit import Fit
 from genclass.tables import formulas, schema, transforms
 
@@ -56,7 +61,7 @@ class Record(NamedTuple):
         return {field.split(":")[0]: field.split(":")[-1] for field in self.fields.split()}
 
 
-_MOMENTS = "structure count cells mean scatter squares"
+_MOMENTS = "structure count cells mean scatter squares tails"
 _CONJUGATE = "structure mean mean_strength scale strength"
 
 RECORDS = {
@@ -79,6 +84,8 @@ RECORDS = {
     "structure": Record(structure.Structure, "pooled shape"),
     "moments": Record(moments.Moments, _MOMENTS),
     "moments.tallied": Record(tallied.TalliedMoments, f"{_MOMENTS} kinds tallies"),
+    "anova": Record(anova.Anova, "cells mean within"),
+    "warp": Record(warp.Warp, "columns anchor centre scale offset slope"),
     "tally": Record(tally.Tally, "values counts"),
     "matrix.diagonal": Record(matrices.Diagonal, "values"),
     "matrix.dense": Record(matrices.Dense, "values"),
@@ -93,6 +100,7 @@ RECORDS = {
     "density.kernels": Record(kernels.KernelDensities, "tallies bandwidths"),
     "density.log_splines": Record(splines.LogSplines, "nodes heights"),
     "density.product": Record(product.ProductDensities, "kinds parts"),
+    "density.warped": Record(warped.WarpedDensities, "inner warp"),
     "density.known": Record(known.Known, "factors columns"),
     "density.known.factor": Record(known.Distribution, "distribution width is_joint"),
     # Priors as users state them
@@ -110,6 +118,8 @@ RECORDS = {
     "gamma": Record(discrete_posteriors.Gamma, "events exposure"),
     "splines": Record(spline_fit.SplinePrior, "normal roughness rounding origin unit z"),
     "product": Record(product.ProductPosterior, "kinds parts"),
+    "warped": Record(warped.WarpedPosterior, "inner warp"),
+    "spike_and_slab": Record(spike_and_slab.SpikeAndSlab, "table share width"),
     "draws.elliptical": Record(
         elliptical_draws.EllipticalDraws, "structure means covariances dof others tied"
     ),
@@ -121,7 +131,9 @@ RECORDS = {
 
 def classifiers() -> dict[str, type]:
     """By their public names."""
-    return {cls.__name__: cls for cls in (*catalogue.classifiers().values(), BayesRule, Stack)}
+    return {
+        cls.__name__: cls for cls in (*catalogue.classifiers().values(), BayesRule, Stack, Stepwise)
+    }
 
 
 def records() -> dict[str, Record]:
