@@ -44,7 +44,7 @@ def left_out_plug_in(rows: Rows, moments: Moments, ddof: float) -> Array:
             distance, log_det = block.full()
             dof = full_dof.T - block.lost_rows[:, 0]
             return normal_log_density(distance * dof, log_det - d * np.log(dof), d)
-        floor = VARIANCE_FLOOR * _total_variance_without(block.X, moments)
+        floor = VARIANCE_FLOOR * total_variance_without(block.X, moments)
         if structure.shape == "isotropic":
             floor = floor.min(axis=1, keepdims=True)
         result = []
@@ -58,18 +58,17 @@ def left_out_plug_in(rows: Rows, moments: Moments, ddof: float) -> Array:
 
 
 def left_out_conjugate(
-    rows: Rows, moments: Moments, stated: ConjugatePrior | ReferencePrior
+    rows: Rows, moments: Moments, stated: ConjugatePrior | ReferencePrior | NormalInverseWishart
 ) -> Array:
     """For the posterior predictive, under a prior whose unstated parts come from the data."""
     structure, (K, d) = moments.structure, moments.mean.shape
-    if isinstance(stated, ReferencePrior) or stated.is_whole:
-        prior = (
-            stated.distribution(moments)
-            if isinstance(stated, ReferencePrior)
-            else stated.distribution(structure, K, d)
-        )
-        result = left_out_predictive(rows, prior.update(moments))
-        result[np.isnan(_total_variance_without(rows.X, moments)).any(axis=1)] = np.nan
+    if isinstance(stated, ReferencePrior):
+        stated = stated.distribution(moments)
+    elif isinstance(stated, ConjugatePrior) and stated.is_whole:
+        stated = stated.distribution(structure, K, d)
+    if isinstance(stated, NormalInverseWishart):
+        result = left_out_predictive(rows, stated.update(moments))
+        result[np.isnan(total_variance_without(rows.X, moments)).any(axis=1)] = np.nan
         return result
     result = np.full((len(rows), K), np.nan)
     for fold, others in moments_without_folds(rows, structure, tails=moments.tails is not None):
@@ -259,7 +258,7 @@ def _by_class(
     return result
 
 
-def _total_variance_without(X: Array, moments: Moments) -> Array:
+def total_variance_without(X: Array, moments: Moments) -> Array:
     """Each feature's variance over all other rows; NaN if it may be constant there."""
     cells, total = moments.cells.sum(axis=0), moments.total_variance
     left = (cells * total - cells / (cells - 1) * (X - moments.grand_mean) ** 2) / (cells - 1)

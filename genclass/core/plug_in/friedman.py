@@ -32,7 +32,7 @@ def fit_regularised(
     rows: Rows, structure: Structure, ddof: float, pooling: float, shrinkage: float
 ) -> Normal:
     """The regularised normal densities; by EM if cells are missing."""
-    moments = Moments.of(rows, structure)
+    moments = Moments.of(rows, structure, tails=False)
     if not moments.is_finite:
         require_estimable(rows, pooling > 0, ddof, full_rank=not shrinkage)
         ridges = ridge_rows(rows, Structure(pooling > 0, "full")) * (not shrinkage)

@@ -6,13 +6,17 @@ formula. The row also leaves the target, without which wide data would look sepa
 exact at γ = 0 and γ = 1 and interpolated between them: close enough to choose by, not to report.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import pdist, squareform
 from scipy.special import xlogy
 
 from genclass.core.columns import DEPENDENT
 from genclass.core.elliptical import Normal
+from genclass.core.leave_one_out import folds
 from genclass.core.matrices import Dense, squared_norm
 from genclass.core.moments import Moments, ratio
 from genclass.core.plug_in.em import expected_moments, with_ridge
@@ -27,6 +31,9 @@ from genclass.core.structure import Structure
 POOLINGS = np.array([1, 0.6, 0.3, 0.1, 0.03, 0])
 SHRINKAGES = np.array([1, 0.75, 0.5, 0.3, 0.2, 0.1, 0.03, 0.01, 0.001, 0])
 MOST_SCORED = 5000  # rows of a class; more would not change the choice by much
+_FEW_ROWS = 400  # among which each row moves the others' losses too, so the search is redone by folds
+_MOST_WORK = 1e9  # multiplications for each λ, beyond which only some classes are compared
+_LEAST_CLASSES = 8
 _TIE = 1.0  # nats over all rows: a smaller gain is no evidence against the simpler model
 
 _PER_CLASS = Structure(pooled=False, shape="full")
@@ -42,12 +49,19 @@ def choose(rows: Rows, ddof: float, poolings: Array, shrinkages: Array) -> tuple
 def choose_without_each(
     rows: Rows, ddof: float, poolings: Array, shrinkages: Array
 ) -> tuple[Array, Array]:
-    """For each row, the λ and γ that the other rows' losses choose."""
-    scored, loss = _losses(rows, ddof, poolings, shrinkages)
-    total = loss.sum(axis=1)
-    best = np.full(len(rows), _best(total))
-    best[scored] = _best(total[:, None] - loss)
-    return poolings[best // len(shrinkages)], shrinkages[best % len(shrinkages)]
+    """For each row, the λ and γ that are chosen without it."""
+    if len(rows) > _FEW_ROWS or len(poolings) == len(shrinkages) == 1:
+        scored, loss = _losses(rows, ddof, poolings, shrinkages)
+        total = loss.sum(axis=1)
+        best = np.full(len(rows), _best(total))
+        best[scored] = _best(total[:, None] - loss)
+        return poolings[best // len(shrinkages)], shrinkages[best % len(shrinkages)]
+    chosen = np.full((len(rows), 2), [poolings[0], shrinkages[0]], float)
+    for fold in folds(rows.codes):
+        others = rows[np.delete(np.arange(len(rows)), fold)]
+        if len(varying := np.flatnonzero(np.ptp(others.X, axis=0))):
+            chosen[fold] = choose(others.on(varying), ddof, poolings, shrinkages)
+    return chosen[:, 0], chosen[:, 1]
 
 
 def _losses(rows: Rows, ddof: float, poolings: Array, shrinkages: Array) -> tuple[Array, Array]:
@@ -56,6 +70,8 @@ def _losses(rows: Rows, ddof: float, poolings: Array, shrinkages: Array) -> tupl
     if len(poolings) == len(shrinkages) == 1 or len(scored) == 0:
         return scored[:0], np.empty((len(poolings) * len(shrinkages), 0))
     search = Search.of(rows, ddof, shrinkages)
+    compared = np.isin(rows.codes[scored], search.compared)
+    scored, weights = scored[compared], weights[compared] / compared.mean()
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return scored, np.vstack([search.losses(pooling, scored) for pooling in poolings]) * weights
 
@@ -65,13 +81,14 @@ class Search:
     """The rows and their moments in units of the pooled standard deviations."""
 
     rows: Rows  # X holds the residuals from the class means
+    compared: Array  # the K classes that are told apart; the others only lend their scatter
     count: Array  # (K,)
-    dof: Array  # (K,)
+    dof: Array  # (K + 1,): the last is for all other classes, as in `squares` and `scatter`
     means: Array  # (K, d)
-    squares: Array  # (K, d): the diagonals of the scatters
+    squares: Array  # (K + 1, d): the diagonals of the scatters
     floor: Array  # (d,): the least variance
     basis: Array | None  # (d, m): on wide data, orthonormal columns that span the rows
-    scatter: Array  # (K, m, m), on that basis
+    scatter: Array  # (K + 1, m, m), on that basis
     shrinkages: Array  # (G,)
 
     @classmethod
@@ -83,22 +100,30 @@ class Search:
         root = np.sqrt(unit)
         rows = replace(rows, X=residuals / root)
         means = (moments.mean - moments.grand_mean) / root
-        if n + rows.n_classes < d and not any(isinstance(m, Dense) for m in moments.scatter):
+        basis, scatters = None, moments.scatter
+        if n + rows.n_classes < d and not any(isinstance(m, Dense) for m in scatters):
             basis = np.linalg.qr(np.vstack([rows.X, means]).T)[0]
-            projected = Moments.of(replace(rows, X=rows.X @ basis), _PER_CLASS)
-            scatter = np.array([matrix.dense() for matrix in projected.scatter])
-        else:
-            basis = None
-            scatter = np.array([m.dense() for m in moments.scatter]) / np.outer(root, root)
-        squares = np.array([matrix.diagonal for matrix in moments.scatter]) / unit
+            scatters = Moments.of(replace(rows, X=rows.X @ basis), _PER_CLASS, tails=False).scatter
+        compared = _closest_classes(means, moments.count, len(scatters[0].diagonal))
+
+        def gathered(values: Sequence[Any]) -> Array:
+            rest = [values[k] for k in np.delete(np.arange(len(values)), compared)]
+            return np.array([*(values[k] for k in compared), sum(rest, 0 * values[0])])
+
+        scatter = gathered(scatters) / (np.outer(root, root) if basis is None else 1)
+        squares = gathered([matrix.diagonal for matrix in moments.scatter]) / unit
+        count, means, dof = moments.count[compared], means[compared], gathered(list(dof))
+        rows = replace(rows, codes=compared.searchsorted(rows.codes))
         return cls(
-            rows, moments.count, dof, means, squares, floor / unit, basis, scatter, shrinkages
+            rows, compared, count, dof, means, squares, floor / unit, basis, scatter, shrinkages
         )
 
     def losses(self, pooling: float, scored: Array) -> Array:
         """−log p(y_i | x_i, the other rows) at the class frequencies, (G, n). NaN if singular."""
-        values, vectors = np.linalg.eigh(borrowed(self.scatter, pooling))
         (K, d), losses = self.means.shape, []
+        values, vectors = np.linalg.eigh(
+            borrowed(self.scatter, pooling)[: 1 if pooling == 1 else K]
+        )
         for run in blocks(len(scored), K * max(d, 4 * len(self.shrinkages)), least=64):
             rows = self.rows[scored[run]]
             scores = self._log_density(rows, pooling, values, vectors)
@@ -116,7 +141,7 @@ class Search:
         is_own = rows.codes == np.arange(K)[:, None]
         # The row takes `leaving` · v vᵀ from each class's scatter, for its residual v.
         part = np.where(is_own, 1, pooling) * removed
-        leaving, dof = part * stretch, borrowed(self.dof, pooling)[:, None] - part
+        leaving, dof = part * stretch, borrowed(self.dof, pooling)[:K, None] - part
         gaps = rows.X + (self.means[rows.codes] - self.means[:, None])
         gaps[is_own] *= stretch[np.nonzero(is_own)[1], None]
 
@@ -151,7 +176,7 @@ class Search:
         """The size of each class's target, (K, 1, 1), and the logarithms (K, n) of the factors on
         the distance under it and on its volume per feature once the row has left it and the units.
         """
-        squares, total = borrowed(self.squares, pooling), self.squares.sum(axis=0)
+        squares, total = borrowed(self.squares, pooling)[:-1], self.squares.sum(axis=0)
         size = np.maximum(squares, self.floor).mean(axis=1, keepdims=True)
         own_squares = rows.X**2
         units = total - leaving[rows.codes, np.arange(len(rows)), None] * own_squares
@@ -170,7 +195,7 @@ class Search:
 
 def _residuals(rows: Rows) -> tuple[Array, Moments]:
     """With the class moments. Missing cells are filled once, under a pooled covariance."""
-    moments = Moments.of(rows, _PER_CLASS)
+    moments = Moments.of(rows, _PER_CLASS, tails=False)
     if moments.is_finite:
         return rows.X - moments.mean[rows.codes], moments
     pooled = expected_moments(rows, Structure(pooled=True, shape="full"))
@@ -182,6 +207,18 @@ def _residuals(rows: Rows) -> tuple[Array, Moments]:
     moments = Moments.of(filled, _PER_CLASS)
     scatter = tuple(doubt + own for doubt, own in zip(doubts, moments.scatter, strict=True))
     return filled.X - moments.mean[rows.codes], replace(moments, scatter=scatter)
+
+
+def _closest_classes(means: Array, count: Array, size: int) -> Array:
+    """All classes or, if that is too much work, those that lie closest to another."""
+    K, rows = np.arange(1, len(means) + 1), min(count.mean(), MOST_SCORED)
+    affordable = max(np.count_nonzero(K * size**2 * (K * rows + size) < _MOST_WORK), _LEAST_CLASSES)
+    if affordable >= len(means):
+        return K - 1
+    distances = squareform(pdist(means)) + np.diag(np.full(len(means), np.inf))
+    first = np.argsort(distances.min(axis=1))
+    with_neighbours = np.c_[first, distances.argmin(axis=1)[first]].ravel()
+    return np.sort(list(dict.fromkeys(with_neighbours.tolist()))[:affordable])
 
 
 def _scored_rows(rows: Rows) -> tuple[Array, Array]:
