@@ -24,7 +24,7 @@ docs: .venv/installed  ## Build the manual into site/
 	$(BIN)/mkdocs build --strict --quiet
 
 notebooks: .venv/installed  ## Run every notebook, and store its outputs
-	$(BIN)/jupyter execute --inplace notebooks/*.ipynb
+	GENCLASS_QUIET=1 $(BIN)/jupyter execute --inplace notebooks/*.ipynb
 
 benchmarks: .venv/installed  ## Time genclass beside its peers
 	$(BIN)/python -m benchmarks.speed

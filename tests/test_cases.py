@@ -54,7 +54,8 @@ def test_the_same_table_in_another_form(model, change, tolerance):
     np.testing.assert_allclose(proba(model, change(X)), proba(model, X), atol=tolerance)
 
 
-@where(lambda model: not is_isotropic(model))
+# As in pamr, shrunken centroids add the median spread of all features to each one's.
+@where(lambda model: not (is_isotropic(model) or isinstance(model, gc.ShrunkenCentroids)))
 def test_a_huge_noise_column(model):
     expected = proba(model, X.assign(noise=NOISE))
     np.testing.assert_allclose(proba(model, X.assign(noise=1e6 * NOISE)), expected, atol=1e-6)
@@ -113,9 +114,10 @@ def test_a_class_that_has_no_covariance(rows):
         assert (clone(model).fit(table, labels).predict(rows) == "odd").all()
     with pytest.raises(gc.NotEstimableError, match=rf"'odd'.*{len(rows)} row.*Bayesian"):
         gc.QDA().fit(table, labels)
-    result = gc.compare(table, labels, ["qda", "bayesian-qda", "bayesian-lda"]).table
-    assert "'odd'" in result.loc["qda", "note"]
-    assert result["rank"].dropna().tolist() == [0, 1]
+    result = gc.compare(table, labels, ["qda", "bayesian-qda", "bayesian-lda"])
+    assert sum("'odd'" in note for note in result.notes) == 1
+    # A class of one row cannot be held out, so the comparison goes on without it.
+    assert result.table["rank"].dropna().tolist() == [0, 1] + [2] * (len(rows) == 1)
 
 
 @where(lambda model: hasattr(model, "inference"))

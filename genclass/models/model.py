@@ -129,9 +129,9 @@ class BayesianModel(Model):
     def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
         """Make the priors and the observed features in the current PyMC model."""
 
-    @abstractmethod
     def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
         """The log prior density (S,) of each variable of `fit.posterior.sampled`, without p(y)."""
+        return {}
 
     def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
         """For each run of rows and each independent factor of the density."""

@@ -32,7 +32,9 @@ def estimate(moments: Moments, ddof: float, shrinkage: Shrinkage = None) -> Norm
         if not moments.structure.is_full:
             matrices.append(variances)
         elif shrinkage:
-            weight = _oas(covariance, variances, dof.item()) if shrinkage == "auto" else shrinkage
+            weight = (
+                oas_weight(covariance, variances, dof.item()) if shrinkage == "auto" else shrinkage
+            )
             matrices.append((1 - weight) * covariance + weight * variances)
         else:
             require_full_rank(covariance, moments, code)
@@ -82,7 +84,7 @@ def require_full_rank(covariance: Matrix, moments: Moments, code: int | None) ->
         )
 
 
-def _oas(covariance: Matrix, variances: Matrix, dof: float) -> float:
+def oas_weight(covariance: Matrix, variances: Matrix, dof: float) -> float:
     """The oracle-approximating weight on the diagonal: Σ (1 + r²) / ((dof + 1) Σ r²) over i ≠ j."""
     diagonal = covariance.diagonal / variances.diagonal
     signal = (covariance.relative_to(variances) ** 2).sum() - (diagonal**2).sum()

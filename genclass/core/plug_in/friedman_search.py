@@ -31,7 +31,9 @@ from genclass.core.structure import Structure
 POOLINGS = np.array([1, 0.6, 0.3, 0.1, 0.03, 0])
 SHRINKAGES = np.array([1, 0.75, 0.5, 0.3, 0.2, 0.1, 0.03, 0.01, 0.001, 0])
 MOST_SCORED = 5000  # rows of a class; more would not change the choice by much
-_FEW_ROWS = 400  # among which each row moves the others' losses too, so the search is redone by folds
+_FEW_ROWS = (
+    400  # among which each row moves the others' losses too, so the search is redone by folds
+)
 _MOST_WORK = 1e9  # multiplications for each λ, beyond which only some classes are compared
 _LEAST_CLASSES = 8
 _TIE = 1.0  # nats over all rows: a smaller gain is no evidence against the simpler model

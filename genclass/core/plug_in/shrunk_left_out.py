@@ -17,9 +17,9 @@ from genclass.core.moments import Moments
 from genclass.core.plug_in.estimates import (
     VARIANCE_FLOOR,
     Shrinkage,
-    _oas,
     degrees_of_freedom,
     estimate,
+    oas_weight,
     variance_floor,
 )
 from genclass.core.plug_in.friedman import borrowed
@@ -163,7 +163,7 @@ def _weights_by_fold(
         fewer = max(degrees_of_freedom(others, ddof).item(), 1e-9)
         covariance = others.within / fewer
         variances = Diagonal(np.maximum(covariance.diagonal, variance_floor(moments)))
-        gamma = _oas(covariance, variances, fewer)
+        gamma = oas_weight(covariance, variances, fewer)
         # The weight's odds are in inverse proportion to the rows, and a whole fold of them left.
         chosen.append((fold, gamma / (gamma + (1 - gamma) * dof / fewer)))
     return chosen
