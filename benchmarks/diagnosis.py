@@ -7,10 +7,11 @@ import numpy as np
 import genclass as gc
 
 REPEATS = 40
-CHECKS = ["tails", "shape", "equal covariances", "independence", "pareto k", "prior sensitivity"]
+CHECKS = ["tails", "shape", "equal covariances", "independence", "confidence"]
+CHECKS += ["pareto k", "prior sensitivity"]
 
 
-def simulate(fault, seed, n=100, d=4, K=3):
+def simulate(fault, seed, n=100, d=4, K=3, spread=2):
     """K classes of n rows, standard normal about their means but for the fault."""
     rng = np.random.default_rng(seed)
     y = np.arange(K).repeat(n)
@@ -23,7 +24,7 @@ def simulate(fault, seed, n=100, d=4, K=3):
         noise[:, 1] = 0.5 * noise[:, 0] + np.sqrt(0.75) * noise[:, 1]
     elif fault == "two modes":
         noise[:, 0] = noise[:, 0] / 3 + rng.choice([-1, 1], K * n)
-    return 2 * rng.standard_normal((K, d))[y] + noise, y
+    return spread * rng.standard_normal((K, d))[y] + noise, y
 
 
 def stated(mean):

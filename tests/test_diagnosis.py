@@ -13,12 +13,9 @@ import genclass as gc
 from benchmarks.diagnosis import simulate, stated
 from genclass.core.bayes.convergence import Convergence
 from genclass.evaluation import assumptions
+from genclass.evaluation.overconfidence import overconfidence
+from genclass.evaluation.remedies import Trial
 from tests.tables import load
-
-
-@pytest.fixture(autouse=True)
-def fewest_replicates_that_can_fail(monkeypatch):
-    monkeypatch.setattr(assumptions, "REPLICATES", 99)
 
 
 @pytest.mark.parametrize(
@@ -41,34 +38,93 @@ def test_it_is_quiet_when_the_model_is_true(model):
 
 def test_p_values_are_uniform_when_the_model_is_true(monkeypatch):
     monkeypatch.setattr(assumptions, "REPLICATES", 3)
+    monkeypatch.setattr(Trial, "log_proba", None)
     p_values = []
     for seed in range(100):
         X, y = simulate("none", seed, n=20)
         X[np.random.default_rng(seed).random(X.shape) < 0.1] = np.nan
         p_values.append(
-            gc.diagnose(gc.IsotropicLDA(), X, y, random_state=1000 + seed).checks["p_value"]
+            gc.diagnose(gc.IsotropicLDA(), X, y, random_state=1000 + seed).checks["p_value"][:-1]
         )
     for check in np.transpose(p_values):
         assert stats.chisquare(np.bincount((4 * check).astype(int), minlength=5)[1:]).pvalue > 0.002
 
 
 @pytest.mark.parametrize(
-    ("model", "fault", "check", "advice"),
+    ("model", "fault", "check", "words"),
     [
-        (gc.LDA(), "unequal covariances", "equal covariances", "class 0 most of all. Try QDA"),
-        (gc.BayesianLDA(random_state=0), "unequal covariances", "equal covariances", "BayesianQDA"),
-        (gc.LDA(), "heavy tails", "tails", "Try StudentDA."),
-        (gc.QDA(), "heavy tails", "tails", "Try StudentDA(pooled=False)."),
-        (gc.QDA(), "two modes", "shape", "KernelNB"),
-        (gc.GaussianNB(), "correlated", "independence", "'x0' and 'x1'"),
-        (gc.KernelNB(), "correlated", "independence", "Try QDA"),
-        (stated(30), "none", "prior sensitivity", "fights the data"),
+        (gc.LDA(), "unequal covariances", "equal covariances", r"class 0 most of all. Try .DA:"),
+        (gc.BayesianLDA(), "unequal covariances", "equal covariances", "Try Bayesian.DA:"),
+        (gc.LDA(), "heavy tails", "tails", "Try StudentDA:"),
+        (gc.QDA(), "heavy tails", "tails", r"Try StudentDA\(pooled=False\):"),
+        (gc.QDA(), "two modes", "shape", "Try (KernelNB|MixtureDA)"),
+        (gc.GaussianNB(), "correlated", "independence", "'x0' and 'x1'.*Try .DA:"),
+        (gc.KernelNB(), "correlated", "independence", "Try .DA:"),
     ],
 )
-def test_it_names_the_fault_and_the_remedy(model, fault, check, advice):
-    diagnosis = gc.diagnose(model, *simulate(fault, 1))
+def test_it_names_the_fault_and_the_remedy(model, fault, check, words):
+    diagnosis = gc.diagnose(model, *simulate(fault, 1, n=300, spread=0.8))
     assert diagnosis.problems == [check]
-    assert advice in diagnosis.checks.loc[check, "verdict"]
+    assert re.search(words, diagnosis.checks.loc[check, "verdict"])
+
+
+def test_a_remedy_that_scores_no_better_is_not_advised():
+    X, y = load("iris")
+    assert gc.loo(gc.QDA(), X, y).elpd < gc.loo(gc.LDA(), X, y).elpd
+    verdict = gc.diagnose(gc.LDA(), X, y).checks.loc["equal covariances", "verdict"]
+    assert "differ in covariance" in verdict
+    assert "QDA" not in verdict
+
+
+def test_a_warp_is_advised_for_skew_and_then_passes():
+    X, y = simulate("none", 1, spread=0.7)
+    assert (
+        "Try warp='auto'" in gc.diagnose(gc.LDA(), np.exp(X / 2), y).checks.loc["shape", "verdict"]
+    )
+    assert gc.diagnose(gc.BayesianLDA(warp="auto", random_state=0), np.exp(X / 2), y).problems == []
+
+
+def test_a_departure_that_is_sure_but_small_passes():
+    rng, y = np.random.default_rng(0), np.arange(2000) % 2
+    X = rng.normal(size=(2000, 30)) / np.sqrt(rng.chisquare(60, (2000, 1)) / 60) + y[:, None]
+    tails = gc.diagnose(gc.LDA(), X, y).checks.loc["tails"]
+    assert tails["p_value"] <= 0.01
+    assert tails["ok"]
+    assert "too little to matter" in tails["verdict"]
+
+
+def test_a_dummy_is_not_held_to_be_normal():
+    X, y = simulate("none", 1)
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=y, rare=np.arange(300) % 25 == 0)
+    assert gc.diagnose(gc.LDA(formula="y ~ ."), frame).problems == []
+
+
+@pytest.mark.parametrize("model", [gc.GaussianNB(), gc.BayesianGaussianNB(draws=50)])
+def test_an_overconfident_model_is_sent_to_stack(model):
+    X, y = load("vehicle")
+    verdict = gc.diagnose(model.fit(X, y), X, y).checks.loc["confidence", "verdict"]
+    for sentence in (verdict, overconfidence(model, X, y)):
+        assert re.search("overconfident.*Use Stack", sentence)
+
+
+def test_a_true_model_with_a_wrong_label_or_its_own_shares_is_not_overconfident():
+    for seed in range(10):
+        X, y = simulate("none", seed, spread=0.5 + seed / 4)
+        y[0] = 1
+        assert overconfidence(gc.LDA(class_prior=[0.98, 0.01, 0.01]).fit(X, y), X, y) is None
+    assert overconfidence(GaussianNB().fit(X, y), X, y) is None
+
+
+def test_overfitting_shows_only_on_rows_that_are_left_out():
+    X, y = simulate("none", 0, n=30, d=50, K=2, spread=0.1)
+    assert (model := gc.LDA().fit(X, y)).score(X, y) > 0.95
+    assert "overconfident" in overconfidence(model, X, y)
+
+
+def test_a_prior_in_the_wrong_place():
+    diagnosis = gc.diagnose(stated(30), *simulate("none", 1))
+    assert diagnosis.problems == ["prior sensitivity"]
+    assert "fights the data" in diagnosis.checks.loc["prior sensitivity", "verdict"]
 
 
 def test_the_remedy_passes():
@@ -150,9 +206,9 @@ def test_what_cannot_be_checked_says_so():
     X, y = simulate("none", 1, n=20, d=2000, K=2)
     wide = gc.diagnose(gc.BayesianLDA(), X, y)
     assert wide.problems == []
-    assert wide.checks["ok"].isna().tolist() == [False] * 4 + [True] * 2
+    assert wide.checks["ok"].isna().tolist() == [False] * 5 + [True] * 2
     few = gc.diagnose(gc.DiagonalLDA(), *simulate("none", 1, n=2))
-    assert few.checks["ok"].isna().all()
+    assert few.checks["ok"].drop("confidence").isna().all()
     assert "skipped" in str(few)
 
 

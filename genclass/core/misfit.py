@@ -18,6 +18,7 @@ from genclass.core.rows import Array
 type Classes = Sequence[Array]  # the rows (n_k, d) of each class
 
 _MOST_LEVELS = 10
+_ENOUGH_LARGER = 5
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,18 @@ class Misfit:
     columns: tuple[int, ...] = ()
 
 
-def p_value(observed: float, replicated: Iterable[float]) -> float:
-    """The share of the data sets, the observed one among them, with a statistic this large."""
-    return float(np.mean([True, *(value >= observed for value in replicated)]))
+def sequential_test(observed: Misfit, replicates: Iterable[Misfit]) -> tuple[float, list[Misfit]]:
+    """The Monte Carlo p-value, and the replicates that it took.
+
+    It stops once enough of them are as large as the observed statistic (Besag and Clifford).
+    """
+    taken, larger = [], 0
+    for replicate in replicates:
+        taken.append(replicate)
+        larger += replicate.statistic >= observed.statistic
+        if larger == _ENOUGH_LARGER:
+            return larger / len(taken), taken
+    return (larger + 1) / (len(taken) + 1), taken
 
 
 def tails(classes: Classes) -> Misfit:

@@ -16,6 +16,7 @@ from genclass.core.elliptical import (
 from genclass.core.matrices import Diagonal
 from genclass.core.residuals import inverse_diagonal
 from genclass.core.rows import Array
+from genclass.core.warped import WarpedDensities
 
 
 def without(densities: ClassDensities, X: Array, columns: Array | list[int]) -> Array:
@@ -27,12 +28,17 @@ def without(densities: ClassDensities, X: Array, columns: Array | list[int]) -> 
 
 @singledispatch
 def without_each(densities: ClassDensities, X: Array) -> Array:
-    """log f_k(x) without feature j, (d, n, K)."""
+    """log f_k(x) without feature j, (d, n, K), up to a term common to the classes."""
     d = X.shape[1]
     if densities.form(d).shape != "diagonal" or isinstance(densities, SampledPosterior):
         return np.array([without(densities, X, [j]) for j in range(d)])
     alone = ((densities.marginal(np.array([j])), X[:, [j]]) for j in range(d))
     return _all_but_one(np.array([without(*pair, []) for pair in alone]))
+
+
+@without_each.register
+def _(densities: WarpedDensities, X: Array) -> Array:
+    return without_each(densities.inner, densities.warp.forward(X))
 
 
 @without_each.register

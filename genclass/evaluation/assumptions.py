@@ -1,17 +1,21 @@
 """Predictive checks of what a model assumes: a statistic of the data against its replicates."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.core import misfit
 from genclass.core.rows import Array, Rows
+from genclass.evaluation.remedies import Remedy, Trial
+from genclass.models.calibration import unwarped
+from genclass.models.fit import Fit
 
 LEVEL = 0.01
-REPLICATES = 299
+LEAST_NATS = 0.03  # what two features with a correlation of 0.25 cost a row's density
+REPLICATES = 99
 MOST_ROWS, MOST_FEATURES = 2000, 40
 LEAST_ROWS = 3  # of a class, for it to be looked at
 
@@ -34,137 +38,155 @@ class Assumption:
     name: str
     columns: Array  # among those in use
     statistic: Callable[[misfit.Classes], misfit.Misfit]
+    least_effect: float  # that matters, beyond what chance gives
     success: str
     failure: str
+    remedies: Sequence[Remedy]
 
 
-def assumption_checks(
-    model: GenerativeClassifier, rows: Rows, rng: np.random.Generator
-) -> list[Check]:
-    """`rows` are on the columns in use."""
-    rows = sampled_rows(rows[rows.class_count[rows.codes] >= LEAST_ROWS], rng)
+def assumption_checks(trial: Trial, rng: np.random.Generator) -> list[Check]:
+    model, rows = trial.model, trial.rows[trial.sample]
+    fit, X = unwarped(model.fit_, rows.X)
+    rows = fit.in_use(replace(rows, X=X))[rows.class_count[rows.codes] >= LEAST_ROWS]
     codes = np.unique(rows.codes)
-    members = [np.flatnonzero(rows.codes == code) for code in codes]
+    order, ends = (
+        np.argsort(rows.codes, kind="stable"),
+        np.cumsum(np.bincount(rows.codes)[codes])[:-1],
+    )
     # A covariance must be well determined for its whitened residuals to say anything.
     most = int(np.clip((len(rows) - len(codes)) // 3, 2, MOST_FEATURES))
-    assumptions = list(_assumptions(model, lambda columns: _at_most(columns, most, rng)))
+    features, labels = np.array(model.features_)[fit.columns.kept], model.classes_.tolist()
+    assumptions = list(_assumptions(model, rows, features, lambda c: _at_most(c, most, rng)))
     if len(codes) < 2:
         verdict = f"Not checked: that needs two classes with {LEAST_ROWS} rows each."
         return [Check(assumption.name, None, verdict) for assumption in assumptions]
 
-    def misfits(X: Array) -> list[misfit.Misfit]:
-        return [a.statistic([X[np.ix_(m, a.columns)] for m in members]) for a in assumptions]
+    def measure(assumption: Assumption, X: Array) -> misfit.Misfit:
+        return assumption.statistic(np.split(X[np.ix_(order, assumption.columns)], ends))
 
-    missing, replicate = np.isnan(rows.X), _replicator(model, rows, rng)
-    replicated = [misfits(np.where(missing, np.nan, replicate())) for _ in range(REPLICATES)]
-    features, labels = np.array(model.features_)[model.columns_.kept], model.classes_.tolist()
+    missing, replicate = np.isnan(rows.X), _replicator(fit, rows, rng)
+    replicated = cache(lambda _: np.where(missing, np.nan, replicate()))
     checks = []
-    for assumption, found, *others in zip(assumptions, misfits(rows.X), *replicated, strict=True):
-        p_value = misfit.p_value(found.statistic, (other.statistic for other in others))
-        verdict = (assumption.success if p_value > LEVEL else assumption.failure).format(
-            *map(repr, features[assumption.columns[list(found.columns)]].tolist()),
-            size=found.size,
-            label=repr(labels[codes[found.code]]),
+    for assumption in assumptions:
+        found = measure(assumption, rows.X)
+        replicates = (measure(assumption, replicated(i)) for i in range(REPLICATES))
+        p_value, others = misfit.sequential_test(found, replicates)
+        matters = (
+            found.effect - np.median([other.effect for other in others]) > assumption.least_effect
         )
-        checks.append(Check(assumption.name, p_value > LEVEL, verdict, found.statistic, p_value))
+        ok, verdict = p_value > LEVEL or not matters, assumption.success
+        if not ok:
+            names = map(repr, features[assumption.columns[list(found.columns)]].tolist())
+            label = repr(labels[codes[found.code]])
+            verdict = assumption.failure.format(*names, size=found.size, label=label)
+            verdict += " " + trial.advice(assumption.remedies)
+        elif p_value <= LEVEL:
+            verdict = "The data depart from this assumption, but by too little to matter."
+        checks.append(Check(assumption.name, ok, verdict, found.statistic, p_value))
     return checks
 
 
-def sampled_rows(rows: Rows, rng: np.random.Generator) -> Rows:
-    """About `MOST_ROWS` at most. Large classes give up theirs first."""
+def sampled_rows(rows: Rows, rng: np.random.Generator) -> Array:
+    """The positions of about `MOST_ROWS` at most. Large classes give up theirs first."""
     if len(rows) <= MOST_ROWS:
-        return rows
+        return np.arange(len(rows))
     counts = rows.class_count
     sizes = np.arange(LEAST_ROWS, MOST_ROWS)
     most = LEAST_ROWS + np.count_nonzero(np.minimum.outer(sizes, counts).sum(axis=1) < MOST_ROWS)
     members = (np.flatnonzero(rows.codes == code) for code in range(rows.n_classes))
-    return rows[np.concatenate([_at_most(own, int(most), rng) for own in members])]
+    return np.concatenate([_at_most(own, int(most), rng) for own in members])
 
 
 def _assumptions(
-    model: GenerativeClassifier, limited: Callable[[Array], Array]
+    model: GenerativeClassifier, rows: Rows, features: Array, limited: Callable[[Array], Array]
 ) -> Iterator[Assumption]:
-    twin = "Bayesian" * isinstance(model, BayesianClassifier)
     form = model.fit_.form
-    kinds, layout, pooled, is_student = (
-        np.array(form.kinds),
-        form.shape,
-        form.pooled,
-        "student" in form.kinds,
-    )
+    kinds, is_full = np.array(form.kinds), form.shape == "full"
+    separate, warp = {} if form.pooled else {"pooled": False}, Remedy(None, {"warp": "auto"})
+    smooth = limited(np.flatnonzero(~np.isin(kinds, ["kernel", "categorical", "poisson"])))
+    # No transform makes a dummy normal, and a linear or quadratic rule does not need it to be.
+    is_measured = [len(np.unique(x[~np.isnan(x)])) > 2 for x in rows.X.T[smooth]]
 
-    if len(normal := limited(form.columns("normal", "student", "other"))):
-        robust = f"{twin}StudentDA" + ("" if pooled else "(pooled=False)")
+    if len(measured := smooth[np.array(is_measured, bool)]):
         yield Assumption(
             "tails",
-            normal,
+            measured,
             misfit.tails,
+            np.log(1.2),
             "The tails are no heavier than the model expects.",
             "The tails are too heavy, or there are outliers: the kurtosis is {size:.2f} times a "
-            "normal's. " + ("Try a smaller dof." if is_student else f"Try {robust}."),
+            "normal's.",
+            [warp, Remedy("student-da", separate)],
         )
         yield Assumption(
             "shape",
-            normal,
+            measured,
             misfit.shape,
+            0.1,
             "No feature is more skewed or flat-topped than the model expects.",
-            "In class {label}, {0} is skewed, has several modes or takes few values. Transform "
-            f"it, or try {twin}KernelNB, or the 'kernel' density in {twin}MixedNB.",
+            "In class {label}, {0} is skewed, has several modes or takes few values.",
+            [warp, Remedy("mixture-da", separate), Remedy("kernel-nb")],
         )
-    if pooled:
-        separate = (
-            f"{twin}QDA or {twin}RDA" if layout == "full" else f"{twin}GaussianNB or {twin}RDA"
-        )
+    if form.pooled and len(smooth):
+        own = Remedy(None, {"pooled": False})
         yield Assumption(
             "equal covariances",
-            normal,
+            smooth,
             misfit.unequal_covariances,
+            LEAST_NATS,
             "The classes may well share one covariance.",
-            "The classes differ in covariance, class {label} most of all. Try "
-            + (f"{twin}StudentDA(pooled=False)." if is_student else f"{separate}."),
+            "The classes differ in covariance, class {label} most of all.",
+            [own, warp, Remedy("qda" if is_full else "gaussian-nb"), Remedy("rda")],
         )
-    if layout == "isotropic" and len(normal) > 1:
+    if form.shape == "isotropic" and len(smooth) > 1:
         yield Assumption(
             "equal variances",
-            normal,
+            smooth,
             misfit.unequal_variances,
+            np.log(1.25),
             "The features may well share one variance.",
-            f"Within the classes, {{0}} spreads {{size:.3g}} times as widely as {{1}}. Try "
-            f"{twin}DiagonalLDA.",
+            "Within the classes, {0} spreads {size:.3g} times as widely as {1}.",
+            [Remedy("diagonal-lda"), Remedy("lda")],
         )
-    if layout != "full" and len(columns := limited(np.arange(len(kinds)))) > 1:
-        joint = f"{twin}LDA" if pooled else f"{twin}QDA"
-        coded = ", with a formula to code the factors" * ("categorical" in kinds)
+    if not is_full and len(columns := limited(np.arange(len(kinds)))) > 1:
         yield Assumption(
             "independence",
             columns,
             misfit.dependence(kinds[columns] == "categorical"),
+            LEAST_NATS,
             "The features may well be independent within the classes.",
             "The features are correlated within the classes, so their evidence is counted more "
-            "than once: in class {label}, {0} and {1} have rank correlation {size:.2f}. Try "
-            f"{joint} or {twin}RDA{coded}.",
+            "than once: in class {label}, {0} and {1} have rank correlation {size:.2f}.",
+            [Remedy("lda"), Remedy("qda"), Remedy("rda")],
         )
-    if len(counts := limited(np.flatnonzero(kinds == "poisson"))):
+    if len(counts := limited(form.columns("poisson"))):
+        stated = model.get_params(deep=False).get("densities")
+        others = {} if isinstance(stated, str) else getattr(model, "kinds_", {})
+        others = {name: kind for name, kind in others.items() if kind != "normal"}
         yield Assumption(
             "dispersion",
             counts,
             misfit.overdispersion,
+            0.3,
             "The counts vary no more than Poisson counts do.",
             "In class {label}, the variance of {0} is {size:.1f} times its mean, too much for a "
-            f"Poisson count. Give it the 'kernel' or 'normal' density in {twin}MixedNB.",
+            "Poisson count.",
+            [
+                Remedy(
+                    None, {"densities": others | dict.fromkeys(features[counts].tolist(), "normal")}
+                )
+            ],
         )
 
 
-def _replicator(
-    model: GenerativeClassifier, rows: Rows, rng: np.random.Generator
-) -> Callable[[], Array]:
+def _replicator(fit: Fit, rows: Rows, rng: np.random.Generator) -> Callable[[], Array]:
     """Makes a data set with these labels, under one value of the parameters."""
-    if isinstance(model, BayesianClassifier) and model.fit_.has_draws:
-        sampled = model.sampled()
+    if fit.posterior and fit.has_draws:
+        sampled = fit.posterior.sampled(REPLICATES, rng)
         return lambda: sampled.replicate(
             rows.codes, np.full(len(rows), rng.integers(sampled.n_draws)), rng
         )
-    densities = model.fit_.estimate  # the statistics do not depend on which value
+    densities = fit.estimate  # the statistics do not depend on which value
 
     def replicate() -> Array:
         X = np.empty(rows.X.shape)

@@ -1,7 +1,7 @@
 """Whether a model suits its data, and which would suit them better."""
 
 import textwrap
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from html import escape
 from typing import Any
 
@@ -12,8 +12,10 @@ from sklearn.base import clone
 from genclass.classifiers.base import GenerativeClassifier, Seed
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.core.rule import require_finite
-from genclass.evaluation.assumptions import assumption_checks
-from genclass.tables.schema import Table, row_names
+from genclass.evaluation.assumptions import Check, assumption_checks, sampled_rows
+from genclass.evaluation.overconfidence import excess_errors
+from genclass.evaluation.remedies import Trial
+from genclass.tables.schema import Table, as_table, row_names
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,12 +66,13 @@ class Diagnosis:
 def diagnose(
     model: GenerativeClassifier, X: Table, y: Any = None, *, random_state: Seed = 0
 ) -> Diagnosis:
-    """Check a model against its training rows. Each verdict names what would suit them better.
+    """Check a model against its training rows. A failed check names a remedy, if one scores better.
 
     Every assumption of the model (normal tails and shape, equal covariances, equal variances,
-    independence, Poisson dispersion) has a statistic, which is set against those of 299 data sets
-    simulated from the fit. It fails at a p-value of 0.01. A Bayesian model is also checked for
-    convergence, for rows with a high Pareto k, and for sensitivity to its prior.
+    independence, Poisson dispersion) has a statistic, which is set against those of up to 99 data
+    sets simulated from the fit. It fails if its p-value is at most 0.01 and the departure is large
+    enough to matter. The probabilities are checked for overconfidence on held-out rows. A Bayesian
+    model is also checked for convergence, for influential rows, and for sensitivity to its prior.
 
     Parameters
     ----------
@@ -85,8 +88,6 @@ def diagnose(
     >>> diagnosis = gc.diagnose(gc.LDA(formula="Species ~ ."), iris)
     >>> diagnosis.problems
     ['equal covariances']
-    >>> diagnosis.checks.loc["equal covariances", "verdict"]
-    "The classes differ in covariance, class 'virginica' most of all. Try QDA or RDA."
     """
     if not isinstance(model, GenerativeClassifier):
         raise TypeError(f"{type(model).__name__} has no class densities. Give a model such as LDA.")
@@ -95,8 +96,9 @@ def diagnose(
     rows = model.rows(X, y)
     with model._naming_errors():
         require_finite(rows.X)
-    rows = replace(rows, X=model.columns_.take(rows.X))
-    checks = assumption_checks(model, rows, np.random.default_rng(random_state))
+    rng = np.random.default_rng(random_state)
+    trial = Trial(model, as_table(X), rows, sampled_rows(rows, rng))
+    checks = [*assumption_checks(trial, rng), _confidence(trial)]
     if isinstance(model, BayesianClassifier):
         from genclass.evaluation.posterior_checks import posterior_checks  # it loads ArviZ
 
@@ -104,3 +106,11 @@ def diagnose(
     columns = ["check", "ok", "statistic", "p_value", "verdict"]
     table = pd.DataFrame(map(asdict, checks), columns=columns).set_index("check")
     return Diagnosis(type(model).__name__, table.astype({"ok": "boolean"}))
+
+
+def _confidence(trial: Trial) -> Check:
+    if trial.log_proba is None:
+        return Check("confidence", None, "Not checked: the rows are too few to hold some out.")
+    excess, p_value, fault = excess_errors(trial.log_proba, trial.codes)
+    success = "On held-out rows, the probabilities are not plainly overconfident."
+    return Check("confidence", fault is None, fault or success, excess, p_value)

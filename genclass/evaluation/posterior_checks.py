@@ -20,9 +20,11 @@ from genclass.core.rows import Array, Rows
 from genclass.evaluation.assumptions import Check
 from genclass.evaluation.held_out import good_k
 from genclass.evaluation.importance import pareto_smoothed
+from genclass.models.calibration import unwarped
 
 SENSITIVE = 0.05  # ArviZ's threshold
 LARGEST_PULL = 2.0  # if prior and data agree, a pull is normal with sd ½ at most
+_STANDS_OUT = 10
 _PRIOR_TAIL = 1e-3  # on each side, over all the means or variances
 _MOST_NUMBERS = 4e7  # in the draws
 _MOST_WORK = 5e9  # terms of the likelihood, over all draws
@@ -33,48 +35,54 @@ _PARAMETERS = ("mu", "cov", "theta", "rate", "centre", "variance")
 
 
 def posterior_checks(model: BayesianClassifier, rows: Rows, row_names: Array) -> Iterator[Check]:
-    """`rows` are those of the fit, on the columns in use."""
+    """`rows` are those of the fit."""
     yield _convergence(model)
     if not model.fit_.has_draws and _is_too_large(model, len(rows)):
         verdict = "Not checked: the model or the table is too large for so many draws. Lower draws."
         yield from (Check(name, None, verdict) for name in ("pareto k", "prior sensitivity"))
         return
     sampled = model.sampled()
-    total = np.zeros(sampled.n_draws)
+    total, spread = np.zeros(sampled.n_draws), np.zeros(len(rows))
+    X = model.columns_.take(rows.X)
     # Only a factor of a row's likelihood that varies widely over the draws can have a high k.
     suspects: list[tuple[float, int, Array]] = []
     for run in sampled.blocks(len(rows)):
-        for factor in sampled.factors(rows.X[run]):
+        for factor in sampled.factors(X[run]):
             own = factor[rows.codes[run], np.arange(factor.shape[1])]
             total += own.sum(axis=0)
+            spread[run] += own.var(axis=1)
             suspects += zip(own.std(axis=1), range(len(rows))[run], map(np.copy, own), strict=True)
             suspects = sorted(suspects, key=lambda suspect: -suspect[0])[:_MOST_SMOOTHED]
     k = np.full(len(rows), -np.inf)
     for _, row, log_likelihood in suspects:
         k[row] = max(k[row], pareto_smoothed(-log_likelihood)[1])
-    yield _influence(k, good_k(sampled.n_draws), row_names)
-    yield _prior_sensitivity(model, sampled, rows, total)
+    yield _influence(k, good_k(sampled.n_draws), spread, row_names)
+    fit, X = unwarped(model.fit_, rows.X)
+    yield _prior_sensitivity(model, sampled, fit.in_use(replace(rows, X=X)), total)
 
 
 def _convergence(model: BayesianClassifier) -> Check:
-    if model.inference_ == "exact":
+    if (run := model.fit_.run) is None:
         return Check("convergence", True, "The posterior is exact: nothing had to converge.")
-    run = model.convergence_
-    success = (
-        f"The chains agree, none diverged, and the lowest effective sample size is {run.ess:,.0f}."
-    )
+    diverged = ", none diverged," * (run.method == "nuts")
+    success = f"The chains agree{diverged} and the lowest effective sample size is {run.ess:,.0f}."
     return Check("convergence", not run.problems, " ".join(run.problems) or success, run.r_hat)
 
 
-def _influence(k: Array, limit: float, row_names: Array) -> Check:
-    if k.max() <= limit:
-        return Check("pareto k", True, "No single row sways the posterior.", k.max())
-    high = np.argsort(-k)[: np.count_nonzero(k > limit)]
+def _influence(k: Array, limit: float, spread: Array, row_names: Array) -> Check:
+    """With many parameters every row has a high k, so a row must also stand out by the `spread`,
+    or variance, of its log likelihood over the draws.
+    """
+    high = np.flatnonzero((k > limit) & (spread > _STANDS_OUT * np.median(spread)))
+    if len(high) == 0:
+        return Check(
+            "pareto k", True, "No row moves the posterior far more than the rest.", k.max()
+        )
+    high = high[np.argsort(-spread[high])]
     verdict = (
         f"The posterior leans heavily on row{'s' * (len(high) > 1)} "
-        f"{listed(row_names[high].tolist(), 5)} (k above {limit:.2g}). If these are outliers, "
-        "correct them or try BayesianStudentDA. If there are many, the rows are few for this "
-        "many parameters: a simpler model, such as BayesianDiagonalLDA, may predict better."
+        f"{listed(row_names[high].tolist(), 5)} (k above {limit:.2g}). Look for a wrong value or "
+        "label there: gc.assign names each row's oddest feature."
     )
     return Check("pareto k", False, verdict, k.max())
 
@@ -176,12 +184,12 @@ def _displacement(means: Array, rows: Rows) -> Array:
 
 def _beyond_prior(model: Any, name: str, posterior_means: Array) -> Array:
     """Whether the data have taken a mean or variance into a stated prior's far tail."""
-    law = model.fit_.distribution
+    prior = model.fit_.distribution
     stated = isinstance(model.prior, ConjugatePrior | LKJPrior)
-    if not (stated and isinstance(law, NormalInverseWishart | LKJ)):
+    if not (stated and isinstance(prior, NormalInverseWishart | LKJ)):
         return np.array(False)
     level = _PRIOR_TAIL / posterior_means.size
-    lower, upper = law.quantiles(np.array([level, 1 - level]))[name]
+    lower, upper = prior.quantiles(np.array([level, 1 - level]))[name]
     beyond = (posterior_means < lower) | (posterior_means > upper)
     return beyond.reshape(posterior_means.shape) if posterior_means.ndim else beyond.any()
 

@@ -9,8 +9,6 @@ import pandas as pd
 
 from genclass.core.errors import listed
 from genclass.core.rows import Array
-from genclass.findings.casework import typicality as typicality
-from genclass.findings.shares import estimate_class_prior as estimate_class_prior
 from genclass.tables.labels import ClassPrior, positions
 from genclass.tables.schema import Table, row_names
 

@@ -1,9 +1,9 @@
 """A fit's typicality, and its calibration on the training rows as if they were held out."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import special
@@ -11,7 +11,7 @@ from scipy import special
 from genclass.core.bayes.sampled import log_mean_exp
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Elliptical, IndependentStudent, Normal
-from genclass.core.errors import DataError
+from genclass.core.errors import DataError, collected_warnings
 from genclass.core.leverage import Leverage
 from genclass.core.naive.product import ProductDensities
 from genclass.core.oddness import (
@@ -26,10 +26,12 @@ from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.core.typicality import LEAST_ROWS, Calibration, calibration_sample, thinned
+from genclass.core.warped import WarpedDensities
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, Model, Options
+from genclass.models.warped import on_warped_scale
 
-# The oddness of some training rows, on the columns in use, had they been left out.
+# The oddness of some training rows, had they been left out.
 type HeldOut = Callable[[Rows], Array]
 
 _FOLDS, _ENOUGH_ROWS = 5, 400
@@ -43,9 +45,14 @@ class Typicality:
     fit: Fit
 
     @cached_property
+    def unwarped(self) -> Fit:
+        return unwarped(self.fit, np.empty((0, len(self.fit.columns.centre))))[0]
+
+    @cached_property
     def densities(self) -> ClassDensities:
         """Those nearest to the fit's whose tail probability has a formula, if any has."""
-        fit, densities = self.fit, self.fit.densities
+        fit = self.unwarped
+        densities = fit.densities
         if (fit.has_draws or not has_formula(densities)) and has_formula(fit.estimate):
             densities = fit.estimate
         if isinstance(densities, ProductDensities) and len(densities.parts) == 1:
@@ -76,6 +83,17 @@ class Typicality:
 
         return self._by_block(oddest, X, codes)
 
+    def seen(self, X: Array) -> Array:
+        """The rows as `densities` take them."""
+        return self.fit.columns.take(unwarped(self.fit, X.astype(float, copy=False))[1])
+
+    def rows(self, rows: Rows) -> Rows:
+        return replace(rows, X=self.seen(rows.X))
+
+    def oddness(self, rows: Rows) -> Array:
+        """The model's own score of each row in its own class."""
+        return oddness(self.densities, self.seen(rows.X), rows.codes)
+
     def _in_class(self, X: Array, codes: Array) -> Array:
         calibration, n_observed = self.fit.calibration, (~np.isnan(X)).sum(axis=1)
         if calibration:
@@ -83,93 +101,90 @@ class Typicality:
         elif isinstance(self.densities, Elliptical | IndependentStudent) and not self.fit.has_draws:
             scores = oddness(self.densities, X, codes)
         else:  # the other formulas hold only with a calibration
-            scores = simulated_oddness(self.fit.densities, X, codes)
+            scores = simulated_oddness(self.unwarped.densities, X, codes)
         return np.where(n_observed > 0, special.ndtr(-scores), 1.0)
 
     def _by_block(self, work: Callable[[Array, Array], Array], X: Array, codes: Array) -> Array:
         def on_block(run: slice) -> Array:
             require_finite(X[run])
             with np.errstate(over="ignore", invalid="ignore"):
-                return work(self.fit.columns.take(X[run]).astype(float, copy=False), codes[run])
+                return work(self.seen(X[run]), codes[run])
 
         least = 4 * min(d := X.shape[1], 500)  # to outweigh the cost of inverting a matrix
         return np.concatenate(in_threads(on_block, blocks(len(X), d // 4, least)))
 
 
+def unwarped(fit: Fit, X: Array) -> tuple[Fit, Array]:
+    """The fit on the scale where its assumptions are made, and X on that scale."""
+    if not isinstance(fit.densities, WarpedDensities):
+        return fit, X
+    inner, warp = on_warped_scale(fit)
+    return inner, warp.forward(X.astype(float, copy=False))
+
+
 def calibrate(model: Model, fit: Fit, rows: Rows, options: Options) -> Calibration | None:
     """From the rows of the fit. It is None if they are too few, or the densities are unknown."""
-    densities, picked = Typicality(fit).densities, calibration_sample(rows)
-    X = fit.columns.take(rows.X[picked]).astype(float, copy=False)
-    if len(seen := np.flatnonzero(~np.isnan(X).all(axis=1))) < LEAST_ROWS:
+    within, picked = Typicality(fit), calibration_sample(rows)
+    densities, sample = within.densities, rows[picked]
+    if (empty := np.isnan(fit.columns.take(sample.X)).all(axis=1)).any():
+        picked, sample = picked[~empty], sample[~empty]
+    if len(sample) < LEAST_ROWS or not has_formula(densities):
         return None
-    picked, d = picked[seen], X.shape[1]
-    sample = replace(rows[picked], X=X[seen])
+    d = len(fit.columns.kept)
     if isinstance(densities, Elliptical | IndependentStudent):
-        leverage = Leverage.of(densities, rows, sample, fit.columns.kept, fit.parameters.get("dof"))
-        scores, is_safe = leverage.oddness(sample)
+        seen, every = within.rows(sample), replace(rows, X=unwarped(fit, rows.X)[1])
+        leverage = Leverage.of(densities, every, seen, fit.columns.kept, fit.parameters.get("dof"))
+        scores, is_safe = leverage.oddness(seen)
         if is_safe or fit.run:
-            return _learnt(fit, sample, scores, lambda sample: leverage.oddness(sample)[0])
-    elif not has_formula(densities):
-        return None
+            return _learnt(fit, sample, lambda s: leverage.oddness(within.rows(s))[0], scores)
     elif fit.run and isinstance(model, BayesianModel):
-        total = surprises(densities, sample.X, sample.codes).sum(axis=1)
-        total += 2 * _optimism(model, fit, rows[picked], options)
-        return Calibration.of(
-            [(sample, chi_squared_score(total, (~np.isnan(X[seen])).sum(axis=1)))]
-        )
+        seen = within.rows(sample)
+        total = surprises(densities, seen.X, seen.codes).sum(axis=1)
+        total += 2 * _optimism(model, fit, sample, options)
+        return Calibration.of([(seen, chi_squared_score(total, (~np.isnan(seen.X)).sum(axis=1)))])
     if len(rows) < _LARGE_TABLE and rows.class_count.min() < 100 * d:
         return _by_folds(model, fit, rows, picked, options)
-    # Among so many rows, one hardly moves the fit.
-    held_out = partial(_oddness, densities)
-    return _learnt(fit, sample, held_out(sample), held_out)
+    return _learnt(fit, sample, within.oddness)  # among so many rows, one hardly moves the fit
 
 
-def _learnt(fit: Fit, sample: Rows, scores: Array, held_out: HeldOut) -> Calibration:
+def _learnt(fit: Fit, sample: Rows, held_out: HeldOut, scores: Array | None = None) -> Calibration:
     """If the model's own scores are far off, they are also calibrated with fewer features."""
-    whole, d = Calibration.of([(sample, scores)]), sample.X.shape[1]
+    last = (fit.in_use(sample), held_out(sample) if scores is None else scores)
+    whole, d = Calibration.of([last]), len(fit.columns.kept)
     shares = [share for share in (1 / 8, 1 / 2) if share * d >= 2.5]
     if not shares or whole.departure < 0.3:
         return whole
-    fewer = [thinned(sample, share, by_row=fit.form.shape != "full") for share in shares]
-    return Calibration.of([*((rows, held_out(rows)) for rows in fewer), (sample, scores)])
+    fewer = (thinned(sample, share, by_row=fit.form.shape != "full") for share in shares)
+    return Calibration.of([*((fit.in_use(rows), held_out(rows)) for rows in fewer), last])
 
 
 def _by_folds(
     model: Model, fit: Fit, rows: Rows, picked: Array, options: Options
 ) -> Calibration | None:
+    """Each fold holds out a fifth of the rows at most, until enough have been held out."""
     count = int(np.clip(_FOLDS * len(picked) / rows.class_count.sum(), 1, _FOLDS) + 0.99)
-    folds, tested = [], []
+    refits, folds = [], []
     for fold in (picked[start::count] for start in range(count)):
         weights = rows.repeats - np.bincount(fold, minlength=len(rows))
-        others = replace(rows, weights=weights)[weights > 0]
-        if rows.weights is None:
-            others = replace(others, weights=None)
+        others = rows if rows.weights is None else replace(rows, weights=weights)
         try:
-            with warnings.catch_warnings(action="ignore"):  # the whole fit has given them
-                refit = model.fit(others, options)
+            with collected_warnings():  # the whole fit has given them
+                refits.append(Typicality(model.fit(others[weights > 0], options)))
         except DataError:  # the fold took rows that a class cannot do without
             continue
-        columns = np.searchsorted(fit.columns.kept, refit.columns.kept)
-        if np.isin(refit.columns.kept, fit.columns.kept).all():
-            folds.append((Typicality(refit).densities, columns, len(fold)))
-            tested.append(fold)
-        if sum(map(len, tested)) >= _ENOUGH_ROWS:
+        folds.append(fold)
+        if sum(map(len, folds)) >= _ENOUGH_ROWS:
             break
-    if sum(map(len, tested)) < LEAST_ROWS:
+    if sum(map(len, folds)) < LEAST_ROWS:
         return None
 
     def held_out(sample: Rows) -> Array:
-        ends = np.cumsum([0, *map(len, tested)])
-        parts = zip(folds, ends, strict=False)
-        return np.concatenate([_oddness(f, sample[i : i + n].on(c)) for (f, c, n), i in parts])
+        runs = pairwise(np.cumsum([0, *map(len, folds)]))
+        return np.concatenate(
+            [f.oddness(sample[a:b]) for f, (a, b) in zip(refits, runs, strict=True)]
+        )
 
-    sample = fit.in_use(rows[np.concatenate(tested)])
-    sample = replace(sample, X=sample.X.astype(float))
-    return _learnt(fit, sample, held_out(sample), held_out)
-
-
-def _oddness(densities: ClassDensities, rows: Rows) -> Array:
-    return oddness(densities, rows.X, rows.codes)
+    return _learnt(fit, rows[np.concatenate(folds)], held_out)
 
 
 def _optimism(model: BayesianModel, fit: Fit, rows: Rows, options: Options) -> Array:
