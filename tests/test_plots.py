@@ -1,6 +1,7 @@
 """What the plots draw, against SciPy and the models' own public methods."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,8 @@ from sklearn.metrics import confusion_matrix
 from sklearn.neighbors import KNeighborsClassifier
 
 import genclass as gc
-from tests.drawn import close_figures, cuts, legend, marks, vertices  # noqa: F401
+from tests.drawn import close_figures, cuts, legend, marks, vertices, visible_texts  # noqa: F401
+from tests.tables import load
 
 IRIS, TWO, PENGUINS = gc.datasets.iris(), gc.datasets.two_normals(), gc.datasets.penguins()
 X, y = IRIS.drop(columns="Species"), IRIS["Species"]
@@ -438,3 +440,68 @@ def test_a_comparison_refuses_what_it_does_not_hold(comparison):
     for plot in (gc.plot_comparison, gc.plot_twins):
         with pytest.raises(ValueError, match="was scored"):
             plot(nothing)
+
+
+# Many classes, wide data and new rows
+
+
+def names(ax, gid):
+    return {text.get_text(): text.xy for text in marks(ax, gid)}
+
+
+@pytest.mark.parametrize("plot", [gc.plot_biplot, gc.plot_regions, gc.plot_densities])
+def test_thirty_classes_are_named_in_place_and_no_names_overlap(plot):
+    crania, populations = load("howells_males")
+    crania = crania.select_dtypes("number").dropna(axis=1)
+    ax = plot(gc.LDA().fit(crania, populations), crania, populations)
+    assert set(names(ax, "class name")) == set(populations)
+    assert set(legend(ax)).isdisjoint(populations)
+    for a, b in combinations(visible_texts(ax.figure).values(), 2):
+        assert not a.fully_overlaps(b)
+    if plot is not gc.plot_densities:
+        (centroids,) = marks(ax, "centroids")
+        assert len(np.unique(centroids.get_facecolor(), axis=0)) == 30
+        assert np.array([*names(ax, "class name").values()]) == pytest.approx(
+            centroids.get_offsets().data
+        )
+
+
+def test_new_rows_lie_on_top_with_their_names():
+    new = pd.DataFrame({"Petal.Length": [12, 4], "Petal.Width": [2, np.nan]}, ["far", "fragment"])
+    ax = gc.plot_biplot(LDA, X, y, new=new)
+    assert np.array([*names(ax, "new name").values()]) == pytest.approx(LDA.transform(new))
+    assert ax.viewLim.count_contains(LDA.transform(new)) == 2
+    ax = gc.plot_fisher_densities(LDA, X, y, new=new)
+    assert marks(ax, "new")[0].get_offsets().data[:, 0] == pytest.approx(LDA.transform(new)[:, 0])
+    ax = gc.plot_regions(LDA, X, y, new=new, features=PETALS)
+    assert names(ax, "new name") == {"far": (12, 2)}
+    assert ax.get_xlim()[1] > 12
+    assert "new rows (1 lack a value)" in legend(ax)
+
+
+@pytest.mark.parametrize("shift", [0, 1.5])
+def test_on_wide_data_the_biplot_separates_only_what_can_be_predicted(shift):
+    labels = np.arange(45) % 3
+    wide = np.random.default_rng(0).normal(size=(45, 300))
+    wide[:, :60] += shift * (np.arange(60) % 3 == labels[:, None])
+    model = gc.LDA(shrinkage="auto").fit(wide, labels)
+    assert model.score(wide, labels) == 1
+    ax = gc.plot_biplot(model, wide, labels)
+    shown = np.vstack([rows.get_offsets() for rows in marks(ax, "rows")])
+    right = gc.LDA().fit(shown, np.sort(labels)).score(shown, np.sort(labels))
+    assert right > 0.95 if shift else right < 0.65
+    assert "from a fit without it" in ax.get_title()
+    unlabelled = gc.plot_biplot(model, wide)
+    assert marks(unlabelled, "rows") == []
+    assert "overstates" in unlabelled.figure.legends[0].get_title().get_text()
+    assert len(marks(gc.plot_biplot(model, wide + 1, labels), "rows")) == 3
+    assert "best 2 of 300" in gc.plot_regions(model, wide, labels).figure.legends[0].get_title().get_text()
+
+
+def test_a_stepwise_is_drawn_by_its_model():
+    model = gc.Stepwise(max_features=2, formula="Species ~ .").fit(IRIS)
+    ax = gc.plot_biplot(model, IRIS, new=IRIS[:1])
+    assert set(names(ax, "name")) == set(model.selected_)
+    assert len(marks(ax, "rows")) == 3
+    with pytest.raises(ValueError, match="selected no feature"):
+        gc.plot_regions(gc.Stepwise().fit(X, np.arange(150) % 2))

@@ -1,6 +1,6 @@
 """One axis of a plot: its name, the rows' values on it, and its range."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -28,6 +28,12 @@ class Axis:
     def whole(cls, name: str, values: Array, levels: Array | None = None) -> "Axis":
         ends = values if levels is None else np.arange(len(levels))
         return cls(name, values, (np.nanmin(ends) - 0.5, np.nanmax(ends) + 0.5), True, levels)
+
+    def holding(self, values: Array) -> "Axis":
+        """Lengthened where these would lie outside, or on the frame."""
+        values, room = values[~np.isnan(values)], 0.04 * np.ptp(self.limits)
+        ends = np.concatenate([self.limits, values - room, values + room])
+        return self if self.is_discrete else replace(self, limits=(ends.min(), ends.max()))
 
     def snapped(self, x: Array) -> Array:
         """The nearest values that the feature can take."""

@@ -1,4 +1,4 @@
-"""Plug-in beside Bayes on a plane: boundaries from the posterior, and a map of the doubt."""
+"""Plug-in beside Bayes on a plane: boundaries from the posterior, and a map of the uncertainty."""
 
 from numbers import Integral
 from typing import Any
@@ -13,24 +13,24 @@ from genclass.core.rows import Array
 from genclass.core.rule import log
 from genclass.plots.draws import (
     class_prior_draws,
+    fitted_twin,
     log_density_draws,
     require_bayesian,
 )
 from genclass.plots.grid import BOUNDARY, Grid
-from genclass.plots.observed import Features, Observed
-from genclass.plots.regions import draw_rows, title
+from genclass.plots.observed import Features, Observed, plot_of_model
+from genclass.plots.regions import draw_rows, finish
 from genclass.plots.sheet import Sheet
-from genclass.plots.style import GREY, INK, Key, class_key, line, plain, styled
-from genclass.plots.twin import fitted_twin
-from genclass.plots.view import Marginal, plane
+from genclass.plots.style import GREY, INK, Key, class_key, line, plain
+from genclass.plots.view import Marginal, View, plane
 from genclass.tables.schema import Table
 
-_DOUBT = LinearSegmentedColormap.from_list("doubt", ["white", "#c9c3dc", "#5f5490"])
+_SHADES = LinearSegmentedColormap.from_list("uncertainty", ["white", "#c9c3dc", "#5f5490"])
 _DRAWS_FOR_A_MAP = 1000
 _FEWEST_DRAWS = 20
 
 
-@styled()
+@plot_of_model
 def plot_posterior_boundaries(
     model: Any,
     X: Table = None,
@@ -55,14 +55,11 @@ def plot_posterior_boundaries(
     """
     _check_draws(draws)
     view = _plane(model, X, y, features)
-    sheet = Sheet.one(ax)
-    key = _draw_boundaries(sheet.ax, view.within(sheet.ax), draws)
-    sheet.ax.set_title(title(view))
-    sheet.finish(class_key(model.classes_) + key, view.observed.note)
-    return sheet.ax
+    sheet = Sheet.one(ax, n_classes=len(model.classes_))
+    return finish(sheet, view, _draw_boundaries(sheet.ax, view.within(sheet.ax), draws))
 
 
-@styled()
+@plot_of_model
 def plot_uncertainty(
     model: Any,
     X: Table = None,
@@ -76,7 +73,7 @@ def plot_uncertainty(
 
     `kind` is "epistemic", which more training rows would remove, or "aleatoric", which they would
     not. Where the posterior is held as draws and fewer than 20 of them count, the map is hatched.
-    The other arguments are those of `plot_regions`.
+    It takes a `Stack` too. The other arguments are those of `plot_regions`.
 
     Examples
     --------
@@ -88,16 +85,15 @@ def plot_uncertainty(
     """
     if kind not in ("epistemic", "aleatoric"):
         raise ValueError(f"kind must be 'epistemic' or 'aleatoric', not {kind!r}.")
-    view = _plane(model, X, y, features)
-    sheet = Sheet.one(ax)
-    key: Key = [(line(**BOUNDARY), "boundary")]
-    key += _draw_uncertainty(sheet.ax, view.within(sheet.ax), kind)
-    sheet.ax.set_title(title(view))
-    sheet.finish(class_key(model.classes_) + key, view.observed.note)
-    return sheet.ax
+    if not hasattr(model, "predict_uncertainty"):
+        require_bayesian(model)
+    view = plane(Observed.of(model, X, y), features)
+    sheet = Sheet.one(ax, n_classes=len(model.classes_))
+    key = _draw_uncertainty(sheet.ax, view.within(sheet.ax), kind)
+    return finish(sheet, view, [(line(**BOUNDARY), "boundary"), *key])
 
 
-@styled()
+@plot_of_model
 def plot_plug_in_and_bayes(
     model: Any,
     X: Table,
@@ -128,6 +124,8 @@ def plot_plug_in_and_bayes(
     """
     _check_draws(draws)
     view = _plane(model, X, y, features)
+    if X is None:
+        raise ValueError("Give the training rows X, to which the plug-in is fitted.")
     twin, reason = fitted_twin(model, X, y, plug_in)
     names = [axis.name for axis in view.axes]
     twin_view = None if reason else plane(Observed.of(twin, X, y), names)
@@ -182,27 +180,35 @@ def _draw_boundaries(ax: Axes, view: Marginal, draws: int) -> Key:
     return [(line(**BOUNDARY), "boundary"), (line(**look | {"alpha": 0.5}), "posterior draws")]
 
 
-def _draw_uncertainty(ax: Axes, view: Marginal, kind: str) -> Key:
-    model, posterior = view.model, view.model.fit_.posterior.marginal(view.columns)
-    is_sampled = posterior.has_draws
-    fine, coarse = Grid.of(view), Grid.over(view.axes, 40 if is_sampled else 64)
+def _uncertainty(view: View, kind: str) -> tuple[Grid, Array, Array | None]:
+    """A grid, the entropy's part on it, and how many draws count there if that varies."""
+    model = view.model
+    if not isinstance(view, Marginal):
+        grid = Grid.over(view.axes, 32)
+        return grid, model.predict_uncertainty(view.table(grid.points))[kind].values, None
+    posterior = model.fit_.posterior.marginal(view.columns)
+    grid = Grid.over(view.axes, 40 if posterior.has_draws else 64)
     draws = ProbabilityDraws(
         view.rule, posterior, model.concentration_, _DRAWS_FOR_A_MAP, model.seed_
     )
-    points, inverse = np.unique(view.embedded(coarse.points), axis=0, return_inverse=True)
+    points, inverse = np.unique(view.embedded(grid.points), axis=0, return_inverse=True)
     values = draws.summary(points, 0.9)[kind][inverse]
-    image = coarse.image(ax, values, cmap=_DOUBT, vmin=0, interpolation="bicubic", gid=kind)
+    if not posterior.has_draws:
+        return grid, values, None
+    return grid, values, posterior.effective_draws(points, model.class_prior_)[inverse]
+
+
+def _draw_uncertainty(ax: Axes, view: View, kind: str) -> Key:
+    fine, (coarse, values, effective) = Grid.of(view), _uncertainty(view, kind)
+    image = coarse.image(ax, values, cmap=_SHADES, vmin=0, interpolation="bicubic", gid=kind)
     bar = ax.inset_axes((1.03, 0, 0.04, 1))
     ax.figure.colorbar(image, cax=bar, label=f"{kind} uncertainty (nats)")
     fine.boundary(ax, view.log_proba(fine.points))
     draw_rows(ax, view)
-    if not is_sampled:
-        return []
     # Far from the rows one draw outweighs the rest, and the map would show a false certainty.
-    effective = coarse.shaped(posterior.effective_draws(points, model.class_prior_)[inverse])
-    if effective.min() >= _FEWEST_DRAWS:
+    if effective is None or effective.min() >= _FEWEST_DRAWS:
         return []
     look: dict[str, Any] = {"colors": "none", "hatches": ["///"]}
-    hatched = ax.contourf(coarse.x, coarse.y, effective, [0, _FEWEST_DRAWS], **look)
+    hatched = ax.contourf(coarse.x, coarse.y, coarse.shaped(effective), [0, _FEWEST_DRAWS], **look)
     hatched.set(edgecolor=GREY, linewidth=0, gid="rough")
     return [(Patch(fill=False, hatch="///", edgecolor=GREY), "too few draws count")]

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.elliptical import Normal
 from genclass.core.plug_in.discriminants import DiscriminantScores
@@ -15,10 +14,28 @@ from genclass.core.rows import Array
 from genclass.core.rule import Rule
 from genclass.plots.axis import Axis
 from genclass.plots.draws import log_density_draws
-from genclass.plots.observed import Feature, Features, Observed, require_generative, terms
+from genclass.plots.names import name_classes
+from genclass.plots.observed import (
+    Feature,
+    Features,
+    Observed,
+    plot_of_model,
+    require_generative,
+    terms,
+)
 from genclass.plots.regions import holding_ellipses, title
 from genclass.plots.sheet import Sheet
-from genclass.plots.style import INK, Key, band, class_key, colour, curve, line, percent, styled
+from genclass.plots.style import (
+    INK,
+    MANY_CLASSES,
+    Key,
+    band,
+    class_key,
+    colour,
+    curve,
+    line,
+    percent,
+)
 from genclass.plots.view import Marginal, along
 from genclass.tables.schema import Table
 
@@ -27,7 +44,7 @@ _MOST_PANELS = 12
 _MOST_BARS = 60
 
 
-@styled()
+@plot_of_model
 def plot_densities(
     model: Any,
     X: Table = None,
@@ -51,7 +68,8 @@ def plot_densities(
     weighted : bool
         Draw π_k f_k(x), whose highest curves cross at the boundary; if False, f_k(x).
     prob : float or None
-        The probability of the pointwise bands on f_k(x) of a Bayesian model. None draws none.
+        The probability of the pointwise bands on f_k(x) of a Bayesian model. None draws none,
+        and neither do more than ten classes.
 
     Examples
     --------
@@ -61,16 +79,16 @@ def plot_densities(
     'p(y) × density'
     """
     (view,) = _views(model, X, y, feature, 1, prob)
-    sheet = Sheet.one(ax, (5.2, 3.0))
+    sheet = Sheet.one(ax, (5.2, 3.0), len(model.classes_))
     view = view.within(sheet.ax)
     key = _draw_densities(sheet.ax, view, prob, weighted)
     key += draw_cuts(sheet.ax, view.rule, view.axes[0])
     sheet.ax.set_title(title(view))
-    sheet.finish(class_key(model.classes_, lines=True) + key, view.observed.note)
+    sheet.finish(name_curves(sheet.ax, model.classes_) + key, view.observed.note)
     return sheet.ax
 
 
-@styled()
+@plot_of_model
 def plot_feature_densities(
     model: Any,
     X: Table = None,
@@ -101,7 +119,7 @@ def plot_feature_densities(
     return sheet.axes
 
 
-@styled()
+@plot_of_model
 def plot_discriminants(
     model: Any,
     X: Table = None,
@@ -146,6 +164,16 @@ def plot_discriminants(
 
 def positions_on(axis: Axis) -> Array:
     return np.unique(axis.snapped(np.linspace(*axis.limits, 400)))
+
+
+def name_curves(ax: Axes, classes: Array) -> Key:
+    """`name_classes`, at the top of each class's curve."""
+    peaks = np.full((len(classes), 2), np.nan)
+    for k, points in enumerate(c.get_xydata() for c in ax.lines if c.get_gid() == "curve"):
+        peaks[k % len(classes)] = max(np.asarray(points), key=lambda point: point[1])
+    if len(classes) > MANY_CLASSES:
+        ax.set_ylim(top=1.12 * ax.get_ylim()[1])
+    return name_classes(ax, classes, peaks, lines=True)
 
 
 def draw_cuts(ax: Axes, rule: Rule, axis: Axis) -> Key:
@@ -214,7 +242,7 @@ def _draw_densities(
         x = np.union1d(x, axis.snapped(middles.to_numpy()))
     heights = weights[:, None] * np.exp(view.rule.log_density(x[:, None])).T
     bounds, key = None, []
-    if prob is not None and isinstance(model, BayesianClassifier):
+    if prob is not None and model.fit_.posterior and K <= MANY_CLASSES:
         draws = np.exp(log_density_draws(model, view.columns, x[:, None], 1000))
         bounds = weights[:, None] * np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=2)
         key = [(band(), f"{percent(prob)} interval")]

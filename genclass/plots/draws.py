@@ -1,24 +1,40 @@
-"""Posterior draws on the few columns that a plot shows."""
+"""For the plots of a Bayesian classifier: draws on the columns shown, and the plug-in twin."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.sampled import SampledPosterior
+from genclass.core.errors import NotEstimableError
 from genclass.core.rows import Array
 from genclass.plots.observed import require_classifier
+from genclass.tables.schema import Table
 
 
 def require_bayesian(model: Any) -> None:
-    require_classifier(model)
     if not isinstance(model, BayesianClassifier):
         raise TypeError(
             f"This plot needs a posterior, and {type(model).__name__} has none. Give a Bayesian "
             "form, such as BayesianLDA."
         )
+
+
+def fitted_twin(model: Any, X: Table, y: Any, given: Any) -> tuple[Any, str]:
+    """The given one or the twin fitted to the rows, and the reason if it has no estimate."""
+    if given is not None:
+        require_classifier(given)
+        if given.classes_.tolist() != model.classes_.tolist():
+            raise ValueError("plug_in has other classes than the model. Fit both to the same rows.")
+        return given, ""
+    twin = clone(model.plug_in())
+    try:
+        return twin.fit(X, y), ""
+    except NotEstimableError as error:
+        return twin, str(error)
 
 
 def class_prior_draws(model: BayesianClassifier, count: int) -> Array:
@@ -30,20 +46,23 @@ def class_prior_draws(model: BayesianClassifier, count: int) -> Array:
 
 def log_density_draws(model: BayesianClassifier, columns: Array, X: Array, most: int) -> Array:
     """log f_k(x | θ_s) on these columns, (K, n, S), for up to `most` draws from all chains."""
-    sampled = model.sampled(columns)
+    posterior: Any = model.fit_.posterior
+    sampled = posterior.marginal(columns).sampled(most, np.random.default_rng([model.seed_, 2]))
     chosen = np.linspace(0, sampled.n_draws - 1, min(most, sampled.n_draws)).astype(int)
     if isinstance(sampled, EllipticalDraws):
         dof = None if sampled.dof is None else sampled.dof[chosen]
         means, covariances = sampled.means[chosen], sampled.covariances[chosen]
-        return np.asarray(
-            sum(replace(sampled, means=means, covariances=covariances, dof=dof).factors(X))
-        )
-    # Naive Bayes: the features add up, and each takes few values on a grid.
+        sampled = replace(sampled, means=means, covariances=covariances, dof=dof)
+        return _log_density(sampled, X, slice(None))
+    if model.fit_.form.shape == "full":
+        return _log_density(sampled, X, chosen)
     total = np.zeros((len(model.classes_), len(X), len(chosen)))
-    for j, x in enumerate(X.T):
+    for j, x in enumerate(X.T):  # independent features add up, and each takes few values on a grid
         values, inverse = np.unique(x, return_inverse=True)
-        feature = sampled.marginal(np.array([j]))
-        assert isinstance(feature, SampledPosterior)
-        runs = (values[run, None] for run in feature.blocks(len(values)))
-        total += np.hstack([next(feature.factors(run))[..., chosen] for run in runs])[:, inverse]
+        total += _log_density(sampled.marginal(np.array([j])), values[:, None], chosen)[:, inverse]
     return total
+
+
+def _log_density(sampled: SampledPosterior, X: Array, chosen: Array | slice) -> Array:
+    runs = sampled.blocks(len(X))
+    return np.hstack([sum(part[..., chosen] for part in sampled.factors(X[run])) for run in runs])

@@ -1,5 +1,7 @@
 """Fisher's discriminants: biplots, and the classes along one discriminant."""
 
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -10,30 +12,33 @@ from genclass.classifiers.discriminants import FisherDiscriminants
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
-from genclass.core.matrices import Diagonal
+from genclass.core.errors import NotEstimableError
+from genclass.core.matrices import Dense, Diagonal
 from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array
 from genclass.core.rule import Rule
-from genclass.plots.arrows import draw_arrows
 from genclass.plots.axis import Axis
-from genclass.plots.densities import draw_cuts, draw_rug, positions_on
+from genclass.plots.densities import draw_cuts, draw_rug, name_curves, positions_on
 from genclass.plots.grid import BOUNDARY, Grid
-from genclass.plots.observed import Features, Observed, terms
-from genclass.plots.regions import draw_classes, draw_rows, holding_ellipses
+from genclass.plots.held_out import are_training_rows, held_out_scores, is_flattered
+from genclass.plots.names import draw_arrows, draw_new, name_classes
+from genclass.plots.observed import Features, Observed, label_codes, plot_of_model, terms
+from genclass.plots.regions import draw_classes, draw_rows, holding_ellipses, with_new
 from genclass.plots.sheet import Sheet
-from genclass.plots.style import FAINT, INK, Key, class_key, colour, curve, line, styled
+from genclass.plots.style import FAINT, INK, MANY_CLASSES, Key, colour, curve, line
 from genclass.plots.view import Marginal
-from genclass.tables.schema import Table
+from genclass.tables.schema import Table, as_table
 
 _MOST_ARROWS = 6
 
 
-@styled()
+@plot_of_model
 def plot_biplot(
     model: Any,
     X: Table = None,
     y: Any = None,
     *,
+    new: Table = None,
     space: str = "discriminant",
     features: Features = None,
     prob: float | None = 0.9,
@@ -41,10 +46,17 @@ def plot_biplot(
 ) -> Axes:
     """The rows, with arrows that tie the features to Fisher's first two discriminants.
 
+    With many features for its rows, LDA separates even noise. The training rows are then shown by
+    their held-out scores, and the centroids, ellipses and regions are those of these scores.
+
     Parameters
     ----------
     model : fitted LDA or BayesianLDA
         The Bayesian form is drawn at its posterior means.
+    X, y : optional
+        The rows to show.
+    new : optional
+        More rows, to mark on top with their names. Missing features are integrated out.
     space : "discriminant" or "predictor"
         In discriminant space every class is a unit circle, and a feature's arrow is proportional
         to its correlations with LD1 and LD2 within the classes. In predictor space the axes are two
@@ -52,7 +64,7 @@ def plot_biplot(
     features : names or positions, optional
         Those that get arrows (by default the six longest), or the two on the axes.
     prob : float or None
-        The share of a class that its ellipse holds.
+        The share of a class that its ellipse holds. More than ten classes get no ellipses.
 
     Examples
     --------
@@ -65,16 +77,31 @@ def plot_biplot(
         raise ValueError(f"space must be 'discriminant' or 'predictor', not {space!r}.")
     if prob is not None:
         check_prob(prob)
-    observed, fisher = _read(model, X, y)
-    draw = _in_discriminant_space if space == "discriminant" else _in_predictor_space
-    return draw(observed, fisher, features, prob, ax)
+    if not isinstance(model, FisherDiscriminants):
+        raise _no_discriminants(model)
+    if space == "predictor":
+        return _in_predictor_space(Observed.of(model, X, y), new, features, prob, ax)
+    if len(model.explained_variance_ratio_) < 2:
+        raise ValueError(
+            "This model has one discriminant, so its space is a line. Use plot_fisher_densities, "
+            "or space='predictor'."
+        )
+    return _in_discriminant_space(_Scores.of(model, X, y, new, [0, 1]), features, prob, ax)
 
 
-@styled()
+@plot_of_model
 def plot_fisher_densities(
-    model: Any, X: Table = None, y: Any = None, *, component: int = 1, ax: Axes | None = None
+    model: Any,
+    X: Table = None,
+    y: Any = None,
+    *,
+    new: Table = None,
+    component: int = 1,
+    ax: Axes | None = None,
 ) -> Axes:
     """The classes along discriminant number `component`: unit normals, over the rows' histograms.
+
+    The other arguments, and the held-out scores on wide data, are as in `plot_biplot`.
 
     Examples
     --------
@@ -84,26 +111,35 @@ def plot_fisher_densities(
     >>> gc.plot_fisher_densities(model, iris, component=2).get_xlabel()
     'LD2 (0.9% of the separation)'
     """
-    observed, rule, axis = _along(model, X, y, component)
-    sheet, x = Sheet.one(ax, (5.2, 2.8)), positions_on(axis)
+    scores = _along(model, X, y, new, component)
+    observed, rule, (axis,) = scores.observed, scores.rule, scores.axes
+    sheet, x = Sheet.one(ax, (5.2, 2.8), len(model.classes_)), positions_on(axis)
     edges = np.linspace(*axis.limits, int(np.clip(2 * np.ptp(axis.limits), 12, 80)))
-    has_bars = X is not None and observed.codes is not None and len(model.classes_) <= 5
+    has_bars = observed.X is not None and observed.codes is not None and len(model.classes_) <= 5
     for k, density in enumerate(np.exp(rule.log_density(x[:, None])).T):
         sheet.ax.plot(x, density, gid="curve", **curve(k))
-        if has_bars and len(scores := axis.values[observed.codes == k]):
-            heights = np.histogram(scores, edges, density=True)[0]
+        if has_bars and len(own := axis.values[observed.codes == k]):
+            heights = np.histogram(own, edges, density=True)[0]
             sheet.ax.stairs(heights, edges, fill=True, color=colour(k), alpha=0.25, gid="rows")
     sheet.ax.set_ylim(bottom=0)
     if not has_bars:
         draw_rug(sheet.ax, observed, axis)
-    return _finish(sheet, observed, axis, "density", [])
+    return _finish(sheet, scores, "density", [])
 
 
-@styled()
+@plot_of_model
 def plot_fisher_probabilities(
-    model: Any, X: Table = None, y: Any = None, *, component: int = 1, ax: Axes | None = None
+    model: Any,
+    X: Table = None,
+    y: Any = None,
+    *,
+    new: Table = None,
+    component: int = 1,
+    ax: Axes | None = None,
 ) -> Axes:
     """p(k | z) for the score z on discriminant number `component`, and where the decision changes.
+
+    The other arguments, and the held-out scores on wide data, are as in `plot_biplot`.
 
     Examples
     --------
@@ -112,118 +148,167 @@ def plot_fisher_probabilities(
     >>> gc.plot_fisher_probabilities(gc.LDA(formula="Species ~ .").fit(iris), iris).get_ylabel()
     'class probability'
     """
-    observed, rule, axis = _along(model, X, y, component)
-    sheet, x = Sheet.one(ax, (5.2, 2.8)), positions_on(axis)
+    scores = _along(model, X, y, new, component)
+    observed, rule, (axis,) = scores.observed, scores.rule, scores.axes
+    sheet, x = Sheet.one(ax, (5.2, 2.8), len(model.classes_)), positions_on(axis)
     for k, proba in enumerate(rule.proba(x[:, None]).T):
         sheet.ax.plot(x, proba, gid="curve", **curve(k))
     sheet.ax.set_ylim(-0.01, 1.03)
     draw_rug(sheet.ax, observed, axis)
-    return _finish(sheet, observed, axis, "class probability", draw_cuts(sheet.ax, rule, axis))
+    return _finish(sheet, scores, "class probability", draw_cuts(sheet.ax, rule, axis))
 
 
-def _read(model: Any, X: Table, y: Any) -> tuple[Observed, Fisher]:
-    if not isinstance(model, FisherDiscriminants):
-        raise TypeError(
-            f"{type(model).__name__} has no Fisher discriminants. Give LDA or BayesianLDA."
+@dataclass(frozen=True, eq=False)
+class _Scores:
+    """The rows and the classes on some discriminants."""
+
+    observed: Observed
+    fisher: Fisher
+    axes: tuple[Axis, ...]
+    normal: Normal
+    new: tuple[Array, Array] | None  # the scores and names of the rows to mark
+    is_held_out: bool
+
+    @classmethod
+    def of(cls, model: Any, X: Table, y: Any, new: Table, components: list[int]) -> "_Scores":
+        observed, fisher = Observed.of(model, X, y), model._fisher()
+
+        def scores(rows: Observed) -> Array:
+            return fisher.scores(rows.values[terms(model)].to_numpy())[:, components]
+
+        means = fisher.scores(fisher.normal.means)[:, components]
+        points, normal = scores(observed), Normal(means, (Diagonal(np.ones(len(components))),))
+        held_out = None
+        if is_flattered(model):
+            observed, held_out = _without_flattery(observed, fisher, X, y)
+        if held_out is not None:
+            points = held_out[observed.shown][:, components]
+            means = observed.centres(points)
+            covariance = np.cov((points - means[observed.codes]).T, ddof=len(means))
+            normal = Normal(means, (Dense(np.atleast_2d(covariance)),))
+        reach = (1 if len(means) > MANY_CLASSES else 3) * np.sqrt(normal.matrices[0].diagonal)
+        spots = np.vstack([points - 0.4, points + 0.4, means - reach, means + reach])
+        marked = None
+        if new is not None:
+            rows = Observed.of(model, new, None)
+            marked = scores(rows), rows.names
+            spots = np.vstack([spots, marked[0] - 0.5, marked[0] + 0.5])
+        axes = tuple(
+            Axis(f"LD{j + 1} ({fisher.proportion_of_trace[j]:.1%} of the separation)", x, (a, b))
+            for j, x, a, b in zip(components, points.T, spots.min(0), spots.max(0), strict=True)
         )
-    return Observed.of(model, X, y), model._fisher()
+        return cls(observed, fisher, axes, normal, marked, held_out is not None)
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(self.normal, self.fisher.class_prior, Columns.all(len(self.axes)))
+
+    def title(self, space: str = "") -> str:
+        model = self.observed.model
+        if self.is_held_out:
+            return f"{type(model).__name__}{space}\neach row from a fit without it"
+        return _title(model, space)
 
 
-def _axis(observed: Observed, fisher: Fisher, j: int) -> Axis:
-    """Discriminant j, with room for the rows and for every class."""
-    scores = fisher.scores(observed.values[terms(observed.model)].to_numpy())[:, j]
-    means = fisher.scores(fisher.normal.means)[:, j]
-    limits = min(scores.min() - 0.5, means.min() - 3), max(scores.max() + 0.5, means.max() + 3)
-    name = f"LD{j + 1} ({fisher.proportion_of_trace[j]:.1%} of the separation)"
-    return Axis(name, scores, limits)
+def _without_flattery(
+    observed: Observed, fisher: Fisher, X: Table, y: Any
+) -> tuple[Observed, Array | None]:
+    """Held-out scores of the training rows. Failing that, a caution, and none of those rows."""
+    model = observed.model
+    caution = replace(observed, remark="With so many features, the\nfit overstates the separation")
+    if X is None or not are_training_rows(model, X := as_table(X)):
+        return caution, None
+    if (codes := label_codes(model, X, y)) is not None:
+        with suppress(NotEstimableError):
+            return observed, held_out_scores(model, fisher, X, codes)
+    return replace(caution, X=None), None
 
 
-def _rule(fisher: Fisher, components: list[int]) -> Rule:
-    """The model on these discriminants alone."""
-    means, r = fisher.scores(fisher.normal.means)[:, components], len(components)
-    return Rule(Normal(means, (Diagonal(np.ones(r)),)), fisher.class_prior, Columns.all(r))
+def _no_discriminants(model: Any) -> TypeError:
+    return TypeError(
+        f"{type(model).__name__} has no Fisher discriminants. Give LDA or BayesianLDA."
+    )
 
 
-def _along(model: Any, X: Table, y: Any, component: int) -> tuple[Observed, Rule, Axis]:
-    observed, fisher = _read(model, X, y)
-    count = len(fisher.proportion_of_trace)
+def _along(model: Any, X: Table, y: Any, new: Table, component: int) -> _Scores:
+    if not isinstance(model, FisherDiscriminants):
+        raise _no_discriminants(model)
+    count = len(model.explained_variance_ratio_)
     if not isinstance(component, Integral) or not 1 <= component <= count:
         raise ValueError(f"component must be a number from 1 to {count}, not {component!r}.")
-    return observed, _rule(fisher, [component - 1]), _axis(observed, fisher, component - 1)
+    return _Scores.of(model, X, y, new, [component - 1])
 
 
-def _finish(sheet: Sheet, observed: Observed, axis: Axis, height: str, key: Key) -> Axes:
-    axis.label(sheet.ax, "x")
-    sheet.ax.set(ylabel=height, title=_title(observed.model))
-    sheet.finish(class_key(observed.model.classes_, lines=True) + key, observed.note)
-    return sheet.ax
+def _finish(sheet: Sheet, scores: _Scores, height: str, key: Key) -> Axes:
+    ax, observed = sheet.ax, scores.observed
+    if scores.new is not None:
+        key += draw_new(ax, np.pad(scores.new[0], ((0, 0), (0, 1))), scores.new[1])
+    scores.axes[0].label(ax, "x")
+    ax.set(ylabel=height, title=scores.title())
+    sheet.finish(name_curves(ax, observed.model.classes_) + key, observed.note)
+    return ax
 
 
-def _title(model: Any, space: str = "") -> str:
+def _title(model: Any, space: str) -> str:
     return type(model).__name__ + space + "\nat the posterior means" * model.has_intervals
 
 
 def _in_discriminant_space(
-    observed: Observed, fisher: Fisher, features: Features, prob: float | None, ax: Axes | None
+    scores: _Scores, features: Features, prob: float | None, ax: Axes | None
 ) -> Axes:
-    if len(fisher.proportion_of_trace) < 2:
-        raise ValueError(
-            "This model has one discriminant, so its space is a line. Use plot_fisher_densities, "
-            "or space='predictor'."
-        )
-    names = terms(observed.model)
+    observed, fisher, (x, y) = scores.observed, scores.fisher, scores.axes
+    names, classes = terms(observed.model), observed.model.classes_
     correlations = fisher.loadings[:, :2] / np.sqrt(fisher.normal.matrices[0].diagonal)[:, None]
     shown = np.argsort(-np.hypot(*correlations.T))[:_MOST_ARROWS]
     if features is not None:
         shown = _positions(observed, observed.choose(features, len(names), names))
-    x, y = (_axis(observed, fisher, j) for j in range(2))
     # Circles stay round, so the shorter axis grows until the panel has a usable shape.
     x, y = _at_least(x, np.ptp(y.limits)), _at_least(y, 0.55 * np.ptp(x.limits))
-    sheet = Sheet.one(ax, (5.4, 5.4 * np.ptp(y.limits) / np.ptp(x.limits)))
-    rule, grid, rows = _rule(fisher, [0, 1]), Grid.over((x, y)), np.c_[x.values, y.values]
-    log_proba = rule.log_proba(grid.points)
-    grid.tint(sheet.ax, log_proba)
-    grid.boundary(sheet.ax, log_proba, linewidth=0.7)
-    observed.scatter(sheet.ax, rows)
+    sheet = Sheet.one(ax, (5.4, 5.4 * np.ptp(y.limits) / np.ptp(x.limits)), len(classes))
+    ax, grid = sheet.ax, Grid.over((x, y))
+    log_proba = scores.rule.log_proba(grid.points)
+    grid.tint(ax, log_proba)
+    grid.boundary(ax, log_proba, linewidth=0.7)
+    observed.scatter(ax, np.c_[x.values, y.values])
     key: Key = [(line(**BOUNDARY | {"linewidth": 0.7}), "boundary in this plane")]
-    assert isinstance(rule.densities, Normal)
-    key += draw_classes(sheet.ax, rule.densities, prob)
-    means = rule.densities.means
-    x.label(sheet.ax, "x")
-    y.label(sheet.ax, "y")
-    sheet.ax.set(aspect="equal", anchor="E", title=_title(observed.model, " in discriminant space"))
-    sheet.finish(class_key(observed.model.classes_) + key, observed.note)
+    key += draw_classes(ax, scores.normal, prob)
+    key += [] if scores.new is None else draw_new(ax, *scores.new)
     tips = _fitted_into((x, y), np.zeros(2), correlations[shown], 0.75)
-    draw_arrows(sheet.ax, np.zeros(2), tips, [names[j] for j in shown], rows, means)
-    return sheet.ax
+    draw_arrows(ax, np.zeros(2), tips, [names[j] for j in shown])
+    x.label(ax, "x")
+    y.label(ax, "y")
+    ax.set(aspect="equal", anchor="E", title=scores.title(" in discriminant space"))
+    sheet.finish(name_classes(ax, classes, scores.normal.means, always=True) + key, observed.note)
+    return ax
 
 
 def _in_predictor_space(
-    observed: Observed, fisher: Fisher, features: Features, prob: float | None, ax: Axes | None
+    observed: Observed, new: Table, features: Features, prob: float | None, ax: Axes | None
 ) -> Axes:
-    names = observed.choose(features, 2, terms(observed.model))
+    model, names = observed.model, observed.choose(features, 2, terms(observed.model))
     if len(names) != 2:
         raise ValueError(f"Predictor space needs two features, but has {len(names)}.")
-    columns = _positions(observed, names)
+    columns, fisher = _positions(observed, names), model._fisher()
     axes = tuple(Axis.around(name, observed.values[name].to_numpy(), 0.1) for name in names)
-    view, sheet = holding_ellipses(Marginal(observed, axes), prob), Sheet.one(ax, (5.0, 3.8))
-    normal = view.normal()
+    sheet = Sheet.one(ax, (5.0, 3.8), len(model.classes_))
+    view, marked = with_new(holding_ellipses(Marginal(observed, axes), prob), sheet.ax, new)
+    ax, normal = sheet.ax, view.normal()
     assert normal is not None
-    key = draw_classes(sheet.ax, normal, prob)
+    key = draw_classes(ax, normal, prob)
     if not view.others:  # then the plane determines the scores
         grid = Grid.over(view.axes, 2)
         for scores in fisher.scores(view.embedded(grid.points)).T[:2]:
             look: dict[str, Any] = {"colors": FAINT, "linewidths": 0.8, "linestyles": "-"}
-            sheet.ax.contour(grid.x, grid.y, grid.shaped(scores), 10, zorder=0, **look)
+            ax.contour(grid.x, grid.y, grid.shaped(scores), 10, zorder=0, **look)
         key.append((line(color=FAINT, linewidth=1), "equal score"))
-    draw_rows(sheet.ax, view)
+    draw_rows(ax, view)
     key.append((line(color=INK, linewidth=1.2, marker=">", markersize=4), "discriminant's axis"))
-    sheet.ax.set_title(_title(observed.model, " in predictor space"))
-    sheet.finish(class_key(observed.model.classes_) + key, observed.note)
     centre = fisher.centre[columns]
     tips = _fitted_into(view.axes, centre, fisher.loadings[columns, :2].T, 0.6)
-    draw_arrows(sheet.ax, centre, tips, ["LD1", "LD2"][: len(tips)], view.points, normal.means)
-    return sheet.ax
+    draw_arrows(ax, centre, tips, ["LD1", "LD2"][: len(tips)])
+    ax.set_title(_title(model, " in predictor space"))
+    sheet.finish(name_classes(ax, model.classes_, normal.means) + key + marked, observed.note)
+    return ax
 
 
 def _positions(observed: Observed, names: list[str]) -> Array:

@@ -13,7 +13,7 @@ from scipy.ndimage import maximum_filter
 
 from genclass.core.rows import Array
 from genclass.plots.axis import Axis
-from genclass.plots.style import INK, colour
+from genclass.plots.style import INK, MANY_CLASSES, colour
 from genclass.plots.view import Marginal, View
 
 BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 1.3}
@@ -68,4 +68,6 @@ class Grid:
                 lead = np.ma.masked_array(scores[..., a] - scores[..., b], ~meet)
                 lines += contour_generator(self.x, self.y, lead).lines(0)
         look = BOUNDARY | {"zorder": 2} | look
+        if scores.shape[2] > MANY_CLASSES:
+            look |= {"color": "#b4b4b4", "linewidth": 0.5}  # paler than the lines to the names
         ax.add_collection(LineCollection(lines, gid=gid, **look), autolim=False)

@@ -1,10 +1,11 @@
 """A fitted classifier's rows as a plot shows them, and the choice of features to put on axes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import wraps
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -16,16 +17,38 @@ from genclass.classifiers.bayes_rule import BayesRule
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.core.rule import require_finite
+from genclass.ensembles.stepwise import Stepwise
 from genclass.evaluation.held_out import take
-from genclass.plots.style import GREY, colour, marker
+from genclass.plots.style import GREY, MANY_CLASSES, colour, marker, styled
 from genclass.tables.labels import labels_per_row, positions
-from genclass.tables.schema import Table, as_table, column_names, is_numeric
+from genclass.tables.schema import Table, as_table, column_names, is_numeric, row_names
 
 MOST_POINTS = 2000
 _FEWEST_OF_A_CLASS = 20
 
 type Feature = str | int
 type Features = Feature | Sequence[Feature] | None
+
+
+def plot_of_model[F: Callable[..., Any]](plot: F) -> F:
+    """In the one style. Of a `Stepwise` it draws the model, on the selected features."""
+
+    @wraps(plot)
+    def draw(model: Any, X: Table = None, y: Any = None, **options: Any) -> Any:
+        require_classifier(model)
+        if isinstance(model, Stepwise):
+            if not model.selected_:
+                raise ValueError("This Stepwise selected no feature, so there is nothing to draw.")
+            if X is not None:
+                codes = label_codes(model, X := as_table(X), y)
+                X, y = model.model_input(X), None if codes is None else model.classes_[codes]
+            if options.get("new") is not None:
+                options["new"] = model.model_input(options["new"])
+            model = model.model_
+        with styled():
+            return plot(model, X, y, **options)
+
+    return cast(F, draw)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,21 +59,22 @@ class Observed:
     X: Table | None
     values: pd.DataFrame  # numbers, in a column for each feature that an axis can show
     codes: Array | None
+    shown: Array  # the positions of these rows in the user's table
     n_rows: int
+    remark: str = ""  # for the head of the legend
 
     @classmethod
     def of(cls, model: Any, X: Table | None, y: Any) -> "Observed":
-        require_classifier(model)
         if X is None:
             return cls._simulated(model)
         X = as_table(pd.DataFrame(X) if np.ndim(X) == 1 else X)
-        codes, n_rows = label_codes(model, X, y), len(X)
+        codes, n_rows, shown = label_codes(model, X, y), len(X), np.arange(len(X))
         if n_rows > MOST_POINTS:
-            chosen = _some_rows(np.zeros(n_rows, int) if codes is None else codes)
-            X, codes = take(X, chosen), None if codes is None else codes[chosen]
-        if not isinstance(model, GenerativeClassifier):
+            shown = _some_rows(np.zeros(n_rows, int) if codes is None else codes)
+            X, codes = take(X, shown), None if codes is None else codes[shown]
+        if not is_generative(model):
             names = list(getattr(model, "feature_names_in_", column_names(X)))
-            return cls(model, X, _numeric_columns(X, names), codes, n_rows)
+            return cls(model, X, _numeric_columns(X, names), codes, shown, n_rows)
         matrix = model.design_matrix(X).astype(float)
         with model._naming_errors():
             require_finite(matrix)
@@ -61,7 +85,7 @@ class Observed:
         if model.design_ is not None:
             raw = [name for name in model.design_.variables if name not in model.features_]
             values = values.join(_numeric_columns(X, raw))
-        return cls(model, X, values, codes, n_rows)
+        return cls(model, X, values, codes, shown, n_rows)
 
     @classmethod
     def _simulated(cls, model: Any) -> "Observed":
@@ -71,12 +95,23 @@ class Observed:
         # Heavy tails would stretch the axes until nothing else shows.
         ends = np.quantile(points, [0.02, 0.98], axis=1, method="nearest", keepdims=True)
         values = pd.DataFrame(np.vstack(points.clip(*ends)), columns=terms(model))
-        return cls(model, None, values, np.arange(K).repeat(each), 0)
+        return cls(model, None, values, np.arange(K).repeat(each), np.arange(0), 0)
 
     @property
     def note(self) -> str | None:
-        shown = len(self.values)
-        return f"{shown:,} of {self.n_rows:,} rows shown" if shown < self.n_rows else None
+        sample = f"{len(self.shown):,} of {self.n_rows:,} rows shown"
+        lines = [self.remark, sample * (len(self.shown) < self.n_rows)]
+        return "\n".join(filter(None, lines)) or None
+
+    @property
+    def names(self) -> Array:
+        return np.asarray(row_names(self.X, len(self.values)), dtype=object)
+
+    def centres(self, points: Array) -> Array:
+        """Each class's mean of these points, one for each row; NaN for a class without rows."""
+        codes = np.full(len(points), -1) if self.codes is None else self.codes
+        means = pd.DataFrame(points).groupby(codes).mean()
+        return means.reindex(range(len(self.model.classes_))).to_numpy()
 
     def choose(self, features: Features, most: int, among: Sequence[str]) -> list[str]:
         """The features asked for, or else those of `among` that best separate the classes."""
@@ -105,6 +140,8 @@ class Observed:
             return
         size = scale * float(np.clip(5000 / len(points), 8, 40))
         look: dict[str, Any] = {"edgecolors": "white", "linewidths": size / 70, "zorder": 3}
+        if len(self.model.classes_) > MANY_CLASSES:  # the rows recede behind the named centroids
+            look["alpha"] = 0.5
         if self.codes is None:
             ax.scatter(points[:, 0], points[:, 1], size, color=GREY, gid="rows", **look)
             return
@@ -113,7 +150,7 @@ class Observed:
             ax.scatter(x, y, size, color=colour(k), marker=marker(k), gid="rows", **look)
 
     def _name(self, feature: Any) -> str:
-        known = getattr(self.model, "features_", None) or column_names(self.X)
+        known = self.model.features_ if is_generative(self.model) else column_names(self.X)
         name = str(feature)
         if isinstance(feature, Integral) and name not in known and 0 <= int(feature) < len(known):
             name = known[int(feature)]
@@ -123,6 +160,10 @@ class Observed:
         if self.values[name].isna().all():
             raise ValueError(f"The feature {name!r} is missing in every row. Choose another.")
         return name
+
+
+def is_generative(model: Any) -> bool:
+    return isinstance(model, GenerativeClassifier)
 
 
 def terms(model: GenerativeClassifier) -> list[str]:
@@ -151,7 +192,7 @@ def require_classifier(model: Any) -> None:
 
 
 def require_generative(model: Any, purpose: str = "This plot") -> None:
-    if not isinstance(model, GenerativeClassifier):
+    if not is_generative(model):
         raise TypeError(
             f"{purpose} needs class densities, and {type(model).__name__} has none. Give a model "
             "such as LDA, or use plot_regions(model, X, y)."

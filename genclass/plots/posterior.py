@@ -4,16 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.naive.product import ProductDraws
 from genclass.core.rows import Array
-from genclass.plots.draws import class_prior_draws, require_bayesian
-from genclass.plots.observed import Features, Observed, terms
+from genclass.plots.draws import class_prior_draws, fitted_twin, require_bayesian
+from genclass.plots.observed import Features, Observed, plot_of_model, terms
 from genclass.plots.sheet import Sheet
-from genclass.plots.style import GREY, INK, Key, class_key, curve, line, plain, styled
-from genclass.plots.twin import fitted_twin
+from genclass.plots.style import GREY, INK, Key, class_key, curve, line, plain
 from genclass.tables.schema import Table
 
 _MOST_FEATURES = {"mu": 6, "cov": 3}
@@ -27,7 +25,7 @@ class _Panel:
     estimates: Array | None
 
 
-@styled()
+@plot_of_model
 def plot_posterior(
     model: Any,
     X: Table = None,
@@ -74,9 +72,8 @@ def plot_posterior(
     sheet = Sheet.wrapped(len(panels), (2.7, 1.8) if len(panels) > 1 else (4.6, 2.6))
     shared = panels[0].draws.shape[1] == 1
     looks = [{"color": INK}] if shared else [curve(k) for k in range(len(model.classes_))]
-    _draw_by_arviz(sheet.axes.ravel()[: len(panels)], panels, looks)
     for ax, panel in zip(sheet.axes.flat, panels, strict=False):
-        _decorate(ax, panel, looks)
+        _draw(ax, panel, looks)
     key: Key = [(line(color=INK), "posterior")] if shared else class_key(model.classes_, lines=True)
     if twin is not None:
         key.append((line(color=GREY, **_ESTIMATE | {"markevery": None}), "plug-in estimate"))
@@ -147,29 +144,11 @@ def _column(twin: Any, name: str) -> int:
     return twin.features_.index(name)
 
 
-def _draw_by_arviz(axes: Array, panels: list[_Panel], looks: list[dict[str, Any]]) -> None:
-    """ArviZ gets numbers for names, since it would read a label such as $a$ as mathematics."""
-    import arviz_plots
+def _draw(ax: Any, panel: _Panel, looks: list[dict[str, Any]]) -> None:
+    from arviz_stats.base import array_stats
 
-    values = np.stack([panel.draws for panel in panels], axis=1)
-    coords = {"panel": np.arange(len(panels)), "group": np.arange(len(looks))}
-    data: Any = xr.Dataset({"value": (("draw", "panel", "group"), values)}, coords)
-    targets = {"figure": np.array(axes[0].figure, object), "plot": ("panel", axes)}
-    collection = arviz_plots.PlotCollection(
-        data,
-        xr.DataTree(xr.Dataset(targets, {"panel": coords["panel"]})),
-        aes={name: ["group"] for name in looks[0]},
-        backend="matplotlib",
-        **{name: [look[name] for look in looks] for name in looks[0]},
-    )
-    hidden = ("credible_interval", "point_estimate", "point_estimate_text", "title", "remove_axis")
-    visuals: Any = dict.fromkeys(hidden, False) | {"dist": {"gid": "curve"}}
-    arviz_plots.plot_dist(
-        data, sample_dims=["draw"], kind="kde", plot_collection=collection, visuals=visuals
-    )
-
-
-def _decorate(ax: Any, panel: _Panel, looks: list[dict[str, Any]]) -> None:
+    for draws, look in zip(panel.draws.T, looks, strict=True):
+        ax.plot(*array_stats.kde(draws)[:2], gid="curve", **look)
     ends = np.quantile(panel.draws, [0.002, 0.99], axis=0).ravel()  # a variance has a long tail
     height = ax.get_ylim()[1]
     if panel.estimates is not None:

@@ -11,11 +11,13 @@ from genclass.core.bayes.intervals import check_prob
 from genclass.core.elliptical import Normal
 from genclass.core.rows import Array
 from genclass.plots.grid import BOUNDARY, Grid
-from genclass.plots.observed import Features, Observed
+from genclass.plots.names import draw_new, name_classes
+from genclass.plots.observed import Features, Observed, plot_of_model
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import (
     GREY,
     INK,
+    MANY_CLASSES,
     Key,
     class_key,
     colour,
@@ -23,7 +25,6 @@ from genclass.plots.style import (
     line,
     percent,
     plain,
-    styled,
 )
 from genclass.plots.view import View, plane, plane_features
 from genclass.tables.schema import Table
@@ -31,12 +32,13 @@ from genclass.tables.schema import Table
 _MOST_PAIRED = 5
 
 
-@styled()
+@plot_of_model
 def plot_regions(
     model: Any,
     X: Table = None,
     y: Any = None,
     *,
+    new: Table = None,
     features: Features = None,
     prob: float | None = 0.9,
     ax: Axes | None = None,
@@ -52,10 +54,13 @@ def plot_regions(
         are held at their medians or modes.
     X, y : optional
         The rows to show. A generative model can do without them.
+    new : optional
+        More rows, to mark on top with their names.
     features : pair of names or positions, optional
         By default the two that best separate the classes.
     prob : float or None
-        The share of a normal or Student class that its ellipse holds. None draws no ellipses.
+        The share of a normal or Student class that its ellipse holds. None draws no ellipses,
+        and neither do more than ten classes.
 
     Examples
     --------
@@ -67,14 +72,12 @@ def plot_regions(
     if prob is not None:
         check_prob(prob)
     view = plane(Observed.of(model, X, y), features)
-    sheet = Sheet.one(ax)
-    key = draw_regions(sheet.ax, view, prob)
-    sheet.ax.set_title(title(view))
-    sheet.finish(class_key(model.classes_) + key, view.observed.note)
-    return sheet.ax
+    sheet = Sheet.one(ax, n_classes=len(model.classes_))
+    view, marked = with_new(view, sheet.ax, new)
+    return finish(sheet, view, draw_regions(sheet.ax, view, prob) + marked)
 
 
-@styled()
+@plot_of_model
 def plot_pairs(
     model: Any,
     X: Table = None,
@@ -118,13 +121,30 @@ def draw_regions(ax: Axes, view: View, prob: float | None, small: bool = False) 
     grid.boundary(ax, log_proba, linewidth=0.9 if small else BOUNDARY["linewidth"])
     key: Key = [(line(**BOUNDARY), "boundary")]
     if (normal := view.normal()) is not None:
-        key += draw_classes(ax, normal, prob, getattr(view.model, "dof_", None), small)
-    elif view.observed.codes is not None:
-        means = view.observed.values[[a.name for a in view.axes]].groupby(view.observed.codes)
-        if all(axis.levels is None for axis in view.axes):
-            key += draw_centroids(ax, means.mean().to_numpy(), means.mean().index, small)
+        key += draw_classes(ax, normal, prob, view.dof, small)
+    elif view.observed.codes is not None and all(axis.levels is None for axis in view.axes):
+        key += draw_centroids(ax, view.centres, small)
     draw_rows(ax, view, small)
     return key
+
+
+def with_new[V: View](view: V, ax: Axes, new: Table) -> tuple[V, Key]:
+    """Mark the new rows, and lengthen the view's axes to hold them."""
+    if new is None:
+        return view, []
+    rows = Observed.of(view.model, new, None)
+    points = rows.values.reindex(columns=[axis.name for axis in view.axes]).to_numpy()
+    axes = tuple(axis.holding(x) for axis, x in zip(view.axes, points.T, strict=True))
+    return replace(view, axes=axes), draw_new(ax, points, rows.names)
+
+
+def finish(sheet: Sheet, view: View, key: Key) -> Axes:
+    """The title, the classes' names and the legend of a single plane."""
+    sheet.ax.set_title(title(view))
+    sheet.finish(
+        name_classes(sheet.ax, view.model.classes_, view.centres) + key, view.observed.note
+    )
+    return sheet.ax
 
 
 def draw_rows(ax: Axes, view: View, small: bool = False) -> None:
@@ -138,7 +158,7 @@ def holding_ellipses[V: View](view: V, prob: float | None) -> V:
     if prob is None or (normal := view.normal()) is None:
         return view
     sd = np.sqrt([matrix.diagonal for matrix in normal.matrices])
-    reach = 1.1 * _radius(prob, getattr(view.model, "dof_", None)) * sd
+    reach = 1.1 * _radius(prob, view.dof) * sd
     needed = np.c_[(normal.means - reach).min(axis=0), (normal.means + reach).max(axis=0)]
     limits = np.array([axis.limits for axis in view.axes])
     widest = limits + np.diff(limits) * [-0.25, 0.25]
@@ -156,8 +176,8 @@ def draw_classes(
     ax: Axes, normal: Normal, prob: float | None, dof: float | None = None, small: bool = False
 ) -> Key:
     """Centroids, and the ellipses that hold `prob` of a normal class or of a t with `dof`."""
-    key = draw_centroids(ax, normal.means, range(len(normal.means)), small)
-    if prob is None:
+    key = draw_centroids(ax, normal.means, small)
+    if prob is None or len(normal.means) > MANY_CLASSES:  # they would hide all else
         return key
     angles = np.linspace(0, 2 * np.pi, 120)
     circle = _radius(prob, dof) * np.column_stack([np.cos(angles), np.sin(angles)])
@@ -168,8 +188,8 @@ def draw_classes(
     return [*key, (ring, f"{percent(prob)} of the class")]
 
 
-def draw_centroids(ax: Axes, means: Array, codes: Any, small: bool) -> Key:
-    colours = [colour(k) for k in codes]
+def draw_centroids(ax: Axes, means: Array, small: bool) -> Key:
+    colours = [colour(k) for k in range(len(means))]
     look: dict[str, Any] = {"edgecolors": INK, "linewidths": 1.3, "zorder": 4}
     ax.scatter(
         means[:, 0], means[:, 1], 30 if small else 64, color=colours, gid="centroids", **look

@@ -15,7 +15,8 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.transforms import ScaledTranslation
 
 from genclass.core.rows import Array
-from genclass.plots.style import Key
+from genclass.plots.names import place_names
+from genclass.plots.style import MANY_CLASSES, Key
 
 _new_figure: ContextVar[Callable[..., Figure]] = ContextVar("new_figure", default=plt.figure)
 _PAD = 0.09  # inches
@@ -28,9 +29,13 @@ class Sheet:
     size: tuple[float, float] | None  # of a panel in inches, or None on the user's figure
 
     @classmethod
-    def one(cls, ax: Axes | None, size: tuple[float, float] = (4.8, 3.6)) -> "Sheet":
+    def one(
+        cls, ax: Axes | None, size: tuple[float, float] = (4.8, 3.6), n_classes: int = 0
+    ) -> "Sheet":
+        """Larger if the classes are so many that it will hold their names."""
         if ax is None:
-            return cls.grid(1, 1, size)
+            scale = 1.5 if n_classes > MANY_CLASSES else 1
+            return cls.grid(1, 1, (scale * size[0], scale * size[1]))
         if not isinstance(ax, Axes):
             raise TypeError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}.")
         return cls(np.array([[ax]]), None)
@@ -59,15 +64,20 @@ class Sheet:
 
     def finish(self, key: Key, note: str | None = None) -> None:
         """Add the legend, headed by the note: beside the panels, or on the user's axes."""
+        self._legend(key, note)
+        for ax in self.axes.flat:
+            place_names(ax)
+
+    def _legend(self, key: Key, note: str | None) -> None:
         handles, texts = [handle for handle, _ in key], [text for _, text in key]
         look: dict[str, Any] = {"title": note, "alignment": "left"}
         if self.size is None:
-            if key:
+            if key or note:
                 self._legend_on_axes(handles, texts, fontsize=8, title_fontsize=8, **look)
             return
         beside = np.zeros(2)
-        if key:
-            columns = -(-len(key) // _LEGEND_LINES)
+        if key or note:
+            columns = max(-(-len(key) // _LEGEND_LINES), 1)
             place = "outside right center"
             legend = self.figure.legend(handles, texts, loc=place, ncols=columns, **look)
             beside = legend.get_window_extent().size / self.figure.dpi + 0.3

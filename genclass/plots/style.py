@@ -1,5 +1,6 @@
 """The one look of every figure, and the user's names as Matplotlib must be given them."""
 
+import colorsys
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,8 @@ from matplotlib.typing import ColorType
 
 INK, GREY, FAINT = "#222222", "#6b6b6b", "#dcdcdc"
 _COLOURS = mpl.color_sequences["petroff10"]  # made to stay apart under colour blindness
-_MARKERS = "os^DvP<X>h*"  # eleven, so that colour and marker repeat together only after 110
+MANY_CLASSES = len(_COLOURS)
+_MARKERS = "os^DvP<X>h*"
 _DASHES = ("-", "--", ":", "-.")
 
 _STYLE: dict[Any, Any] = {
@@ -66,7 +68,10 @@ def plain(name: Any, width: int = 40) -> str:
 
 
 def colour(code: int) -> ColorType:
-    return _COLOURS[code % len(_COLOURS)]
+    """Beyond the palette, hues step by the golden angle, so that none comes twice."""
+    if code < len(_COLOURS):
+        return _COLOURS[code]
+    return colorsys.hls_to_rgb(0.618034 * code % 1, (0.3, 0.45, 0.6)[code % 3], 0.7)
 
 
 def marker(code: int) -> str:

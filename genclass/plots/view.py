@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
 from genclass.core.resources import blocks
@@ -17,7 +16,7 @@ from genclass.core.rule import Rule
 from genclass.ensembles.stack import Stack
 from genclass.evaluation.held_out import log_proba
 from genclass.plots.axis import Axis
-from genclass.plots.observed import Features, Observed, terms
+from genclass.plots.observed import Features, Observed, is_generative, terms
 from genclass.tables.schema import column_names, is_numeric
 
 
@@ -51,12 +50,24 @@ class View:
 
     def log_proba(self, points: Array) -> Array:
         runs = blocks(len(points), self.observed.X.shape[1] // 32)  # type: ignore[union-attr]
-        tables = (self._table(points[run]) for run in runs)
+        tables = (self.table(points[run]) for run in runs)
         return np.vstack([log_proba(self.model, table, self.model.classes_) for table in tables])
 
     def normal(self) -> Normal | None:
         """The classes' means and covariances on the axes, if the model has such."""
         return None
+
+    @property
+    def dof(self) -> float | None:
+        """Of Student classes, whose scale matrices `normal` then holds."""
+        return None
+
+    @property
+    def centres(self) -> Array:
+        """Where each class lies, (K, axes); NaN if that is not known."""
+        if (normal := self.normal()) is not None:
+            return normal.means
+        return self.observed.centres(np.column_stack([axis.values for axis in self.axes]))
 
     @property
     def others(self) -> str:
@@ -69,7 +80,7 @@ class View:
     @property
     def _integrates(self) -> bool:
         members = self.model.members_.values() if isinstance(self.model, Stack) else [self.model]
-        return all(isinstance(member, GenerativeClassifier) for member in members)
+        return all(map(is_generative, members))
 
     @cached_property
     def _typical(self) -> pd.DataFrame:
@@ -83,7 +94,8 @@ class View:
         }
         return pd.DataFrame({name: m.reset_index(drop=True)[:1] for name, m in middle.items()})
 
-    def _table(self, points: Array) -> Any:
+    def table(self, points: Array) -> Any:
+        """Rows like the user's, at these points on the axes."""
         table = self._typical.iloc[np.zeros(len(points), int)].reset_index(drop=True)
         names = column_names(self.observed.X)
         for axis, x in zip(self.axes, points.T, strict=True):
@@ -120,6 +132,10 @@ class Marginal(View):
         return normal.marginal(self.columns).marginal(self._positions.argsort().argsort())
 
     @property
+    def dof(self) -> float | None:
+        return self.model.fit_.parameters.get("dof")
+
+    @property
     def others(self) -> str:
         return "other features integrated out" * (len(self.columns) < len(self.model.columns_.kept))
 
@@ -144,7 +160,7 @@ class ThroughFormula(Marginal):
         return None
 
     def _terms(self, points: Array) -> Array:
-        return self.model.columns_.take(self.model.design_matrix(self._table(points)))
+        return self.model.columns_.take(self.model.design_matrix(self.table(points)))
 
 
 def along(observed: Observed, name: str) -> Marginal:
@@ -164,7 +180,10 @@ def plane(observed: Observed, features: Features) -> View:
             f"This plot needs two features, but has {len(names)}. For one, use plot_densities; "
             "for more, plot_pairs."
         )
-    if not isinstance(observed.model, GenerativeClassifier):
+    if features is None and 0 < observed.n_rows < (count := observed.values.shape[1]):
+        remark = f"The best 2 of {count:,} features\nlook better than they are"
+        observed = replace(observed, remark=remark)
+    if not is_generative(observed.model):
         return View(observed, tuple(_raw_axis(observed, name) for name in names))
     if set(names) <= set(_derived_from(observed)):
         view = ThroughFormula(observed, tuple(_raw_axis(observed, name) for name in names))
@@ -180,7 +199,7 @@ def plane(observed: Observed, features: Features) -> View:
 
 def plane_features(observed: Observed) -> list[str]:
     """The default axes: the model's terms, unless it makes many terms of a few columns."""
-    if not isinstance(observed.model, GenerativeClassifier):
+    if not is_generative(observed.model):
         return list(observed.values)
     raw, own = _derived_from(observed), terms(observed.model)
     return raw if 2 <= len(raw) < len(own) else own
