@@ -1,6 +1,7 @@
 """Every plot on ten classes with long and awkward names."""
 
 import inspect
+import re
 from functools import cache
 from itertools import combinations
 
@@ -35,7 +36,8 @@ def arguments(name):
         return (gc.learning_curve(MODELS, X, y, sizes=[60, 100], repeats=2, random_state=0),)
     if name in ("plot_comparison", "plot_twins"):
         return (gc.compare(X, y, MODELS, random_state=0),)
-    return gc.BayesianLDA(random_state=0).fit(X, y), X, y
+    model = gc.BayesianLDA(random_state=0).fit(X, y)
+    return (model, X[:1]) if name == "plot_explanation" else (model, X, y)
 
 
 @pytest.mark.parametrize("name", PLOTS)
@@ -50,8 +52,9 @@ def test_names_show_as_typed_and_no_text_overlaps_or_is_cut(name):
         assert not first.fully_overlaps(second), (a, b)
     rendered = [text._preprocess_math(text.get_text()) for text in boxes]
     assert not any(is_math for _, is_math in rendered)
-    shown = {text for text, _ in rendered}
+    shown = {re.split(": AUC| = ", text)[0] for text, _ in rendered}
     expected = {"plot_twins": {"_hidden"}, "plot_reliability": set(), "plot_probabilities": set()}
+    expected["plot_explanation"] = set(FEATURES[1:])
     assert expected.get(name, set(AWKWARD)) <= shown
 
 

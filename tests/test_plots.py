@@ -209,15 +209,15 @@ def test_a_large_table_is_sampled_and_keeps_its_rare_class():
 @pytest.mark.parametrize("form", [gc.BayesianGaussianNB, gc.BayesianMixedNB])
 def test_boundaries_from_the_posterior_close_in_as_the_rows_grow(form):
     truth = gc.BayesRule({"a": stats.norm([-1, 0]), "b": stats.norm([1, 0])})
-    spreads = []
+    crossings = []
     for n in (100, 10_000):
         rows = truth.sample(n, random_state=0)
         ax = gc.plot_posterior_boundaries(form(random_state=0).fit(*rows), *rows, draws=12)
         assert len(marks(ax, "draw")) == 12
         points = vertices(ax, "draw")
-        spreads.append(np.sqrt(np.mean(points[np.abs(points[:, 1]) < 0.5, 0] ** 2)))
-    assert 0.05 < spreads[0] < 0.4
-    assert spreads[1] < 0.04
+        crossings.append(points[np.abs(points[:, 1]) < 0.5, 0])
+    assert 0.05 < crossings[0].std() < 0.4
+    assert np.sqrt(np.mean(crossings[1] ** 2)) < 0.04
 
 
 @pytest.mark.parametrize("kind", ["epistemic", "aleatoric"])
@@ -495,7 +495,10 @@ def test_on_wide_data_the_biplot_separates_only_what_can_be_predicted(shift):
     assert marks(unlabelled, "rows") == []
     assert "overstates" in unlabelled.figure.legends[0].get_title().get_text()
     assert len(marks(gc.plot_biplot(model, wide + 1, labels), "rows")) == 3
-    assert "best 2 of 300" in gc.plot_regions(model, wide, labels).figure.legends[0].get_title().get_text()
+    assert (
+        "best 2 of 300"
+        in gc.plot_regions(model, wide, labels).figure.legends[0].get_title().get_text()
+    )
 
 
 def test_a_stepwise_is_drawn_by_its_model():
@@ -505,3 +508,16 @@ def test_a_stepwise_is_drawn_by_its_model():
     assert len(marks(ax, "rows")) == 3
     with pytest.raises(ValueError, match="selected no feature"):
         gc.plot_regions(gc.Stepwise().fit(X, np.arange(150) % 2))
+
+
+def test_a_warped_model_is_drawn_on_its_own_scores():
+    skewed = X.assign(**{"Sepal.Width": np.exp(3 * X["Sepal.Width"])})
+    model = gc.BayesianLDA(warp="auto").fit(skewed, y)
+    ax = gc.plot_biplot(model, skewed, y)
+    shown = np.vstack([rows.get_offsets() for rows in marks(ax, "rows")])
+    assert np.asarray(shown) == pytest.approx(model.transform(skewed))
+    (ax,) = gc.plot_posterior(model, features="Sepal.Width").flat
+    x, height = marks(ax, "curve")[0].get_data()
+    assert np.average(x, weights=height) == pytest.approx(model.means_[0, 1], rel=0.02)
+    with pytest.raises(ValueError, match="are curves"):
+        gc.plot_biplot(model, skewed, y, space="predictor")

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from genclass.classifiers.discriminants import FisherDiscriminants
+from genclass.classifiers.parameters import unwarped
 from genclass.core.columns import Columns, dependent_columns
 from genclass.core.elliptical import Normal
 from genclass.core.errors import NotEstimableError, listed, warn
@@ -122,7 +123,7 @@ def canonical_analysis(model: Any) -> CanonicalAnalysis:
 
 def _scatter(model: Any) -> tuple[list[str], Array, Array]:
     """The features in use, their class means and their scatter within the classes."""
-    fit, count = model.fit_, model.class_count_
+    fit, count = unwarped(model.fit_)[0], model.class_count_
     dof, d = count.sum() - np.count_nonzero(count), len(fit.columns.kept)
     if dof < d:
         raise NotEstimableError(
@@ -131,9 +132,10 @@ def _scatter(model: Any) -> tuple[list[str], Array, Array]:
         )
     if fit.moments is None:
         warn(
-            "This fit holds no sample moments, as when cells were missing, so the tables rest on "
-            "its estimates and the tests are approximate. For exact ones, fit to complete rows."
+            "A fit with missing cells, warps or unlabelled rows holds no sample moments, so the "
+            "tables rest on its estimates and the tests are approximate."
         )
+        assert fit.normal is not None
         kept, means, within = fit.columns.kept, fit.normal.means, fit.normal.matrices[0] * dof
     else:
         kept = Columns.independent(fit.moments).kept

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from genclass.classifiers.discriminants import FisherDiscriminants
+from genclass.classifiers.parameters import unwarped
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
@@ -174,7 +175,10 @@ class _Scores:
         observed, fisher = Observed.of(model, X, y), model._fisher()
 
         def scores(rows: Observed) -> Array:
-            return fisher.scores(rows.values[terms(model)].to_numpy())[:, components]
+            values, warp = rows.values[terms(model)].to_numpy(), unwarped(model.fit_)[1]
+            if warp is not None:
+                values = warp.select(model.columns_.kept).forward(values)
+            return fisher.scores(values)[:, components]
 
         means = fisher.scores(fisher.normal.means)[:, components]
         points, normal = scores(observed), Normal(means, (Diagonal(np.ones(len(components))),))
@@ -288,6 +292,8 @@ def _in_predictor_space(
     model, names = observed.model, observed.choose(features, 2, terms(observed.model))
     if len(names) != 2:
         raise ValueError(f"Predictor space needs two features, but has {len(names)}.")
+    if model.fit_.normal is None:
+        raise ValueError("Among warped features the discriminants are curves. Leave out `space`.")
     columns, fisher = _positions(observed, names), model._fisher()
     axes = tuple(Axis.around(name, observed.values[name].to_numpy(), 0.1) for name in names)
     sheet = Sheet.one(ax, (5.0, 3.8), len(model.classes_))

@@ -155,7 +155,9 @@ class Observed:
         if isinstance(feature, Integral) and name not in known and 0 <= int(feature) < len(known):
             name = known[int(feature)]
         if name not in self.values:
-            fault = "is not numeric, or the model ignores it" if name in known else "is unknown"
+            fault = (
+                "is not numeric, or the model ignores it" if name in known else "is unknown here"
+            )
             raise ValueError(f"The feature {name!r} {fault}. Choose from {listed(self.values)}.")
         if self.values[name].isna().all():
             raise ValueError(f"The feature {name!r} is missing in every row. Choose another.")
