@@ -8,19 +8,22 @@ import pandas as pd
 
 from genclass.classifiers.catalogue import FAMILIES, classifiers
 from genclass.comparing.logistic import Logistic
+from genclass.comparing.suitable import SAMPLED, Shape
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.ensembles.stack import Stack
-from genclass.tables.schema import Table, has_factors
+from genclass.tables.schema import Table
 
 type Models = Mapping[str, Any] | Iterable[Any] | None
+
+SETS = ("default", "all")
 
 
 @dataclass(frozen=True)
 class Candidates:
     models: dict[str, Any]
     by_name: set[str]  # those that genclass made, and may adapt to the table
-    optional: set[str]  # those that nobody asked for, and that may be skipped if they are slow
+    optional: set[str]  # those that nobody asked for, and that are scored the quick way
     skipped: dict[str, str]  # with the reasons
 
 
@@ -43,8 +46,8 @@ def candidates(models: Models, features: Table, codes: Array) -> Candidates:
     items = models.items() if isinstance(models, Mapping) else ((None, m) for m in models)
     result = Candidates({}, set(), set(), {})
     for name, model in items:
-        if isinstance(model, str) and model == "default":
-            _add_defaults(result, features)
+        if isinstance(model, str) and model in SETS:
+            _add_defaults(result, features, Shape.of(features, codes), model == "default")
             continue
         name = str(name if name is not None else model if isinstance(model, str) else repr(model))
         if isinstance(model, str):
@@ -60,25 +63,24 @@ def candidates(models: Models, features: Table, codes: Array) -> Candidates:
     return result
 
 
-def _add_defaults(result: Candidates, features: Table) -> None:
-    kind = "factors" if has_factors(features) else "numbers"
-    can_dummy_code = kind == "numbers" or isinstance(features, pd.DataFrame)
-    names: list[str] = []
+def _add_defaults(result: Candidates, features: Table, shape: Shape, suitable_only: bool) -> None:
+    forms: dict[str, str | None] = {}  # with the reason to leave each out
     for family in FAMILIES:
-        if kind in family.suits and (can_dummy_code or "numbers" not in family.suits):
-            names.extend(family.forms)
-        elif kind == "factors" and family.name not in result.models:
-            result.skipped[family.name] = "in either form, as some columns are not numeric"
-    incomplete = bool(pd.isna(features).any(axis=None))
-    for name in [*names, "logistic", "stack"]:
+        if family.name == ("gaussian-nb" if shape.dummies else "mixed-nb"):
+            continue  # the other is the naive Bayes for this table
+        reason = shape.why_not(family.name) if suitable_only else None
+        if shape.dummies and family.name != "mixed-nb" and not isinstance(features, pd.DataFrame):
+            reason = "only a data frame's text columns can be dummy-coded"
+        for name, form in family.forms.items():
+            needs_nuts = getattr(form(), "needs_sampling", False) and family.name not in SAMPLED
+            forms[name] = reason or ("needs NUTS" if needs_nuts else None)
+    for name, reason in (forms | {"logistic": None, "stack": None}).items():
         if name in result.models:
             continue
-        model = named(name)
-        if getattr(model, "needs_sampling", False):
-            result.skipped[name] = "needs MCMC"
-        elif incomplete and hasattr(model, "inference") and model.structure.is_full:
-            result.skipped[name] = "needs MCMC, because values are missing"
-        else:
-            result.models[name] = model
+        if reason is None:
+            result.models[name] = named(name)
             result.by_name.add(name)
             result.optional.add(name)
+            result.skipped.pop(name, None)
+        else:
+            result.skipped[name] = reason

@@ -44,8 +44,9 @@ def compare(
         The features and labels, as in `fit`.
     models : dict or list, optional
         ``{name: classifier}``, any scikit-learn classifier too, or a list of names such as
-        ``["default", "bayesian-rda", "bayesian-lda-nuts"]``. By default, every classifier that
-        suits the table and needs no MCMC, in both forms, with logistic regression and `Stack`.
+        ``["default", "stepwise", "bayesian-lda-nuts"]``. By default, the classifiers that suit the
+        table, in both forms, with logistic regression and `Stack`; "all" is every one that needs
+        no NUTS.
     formula : str, optional
         Such as ``"Species ~ ."``, for every model without one of its own.
     cv : int, splitter or (train, test), optional

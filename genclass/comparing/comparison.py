@@ -167,10 +167,17 @@ class Comparison:
                 f"Overconfident, with a log loss far above the {guessing:.2f} of guessing by the "
                 f"class shares: {', '.join(worse)}."
             )
-        return notes + [
-            f"Not run ({reason}): {names}. Name them among the models to include them."
-            for reason, names in _by_text(self.skipped).items()
-        ]
+        # A family that sits out whole goes by its plug-in's name.
+        absent = {
+            name: reason
+            for name, reason in self.skipped.items()
+            if not (name.startswith("bayesian-") and name.removeprefix("bayesian-") in self.skipped)
+        }
+        if parts := [f"{names} ({reason})" for reason, names in _by_text(absent).items()]:
+            notes.append(
+                f"Not run: {'; '.join(parts)}. Name them among the models to include them."
+            )
+        return notes
 
     def brief(self) -> dict[str, pd.DataFrame]:
         """The main columns of `table`, `pairs` and `unlabelled`, as text, under their titles."""

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
-from scipy.stats import rankdata
 
 from genclass.core.rows import Array
 from genclass.evaluation.held_out import of_own_class, row_scores
@@ -38,7 +37,7 @@ def calibration_range(log_proba: Array, prob: float = 0.9) -> tuple[float, float
     bins = confidence_bins(confidence)
     count, expected = np.bincount(bins), np.bincount(bins, confidence)
     chance = np.minimum(expected / np.maximum(count, 1), 1)
-    right = np.random.default_rng(0).binomial(count, chance, (2000, len(count)))
+    right = np.random.default_rng(0).binomial(count, chance, (1000, len(count)))
     simulated = np.abs(right - expected).sum(axis=1) / len(confidence)
     low, high = np.quantile(simulated, [(1 - prob) / 2, (1 + prob) / 2])
     return low, high
@@ -80,17 +79,31 @@ def by_group(values: Array, groups: Array | None) -> Array:
 
 def _auc_terms(log_proba: Array, codes: Array) -> Array:
     """The mean AUC of each class against the rest, plus each row's influence on it (DeLong)."""
-    n, terms = len(codes), []
-    for k in np.unique(codes):
+    present, terms = np.unique(codes), np.zeros(len(codes))
+    if len(present) < 2:
+        return terms + np.nan
+    odds = _log_odds(log_proba)
+    for k in present:
         inside = codes == k
-        if inside.all():
-            return np.full(n, np.nan)
-        # Log odds, as probabilities near 1 would tie by rounding.
-        odds = log_proba[:, k] - np.logaddexp.reduce(np.delete(log_proba, k, axis=1), axis=1)
-        ranks, share = rankdata(odds), np.where(inside, inside.mean(), 1 - inside.mean())
-        ordered = np.empty(n)  # the share of its pairs with the other side that a row gets right
-        ordered[inside] = (ranks[inside] - rankdata(odds[inside])) / (~inside).sum()
-        ordered[~inside] = 1 - (ranks[~inside] - rankdata(odds[~inside])) / inside.sum()
-        auc = ordered[inside].mean()
-        terms.append(auc + (ordered - auc) / share)
-    return np.mean(terms, axis=0)
+        own, others = odds[inside, k], odds[~inside, k]
+        # The share of its pairs with the other side that each row gets right.
+        above, below = _share_under(own, others), 1 - _share_under(others, own)
+        auc = above.mean()
+        terms[inside] += auc + (above - auc) / inside.mean()
+        terms[~inside] += auc + (below - auc) / (1 - inside.mean())
+    return terms / len(present)
+
+
+def _log_odds(log_proba: Array) -> Array:
+    """Of each class against the rest. Probabilities near 1 would tie by rounding."""
+    top, others = (np.arange(len(log_proba)), log_proba.argmax(axis=1)), log_proba.copy()
+    others[top] = -np.inf
+    rest = np.log1p(-np.exp(others))
+    rest[top] = np.logaddexp.reduce(others, axis=1)
+    return log_proba - rest
+
+
+def _share_under(values: Array, others: Array) -> Array:
+    """The share of the others that lie under each value; a tie counts half."""
+    others = np.sort(others)
+    return (others.searchsorted(values) + others.searchsorted(values, "right")) / (2 * len(others))
