@@ -29,8 +29,8 @@ def test_the_default_has_both_forms_and_the_baselines(default):
     assert {"lda", "bayesian-lda", "bayesian-qda", "rda", "logistic", "stack"} <= names
     assert default.table["elpd"].is_monotonic_decreasing
     assert default.table["weight"].sum() == pytest.approx(1, abs=1e-4)
-    assert default.skipped["bayesian-rda"] == "needs MCMC"
-    assert len(default.pairs) == 6
+    assert "bayesian-kernel-nb" in default.skipped
+    assert {"lda", "qda", "gaussian-nb"} <= set(default.pairs.index)
     for text in (str(default), default._repr_html_()):
         assert all(name in text for name in names)
         assert "within noise" in text

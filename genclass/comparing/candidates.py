@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+from sklearn.utils.validation import has_fit_parameter
 
+from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.catalogue import FAMILIES, classifiers
 from genclass.comparing.logistic import Logistic
-from genclass.comparing.suitable import SAMPLED, Shape
+from genclass.comparing.suitable import Shape
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.ensembles.stack import Stack
+from genclass.ensembles.stepwise import Stepwise
 from genclass.tables.schema import Table
 
 type Models = Mapping[str, Any] | Iterable[Any] | None
@@ -29,7 +32,8 @@ class Candidates:
 
 def named(name: str) -> Any:
     """An unfitted classifier. ``-nuts`` after a Bayesian one's name makes it sample."""
-    known: dict[str, Any] = classifiers() | {"logistic": Logistic, "stack": Stack}
+    known: dict[str, Any] = classifiers()
+    known |= {"logistic": Logistic, "stack": Stack, "stepwise": Stepwise}
     stem = name.removesuffix("-nuts") if name.startswith("bayesian-") else name
     if stem not in known:
         raise ValueError(
@@ -37,6 +41,12 @@ def named(name: str) -> Any:
             "a Bayesian model to sample it."
         )
     return known[stem]() if stem == name else known[stem](inference="nuts")
+
+
+def takes_unlabelled(model: Any) -> bool:
+    if isinstance(model, GenerativeClassifier):
+        return model._model().takes_unlabelled
+    return has_fit_parameter(model, "unlabelled")
 
 
 def candidates(models: Models, features: Table, codes: Array) -> Candidates:
@@ -72,7 +82,7 @@ def _add_defaults(result: Candidates, features: Table, shape: Shape, suitable_on
         if shape.dummies and family.name != "mixed-nb" and not isinstance(features, pd.DataFrame):
             reason = "only a data frame's text columns can be dummy-coded"
         for name, form in family.forms.items():
-            needs_nuts = getattr(form(), "needs_sampling", False) and family.name not in SAMPLED
+            needs_nuts = getattr(form(), "needs_sampling", False)
             forms[name] = reason or ("needs NUTS" if needs_nuts else None)
     for name, reason in (forms | {"logistic": None, "stack": None}).items():
         if name in result.models:

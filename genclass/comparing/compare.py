@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import has_fit_parameter
 
-from genclass.classifiers.base import GenerativeClassifier, Seed
+from genclass.classifiers.base import Seed
 from genclass.comparing import remarks
-from genclass.comparing.candidates import Models, candidates
+from genclass.comparing.candidates import Models, candidates, takes_unlabelled
 from genclass.comparing.comparison import Comparison
 from genclass.comparing.plan import Outcome, Plan
 from genclass.comparing.study import Entry, Study
@@ -72,7 +71,8 @@ def compare(
     {'lda': -8.1, 'gaussian-nb': -19.6}
     """
     seed = seed_of(random_state)
-    study, notes = Study.of(X, y, formula, models, groups), []
+    study = Study.of(X, y, formula, models, groups)
+    notes: list[str] = []
     if cv is None or isinstance(cv, int):  # a split that the caller made counts on every position
         study, notes = remarks.without_lone_classes(study)
     plan = Plan.of(study, cv, seed, needs_folds=unlabelled is not None)
@@ -117,7 +117,7 @@ def _add_unlabelled(entries: dict[str, Entry], unlabelled: Table) -> dict[str, t
     """Enter each model that takes unlabelled rows a second time, and return the pairs' names."""
     pairs = {}
     for name, entry in list(entries.items()):
-        if _takes_unlabelled(entry.model):
+        if takes_unlabelled(entry.model):
             entries[both := f"{name} + unlabelled"] = entry._replace(unlabelled=unlabelled)
             pairs[name] = name, both
     if not pairs:
@@ -126,12 +126,6 @@ def _add_unlabelled(entries: dict[str, Entry], unlabelled: Table) -> dict[str, t
             "model, such as 'bayesian-lda'."
         )
     return pairs
-
-
-def _takes_unlabelled(model: Any) -> bool:
-    if isinstance(model, GenerativeClassifier):
-        return model._model().takes_unlabelled
-    return has_fit_parameter(model, "unlabelled")
 
 
 def _outcomes(

@@ -44,16 +44,16 @@ def on_missingness(study: Study) -> list[str]:
     missing, codes = np.asarray(pd.isna(study.features)), study.codes
     if not len(columns := np.flatnonzero(missing.any(axis=0))):
         return []
-    weights = np.ones(len(codes))
+    weights: Array = np.ones(len(codes))
     if study.groups is not None:  # a group counts once in each class that it has rows in
         _, cell, size = np.unique(
             study.groups * len(study.classes) + codes, return_inverse=True, return_counts=True
         )
         weights = 1 / size[cell]
-    size = np.bincount(codes, weights)[:, None]
+    rows = np.bincount(codes, weights)[:, None]
     absent = np.column_stack([np.bincount(codes, weights * missing[:, j]) for j in columns])
-    statistic = 2 * (_log_likelihood(absent, size) - _log_likelihood(absent.sum(0), size.sum()))
-    telling = columns[chdtrc(len(size) - 1, statistic) < _SIGNIFICANT / len(columns)]
+    statistic = 2 * (_log_likelihood(absent, rows) - _log_likelihood(absent.sum(0), rows.sum(0)))
+    telling = columns[chdtrc(len(rows) - 1, statistic) < _SIGNIFICANT / len(columns)]
     if not len(telling):
         return []
     names = column_names(study.features)

@@ -101,12 +101,12 @@ class Results:
         """The second model of each pair against the first, and what to say if either one wins."""
         pairs = {name: pair for name, pair in pairs.items() if set(pair) <= set(self.elpd)}
         gains = np.array([self.elpd[new] - self.elpd[old] for old, new in pairs.values()])
-        limits = total_interval(gains, self.groups).T if pairs else []
+        limits = total_interval(gains, self.groups).T if pairs else np.empty((0, 2))
         records, rows = [], self.study.row_names[self.tested]
         for pair, gain, (lower, upper) in zip(pairs.values(), gains, limits, strict=True):
             old, new = (np.exp(self.held_out[name].log_proba) for name in pair)
             moved, total = np.abs(new - old).max(axis=1), gain.sum()
-            record = dict(zip(roles, pair, strict=True))
+            record: dict[str, Any] = dict(zip(roles, pair, strict=True))
             record |= {"elpd_diff": total, "dse": standard_error(gain, self.groups)}
             record |= {"diff_lower": lower, "diff_upper": upper, "largest_gap": moved.max()}
             record["verdict"] = verdicts[int(total > 0)] if is_clear(record) else "within noise"

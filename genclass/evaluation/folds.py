@@ -56,7 +56,7 @@ class Folds:
         A fold that tests fewer rows of a class than another does sets one more aside, untested.
         """
         sizes = np.bincount(codes)
-        count = min(count, max(sizes.max(), 2))
+        count = min(count, max(int(sizes.max()), 2))
         order = np.lexsort((np.random.default_rng(seed).random(len(codes)), codes))
         classes, splits = np.split(order, np.cumsum(sizes)[:-1]), []
         for fold in range(count):
