@@ -203,9 +203,12 @@ def _of_run(rows: Rows, run: slice, structure: Structure, with_tails: bool) -> M
 
 def _powers(X: Array, weights: Array | None) -> tuple[Array, Array]:
     """The sums of squares, and of third and fourth powers, given √weight · (x − mean)."""
-    squares = X * X if weights is None else X * X / np.sqrt(weights)[:, None]
-    pairs = (X, X), (squares, X), (squares, squares)
-    sums = np.array([np.einsum("ij,ij->j", a, b) for a, b in pairs])
+    undo = np.ones(len(X)) if weights is None else weights**-0.5
+    powers, sums = X * X, np.empty((3, X.shape[1]))
+    for extra in range(3):
+        if extra:
+            powers *= X
+        sums[extra] = undo**extra @ powers
     return sums[0], sums[1:]
 
 

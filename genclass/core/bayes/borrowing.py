@@ -19,6 +19,7 @@ from genclass.core.moments import Moments
 from genclass.core.rows import Array
 
 _LEAST = 4.0  # the least strength of a full matrix, short of which few rows overfit it
+_SMALL_TABLE = 2000  # cells a class
 # Each unit of excess kurtosis adds this many rows to those that are worth one normal row. That is
 # more than the ½ of a single variance: what lies far out in a matrix, no one feature need show.
 _PER_EXCESS = 3
@@ -123,8 +124,9 @@ def _strength(variances: ClassVariances, total: Matrix, base: float, inflation: 
     by_matrices = replace(grid, rows=rows + d + 1).mean(grid.posterior(evidence))
     # The many correlations would outvote variances that differ. In a small table that makes
     # intervals too short; in a larger one, heeding the variances adds more noise than it removes.
-    by_variances = np.median(variances.strengths) * (1 + (rows * d / 500) ** 2)
-    return _LEAST + float(1 / (1 / by_matrices + 1 / by_variances))
+    heed = max(1 - rows * d / _SMALL_TABLE, 0) ** 2
+    by_variances = heed and heed / np.median(variances.strengths)
+    return _LEAST + float(1 / (1 / by_matrices + by_variances))
 
 
 def _tightening(variances: ClassVariances, k: int, total: Matrix, others: float) -> Array | None:

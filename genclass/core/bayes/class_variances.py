@@ -9,7 +9,7 @@ from genclass.core.bayes.evidence import variance_evidence
 from genclass.core.bayes.shared_prior import class_size, within_dof
 from genclass.core.bayes.strengths import Strengths, normalised
 from genclass.core.matrices import Diagonal
-from genclass.core.moments import Moments, ratio
+from genclass.core.moments import Moments, per_column, ratio
 from genclass.core.rows import Array
 
 _CHANCE = 1.5  # standard errors of kurtosis that are put down to chance
@@ -82,12 +82,19 @@ class ClassVariances:
         rows, d = class_size(self.moments), self.moments.n_features
         most = 100 * self.moments.count.sum() * np.sqrt(d)
         grid = Strengths.between(1e-3, most, max(rows - 1, 1), 24)
-        squares, dof = self._squares / self.scales, self._dof / self.inflation
-        # Each class is predicted from the others, whose rows count by `borrowed_share`.
-        others = np.maximum(squares.sum(axis=0) - squares, 1e-12 * squares)
-        others_dof = np.maximum(dof.sum(axis=0) - dof, 1e-9)
-        share = borrowed_share(grid.values[:, None, None], others_dof)
-        evidence = variance_evidence(squares, dof, share * others_dof, share * others).sum(axis=1)
+        squares, inflation = self._squares / self.scales, self.inflation
+        ratios = squares / np.maximum(squares.sum(axis=0) - squares, 1e-12 * squares)
+
+        def predicted(columns: Array, dof: Array) -> Array:
+            """Each class's squares from the others', whose rows count by `borrowed_share`."""
+            others = np.maximum(dof.sum(axis=0) - dof, 1e-9)
+            share = borrowed_share(grid.values[:, None, None], others)
+            return variance_evidence(ratios[:, columns], dof, share * others, share).sum(axis=1)
+
+        # Most features have the same degrees of freedom, which spares most of the gamma functions.
+        evidence, heavy = np.empty((len(grid.values), d)), inflation > inflation.min()
+        evidence[:, ~heavy] = predicted(~heavy, per_column(self._dof, ~heavy) / inflation.min())
+        evidence[:, heavy] = predicted(heavy, per_column(self._dof, heavy) / inflation[heavy])
         return grid.mean(grid.posterior_by_feature(evidence))
 
     @cached_property

@@ -30,7 +30,10 @@ def wishart_evidence(values: Array, dof: float, d: int, strength: Array, scale: 
 def variance_evidence(squares: Array, dof: Array, prior_dof: Array, scale: Array) -> Array:
     """log p(squares), elementwise, if scale / σ² is χ² with `prior_dof` degrees of freedom."""
     gammas = gammaln((prior_dof + dof) / 2) - gammaln(prior_dof / 2)
-    return gammas - (dof * np.log(scale) + (prior_dof + dof) * np.log1p(squares / scale)) / 2
+    evidence = np.log((scale + squares) / scale)  # twice as fast as log1p
+    evidence *= -(prior_dof + dof) / 2
+    evidence += gammas - dof / 2 * np.log(scale)
+    return evidence
 
 
 def between_squares(gaps: Array, cells: Array, kappa: Array, centred: bool) -> tuple[Array, Array]:

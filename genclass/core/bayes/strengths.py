@@ -1,6 +1,7 @@
 """A prior strength averaged over a grid, by its marginal likelihood."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +22,7 @@ class Strengths:
     def between(cls, least: float, most: float, rows: float, count: int = 32) -> "Strengths":
         return cls(least * (most / least) ** (np.arange(count) / (count - 1)), rows)
 
-    @property
+    @cached_property
     def own_weight(self) -> Array:
         """The weight n / (n + s) that a class's own rows keep."""
         return self.rows / (self.rows + self.values)
@@ -45,10 +46,10 @@ class Strengths:
         """From (grid, d) to (grid, d). The features share a strength, but for rare exceptions."""
         chance = _EXCEPTIONAL / log_evidence.shape[1]
         likelihood = np.exp(log_evidence - log_evidence.max(axis=0))
-        apart = chance * normalised(2 * np.log(self.own_weight))[:, None] * likelihood
-        either = likelihood + apart.sum(axis=0)
-        shared = self.posterior(np.log(either).sum(axis=1))
-        return shared[:, None] * likelihood / either + apart * (shared @ (1 / either))
+        apart = chance * normalised(2 * np.log(self.own_weight))
+        inverse = 1 / (likelihood + apart @ likelihood)  # of a feature's likelihood either way
+        shared = self.posterior(-np.log(inverse).sum(axis=1))
+        return likelihood * (shared[:, None] * inverse + np.outer(apart, shared @ inverse))
 
     def mean(self, posterior: Array) -> Array:
         """The strength at the own weight's posterior mean, which moves smoothly with the data."""

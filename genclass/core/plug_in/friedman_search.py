@@ -31,9 +31,7 @@ from genclass.core.structure import Structure
 POOLINGS = np.array([1, 0.6, 0.3, 0.1, 0.03, 0])
 SHRINKAGES = np.array([1, 0.75, 0.5, 0.3, 0.2, 0.1, 0.03, 0.01, 0.001, 0])
 MOST_SCORED = 5000  # rows of a class; more would not change the choice by much
-_FEW_ROWS = (
-    400  # among which each row moves the others' losses too, so the search is redone by folds
-)
+_FEW_ROWS = 400  # among which each row moves the others' losses too, so folds search anew
 _MOST_WORK = 1e9  # multiplications for each λ, beyond which only some classes are compared
 _LEAST_CLASSES = 8
 _TIE = 1.0  # nats over all rows: a smaller gain is no evidence against the simpler model
@@ -109,7 +107,7 @@ class Search:
         compared = _closest_classes(means, moments.count, len(scatters[0].diagonal))
 
         def gathered(values: Sequence[Any]) -> Array:
-            rest = [values[k] for k in np.delete(np.arange(len(values)), compared)]
+            rest = [values[k] for k in np.delete(np.arange(len(values)), compared).tolist()]
             return np.array([*(values[k] for k in compared), sum(rest, 0 * values[0])])
 
         scatter = gathered(scatters) / (np.outer(root, root) if basis is None else 1)
@@ -214,7 +212,8 @@ def _residuals(rows: Rows) -> tuple[Array, Moments]:
 def _closest_classes(means: Array, count: Array, size: int) -> Array:
     """All classes or, if that is too much work, those that lie closest to another."""
     K, rows = np.arange(1, len(means) + 1), min(count.mean(), MOST_SCORED)
-    affordable = max(np.count_nonzero(K * size**2 * (K * rows + size) < _MOST_WORK), _LEAST_CLASSES)
+    work = K * size**2 * (K * rows + size)
+    affordable = max(int((work < _MOST_WORK).sum()), _LEAST_CLASSES)
     if affordable >= len(means):
         return K - 1
     distances = squareform(pdist(means)) + np.diag(np.full(len(means), np.inf))

@@ -172,7 +172,7 @@ def _weights_by_fold(
 def _inverse_diagonal(matrix: Matrix) -> Array:
     if not isinstance(matrix, LowRank):
         return squared_norm(matrix.whiten(np.eye(len(matrix.diagonal))))
-    return (1 - np.vecdot(matrix.solve(matrix.factor), matrix.factor, axis=0)) / matrix.base
+    return (1 - (matrix.solve(matrix.factor) * matrix.factor).sum(axis=0)) / matrix.base
 
 
 def _dot(a: Array, b: Array) -> Array:

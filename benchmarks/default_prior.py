@@ -1,0 +1,67 @@
+"""The default twins against guessing and their shrunk plug-ins, wherever their model is true."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import genclass as gc
+from tests.normal_classes import log_loss, means_apart, normal_classes
+
+PAIRS = {
+    "LDA": (gc.BayesianLDA(), gc.LDA(shrinkage="auto")),
+    "QDA": (gc.BayesianQDA(), gc.QDA(shrinkage="auto")),
+    "diagonal LDA": (gc.BayesianDiagonalLDA(), gc.DiagonalLDA()),
+    "naive Bayes": (gc.BayesianGaussianNB(), gc.GaussianNB()),
+    "isotropic LDA": (gc.BayesianIsotropicLDA(), gc.IsotropicLDA()),
+}
+SHAPES = [(3, 2), (3, 50), (3, 5000), (10, 5), (10, 50), (10, 1000), (30, 20), (30, 300)]
+SHAPES += [(100, 2), (100, 100), (50, 5000), (1000, 10), (1000, 100)]
+CLASSES = {"2": [1, 1], "5": [1] * 5, "2, as 1 to 5": [1, 5]}
+NEGLIGIBLE = 0.01  # nats added to both losses, since a ratio of two that are near 0 says nothing
+
+
+def losses(rows, d, shares, distance, scale, correlation, seed):
+    """With standard deviations from 1 to `scale`, and that correlation between neighbours."""
+    K = len(shares)
+    means, spreads = means_apart(K, d, distance, seed), np.geomspace(1, scale, K)[:, None]
+    X, y, new_X, new_y = normal_classes(np.multiply(shares, rows), means, spreads, seed, new=200)
+    for table in (X, new_X) if correlation else ():
+        for j in range(1, d):
+            table[:, j] = correlation * table[:, j - 1] + np.sqrt(1 - correlation**2) * table[:, j]
+    guessing = -np.log(np.divide(shares, sum(shares)))[new_y].mean()
+    for name, pair in PAIRS.items():
+        structure = pair[0].structure
+        if (structure.pooled and scale > 1) or (correlation and not structure.is_full):
+            continue
+        twin, plug_in = (log_loss(model, X, y, new_X, new_y) for model in pair)
+        yield {"model": name, "twin": twin, "plug-in": plug_in, "guessing": guessing}
+
+
+def sweep(shapes=SHAPES, most_repeats=30):
+    records = []
+    truths = [(distance, scale, 0) for distance in (0, 2, 6) for scale in (1, 2)]
+    truths += [(0, 1, 0.7), (3, 1, 0.7), (3, 2, 0.7)]
+    for (rows, d), classes, truth in itertools.product(shapes, CLASSES, truths):
+        setting = dict(rows=rows, d=d, classes=classes)
+        setting |= dict(zip(["distance", "scale", "correlation"], truth, strict=True))
+        repeats = int(np.clip(min(200 / rows, 20_000 / (rows * d)), 1, most_repeats))
+        for seed in range(repeats):
+            records += [setting | r for r in losses(rows, d, CLASSES[classes], *truth, seed)]
+    table = pd.DataFrame(records).groupby(["model", *setting]).mean()
+    table["over guessing"] = table["twin"] / table["guessing"]
+    table["over plug-in"] = (table["twin"] + NEGLIGIBLE) / (table["plug-in"] + NEGLIGIBLE)
+    return table
+
+
+def main():
+    table = sweep()
+    ratios = table[["over guessing", "over plug-in"]]
+    print(ratios.groupby("model").agg(["count", stats.gmean, "max"]).round(2))
+    print("\nOver 1.1 times the loss of guessing, or 1.5 times that of the plug-in:")
+    print(table[(ratios > [1.1, 1.5]).any(axis=1)].round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()
