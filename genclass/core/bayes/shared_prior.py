@@ -33,15 +33,11 @@ class SharedPrior:
             return grid.mean(self._by_feature[0])[None]
         if moments.structure.shape == "isotropic":
             return float(grid.mean(self._by_feature[0])[0])
-        s, values = self.strength, self._spectrum
-        # d + 1 + s + n would do if the centre's scale were known. This is exact on average however
-        # wrong it is, which matters on wide data: there a slight bias looks like a strong signal.
-        leverage = (values / (values + s)).sum()
-        d, n = moments.n_features, within_dof(moments).sum()
-        dof = d * n / leverage if leverage > 0 else d + 1 + s
-        scale = moments.within + Diagonal(s * self.variances)
+        scale = moments.within + Diagonal(self.strength * self.variances)
+        dof, excess_noise = self._as_wishart()
         evidence = means_evidence(self._gaps, moments.count, scale, dof, grid.values, self._centred)
-        return float(grid.mean(grid.posterior(evidence)))
+        kappa = float(grid.mean(grid.posterior(evidence / excess_noise)))
+        return (kappa + grid.rows) * excess_noise - grid.rows  # the own weight falls as noise grows
 
     @cached_property
     def variances(self) -> Array:
@@ -67,10 +63,13 @@ class SharedPrior:
         return likeliest(grid, evidence)
 
     def covariance(self, strength: Any) -> Array:
-        """The centre's diagonal. Free variances keep the expected precision that the rows give."""
-        if self.moments.structure.shape != "diagonal":
-            return self.variances
-        return self.variances * (1 + 3 / np.maximum(strength, 1)).ravel()
+        """The centre's diagonal. It is widened by three degrees of freedom, without which its own
+        error would overstate the expected precision.
+        """
+        moments = self.moments
+        rows = self._dof if moments.structure.is_full else np.ravel(strength)
+        values_per_row = moments.n_features if moments.structure.shape == "isotropic" else 1
+        return self.variances * (1 + 3 / (values_per_row * np.maximum(rows, 1)))
 
     @cached_property
     def _by_feature(self) -> tuple[Array, Array]:
@@ -90,6 +89,19 @@ class SharedPrior:
         # Beyond n √d, no data could tell a strength from a greater one.
         rows = class_size(self.moments)
         return Strengths.between(1e-3, 30 * rows * np.sqrt(self.moments.n_features), rows, 40)
+
+    def _as_wishart(self) -> tuple[float, float]:
+        """The degrees of freedom that give the rows' own leverages their mean, and how many times
+        more they vary than those imply. If the prior were right, that would be d + 1 + s + n and 1.
+
+        On wide data it never quite is, and a slight bias would look like a strong signal.
+        """
+        d, n = self.moments.n_features, within_dof(self.moments).sum()
+        leverages = self._spectrum / (self._spectrum + self.strength)
+        if n <= 1 or not 0 < (mean := leverages.sum() / n) < 1:
+            return d + 1 + self.strength + n, 1.0
+        variance = (leverages @ leverages - n * mean**2) / ((n - 1) * (n + 2))
+        return d / mean, max(d * variance / (mean**2 * (1 - mean)), 1.0)
 
     @cached_property
     def _spectrum(self) -> Array:

@@ -29,13 +29,14 @@ class Strengths:
 
     @property
     def log_prior(self) -> Array:
-        """The own weight is 0, or Beta(n / 10, ½) with the first parameter at most 3/2.
+        """The own weight is 0, or Beta((n / 10)², ½) with the first parameter at most 3/2.
 
         So a difference between classes of very few rows is doubted, since taking noise for one
         costs most there. With more rows the doubt would only make intervals too short.
         """
         own = self.own_weight
-        prior = normalised(min(self.rows / 10, 1.5) * np.log(own) + np.log(self.values * own) / 2)
+        shape = min((self.rows / 10) ** 2, 1.5)
+        prior = normalised(shape * np.log(own) + np.log(self.values * own) / 2)
         prior[-1] += _ALIKE
         return np.log(prior)
 
