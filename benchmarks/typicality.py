@@ -75,14 +75,29 @@ def calibration_table(models):
 
 
 def cost_table():
-    print("| Model | Rows × features | Fit, ms | Calibration, ms |\n|---|---|---|---|")
+    print(
+        "| Model | Rows × features | Fit, ms | Its share for calibrating | Put off, ms |\n"
+        + "|---" * 5
+        + "|"
+    )
     for model in (gc.LDA(), gc.BayesianQDA(), gc.BayesianGaussianNB()):
-        for n, d in ((50, 4), (330, 100), (10_000, 12), (27_000, 150), (330_000, 20)):
+        for n, d in (
+            (50, 4),
+            (330, 100),
+            (3400, 12),
+            (10_000, 12),
+            (3400, 384),
+            (27_000, 150),
+            (330_000, 20),
+        ):
             X, y, *_ = normal_classes(n, d)(0)
             rows, fit = model.fit(X, y).rows(X, y), replace(model.fit_, calibration=None)
             whole = fastest(model.fit, X, y)
-            added = fastest(calibrate, model._model(), fit, rows, model.options())
-            print(f"| `{model}` | {3 * n:,} × {d} | {whole:.1f} | {added:.1f} |", flush=True)
+            arguments = model._model(), fit, rows, model.options()
+            added = fastest(calibrate, *arguments)
+            later = fastest(lambda *arguments: bool(calibrate(*arguments)), *arguments) - added
+            cells = f"{whole:.1f} | {added / whole:.0%} | {max(later, 0):.1f}"
+            print(f"| `{model}` | {3 * n:,} × {d} | {cells} |", flush=True)
 
 
 def fastest(function, *arguments):

@@ -53,7 +53,8 @@ class Leverage:
     ) -> "Leverage":
         """From the training `rows`, and a `sample` of them on the columns `in_use`."""
         ellipses = _ellipses(densities)
-        (K, d), count = ellipses.means.shape, rows.class_count.clip(min=1)
+        (K, d), count = ellipses.means.shape, rows.class_count
+        count, counted = count.clip(min=1), count
         is_full = not isinstance(ellipses.matrices[0], Diagonal)
         size = np.full(K, count.sum()) if ellipses.pooled else count
         # First without shrinkage. The matrices may be covariances or scatters: `unit` tells which.
@@ -63,14 +64,12 @@ class Leverage:
         unit = np.nansum(squares) / np.count_nonzero(squares >= 0) if dof is None else 1
         plain = 1 / (size * (unit or 1))
         mean, outer, diagonal = 1 / count, plain * is_full, plain * (not is_full)
-        # From this many rows on, no shrinkage can move a score by more than 0.15.
-        for_mean = 10 * d**0.5
-        for_matrix = 5 * d**1.5 if is_full else for_mean
-        if count.min() >= for_mean and size.min() >= for_matrix:
+        if ignores_shrinkage(densities, count):
             return cls(densities, mean, outer, diagonal, dof)
 
+        for_mean, for_matrix = _plenty(d, is_full)
         columns = np.unique(np.linspace(0, d - 1, _COLUMNS).astype(int))
-        picked = evenly_spaced(rows, max(for_mean, for_matrix))
+        picked = evenly_spaced(rows, counted, max(for_mean, for_matrix))
         means, scatters = _moments(ellipses, rows, picked, in_use, columns, dof)
         centre = count @ means / count.sum()
         retained = np.median(_quotient(ellipses.means[:, columns] - centre, means - centre), axis=1)
@@ -88,7 +87,7 @@ class Leverage:
 
     def oddness(self, sample: Rows) -> tuple[Array, bool]:
         """That of training rows when left out, and whether it can be trusted. It cannot if each
-        row all but spans a direction of its own, unless the weights are exact.
+        row all but spans a direction of its own, unless the regression fits.
         """
         densities, codes = self.densities, sample.codes
         residuals = Residuals.of(_ellipses(densities), sample.X, codes)
@@ -111,16 +110,33 @@ class Leverage:
         distances *= 1 - leverage.sum() / max(d.sum(), 1)
         if isinstance(densities, Hotelling):
             densities = replace(densities, dof=np.maximum(densities.dof - 1, 1))
-        is_safe = self.misfit < 1e-6 or np.mean(leverage > 0.9) < 0.25
+        is_safe = self.misfit < 1e-2 or np.mean(leverage > 0.9) < 0.25
         return distance_score(densities, distances, d, codes), bool(is_safe)
+
+
+def ignores_shrinkage(densities: Elliptical | IndependentStudent, count: Array) -> bool:
+    """Whether the rows are so many that `Leverage` needs only a sample of them."""
+    matrices = densities.matrices if isinstance(densities, Elliptical) else ()
+    is_full = any(not isinstance(matrix, Diagonal) for matrix in matrices)
+    for_mean, for_matrix = _plenty(densities.means.shape[1], is_full)
+    size = count.sum() if len(matrices) == 1 else count.min()
+    return bool(count.min() >= for_mean and size >= for_matrix)
+
+
+def _plenty(d: int, is_full: bool) -> tuple[float, float]:
+    """The rows of a mean and of a matrix from which on no shrinkage moves a score by 0.15."""
+    return 10 * d**0.5, 5 * d**1.5 if is_full else 10 * d**0.5
 
 
 def _diagonal_gain(residuals: Residuals, weights: Array, groups: Array) -> Array:
     """What each cell adds to the distance once weights · u² is taken off its diagonal entry."""
-    removed, members = weights[:, None] * residuals.gaps**2, np.eye(groups.max() + 1)[groups]
-    # The others' scatter would be divided by a row less, which restores an average row's part.
-    removed -= members @ ratio(members.T @ removed, members.T @ (residuals.precisions > 0))
-    return removed * residuals.pulls**2 / np.maximum(1 - removed * residuals.precisions, 0.01)
+    removed, members = weights[:, None] * residuals.gaps**2, groups[:, None] == np.unique(groups)
+    members, observed = members.astype(float), residuals.precisions > 0
+    # The others' scatter would be divided by a row less, which restores one of their parts.
+    removed -= ratio(
+        members @ (members.T @ removed) - removed, members @ (members.T @ observed) - 1
+    )
+    return removed * residuals.pulls**2 / np.maximum(1 - removed * residuals.precisions, 0.001)
 
 
 def _slopes(matrix: Array, terms: Array, is_full: bool) -> tuple[float, float, float]:

@@ -2,7 +2,7 @@
 map under which the held-out training rows are uniform.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from genclass.core.rows import Array, Rows
 
 FITS_NO_CLASS = 0.01  # a row's typicality is below this in every class
 _LEVELS = np.array([0.01, 0.04, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.997])
-LEAST_ROWS, _MOST_ROWS = 9, 1000
+LEAST_ROWS, _MOST_ROWS, _MOST_CELLS = 9, 1000, 50_000
 _OWN_ROWS = 50  # with this many, a class's own quantiles count as much as those of all classes
 
 
@@ -39,6 +39,30 @@ class Calibration:
         count = np.bincount(sets[0][0].codes, minlength=K)
         n_observed = (observed + observed.sum(axis=1, keepdims=True) / n) / (count + 1)
         return cls(special.ndtri(levels), np.array(quantiles), n_observed)
+
+    @classmethod
+    def deferred(cls, learn: Callable[[], "Calibration | None"]) -> "Calibration":
+        """One that is learnt when first read, copied or saved: most fits are never asked for it.
+
+        It is false if `learn` gives none.
+        """
+        calibration = object.__new__(cls)
+        vars(calibration)["_learn"] = learn
+        return calibration
+
+    def __getattr__(self, name: str) -> Array:
+        if name not in self.__dataclass_fields__:
+            raise AttributeError(name)
+        return self.__getstate__()[name]
+
+    def __getstate__(self) -> dict[str, Array]:
+        if learn := vars(self).get("_learn"):
+            vars(self).update(vars(learn() or Calibration(*np.empty((3, 0)))))
+            vars(self).pop("_learn", None)  # and with it the rows
+        return vars(self)
+
+    def __bool__(self) -> bool:
+        return len(self.scores) > 0
 
     def __call__(self, oddness: Array, codes: Array, n_observed: Array) -> Array:
         """The calibrated oddness, which is standard normal for members of the classes `codes`."""
@@ -96,9 +120,10 @@ def _centred(oddness: Array, codes: Array, count: Array) -> tuple[Array, Array]:
     return count * means / (count + pull), oddness - others
 
 
-def calibration_sample(rows: Rows) -> Array:
-    """The positions of the rows to calibrate on."""
-    return evenly_spaced(rows, max(_MOST_ROWS / rows.n_classes, LEAST_ROWS))
+def calibration_sample(rows: Rows, count: Array) -> Array:
+    """The positions of the rows to calibrate on, given the class counts."""
+    size = min(max(_MOST_CELLS / rows.X.shape[1], _MOST_ROWS / 2), _MOST_ROWS)
+    return evenly_spaced(rows, count, max(size / rows.n_classes, LEAST_ROWS))
 
 
 def thinned(sample: Rows, share: float, by_row: bool) -> Rows:
@@ -109,10 +134,10 @@ def thinned(sample: Rows, share: float, by_row: bool) -> Rows:
     return replace(sample, X=np.where(place < share, sample.X, np.nan))
 
 
-def evenly_spaced(rows: Rows, most: float) -> Array:
+def evenly_spaced(rows: Rows, counts: Array, most: float) -> Array:
     """The positions of at most so many rows of each class, as if weights were repeats."""
     picked = []
-    for k, count in enumerate(rows.class_count):
+    for k, count in enumerate(counts.tolist()):
         members, size = np.flatnonzero(rows.codes == k), round(min(count, most))
         places = (np.arange(size) + 0.5) * (count / max(size, 1))
         if rows.weights is not None:

@@ -94,15 +94,17 @@ def _prior_sensitivity(
     conflict needs the prior and the likelihood to pull a parameter in opposite directions, or one
     of them to have pulled it out of the other's reach.
     """
-    log_prior = sum(model.log_prior(sampled).values(), np.zeros(sampled.n_draws))
+    if not (terms := model.log_prior(sampled)):
+        return Check("prior sensitivity", None, "Not checked: this model gives no prior density.")
+    log_prior = np.sum(list(terms.values()), axis=0)
     if np.ptp(log_prior) < 1e-9:
         return Check("prior sensitivity", True, "The prior is flat.", 0.0)
     names, draws, displacement = _parameters(model, sampled, rows)
     # Raising either to the power α moves a posterior mean by Cov(θ, its logarithm) per unit of α.
     standard = (draws - draws.mean(axis=0)) / draws.std(axis=0)
-    terms = np.array([log_prior - log_prior.mean(), log_likelihood - log_likelihood.mean()])
-    pulls = terms @ standard / len(draws)
-    noise = 3 * terms.std(axis=1, keepdims=True) / np.sqrt(len(draws))
+    logs = np.array([log_prior - log_prior.mean(), log_likelihood - log_likelihood.mean()])
+    pulls = logs @ standard / len(draws)
+    noise = 3 * logs.std(axis=1, keepdims=True) / np.sqrt(len(draws))
     tension = (np.abs(pulls) - noise).min(axis=0) * (pulls[0] * pulls[1] < 0)
     # A prior that drags the means far enough makes the covariance swell, which hides the pulls.
     tension = np.maximum(tension, displacement / 2)

@@ -1,8 +1,9 @@
 """A fit's typicality, and its calibration on the training rows as if they were held out."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,7 +13,8 @@ from genclass.core.bayes.sampled import log_mean_exp
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Elliptical, IndependentStudent, Normal
 from genclass.core.errors import DataError, collected_warnings
-from genclass.core.leverage import Leverage
+from genclass.core.layout import gather
+from genclass.core.leverage import Leverage, ignores_shrinkage
 from genclass.core.naive.product import ProductDensities
 from genclass.core.oddness import (
     chi_squared_score,
@@ -36,6 +38,7 @@ type HeldOut = Callable[[Rows], Array]
 
 _FOLDS, _ENOUGH_ROWS = 5, 400
 _LARGE_TABLE = 20_000  # rows
+_MOST_CELLS_HELD = 250_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +126,28 @@ def unwarped(fit: Fit, X: Array) -> tuple[Fit, Array]:
 
 
 def calibrate(model: Model, fit: Fit, rows: Rows, options: Options) -> Calibration | None:
-    """From the rows of the fit. It is None if they are too few, or the densities are unknown."""
-    within, picked = Typicality(fit), calibration_sample(rows)
+    """From the rows of the fit. It is None or false if they are too few, or the densities unknown.
+
+    If it needs only a few rows, those are copied and the work is put off.
+    """
+    densities = fit.densities
+    count = fit.moments.count if fit.moments else rows.class_count
+    if isinstance(densities, Elliptical | IndependentStudent) and ignores_shrinkage(
+        densities, count
+    ):
+        picked = calibration_sample(rows, count)
+        codes = rows.codes[picked]
+        weights = (count / np.bincount(codes, minlength=len(count)))[codes]
+        rows = Rows(gather(rows.X, picked), codes, len(count), weights)
+    elif rows.X.size <= _MOST_CELLS_HELD:
+        rows = deepcopy(rows)
+    else:
+        return _calibration(model, fit, rows, options)
+    return Calibration.deferred(partial(_calibration, model, fit, rows, options))
+
+
+def _calibration(model: Model, fit: Fit, rows: Rows, options: Options) -> Calibration | None:
+    within, picked = Typicality(fit), calibration_sample(rows, rows.class_count)
     densities, sample = within.densities, rows[picked]
     if (empty := np.isnan(fit.columns.take(sample.X)).all(axis=1)).any():
         picked, sample = picked[~empty], sample[~empty]
