@@ -142,8 +142,9 @@ class GenerativeClassifier(Classifier):
                         "Every sample weight is zero. Give some rows a positive weight."
                     )
                 self._fit_rows(rows, unlabelled := self._unlabelled_matrix(unlabelled))
-                calibration = calibrate(self._model(), self.fit_, rows, self.options(unlabelled))
-                self.fit_ = replace(self.fit_, calibration=calibration)
+                if not (options := self.options(unlabelled)).for_scoring:
+                    calibration = calibrate(self._model(), self.fit_, rows, options)
+                    self.fit_ = replace(self.fit_, calibration=calibration)
         if not (columns := self.fit_.columns).keeps_all:
             ignored = listed(self.features_[j] for j in columns.ignored)
             cause = "constant" + " or a combination of others" * (columns.loadings is not None)

@@ -13,8 +13,6 @@ class Family:
     name: str
     plug_in: type[GenerativeClassifier]
     bayesian: type[GenerativeClassifier] | None = None
-    # The tables on which `compare` tries it by default: all "numbers", or with "factors" too.
-    suits: tuple[str, ...] = ("numbers",)
 
     @property
     def forms(self) -> dict[str, type[GenerativeClassifier]]:
@@ -23,8 +21,8 @@ class Family:
 
 
 FAMILIES = [
-    Family("lda", normal.LDA, normal.BayesianLDA, ("numbers", "factors")),
-    Family("qda", normal.QDA, normal.BayesianQDA, ("numbers", "factors")),
+    Family("lda", normal.LDA, normal.BayesianLDA),
+    Family("qda", normal.QDA, normal.BayesianQDA),
     Family("diagonal-lda", normal.DiagonalLDA, normal.BayesianDiagonalLDA),
     Family("gaussian-nb", normal.GaussianNB, normal.BayesianGaussianNB),
     Family("isotropic-lda", normal.IsotropicLDA, normal.BayesianIsotropicLDA),
@@ -33,7 +31,7 @@ FAMILIES = [
     Family("student-da", student.StudentDA, student.BayesianStudentDA),
     Family("shrunken-centroids", centroids.ShrunkenCentroids, centroids.BayesianShrunkenCentroids),
     Family("kernel-nb", kernel.KernelNB, kernel.BayesianKernelNB),
-    Family("mixed-nb", mixed.MixedNB, mixed.BayesianMixedNB, ("factors",)),
+    Family("mixed-nb", mixed.MixedNB, mixed.BayesianMixedNB),
 ]
 
 

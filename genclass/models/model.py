@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -26,6 +28,19 @@ type Inference = Literal["auto", "exact", "gibbs", "nuts"]
 type ImportanceTerm = tuple[slice, Array, Array]
 
 
+_FOR_SCORING = ContextVar("for_scoring", default=False)
+
+
+@contextmanager
+def for_scoring() -> Iterator[None]:
+    """Fits in this block, and this thread, need only give probabilities for a summed score."""
+    token = _FOR_SCORING.set(True)
+    try:
+        yield
+    finally:
+        _FOR_SCORING.reset(token)
+
+
 @dataclass(frozen=True, eq=False)
 class Options:
     """What a fit needs beside its rows."""
@@ -39,6 +54,7 @@ class Options:
     seed: int = 0
     labels: tuple[Any, ...] = ()  # these two only name PyMC's dimensions
     features: tuple[str, ...] = ()
+    for_scoring: bool = field(default_factory=_FOR_SCORING.get)
 
     def nuts(self, **changes: Any) -> "Settings":
         from genclass.mcmc.sampler import Settings
