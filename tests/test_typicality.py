@@ -177,3 +177,9 @@ def test_too_few_rows_leave_the_models_own(tmp_path):
     gc.save(gc.BayesianLDA().fit(X, y), tmp_path / "model.nc")
     own = gc.typicality(gc.BayesianLDA().partial_fit(X, y), new)
     assert_allclose(gc.typicality(gc.load(tmp_path / "model.nc"), new), own)
+
+
+def test_levels_that_occur_once():
+    X, y = load("iris")
+    X["name"] = [f"flower {i:03}" for i in range(150)]
+    assert np.mean(own_typicality(gc.MixedNB().fit(X, y), X, y) < 0.05) < 0.08

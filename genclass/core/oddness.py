@@ -128,7 +128,9 @@ def _(densities: Categorical, X: Array, codes: Array) -> Array:
         ]
         squares = special.ndtri(np.maximum(tails, 1e-100) / 4) ** 2
         squares += 1 - (table * squares).sum(axis=1, keepdims=True)
-        result[:, j] = np.where(levels < 0, 0, squares[codes, levels])
+        # A fit to a fold may lack the last levels: they count as usual.
+        squares = np.pad(squares, ((0, 0), (0, 1)), constant_values=1)
+        result[:, j] = np.where(levels < 0, 0, squares[codes, levels.clip(max=table.shape[1])])
     return result
 
 
