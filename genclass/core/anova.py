@@ -68,12 +68,14 @@ def over_classes(values: Array) -> Array:
 def folds(rows: Rows, count: int) -> Iterator[tuple[Rows, Rows, Array]]:
     """Training rows, test rows and the test rows' positions, for folds that balance the classes.
 
-    The rows are dealt out in order of their distance from the centre, and a row of weight w is
-    dealt w times. The folds therefore depend on neither the order of the rows nor their units.
+    Classes, and rows within them, are dealt out by their distance from the centre, and a row of
+    weight w is dealt w times. So the rows' order, labels and units do not change the folds.
     """
     whole = Moments.of(rows, POOLED_DIAGONAL)
     gaps = ratio(np.nan_to_num(rows.X - whole.grand_mean), np.sqrt(whole.total_variance))
-    order = np.lexsort((squared_norm(gaps).round(9), rows.codes))
+    distance = squared_norm(gaps)
+    of_class = np.bincount(rows.codes, rows.repeats * distance)[rows.codes]
+    order = np.lexsort((distance.round(9), of_class.round(6)))
     unit = min(1.0, float(np.median(rows.repeats)))
     laps, rest = np.divmod(np.append(0, rows.repeats[order].cumsum()) / unit, count)
     for fold in range(count):

@@ -41,8 +41,8 @@ def name_classes(
     """
     key, are_many = class_key(classes, lines=lines), len(classes) > MANY_CLASSES
     named = [(are_many or always) and ax.viewLim.contains(*point) for point in points]
-    for k in np.flatnonzero(named):
-        darker = 0.7 * np.array(to_rgb(colour(k)))
+    for k in np.flatnonzero(named).tolist():
+        darker = [0.7 * part for part in to_rgb(colour(k))]
         name(ax, points[k], classes[k], "class name", darker, fontsize=8.5, weight="bold")
     return [entry for k, entry in enumerate(key) if not (are_many and named[k])]
 
@@ -51,7 +51,8 @@ def draw_new(ax: Axes, points: Array, names: Any) -> Key:
     """Rows on top of the rest, named if they are few."""
     placed = np.flatnonzero(~np.isnan(points).any(axis=1))
     look: dict[str, Any] = {"marker": "*", "color": INK, "edgecolors": "white", "linewidths": 0.7}
-    stars = ax.scatter(*points[placed].T, 200, zorder=7, clip_on=False, gid="new", **look)
+    x, y = points[placed].T
+    stars = ax.scatter(x, y, 200, zorder=7, clip_on=False, gid="new", **look)
     for i in placed if len(placed) <= _MOST_NEW_NAMES else ():
         name(ax, points[i], names[i], "new name")
     lost = f" ({len(points) - len(placed)} lack a value)" * (len(placed) < len(points))
@@ -72,7 +73,7 @@ def place_names(ax: Axes) -> None:
     directions = np.column_stack([np.cos(angles), np.sin(angles)])
     taken = np.empty((0, 2, 2))  # the centres and half sizes of the names so far
     for text, mark in zip(names, marks, strict=True):
-        half = Text.get_window_extent(text).size / 2 + 1.5 * point
+        half = np.array(Text.get_window_extent(text).size) / 2 + 1.5 * point
         reach = directions / np.abs(directions).max(axis=1, keepdims=True) * (half + 4 * point)
         places = (mark + reach + _GAPS[:, None, None] * point * directions).reshape(-1, 1, 2)
         clashes = (np.abs(places - taken[:, 0]) < half + taken[:, 1]).all(axis=2).sum(axis=1)
