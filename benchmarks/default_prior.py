@@ -19,6 +19,7 @@ PAIRS = {
 SHAPES = [(3, 2), (3, 50), (3, 5000), (10, 5), (10, 50), (10, 1000), (30, 20), (30, 300)]
 SHAPES += [(100, 2), (100, 100), (50, 5000), (1000, 10), (1000, 100)]
 CLASSES = {"2": [1, 1], "5": [1] * 5, "2, as 1 to 5": [1, 5]}
+SETTINGS = ["rows", "d", "classes", "distance", "scale", "correlation"]
 NEGLIGIBLE = 0.01  # nats added to both losses, since a ratio of two that are near 0 says nothing
 
 
@@ -44,12 +45,11 @@ def sweep(shapes=SHAPES, most_repeats=30):
     truths = [(distance, scale, 0) for distance in (0, 2, 6) for scale in (1, 2)]
     truths += [(0, 1, 0.7), (3, 1, 0.7), (3, 2, 0.7)]
     for (rows, d), classes, truth in itertools.product(shapes, CLASSES, truths):
-        setting = dict(rows=rows, d=d, classes=classes)
-        setting |= dict(zip(["distance", "scale", "correlation"], truth, strict=True))
+        setting = dict(zip(SETTINGS, (rows, d, classes, *truth), strict=True))
         repeats = int(np.clip(min(200 / rows, 20_000 / (rows * d)), 1, most_repeats))
         for seed in range(repeats):
             records += [setting | r for r in losses(rows, d, CLASSES[classes], *truth, seed)]
-    table = pd.DataFrame(records).groupby(["model", *setting]).mean()
+    table = pd.DataFrame(records).groupby(["model", *SETTINGS]).mean()
     table["over guessing"] = table["twin"] / table["guessing"]
     table["over plug-in"] = (table["twin"] + NEGLIGIBLE) / (table["plug-in"] + NEGLIGIBLE)
     return table

@@ -19,10 +19,10 @@ from genclass.core.moments import Moments
 from genclass.core.rows import Array
 
 _LEAST = 4.0  # the least strength of a full matrix, short of which few rows overfit it
-_SMALL_TABLE = 2000  # cells a class
+_SMALL_TABLE = 20_000  # rows a class, times the entries of a matrix
 # Each unit of excess kurtosis adds this many rows to those that are worth one normal row. That is
 # more than the ½ of a single variance: what lies far out in a matrix, no one feature need show.
-_PER_EXCESS = 3
+_PER_EXCESS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class Borrowing:
         # Prediction uses the precision, so that is what is centred on the others'. A weak stated
         # prior lets go of this.
         rows = shares * others
-        kept = 1 if strength is None else np.minimum(rows / _LEAST, 1)
+        kept = np.minimum(rows / _LEAST, 1)
         weights = (rows + kept * (d + 1)) / (others + d + 1)
         tightenings = tuple(_tightening(variances, k, total, others[k, 0]) for k in range(K))
         return cls(base, s, variances.smoothing, scales, shares, weights, tightenings)
@@ -124,9 +124,9 @@ def _strength(variances: ClassVariances, total: Matrix, base: float, inflation: 
     by_matrices = replace(grid, rows=rows + d + 1).mean(grid.posterior(evidence))
     # The many correlations would outvote variances that differ. In a small table that makes
     # intervals too short; in a larger one, heeding the variances adds more noise than it removes.
-    heed = max(1 - rows * d / _SMALL_TABLE, 0) ** 2
-    by_variances = heed and heed / np.median(variances.strengths)
-    return _LEAST + float(1 / (1 / by_matrices + by_variances))
+    heed = max(1 - rows * d**2 / _SMALL_TABLE, 0) ** 2
+    by_variances = heed and heed * variances.redundancy / np.median(variances.strengths)
+    return float(1 / (1 / (_LEAST + by_matrices) + by_variances))
 
 
 def _tightening(variances: ClassVariances, k: int, total: Matrix, others: float) -> Array | None:

@@ -72,7 +72,7 @@ class ClassVariances:
         expected = 2 / dof.mean(axis=1)
         spread = np.vecdot(weights, (ratios / estimates[:, None] - 1) ** 2) / features
         disagreement = max((spread / expected).mean(), 1)
-        noise = expected / features * disagreement**3 * self._redundancy() ** 2
+        noise = expected / features * disagreement**3 * self.redundancy**2
         scales[known] = np.exp(_shrunk(np.log(estimates), noise + self.overall_excess))
         return scales[:, None]
 
@@ -147,13 +147,15 @@ class ClassVariances:
         variance = 24 * n * np.maximum(n - 2, 0) * np.maximum(n - 3, 0) / (n + 1) ** 2
         return kurtosis - normal, variance / ((n + 3) * (n + 5))
 
-    def _redundancy(self) -> float:
+    @cached_property
+    def redundancy(self) -> float:
         """tr(R²) / d for the correlations R: how many features it takes to tell as much as one."""
-        if not self.moments.structure.is_full:
+        d, shares = self.moments.n_features, (self._raw_squares / self._pooled).sum(axis=1)
+        if not (self.moments.structure.is_full and shares.any()):
             return 1.0
-        d, dof = self.moments.n_features, self._dof.sum()
-        correlations = self.moments.within.relative_to(Diagonal(self._pooled * dof))
-        return max(float((correlations**2).sum() / d - d / dof), 1.0)
+        squares = Diagonal(self._pooled * self._dof.sum())
+        by_chance = d * ratio((shares / shares.sum()) ** 2, self._dof[:, 0]).sum()
+        return max((self.moments.within.relative_to(squares) ** 2).sum() / d - by_chance, 1.0)
 
 
 def borrowed_share(strength: Array, others: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from genclass.core.rows import Array
 
-_ALIKE = 0.1  # the prior odds that the classes do not differ at all
+_ALIKE = 0.03  # the prior odds that the classes do not differ at all
 _EXCEPTIONAL = 0.02  # the prior chance that some feature has a strength of its own
 
 
@@ -29,13 +29,13 @@ class Strengths:
 
     @property
     def log_prior(self) -> Array:
-        """The own weight is 0, or Beta((n / 10)², ½) with the first parameter at most 3/2.
+        """The own weight is 0, or Beta((n / 10)², ½) with the first parameter at most 2.
 
         So a difference between classes of very few rows is doubted, since taking noise for one
         costs most there. With more rows the doubt would only make intervals too short.
         """
         own = self.own_weight
-        shape = min((self.rows / 10) ** 2, 1.5)
+        shape = min((self.rows / 10) ** 2, 2)
         prior = normalised(shape * np.log(own) + np.log(self.values * own) / 2)
         prior[-1] += _ALIKE
         return np.log(prior)
