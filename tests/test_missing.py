@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import genclass as gc
-from genclass.core.plug_in import fixed_point
+from genclass.core.latent import em
 from tests.tables import arrays
 
 FULL = [gc.LDA, gc.QDA]
@@ -159,7 +159,7 @@ def test_a_class_without_a_column_is_named(model):
 
 
 def test_em_that_does_not_settle_says_so(monkeypatch):
-    monkeypatch.setattr(fixed_point, "MOST_CYCLES", 1)
+    monkeypatch.setattr(em, "MOST_CYCLES", 1)
     X, y = arrays("iris")
     with pytest.warns(UserWarning, match="EM has not settled"):
         gc.LDA().fit(holed(X, 0.4), y)

@@ -4,7 +4,9 @@ from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.discriminants import DiscriminantFunctions
 from genclass.classifiers.parameters import named
 from genclass.core.structure import Structure
+from genclass.models.model import BayesianModel, Model
 from genclass.models.regularised import BayesianRegularised, Regularised, Share
+from genclass.models.warped import with_warp
 from genclass.tables.labels import ClassPrior
 
 
@@ -23,7 +25,7 @@ class RDA(DiscriminantFunctions):
     ----------
     pooling, shrinkage : float in [0, 1] or "auto"
         λ and γ. "auto" takes the point of a grid with the least leave-one-out log loss.
-    class_prior, ddof, formula
+    class_prior, ddof, warp, formula
         As in `LDA`.
 
     Attributes
@@ -50,20 +52,22 @@ class RDA(DiscriminantFunctions):
         shrinkage: Share = "auto",
         class_prior: ClassPrior = None,
         ddof: float = 1,
+        warp: str | None = None,
         formula: str | None = None,
     ) -> None:
         self.pooling = pooling
         self.shrinkage = shrinkage
         self.class_prior = class_prior
         self.ddof = ddof
+        self.warp = warp
         self.formula = formula
 
-    def _model(self) -> Regularised:
-        return Regularised(self.pooling, self.shrinkage, self.ddof)
+    def _model(self) -> Model:
+        return with_warp(Regularised(self.pooling, self.shrinkage, self.ddof), self.warp)
 
 
 class BayesianRDA(BayesianClassifier):
-    """QDA whose covariances are drawn around a shared one, and that around a diagonal. Uses NUTS.
+    """QDA whose covariances are drawn around a shared one, and that around a diagonal.
 
     ::
 
@@ -80,7 +84,7 @@ class BayesianRDA(BayesianClassifier):
     prior : ConjugatePrior, optional
         The four values above. By default `covariance_strength` is d + 1, and the others are those
         of `BayesianLDA`.
-    class_prior, inference, draws, chains, random_state, formula
+    class_prior, inference, draws, chains, random_state, warp, formula
         As in `BayesianLDA`.
 
     Attributes
@@ -101,5 +105,5 @@ class BayesianRDA(BayesianClassifier):
     pooling_ = named("pooling")
     shrinkage_ = named("shrinkage")
 
-    def _model(self) -> BayesianRegularised:
-        return BayesianRegularised(self.structure, self._prior())
+    def _model(self) -> BayesianModel:
+        return with_warp(BayesianRegularised(self.structure, self._prior()), self.warp)

@@ -1,4 +1,4 @@
-"""Discriminant analysis that outliers do not sway."""
+"""Discriminant analysis that outliers hardly move."""
 
 from typing import Any
 
@@ -8,8 +8,9 @@ from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import Seed
 from genclass.classifiers.parameters import FromFit, named
 from genclass.core.structure import Structure
-from genclass.models.model import Inference
+from genclass.models.model import BayesianModel, Inference, Model
 from genclass.models.student import BayesianStudent, StudentModel
+from genclass.models.warped import with_warp
 from genclass.tables.labels import ClassPrior
 
 
@@ -27,7 +28,7 @@ class StudentDA(GenerativeClassifier):
         Whether the classes share one scale matrix.
     ddof : {1, 0}
         0 gives maximum likelihood; 1 multiplies that scale by n / (n − K) or n_k / (n_k − 1).
-    class_prior, formula
+    class_prior, warp, formula
         As in `LDA`.
 
     Attributes
@@ -57,20 +58,24 @@ class StudentDA(GenerativeClassifier):
         pooled: bool = True,
         class_prior: ClassPrior = None,
         ddof: float = 1,
+        warp: str | None = None,
         formula: str | None = None,
     ) -> None:
         self.dof = dof
         self.pooled = pooled
         self.class_prior = class_prior
         self.ddof = ddof
+        self.warp = warp
         self.formula = formula
 
-    def _model(self) -> StudentModel:
-        return StudentModel(Structure(self.pooled, "full"), self.dof, self.ddof)
+    def _model(self) -> Model:
+        return with_warp(
+            StudentModel(Structure(self.pooled, "full"), self.dof, self.ddof), self.warp
+        )
 
 
 class BayesianStudentDA(BayesianClassifier):
-    """Multivariate t classes, x | k ~ t_ν(μ_k, Σ_k), with priors on μ_k, Σ_k and ν. Uses NUTS.
+    """Multivariate t classes, x | k ~ t_ν(μ_k, Σ_k), with priors on μ_k, Σ_k and ν.
 
     What the prior leaves out is chosen from rows in which the outliers are weighted down. In
     `to_datatree`, `cov` is the scale matrix Σ and `dof` is ν.
@@ -83,7 +88,7 @@ class BayesianStudentDA(BayesianClassifier):
         Whether the classes share one scale matrix.
     prior : ConjugatePrior, LKJPrior or function, optional
         On the means and the scale matrices.
-    class_prior, inference, draws, chains, random_state, formula
+    class_prior, inference, draws, chains, random_state, warp, formula
         As in `BayesianLDA`.
 
     Examples
@@ -108,6 +113,7 @@ class BayesianStudentDA(BayesianClassifier):
         draws: int = 1000,
         chains: int = 4,
         random_state: Seed = None,
+        warp: str | None = None,
         formula: str | None = None,
     ) -> None:
         self.dof = dof
@@ -118,11 +124,12 @@ class BayesianStudentDA(BayesianClassifier):
         self.draws = draws
         self.chains = chains
         self.random_state = random_state
+        self.warp = warp
         self.formula = formula
 
     @property
     def structure(self) -> Structure:
         return Structure(self.pooled, "full")
 
-    def _model(self) -> BayesianStudent:
-        return BayesianStudent(self.structure, self._prior(), self.dof)
+    def _model(self) -> BayesianModel:
+        return with_warp(BayesianStudent(self.structure, self._prior(), self.dof), self.warp)

@@ -1,20 +1,26 @@
 """Normal classes with priors on their means and covariances."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
 from genclass.core.columns import Columns
-from genclass.core.errors import NotEstimableError, among, warn
+from genclass.core.errors import NotEstimableError, among
+from genclass.core.latent.completion import Completion, LatentRows
+from genclass.core.latent.start import as_extra_class
 from genclass.core.leave_one_out import left_out_conjugate
 from genclass.core.moments import Moments
 from genclass.core.plug_in.em import columns_in_use
 from genclass.core.rows import Array, Rows
 from genclass.models.elliptical import BayesianElliptical
 from genclass.models.fit import Fit
+from genclass.models.gibbs import by_gibbs, unlabelled
 from genclass.models.model import MomentModel, Options
+
+if TYPE_CHECKING:
+    from genclass.mcmc.terms import Term
 
 
 @dataclass(frozen=True)
@@ -30,39 +36,38 @@ class BayesianNormal(BayesianElliptical, MomentModel):
         return columns_in_use(rows, independent=False)
 
     def estimate(self, moments: Moments, columns: Columns, options: Options) -> Fit:
-        prior = self.choose_prior(moments, columns)
-        if options.inference == "nuts" or self.why_not_exact:
-            from genclass.mcmc.likelihoods import normal
+        if options.inference != "nuts" and not self.why_not_exact:
+            prior = self.choose_prior(moments, columns)
+            return Fit.bayesian(columns, *prior, prior[1].update(moments))
+        latent = LatentRows.of_moments(moments)
+        if self.takes_gibbs(latent, options):
+            nothing, prior = (
+                Completion(latent.components, moments, latent.rows),
+                self.choose_prior(moments, columns),
+            )
+            return by_gibbs(latent, lambda rng: nothing, prior, columns, options)
+        from genclass.mcmc.likelihoods import normal
 
-            return self.by_nuts(prior, moments, [normal(moments)], columns, options)
-        return Fit.bayesian(columns, *prior, prior[1].update(moments))
+        prior = self.choose_prior(moments, columns)
+        return self.by_nuts(prior, moments, [normal(moments)], columns, options)
 
     def fit_incomplete(self, rows: Rows, options: Options) -> Fit:
-        columns = self.incomplete_columns(rows)
+        columns = self.incomplete_columns(as_extra_class(rows, unlabelled(options)))
         with among(columns.kept):
             rows = rows.on(columns.kept)
-            incomplete = np.isnan(rows.X).any(axis=1)
-            if not incomplete.any():  # only ignored columns have missing cells
+            latent = self.latent(rows, columns, options)
+            if len(latent.open) == 0:  # only ignored columns have missing cells
                 return self.estimate(self.moments(rows), columns, options)
-            cause = f"{incomplete.sum():,} of {len(rows):,} rows have missing values"
             if options.inference == "exact":
-                raise NotEstimableError(
-                    f"{cause}, and a full covariance then has no exact posterior. Use "
-                    "inference='auto' or 'nuts', or a diagonal model such as BayesianGaussianNB."
-                )
+                raise NotEstimableError(_why_not_exact(latent))
             if isinstance(self.prior, ReferencePrior):
-                self._require_proper(rows[~incomplete])
-            moments = self.completed(rows).moments()
-            if options.inference != "nuts" and not self.why_not_exact:
-                warn(
-                    f"{cause}, so the posterior is not conjugate: sampling it by NUTS, which takes "
-                    "longer. Set inference='nuts' to do so without this notice."
-                )
-            from genclass.mcmc.likelihoods import normal_with_holes
+                self._require_proper(rows[~latent.is_latent])
+            return self.fit_latent(latent, columns, options)
 
-            prior = self.choose_prior(moments, columns)
-            likelihood = normal_with_holes(rows, self.structure)
-            return self.by_nuts(prior, moments, likelihood, columns, options)
+    def likelihood(self, latent: LatentRows) -> Sequence["Term"]:
+        from genclass.mcmc.likelihoods import normal_with_holes
+
+        return normal_with_holes(latent.rows, self.structure)
 
     def _require_proper(self, complete_rows: Rows) -> None:
         """An improper prior is safe only if the complete rows alone make the posterior proper."""
@@ -73,11 +78,21 @@ class BayesianNormal(BayesianElliptical, MomentModel):
             raise NotEstimableError(message, error.code, error.columns) from None
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
-        if fit.has_draws:
+        if fit.run:
             return super().left_out(fit, rows, options)
-        if fit.moments is None or isinstance(self.prior, Earlier):
+        if fit.moments is None:
             return None
         stated = self.prior or ConjugatePrior()
         if isinstance(stated, ConjugatePrior):
             stated = stated.checked(rows.n_classes, fit.columns)
         return left_out_conjugate(fit.in_use(rows), fit.moments_in_use, stated)
+
+
+def _why_not_exact(latent: LatentRows) -> str:
+    if latent.unlabelled is not None:
+        return "With unlabelled rows there is no exact posterior. Use inference='auto'."
+    return (
+        f"{len(latent.open):,} of {len(latent.rows):,} rows have missing values, and a full "
+        "covariance then has no exact posterior. Use inference='auto', or a diagonal model such "
+        "as BayesianGaussianNB."
+    )

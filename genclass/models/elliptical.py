@@ -1,35 +1,51 @@
-"""What Bayesian normal and Student classes share: priors on means and covariances, and NUTS."""
+"""What Bayesian normal and Student classes share: priors on means and covariances, and samplers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from genclass.core.bayes.completed import Completed
-from genclass.core.bayes.default_prior import complete
+from genclass.core.bayes.completed import Completed, prior_moments
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.default_prior import Choice, complete
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.lkj import LKJ, LKJPrior
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
 from genclass.core.columns import Columns
+from genclass.core.errors import collected_warnings
+from genclass.core.latent.chains import announce
+from genclass.core.latent.completion import Completion, LatentRows
+from genclass.core.latent.components import Components
+from genclass.core.latent.leave_one_out import Choose, left_out_of_parts
+from genclass.core.latent.posterior import ConjugateMixture
+from genclass.core.leave_one_out import folds
 from genclass.core.moments import Moments
+from genclass.core.progress import progress
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 from genclass.models.fit import Fit
-from genclass.models.model import BayesianModel, ImportanceTerm, Options
+from genclass.models.gibbs import Start, by_gibbs, unlabelled
+from genclass.models.model import BayesianModel, ImportanceTerm, Options, as_finite_floats
 
 if TYPE_CHECKING:
     from genclass.mcmc.terms import Term
 
 # Beyond this, leave-one-out keeps the prior of the full fit, which one row then hardly moves.
 _MOST_ROWS_TO_CHOOSE_AGAIN = 2000
+_MOST_PARTS, _PRIOR_FOLDS, _FOLDS = 64, 5, 10
+_LEAST_EFFECTIVE = 0.2  # the share of the parts that must count, for three rows in four
 
 
 @dataclass(frozen=True)
 class BayesianElliptical(BayesianModel):
     structure: Structure
     prior: Any = None
+
+    takes_unlabelled: ClassVar[bool] = True
+    is_hierarchical: ClassVar[bool] = False
 
     def check(self) -> None:
         known = isinstance(self.prior, ConjugatePrior | ReferencePrior | LKJPrior | Earlier | None)
@@ -47,6 +63,10 @@ class BayesianElliptical(BayesianModel):
 
     @property
     def why_not_exact(self) -> str | None:
+        return self.why_not_conjugate
+
+    @property
+    def why_not_conjugate(self) -> str | None:
         if isinstance(self.prior, LKJPrior):
             return "LKJPrior"
         return "a prior function" if callable(self.prior) else None
@@ -64,11 +84,52 @@ class BayesianElliptical(BayesianModel):
             prior = complete((self.prior or ConjugatePrior()).checked(K, columns), moments)
         return prior, prior.distribution(self.structure, K, d)
 
-    def completed(self, rows: Rows) -> Completed:
+    # Fitting rows that have something latent. They are on the columns in use.
+
+    def latent(self, rows: Rows, columns: Columns, options: Options) -> LatentRows:
+        components = Components.one_each(self.structure, rows.n_classes)
+        return LatentRows(rows, components, unlabelled(options, columns))
+
+    def likelihood(self, latent: LatentRows) -> Sequence["Term"]:
+        """For NUTS, with the latent variables integrated out."""
+        raise NotImplementedError
+
+    def fit_latent(self, latent: LatentRows, columns: Columns, options: Options) -> Fit:
+        is_gibbs = self.takes_gibbs(latent, options)
+        completed = self.completed(latent, columns, options)
+        prior = self.choose_prior(moments := completed.for_prior(), columns)
+        if is_gibbs:
+            return by_gibbs(latent, self.start(completed), prior, columns, options)
+        return self.by_nuts(prior, moments, self.likelihood(latent), columns, options)
+
+    def takes_gibbs(self, latent: LatentRows, options: Options) -> bool:
+        """Whether Gibbs sampling is what is asked for, or applies. If so, any long wait is told."""
+        if cause := self.why_not_conjugate:
+            if options.inference == "gibbs":
+                raise ValueError(
+                    f"inference='gibbs' needs a conjugate prior, which {cause} is not. Use "
+                    "inference='auto' or 'nuts'."
+                )
+            return False
+        if options.inference == "nuts":
+            return False
+        if not (options.inference == "gibbs" or latent.membership or latent.has_whole_rows):
+            return False
+        announce(latent, options.chains, self.is_hierarchical)
+        return True
+
+    def completed(self, latent: LatentRows, columns: Columns, options: Options) -> Completed:
         """The rows whose moments choose the prior."""
-        if self.structure.is_full and np.isnan(rows.X).any():
-            return Completed.of(rows, self.structure)
-        return Completed(self.structure, rows)
+        return Completed.of(latent, partial(self.pilot_prior, columns))
+
+    def pilot_prior(self, columns: Columns, moments: Moments) -> NormalInverseWishart:
+        """For EM: the model's own prior if that is proper and conjugate, else the default."""
+        if isinstance(self.prior, ConjugatePrior | Earlier | None) and not self.is_hierarchical:
+            return self.choose_prior(moments, columns)[1]
+        return complete(ConjugatePrior(), moments).distribution(self.structure, *moments.mean.shape)
+
+    def start(self, completed: Completed) -> Start:
+        return lambda rng: completed.completion
 
     def by_nuts(
         self,
@@ -107,8 +168,53 @@ class BayesianElliptical(BayesianModel):
             return custom_log_prior(fit.distribution, self.structure, coords, values)
         return {name: v.sum(axis=1) for name, v in log_prior(fit.distribution, draws).items()}
 
+    # Leaving rows out
+
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
-        return np.zeros((len(rows), rows.n_classes))
+        if not isinstance(fit.posterior, ConjugateMixture):
+            return np.zeros((len(rows), rows.n_classes))  # importance sampling does all
+        latent = self.latent(fit.in_use(as_finite_floats(rows)), fit.columns, options)
+        posterior, choose = fit.posterior.thinned(_MOST_PARTS), self.chooser(fit, latent)
+        # One row among many hardly moves the prior.
+        count = _PRIOR_FOLDS if choose and len(rows) < 20 * len(fit.columns.kept) else 1
+        arguments = self.priors_of(posterior, fit), folds(rows.codes, count), choose
+        with np.errstate(invalid="ignore"):
+            rng = np.random.default_rng([options.seed, 4])
+            result, effective = left_out_of_parts(latent, posterior, *arguments, rng)
+        if np.isfinite(result).all() and np.quantile(effective, 0.25) > _LEAST_EFFECTIVE:
+            return result
+        return self._left_out_by_folds(rows, options)
+
+    def priors_of(self, posterior: ConjugateMixture, fit: Fit) -> list[NormalInverseWishart]:
+        """The prior of each part."""
+        return [posterior.components.prior(fit.distribution)] * len(posterior)
+
+    def chooser(self, fit: Fit, latent: LatentRows) -> Choose | None:
+        """How to choose the prior without some rows, if it is chosen from them."""
+        stated = self.prior or ConjugatePrior()
+        if not isinstance(stated, ConjugatePrior) or stated.is_whole or self.is_hierarchical:
+            return None
+        stated = stated.checked(latent.rows.n_classes, fit.columns)
+
+        def choose(table: Completion, fold: Array) -> tuple[NormalInverseWishart, Any]:
+            whole = others = prior_moments(latent, table)
+            if len(fold) < len(latent.rows):
+                others = prior_moments(latent, table.without(fold))
+            choice = Choice.of(stated, others if Columns.varying(others).keeps_all else whole)
+            prior = choice.prior(whole).distribution(self.structure, *whole.mean.shape)
+            return prior, choice.borrowing
+
+        return choose
+
+    def _left_out_by_folds(self, rows: Rows, options: Options) -> Array:
+        """Where one row moves the posterior too far for importance weights, short runs do it."""
+        result = np.empty((len(rows), rows.n_classes))
+        options = replace(options, chains=min(options.chains, 2), draws=min(options.draws, 100))
+        for fold in progress(folds(rows.codes, _FOLDS), _FOLDS, "Refitting on folds"):
+            with collected_warnings():  # the whole fit has given them
+                refit = self.fit(rows[np.delete(np.arange(len(rows)), fold)], options)
+            result[fold] = refit.rule(options.class_prior).log_density(rows.X[fold])
+        return result
 
     def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
         """The weights also turn the prior into the one that the other rows would have chosen."""
@@ -117,7 +223,8 @@ class BayesianElliptical(BayesianModel):
         if not (fit.has_draws and chosen and len(rows) <= _MOST_ROWS_TO_CHOOSE_AGAIN):
             yield from terms
             return
-        completed, last = self.completed(fit.in_use(rows)), None
+        latent = self.latent(fit.in_use(as_finite_floats(rows)), fit.columns, options)
+        completed, last = self.completed(latent, fit.columns, options), None
         for run, factor, log_weights in terms:
             if run != last:
                 changes, last = iter(self._prior_changes(fit, completed, run)), run

@@ -1,20 +1,31 @@
 """Normal classes at the sample means and covariances: LDA, QDA and their diagonal relatives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
 
 from genclass.core.columns import Columns
 from genclass.core.errors import NotEstimableError, among
+from genclass.core.latent.components import Components
+from genclass.core.latent.leave_one_out import left_out_of_expectation
+from genclass.core.latent.start import as_extra_class
 from genclass.core.leave_one_out import left_out_plug_in
 from genclass.core.moments import Moments
 from genclass.core.plug_in.em import columns_in_use, plug_in_moments
 from genclass.core.plug_in.estimates import Shrinkage, estimate
 from genclass.core.plug_in.fisher import Fisher
+from genclass.core.plug_in.shrunk_left_out import left_out_shrunk
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 from genclass.models.checks import check_ddof, is_share_or_auto, require_rows
 from genclass.models.fit import Fit
-from genclass.models.model import MomentModel, Options
+from genclass.models.gibbs import unlabelled
+from genclass.models.model import MomentModel, Options, as_finite_floats
+
+_NEGLIGIBLE = 0.1  # in a row's log density
+_FEW_ROWS = 100  # which are quick to refit exactly
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,8 @@ class NormalModel(MomentModel):
     ddof: float = 1
     shrinkage: Shrinkage = None  # of a full covariance toward its diagonal
     n_components: int | None = None  # Fisher's discriminants, along which alone the means differ
+
+    takes_unlabelled: ClassVar[bool] = True
 
     def check(self) -> None:
         check_ddof(self.ddof)
@@ -58,14 +71,42 @@ class NormalModel(MomentModel):
             Fisher.of(normal, options.class_prior, count).reduced(), columns, unreduced=normal
         )
 
+    def moments(self, rows: Rows) -> Moments:
+        return Moments.of(rows, self.structure, tails=False) if len(rows) else super().moments(rows)
+
     def fit_incomplete(self, rows: Rows, options: Options) -> Fit:
-        columns = columns_in_use(rows, independent=not self.shrinkage)
+        independent = self.structure.is_full and not self.shrinkage
+        columns = columns_in_use(as_extra_class(rows, unlabelled(options)), independent)
         with among(columns.kept):
-            rows = rows.on(columns.kept)
-            moments = plug_in_moments(rows, self.structure, self.ddof, self.shrinkage)
-            return self.estimate(moments, columns, options)
+            rows, more = rows.on(columns.kept), unlabelled(options, columns)
+            moments = plug_in_moments(rows, self.structure, self.ddof, self.shrinkage, more)
+            if more is None:
+                return self.estimate(moments, columns, options)
+            if more.concentration is not None:
+                options = replace(options, class_prior=moments.count / moments.count.sum())
+            return replace(self.estimate(moments, columns, options), count=moments.count)
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
-        if self.shrinkage or fit.unreduced or fit.moments is None:
-            return None  # a row then changes the covariance by more than its outer product
+        if fit.unreduced:
+            return None
+        if fit.moments is None:
+            is_plain = not self.shrinkage and fit.count is None
+            return left_out_after_em(fit, rows, self.structure, self.ddof) if is_plain else None
+        if self.shrinkage:
+            return left_out_shrunk(fit.in_use(rows), fit.moments_in_use, self.ddof, self.shrinkage)
         return left_out_plug_in(fit.in_use(rows), fit.moments_in_use, self.ddof)
+
+
+def left_out_after_em(fit: Fit, rows: Rows, structure: Structure, ddof: float) -> Array | None:
+    """By a downdate, if a row has next to no effect on what EM expects of the others."""
+    rows, d = fit.in_use(as_finite_floats(rows)), len(fit.columns.kept)
+    # A row's own log density owes about this much to the row, and a share of that is missed.
+    influence = (
+        d * (rows.n_classes + (d + 1) / 2 * structure.n_matrices(rows.n_classes)) / len(rows)
+    )
+    missed = np.isnan(rows.X).mean() + 2 / (fit.parameters.get("dof", np.inf) + d + 2)
+    if influence * missed > _NEGLIGIBLE or len(rows) <= _FEW_ROWS or rows.class_count.min() < 5:
+        return None
+    estimates: Any = fit.densities
+    components = Components.one_each(structure, rows.n_classes)
+    return left_out_of_expectation(rows, components, estimates, ddof)

@@ -1,18 +1,22 @@
 """Class covariances drawn toward a shared one, and that toward a diagonal, in both forms."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.hierarchy import Hierarchy, completed
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.columns import Columns
 from genclass.core.errors import among
+from genclass.core.latent.completion import LatentRows
+from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.moments import Moments
 from genclass.core.plug_in import friedman_search
 from genclass.core.plug_in.em import columns_in_use
-from genclass.core.plug_in.friedman import fit_regularised, left_out_log_density
+from genclass.core.plug_in.friedman import fit_regularised
+from genclass.core.plug_in.shrunk_left_out import left_out_regularised
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 from genclass.models.bayesian_normal import BayesianNormal
@@ -21,9 +25,6 @@ from genclass.models.fit import Fit
 from genclass.models.model import Model, Options, as_finite_floats
 
 type Share = float | Literal["auto"]
-
-_FEW_ROWS = 400
-_OUTLIERS = 20
 
 
 @dataclass(frozen=True)
@@ -58,26 +59,17 @@ class Regularised(Model):
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
         rows = fit.in_use(rows)
-        (n, d), searches = rows.X.shape, "auto" in (self.pooling, self.shrinkage)
-        # Among few rows, each sways the others' losses too, so the whole search must be redone.
-        few = searches and n <= _FEW_ROWS
-        if few or d > n or rows.class_count.min() < 3 or np.isnan(rows.X).any():
+        if np.isnan(rows.X).any():
             return None
         chosen = friedman_search.choose_without_each(rows, self.ddof, *self._grids)
-        try:
-            result = left_out_log_density(rows, self.ddof, *chosen)
-        except np.linalg.LinAlgError:
-            return None  # the refit will name the cause
-        if searches and n <= friedman_search.MOST_SCORED:  # among more, only the outliers do
-            assert fit.normal is not None
-            distances = fit.normal.distances(rows.X)[np.arange(n), rows.codes]
-            result[np.argsort(distances)[-_OUTLIERS:]] = np.nan
-        return result
+        return left_out_regularised(rows, self.ddof, *chosen)
 
 
 @dataclass(frozen=True)
 class BayesianRegularised(BayesianNormal):
     """The two strengths of `Hierarchy` play the parts of λ and γ, and are inferred."""
+
+    is_hierarchical: ClassVar[bool] = True
 
     def check(self) -> None:
         if not isinstance(self.prior, ConjugatePrior | None):
@@ -101,10 +93,21 @@ class BayesianRegularised(BayesianNormal):
         prior = completed(stated, moments)
         return prior, Hierarchy.of(prior, moments)
 
-    def by_nuts(self, prior: tuple[Any, Any], moments: Moments, *arguments: Any) -> Fit:
-        fit = super().by_nuts(prior, moments, *arguments)
-        draws: Any = fit.posterior
-        s, t = (draws.others[name][1] for name in ("class_strength", "shared_strength"))
-        pooling, shrinkage = s / (s + moments.count.mean()), t / (t + moments.count.sum())
-        chosen = {"pooling": float(pooling.mean()), "shrinkage": float(shrinkage.mean())}
-        return replace(fit, chosen=chosen)
+    def estimate(self, moments: Moments, columns: Columns, options: Options) -> Fit:
+        return _with_shares(super().estimate(moments, columns, options), moments.count)
+
+    def fit_latent(self, latent: LatentRows, columns: Columns, options: Options) -> Fit:
+        return _with_shares(super().fit_latent(latent, columns, options), latent.rows.class_count)
+
+    def priors_of(self, posterior: ConjugateMixture, fit: Fit) -> list[NormalInverseWishart]:
+        shared, strengths = (posterior.others[name][1] for name in ("shared_cov", "class_strength"))
+        return list(map(fit.distribution.given, shared, strengths))
+
+
+def _with_shares(fit: Fit, count: Array) -> Fit:
+    """The weights on Σ₀ and on the diagonal that the strengths amount to."""
+    posterior: Any = fit.posterior
+    s, t = (posterior.others[name][1] for name in ("class_strength", "shared_strength"))
+    pooling, shrinkage = s / (s + count.mean()), t / (t + count.sum())
+    chosen = {"pooling": float(pooling.mean()), "shrinkage": float(shrinkage.mean())}
+    return replace(fit, chosen=chosen)

@@ -1,14 +1,18 @@
 """Multivariate t classes, which outliers hardly move, in both forms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from genclass.core.bayes.completed import LIKELY_DOF, Completed
+from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.priors import ReferencePrior
+from genclass.core.columns import Columns
 from genclass.core.errors import among
+from genclass.core.latent.completion import LatentRows
+from genclass.core.latent.scales import Scales
 from genclass.core.plug_in.em import columns_in_use
 from genclass.core.plug_in.student_em import fit_student, tempered
 from genclass.core.rows import Array, Rows
@@ -17,6 +21,10 @@ from genclass.models.checks import check_ddof
 from genclass.models.elliptical import BayesianElliptical
 from genclass.models.fit import Fit
 from genclass.models.model import Model, Options, as_finite_floats
+from genclass.models.normal import left_out_after_em
+
+if TYPE_CHECKING:
+    from genclass.mcmc.terms import Term
 
 
 @dataclass(frozen=True)
@@ -41,12 +49,17 @@ class StudentModel(Model):
             pooled = bool(self.structure.pooled)
             return Fit(fit_student(rows.on(columns.kept), pooled, self.ddof, self.dof), columns)
 
+    def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
+        return left_out_after_em(fit, rows, self.structure, self.ddof)
+
 
 @dataclass(frozen=True)
 class BayesianStudent(BayesianElliptical):
     """The same, with priors on μ_k, Σ_k and, unless it is given, ν."""
 
     dof: float | None = None
+
+    takes_unlabelled: ClassVar[bool] = False
 
     def check(self) -> None:
         StudentModel(self.structure, self.dof).check()
@@ -61,26 +74,27 @@ class BayesianStudent(BayesianElliptical):
     def why_not_exact(self) -> str:
         return "BayesianStudentDA"
 
-    def completed(self, rows: Rows) -> Completed:
-        dof = LIKELY_DOF if self.dof is None else np.array([self.dof], float)
-        return Completed.of(rows, self.structure, dof)
+    def latent(self, rows: Rows, columns: Columns, options: Options) -> LatentRows:
+        return replace(super().latent(rows, columns, options), scales=Scales(self.dof))
 
-    def fit(self, rows: Rows, options: Options) -> Fit:
+    def likelihood(self, latent: LatentRows) -> Sequence["Term"]:
         from genclass.mcmc.likelihoods import student
 
+        return [student(latent.rows, self.dof)]
+
+    def fit(self, rows: Rows, options: Options) -> Fit:
         rows = as_finite_floats(rows)
         # A redundant column would put every row at distance zero in one direction, and so lower ν.
         columns = columns_in_use(tempered(rows), independent=True)
         with among(columns.kept):
-            completed = self.completed(rows := rows.on(columns.kept))
-            prior = self.choose_prior(completed.for_prior(), columns)
-            likelihood = [student(rows, self.dof)]
-            fit = self.by_nuts(prior, completed.moments(), likelihood, columns, options)
-        draws: Any = fit.posterior
+            latent = self.latent(rows.on(columns.kept), columns, options)
+            fit = self.fit_latent(latent, columns, options)
+        if not isinstance(draws := fit.posterior, EllipticalDraws):
+            return fit
         dof = (
             draws.others["dof"][1] if self.dof is None else np.full(draws.n_draws, self.dof, float)
         )
-        return Fit.bayesian(columns, *prior, replace(draws, dof=dof), fit.run)
+        return Fit.bayesian(columns, fit.prior, fit.distribution, replace(draws, dof=dof), fit.run)
 
     def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
         from genclass.core.bayes.log_prior import log_dof_prior

@@ -1,103 +1,100 @@
-"""Rows with holes or outliers, made fit for normal moments.
+"""Moments from which to choose a prior when the rows have something latent.
 
-NUTS uses the rows themselves. These moments only choose the default prior and the coordinates, for
-which the raw ones would not do: holes leave them undefined, and one outlier inflates them.
+The raw moments would not do: missing cells leave them undefined, and one outlier inflates them.
+The samplers use the rows themselves, and take from here only the prior and a starting point.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from operator import add
+from functools import cached_property, partial
 
 import numpy as np
 
-from genclass.core.bayes.default_prior import complete
-from genclass.core.bayes.priors import ConjugatePrior
-from genclass.core.elliptical import Normal, student_log_density
-from genclass.core.matrices import Diagonal, Matrix, require_dense
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.latent.completion import Completion, LatentRows, plus_scatter
+from genclass.core.latent.components import Parameters
+from genclass.core.latent.em import iterate
+from genclass.core.latent.gibbs import State
+from genclass.core.latent.start import robust_start
+from genclass.core.matrices import Matrix
 from genclass.core.moments import Moments
-from genclass.core.plug_in.holes import Holes
-from genclass.core.rows import Array, Rows
-from genclass.core.structure import Structure
 
-_STEPS = 25
-LIKELY_DOF = np.geomspace(1, 64, 13)
+type ChoosePrior = Callable[[Moments], NormalInverseWishart]
+
+_CHOICES, _CYCLES, _TOLERANCE = 4, 2, 0.01
+_MOST_DOF = 64.0
 
 
 @dataclass(frozen=True, eq=False)
 class Completed:
-    structure: Structure
-    rows: Rows  # with the holes filled, and outliers weighted down
-    doubts: tuple[Matrix, ...] = ()  # the scatter that the filled values lack
-    # One row's worth of spread. Without it, a column of mostly equal values has its other values
-    # weighted down to nothing, and the prior would expect no variance there.
-    floor: tuple[Matrix, ...] = ()
-    stretch: float = 1.0  # the mean weight, which is taken out of `rows` so as to keep their number
+    """The rows, with their latent variables expected at about the posterior mean."""
+
+    latent: LatentRows
+    parameters: Parameters
 
     @classmethod
-    def of(cls, rows: Rows, structure: Structure, dof: Array | None = None) -> "Completed":
-        """EM for the posterior mean under the default prior: for normal classes, or for Student
-        classes with the likeliest of `dof`.
-        """
-        K, d = rows.n_classes, rows.X.shape[1]
-        require_dense(d, 12 * K)
-        holes, (medians, spread) = Holes(rows, structure.pooled), _robust_start(rows)
-        model = Normal(medians, (spread,) * len(holes.members))
-        G, stretch = len(model.matrices), 1.0
-        gain, slack = np.ones(1), np.zeros(K)
-        floor = () if dof is None else (spread / G,) * G
-        for _ in range(_STEPS):
-            residuals, doubts = holes.fill(model)
-            filled = replace(rows, X=residuals + model.means[rows.codes])
-            if dof is not None:
-                expected = np.maximum(model.distances(filled.X), 0) * gain + slack
-                distances = expected[np.arange(len(rows)), rows.codes]
-                weights = _weights(distances, d - holes.missing.sum(axis=1), rows.repeats, dof)
-                stretch = float(np.average(weights, weights=rows.repeats))
-                filled = replace(filled, weights=rows.repeats * weights / stretch)
-            completed = cls(structure, filled, doubts, floor, stretch)
-            moments = completed.moments()
-            prior = complete(ConjugatePrior(), _plus(moments, floor)).distribution(structure, K, d)
-            posterior = prior.update(moments)
-            model = posterior.at_mean()
-            # A distance is larger on average over the posterior than at its mean.
-            gain, slack = (
-                (posterior.dof / posterior.strength)[:, 0],
-                d / posterior.mean_strength[:, 0],
-            )
+    def of(
+        cls, latent: LatentRows, choose: ChoosePrior, start: Parameters | None = None
+    ) -> "Completed":
+        """Choose a prior and take a few steps of EM under it, in turn."""
+        if start is None:
+            medians, spread = robust_start(latent.rows)
+            matrices = [spread] * len(latent.components.served)
+            start = latent.parameters(medians, matrices, latent.rows.class_count)
+        if latent.scales is not None:
+            slack = latent.rows.X.shape[1] / (latent.rows.class_count + 1)
+            latent = replace(latent, scales=replace(latent.scales, most_dof=_MOST_DOF, slack=slack))
+        completed = cls(latent, start)
+        for _ in range(_CHOICES if len(latent.open) else 0):
+            prior, before = latent.components.prior(choose(completed.for_prior())), completed
+            maximise = partial(posterior_mean, latent, prior)
+            parameters, _ = iterate(latent, maximise, before.parameters, _TOLERANCE, _CYCLES)
+            completed = cls(latent, parameters)
+            if completed._is_near(before):
+                break
         return completed
 
-    def moments(self) -> Moments:
-        moments = Moments.of(self.rows, self.structure)
-        scatter = tuple(matrix * self.stretch for matrix in moments.scatter)
-        return _plus(replace(moments, scatter=scatter), self.doubts)
+    @cached_property
+    def completion(self) -> Completion:
+        return self.latent.expect(self.parameters)
 
     def for_prior(self, without: int | None = None) -> Moments:
-        """The moments from which to choose a prior, if need be without one row."""
-        others = replace(self, rows=self.rows[np.arange(len(self.rows)) != without])
-        return _plus(others.moments(), self.floor)
+        """The moments from which to choose a prior, if need be without one labelled row."""
+        if without is None:
+            return prior_moments(self.latent, self.completion)
+        others = replace(
+            self.latent, rows=self.latent.rows[np.arange(len(self.latent.rows)) != without]
+        )
+        return prior_moments(self.latent, others.expect(self.parameters))
+
+    def _is_near(self, other: "Completed") -> bool:
+        """Whether the moments are so alike that the prior would hardly change."""
+        new, old = self.completion.moments, other.completion.moments
+        change = np.abs(new.within.dense() - old.within.dense()) if new.structure.is_full else 0
+        unit = np.sqrt(new.within.diagonal)
+        moved = np.abs(unit - np.sqrt(old.within.diagonal)) > _TOLERANCE * unit
+        return not (moved.any() or np.any(change > _TOLERANCE * unit * unit[:, None]))
 
 
-def _plus(moments: Moments, scatter: tuple[Matrix, ...]) -> Moments:
-    return (
-        replace(moments, scatter=tuple(map(add, scatter, moments.scatter))) if scatter else moments
-    )
+def posterior_mean(
+    latent: LatentRows, prior: NormalInverseWishart, completion: Completion
+) -> Parameters:
+    """The M step. Student rows are weighed by their distances, so for them it is Σ⁻¹'s mean."""
+    posterior = State.given(completion, prior).posterior
+    divisors = posterior.strength if latent.scales is None else posterior.dof
+    matrices = [scale / divisor for scale, divisor in zip(posterior.scale, divisors, strict=True)]
+    return latent.parameters(posterior.mean, matrices, completion.count)
 
 
-def _robust_start(rows: Rows) -> tuple[Array, Diagonal]:
-    """The class medians, and variances from the median of the deviations that are not zero."""
-    overall = np.nanmedian(rows.X, axis=0)
-    medians = np.array([_median(rows.X[rows.codes == k], overall) for k in range(rows.n_classes)])
-    deviations = np.abs(rows.X - medians[rows.codes])
-    typical = _median(np.where(deviations > 0, deviations, np.nan), np.nanstd(rows.X, axis=0))
-    return medians, Diagonal((1.4826 * typical) ** 2)
+def prior_moments(latent: LatentRows, completion: Completion) -> Moments:
+    """Student rows keep their number, and gain one row's worth of spread.
 
-
-def _median(X: Array, default: Array) -> Array:
-    """Of each column, or `default` where it has no value."""
-    return np.nanmedian(np.vstack([X, np.where(np.isnan(X).all(axis=0), default, np.nan)]), axis=0)
-
-
-def _weights(distances: Array, observed: Array, repeats: Array, dof: Array) -> Array:
-    """(ν + d) / (ν + distance) for each row, with the likeliest ν."""
-    fit = student_log_density(distances, np.zeros(1), dof[:, None], np.maximum(observed, 1))
-    likeliest = dof[(fit @ repeats).argmax()]
-    return (likeliest + observed) / (likeliest + distances)
+    Without that, a column of mostly equal values would have its other values weighted down to
+    nothing, and the prior would expect no variance there.
+    """
+    if completion.scales is None:
+        return completion.summed(tails=True)
+    moments, stretch = completion.moments, completion.count.sum() / completion.moments.count.sum()
+    floor: Matrix = robust_start(latent.rows)[1] / len(moments.scatter)
+    moments = replace(moments, count=moments.count * stretch, cells=moments.cells * stretch)
+    return plus_scatter(moments, (floor,) * len(moments.scatter))

@@ -1,4 +1,4 @@
-"""Whether a run of NUTS can be trusted, and what to change if not."""
+"""Whether a sampler's run can be trusted, and what to change if not."""
 
 from dataclasses import dataclass, field
 
@@ -6,24 +6,32 @@ from genclass.core.rows import Array
 
 LARGEST_R_HAT = 1.01
 LEAST_ESS = 400
+# A Gibbs run is judged by what it is for, the Monte Carlo error of the probabilities. That can be
+# estimated only if the chains have moved, so it must be far smaller if they disagree.
+LARGEST_ERROR = 0.01
+_UNMIXED_R_HAT, _LARGEST_ERROR_IF_UNMIXED = 1.1, 0.005
 
 
 @dataclass(frozen=True, eq=False)
 class Convergence:
-    """The checks on a run of NUTS.
+    """The checks on a run of NUTS or of the Gibbs sampler.
 
     Attributes
     ----------
     r_hat : float
-        The largest rank-normalised split R-hat of any parameter.
+        The largest rank-normalised split R-hat: of any parameter for NUTS, and of the slowest
+        class means, variances and hyperparameters for Gibbs.
     ess : float
-        The lowest bulk effective sample size.
+        The lowest bulk effective sample size of the same.
     divergences : int
-        Divergent transitions after tuning.
+        Divergent transitions after tuning. Gibbs has none.
     seconds : float
         The time spent tuning and drawing, without compiling.
     stats : dict of arrays of shape (chains, draws)
         The sampler's statistics, under ArviZ's names.
+    method : "nuts" or "gibbs"
+    error : float or None
+        For Gibbs, the root mean square Monte Carlo error of the class probabilities.
     """
 
     r_hat: float
@@ -32,11 +40,43 @@ class Convergence:
     seconds: float
     stats: dict[str, Array] = field(repr=False)
     method: str = "nuts"
+    error: float | None = None
+
+    @property
+    def description(self) -> str:
+        chains, draws = self._shape
+        checks = f"R-hat {self.r_hat:.3f}, lowest effective sample size {self.ess:,.0f}"
+        if self.error is None:
+            divergences = f"{self.divergences:,} divergence{'s' * (self.divergences != 1)}"
+            return f"NUTS, {chains} × {draws:,} draws; {checks}, {divergences}."
+        error = f"Monte Carlo error of the probabilities {self.error:.4f}"
+        return f"Gibbs, {chains} × {draws:,} sweeps; {checks}, {error}."
 
     @property
     def problems(self) -> list[str]:
         """Each failed check with its remedy; empty if the run converged."""
-        chains, draws = self.stats["diverging"].shape
+        return self._nuts_problems() if self.error is None else self._gibbs_problems(self.error)
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return next(iter(self.stats.values())).shape
+
+    def _gibbs_problems(self, error: float) -> list[str]:
+        # Written so that NaN, from chains that are stuck or very short, fails too.
+        if not error <= LARGEST_ERROR:
+            return [
+                f"The probabilities have a Monte Carlo error of {error:.3f} (it should be below "
+                f"{LARGEST_ERROR}). Four times the chains would halve it."
+            ]
+        if not (self.r_hat < _UNMIXED_R_HAT or error <= _LARGEST_ERROR_IF_UNMIXED):
+            return [
+                f"The chains disagree: R-hat is {self.r_hat:.2f}, so the probabilities may be less "
+                f"precise than their Monte Carlo error of {error:.3f}. Raise draws."
+            ]
+        return []
+
+    def _nuts_problems(self) -> list[str]:
+        chains, draws = self._shape
         problems = []
         if self.divergences:
             problems.append(

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from genclass.core.bayes.sampled import SampledPosterior, Variable
-from genclass.core.densities import missing_patterns
 from genclass.core.elliptical import Normal, Student, normal_log_density, student_log_density
+from genclass.core.latent.missing_cells import observed_distances
 from genclass.core.matrices import Dense, Diagonal
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
@@ -118,40 +119,29 @@ class EllipticalDraws(SampledPosterior):
             yield factor
 
     def _full(self, X: Array) -> Array:
-        d = X.shape[1]
+        incomplete = np.isnan(X).any(axis=1)
+        if not incomplete.any():
+            return self._complete(X)
+        K, G = self.means.shape[1], self.covariances.shape[1]
+        served = [slice(K)] if G == 1 else [slice(k, k + 1) for k in range(K)]
+        distances, added = observed_distances(X[incomplete], self.means, self.precisions, served)
+        log_det = (self.log_det[..., None] + added).transpose(1, 2, 0)
+        cells = (~np.isnan(X[incomplete])).sum(axis=1, keepdims=True)
+        values = self._from_distances(distances.transpose(1, 2, 0), log_det, np.maximum(cells, 1))
+        result = np.empty((K, len(X), self.n_draws))
+        result[:, incomplete] = np.where(cells > 0, values, 0)
+        result[:, ~incomplete] = self._complete(X[~incomplete])
+        return result
+
+    def _complete(self, X: Array) -> Array:
         quadratic, linear, constant = self._polynomial
-        i, j = np.triu_indices(d)
-        V = np.where(np.isnan(X), 0, X - self.centres[:, None])
+        V, (i, j) = X - self.centres[:, None], np.triu_indices(X.shape[1])
         distances = (V[..., i] * V[..., j]) @ quadratic
         distances += V @ linear
         distances += constant[:, None]
-        if not np.isnan(X).any():
-            return self._from_distances(distances, self.log_det.T[:, None], d)
-        for rows, observed in missing_patterns(X):
-            if len(observed) == 0:
-                distances[:, rows] = 0
-                continue
-            relief, log_det = self._hole(V[:, rows], np.delete(np.arange(d), observed))
-            distances[:, rows] = self._from_distances(
-                distances[:, rows] - relief, log_det.T[:, None], len(observed)
-            )
-        return distances
+        return self._from_distances(distances, self.log_det.T[:, None], X.shape[1])
 
-    def _hole(self, V: Array, missing: Array) -> tuple[Array, Array]:
-        """What integrating out these columns takes off the distances, (K, n, S), and log |Σ_oo|.
-
-        With precision P and residuals r they are (P r)_mᵀ P_mm⁻¹ (P r)_m and log |Σ| + log |P_mm|.
-        """
-        rows = self.precisions[:, :, missing]
-        root = np.linalg.cholesky(rows[..., missing])
-        pull = rows @ V.mT - np.matvec(rows, self.means - self.centres)[..., None]
-        for j in range(len(missing)):  # forward substitution, over all draws at once
-            pull[:, :, j] -= np.einsum("...i,...in->...n", root[:, :, j, :j], pull[:, :, :j])
-            pull[:, :, j] /= root[:, :, j, j, None]
-        log_det = self.log_det + 2 * np.log(root.diagonal(axis1=2, axis2=3)).sum(axis=2)
-        return np.einsum("skmn,skmn->kns", pull, pull), log_det
-
-    def _from_distances(self, distances: Array, log_det: Array, d: int) -> Array:
+    def _from_distances(self, distances: Array, log_det: Array, d: Any) -> Array:
         if self.dof is None:
             return normal_log_density(distances, log_det, d)
         return student_log_density(np.maximum(distances, 0), log_det, self.dof, d)

@@ -10,8 +10,10 @@ from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.default_prior import complete
 from genclass.core.bayes.elliptical_draws import inverse
 from genclass.core.bayes.priors import ConjugatePrior, as_matrix
+from genclass.core.matrices import Dense
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
+from genclass.core.structure import Structure
 
 STRENGTH_SD = 2.0  # on the log scale: nine in ten lie within a factor of 27 of the median
 LEAST_STRENGTH = 0.01  # or a class in a subspace would pull both strengths, and its Σ, to zero
@@ -45,18 +47,33 @@ class Hierarchy:
         )
         return prior.distribution(moments.structure, *moments.mean.shape).update(moments)
 
-    def pilot(self, moments: Moments) -> tuple[float, Array]:
-        """Rough values of s and of s Σ₀ / (d + 1 + s), the harmonic mean of the Σ_k."""
-        prior = complete(ConjugatePrior(), moments)
-        strength = float(np.array(prior.covariance_strength))
+    def scatter(self, moments: Moments) -> Array:
+        """What each class's rows add to s Σ₀, (K, d, d)."""
+        return np.array([matrix.dense() for matrix in self.nearby(moments).scale])
+
+    def given(self, shared: Array, strength: float) -> NormalInverseWishart:
+        """The conjugate prior of the classes, given Σ₀ and s."""
+        ones, scale = np.ones((len(self.mean), 1)), (Dense(strength * shared),) * len(self.mean)
+        structure = Structure(pooled=False, shape="full")
+        return NormalInverseWishart(
+            structure, self.mean, self.mean_strength * ones, scale, strength * ones
+        )
+
+    def harmonic_mean(self, moments: Moments, strength: float) -> Array:
+        """Roughly s Σ₀ / (d + 1 + s), the harmonic mean of the Σ_k, at that s."""
         dof, count = moments.n_features + 1 + strength, moments.count[:, None, None]
-        scatter = np.array([matrix.dense() for matrix in self.nearby(moments).scale])
+        scatter = self.scatter(moments)
         centre = scatter.sum(axis=0) / count.sum()
         ridge = 1e-7 * np.diag(self.target.diagonal() + centre.diagonal())
-        for _ in range(20):
+        for _ in range(10):
             covariances = (dof * centre + scatter) / (dof + count) + ridge
             centre = inverse(inverse(covariances).mean(axis=0))
-        return strength, centre
+        return (centre + centre.T) / 2
+
+    def pilot(self, moments: Moments) -> tuple[float, Array]:
+        """A rough value of s, and the harmonic mean there."""
+        strength = float(np.mean(np.array(complete(ConjugatePrior(), moments).covariance_strength)))
+        return strength, self.harmonic_mean(moments, strength)
 
 
 def completed(stated: ConjugatePrior, moments: Moments) -> ConjugatePrior:

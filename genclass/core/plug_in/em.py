@@ -1,4 +1,4 @@
-"""EM for full covariances with missing cells, which must be missing at random.
+"""Plug-in estimates from rows with missing cells, which must be missing at random, or no labels.
 
 The result is the moments that the complete rows are expected to have, so that whatever is
 estimated from moments can be estimated from these.
@@ -6,23 +6,25 @@ estimated from moments can be estimated from these.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from operator import add
 
 import numpy as np
 
 from genclass.core.columns import Columns, dependent_columns
-from genclass.core.elliptical import Normal
-from genclass.core.matrices import Diagonal, Matrix, require_dense
+from genclass.core.latent.completion import Completion, LatentRows
+from genclass.core.latent.components import Components, Parameters
+from genclass.core.latent.em import settle
+from genclass.core.latent.membership import Unlabelled
+from genclass.core.latent.start import as_extra_class
+from genclass.core.matrices import Diagonal, Matrix
 from genclass.core.moments import Moments
 from genclass.core.plug_in.estimates import (
     Shrinkage,
     degrees_of_freedom,
     estimate,
+    require_cells,
     require_full_rank,
     variance_floor,
 )
-from genclass.core.plug_in.fixed_point import settle
-from genclass.core.plug_in.holes import Holes
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 
@@ -30,71 +32,80 @@ type Covariances = Callable[[Moments], Sequence[Matrix]]  # the M step
 
 
 def expected_moments(
-    rows: Rows, structure: Structure, covariances: Covariances | None = None
+    rows: Rows,
+    structure: Structure,
+    covariances: Covariances | None = None,
+    unlabelled: Unlabelled | None = None,
 ) -> Moments:
     """The moments expected under the normal model that `covariances` estimates from them.
 
     Every column must vary. The default always exists: it adds one row's worth of each variance,
     or as many as the rows fall short of the features.
     """
-    observed = observed_moments(rows, structure.pooled)
-    variances = Diagonal(typical_variances(observed))
-    incomplete = np.isnan(rows.X).any(axis=1)
-    if not incomplete.any():
+    if unlabelled is None and not np.isnan(rows.X).any():
         return Moments.of(rows, structure)
-    require_dense(observed.n_features, 12 * len(observed.scatter))
+    K, observed = rows.n_classes, observed_moments(as_extra_class(rows, unlabelled), pooled=True)
+    variances = Diagonal(typical_variances(observed))
 
     def regularised(moments: Moments) -> list[Matrix]:
         count = degrees_of_freedom(moments, 0)
         parts = zip(moments.scatter, count, np.maximum(moments.n_features - count, 1), strict=True)
         return [(scatter + extra * variances) / (n + extra) for scatter, n, extra in parts]
 
-    origin = np.where(observed.cells > 0, observed.mean, observed.grand_mean)
-    rows = replace(rows, X=rows.X - origin[rows.codes])
-    holes = Holes(rows[incomplete], structure.pooled)
-    known = Moments.of(rows[~incomplete], structure)
-
-    def expect(model: Normal) -> Moments:
-        residuals, doubts = holes.fill(model)
-        filled = replace(holes.rows, X=residuals + model.means[holes.rows.codes])
-        moments = Moments.of(filled, structure)
-        return known.merge(replace(moments, scatter=tuple(map(add, doubts, moments.scatter))))
+    means = np.where(observed.cells > 0, observed.mean, observed.grand_mean)[:K]
+    origin = means if unlabelled is None else np.tile(observed.grand_mean, (K, 1))
+    latent = LatentRows(
+        replace(rows, X=rows.X - origin[rows.codes]),
+        Components.one_each(structure, K),
+        unlabelled and replace(unlabelled, X=unlabelled.X - observed.grand_mean),
+    )
 
     def uncentred(moments: Moments) -> Moments:
         return replace(moments, mean=moments.mean + origin)
 
-    def step(model: Normal) -> Normal:
-        moments = expect(model)
-        return Normal(moments.mean, tuple((covariances or regularised)(uncentred(moments))))
+    def maximise(completion: Completion) -> Parameters:
+        matrices = (covariances or regularised)(uncentred(completion.moments))
+        return latent.parameters(completion.moments.mean, matrices, completion.count)
 
-    start = Normal(np.zeros_like(origin), (variances,) * len(observed.scatter))
-    return uncentred(expect(settle(step, start)))
+    matrices = [variances] * structure.n_matrices(K)
+    start = latent.parameters(means - origin, matrices, rows.class_count)
+    return uncentred(latent.expect(settle(latent, maximise, start)).moments)
 
 
-def plug_in_moments(rows: Rows, structure: Structure, ddof: float, shrinkage: Shrinkage) -> Moments:
+def plug_in_moments(
+    rows: Rows,
+    structure: Structure,
+    ddof: float,
+    shrinkage: Shrinkage,
+    unlabelled: Unlabelled | None = None,
+) -> Moments:
     """The expected moments for `estimate`. With ddof=0 and no shrinkage it is maximum likelihood,
     wherever the likelihood has a maximum.
     """
-    require_estimable(rows, structure.pooled, ddof, full_rank=not shrinkage)
-    ridges = ridge_rows(rows, structure)
+    if unlabelled is None:
+        require_estimable(rows, structure.pooled, ddof, full_rank=not shrinkage)
+    else:  # those may make up for too few rows, but not for a column that a class lacks
+        require_cells(observed_moments(rows, structure.pooled))
+    is_incomplete = structure.is_full and np.isnan(as_extra_class(rows, unlabelled).X).any()
+    ridges = ridge_rows(rows, structure) if is_incomplete and not shrinkage else None
 
     def covariances(moments: Moments) -> Sequence[Matrix]:
-        if shrinkage:
+        if ridges is None:
             return estimate(moments, ddof, shrinkage).matrices
-        parts = zip(moments.scatter, degrees_of_freedom(moments, ddof), ridges, strict=True)
-        floor = variance_floor(moments)
+        dofs, floor = np.maximum(degrees_of_freedom(moments, ddof), 1e-3), variance_floor(moments)
+        parts = zip(moments.scatter, dofs, ridges, strict=True)
         return [with_ridge(scatter / dof, ridge / dof, floor) for scatter, dof, ridge in parts]
 
-    return expected_moments(rows, structure, covariances)
+    return expected_moments(rows, structure, covariances, unlabelled)
 
 
 def ridge_rows(rows: Rows, structure: Structure) -> Array:
     """For each matrix, 0 if its complete rows span the space, else 1.
 
     If they lie in a hyperplane, a covariance that flattens onto it has unbounded likelihood. The
-    holes are then filled under a matrix with one more row's worth of its own diagonal.
+    missing cells are then filled under a matrix with one more row's worth of its own diagonal.
     """
-    complete = Moments.of(rows[~np.isnan(rows.X).any(axis=1)], structure)
+    complete = Moments.of(rows[~np.isnan(rows.X).any(axis=1)], structure, tails=False)
     pairs = zip(complete.scatter, degrees_of_freedom(complete, 1), strict=True)
     d = complete.n_features
     return np.array([dof.item() < d or len(dependent_columns(s)) > 0 for s, dof in pairs], float)

@@ -15,14 +15,14 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.special import xlogy
 
 from genclass.core.columns import DEPENDENT
-from genclass.core.elliptical import Normal
+from genclass.core.latent.completion import LatentRows
+from genclass.core.latent.components import Components
 from genclass.core.leave_one_out import folds
 from genclass.core.matrices import Dense, squared_norm
 from genclass.core.moments import Moments, ratio
 from genclass.core.plug_in.em import expected_moments, with_ridge
 from genclass.core.plug_in.estimates import VARIANCE_FLOOR, variance_floor
 from genclass.core.plug_in.friedman import borrowed
-from genclass.core.plug_in.holes import Holes
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
@@ -201,12 +201,10 @@ def _residuals(rows: Rows) -> tuple[Array, Moments]:
     pooled = expected_moments(rows, Structure(pooled=True, shape="full"))
     within = pooled.within / pooled.count.sum()
     covariance = with_ridge(within, np.array(1 / pooled.count.sum()), variance_floor(pooled))
-    model = Normal(pooled.mean, (covariance,) * rows.n_classes)
-    residuals, doubts = Holes(rows, pooled=False).fill(model)
-    filled = replace(rows, X=residuals + pooled.mean[rows.codes])
-    moments = Moments.of(filled, _PER_CLASS)
-    scatter = tuple(doubt + own for doubt, own in zip(doubts, moments.scatter, strict=True))
-    return filled.X - moments.mean[rows.codes], replace(moments, scatter=scatter)
+    latent = LatentRows(rows, Components.one_each(_PER_CLASS, rows.n_classes), all_open=True)
+    matrices = [covariance] * rows.n_classes
+    filled = latent.expect(latent.parameters(pooled.mean, matrices, pooled.count))
+    return filled.rows.X - filled.moments.mean[rows.codes], filled.moments
 
 
 def _closest_classes(means: Array, count: Array, size: int) -> Array:

@@ -1,0 +1,176 @@
+"""The normal components that make up the classes, and their parameters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.matrices import Dense, Diagonal, Matrix
+from genclass.core.moments import Moments, ratio
+from genclass.core.rows import Array, Rows
+from genclass.core.structure import Structure
+
+# The weights of a class's subclasses have a symmetric Dirichlet prior with this concentration.
+SUBCLASS_CONCENTRATION = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """One value of everything that the latent variables depend on."""
+
+    means: Array  # (C, d)
+    matrices: tuple[Matrix, ...]  # one for all classes, or one for each class
+    shares: Array  # (C,): the probability of each component, of any class
+    dof: float | None = None  # of Student classes
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """C components, ordered by class: the subclasses of a mixture, or else the classes themselves.
+
+    The subclasses of a class always share their covariance.
+    """
+
+    structure: Structure
+    subclasses: Array  # (K,)
+
+    @classmethod
+    def one_each(cls, structure: Structure, n_classes: int) -> "Components":
+        return cls(structure, np.ones(n_classes, int))
+
+    def __len__(self) -> int:
+        return len(self.class_of)
+
+    @property
+    def is_mixture(self) -> bool:
+        return len(self) > len(self.subclasses)
+
+    @cached_property
+    def class_of(self) -> Array:
+        return np.arange(len(self.subclasses)).repeat(self.subclasses)
+
+    @cached_property
+    def first(self) -> Array:
+        """Each class's first component."""
+        return self.subclasses.cumsum() - self.subclasses
+
+    @cached_property
+    def matrix_of(self) -> Array:
+        return self.class_of * (not self.structure.pooled)
+
+    @cached_property
+    def served(self) -> list[slice]:
+        """The components that each matrix serves."""
+        if self.structure.pooled:
+            return [slice(len(self))]
+        return list(map(slice, self.first, self.first + self.subclasses))
+
+    @cached_property
+    def layout(self) -> Structure:
+        """The structure of moments and distributions that have a mean for each component."""
+        if self.structure.pooled or not self.is_mixture:
+            return self.structure
+        return _SharedWithinClasses(False, self.structure.shape, tuple(self.first))
+
+    def by_class(self, values: Array, axis: int = -1) -> Array:
+        """Sums over each class's components."""
+        return np.add.reduceat(values, self.first, axis=axis)
+
+    def log_by_class(self, log_values: Array, axis: int) -> Array:
+        """The same for logarithms."""
+        if not self.is_mixture:
+            return log_values
+        terms = np.split(log_values, self.first[1:], axis)
+        return np.stack([log_sum_exp(own, axis) for own in terms], axis)
+
+    def within_class(self, values: Array) -> Array:
+        """Positive values (…, C) as shares of their class's sum."""
+        return values / self.by_class(values)[..., self.class_of]
+
+    def mean_by_class(self, values: Array, log_weights: Array) -> Array:
+        """Weighted means (…, K, n) of values (…, C, n) over each class's components."""
+        if not self.is_mixture:
+            return values
+        totals = self.log_by_class(log_weights, -2)[..., self.class_of, :]
+        return self.by_class(values * np.exp(log_weights - totals), -2)
+
+    def class_moments(self, means: Array, variances: Array, weights: Array) -> tuple[Array, Array]:
+        """Each whole class's mean and variances (…, K, d), from those within its subclasses."""
+        centres = self.by_class(weights[..., None] * means, -2)
+        gaps = means - centres[..., self.class_of, :]
+        return centres, variances + self.by_class(weights[..., None] * gaps**2, -2)
+
+    def moments(self, rows: Rows, tails: bool = False) -> Moments:
+        """Of rows whose codes are components. If the covariance is full they must be complete."""
+        C, (n, d) = len(self), rows.X.shape
+        if n == 0:
+            return replace(Moments.empty(self.layout, C, d), tails=None)
+        if not self.structure.is_full or (tails and not (self.structure.pooled or self.is_mixture)):
+            return Moments.of(rows, self.structure, tails)
+        # Unlike `Moments.of`, this has no loop over the means, and a sampler calls it every sweep.
+        members = sparse.csc_array((rows.repeats, rows.codes, np.arange(n + 1)), shape=(C, n))
+        count = rows.class_count
+        mean = ratio(members @ rows.X, count[:, None])
+        residuals = rows.X - mean[rows.codes]
+        squares = members @ np.square(residuals)
+        residuals *= np.sqrt(rows.repeats)[:, None]
+        owners = self.matrix_of[rows.codes]
+        own = (residuals[owners == g] for g in range(len(self.served)))
+        scatter = tuple(Dense(V.T @ V) for V in ([residuals] if self.structure.pooled else own))
+        return Moments(self.layout, count, count[:, None], mean, scatter, squares)
+
+    def prior(self, of_classes: NormalInverseWishart) -> NormalInverseWishart:
+        """Every subclass's mean gets the prior of its class's mean."""
+        mean, strength = of_classes.mean[self.class_of], of_classes.mean_strength[self.class_of]
+        return replace(of_classes, structure=self.layout, mean=mean, mean_strength=strength)
+
+    def draw(
+        self, distribution: NormalInverseWishart, n: int, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Means (n, C, d) and covariances, as `NormalInverseWishart.draw` gives them."""
+        if self.layout is self.structure:
+            return distribution.draw(n, rng)
+        pooled = replace(self.structure, pooled=True)
+        mean, kappa = distribution.mean, distribution.mean_strength
+        classes = zip(self.served, distribution.scale, distribution.strength, strict=True)
+        draws = [
+            NormalInverseWishart(pooled, mean[own], kappa[own], (scale,), s[None]).draw(n, rng)
+            for own, scale, s in classes
+        ]
+        means, covariances = zip(*draws, strict=True)
+        return np.hstack(means), np.hstack(covariances)
+
+    def stacked(self, matrices: Sequence[Matrix]) -> Array:
+        """(G, d, d) if they are full, else their diagonals (G, d)."""
+        return np.array([m.dense() if self.structure.is_full else m.diagonal for m in matrices])
+
+    def unstacked(self, values: Array) -> tuple[Matrix, ...]:
+        return tuple(map(Dense if self.structure.is_full else Diagonal, values))
+
+
+def log_sum_exp(values: Array, axis: int) -> Array:
+    """Several times quicker than SciPy's on the small arrays of a sweep."""
+    peak = np.maximum(values.max(axis, keepdims=True), -np.finfo(float).max)
+    shifted = values - peak
+    with np.errstate(divide="ignore"):
+        return np.log(np.exp(shifted, out=shifted).sum(axis)) + peak.squeeze(axis)
+
+
+@dataclass(frozen=True)
+class _SharedWithinClasses(Structure):
+    """A mean for each subclass, and a matrix for each class."""
+
+    first: tuple[int, ...]
+
+    def n_matrices(self, n_classes: int) -> int:
+        return len(self.first)
+
+    def pool(self, count: Array, n_features: int) -> Array:
+        return super().pool(np.add.reduceat(count, self.first), n_features)
+
+    def plus_outer(self, matrices: Sequence[Matrix], V: Array) -> tuple[Matrix, ...]:
+        pairs = zip(matrices, np.split(V, self.first[1:]), strict=True)
+        return tuple(matrix.plus_outer(own) for matrix, own in pairs)

@@ -1,0 +1,184 @@
+"""One sweep of the Gibbs sampler: draw the parameters, complete the table, update the prior."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.elliptical_draws import inverse
+from genclass.core.bayes.hierarchy import Hierarchy
+from genclass.core.latent.completion import Completion, LatentRows
+from genclass.core.latent.components import SUBCLASS_CONCENTRATION, Parameters
+from genclass.core.latent.membership import UNLABELLED
+from genclass.core.latent.missing_cells import MissingCells
+from genclass.core.latent.posterior import ConjugateMixture
+from genclass.core.latent.scales import rescaled
+from genclass.core.latent.shared_covariance import SharedCovariance
+from genclass.core.matrices import Dense, Matrix
+from genclass.core.rows import Array
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """The conjugate posterior given one completed table, which is all that a sweep needs."""
+
+    prior: NormalInverseWishart
+    posterior: NormalInverseWishart
+    count: Array  # (C,) rows
+    dof: float | None = None
+    shared: SharedCovariance | None = None  # which sets the prior, in Bayesian RDA
+
+    @classmethod
+    def given(
+        cls,
+        completion: Completion,
+        prior: NormalInverseWishart,
+        shared: SharedCovariance | None = None,
+    ) -> "State":
+        posterior, count = prior.update(completion.moments), completion.count
+        if completion.scales is not None:  # a row counts u times for its mean, but once for Σ
+            rows = prior.structure.pool(count[:, None], prior.n_features)
+            posterior = replace(posterior, strength=prior.strength + rows)
+        return cls(prior, posterior, count, completion.dof, shared)
+
+    @classmethod
+    def at(cls, posterior: ConjugateMixture, p: int, prior: NormalInverseWishart) -> "State":
+        """The state in which part p was kept."""
+        count = np.maximum(posterior.weight_counts[p] - SUBCLASS_CONCENTRATION, 0)
+        return cls(
+            prior, posterior.part(p), count, None if posterior.dof is None else posterior.dof[p]
+        )
+
+    @property
+    def weight_counts(self) -> Array:
+        return self.count + SUBCLASS_CONCENTRATION
+
+
+@dataclass(frozen=True, eq=False)
+class Gibbs:
+    latent: LatentRows
+
+    def start(
+        self,
+        completion: Completion,
+        prior: NormalInverseWishart | Hierarchy,
+        rng: np.random.Generator,
+    ) -> State:
+        """From a first completion, under the prior of the classes."""
+        if isinstance(prior, Hierarchy):
+            shared = SharedCovariance.start(prior, completion.moments, rng)
+            return State.given(completion, shared.distribution, shared)
+        return State.given(completion, self.latent.components.prior(prior))
+
+    def sweep(self, state: State, rng: np.random.Generator, tune: bool = False) -> State:
+        completion = self.complete(state, rng)
+        if state.shared is None:
+            return State.given(completion, state.prior)
+        shared = state.shared.step(completion.moments, rng, tune)
+        if tune and rng.random() < 0.2:
+            shared = shared.recentred(completion.moments)
+        return State.given(completion, shared.distribution, shared)
+
+    def complete(self, state: State, rng: np.random.Generator) -> Completion:
+        """Draw the parameters, and given them the latent variables."""
+        latent, components = self.latent, self.latent.components
+        if len(latent.open) == 0:
+            return Completion(components, latent.known, latent.open)
+        means, covariances = components.draw(state.posterior, 1, rng)
+        matrices = components.unstacked(covariances[0])
+        parameters = latent.parameters(means[0], matrices, state.count, rng.standard_gamma)
+        parameters = replace(parameters, dof=state.dof)
+        if self._unseen is not None:
+            parameters = self._redraw_unseen(parameters, self._unseen, state.prior, rng)
+        completion = latent.draw(parameters, rng)
+        if completion.scales is None:
+            return completion
+        parameters = replace(parameters, dof=completion.dof)
+        drawn = completion.scales, completion.rows
+        return replace(
+            completion, scales=rescaled(*drawn, components, parameters, state.prior, rng)
+        )
+
+    def mixture(self, states: Sequence[State]) -> ConjugateMixture:
+        latent, components = self.latent, self.latent.components
+        parts, count = [state.posterior for state in states], np.array([s.count for s in states])
+        dof = None if latent.scales is None else np.array([state.dof for state in states], float)
+        shared = [state.shared.variables for state in states if state.shared]
+        others = {
+            name: (dims, np.array([variables[name][1] for variables in shared]))
+            for name, (dims, _) in (shared[0] if shared else {}).items()
+        }
+        if dof is not None and latent.scales and latent.scales.dof is None:
+            others["dof"] = (), dof
+        counts = None if latent.unlabelled is None else latent.unlabelled.concentration
+        return ConjugateMixture(
+            components.structure,
+            components.subclasses,
+            np.array([part.mean for part in parts]),
+            _stacked([part.mean_strength for part in parts]),
+            np.array([components.stacked(part.scale) for part in parts]),
+            _stacked([part.strength for part in parts]),
+            np.array([state.weight_counts for state in states]),
+            None if counts is None else counts + components.by_class(count),
+            dof,
+            others,
+        )
+
+    def trace(self, state: State) -> Array:
+        """Quantities by which to judge mixing, none of which depends on the subclasses' order."""
+        components, posterior = self.latent.components, state.posterior
+        weights = components.within_class(state.weight_counts)
+        values = [
+            components.by_class(weights[:, None] * posterior.mean, 0),
+            np.array([scale.diagonal for scale in posterior.scale]) / posterior.strength,
+            components.by_class(state.count),
+            state.dof or 0,
+            state.shared.log_excess if state.shared else 0,
+        ]
+        return np.concatenate(values, axis=None)
+
+    @cached_property
+    def _unseen(self) -> MissingCells | None:
+        """For each component, the columns of which none of its possible rows has a value."""
+        latent, components = self.latent, self.latent.components
+        seen = np.zeros((len(components.subclasses) + 1, latent.rows.X.shape[1]), bool)
+        np.logical_or.at(seen, latent.open.codes, ~np.isnan(latent.open.X))
+        unseen = ~(seen[components.class_of] | seen[UNLABELLED] | (latent.known.count > 0)[:, None])
+        if not (components.structure.is_full and unseen.any()):
+            return None
+        return MissingCells(unseen, components.matrix_of)
+
+    def _redraw_unseen(
+        self,
+        parameters: Parameters,
+        unseen: MissingCells,
+        prior: NormalInverseWishart,
+        rng: np.random.Generator,
+    ) -> Parameters:
+        """Draw from the prior what no row informs. Tied to the filled cells, it would creep."""
+        matrices = list(parameters.matrices)
+        never = [unseen.missing[own].all(axis=0) for own in self.latent.components.served]
+        for g in np.flatnonzero(np.any(never, axis=1)):
+            one = replace(prior, mean=prior.mean[:1], mean_strength=prior.mean_strength[:1])
+            one = replace(one, scale=(prior.scale[g],), strength=prior.strength[g, None])
+            matrices[g] = _with_regression(matrices[g], one.draw(1, rng)[1][0, 0], never[g])
+        gaps, noise = unseen.draw(parameters.means - prior.mean, matrices, rng)
+        means = prior.mean + gaps + noise / np.sqrt(prior.mean_strength)
+        return replace(parameters, means=means, matrices=tuple(matrices))
+
+
+def _with_regression(matrix: Matrix, donor: Array, columns: Array) -> Matrix:
+    """The matrix on the other columns, with the donor's regression of these columns on them."""
+    rows, kept = inverse(donor)[columns], np.ix_(~columns, ~columns)
+    precision = rows.T @ inverse(rows[:, columns]) @ rows
+    precision[kept] += inverse(matrix.dense()[kept])
+    covariance = inverse(precision)
+    return Dense((covariance + covariance.T) / 2)
+
+
+def _stacked(arrays: list[Array]) -> Array:
+    """Some may have one column for all features, where others have a column for each."""
+    width = max(array.shape[1] for array in arrays)
+    return np.array([array.repeat(width // array.shape[1], axis=1) for array in arrays])

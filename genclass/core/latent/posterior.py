@@ -1,0 +1,269 @@
+"""The posterior that a Gibbs run leaves: a mixture of conjugate posteriors.
+
+Each part is the exact posterior given one completed table. The means and covariances are integrated
+out within it, so a few dozen parts predict as precisely as thousands of draws of them would.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_class
+from genclass.core.bayes.sampled import SampledPosterior, Variable
+from genclass.core.densities import ClassDensities, Form, integrate_missing
+from genclass.core.elliptical import Normal, Student, student_log_density
+from genclass.core.latent.components import Components, log_sum_exp
+from genclass.core.latent.ellipsoids import Ellipsoids, observed_cells, zero_if_empty
+from genclass.core.latent.mixtures import MixtureDraws, NormalMixture
+from genclass.core.latent.scales import student_log_predictive
+from genclass.core.moments import per_column
+from genclass.core.resources import blocks
+from genclass.core.rows import Array
+from genclass.core.structure import Structure
+
+# Multiples of these two numbers, modulo 1, cover the unit square evenly in every run of them.
+_EVEN = np.array([[0.7548776662466927], [0.5698402909980532]])
+
+
+@dataclass(frozen=True, eq=False)
+class ConjugateMixture(Posterior, ClassDensities):
+    """P equally likely normal–inverse-Wishart parts. As class densities it is the predictive."""
+
+    structure: Structure
+    subclasses: Array  # (K,)
+    mean: Array  # (P, C, d)
+    mean_strength: Array  # (P, C, 1 or d)
+    scale: Array  # (P, G, d, d) if full, else the diagonals (P, G, d)
+    strength: Array  # (P, G, 1 or d)
+    weight_counts: Array  # (P, C): the Dirichlet posterior of the subclass weights in each class
+    class_counts: Array | None = None  # (P, K): that of p(y), if unlabelled rows tie it to the rest
+    dof: Array | None = None  # (P,), for Student classes
+    others: dict[str, Variable] = field(default_factory=dict)  # a value for each part
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    @cached_property
+    def components(self) -> Components:
+        return Components(self.structure, self.subclasses)
+
+    def part(self, p: int) -> NormalInverseWishart:
+        layout, scale = self.components.layout, self.components.unstacked(self.scale[p])
+        mean, kappa = self.mean[p], self.mean_strength[p]
+        return NormalInverseWishart(layout, mean, kappa, scale, self.strength[p])
+
+    def thinned(self, count: int) -> "ConjugateMixture":
+        """At most that many parts, evenly spaced."""
+        if count >= len(self):
+            return self
+        kept = ((np.arange(count) + 0.5) * len(self) / count).astype(int)
+        arrays = (
+            "mean",
+            "mean_strength",
+            "scale",
+            "strength",
+            "weight_counts",
+            "class_counts",
+            "dof",
+        )
+        changes = {name: v[kept] for name in arrays if (v := getattr(self, name)) is not None}
+        return replace(self, **changes, others=self._others(kept))
+
+    def marginal(self, columns: Array) -> "ConjugateMixture":
+        scale = self.scale[:, :, columns]
+        return replace(
+            self,
+            mean=self.mean[..., columns],
+            mean_strength=per_column(self.mean_strength, columns),
+            scale=scale[..., columns] if self.structure.is_full else scale,
+            strength=per_column(self.strength, columns),
+        )
+
+    # The predictive
+
+    def predictive(self) -> ClassDensities:
+        return self
+
+    def log_density(self, X: Array) -> Array:
+        result = [log_sum_exp(self.log_terms(X[run]), 0) for run in self._blocks(len(X))]
+        return np.hstack(result).T
+
+    def log_terms(self, X: Array) -> Array:
+        """Each part's term in log f_k(x), (P, K, n)."""
+        if self.structure.is_full:
+            strength, cells = self.strength[:, self.components.matrix_of], observed_cells(X)
+            geometry = self.ellipsoids.distances(X)
+            dof = None if self.dof is None else self.dof[:, None, None]
+            terms = log_predictive(*geometry, self.mean_strength, strength, dof, cells)
+            terms = zero_if_empty(terms, X)
+        else:
+            terms = np.array(
+                [
+                    integrate_missing(part, X, lambda densities, X: densities.log_density(X)).T
+                    for part in self._predictives
+                ]
+            )
+        terms += self.log_weights[..., None]
+        return self.components.log_by_class(terms, 1)
+
+    def typicality(self, X: Array) -> Array:
+        """The F tail of a row's distance, averaged over the parts and its likely subclasses."""
+        few, d = self.thinned(8), X.shape[1]
+        if not self.structure.is_full:
+            return few._predictives[0].typicality(X)
+        distances, _ = few.ellipsoids.distances(X)
+        dof = few.strength[:, few.components.matrix_of] + 2
+        ratios = distances * dof / (d * (1 + 1 / few.mean_strength))
+        if few.dof is not None:  # the product of the two χ² variates, as one with their variance
+            dof = 1 / (1 / dof + 1 / few.dof[:, None, None])
+        log_joint = few.log_weights[..., None] - (dof + d) / 2 * np.log1p(ratios * d / dof)
+        tails = few.components.mean_by_class(special.fdtrc(d, dof, ratios), log_joint).mean(axis=0)
+        return np.where(np.isnan(X).any(axis=1), np.nan, tails).T
+
+    def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
+        components, d = self.components, self.mean.shape[2]
+        chances = np.exp(self.log_weights) * (components.class_of == code)
+        p, c = np.divmod(rng.choice(chances.size, n, p=chances.ravel()), len(components))
+        g, noise = components.matrix_of[components.first[code]], rng.standard_normal((n, d))
+        for part in np.unique(p):
+            noise[p == part] = self.part(part).scale[g].colour(noise[p == part])
+        own = 1 if self.dof is None else self.dof[p, None] / rng.chisquare(self.dof[p, None])
+        free = d if self.structure.shape == "diagonal" else 1
+        chi2 = rng.chisquare(self.strength[p, g] + 2, (n, free))
+        return self.mean[p, c] + noise * np.sqrt((own + 1 / self.mean_strength[p, c]) / chi2)
+
+    def form(self, n_features: int) -> Form:
+        return self.at_mean().form(n_features)
+
+    @cached_property
+    def ellipsoids(self) -> Ellipsoids:
+        return Ellipsoids(self.components, self.mean, self.scale)
+
+    @cached_property
+    def log_weights(self) -> Array:
+        """log p(part, subclass | class), (P, C). Parts that favour a class count more for it."""
+        parts = np.ones((len(self), len(self.subclasses)))
+        if self.class_counts is not None:
+            parts = self.class_counts / self.class_counts.sum(axis=1, keepdims=True)
+        return np.log(self._weights * (parts / parts.sum(axis=0))[:, self.components.class_of])
+
+    @cached_property
+    def _weights(self) -> Array:
+        return self.components.within_class(self.weight_counts)
+
+    @cached_property
+    def _predictives(self) -> list[ClassDensities]:
+        return [self.part(p).predictive() for p in range(len(self))]
+
+    def _blocks(self, n_rows: int) -> list[slice]:
+        return blocks(n_rows, len(self) * max(self.mean.shape[1:]), least=64)
+
+    # The parameters
+
+    def at_mean(self) -> ClassDensities:
+        """For a mixture, in the part with the tightest subclasses: all parts would merge them."""
+        covariances = self._covariances
+        if self.components.is_mixture:
+            p = (self.ellipsoids.log_det * self.strength[..., 0]).sum(axis=1).argmin()
+            matrices = self.components.unstacked(covariances[p])
+            return NormalMixture(self.subclasses, self.mean[p], matrices, self._weights[p])
+        means, ones = self.mean.mean(axis=0), np.ones(len(self.subclasses))
+        matrices = self.components.unstacked(covariances.mean(axis=0))
+        if self.dof is None:
+            return Normal(means, matrices)
+        return Student(means, matrices, self.dof.mean() * ones, ones)
+
+    def parameters(self) -> dict[str, Any]:
+        if not self.components.is_mixture:
+            return self.at_mean().parameters()
+        within = self._covariances.diagonal(axis1=2, axis2=3)
+        means, variances = self.components.class_moments(self.mean, within, self._weights)
+        return {"means": means.mean(axis=0), "variances": variances.mean(axis=0)}
+
+    @property
+    def concentration(self) -> Array:
+        """The Dirichlet distribution with the mean and the total variance of p(y)'s posterior."""
+        assert self.class_counts is not None
+        totals = self.class_counts.sum(axis=1, keepdims=True)
+        shares = self.class_counts / totals
+        variance = (shares * (1 - shares) / (totals + 1)).mean(axis=0) + shares.var(axis=0)
+        mean = shares.mean(axis=0)
+        return mean * (mean @ (1 - mean) / variance.sum() - 1)
+
+    def sampled(self, n: int, rng: np.random.Generator) -> SampledPosterior:
+        """n draws, from one part after another, so that they keep the order of the chains."""
+        components, owners = self.components, np.arange(n) * len(self) // n
+        counts = zip(*np.unique(owners, return_counts=True), strict=True)
+        draws = [components.draw(self.part(p), count, rng) for p, count in counts]
+        means, covariances = map(np.concatenate, zip(*draws, strict=True))
+        others = self._others(owners)
+        if self.class_counts is not None:
+            gammas = rng.standard_gamma(self.class_counts[owners])
+            others["pi"] = ("class_label",), gammas / gammas.sum(axis=1, keepdims=True)
+        if components.is_mixture:
+            weights = components.within_class(rng.standard_gamma(self.weight_counts[owners]))
+            return MixtureDraws(
+                self.structure, self.subclasses, means, covariances, weights, others
+            )
+        dof = None if self.dof is None else self.dof[owners]
+        return EllipticalDraws(self.structure, means, covariances, dof, others, tied=True)
+
+    @property
+    def _covariances(self) -> Array:
+        return self.scale / (self.strength[..., None] if self.structure.is_full else self.strength)
+
+    def _others(self, parts: Array) -> dict[str, Variable]:
+        return {name: (dims, values[parts]) for name, (dims, values) in self.others.items()}
+
+    # Intervals
+
+    def conditioned(self, n_draws: int, seed: int) -> LogDensityDraws:
+        """Exact within each part, where it can be and where resampling would waste many draws."""
+        d = self.mean.shape[2]
+        free = d * d if self.structure.is_full else d
+        is_vague = 2 * free > (self.strength.min() + d) or 4 * d > self.mean_strength.min()
+        if self.dof is None and not self.components.is_mixture and is_vague:
+            return self.thinned(64)._conditioned_by_part(n_draws, seed)
+        return self.sampled(n_draws, np.random.default_rng([seed, 2])).conditioned(n_draws, seed)
+
+    def _conditioned_by_part(self, n_draws: int, seed: int) -> LogDensityDraws:
+        """Each part makes its share of the draws twice over. A row then takes them from each part
+        in proportion to its density there, in the class that it joins.
+        """
+        P, K, rng = len(self), len(self.subclasses), np.random.default_rng(seed)
+        size = 2 * n_draws // P + K
+        parts = [self.part(p).conditioned(size, int(rng.integers(2**31))) for p in range(P)]
+        part_levels, slot_levels = (rng.random((2, 1)) + _EVEN * np.arange(n_draws)) % 1
+
+        def log_density_draws(X: Array, edges: Array) -> Array:
+            rows, counts, joined = np.arange(len(X)), np.diff(edges), joined_class(edges)
+            slots = (counts > 0) + counts * (size - K) // n_draws
+            slots[rows, counts.argmax(axis=1)] += size - slots.sum(axis=1)
+            starts = np.hstack([np.zeros_like(slots[:, :1]), slots.cumsum(axis=1)])
+            draws = np.array([part(X, starts) for part in parts])
+            terms = self.log_terms(X)
+            cumulative = np.exp(terms - log_sum_exp(terms, 0)).cumsum(axis=0)
+            cumulative = (cumulative + np.arange(K)[:, None]).T.reshape(len(X), -1)
+            pairs = zip(cumulative, joined, strict=True)
+            chosen = np.array([own.searchsorted(c + part_levels) for own, c in pairs]) % P
+            own = rows[:, None], joined
+            slot = starts[own] + (slot_levels * slots[own]).astype(int)
+            return np.ascontiguousarray(np.moveaxis(draws[chosen, :, rows[:, None], slot], 2, 0))
+
+        return log_density_draws
+
+
+def log_predictive(
+    distances: Array, log_det: Array, kappa: Array, strength: Array, dof: Array | None, cells: Array
+) -> Array:
+    """log f(x) under normal–inverse-Wishart posteriors, from the distances under Ψ."""
+    if dof is not None:
+        return student_log_predictive(distances, log_det, kappa, strength, dof, cells)
+    spread = (1 + 1 / kappa) / (strength + 2)
+    log_det = log_det + cells * np.log(spread)
+    return student_log_density(distances / spread, log_det, strength + 2, cells)

@@ -1,0 +1,143 @@
+"""Student classes as normal ones in which each row has its own precision u ~ Gamma(ν/2, ν/2).
+
+Given a row with d cells at squared distance δ, u ~ Gamma((ν + d)/2, (ν + δ)/2).
+So far rows count little.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, special
+
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.latent.components import Components, Parameters, log_sum_exp
+from genclass.core.latent.slice_sampler import slice_step
+from genclass.core.rows import Array, Rows
+
+# ν − 1 ~ Gamma(shape, rate). If ν could near zero, tied rows would make the posterior improper.
+LEAST_DOF, DOF_PRIOR = 1.0, (2.0, 0.1)
+
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    dof: float | None = None  # unless it is to be learnt
+    most_dof: float = 1000.0  # that EM may choose
+    # (C,): what the uncertainty about each mean adds to its rows' squared distances, in EM.
+    slack: Array | None = None
+
+    def expect(
+        self, distances: Array, cells: Array, codes: Array, weights: Array
+    ) -> tuple[Array, float]:
+        """The mean of each u, and the ν that makes the distances likeliest."""
+        if self.slack is not None:
+            distances = distances + self.slack[codes]
+        dof = self.dof or _likeliest_dof(distances, cells, weights, self.most_dof)
+        return (dof + cells) / (dof + distances), dof
+
+    def draw(
+        self, distances: Array, cells: Array, weights: Array, dof: float, rng: np.random.Generator
+    ) -> tuple[Array, float]:
+        """A step for ν with the u integrated out, since given them it could hardly move; then u."""
+        if self.dof is None:
+            dof = _next_dof(distances, cells, weights, dof, rng)
+        return 2 * rng.standard_gamma((dof + cells) / 2) / (dof + distances), dof
+
+
+def rescaled(
+    scales: Array,
+    rows: Rows,
+    components: Components,
+    parameters: Parameters,
+    prior: NormalInverseWishart,
+    rng: np.random.Generator,
+) -> Array:
+    """Multiply each matrix and its rows' u by one drawn factor, which leaves the likelihood alone.
+
+    With many features each of the two pins the other down, so that alone they would creep.
+    """
+    assert parameters.dof is not None
+    result, d, owners = scales.copy(), prior.n_features, components.matrix_of[rows.codes]
+    for g, (matrix, own) in enumerate(zip(parameters.matrices, components.served, strict=True)):
+        members, gaps = owners == g, parameters.means[own] - prior.mean[own]
+        power = parameters.dof * (rows.repeats @ members) - d * (prior.dof[g, 0] + len(gaps))
+        rate = parameters.dof * ((rows.repeats * scales) @ members)
+        misfit = np.trace(matrix.solve(prior.scale[g].dense()))
+        misfit += prior.mean_strength[own, 0] @ matrix.distance(gaps)
+        result[members] *= _next_factor(power, rate, misfit, rng)
+    return result
+
+
+def student_log_predictive(
+    distances: Array, log_det: Array, kappa: Array, strength: Array, dof: Array, cells: Array
+) -> Array:
+    """log f(x) for a Student row under a normal–inverse-Wishart posterior, from distances under Ψ.
+
+    Given u, x is t with m = s + 2 degrees of freedom and scale Ψ (1/u + 1/κ) / m. The integral over
+    log u is by Gauss–Hermite quadrature about the integrand's peak.
+    """
+    m, half = strength + 2, dof / 2
+
+    def peak(distances: Array) -> Array:
+        """Where it would be if κ were infinite: the root of a quadratic."""
+        a, b, c = dof * distances, dof + (m - dof) * distances, dof + cells
+        root = np.sqrt(b * b + 4 * a * c)
+        return np.where(b > 0, 2 * c / (root + np.abs(b)), (root - b) / np.maximum(2 * a, 1e-300))
+
+    near = np.minimum(distances, 1e100)
+    near = near / (1 + peak(near) / kappa)
+    u = peak(near)
+    curvature = half * u + (m + cells) / 2 * near * u / (1 + near * u) ** 2
+    centre, sd = np.log(u), np.minimum(curvature**-0.5, 3)
+    terms = []
+    for node, weight in zip(_NODES, _WEIGHTS, strict=True):
+        log_u = centre + sd * node
+        u = np.exp(log_u)
+        spread = 1 / u + 1 / kappa
+        kernel = cells * np.log(spread) + (m + cells) * np.log(1 + distances / spread)
+        terms.append(half * (log_u - u) - kernel / 2 + (np.log(weight) + node**2 / 2))
+    gammas = special.gammaln((m + cells) / 2) - special.gammaln(m / 2) - special.gammaln(half)
+    constant = gammas + half * np.log(half) - (cells * np.log(np.pi) + log_det) / 2
+    return log_sum_exp(np.array(terms), 0) + np.log(sd) + constant
+
+
+def _likeliest_dof(distances: Array, cells: Array, weights: Array, most: float) -> float:
+    rows_by_size = np.bincount(cells, weights)
+    sizes = np.arange(len(rows_by_size))
+
+    def slope(log_dof: float) -> float:
+        nu = np.exp(log_dof)
+        constant = rows_by_size @ (special.digamma((nu + sizes) / 2) - special.digamma(nu / 2))
+        decay = (distances - cells) / (nu + distances) - np.log1p(distances / nu)
+        return constant + weights @ decay
+
+    low, high = np.log([LEAST_DOF, most])
+    if slope(high) >= 0:
+        return most
+    if slope(low) <= 0:
+        return LEAST_DOF
+    return float(np.exp(optimize.brentq(slope, low, high, xtol=1e-13)))
+
+
+def _next_dof(
+    distances: Array, cells: Array, weights: Array, dof: float, rng: np.random.Generator
+) -> float:
+    rows_by_size, (shape, rate) = np.bincount(cells, weights), DOF_PRIOR
+    sizes = np.arange(len(rows_by_size))
+
+    def log_density(log_excess: float) -> float:
+        nu = LEAST_DOF + np.exp(log_excess)
+        peaks = special.gammaln((nu + sizes) / 2) - special.gammaln(nu / 2) - sizes / 2 * np.log(nu)
+        likelihood = rows_by_size @ peaks - (weights * (nu + cells)) @ np.log1p(distances / nu) / 2
+        return likelihood + shape * log_excess - rate * (nu - LEAST_DOF)
+
+    here = np.log(max(dof - LEAST_DOF, 1e-9))  # EM may have ended on the bound
+    return LEAST_DOF + float(np.exp(slice_step(log_density, here, 3, rng)))
+
+
+def _next_factor(power: float, rate: float, misfit: float, rng: np.random.Generator) -> float:
+    def log_density(log_factor: float) -> float:
+        return (power * log_factor - rate * np.exp(log_factor) - misfit * np.exp(-log_factor)) / 2
+
+    return np.exp(slice_step(log_density, 0, 10 / np.sqrt(rate + misfit), rng))

@@ -1,0 +1,76 @@
+"""Where EM and the Gibbs sampler begin."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from genclass.core.latent.completion import Completion
+from genclass.core.latent.components import Components, Parameters
+from genclass.core.latent.membership import Unlabelled
+from genclass.core.latent.missing_cells import MissingCells
+from genclass.core.matrices import Diagonal, squared_norm
+from genclass.core.moments import Moments
+from genclass.core.rows import Array, Rows
+
+_LLOYD_STEPS = 8
+
+
+def as_extra_class(rows: Rows, unlabelled: Unlabelled | None) -> Rows:
+    """All the rows, for what depends only on the columns' spread."""
+    if unlabelled is None:
+        return rows
+    K, m = rows.n_classes, len(unlabelled.X)
+    weights = None if rows.weights is None else np.append(rows.weights, np.ones(m))
+    return Rows(np.vstack([rows.X, unlabelled.X]), np.append(rows.codes, [K] * m), K + 1, weights)
+
+
+def robust_start(rows: Rows) -> tuple[Array, Diagonal]:
+    """The class medians, and variances from the median of the deviations that are not zero."""
+    overall = _median(rows.X, np.zeros(rows.X.shape[1]))
+    medians = np.array([_median(rows.X[rows.codes == k], overall) for k in range(rows.n_classes)])
+    deviations = np.abs(rows.X - medians[rows.codes])
+    typical = _median(
+        np.where(deviations > 0, deviations, np.nan), np.abs(medians - overall).max(axis=0)
+    )
+    typical[typical == 0] = 1  # constant among the labelled rows
+    return medians, Diagonal((1.4826 * typical) ** 2)
+
+
+def partition(
+    rows: Rows, components: Components, classes: Parameters, rng: np.random.Generator
+) -> Completion:
+    """Cut each class into its subclasses by k-means, from random rows.
+
+    The metric lies at random between the class's covariance, which hides the direction in which the
+    subclasses differ, and its diagonal, which may see nothing but one common factor.
+    """
+    owners, means = rows.codes * (not components.structure.pooled), classes.means[rows.codes]
+    cells = MissingCells(np.isnan(rows.X), owners)
+    residuals, covariances = cells.expect(rows.X - means, classes.matrices, rows.repeats)
+    weight, codes = rng.random(), components.first[rows.codes]
+    metrics = [(1 - weight) * m + weight * Diagonal(m.diagonal) for m in classes.matrices]
+    for k in np.flatnonzero((components.subclasses > 1) & (rows.class_count > 0)):
+        own = rows.codes == k
+        whitened = metrics[owners[own][0]].whiten(residuals[own])
+        codes[own] += _k_means(whitened, components.subclasses[k], rng)
+    filled = replace(rows, X=means + residuals, codes=codes, n_classes=len(components))
+    nothing = Moments.empty(components.layout, *(len(components), rows.X.shape[1]))
+    return Completion(components, nothing, filled, covariances=covariances)
+
+
+def _k_means(X: Array, count: int, rng: np.random.Generator) -> Array:
+    centres = X[rng.choice(len(X), count, replace=len(X) < count)]
+    for _ in range(_LLOYD_STEPS):
+        nearest = (squared_norm(centres) - 2 * X @ centres.T).argmin(axis=1)
+        members = nearest == np.arange(count)[:, None]
+        centres = members @ X / members.sum(axis=1, keepdims=True).clip(1)
+    return nearest
+
+
+def _median(X: Array, default: Array) -> Array:
+    """Of each column, or `default` where it has no value."""
+    if len(X) == 0:
+        return default
+    ordered, count = np.sort(X, axis=0), (~np.isnan(X)).sum(axis=0)  # NaN sorts last
+    middle = np.take_along_axis(ordered, np.array([(count - 1) // 2, count // 2]), axis=0)
+    return np.where(count > 0, middle.mean(axis=0), default)

@@ -1,0 +1,58 @@
+"""Fit by Gibbs sampling, with the run checked by ArviZ."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from genclass.core.columns import Columns
+from genclass.core.errors import warn
+from genclass.core.latent.chains import Chains
+from genclass.core.latent.completion import Completion, LatentRows
+from genclass.core.latent.gibbs import Gibbs
+from genclass.core.latent.membership import Unlabelled
+from genclass.core.rows import Array
+from genclass.models.fit import Fit
+from genclass.models.model import Options
+
+type Start = Callable[[np.random.Generator], Completion]
+
+
+def by_gibbs(
+    latent: LatentRows, start: Start, prior: tuple[Any, Any], columns: Columns, options: Options
+) -> Fit:
+    """`prior` is the stated prior and its distribution. `start` begins each chain."""
+    gibbs, rng = Gibbs(latent.one_by_one()), np.random.default_rng([options.seed, 3])
+    states = [gibbs.start(start(rng), prior[1], rng) for _ in range(options.chains)]
+    posterior, run = Chains(options.chains, options.draws, mixing).run(gibbs, states, rng)
+    if problems := run.problems:
+        warn(" ".join(["Gibbs sampling did not converge.", *problems]), ConvergenceWarning)
+    fit = Fit.bayesian(columns, *prior, posterior, run)
+    if latent.unlabelled is None or options.concentration is None:
+        return fit
+    return replace(fit, count=posterior.concentration - options.concentration)
+
+
+def mixing(traces: Array) -> tuple[float, float]:
+    """The largest R-hat and the lowest bulk ESS of traces (quantities, chains, draws)."""
+    from arviz_stats.base import array_stats
+
+    count, chains, draws = traces.shape
+    if count == 0:  # nothing varies, so every sweep is as good as a new chain
+        return 1.0, chains * draws
+    if chains == 1:  # it is compared with itself, half against half
+        traces = traces[..., : draws // 2 * 2].reshape(count, 2, -1)
+    if traces.shape[2] < 4:
+        return np.nan, np.nan
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return float(array_stats.rhat(traces).max()), float(array_stats.ess(traces).min())
+
+
+def unlabelled(options: Options, columns: Columns | None = None) -> Unlabelled | None:
+    """The rows without a class, on all the columns or on those in use."""
+    if options.unlabelled is None:
+        return None
+    X = options.unlabelled if columns is None else columns.take(options.unlabelled)
+    return Unlabelled(X, options.class_prior, options.concentration)
