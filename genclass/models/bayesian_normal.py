@@ -67,6 +67,8 @@ class BayesianNormal(BayesianElliptical, MomentModel):
     def likelihood(self, latent: LatentRows) -> Sequence["Term"]:
         from genclass.mcmc.likelihoods import normal_with_holes
 
+        if latent.unlabelled is not None:
+            raise ValueError("Unlabelled rows need Gibbs sampling, under a conjugate prior.")
         return normal_with_holes(latent.rows, self.structure)
 
     def _require_proper(self, complete_rows: Rows) -> None:

@@ -209,7 +209,7 @@ class BayesianElliptical(BayesianModel):
     def _left_out_by_folds(self, rows: Rows, options: Options) -> Array:
         """Where one row moves the posterior too far for importance weights, short runs do it."""
         result = np.empty((len(rows), rows.n_classes))
-        options = replace(options, chains=min(options.chains, 2), draws=min(options.draws, 100))
+        options = replace(options, for_scoring=True)
         for fold in progress(folds(rows.codes, _FOLDS), _FOLDS, "Refitting on folds"):
             with collected_warnings():  # the whole fit has given them
                 refit = self.fit(rows[np.delete(np.arange(len(rows)), fold)], options)

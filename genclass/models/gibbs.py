@@ -19,15 +19,20 @@ from genclass.models.model import Options
 
 type Start = Callable[[np.random.Generator], Completion]
 
+_FEW_DRAWS = 24
+
 
 def by_gibbs(
     latent: LatentRows, start: Start, prior: tuple[Any, Any], columns: Columns, options: Options
 ) -> Fit:
     """`prior` is the stated prior and its distribution. `start` begins each chain."""
     gibbs, rng = Gibbs(latent.one_by_one()), np.random.default_rng([options.seed, 3])
-    states = [gibbs.start(start(rng), prior[1], rng) for _ in range(options.chains)]
-    posterior, run = Chains(options.chains, options.draws, mixing).run(gibbs, states, rng)
-    if problems := run.problems:
+    chains = Chains(options.chains, options.draws, mixing)
+    if options.for_scoring:  # errors in single rows cancel in a sum
+        chains = Chains(min(options.chains, 1 + latent.components.is_mixture), _FEW_DRAWS, mixing)
+    states = [gibbs.start(start(rng), prior[1], rng) for _ in range(chains.count)]
+    posterior, run = chains.run(gibbs, states, rng)
+    if (problems := run.problems) and not options.for_scoring:
         warn(" ".join(["Gibbs sampling did not converge.", *problems]), ConvergenceWarning)
     fit = Fit.bayesian(columns, *prior, posterior, run)
     if latent.unlabelled is None or options.concentration is None:

@@ -30,7 +30,7 @@ class Ellipsoids:
     def log_density(self, X: Array, dof: float | None = None) -> Array:
         """Normal, or Student with that many degrees of freedom."""
         distances, log_det = self.distances(X)
-        cells: Any = observed_cells(X)
+        cells = observed_cells(X)
         if dof is None:
             result = normal_log_density(distances, log_det, cells)
         else:
@@ -67,7 +67,7 @@ class Ellipsoids:
         return inverse(self.matrices)
 
 
-def observed_cells(X: Array) -> Array:
+def observed_cells(X: Array) -> Any:
     """How many each row has, but at least one: (n,), or (1,) if none is missing."""
     missing = np.isnan(X)
     return np.maximum((~missing).sum(axis=1), 1) if missing.any() else np.array([X.shape[1]])
