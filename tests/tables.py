@@ -44,6 +44,13 @@ def gap_from_r(name, model, proba, classes):
     return np.abs(proba[reference["row"], columns] - reference["probability"].to_numpy()).max()
 
 
+def sampled_classifiers():
+    """One of each classifier that always needs MCMC, with few draws."""
+    models = [form() for form in classifiers().values()]
+    few = {"draws": 100, "chains": 2, "random_state": 0}
+    return [m.set_params(**few) for m in models if getattr(m, "needs_sampling", False)]
+
+
 def exact_classifiers():
     """One of each classifier that needs no MCMC."""
     models = [form() for form in classifiers().values()]

@@ -75,7 +75,7 @@ def test_a_kept_file_has_the_intervals_and_the_summary_that_it_had(kept):
 # These held no moments, or would compile a sampler.
 NOT_ADDED_TO = ("stack", "bayes-rule", "rda", "student", "missing", "nuts", "lkj", "formula")
 NOT_ADDED_TO += ("bayesian-kernel", "bayesian-mixed-nb-all-kinds", "mixture", "stepwise", "warp")
-NOT_ADDED_TO += ("centroids",)
+NOT_ADDED_TO += ("centroids", "gibbs")
 
 
 @pytest.mark.parametrize(

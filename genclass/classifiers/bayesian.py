@@ -270,10 +270,11 @@ class BayesianClassifier(GenerativeClassifier):
 
         sampled, rng = self.sampled(), np.random.default_rng([self.seed_, 1])
         rows = None if X is None else self.fit_.in_use(self._finite_rows(X, y))
-        # p(y) is independent of the rest a posteriori, so it never needs a sampler.
+        # Only unlabelled rows tie p(y) to the rest, and the draws then have it.
         pi = self.class_prior_
         if self.concentration_ is not None:
             pi = rng.dirichlet(self.concentration_, sampled.n_draws)
+            _, pi = sampled.variables().get("pi", ((), pi))
         stats = self.fit_.run.stats if self.fit_.run and self.fit_.has_draws else {}
         chains = len(next(iter(stats.values()))) if stats else self.chains
         groups = Groups(sampled, pi, chains, self._coords(len(rows or ())))

@@ -55,7 +55,10 @@ def _facts(model: Any, count: Array | None) -> Iterator[tuple[str, str]]:
         priors = fit.prior if isinstance(fit.prior, dict) else {"": fit.prior}
         for kind, prior in priors.items():
             yield f"Prior{f' ({kind})' * bool(kind)}", _described(prior)
-        yield "Posterior", _sampling(fit.run) if fit.run else "exact"
+        yield (
+            "Posterior",
+            " ".join([fit.run.description, *fit.run.problems]) if fit.run else "exact",
+        )
 
 
 def _source_of_class_prior(model: Any, count: Array | None) -> str:
@@ -82,15 +85,6 @@ def _described(prior: Any) -> str:
         if value is not None
     )
     return f"{type(prior).__name__}({', '.join(parts)})"
-
-
-def _sampling(run: Any) -> str:
-    chains, draws = run.stats["diverging"].shape
-    text = (
-        f"NUTS, {chains} × {draws:,} draws; R-hat {run.r_hat:.3f}, lowest effective sample "
-        f"size {run.ess:,.0f}, {_counted(run.divergences, 'divergence')}."
-    )
-    return " ".join([text, *run.problems])
 
 
 def _estimates(model: Any) -> Tables:

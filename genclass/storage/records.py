@@ -34,6 +34,7 @@ from genclass.core.bayes import (
     priors,
     spike_and_slab,
 )
+from genclass.core.latent import mixtures, posterior
 from genclass.core.naive import (
     discrete,
     discrete_draws,
@@ -78,7 +79,7 @@ RECORDS = {
         "densities columns moments chosen count unreduced calibration "
         "prior distribution posterior run",
     ),
-    "run": Record(convergence.Convergence, "r_hat ess divergences seconds stats method"),
+    "run": Record(convergence.Convergence, "r_hat ess divergences seconds stats method error"),
     "calibration": Record(typicality.Calibration, "scores quantiles n_observed"),
     "blend": Record(stacking.Blend, "shares temperatures weights temperature"),
     "structure": Record(structure.Structure, "pooled shape"),
@@ -101,6 +102,7 @@ RECORDS = {
     "density.log_splines": Record(splines.LogSplines, "nodes heights"),
     "density.product": Record(product.ProductDensities, "kinds parts"),
     "density.warped": Record(warped.WarpedDensities, "inner warp"),
+    "density.mixture": Record(mixtures.NormalMixture, "subclasses means matrices weights"),
     "density.known": Record(known.Known, "factors columns"),
     "density.known.factor": Record(known.Distribution, "distribution width is_joint"),
     # Priors as users state them
@@ -120,6 +122,14 @@ RECORDS = {
     "product": Record(product.ProductPosterior, "kinds parts"),
     "warped": Record(warped.WarpedPosterior, "inner warp"),
     "spike_and_slab": Record(spike_and_slab.SpikeAndSlab, "table share width"),
+    "conjugate_mixture": Record(
+        posterior.ConjugateMixture,
+        "structure subclasses mean mean_strength scale strength "
+        "weight_counts class_counts dof others",
+    ),
+    "draws.mixture": Record(
+        mixtures.MixtureDraws, "structure subclasses means covariances weights others"
+    ),
     "draws.elliptical": Record(
         elliptical_draws.EllipticalDraws, "structure means covariances dof others tied"
     ),
