@@ -4,11 +4,13 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 import genclass as gc
 
 IMAGES = Path(__file__).parent / "images"
+DATA = Path(__file__).parents[1] / "tests" / "data"
 
 
 def save(name, drawn, *, small=True):
@@ -36,6 +38,18 @@ def main():
     save("feature-densities", gc.plot_feature_densities(naive.fit(penguins), penguins))
     flowers = gc.BayesianLDA(formula="Species ~ .", random_state=0).fit(iris)
     save("probabilities", gc.plot_probabilities(flowers, iris, most=6))
+
+    crania = pd.read_csv(DATA / "howells_males.csv.gz").dropna(axis=1)
+    population = crania.pop("population")
+    crania, unknown = crania.select_dtypes("number"), [100, 700, 1000]
+    known, new = crania.drop(unknown), crania.loc[unknown].set_axis(["A", "B", "C"])
+    lda = gc.LDA().fit(known, population[known.index])
+    save("crania", gc.plot_biplot(lda, known, population[known.index], new=new))
+    khan = pd.read_csv(DATA / "khan.csv.gz")
+    train, label = khan.pop("train").astype(bool), khan.pop("label")
+    genes = khan[train], label[train]
+    lda = gc.LDA(shrinkage="auto").fit(*genes)
+    save("genes", gc.plot_biplot(lda, *genes, new=khan[~train].head(5)))
 
     models = ["lda", "bayesian-lda", "qda", "bayesian-qda"]
     curve = gc.learning_curve(

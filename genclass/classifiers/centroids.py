@@ -180,6 +180,6 @@ def _ranked(model: ShrunkenCentroids | BayesianShrunkenCentroids) -> pd.DataFram
 def _leading(summary: Summary, ranked: pd.DataFrame) -> Summary:
     """With the selected features as its second table, which shows however large the rest are."""
     first, *others = summary.tables.items()
-    title = "Selected features: class means, in standard deviations from the centre"
+    title = "Selected features: standardised class means"
     facts = summary.facts | {"Selected": f"{len(ranked):,} features"}
     return replace(summary, facts=facts, tables=dict([first, (title, ranked), *others]))

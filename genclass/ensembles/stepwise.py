@@ -25,6 +25,7 @@ from genclass.evaluation.folds import Folds
 from genclass.evaluation.groups import effective_groups
 from genclass.evaluation.held_out import HeldOut, floored, log_proba, of_own_class
 from genclass.models.bayesian_normal import BayesianNormal
+from genclass.models.model import for_scoring
 from genclass.models.normal import NormalModel
 from genclass.tables.formulas import Design, input_levels
 from genclass.tables.labels import (
@@ -303,7 +304,7 @@ class Stepwise(Classifier):
                     model.set_params(class_prior=None)  # the rows are scored as they come
                 weights = {"sample_weight": rows.repeats[train]} if is_weighted else {}
                 try:
-                    with collected_warnings(), unseen_levels("ignore"):
+                    with collected_warnings(), unseen_levels("ignore"), for_scoring():
                         model.fit(X.iloc[train], rows.codes[train], **weights)
                         result[test] = log_proba(model, X.iloc[test], classes)
                 except NotEstimableError:

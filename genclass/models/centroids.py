@@ -1,6 +1,6 @@
 """Diagonal LDA in which most features do not differ between the classes, in both forms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Literal
 
@@ -82,7 +82,7 @@ class BayesianShrunken(BayesianModel, MomentModel):
 
             posterior, run = sample(moments, exact.share, exact.width, options.nuts())
         chosen = {"share": exact.share, "width": exact.width}
-        return Fit(posterior.predictive(), columns, chosen=chosen, posterior=posterior, run=run)
+        return replace(Fit.bayesian(columns, "spike and slab", None, posterior, run), chosen=chosen)
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array:
         return spike_and_slab.left_out(fit.in_use(rows), self.share, self.width)

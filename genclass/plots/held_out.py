@@ -15,6 +15,7 @@ from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array
 from genclass.evaluation.folds import Folds
 from genclass.evaluation.held_out import take
+from genclass.models.model import for_scoring
 from genclass.tables.levels import unseen_levels
 from genclass.tables.schema import Table
 
@@ -39,7 +40,7 @@ def held_out_scores(model: Any, fisher: Fisher, X: Table, codes: Array) -> Array
     target = fisher.scores(fisher.normal.means)
     scores, weights = np.empty((len(X), target.shape[1])), np.sqrt(model.class_count_)[:, None]
     for train, test in Folds.even(codes, 0).splits:
-        with collected_warnings(), unseen_levels("ignore"):
+        with collected_warnings(), unseen_levels("ignore"), for_scoring():
             fold = clone(model).fit(take(X, train), model.classes_[codes[train]])
             own = np.asarray(fold.transform(take(X, test)))
         known, theirs = np.unique(codes[train]), fold._fisher()
