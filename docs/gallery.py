@@ -39,18 +39,6 @@ def main():
     flowers = gc.BayesianLDA(formula="Species ~ .", random_state=0).fit(iris)
     save("probabilities", gc.plot_probabilities(flowers, iris, most=6))
 
-    crania = pd.read_csv(DATA / "howells_males.csv.gz").dropna(axis=1)
-    population = crania.pop("population")
-    crania, unknown = crania.select_dtypes("number"), [100, 700, 1000]
-    known, new = crania.drop(unknown), crania.loc[unknown].set_axis(["A", "B", "C"])
-    lda = gc.LDA().fit(known, population[known.index])
-    save("crania", gc.plot_biplot(lda, known, population[known.index], new=new))
-    khan = pd.read_csv(DATA / "khan.csv.gz")
-    train, label = khan.pop("train").astype(bool), khan.pop("label")
-    genes = khan[train], label[train]
-    lda = gc.LDA(shrinkage="auto").fit(*genes)
-    save("genes", gc.plot_biplot(lda, *genes, new=khan[~train].head(5)))
-
     models = ["lda", "bayesian-lda", "qda", "bayesian-qda"]
     curve = gc.learning_curve(
         models, iris, formula="Species ~ .", sizes=[21, 30, 45, 70, 105], random_state=0
@@ -61,5 +49,26 @@ def main():
     save("comparison", gc.plot_comparison(comparison))
 
 
+def crania():
+    table = pd.read_csv(DATA / "howells_males.csv.gz").dropna(axis="columns")
+    known = table[table["population"] != "Buriat"]
+    unknown = known.groupby("population").sample(frac=0.25, random_state=0)
+    reference, cases = known.drop(unknown.index), unknown.loc[[1318, 126, 1138]]
+    lda = gc.BayesianLDA(random_state=0)
+    model = gc.Stepwise(lda, max_features=20, formula="population ~ .").fit(reference)
+    save("crania-biplot", gc.plot_biplot(model, reference, new=cases))
+    save("crania-explanation", gc.plot_explanation(model, cases.loc[[126]]))
+
+
+def genes():
+    khan = pd.read_csv(DATA / "khan.csv.gz")
+    train, label = khan.pop("train").astype(bool), khan.pop("label")
+    rows = khan[train], label[train]
+    lda = gc.LDA(shrinkage="auto").fit(*rows)
+    save("genes", gc.plot_biplot(lda, *rows, new=khan[~train].head(5)))
+
+
 if __name__ == "__main__":
     main()
+    crania()
+    genes()

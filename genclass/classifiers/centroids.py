@@ -45,7 +45,7 @@ class ShrunkenCentroids(DiscriminantFunctions):
     Examples
     --------
     >>> import genclass as gc
-    >>> gc.ShrunkenCentroids(threshold=8, formula="Species ~ .").fit(gc.datasets.iris()).selected_
+    >>> gc.ShrunkenCentroids(threshold=9, formula="Species ~ .").fit(gc.datasets.iris()).selected_
     ['Petal.Length', 'Petal.Width']
     """
 

@@ -271,7 +271,8 @@ def _in_discriminant_space(
     sheet = Sheet.one(ax, (5.4, 5.4 * np.ptp(y.limits) / np.ptp(x.limits)), len(classes))
     ax, grid = sheet.ax, Grid.over((x, y))
     log_proba = scores.rule.log_proba(grid.points)
-    grid.tint(ax, log_proba)
+    if len(classes) <= MANY_CLASSES:
+        grid.tint(ax, log_proba)
     grid.boundary(ax, log_proba, linewidth=0.7)
     observed.scatter(ax, np.c_[x.values, y.values])
     key: Key = [(line(**BOUNDARY | {"linewidth": 0.7}), "boundary in this plane")]

@@ -62,7 +62,7 @@ def draw_new(ax: Axes, points: Array, names: Any) -> Key:
 def place_names(ax: Axes) -> None:
     """Move each name to the cheapest of some places around its mark, for the final layout."""
     notes = [text for text in ax.texts if isinstance(text, Annotation)]
-    names = [note for gid in _ORDER for note in notes if note.get_gid() == gid]
+    names: list[Any] = [note for gid in _ORDER for note in notes if note.get_gid() == gid]
     if not names:
         return
     ax.figure.get_figure(root=True).draw_without_rendering()
@@ -71,6 +71,7 @@ def place_names(ax: Axes) -> None:
     spots, costs = _obstacles(ax, notes, marks)
     angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
     directions = np.column_stack([np.cos(angles), np.sin(angles)])
+    gaps = _GAPS.repeat(len(angles))
     taken = np.empty((0, 2, 2))  # the centres and half sizes of the names so far
     for text, mark in zip(names, marks, strict=True):
         half = np.array(Text.get_window_extent(text).size) / 2 + 1.5 * point
@@ -79,7 +80,9 @@ def place_names(ax: Axes) -> None:
         clashes = (np.abs(places - taken[:, 0]) < half + taken[:, 1]).all(axis=2).sum(axis=1)
         clashes += ((places - half < ax.bbox.min) | (places + half > ax.bbox.max)).any(axis=(1, 2))
         covered = (np.abs(places - spots) < half + 2.5 * point).all(axis=2) @ costs
-        best = places[np.argmin(_GAPS.repeat(len(angles)) + covered + 1e4 * clashes), 0]
+        cheapest = np.argmin(gaps + covered + 1e4 * clashes)
+        best = places[cheapest, 0]
+        text.arrow_patch.set_visible(gaps[cheapest] > 0)
         taken = np.append(taken, [[best, half]], axis=0)
         text.set_position(tuple((best - mark) / point))
 
