@@ -7,7 +7,7 @@ it draws in both tails. Unlike a logarithm it is defined for every x.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,9 @@ class Warp:
         Z = X.astype(float)
         Z[..., self.columns] = self.offset + self.slope * _asinh(self._scaled(X))[0]
         return Z
+
+    def rows(self, rows: Rows) -> Rows:
+        return replace(rows, X=self.forward(rows.X))
 
     def inverse(self, Z: Array) -> Array:
         X, standard = Z.astype(float), (Z[..., self.columns] - self.offset) / self.slope

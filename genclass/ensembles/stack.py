@@ -1,63 +1,57 @@
-"""Several classifiers, calibrated and weighted into one."""
+"""Several classifiers, calibrated and blended into one."""
 
-import warnings
 from collections.abc import Mapping
-from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils import Tags
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from genclass.classifiers.mixed import BayesianMixedNB
-from genclass.classifiers.normal import (
-    BayesianGaussianNB,
-    BayesianLDA,
-    BayesianQDA,
-)
-from genclass.core.bayes.priors import ConjugatePrior
-from genclass.core.errors import NotEstimableError, warn
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.classifier import Classifier, Seed
+from genclass.core.bayes.blended import BlendedDraws, Sources
+from genclass.core.errors import collected_warnings
 from genclass.core.rows import Array
-from genclass.core.rule import log, log_posterior
+from genclass.core.rule import log_posterior
 from genclass.core.stacking import Blend
-from genclass.evaluation.held_out import HeldOut, floored, log_proba, take
-from genclass.evaluation.leave_one_out import TooManyRefits, left_out
-from genclass.tables.formulas import Design
-from genclass.tables.labels import (
-    ClassPrior,
-    checked_class_prior,
-    checked_weights,
-    encode_labels,
-    labels_per_row,
-    require_classes,
-    warn_if_misaligned,
-)
-from genclass.tables.schema import Table, as_table, has_factors
+from genclass.ensembles import default_members
+from genclass.ensembles.deal import Deal
+from genclass.ensembles.members import Sample, Tried, evidence_of, labels_of, try_each
+from genclass.evaluation.held_out import HeldOut, log_proba
+from genclass.evaluation.leave_one_out import TooManyRefits
+from genclass.tables.labels import ClassPrior, checked_class_prior
+from genclass.tables.schema import Table, as_table, column_names, has_factors
 
 _FOLDS = 5
-_MANY_CELLS = 100_000  # from which on six fits are too slow for a default
+_FEW_CELLS = 20_000  # up to which `held_out` can afford twice the folds
 
 
-class Stack(ClassifierMixin, BaseEstimator):
-    """For when only the probabilities matter: a weighted mean of calibrated classifiers.
+class NoPosteriorError(ValueError, AttributeError):
+    """As an AttributeError, it lets `hasattr` tell whether there are intervals."""
+
+
+class Stack(Classifier):
+    """The classifier for real tables: several models, each calibrated, and blended into one.
 
     ::
 
-        p(k | x) = Σ_m w_m p_m(k | x),    p_m(k | x) ∝ p(k) f_mk(x)^(1 / T_m)
+        p_m(k | x) ∝ p(k) f_mk(x)^(1 / T_m)
+        p(k | x)   ∝ (Σ_m w_m p_m(k | x))^(1 / T) · Π_m p_m(k | x)^(a_m)
 
-    The temperatures T and weights w are those that best predict the training labels from the
-    members' leave-one-out probabilities. One last temperature, chosen in the same way, sharpens
-    the average. There is nothing to tune.
+    The temperatures T, weights w and powers a are those that best predict the labels of held-out
+    rows. There is nothing to tune, and ``Stack([model])`` is the calibrated form of one model.
 
     Parameters
     ----------
     models : dict or list of classifiers, optional
-        The members. By default the Bayesian forms of naive Bayes, LDA, QDA, and QDA under a weaker
-        prior. The last three learn from the complete rows only, so that none needs MCMC.
+        The members. By default they are Bayesian normal models on raw and warped features, boosted
+        trees, a small network and radial functions. These take text columns and missing cells.
     class_prior, formula
         As in `LDA`.
+    draws, chains, random_state
+        As in `BayesianLDA`. They matter only to the intervals.
 
     Attributes
     ----------
@@ -65,6 +59,8 @@ class Stack(ClassifierMixin, BaseEstimator):
         The fitted members by name.
     temperatures_, weights_ : array of shape (M,)
         In the order of `members_`. A temperature above 1 softens an overconfident member.
+    reference_ : classifier
+        The member by which `typicality` is judged.
 
     Examples
     --------
@@ -74,118 +70,170 @@ class Stack(ClassifierMixin, BaseEstimator):
     ['setosa', 'versicolor', 'virginica']
     """
 
+    names_columns_ = False  # whether it was fitted to an array, whose columns it had to name
+
     def __init__(
-        self, models: Any = None, *, class_prior: ClassPrior = None, formula: str | None = None
+        self,
+        models: Any = None,
+        *,
+        class_prior: ClassPrior = None,
+        draws: int = 1000,
+        chains: int = 4,
+        random_state: Seed = None,
+        formula: str | None = None,
     ) -> None:
         self.models = models
         self.class_prior = class_prior
+        self.draws = draws
+        self.chains = chains
+        self.random_state = random_state
         self.formula = formula
 
-    def fit(self, X: Table, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit and calibrate the members. Weights count as repeated rows."""
-        X = as_table(X)
-        members = self._unfitted_members(X)
-        warn_if_misaligned(X, y)
-        classes, codes = labels_per_row(self.labels_of(X, y), len(X))
-        weights = checked_weights(sample_weight, len(X))
-        if weights is not None and not weights.any():
-            raise ValueError("Every sample weight is zero. Give some rows a positive weight.")
-        require_classes(classes, np.bincount(codes, weights))
-        rows, repeats, y = X, np.ones(len(X)), classes[codes]
-        if weights is not None:
-            # Leave-one-out takes out one copy of a row at a time.
-            copies = np.repeat(np.arange(len(X)), np.ceil(weights).astype(int))
-            rows, repeats = take(X, copies), weights[copies] / np.ceil(weights[copies])
-            classes, codes = encode_labels(y[copies])
-        shares = np.bincount(codes, repeats) / repeats.sum()
-        stated = shares if self.class_prior is None else self.class_prior
-        class_prior = checked_class_prior(stated, classes)
+    # Fitting
 
-        results = _left_out(members, rows, classes[codes])
-        fitted = {name: result.model for name, result in results.items()}
-        if weights is not None and (repeats != 1).any():
-            for member in fitted.values():
-                member.fit(X, y, sample_weight=weights * _usable_rows(member, X))
-        evidence = [_evidence(r.log_proba, r.model, shares) for r in results.values()]
-        self.blend_ = Blend.of(np.array(evidence), codes, repeats)
-        self.members_, self.classes_, self.class_prior_ = fitted, classes, class_prior
+    def fit(
+        self, X: Table, y: Any = None, sample_weight: Any = None, *, groups: Any = None
+    ) -> Self:
+        """Fit the members, and blend them as held-out rows suggest.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `LDA.fit`.
+        groups : array of shape (n,), optional
+            Rows with the same value, such as a patient's visits, are held out together. So are
+            copied rows, with or without it.
+        """
+        if not all(isinstance(n, Integral) and n > 0 for n in (self.draws, self.chains)):
+            raise ValueError("draws and chains must be positive whole numbers.")
+        sample = self._sample(X, y, sample_weight, groups)
+        stated = sample.shares if self.class_prior is None else self.class_prior
+        class_prior = checked_class_prior(stated, sample.classes)
+        deal = sample.deal(_FOLDS)
+        tried = self._tried(sample, deal, finish=True)
+        self.blend_ = _blend(tried, deal, deal.fold >= 0, sample)
+        self.members_ = {name: result.member for name, result in tried.items()}
+        self.classes_, self.class_count_ = sample.classes, sample.class_count
+        self.class_prior_ = class_prior
+        self.names_columns_ = self._must_name(as_table(X))
+        self.seed_ = int(np.random.default_rng(self.random_state).integers(2**31))
         return self
 
     def labels_of(self, X: Table, y: Any = None) -> Any:
         """y if it is given, else the column of X that the formula names."""
-        if y is None and self.formula is not None and isinstance(X := as_table(X), pd.DataFrame):
-            y = X.get(Design.of(self.formula, X, dummies=False).response)
-        if y is None:
-            raise ValueError(
-                "Stack requires y to be passed, but the target y is None. Give y, or a formula "
-                "that names the column of labels."
-            )
-        return y
+        return labels_of(X, y, self.formula)
 
-    def _unfitted_members(self, X: Table) -> dict[str, Any]:
+    def held_out(self, X: Table, y: Any, most_refits: float) -> HeldOut:
+        """Each row's probabilities from members, and a blend of them, fitted without its fold."""
+        with collected_warnings():  # the fit has given them
+            sample = self._sample(X, y, None, None)
+            deal = sample.deal(_FOLDS * (2 if sample.features.size <= _FEW_CELLS else 1))
+            if len(deal.rows) < len(sample.codes):
+                raise TooManyRefits
+            tried = self._tried(sample, deal, finish=False)
+        members = np.array([result.evidence for result in tried.values()])
+        evidence = np.zeros(members.shape[1:])  # where a class has no other rows to learn from
+        for fold in range(_FOLDS):
+            test = (deal.fold >= 0) & (deal.fold % _FOLDS == fold)
+            blend = _blend(tried, deal, (deal.fold >= 0) & ~test, sample)
+            evidence[deal.rows[test]] = blend.evidence(members[:, test])
+        return HeldOut(log_posterior(evidence, self.class_prior_), f"{len(deal.train)}-fold", self)
+
+    def _sample(self, X: Table, y: Any, weights: Any, groups: Any) -> Sample:
+        table = as_table(X)
+        table = _named(table) if self._must_name(table) else table
+        return Sample.of(table, y, weights, groups, self.formula)
+
+    def _must_name(self, table: Table) -> bool:
+        """Dummy codes come from a formula, which finds its columns by name."""
+        is_array = not isinstance(table, pd.DataFrame)
+        return self.models is None and self.formula is None and is_array and has_factors(table)
+
+    def _tried(self, sample: Sample, deal: Deal, finish: bool) -> dict[str, Tried]:
         if self.models is None:
-            return _default_members(X, self.formula)
+            return default_members.tried(sample, deal, finish)
         given = self.models
         named = given.items() if isinstance(given, Mapping) else ((repr(m), m) for m in given)
-        members = {name: clone(model) for name, model in named}
-        if not members:
+        models = {name: clone(model) for name, model in named}
+        if not models:
             raise ValueError("models is empty. Give some, or leave it out to get the default ones.")
         if self.formula is not None:
-            for model in members.values():
+            for model in models.values():
                 model.set_params(formula=getattr(model, "formula", None) or self.formula)
-        return members
+        return try_each(models, sample, deal)
+
+    # Predicting
 
     def predict_log_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         """log p(k | x). `class_prior` replaces p(y), for a population with other class shares."""
+        return log_posterior(self.log_evidence(X), self._class_prior(class_prior))
+
+    def log_evidence(self, X: Table) -> Array:
+        """log f_k(x) up to a term common to the classes, (n, K)."""
+        members = self._evidence(X)
+        return self.blend_.evidence(members)
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether any member is Bayesian."""
+        given = self.models.values() if isinstance(self.models, Mapping) else self.models
+        if hasattr(self, "members_"):
+            given = self.members_.values()
+        return given is None or any(getattr(m, "has_intervals", False) for m in given)
+
+    def probability_draws(
+        self, X: Table, class_prior: ClassPrior = None
+    ) -> tuple[BlendedDraws, Sources]:
+        evidence, table = self._evidence(X), self._table(X)
+        with collected_warnings():  # the table has been read once
+            bayesian = {
+                m: member.probability_draws(table, self.blend_.shares)
+                for m, member in enumerate(self.members_.values())
+                if getattr(member, "has_intervals", False)
+            }
+        is_estimated = self.class_prior is None and class_prior is None
+        source = BlendedDraws(
+            *(self.blend_, self._class_prior(class_prior), self.class_count_, is_estimated),
+            *(self.chains * self.draws, self.seed_),
+        )
+        return source, Sources(evidence, bayesian)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("predict_uncertainty", "predict_proba_draws"):
+            raise NoPosteriorError(
+                "This Stack gives no intervals, because none of its members is Bayesian. Add one, "
+                "such as BayesianLDA(), or use the default members."
+            )
+        return object.__getattribute__(self, name)
+
+    def _table(self, X: Table) -> Table:
+        table = as_table(X)
+        is_named = self.names_columns_ and table.shape[1] == self.n_features_in_
+        return _named(table) if is_named else table
+
+    def _evidence(self, X: Table) -> Array:
+        """Each member's, (M, n, K)."""
         check_is_fitted(self)
-        scores = {name: _log_proba(m, X, self.classes_) for name, m in self.members_.items()}
-        return self._combine(scores, self, class_prior)
+        table, shares = self._table(X), self.blend_.shares
+        if self.models is None:
+            return default_members.evidence(self.members_.values(), table, shares)
+        members = self.members_.values()
+        return np.array(
+            [evidence_of(m, log_proba(m, table, self.classes_), shares) for m in members]
+        )
 
-    def predict_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
-        """p(k | x), of shape (n, K). Missing features are integrated out."""
-        return np.exp(self.predict_log_proba(X, class_prior=class_prior))
+    def _class_prior(self, stated: ClassPrior) -> Array:
+        return self.class_prior_ if stated is None else checked_class_prior(stated, self.classes_)
 
-    def predict(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
-        """The most probable class of each row."""
-        best = self.predict_proba(X, class_prior=class_prior).argmax(axis=1)
-        return self.classes_[best]
-
-    def score(self, X: Table, y: Any = None, sample_weight: Any = None) -> float:
-        """The share of rows that are classified correctly."""
-        rows_right = self.predict(X) == np.ravel(self.labels_of(X, y))
-        return float(np.average(rows_right, weights=sample_weight))
+    # What the fit shows
 
     def summary(self) -> pd.DataFrame:
-        """Each member's weight and temperature."""
+        """Each member's weight in the mixture, its temperature, and its power in the product."""
         check_is_fitted(self)
         columns = {"weight": self.weights_, "temperature": self.temperatures_}
+        if self.blend_.powers is not None:
+            columns["power"] = self.blend_.powers
         return pd.DataFrame(columns, pd.Index(list(self.members_), name="member"))
-
-    def held_out(self, X: Table, y: Any, most_refits: float) -> HeldOut:
-        """The members' leave-one-out probabilities, combined in a way that never saw the row.
-
-        Temperatures and weights come from a stack that was fitted without the row's whole fold.
-        """
-        X, y = as_table(X), np.asarray(self.labels_of(X, y))
-        if len(y) > most_refits and X.size > _MANY_CELLS:
-            raise TooManyRefits
-        results = _left_out(self.members_, X, y)
-        fold, scores = np.arange(len(y)) % _FOLDS, np.empty((len(y), len(self.classes_)))
-        for f in np.unique(fold):
-            test, train = fold == f, np.flatnonzero(fold != f)
-            with warnings.catch_warnings(action="ignore"):  # they would be about the fold
-                blind = Stack(self.members_).fit(take(X, train), y[train])
-            scores[test] = self._combine({n: r.log_proba[test] for n, r in results.items()}, blind)
-        return HeldOut(scores, f"LOO, weights {_FOLDS}-fold", self)
-
-    def _combine(
-        self, scores: dict[str, Array], calibrated: "Stack", class_prior: ClassPrior = None
-    ) -> Array:
-        shares = self.blend_.shares
-        members = [_evidence(scores[n], self.members_[n], shares) for n in calibrated.members_]
-        evidence = replace(calibrated.blend_, shares=shares).evidence(np.array(members))
-        stated = self.class_prior_ if class_prior is None else class_prior
-        return log_posterior(evidence, checked_class_prior(stated, self.classes_))
 
     @property
     def temperatures_(self) -> Array:
@@ -196,84 +244,43 @@ class Stack(ClassifierMixin, BaseEstimator):
         return self.blend_.weights
 
     @property
+    def reference_(self) -> Any:
+        if default_members.REFERENCE in self.members_:
+            return self.members_[default_members.REFERENCE]
+        members = [*self.members_.values()]
+        for m in np.argsort(-self.weights_):
+            if isinstance(members[m], GenerativeClassifier):
+                return members[m]
+        raise AttributeError("No member of this Stack models the classes' densities.")
+
+    @property
+    def levels_(self) -> dict[str, list[Any]]:
+        """The levels of each categorical column of the training table."""
+        each = (getattr(member, "levels_", {}) for member in self.members_.values())
+        return {name: levels for own in each for name, levels in own.items()}
+
+    @property
     def n_features_in_(self) -> int:
+        if hasattr(self, "feature_names_in_"):
+            return len(self.feature_names_in_)
         return next(iter(self.members_.values())).n_features_in_
 
     @property
     def feature_names_in_(self) -> Array:
-        return next(iter(self.members_.values())).feature_names_in_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
+        """Every column that some member reads."""
+        if self.names_columns_:
+            raise AttributeError("This Stack was fitted to an array, which names no features.")
+        return pd.unique(np.concatenate([m.feature_names_in_ for m in self.members_.values()]))
 
 
-def _default_members(X: Table, formula: str | None) -> dict[str, Any]:
-    features, is_frame = X, isinstance(X, pd.DataFrame)
-    if formula is not None and is_frame:
-        features = Design.of(formula, X, dummies=False).features(X)
-    naive: dict[str, Any] = {"bayesian-gaussian-nb": BayesianGaussianNB(formula=formula)}
-    if has_factors(features):
-        naive = {"bayesian-mixed-nb": BayesianMixedNB(formula=formula)}
-        if not is_frame:
-            return naive
-        formula = formula or "~ ."  # dummy-codes the factors for the others
-    loose = ConjugatePrior(covariance_strength=1)  # for classes that differ much in shape
-    return naive | {
-        "bayesian-lda": BayesianLDA(inference="exact", formula=formula),
-        "bayesian-qda": BayesianQDA(inference="exact", formula=formula),
-        "loose-bayesian-qda": BayesianQDA(prior=loose, inference="exact", formula=formula),
-    }
+def _blend(tried: Mapping[str, Tried], deal: Deal, rows: Array, sample: Sample) -> Blend:
+    """From those of the dealt rows, weighted to stand for their classes."""
+    evidence = np.array([result.evidence[rows] for result in tried.values()])
+    dealt = np.bincount(deal.codes, deal.weights)
+    repeats = (deal.weights * (sample.shares / dealt * deal.information)[deal.codes])[rows]
+    return Blend.of(evidence, deal.codes[rows], repeats, sample.shares)
 
 
-def _left_out(members: Mapping[str, Any], X: Table, y: Array) -> dict[str, HeldOut]:
-    """Leave-one-out for each member. One that the rows do not determine sits out."""
-    results, errors = {}, {}
-    for name, model in members.items():
-        try:
-            results[name] = _left_out_where_usable(model, X, y)
-        except NotEstimableError as error:
-            errors[name] = error
-    if not results:
-        raise next(iter(errors.values()))
-    for name, cause in errors.items():
-        warn(f"Stack leaves out {name}. {cause}")
-    return results
-
-
-def _left_out_where_usable(model: Any, X: Table, y: Array) -> HeldOut:
-    usable = _usable_rows(model, X)
-    if usable.all():
-        return left_out(model, X, y)
-    classes = encode_labels(y)[0]
-    if not usable.any() or len(encode_labels(y[usable])[0]) < len(classes):
-        raise NotEstimableError("It learns from complete rows, and some class has none.")
-    result = left_out(model, take(X, usable), y[usable])
-    scores = _log_proba(result.model, X, classes)  # the other rows are new to it
-    scores[usable] = result.log_proba
-    return replace(result, log_proba=scores)
-
-
-def _needs_complete_rows(model: Any) -> bool:
-    return getattr(model, "inference", None) == "exact" and model.structure.is_full
-
-
-def _log_proba(member: Any, X: Table, classes: Array) -> Array:
-    with warnings.catch_warnings():
-        if _needs_complete_rows(member):  # the stack may have seen the level in another row
-            warnings.filterwarnings("ignore", "Column .* not seen in training")
-        return log_proba(member, X, classes)
-
-
-def _usable_rows(model: Any, X: Table) -> Array:
-    if not _needs_complete_rows(model):
-        return np.ones(len(X), bool)
-    if model.formula is not None and isinstance(X, pd.DataFrame):
-        X = Design.of(model.formula, X, dummies=False).features(X)
-    return ~np.asarray(pd.isna(X)).any(axis=1)
-
-
-def _evidence(scores: Array, member: Any, shares: Array) -> Array:
-    """log p(k | x) − log p(k). A foreign member's p(y) is taken to be the class shares."""
-    return floored(scores) - floored(log(getattr(member, "class_prior_", shares)))
+def _named(table: Table) -> pd.DataFrame:
+    values = np.asarray(table, dtype=object)
+    return pd.DataFrame(values, columns=column_names(values)).infer_objects()

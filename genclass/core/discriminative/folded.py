@@ -1,0 +1,43 @@
+"""The training rows of several folds as one table with several sets of weights."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from genclass.core.rows import Array
+
+FEWEST_ROWS = 5  # on which a leaf or a cell may rest, so that no fit holds a row in disguise
+
+
+class Scorer(Protocol):
+    def scores(self, Z: Array) -> Array:
+        """Each fold's log p(k | x) − log p(k), up to a term common to the classes: (F, K, n)."""
+        ...
+
+
+@dataclass(frozen=True, eq=False)
+class Folded:
+    """Arrays are in single precision, and the rows in random order."""
+
+    Z: Array  # (n, d), standardised and complete
+    indicators: Array  # (K, n)
+    weights: Array  # (F, 1, n), zero where a fold holds the row out
+
+    @cached_property
+    def class_count(self) -> Array:
+        """(F, K, 1)."""
+        return (self.indicators @ self.weights.mT).clip(1e-6)
+
+    @cached_property
+    def log_shares(self) -> Array:
+        return np.log(self.class_count / self.class_count.sum(axis=1, keepdims=True))
+
+
+def softmax(scores: Array) -> Array:
+    """Over the classes of (F, K, n)."""
+    # Subnormal numbers are slow.
+    proba = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
+    proba /= proba.sum(axis=1, keepdims=True)
+    return proba
