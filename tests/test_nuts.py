@@ -18,7 +18,7 @@ from genclass.evaluation.importance import importance_left_out, pareto_smoothed
 from genclass.mcmc import sampler
 from tests.tables import arrays
 
-pytestmark = pytest.mark.xdist_group("nuts")
+pytestmark = [pytest.mark.xdist_group("nuts"), pytest.mark.slow]
 
 X, y = arrays("iris")
 HOLED = np.where(np.random.default_rng(0).random(X.shape) < 0.15, np.nan, X)

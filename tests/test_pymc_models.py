@@ -11,11 +11,10 @@ import pytest
 from scipy import stats
 
 import genclass as gc
-from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.log_prior import log_prior
 from genclass.mcmc import sampler
-from genclass.models.elliptical import BayesianElliptical
-from genclass.models.fit import Fit
+from genclass.mcmc.elliptical import as_draws
 from tests.tables import load
 
 SIX = [
@@ -67,12 +66,12 @@ def assert_constant(gaps):
 
 
 def exact_log_posterior(posterior, mu, cov):
-    """By SciPy, over the means and the precision matrices, or else the variances."""
+    """By SciPy."""
     structure, strength = posterior.structure, posterior.mean_strength
     if structure.is_full:
         cov = np.reshape(cov, (-1, 3, 3))
         total = sum(
-            stats.wishart.logpdf(np.linalg.inv(matrix), dof.item(), np.linalg.inv(scale.dense()))
+            stats.invwishart.logpdf(matrix, dof.item(), scale.dense())
             for matrix, dof, scale in zip(cov, posterior.dof, posterior.scale, strict=True)
         )
         parts = zip(mu, posterior.mean, cov / strength[:, :, None], strict=True)
@@ -97,47 +96,37 @@ def test_to_pymc_is_the_conjugate_posterior(form, prior):
         expected = exact_log_posterior(fit.posterior_, mu, cov)
         if fit.concentration_ is not None:
             expected += stats.dirichlet.logpdf(pi, fit.concentration_)
-        if "log_cov" in point:
-            expected += point["log_cov"].sum()
         gaps.append(log_density(point) - expected)
     assert_constant(gaps)
 
 
-class Caught(Exception):
-    """Carries the model that a fit was about to compile."""
+def without_sampling(estimator, X, y, monkeypatch, sample_weight=None):
+    """Fit to a few made-up draws, and return the model that NUTS would have sampled."""
+    models = []
 
+    def run(model, data, settings, derive=dict):
+        models.append(model)
+        values = values_at(model, [v.name for v in model.unobserved_RVs])
+        draws = [values(point) for point in points(model)]
+        draws = {name: np.array([draw[name] for draw in draws]) for name in draws[0]}
+        return derive(draws), Convergence(1, 4, 0, 0, {"diverging": np.zeros((1, 4))})
 
-def before_sampling(estimator, X, y, monkeypatch, sample_weight=None):
-    """The model that NUTS would sample; `estimator` is left with its prior chosen."""
-
-    def catch(model, data):
-        raise Caught(model, dict(vars(estimator)))
-
-    def remember(self, prior, moments, likelihood, columns, options):
-        estimator.fit_ = Fit(None, columns, prior=prior[0], distribution=prior[1])
-        return by_nuts(self, prior, moments, likelihood, columns, options)
-
-    by_nuts = BayesianElliptical.by_nuts
-
-    with monkeypatch.context() as patch, pytest.raises(Caught) as caught:  # noqa: PT012
+    with monkeypatch.context() as patch:
         patch.setattr(sampler, "_compiled", {})
-        patch.setattr(sampler, "Native", catch)
-        patch.setattr(BayesianElliptical, "by_nuts", remember)
-        estimator.set_params(inference="nuts").fit(X, y, sample_weight)
-    model, state = caught.value.args
-    vars(estimator).update(state)
-    return model
+        patch.setattr(sampler, "Native", lambda model, data: model)
+        patch.setattr(sampler, "run", run)
+        estimator.set_params(inference="nuts", chains=1, draws=4).fit(X, y, sample_weight)
+    return models[-1]
 
 
 def one_draw(estimator, values):
-    """Values of the sampled model as a posterior of one draw."""
-    others = {name: ((), np.array([v])) for name, v in values.items() if " " not in name}
-    if "shared_cov" in others:
-        others["shared_cov"] = ((), values["shared_cov"])
-    dof = values.get("dof", getattr(estimator, "dof", None))
-    means, covariances = values["class means"][None], values["class covariances"][None]
-    dof = None if dof is None else np.array([dof])
-    return EllipticalDraws(estimator.structure, means, covariances, dof, others)
+    """Values of the variables as a posterior of one draw."""
+    values = {name: np.array([value]) for name, value in values.items()}
+    structure, dof = estimator.fit_.posterior.structure, getattr(estimator, "dof", None)
+    dof = values.get("dof", None if dof is None else np.array([dof]))
+    means, cov = values.pop("mu"), values.pop("cov")
+    others = {name: ((), value) for name, value in values.items()}
+    return replace(as_draws(structure, means, cov, others), dof=dof)
 
 
 def log_likelihood(draw, X, y, weights):
@@ -200,8 +189,8 @@ def test_nuts_coordinates_keep_the_posterior(estimator, holes, monkeypatch):
     """Less its numerical Jacobian, the sampled density is prior times SciPy's likelihood."""
     X, y = table(holes)
     weights = np.random.default_rng(2).integers(1, 4, len(y))
-    model = before_sampling(estimator, X, y, monkeypatch, weights)
-    names = [v.name for v in model.unobserved_RVs if not v.name.endswith(("_noise", "excess_dof"))]
+    model = without_sampling(estimator, X, y, monkeypatch, weights)
+    names = [v.name for v in model.unobserved_RVs if not v.name.endswith("_noise")]
     log_density, values = model.compile_logp(), values_at(model, names)
 
     def entries(point):
@@ -232,27 +221,20 @@ def test_nuts_coordinates_keep_the_posterior(estimator, holes, monkeypatch):
     ids=lambda v: type(v).__name__,
 )
 def test_to_pymc_is_the_sampled_posterior(estimator, monkeypatch):
-    X, y = table()
-    before_sampling(estimator.set_params(class_prior="uniform"), X, y, monkeypatch)
-    model, structure = estimator.to_pymc(X, y), estimator.structure
-    log_density = model.compile_logp(jacobian=False)
-    extras = ["shared_cov", "class_strength", "shared_strength", "dof", "corr_cholesky"]
-    values = values_at(model, ["mu", "cov", *(name for name in extras if name in model)])
+    """With the Jacobians of its transforms, and the missing cells integrated out."""
+    X, y = table(holes=True)
+    without_sampling(estimator.set_params(class_prior="uniform"), X, y, monkeypatch)
+    model = estimator.to_pymc(X, y)
+    log_density, values = model.compile_logp(), values_at(model, [v.name for v in model.free_RVs])
+
+    def entries(point):
+        return free_entries(one_draw(estimator, values(point)), estimator.prior is LKJ)
+
     gaps = []
-    for point in points(model):
-        v = values(point)
-        cov, root = v.pop("cov"), v.pop("corr_cholesky", None)
-        cov = np.reshape(cov, (-1, 3, 3)) if structure.is_full else np.atleast_2d(cov * np.ones(3))
-        v |= {name: v[name][None] for name in {"shared_cov"} & set(v)}
-        draw = one_draw(estimator, {"class means": v.pop("mu"), "class covariances": cov} | v)
-        expected = sum(estimator.log_prior(draw).values())
-        expected += log_likelihood(draw, X, y, np.ones(len(y)))
-        if root is not None:  # from the correlations to their Cholesky factor
-            expected += (np.log(root.diagonal(axis1=-2, axis2=-1)) * [2, 1, 0]).sum()
-        elif structure.is_full:  # from covariances to precisions
-            matrices = [*cov, *v.get("shared_cov", [])]
-            expected += 4 * np.linalg.slogdet(matrices)[1].sum()
-        gaps.append(log_density(point) - expected)
+    for point in points(model, 2):
+        draw = one_draw(estimator, values(point))
+        expected = sum(estimator.log_prior(draw).values()) + log_likelihood(draw, X, y, [1] * 23)
+        gaps.append(log_density(point) - expected - np.linalg.slogdet(slopes(entries, point))[1])
     assert_constant(gaps)
 
 
@@ -266,15 +248,47 @@ def test_prior_predictive_has_the_stated_moments(form):
     np.testing.assert_allclose(x.var("draw"), 2 * (1 + 1 / 0.7), rtol=0.3)
 
 
-@pytest.mark.parametrize("form", SIX[1:4:2])
-def test_to_pymc_makes_missing_cells_variables(form, monkeypatch):
-    estimator, (X, y) = form(), table(holes=True)
-    before_sampling(estimator, X, y, monkeypatch)
-    with pytest.warns(pm.exceptions.ImputationWarning):
-        model = estimator.to_pymc(X, y)
-    point = model.initial_point()
-    assert point["x_unobserved"].shape == (7,)
-    assert np.isfinite(model.compile_logp()(point))
+def test_lkj_draws_have_the_stated_correlations_and_scales(monkeypatch):
+    estimator = gc.BayesianLDA(prior=replace(LKJ, scale=[1, 2, 3]))
+    without_sampling(estimator, *table(), monkeypatch)
+    cov = pm.draw(estimator.to_pymc(*table())["cov"], 600, random_seed=0)
+    sd = np.sqrt(cov.diagonal(axis1=1, axis2=2))
+    shape = LKJ.eta + 1 / 2  # each correlation is Beta(eta − 1 + d/2) on (−1, 1)
+    correlation = stats.beta(shape, shape, -1, 2)
+    assert stats.kstest(cov[:, 0, 2] / sd[:, 0] / sd[:, 2], correlation.cdf).pvalue > 0.01
+    assert stats.kstest(sd[:, 1], stats.invgamma(2.5, scale=1.5 * 2).cdf).pvalue > 0.01
+
+
+def by_hand(K, d):
+    return pm.Normal("mu", 0, 3, shape=(K, d)), pm.HalfNormal("sd", dims="feature") ** 2
+
+
+@pytest.mark.parametrize("holes", [False, True])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        *(form() for form in SIX),
+        *(form(prior=prior) for form in SIX[1:5:3] for prior in (gc.ReferencePrior(), LKJ)),
+        gc.BayesianDiagonalLDA(prior=by_hand),
+        gc.BayesianRDA(),
+        gc.BayesianStudentDA(),
+        gc.BayesianStudentDA(pooled=False, dof=4),
+    ],
+    ids=lambda v: " ".join(str(v).split())[:38],
+)
+def test_pymc_reads_the_tree(estimator, holes, monkeypatch):
+    """The tree has every free variable, so nothing is drawn from the prior in its place."""
+    X, y = table(holes)
+    without_sampling(estimator, X, y, monkeypatch)
+    tree, model = estimator.to_datatree(X, y), estimator.to_pymc(X, y)
+    options = {"model": model, "progressbar": False, "extend_inferencedata": False}
+    terms = pm.compute_log_likelihood(tree, **options)
+    total = terms["y"] + terms["x"].sum([dim for dim in terms["x"].dims if dim == "feature"])
+    np.testing.assert_allclose(total, tree.log_likelihood["joint"])
+    tree.posterior["cov"] = tree.posterior["cov"] * 1e-12
+    x = pm.sample_posterior_predictive(tree, **options).posterior_predictive["x"]
+    if not callable(estimator.prior):
+        np.testing.assert_allclose(x[:, :, [0, -1]], tree.posterior["mu"], atol=1e-3)
 
 
 @pytest.mark.parametrize("form", [gc.BayesianQDA, gc.BayesianDiagonalLDA, SIX[-1]])
@@ -300,10 +314,7 @@ def test_log_prior_is_scipys(form):
     draws = fit.sampled()
     ours = sum(terms.sum(axis=1) for terms in log_prior(fit.fit_.distribution, draws).values())
     for value, mu, cov in zip(ours, draws.means, draws.variables()["cov"][1], strict=True):
-        to_precision = 4 * np.linalg.slogdet(cov)[1].sum() if fit.structure.is_full else 0
-        assert value + to_precision == pytest.approx(
-            exact_log_posterior(fit.fit_.distribution, mu, cov)
-        )
+        assert value == pytest.approx(exact_log_posterior(fit.fit_.distribution, mu, cov))
 
 
 @pytest.mark.parametrize("form", SIX)

@@ -5,6 +5,7 @@ import pickle
 import arviz as az
 import numpy as np
 import pymc as pm
+import pytensor
 import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
@@ -21,7 +22,7 @@ from tests.test_mixed import COUNTS, table
 pytestmark = [
     pytest.mark.xdist_group("kernel"),
     pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning"),
-    pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning"),
+    pytest.mark.slow,
 ]
 X, y = load("iris")
 MODEL = gc.BayesianKernelNB(random_state=0)
@@ -105,18 +106,18 @@ def test_nuts_samples_the_textbook_model(iris):
         theta = np.column_stack([theta[:2].T, np.matvec(axes, theta[2:].T)])
         draw = law.draws(theta[:, None], tau[:, None]).variables()
         centre, variance, tau, weight = (values[0] for _, values in draw.values())
-        return np.dstack([centre, variance, tau, weight / tau[..., None]])
+        return np.dstack([centre, variance, tau, weight])
 
     gaps, steps = [], 1e-6 * np.eye(17)[..., None]
     for noise in np.random.default_rng(0).normal(size=(3, 17, 12)):
         jacobians = np.stack([parameters(noise + h) - parameters(noise - h) for h in steps], -1)
         values = parameters(noise)
         at = {
-            "pi_simplex__": np.zeros(2),
-            "centre": values[..., 0],
+            "pi_log-odds__": np.zeros(2),
+            "centre_scaled__": (values[..., 0] - law.origin) / law.unit,
             "variance_log__": np.log(values[..., 1]),
-            "roughness_share_logodds__": np.log(values[..., 2] / (3 - values[..., 2])),
-            "weight_noise": values[..., 3:],
+            "roughness_interval__": np.log(values[..., 2] / (3 - values[..., 2])),
+            "weight_scaled__": values[..., 3:] / values[..., 2:3],
         }
         gaps.append(
             textbook_logp(at) + np.linalg.slogdet(jacobians)[1].sum() - fast_logp(point(noise))
@@ -146,6 +147,23 @@ def test_the_posterior_in_other_forms(iris, tmp_path):
     assert_allclose(points.groupby(labels).median(), X.groupby(y).median(), atol=0.15)
     binned = pm.draw(iris.to_pymc(X, y)["binned"], mode="FAST_COMPILE", random_seed=0)
     assert (binned.sum(axis=-1) == 50).all()
+
+
+@pytest.mark.parametrize("kernel_columns", [True, False])
+def test_pymc_reads_the_tree(kernel_columns, iris):
+    """It has every free variable, and PyMC gives them the density that `log_prior` states."""
+    data = (X, y) if kernel_columns else table()
+    model = iris if kernel_columns else gc.BayesianMixedNB(densities=COUNTS).fit(*data)
+    tree, stated = model.to_datatree(*data).isel(draw=[0, 1]), model.to_pymc(*data)
+    options = {"model": stated, "progressbar": False, "extend_inferencedata": False}
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        prior = pm.stats.compute_log_prior(tree, **options)
+        likelihood = pm.compute_log_likelihood(tree, **options)
+        replicates = pm.sample_posterior_predictive(tree, **options).posterior_predictive
+    for name, terms in prior.items():
+        assert_allclose(terms.sum(terms.dims[2:]), tree.log_prior[name], atol=1e-8)
+    assert set(likelihood) == set(replicates) == {v.name for v in stated.observed_RVs}
+    assert all(np.isfinite(terms).all() for terms in likelihood.values())
 
 
 def test_predictions_far_away_and_with_holes(iris):
@@ -234,5 +252,4 @@ def test_the_mixed_pymc_model_has_the_datatree_s_density():
     expected = sum(tree.log_prior.values()) + tree.log_likelihood["joint"].sum("row")
     for draw in range(3):
         at = {name: values[0, draw].values for name, values in tree.posterior.items()}
-        at["theta[colour]"], at["theta[yes%2Fno]"] = np.split(at.pop("theta"), [5], axis=1)
         assert logp(at) == pytest.approx(expected[0, draw].item())

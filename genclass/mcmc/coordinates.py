@@ -1,115 +1,142 @@
-"""Means and covariances as tensors, in coordinates that are close to independent standard normals.
+"""Turn the distributions that a prior states into the variables of a model.
 
-The coordinates are the noise from which a conjugate posterior would be drawn. They only need to be
-near the true posterior: the Jacobians make the result exact, and the nearness makes it fast.
-Nothing here depends on the units of the features.
+NUTS is quick on independent standard normals. A draw from a conjugate posterior is a known
+function of such noise, so the sampler is given the noise of a conjugate posterior near the true
+one. The Jacobians make the result exact, the nearness makes it fast, and units drop out.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from genclass.mcmc.loops import Tensor, cholesky, lower_inverse, parts, triangle
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.elliptical import Normal
+from genclass.core.matrices import Matrix
+from genclass.core.rows import Array
+from genclass.core.structure import Structure
+from genclass.mcmc.distributions import (
+    Tensor,
+    inverse_root,
+    log_det,
+    precision_root,
+    register,
+    times,
+)
+from genclass.mcmc.transforms import Bartlett, ChiSquared, Scaled
+
+CELLS = ("class_label", "feature")
 
 
 @dataclass(frozen=True)
-class Full:
-    """G matrices Σ = colourᵀ colour, with Σ⁻¹ = root rootᵀ. Vectors are rows, (K, n, d)."""
+class Named:
+    """For `to_pymc`: `mu` and `cov` are themselves the random variables."""
 
-    root: Tensor  # (G, d, d)
-    colour: Tensor  # (G, d, d)
-    log_variances: Tensor  # (G, d), of each feature given the others before it: they sum to log |Σ|
-
-    @classmethod
-    def of(cls, covariances: Tensor) -> "Full":
-        lower = cholesky(covariances)
-        return cls(lower_inverse(lower).mT, lower.mT, 2 * pt.log(parts(lower)[0]))
-
-    def free(self, name: str, dof: Tensor, position: Tensor) -> "Full":
-        """Free matrices near InverseWishart(dof, self), with a flat prior on their entries.
-
-        By Bartlett's decomposition Σ⁻¹ = R A Aᵀ Rᵀ, for this `root` R and a triangular A with
-        standard normals below a diagonal of χ variables. `position` is 0, 1, …, d − 1.
-        """
-        G, d = self.log_variances.shape
-        chi_dof = dof - position
-        log_chi = _log_chi(pm.Flat(f"{name}_diagonal_noise", shape=(G, d)), chi_dof)
-        A = triangle(pt.exp(log_chi), pm.Flat(f"{name}_noise", shape=(G, d * (d - 1) // 2)))
-        jacobian = (d + 1) / 2 * self.log_variances - (d + 1 + position) * log_chi
-        pm.Potential(f"{name}_jacobian", (jacobian - pt.log(chi_dof) / 2).sum())
-        return Full(self.root @ A, lower_inverse(A) @ self.colour, self.log_variances - 2 * log_chi)
+    structure: Structure
+    estimate: Normal  # the fitted means and covariances
+    count: Array  # the rows of each class
 
     @property
-    def value(self) -> Tensor:
-        return self.colour.mT @ self.colour
+    def typical(self) -> tuple[Tensor, Tensor]:
+        """Values of `mu` and `cov` from which a sampler can start."""
+        cov = as_cov(self.estimate.matrices, self.structure)
+        return pt.as_tensor(self.estimate.means), pt.as_tensor(cov)
 
     @property
-    def variances(self) -> Tensor:
-        return pt.square(self.colour).sum(axis=1)
+    def dims(self) -> tuple[str, ...]:
+        """Of `cov`."""
+        one = {"full": ("feature", "other_feature"), "diagonal": ("feature",), "isotropic": ()}
+        return ("class_label",) * (not self.structure.pooled) + one[self.structure.shape]
 
-    def whitened(self, V: Tensor) -> Tensor:
-        return (V[:, :, None] * self.root).sum(axis=1)
+    def covariances(self, name: str, distribution: Tensor, near: Any = None) -> Tensor:
+        """`near` is ignored, since a transform in PyMC cannot depend on other variables."""
+        dims, cov, count = self.dims, self.typical[1], self.count
+        if distribution.ndim < len(dims):  # one matrix above those of the classes
+            dims, cov = dims[1:], cov.mean(axis=0)
+        count = count if "class_label" in dims else count.sum()
+        transform = pm.distributions.transforms.log
+        if self.structure.is_full:
+            dof = pt.as_tensor(count + self.estimate.means.shape[1] + 2.0)
+            transform = Bartlett.near(dof, dof[..., None, None] * cov)
+        return register(name, distribution, dims=dims, default_transform=transform)
 
-    def coloured(self, Z: Tensor) -> Tensor:
-        return (Z[:, :, None] * self.colour).sum(axis=1)
-
-    def trace(self, scatter: Tensor) -> Tensor:
-        """Σ_g tr(Σ_g⁻¹ scatter_g)."""
-        return (scatter * (self.root @ self.root.mT)).sum()
+    def means(self, distribution: Tensor, cov: Tensor, classes: Array | None = None) -> Tensor:
+        """Of the classes, or of subclasses that lie in these `classes`."""
+        centre, dims = self.estimate.means, CELLS
+        unit = np.sqrt([m.diagonal for m in self.estimate.matrices]) * np.ones_like(centre)
+        if classes is not None:
+            centre, unit, dims = centre[classes], unit[classes], ("subclass", "feature")
+        return register("mu", distribution, dims=dims, default_transform=Scaled(centre, unit))
 
 
 @dataclass(frozen=True)
-class Diagonal:
-    """The same for diagonal matrices."""
+class Standardised:
+    """For a fit: the random variables are the noise of a normal–inverse-Wishart distribution."""
 
-    log_variances: Tensor  # (G, d)
+    structure: Structure
+    mean: Tensor
+    mean_strength: Tensor
+    dof: Tensor
+    scale: Tensor  # for full matrices, the `root` of `Bartlett`
 
-    def free(self, name: str, dof: Tensor) -> "Diagonal":
-        """Variances near self / χ²(dof). If `dof` is (G, 1), the features share one."""
-        log_chi = _log_chi(pm.Flat(f"{name}_noise", shape=dof.shape), dof)
-        pm.Potential(f"{name}_jacobian", -2 * log_chi.sum())
-        return Diagonal(self.log_variances - 2 * log_chi)
-
-    @property
-    def variances(self) -> Tensor:
-        return pt.exp(self.log_variances)
-
-    value = variances
-
-    def whitened(self, V: Tensor) -> Tensor:
-        return V * pt.exp(-self.log_variances / 2)
-
-    def coloured(self, Z: Tensor) -> Tensor:
-        return Z * pt.exp(self.log_variances / 2)
-
-    def trace(self, scatter: Tensor) -> Tensor:
-        return (scatter * pt.exp(-self.log_variances)).sum()
-
-
-@dataclass(frozen=True)
-class Classes:
-    """Covariances, with class means that lie `shift` from `anchor` after whitening."""
-
-    covariances: Full | Diagonal
-    anchor: Tensor  # (K, d)
-    shift: Tensor  # (K, d)
-
-    @classmethod
-    def free(cls, covariances: Full | Diagonal, anchor: Tensor, strength: Tensor) -> "Classes":
-        """Free means near N(anchor, Σ / strength), with a flat prior."""
-        shift = pm.Flat("mu_noise", shape=anchor.shape) / pt.sqrt(strength)
-        pm.Potential("mu_jacobian", anchor.shape[0] / 2 * covariances.log_variances.mean(0).sum())
-        return cls(covariances, anchor, shift)
+    @staticmethod
+    def data(near: NormalInverseWishart) -> dict[str, Array]:
+        structure, scale = near.structure, as_cov(near.scale, near.structure)
+        if structure.is_full:
+            upper = np.linalg.cholesky(scale[..., ::-1, ::-1], upper=True)
+            scale = np.linalg.inv(upper)[..., ::-1, ::-1]
+        strength = np.broadcast_to(near.mean_strength, near.mean.shape)
+        return {"mean": near.mean, "mean_strength": strength, "dof": as_dof(near), "scale": scale}
 
     @property
-    def means(self) -> Tensor:
-        return self.anchor + self.covariances.coloured(self.shift)
+    def typical(self) -> tuple[Tensor, Tensor]:
+        """Only their shapes matter, since the noise starts near zero."""
+        return self.mean, self.scale
 
-    def squared_gaps(self, points: Tensor) -> Tensor:
-        """Terms (K, d) that sum to the Mahalanobis distance of points[k] from class k."""
-        return pt.square(self.covariances.whitened(points - self.anchor) - self.shift)
+    def covariances(self, name: str, distribution: Tensor, near: Any = None) -> Tensor:
+        """`near` is a `Bartlett` that follows other variables, so that they make no funnel."""
+        near = near or (Bartlett if self.structure.is_full else ChiSquared)(self.dof, self.scale)
+        noise = pm.Flat(f"{name}_noise", shape=near.shape)
+        cov = near.backward(noise)
+        _add(name, distribution, cov, near.log_jac_det(noise))
+        # Inverting the root alone keeps the digits that inverting the precision would lose.
+        C = inverse_root(precision_root(cov)) if self.structure.is_full else None
+        pm.Deterministic(name, cov if C is None else C.mT @ C)
+        return cov
+
+    def means(self, distribution: Tensor, cov: Tensor) -> Tensor:
+        noise = pm.Flat("mu_noise", shape=tuple(self.mean.shape)) / pt.sqrt(self.mean_strength)
+        if self.structure.is_full:
+            root = precision_root(cov)
+            mu = self.mean + times(noise, inverse_root(root))
+            log_jacobian = -log_det(root) * pt.ones_like(self.mean[:, 0])
+        else:
+            mu = self.mean + noise * pt.sqrt(cov)
+            log_jacobian = pt.log(cov) / 2 * pt.ones_like(self.mean)
+        _add("mu", distribution, mu, log_jacobian)
+        pm.Deterministic("mu", mu)
+        return mu
 
 
-def _log_chi(noise: Tensor, dof: Tensor) -> Tensor:
-    return pt.log(dof) / 2 + noise / pt.sqrt(2 * dof)
+type Coordinates = Named | Standardised
+
+
+def as_cov(matrices: tuple[Matrix, ...], structure: Structure) -> Array:
+    """G matrices in the shape of `cov`."""
+    values = np.array([m.dense() if structure.is_full else m.diagonal for m in matrices])
+    values = values[:, 0] if structure.shape == "isotropic" else values
+    return values[0] if structure.pooled else values
+
+
+def as_dof(distribution: NormalInverseWishart) -> Array:
+    """The degrees of freedom of each full matrix, or of each free variance."""
+    structure, dof = distribution.structure, distribution.dof
+    dof = dof * np.ones(distribution.n_features) if structure.shape == "diagonal" else dof[:, 0]
+    return dof[0] if structure.pooled else dof
+
+
+def _add(name: str, distribution: Tensor, value: Tensor, log_jacobian: Tensor) -> None:
+    log_density = pm.logp(distribution, value, warn_rvs=False).sum()
+    pm.Potential(f"{name} prior", log_density + log_jacobian.sum())

@@ -1,122 +1,140 @@
-"""Normal and Student classes as a textbook writes them: named priors, and observed rows.
+"""The models of `to_pymc`: named priors, and rows observed one by one, in the current model."""
 
-This is the model of `to_pymc`. NUTS fits sample the same posterior in faster coordinates.
-"""
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.transforms import CholeskyCovTransform
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
-from genclass.core.bayes.elliptical_draws import inverse
-from genclass.core.bayes.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
-from genclass.core.bayes.lkj import LKJ
 from genclass.core.bayes.log_prior import Law
-from genclass.core.rows import Rows
+from genclass.core.elliptical import Normal
+from genclass.core.matrices import Diagonal
+from genclass.core.moments import Moments
+from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
-from genclass.mcmc.custom import PriorFunction, custom_variables
-from genclass.mcmc.loops import Tensor
+from genclass.mcmc.coordinates import CELLS, Named
+from genclass.mcmc.distributions import (
+    Tensor,
+    custom,
+    inverse_wishart,
+    multivariate_normal,
+    register,
+)
+from genclass.mcmc.labels import shares
+from genclass.mcmc.likelihoods import Classes
+from genclass.mcmc.priors import conjugate, function, statement
 
-_CELLS = ("class_label", "feature")
-
-
-def priors(law: Law | PriorFunction, structure: Structure) -> tuple[Tensor, Tensor]:
-    """`mu` and `cov`, shaped as in `to_datatree`."""
-    if isinstance(law, Hierarchy):
-        return _hierarchical(law, structure)
-    if isinstance(law, LKJ):
-        return _lkj(law, structure)
-    if isinstance(law, NormalInverseWishart):
-        return _conjugate(law) if law.mean_strength.any() else _reference(law)
-    mu, cov = custom_variables(law, structure)
-    cov = cov[0] if structure.pooled else cov
-    return mu, cov[0] if structure.shape == "isotropic" else cov
+_MIXTURE = Classes.log_mixture, Classes.draw_mixture
 
 
-def observe(mu: Tensor, cov: Tensor, rows: Rows, structure: Structure, dof: Tensor = None) -> None:
-    """x | y. PyMC makes a free variable of the missing cells, which integrates them out."""
-    spread = pt.linalg.cholesky(cov) if structure.is_full else pt.sqrt(cov)
-    spread = spread if structure.pooled else spread[rows.codes]
-    given = {"mu": mu[rows.codes], "observed": rows.X, "dims": ("row", "feature")}
-    if not structure.is_full:
-        pm.Normal("x", sigma=spread, **given)
-    elif dof is None:
-        pm.MvNormal("x", chol=spread, **given)
+def observe_classes(
+    prior: Law | function.PriorFunction,
+    structure: Structure,
+    estimate: Normal,
+    rows: Rows,
+    dof: Tensor = None,
+    unlabelled: Array | None = None,
+) -> None:
+    """`mu`, `cov` and x | y, which is Student if it has a `dof`. `estimate` sets the units."""
+    coordinates = Named(structure, estimate, rows.class_count)
+    if callable(prior):
+        mu, cov = function.state(prior, structure)
+        for name, value, dims in (("mu", mu, CELLS), ("cov", cov, coordinates.dims)):
+            if name not in pm.modelcontext(None):
+                pm.Deterministic(name, value, dims=dims)
     else:
-        pm.MvStudentT("x", nu=dof, chol=spread, **given)
+        mu, cov = statement(prior).term(prior).of_constants(coordinates)
+    classes = Classes(structure, mu, cov, dof)
+    observe_rows(classes, rows)
+    if unlabelled is not None:
+        _observe_unlabelled(classes, unlabelled, pt.log(pm.modelcontext(None)["pi"]))
 
 
-def _conjugate(law: NormalInverseWishart) -> tuple[Tensor, Tensor]:
-    structure, dims = law.structure, _dims(law.structure)
-    dof, scale, strength = law.dof.flat[0], law.scale[0], law.mean_strength.flat[0]
-    if structure.is_full:
-        cov = _inverse_wishart("cov", dof, inverse(scale.dense()), dims)
-        return _means(law.mean, cov / strength), cov
-    rate = scale.diagonal / 2
-    cov = pm.InverseGamma("cov", dof / 2, rate if dims else rate[0], dims=dims)
-    return pm.Normal("mu", law.mean, pt.sqrt(cov / strength), dims=_CELLS), cov
+def observe_mixtures(
+    prior: NormalInverseWishart,
+    estimate: Normal,
+    subclasses: Array,
+    concentration: float,
+    rows: Rows,
+    unlabelled: Array | None = None,
+) -> None:
+    """Each class a mixture of `subclasses[k]` normals with its covariance, memberships summed out.
 
-
-def _reference(law: NormalInverseWishart) -> tuple[Tensor, Tensor]:
-    """Improper, so the model can be sampled but has no prior predictive."""
-    dims, d = _dims(law.structure), law.n_features
-    mu = pm.Flat("mu", dims=_CELLS, initval=law.mean)
-    if not law.structure.is_full:
-        return mu, pm.Deterministic("cov", pt.exp(pm.Flat("log_cov", dims=dims)), dims=dims)
-    # The Wishart lends its transform to positive definite matrices; its density is cancelled.
-    cov = _inverse_wishart("cov", d + 1, np.eye(d), dims)
-    precision = pm.modelcontext(None)["cov_inverse"]
-    log_det = pt.linalg.slogdet(precision)[1]
-    pm.Potential("reference", (pt.trace(precision, 0, -2, -1) - (d + 1) * log_det).sum() / 2)
-    return mu, cov
-
-
-def _lkj(law: LKJ, structure: Structure) -> tuple[Tensor, Tensor]:
-    dims, d = _dims(structure), len(law.scale)
-    mu = pm.Normal("mu", law.mean, law.mean_sd, dims=_CELLS)
-    rate = law.rate if dims else law.rate[0]
-    sd = pm.InverseGamma("sd", law.scale_shape, rate, dims=dims[:-1] if structure.is_full else dims)
-    if not structure.is_full:
-        return mu, pm.Deterministic("cov", sd**2, dims=dims)
-    root = sd[..., None]
-    if d > 1:
-        shape = (d, d) if structure.pooled else (len(law.mean), d, d)
-        root *= pm.LKJCorr("corr_cholesky", n=d, eta=law.eta, shape=shape)
-    return mu, pm.Deterministic("cov", root @ root.mT, dims=dims)
-
-
-def _hierarchical(law: Hierarchy, structure: Structure) -> tuple[Tensor, Tensor]:
-    dims, d = _dims(structure), len(law.target)
-
-    def strength(name: str) -> Tensor:
-        excess = pm.LogNormal(f"excess_{name}", np.log(law.median_strength), STRENGTH_SD)
-        return pm.Deterministic(name, LEAST_STRENGTH + excess)
-
-    s, t = strength("class_strength"), strength("shared_strength")
-    _inverse_wishart("shared_cov", d + 1 + t, inverse(law.target) / t, dims[1:])
-    cov = _inverse_wishart("cov", d + 1 + s, pm.modelcontext(None)["shared_cov_inverse"] / s, dims)
-    return _means(law.mean, cov / law.mean_strength), cov
-
-
-def _inverse_wishart(
-    name: str, dof: Tensor, inverse_scale: Tensor, dims: tuple[str, ...]
-) -> Tensor:
-    precision = pm.Wishart(
-        f"{name}_inverse",
-        nu=pt.as_tensor(dof),  # PyMC would round a plain number down
-        V=inverse_scale,
-        dims=dims,
-        # The default reads its size from V, which fails if V is random.
-        default_transform=CholeskyCovTransform(len(pm.modelcontext(None).coords["feature"])),
+    `prior` and `estimate` are of whole classes. A class's weights are Dirichlet(concentration).
+    """
+    model, structure = pm.modelcontext(None), prior.structure
+    owner = np.repeat(np.arange(len(subclasses)), subclasses)
+    model.add_coord("subclass", np.arange(len(owner)))
+    coordinates, given = Named(structure, estimate, rows.class_count), conjugate.term(prior).data
+    cov = coordinates.covariances("cov", inverse_wishart(given["dof"], given["scale_root"]))
+    cov = cov if structure.pooled else cov[owner]
+    means = multivariate_normal(given["mean"][owner], cov, given["strength"][owner])
+    components = Classes(structure, coordinates.means(means, cov, owner), cov)
+    log_weights = pt.log(
+        shares("weight", np.full(len(owner), concentration), subclasses, "subclass")
     )
-    return pm.Deterministic(name, pt.linalg.inv(precision), dims=dims)
+    allowed = np.where(rows.codes[:, None] == owner, 0, -np.inf)
+    _observe("x", rows.X, "row", components, log_weights + allowed, *_MIXTURE)
+    if unlabelled is not None:
+        _observe_unlabelled(components, unlabelled, log_weights + pt.log(model["pi"])[owner])
 
 
-def _means(mean: Tensor, cov: Tensor) -> Tensor:
-    return pm.MvNormal("mu", mean, chol=pt.linalg.cholesky(cov), dims=_CELLS)
+def observe_rows(classes: Classes, rows: Rows) -> None:
+    """x | y. The likelihood has a term for each row, or for each cell if `cov` is diagonal."""
+    density = Classes.log_density if classes.structure.is_full else Classes.log_cells
+    _observe("x", rows.X, "row", classes, rows.codes, density, Classes.draw)
 
 
-def _dims(structure: Structure) -> tuple[str, ...]:
-    one = {"full": ("feature", "other_feature"), "diagonal": ("feature",), "isotropic": ()}
-    return ("class_label",) * (not structure.pooled) + one[structure.shape]
+def _observe_unlabelled(classes: Classes, X: Array, log_weights: Tensor) -> None:
+    pm.modelcontext(None).add_coord("unlabelled_row", np.arange(len(X)))
+    log_weights = log_weights + np.zeros((len(X), 1))
+    _observe("x_unlabelled", X, "unlabelled_row", classes, log_weights, *_MIXTURE)
+
+
+def _observe(
+    name: str,
+    X: Array,
+    dim: str,
+    classes: Classes,
+    given: Tensor,
+    density: Callable[..., Tensor],
+    draw: Callable[..., Tensor],
+) -> None:
+    """Rows whose `density` and `draw` are methods of `classes` that take `given`."""
+    structure, incomplete = classes.structure, np.isnan(X).any()
+    parameters = [
+        pt.as_tensor(p) for p in (given, classes.mu, classes.cov, classes.dof) if p is not None
+    ]
+
+    def log_density(X: Tensor, given: Tensor, *values: Tensor) -> Tensor:
+        return density(Classes(structure, *values), X, given, pt.isnan(X) if incomplete else None)
+
+    family = (
+        "MvStudentT" if classes.dof is not None else "MvNormal" if structure.is_full else "Normal"
+    )
+    axes = ",".join(
+        f"({','.join(f'a{i}{j}' for j in range(p.ndim))})" for i, p in enumerate(parameters)
+    )
+    distribution = custom(
+        family + "Mixture" * (density is Classes.log_mixture),
+        f"{axes}->({'' if density is Classes.log_cells else 'd'})",
+        log_density,
+        lambda given, *values: draw(Classes(structure, *values), given),
+        lambda given, mu, *_: mu[0] + np.zeros(X.shape),
+        *parameters,
+    )
+    # As a tensor, NaN reaches the density; in an array, PyMC would make variables of those cells.
+    register(name, distribution, observed=pt.constant(X.astype(float)), dims=(dim, "feature"))
+
+
+def priors(prior: Any, structure: Structure) -> tuple[Any]:
+    return (prior,)
+
+
+def observe(prior: Any, rows: Rows, structure: Structure, dof: Tensor = None) -> None:
+    """`observe_classes`, for callers that have no estimate."""
+    moments = Moments.of(rows, Structure(pooled=True, shape="diagonal"))
+    spread = (Diagonal(moments.total_variance),) * structure.n_matrices(rows.n_classes)
+    observe_classes(prior, structure, Normal(moments.mean, spread), rows, dof)

@@ -12,9 +12,10 @@ from genclass.core.naive.spline_fit import RELUCTANCE, Binned, SplinePrior, widt
 from genclass.core.naive.splines import N_NODES, N_WAVES, WAVES, design
 from genclass.core.rows import Array
 from genclass.mcmc import sampler
-from genclass.mcmc.loops import Tensor
+from genclass.mcmc.distributions import Tensor, custom, register
 from genclass.mcmc.sampler import Draws, Settings
 from genclass.mcmc.spline_loops import log_total, shrinking
+from genclass.mcmc.transforms import Scaled
 
 # R-hat and ESS are taken on τ and on the log density at these nodes, less that at the first.
 _LANDMARKS = [19, 8, 15, 24, 31]
@@ -44,28 +45,31 @@ def observe_splines(prior: SplinePrior, binned: Binned, feature: str) -> None:
     model, cells = pm.modelcontext(None), ("class_label", feature)
     model.add_coords({"wave": range(N_WAVES), "node": range(N_NODES)})
     mean, strength, shape, rate = prior.centre_and_variance
-    variance = pm.InverseGamma("variance", shape, rate, dims=cells, initval=prior.unit**2)
-    centre = pm.Normal(
-        "centre", mean, pt.sqrt(variance / strength), dims=cells, initval=prior.origin
+    variance = pm.InverseGamma("variance", shape, rate, dims=cells)
+    units = Scaled(prior.origin, prior.unit)
+    centre = pm.Normal("centre", mean, pt.sqrt(variance / strength), dims=cells, transform=units)
+    most = np.full(prior.origin.shape, prior.roughness)
+    roughness = pm.CustomDist(
+        "roughness",
+        most,
+        dist=lambda most, size: most * pm.Beta.dist(1, RELUCTANCE, size=size),
+        transform=pm.distributions.transforms.Interval(0, prior.roughness),
+        dims=cells,
     )
-    share = pm.Beta("roughness_share", 1, RELUCTANCE, dims=cells)
-    roughness = pm.Deterministic("roughness", prior.roughness * share, dims=cells)
-    noise = pm.Normal("weight_noise", dims=(*cells, "wave"))
-    weight = pm.Deterministic("weight", roughness[..., None] * noise, dims=(*cells, "wave"))
+    weight = pm.Normal("weight", 0, roughness[..., None], dims=(*cells, "wave"), transform=Scaled())
     gaps = (prior.origin - centre)[..., None] + prior.unit[..., None] * prior.z
     heights = weight @ WAVES.T - gaps**2 / (2 * variance[..., None])
     counts = binned.counts.reshape(prior.z.shape)
-    # A multinomial whose counts may be fractions.
-    pm.CustomDist(
-        "binned",
+    multinomial = custom(  # whose counts may be fractions
+        "Multinomial",
+        "(g),()->(g)",
+        lambda value, log_shares, n: (value * log_shares).sum(axis=-1),
+        lambda log_shares, n: pm.Multinomial.dist(n.astype(int), pt.exp(log_shares)).astype(float),
+        lambda log_shares, n: n[..., None] * pt.exp(log_shares),
         pt.special.log_softmax(heights + np.log(widths(prior.z)), axis=-1),
         counts.sum(axis=-1).round(),
-        logp=lambda value, log_shares, n: (value * log_shares).sum(axis=-1),
-        random=lambda log_shares, n, rng, size: rng.multinomial(n.astype(int), np.exp(log_shares)),
-        signature="(g),()->(g)",
-        observed=counts,
-        dims=(*cells, "node"),
     )
+    register("binned", multinomial, observed=counts, dims=(*cells, "node"))
 
 
 def _whitened(

@@ -1,8 +1,12 @@
 """The part of every PyMC model that generates the labels."""
 
+from collections.abc import Sequence
+
 import pymc as pm
 
 from genclass.core.rows import Array
+from genclass.mcmc.distributions import Tensor, dirichlets, register
+from genclass.mcmc.transforms import Shares
 
 
 def model_of_labels(
@@ -13,6 +17,12 @@ def model_of_labels(
         if concentration is None:
             pi = pm.Data("pi", class_prior, dims="class_label")
         else:
-            pi = pm.Dirichlet("pi", concentration, dims="class_label")
+            pi = shares("pi", concentration, [len(concentration)], "class_label")
         pm.Categorical("y", pi, observed=codes, dims="row")
     return model
+
+
+def shares(name: str, concentration: Array, sizes: Sequence[int] | Array, *dims: str) -> Tensor:
+    """Dirichlet sets of these sizes, side by side on the last axis, in the current model."""
+    distribution = dirichlets(concentration, sizes)
+    return register(name, distribution, dims=dims, default_transform=Shares(sizes))

@@ -11,7 +11,8 @@ from genclass.core.naive.discrete_draws import CategoricalDraws, PoissonDraws
 from genclass.core.naive.discrete_posteriors import Dirichlet, Gamma
 from genclass.core.rows import Array, Rows
 from genclass.mcmc import sampler
-from genclass.mcmc.loops import Tensor
+from genclass.mcmc.distributions import Tensor
+from genclass.mcmc.labels import shares
 from genclass.mcmc.sampler import Draws, Settings
 
 
@@ -42,15 +43,17 @@ def observe_rates(prior: Gamma, rows: Rows, feature: str) -> None:
 
 
 def observe_levels(prior: Dirichlet, rows: Rows, names: Sequence[str]) -> None:
-    """``theta[name]`` and ``x[name]`` for each column, in the current model."""
-    tables = []
-    for name, concentration, x in zip(names, prior.concentrations, rows.X.T, strict=True):
+    """`theta`, with the levels of all columns side by side, and ``x[name]`` for each column."""
+    sizes = [table.shape[1] for table in prior.concentrations]
+    theta = shares("theta", np.hstack(prior.concentrations), sizes, "class_label", "level")
+    for name, size, end, x in zip(names, sizes, np.cumsum(sizes), rows.X.T, strict=True):
         # PyMC reserves "/" and "::". Escaped as in a URL, distinct names stay distinct.
         name = name.replace("%", "%25").replace("/", "%2F").replace("::", "%3A%3A")
-        tables.append(pm.Dirichlet(f"theta[{name}]", concentration))
-        observed = ~np.isnan(x)
-        pm.Categorical(f"x[{name}]", tables[-1][rows.codes[observed]], observed=x[observed])
-    pm.Deterministic("theta", pt.concatenate(tables, axis=1), dims=("class_label", "level"))
+        table, observed = (
+            pm.Deterministic(f"theta[{name}]", theta[:, end - size : end]),
+            ~np.isnan(x),
+        )
+        pm.Categorical(f"x[{name}]", table[rows.codes[observed]], observed=x[observed])
 
 
 def _log_rates(

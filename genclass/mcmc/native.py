@@ -1,12 +1,14 @@
 """Compile a PyMC model once for data of every size, and keep the machine code on disk.
 
-nutpie's own compiler fixes the number of variables and links anew in each process, which takes 15
-to 100 seconds for every new table. Here the sizes travel with the data, in one buffer.
+This fills in a private record of nutpie and calls PyTensor's cache, so both are pinned. The public
+routes cost too much. `compile_pymc_model` with `with_data` fixes the number of variables, so each
+new table compiles again, and each new process links again for seconds. `from_pyfunc` returns to
+Python for every gradient, which triples the time of a small fit and keeps the chains on one core.
+Here the sizes travel with the data, in one buffer.
 """
 
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
-from threading import Lock
 from typing import Any
 
 import numba
@@ -87,13 +89,11 @@ class Native:
         self._start = pytensor.function(
             inputs[len(free) :], [*start, *at_start], mode="FAST_COMPILE", on_unused_input="ignore"
         )
-        self._start_in_use = Lock()
 
     def with_data(self, data: Mapping[str, Array]) -> tuple[CompiledPyMCModel, Shapes]:
         """What nutpie samples, as one vector "values", and the variables that stand in it."""
         arrays = [data[name] for name in self._names]
-        with self._start_in_use:
-            values = self._start(*arrays)
+        values = self._start(*arrays)
         free, recorded = values[: -len(self._recorded)], values[-len(self._recorded) :]
         start, size = np.concatenate(free, axis=None), sum(v.size for v in recorded)
         compiled = CompiledPyMCModel(

@@ -1,21 +1,25 @@
 """Run NUTS: compile once, sample, and check the result, which nutpie does not."""
 
 import math
-import sys
+import pickle
 import time
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from threading import RLock
 from typing import Any
 
 import numpy as np
 import nutpie
 import pymc as pm
+import pytensor
 from arviz_stats.base import array_stats
 from sklearn.exceptions import ConvergenceWarning
-from tqdm import tqdm
+from threadpoolctl import threadpool_info
 
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.errors import warn
+from genclass.core.progress import step
 from genclass.core.rows import Array
 from genclass.mcmc.native import Native
 
@@ -32,6 +36,7 @@ _STATS = {
 }
 _CAREFUL = 0.97
 _compiled: dict[Hashable, Native] = {}
+_lock = RLock()
 
 
 @dataclass(frozen=True)
@@ -57,12 +62,36 @@ def sample(
     turns the draws of the model's variables into those that are checked and returned.
     """
     key = build, shape, *((name, *_known_lengths(value)) for name, value in data.items())
-    if key not in _compiled:
-        with pm.Model(check_bounds=False) as model:
-            inputs = tensors(data)
-            build(*shape, **inputs)
-        _compiled[key] = Native(model, inputs)
+    with pytensor_in_use():
+        if key not in _compiled:
+            _compiled[key] = compiled(lambda **inputs: build(*shape, **inputs), data)
     return run(_compiled[key], data, settings, derive)
+
+
+@contextmanager
+def pytensor_in_use() -> Iterator[None]:
+    """In double precision, and one thread at a time, since PyTensor's settings are global."""
+    with _lock, pytensor.config.change_flags(floatX="float64"):
+        yield
+
+
+@pytensor_in_use()
+def compiled(
+    build: Callable[..., Any], data: Mapping[str, Any], coords: dict[str, Array] | None = None
+) -> Native:
+    """The model whose variables `build(**data)` makes."""
+    with pm.Model(coords=coords, check_bounds=False) as model:
+        build(**(inputs := tensors(data)))
+    folder = pytensor.config.base_compiledir
+    try:
+        with step("Compiling the model for NUTS"):
+            return Native(model, inputs)
+    except (EOFError, pickle.UnpicklingError, OSError) as error:
+        raise OSError(
+            f"The folder of compiled models is damaged or cannot be written ({error}). Delete "
+            f"{folder}, which PyMC fills again, or name another folder by setting the environment "
+            "variable PYTENSOR_FLAGS=base_compiledir=FOLDER."
+        ) from error
 
 
 def tensors(data: Mapping[str, Any]) -> dict[str, Any]:
@@ -84,12 +113,13 @@ def run(
     derive: Callable[[Draws], Draws] = dict,
 ) -> tuple[Draws, Convergence]:
     """Sample a compiled model, and warn if the draws cannot be trusted."""
-    compiled, shapes = model.with_data({k: np.asarray(v, dtype=float) for k, v in data.items()})
+    with pytensor_in_use():
+        ready, shapes = model.with_data({k: np.asarray(v, dtype=float) for k, v in data.items()})
     start = time.perf_counter()
-    trace = _trace(compiled, settings)
+    trace = _trace(ready, settings)
     # Smaller steps usually cure a few divergences. Many mean a fault that they would only slow.
     if settings.target_accept < _CAREFUL and 0 < trace.sample_stats["diverging"].mean() < 0.1:
-        trace = _trace(compiled, replace(settings, target_accept=_CAREFUL))
+        trace = _trace(ready, replace(settings, target_accept=_CAREFUL))
     seconds = time.perf_counter() - start
     values = np.concatenate(trace.posterior["values"].to_numpy())
     parts = np.split(
@@ -106,24 +136,26 @@ def run(
     return draws, convergence
 
 
-def _trace(compiled: Any, settings: Settings) -> Any:
-    total = settings.chains * (settings.tune + settings.draws)
-    hidden = False if "ipykernel" in sys.modules else None  # None: unless on a terminal
-    with tqdm(desc="NUTS", total=total, unit="draw", delay=3, leave=False, disable=hidden) as bar:
+def _trace(model: Any, settings: Settings) -> Any:
+    cores = min([settings.chains, *(pool["num_threads"] for pool in threadpool_info())])
+    with step("NUTS", settings.chains * (settings.tune + settings.draws)) as current:
+
+        def count(chains: Any) -> None:
+            current.done = sum(chain.finished_draws for chain in chains)
+
         # Not blocking, since nutpie would answer an interrupt with the draws that it has so far.
         sampler = nutpie.sample(
-            compiled,
+            model,
             draws=settings.draws,
             tune=settings.tune,
             chains=settings.chains,
+            cores=cores,
             seed=settings.seed,
             target_accept=settings.target_accept,
             save_warmup=False,
             blocking=False,
             progress_bar=False,
-            progress_callback=lambda chains: bar.update(
-                sum(chain.finished_draws for chain in chains) - bar.n
-            ),
+            progress_callback=count,
         )
         try:
             return sampler.wait()

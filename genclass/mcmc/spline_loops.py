@@ -9,7 +9,8 @@ from pytensor.gradient import grad_undefined
 from pytensor.graph import Apply
 
 from genclass.core.rows import Array
-from genclass.mcmc.loops import Loops, Tensor
+from genclass.mcmc.distributions import Tensor
+from genclass.mcmc.loops import Loops
 
 
 class _Shrinking(Loops):

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pytensor.tensor as pt
 
 from genclass.core.rows import Array
 
@@ -21,6 +22,10 @@ class Term:
     def shape(self) -> Hashable:
         """All that the compiled code depends on."""
         return self.function, tuple(self.data)
+
+    def of_constants(self, *arguments: Any) -> Any:
+        constants = {name: pt.constant(np.array(v, float)) for name, v in self.data.items()}
+        return self.function(*arguments, **constants)
 
 
 def flatten(terms: Sequence[Term]) -> dict[str, Array]:

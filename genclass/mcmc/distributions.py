@@ -1,0 +1,146 @@
+"""The distributions that PyMC lacks, or whose gradients it is slow to compile.
+
+All work with the triangular R for which Σ⁻¹ = R Rᵀ. The sampler's coordinates give Σ as (R Rᵀ)⁻¹,
+which PyTensor cancels against `precision_root`, so that no step of NUTS factorises a matrix.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.distribution import support_point
+from pytensor.assumptions import assume
+
+from genclass.core.rows import Array
+
+type Tensor = Any
+
+LOG_2PI = np.log(2 * np.pi)
+
+
+def precision_root(cov: Tensor) -> Tensor:
+    return pt.linalg.cholesky(pt.linalg.inv(cov))
+
+
+def from_precision_root(root: Tensor) -> Tensor:
+    root = assume(root, lower_triangular=True)
+    return pt.linalg.inv(root @ root.mT)
+
+
+def inverse_root(root: Tensor) -> Tensor:
+    """C = R⁻¹, so that Σ = Cᵀ C, and z C has covariance Σ if z is standard normal."""
+    return pt.linalg.solve_triangular(root, pt.eye(root.shape[-1]), lower=True)
+
+
+def log_det(triangular: Tensor) -> Tensor:
+    return pt.log((triangular * pt.eye(triangular.shape[-1])).sum(axis=-1)).sum(axis=-1)
+
+
+def times(rows: Tensor, matrix: Tensor) -> Tensor:
+    """Each row times the one matrix, or times its own."""
+    return rows @ matrix if matrix.ndim == 2 else (rows[..., None] * matrix).sum(axis=-2)
+
+
+def custom(
+    name: str,
+    signature: str,
+    log_density: Callable[..., Tensor],
+    draw: Callable[..., Tensor],
+    typical: Callable[..., Tensor],
+    *parameters: Tensor,
+) -> Tensor:
+    """A distribution from three functions of its parameters, which must have its whole shape."""
+    return pm.CustomDist.dist(
+        *(pt.as_tensor(parameter).astype("float64") for parameter in parameters),
+        class_name=name,
+        signature=signature,
+        logp=log_density,
+        dist=lambda *arguments: draw(*arguments[:-1]),
+        support_point=lambda rv, size, *arguments: typical(*arguments),
+    )
+
+
+def improper(log_density: Callable[[Tensor], Tensor], typical: Tensor, ndim: int = 0) -> Tensor:
+    """A density that cannot be drawn from, of values with `ndim` axes."""
+    core = ",".join("ij"[:ndim])
+    return pm.CustomDist.dist(
+        typical,
+        class_name="Improper",
+        signature=f"({core})->({core})",
+        logp=lambda value, _: log_density(value),
+        support_point=lambda rv, size, typical: typical,
+    )
+
+
+def inverse_wishart(dof: Tensor, scale_root: Tensor) -> Tensor:
+    """With scale Cᵀ C, for a triangular C = `scale_root`."""
+
+    def log_density(cov: Tensor, dof: Tensor, C: Tensor) -> Tensor:
+        R, d = precision_root(cov), C.shape[-1]
+        log_gamma = pt.gammaln((dof[..., None] - pt.arange(d)) / 2).sum(axis=-1)
+        constant = dof * (log_det(C) - d / 2 * np.log(2)) - d * (d - 1) / 4 * np.log(np.pi)
+        trace = pt.square(C @ R).sum(axis=(-2, -1))
+        return constant - log_gamma + (dof + d + 1) * log_det(R) - trace / 2
+
+    def draw(dof: Tensor, C: Tensor) -> Tensor:
+        return pt.linalg.inv(pm.Wishart.dist(dof, scale_chol=pt.linalg.inv(C)))
+
+    def harmonic_mean(dof: Tensor, C: Tensor) -> Tensor:
+        return C.mT @ C / dof[..., None, None]
+
+    signature = "(),(d,d)->(d,d)"
+    return custom("InverseWishart", signature, log_density, draw, harmonic_mean, dof, scale_root)
+
+
+def multivariate_normal(mean: Tensor, cov: Tensor, strength: Tensor) -> Tensor:
+    """N(mean, cov / strength)."""
+
+    def log_density(value: Tensor, mean: Tensor, cov: Tensor, strength: Tensor) -> Tensor:
+        R, d = precision_root(cov), mean.shape[-1]
+        distance = strength * pt.square(times(value - mean, R)).sum(axis=-1)
+        return log_det(R) + (d * (pt.log(strength) - LOG_2PI) - distance) / 2
+
+    def draw(mean: Tensor, cov: Tensor, strength: Tensor) -> Tensor:
+        return pm.MvNormal.dist(mean, cov / strength[..., None, None])
+
+    signature = "(d),(d,d),()->(d)"
+    return custom("MvNormal", signature, log_density, draw, lambda m, *_: m, mean, cov, strength)
+
+
+def dirichlets(concentration: Array, sizes: Sequence[int] | Array) -> Tensor:
+    """Independent sets of shares, of these sizes, side by side on the last axis."""
+    ends = np.cumsum(sizes)
+    sets = [slice(end - size, end) for end, size in zip(ends, sizes, strict=True)]
+
+    def log_density(shares: Tensor, a: Tensor) -> Tensor:
+        totals = sum(pt.gammaln(a[..., one].sum(axis=-1)) for one in sets)
+        return totals + ((a - 1) * pt.log(shares) - pt.gammaln(a)).sum(axis=-1)
+
+    def draw(a: Tensor) -> Tensor:
+        return pt.concatenate([pm.Dirichlet.dist(a[..., one]) for one in sets], axis=-1)
+
+    def even(a: Tensor) -> Tensor:
+        return pt.ones_like(a) / np.repeat(sizes, sizes)
+
+    return custom("Dirichlet", "(k)->(k)", log_density, draw, even, concentration)
+
+
+def register(name: str, distribution: Tensor, **options: Any) -> Tensor:
+    """Make a distribution a variable of the current model."""
+    return pm.modelcontext(None).register_rv(distribution, name, **options)
+
+
+def above(least: float, name: str, family: Any, *parameters: Tensor) -> Tensor:
+    """The variable `least` + a positive one, in the current model."""
+    distribution = custom(
+        f"Shifted{family.__name__}",
+        "(),()->()",
+        lambda value, *parameters: pm.logp(family.dist(*parameters), value - least),
+        lambda *parameters: least + family.dist(*parameters),
+        lambda *parameters: least + support_point(family.dist(*parameters)),
+        *parameters,
+    )
+    transform = pm.distributions.transforms.Interval(least, None)
+    return register(name, distribution, default_transform=transform)
