@@ -217,7 +217,7 @@ def test_a_prior_function_gives_its_posterior():
         (gc.BayesianQDA(prior=conjugate_by_hand), r"shape \(4,\).*needs \(3, 4, 4\)"),
         (gc.BayesianLDA(prior=lambda K, d: (pm.Normal("y"), 1)), "uses the name 'y'"),
         (gc.BayesianLDA(prior=lambda K, d: (pm.Poisson("n", 1), 1)), "discrete variable 'n'"),
-        (gc.BayesianLDA(inference="gibbs"), "inference must be"),
+        (gc.BayesianLDA(inference="slice"), "inference must be"),
         (gc.BayesianLDA(draws=0), "draws must be a positive whole number"),
         (gc.BayesianRDA(prior=gc.LKJPrior()), "None or a ConjugatePrior"),
         (gc.BayesianRDA(inference="exact"), "which BayesianRDA does not have"),
@@ -235,7 +235,7 @@ def test_rda_infers_how_alike_the_covariances_are():
     labels, noise = np.arange(240) % 3, rng.standard_normal((240, 4))
     mixing = rng.standard_normal((3, 4, 4))
     diagonal, shared, separate = (
-        gc.BayesianRDA(random_state=0).fit(points, labels)
+        gc.BayesianRDA(**NUTS).fit(points, labels)
         for points in (noise, noise @ mixing[0], np.vecmat(noise, mixing[labels]))
     )
     assert separate.pooling_ < 0.1 < 0.5 < shared.pooling_
@@ -251,7 +251,7 @@ def test_degenerate_columns_converge(form):
     table = np.c_[X, X[:, 0], y, np.arange(150) % 50 == 0]
     table[:50, 1:4] = X[:50, :1] * [0.7, 0.3, 0.05]
     with pytest.warns(UserWarning, match="Ignoring 'x4'"):
-        fit = form(random_state=0).fit(table, y)
+        fit = form(**NUTS).fit(table, y)
     assert not fit.convergence_.problems
     assert fit.score(table, y) == 1
 
@@ -272,8 +272,7 @@ def test_student_ignores_gross_outliers():
 def test_missing_cells_beat_dropping_and_imputing():
     wine, labels = arrays("wine")
     holed = np.where(np.random.default_rng(0).random(wine.shape) < 0.2, np.nan, wine)
-    with pytest.warns(UserWarning, match=r"rows have missing values.*sampling it by NUTS"):
-        fit = gc.BayesianLDA(random_state=0).fit(holed, labels)
+    fit = gc.BayesianLDA(**NUTS).fit(holed, labels)
     assert not fit.convergence_.problems
     kept, imputed = ~np.isnan(holed).any(axis=1), holed.copy()
     for label in np.unique(labels):

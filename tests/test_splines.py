@@ -154,7 +154,7 @@ def test_pymc_reads_the_tree(kernel_columns, iris):
     """It has every free variable, and PyMC gives them the density that `log_prior` states."""
     data = (X, y) if kernel_columns else table()
     model = iris if kernel_columns else gc.BayesianMixedNB(densities=COUNTS).fit(*data)
-    tree, stated = model.to_datatree(*data).isel(draw=[0, 1]), model.to_pymc(*data)
+    tree, stated = model.to_datatree(*data).isel(chain=[0], draw=[0, 1]), model.to_pymc(*data)
     options = {"model": stated, "progressbar": False, "extend_inferencedata": False}
     with pytensor.config.change_flags(mode="FAST_COMPILE"):
         prior = pm.stats.compute_log_prior(tree, **options)
@@ -238,7 +238,8 @@ def test_nuts_finds_the_exact_posterior_of_mixed_columns(exact_and_nuts):
         assert_allclose(*quartiles, rtol=0.05, atol=0.025)
     assert_allclose(nuts.rates_, exact.rates_, rtol=0.06)
     assert_allclose(*(m.predict_uncertainty(X[:6])["upper"] for m in exact_and_nuts), atol=0.04)
-    assert_allclose(gc.loo_proba(nuts, X, y), gc.loo_proba(exact, X, y))
+    # The normal columns are left out by importance sampling, which has Monte Carlo error.
+    assert_allclose(gc.loo_proba(nuts, X, y), gc.loo_proba(exact, X, y), atol=0.03)
     assert "Rates: 90% intervals" in str(nuts.summary())
 
 

@@ -18,7 +18,7 @@ import pytensor
 import pytensor.tensor as pt
 from nutpie.compile_pymc import CompiledPyMCModel
 from pymc.initial_point import make_initial_point_expression
-from pytensor.graph import ancestors, graph_replace, rewrite_graph
+from pytensor.graph import ancestors, graph_replace
 from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_funcify_ensure_cache
 from pytensor.tensor.sharedvar import TensorSharedVariable
@@ -80,7 +80,7 @@ class Native:
         start, recorded, [log_density] = (
             _unshared(outputs, slots) for outputs in (start, recorded, [model.logp()])
         )
-        stable: Any = rewrite_graph(log_density, include=("canonicalize", "stabilize"))
+        stable: Any = pm.pytensorf.rewrite_pregrad(log_density)
         slopes: Any = pt.grad(stable, free)
         with model:
             self._log_density = _c_function(_LOG_DENSITY, inputs, len(free), [stable, *slopes])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.transforms import Transform
+from pytensor.gradient import disconnected_grad
 
 from genclass.core.rows import Array
 from genclass.mcmc.distributions import (
@@ -34,7 +35,11 @@ class Bartlett(Transform):
     def near(cls, dof: Tensor, scale: Tensor) -> "Bartlett":
         # Reversing the features gives the lower triangular root without inverting Ψ itself.
         reversed_root = inverse_root(pt.linalg.cholesky(scale[..., ::-1, ::-1]))
-        return cls(dof, reversed_root.mT[..., ::-1, ::-1])
+        root = disconnected_grad(reversed_root.mT[..., ::-1, ::-1])
+        # A Newton step from the answer changes nothing, and gives its gradient by products alone.
+        i, j = pt.arange(scale.shape[-1])[:, None], pt.arange(scale.shape[-1])
+        error = (root.mT @ scale @ root - pt.eq(i, j)) * ((i > j) + pt.eq(i, j) / 2)
+        return cls(dof, root - root @ error)
 
     @property
     def shape(self) -> tuple[Tensor, ...]:

@@ -7,9 +7,11 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.elliptical_draws import inverse
 from genclass.core.bayes.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
 from genclass.core.matrices import Dense
 from genclass.core.moments import Moments
+from genclass.core.rows import Array
 from genclass.mcmc.coordinates import Coordinates, as_cov
 from genclass.mcmc.distributions import (
     Tensor,
@@ -37,8 +39,19 @@ def term(prior: Hierarchy, moments: Moments | None = None) -> Term:
     }
     if moments is not None:
         scatter = as_cov(prior.nearby(moments).scale, moments.structure)
-        data |= {"count": moments.count, "scatter": scatter, "centre": prior.pilot(moments)[1]}
+        centre = _harmonic_mean(prior, moments.count, scatter)
+        data |= {"count": moments.count, "scatter": scatter, "centre": centre}
     return Term(_state, data)
+
+
+def _harmonic_mean(prior: Hierarchy, count: Array, scatter: Array) -> Array:
+    """Roughly that of the Σ_k, which is where the classes put s Σ₀ / (d + 1 + s)."""
+    dof, centre = len(prior.target) + 1 + prior.median_strength, scatter.sum(axis=0) / count.sum()
+    ridge = 1e-7 * np.diag(prior.target.diagonal() + centre.diagonal())
+    for _ in range(20):
+        covariances = (dof * centre + scatter) / (dof + count[:, None, None]) + ridge
+        centre = inverse(inverse(covariances).mean(axis=0))
+    return centre
 
 
 def _state(
