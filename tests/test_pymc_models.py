@@ -100,7 +100,7 @@ def test_to_pymc_is_the_conjugate_posterior(form, prior):
     assert_constant(gaps)
 
 
-def without_sampling(estimator, X, y, monkeypatch, sample_weight=None):
+def without_sampling(estimator, X, y, monkeypatch, sample_weight=None, **options):
     """Fit to a few made-up draws, and return the model that NUTS would have sampled."""
     models = []
 
@@ -115,7 +115,9 @@ def without_sampling(estimator, X, y, monkeypatch, sample_weight=None):
         patch.setattr(sampler, "_compiled", {})
         patch.setattr(sampler, "Native", lambda model, data: model)
         patch.setattr(sampler, "run", run)
-        estimator.set_params(inference="nuts", chains=1, draws=4).fit(X, y, sample_weight)
+        estimator.set_params(inference="nuts", chains=1, draws=4).fit(
+            X, y, sample_weight, **options
+        )
     return models[-1]
 
 
@@ -259,6 +261,41 @@ def test_lkj_draws_have_the_stated_correlations_and_scales(monkeypatch):
     assert stats.kstest(sd[:, 1], stats.invgamma(2.5, scale=1.5 * 2).cdf).pvalue > 0.01
 
 
+@pytest.mark.parametrize("form", [gc.BayesianQDA, gc.BayesianGaussianNB])
+@pytest.mark.parametrize("class_prior", [None, [0.3, 0.7]])
+def test_unlabelled_rows_have_their_class_summed_out(form, class_prior, monkeypatch):
+    (X, y), estimator = table(holes=True), form(class_prior=class_prior)
+    U = X[[0, 5, 12]] + 0.3
+    sampled = without_sampling(estimator, X, y, monkeypatch, unlabelled=U)
+    names = ["mu", "cov", *["pi"] * (class_prior is None)]
+    for model, name in ((sampled, "log likelihood"), (estimator.to_pymc(X, y, unlabelled=U), None)):
+        term = model.logp([model[name or "x_unlabelled"]])
+        log_density = model.compile_fn(term, inputs=model.value_vars, on_unused_input="ignore")
+        values, gaps = values_at(model, names), []
+        for point in points(model, 3):
+            draw = one_draw(estimator, at := values(point))
+            each = [[log_likelihood(draw, [u], [k], [1]) for k in (0, 1)] for u in U]
+            expected = np.log(np.exp(each) @ at.get("pi", class_prior)).sum()
+            expected += log_likelihood(draw, X, y, [1] * 23) if name else 0
+            gaps.append(log_density(point) - expected)
+        assert_constant(gaps)
+
+
+def test_shrunken_centroids_have_their_indicators_summed_out():
+    """Moving a logistic variable across its threshold changes `mu`, and nothing else."""
+    X, y = table(holes=True)
+    y = y + (np.arange(23) > 18)
+    fit = gc.BayesianShrunkenCentroids(share=0.3, width=1.2, class_prior="uniform").fit(X, y)
+    model = fit.to_pymc(X, y)
+    log_density, values = model.compile_logp(), values_at(model, ["included", "cov"])
+    point, gaps = points(model, 1)[0], []
+    for logistic in (-30, 30):
+        point["mu_summed__"][0] = logistic
+        assert (values(point)["included"] == (logistic < 0)).all()
+        gaps.append(log_density(point))
+    assert_constant(gaps)
+
+
 def by_hand(K, d):
     return pm.Normal("mu", 0, 3, shape=(K, d)), pm.HalfNormal("sd", dims="feature") ** 2
 
@@ -273,6 +310,7 @@ def by_hand(K, d):
         gc.BayesianRDA(),
         gc.BayesianStudentDA(),
         gc.BayesianStudentDA(pooled=False, dof=4),
+        gc.BayesianShrunkenCentroids(),
     ],
     ids=lambda v: " ".join(str(v).split())[:38],
 )

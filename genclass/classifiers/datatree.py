@@ -12,7 +12,7 @@ from genclass.core.rows import Array, Rows
 from genclass.core.rule import log
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Groups:
     """Builds each group of the tree."""
 
@@ -20,6 +20,10 @@ class Groups:
     pi: Array  # draws (S, K) of p(y), or (K,) if it is fixed
     chains: int
     coords: dict[str, Array]
+
+    def __post_init__(self) -> None:
+        # Unlabelled rows tie p(y) to the rest, and the posterior then has its own draws of it.
+        self.pi = self.sampled.variables().get("pi", ((), self.pi))[1]
 
     def parameters(self) -> dict[str, xr.Dataset]:
         variables = self.sampled.variables()

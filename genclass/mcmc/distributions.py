@@ -12,6 +12,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.distribution import support_point
 from pytensor.assumptions import assume
+from pytensor.gradient import disconnected_grad
 
 from genclass.core.rows import Array
 
@@ -32,6 +33,21 @@ def from_precision_root(root: Tensor) -> Tensor:
 def inverse_root(root: Tensor) -> Tensor:
     """C = R⁻¹, so that Σ = Cᵀ C, and z C has covariance Σ if z is standard normal."""
     return pt.linalg.solve_triangular(root, pt.eye(root.shape[-1]), lower=True)
+
+
+def root_of_inverse(cov: Tensor) -> Tensor:
+    """`precision_root` of matrices that the coordinates do not give."""
+    # Reversing the features gives the lower triangular root without inverting Σ itself.
+    reversed_root = inverse_root(pt.linalg.cholesky(cov[..., ::-1, ::-1]))
+    root = disconnected_grad(reversed_root.mT[..., ::-1, ::-1])
+    # A Newton step from the answer changes nothing, and gives the gradient by products alone.
+    # PyTensor's own gradient of a stack of Cholesky factors would run in Python.
+    i, j = pt.arange(cov.shape[-1])[:, None], pt.arange(cov.shape[-1])
+    return root - root @ ((root.mT @ cov @ root - pt.eq(i, j)) * ((i > j) + pt.eq(i, j) / 2))
+
+
+def factorised(cov: Tensor) -> Tensor:
+    return from_precision_root(root_of_inverse(cov))
 
 
 def log_det(triangular: Tensor) -> Tensor:
@@ -62,15 +78,18 @@ def custom(
     )
 
 
-def improper(log_density: Callable[[Tensor], Tensor], typical: Tensor, ndim: int = 0) -> Tensor:
-    """A density that cannot be drawn from, of values with `ndim` axes."""
-    core = ",".join("ij"[:ndim])
+def improper(
+    log_density: Callable[..., Tensor], typical: Tensor, *parameters: Tensor, ndim: int = 0
+) -> Tensor:
+    """A density that cannot be drawn from, of values with `ndim` axes, shaped like `typical`."""
+    core = f"({','.join('ij'[:ndim])})"
     return pm.CustomDist.dist(
         typical,
+        *parameters,
         class_name="Improper",
-        signature=f"({core})->({core})",
-        logp=lambda value, _: log_density(value),
-        support_point=lambda rv, size, typical: typical,
+        signature=f"{core}{',(j)' * len(parameters)}->{core}",
+        logp=lambda value, _, *parameters: log_density(value, *parameters),
+        support_point=lambda rv, size, typical, *_: typical,
     )
 
 

@@ -15,7 +15,7 @@ from genclass.core.rows import Array
 from genclass.core.structure import Structure
 from genclass.mcmc import sampler
 from genclass.mcmc.coordinates import Standardised
-from genclass.mcmc.distributions import Tensor
+from genclass.mcmc.distributions import Tensor, factorised
 from genclass.mcmc.likelihoods import Classes
 from genclass.mcmc.priors import function, statement
 from genclass.mcmc.sampler import Draws, Settings
@@ -51,7 +51,8 @@ def sample_custom(
 
     def build(**tensors: Tensor) -> None:
         mu, cov = function.state(prior, structure)
-        _observe(Classes(structure, mu, cov), bind([term.shape for term in likelihood], tensors))
+        classes = Classes(structure, mu, factorised(cov) if structure.is_full else cov)
+        _observe(classes, bind([term.shape for term in likelihood], tensors))
         pm.Deterministic(_MU, mu)
         pm.Deterministic(_COV, cov)
         dims.update(pm.modelcontext(None).named_vars_to_dims)

@@ -1,84 +1,45 @@
 """The models of `to_pymc`: named priors, and rows observed one by one, in the current model."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.log_prior import Law
 from genclass.core.elliptical import Normal
-from genclass.core.matrices import Diagonal
-from genclass.core.moments import Moments
+from genclass.core.latent.completion import LatentRows
 from genclass.core.rows import Array, Rows
-from genclass.core.structure import Structure
 from genclass.mcmc.coordinates import CELLS, Named
 from genclass.mcmc.distributions import (
     Tensor,
     custom,
-    inverse_wishart,
-    multivariate_normal,
+    factorised,
     register,
 )
-from genclass.mcmc.labels import shares
-from genclass.mcmc.likelihoods import Classes
-from genclass.mcmc.priors import conjugate, function, statement
-
-_MIXTURE = Classes.log_mixture, Classes.draw_mixture
+from genclass.mcmc.likelihoods import Classes, dof_prior
+from genclass.mcmc.priors import function, statement
 
 
 def observe_classes(
-    prior: Law | function.PriorFunction,
-    structure: Structure,
-    estimate: Normal,
-    rows: Rows,
-    dof: Tensor = None,
-    unlabelled: Array | None = None,
+    prior: Law | function.PriorFunction, estimate: Normal, latent: LatentRows
 ) -> None:
-    """`mu`, `cov` and x | y, which is Student if it has a `dof`. `estimate` sets the units."""
+    """`mu`, `cov` and the rows, of normal or Student classes. `estimate` only sets the units."""
+    rows, structure = latent.rows, latent.components.structure
     coordinates = Named(structure, estimate, rows.class_count)
     if callable(prior):
         mu, cov = function.state(prior, structure)
         for name, value, dims in (("mu", mu, CELLS), ("cov", cov, coordinates.dims)):
             if name not in pm.modelcontext(None):
                 pm.Deterministic(name, value, dims=dims)
+        cov = factorised(cov) if structure.is_full else cov
     else:
         mu, cov = statement(prior).term(prior).of_constants(coordinates)
+    dof = latent.scales and (latent.scales.dof or dof_prior())
     classes = Classes(structure, mu, cov, dof)
     observe_rows(classes, rows)
-    if unlabelled is not None:
-        _observe_unlabelled(classes, unlabelled, pt.log(pm.modelcontext(None)["pi"]))
-
-
-def observe_mixtures(
-    prior: NormalInverseWishart,
-    estimate: Normal,
-    subclasses: Array,
-    concentration: float,
-    rows: Rows,
-    unlabelled: Array | None = None,
-) -> None:
-    """Each class a mixture of `subclasses[k]` normals with its covariance, memberships summed out.
-
-    `prior` and `estimate` are of whole classes. A class's weights are Dirichlet(concentration).
-    """
-    model, structure = pm.modelcontext(None), prior.structure
-    owner = np.repeat(np.arange(len(subclasses)), subclasses)
-    model.add_coord("subclass", np.arange(len(owner)))
-    coordinates, given = Named(structure, estimate, rows.class_count), conjugate.term(prior).data
-    cov = coordinates.covariances("cov", inverse_wishart(given["dof"], given["scale_root"]))
-    cov = cov if structure.pooled else cov[owner]
-    means = multivariate_normal(given["mean"][owner], cov, given["strength"][owner])
-    components = Classes(structure, coordinates.means(means, cov, owner), cov)
-    log_weights = pt.log(
-        shares("weight", np.full(len(owner), concentration), subclasses, "subclass")
-    )
-    allowed = np.where(rows.codes[:, None] == owner, 0, -np.inf)
-    _observe("x", rows.X, "row", components, log_weights + allowed, *_MIXTURE)
-    if unlabelled is not None:
-        _observe_unlabelled(components, unlabelled, log_weights + pt.log(model["pi"])[owner])
+    if latent.unlabelled is not None:
+        observe_unlabelled(latent.unlabelled.X, classes, pt.log(pm.modelcontext(None)["pi"]))
 
 
 def observe_rows(classes: Classes, rows: Rows) -> None:
@@ -87,10 +48,14 @@ def observe_rows(classes: Classes, rows: Rows) -> None:
     _observe("x", rows.X, "row", classes, rows.codes, density, Classes.draw)
 
 
-def _observe_unlabelled(classes: Classes, X: Array, log_weights: Tensor) -> None:
+def observe_mixed(name: str, X: Array, dim: str, classes: Classes, log_weights: Tensor) -> None:
+    """Rows that may each lie in any of the classes, with these weights (n, K)."""
+    _observe(name, X, dim, classes, log_weights, Classes.log_mixture, Classes.draw_mixture)
+
+
+def observe_unlabelled(X: Array, classes: Classes, log_weights: Tensor) -> None:
     pm.modelcontext(None).add_coord("unlabelled_row", np.arange(len(X)))
-    log_weights = log_weights + np.zeros((len(X), 1))
-    _observe("x_unlabelled", X, "unlabelled_row", classes, log_weights, *_MIXTURE)
+    observe_mixed("x_unlabelled", X, "unlabelled_row", classes, log_weights + np.zeros((len(X), 1)))
 
 
 def _observe(
@@ -127,14 +92,3 @@ def _observe(
     )
     # As a tensor, NaN reaches the density; in an array, PyMC would make variables of those cells.
     register(name, distribution, observed=pt.constant(X.astype(float)), dims=(dim, "feature"))
-
-
-def priors(prior: Any, structure: Structure) -> tuple[Any]:
-    return (prior,)
-
-
-def observe(prior: Any, rows: Rows, structure: Structure, dof: Tensor = None) -> None:
-    """`observe_classes`, for callers that have no estimate."""
-    moments = Moments.of(rows, Structure(pooled=True, shape="diagonal"))
-    spread = (Diagonal(moments.total_variance),) * structure.n_matrices(rows.n_classes)
-    observe_classes(prior, structure, Normal(moments.mean, spread), rows, dof)

@@ -7,7 +7,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from genclass.core.bayes.log_prior import DOF_PRIOR, LEAST_DOF
+from genclass.core.latent.completion import LatentRows
+from genclass.core.latent.scales import DOF_PRIOR, LEAST_DOF
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
@@ -85,20 +86,22 @@ def normal(moments: Moments) -> Term:
     return Term(_on_moments, {"cells": cells, "mean": moments.mean, "scatter": scatter})
 
 
-def normal_with_holes(rows: Rows, structure: Structure) -> list[Term]:
-    incomplete = np.isnan(rows.X).any(axis=1)
+def of_rows(latent: LatentRows) -> list[Term]:
+    """With the missing cells, Student scales and unknown classes integrated out."""
+    rows, structure, rest = latent.rows, latent.components.structure, latent.unlabelled
+    if latent.scales is not None:
+        dof = {} if latent.scales.dof is None else {"dof": latent.scales.dof}
+        return [Term(_student, _labelled(rows) | dof)]
+    incomplete = np.isnan(rows.X).any(axis=1) & structure.is_full
     empty = Moments.empty(structure, rows.n_classes, rows.X.shape[1])
-    moments = empty if incomplete.all() else Moments.of(rows[~incomplete], structure)
-    return [normal(moments), Term(_on_rows, _labelled(rows[incomplete]))]
-
-
-def student(rows: Rows, dof: float | None) -> Term:
-    return Term(_student, _labelled(rows) | ({} if dof is None else {"dof": dof}))
-
-
-def unlabelled(X: Array, class_prior: Array, counts: Array | None) -> Term:
-    """Rows of unknown class. p(y) is Dirichlet(`counts`) given the labels, or else is fixed."""
-    return Term(_unlabelled, _cells(X) | ({"pi": class_prior} if counts is None else {"a": counts}))
+    terms = [normal(empty if incomplete.all() else Moments.of(rows[~incomplete], structure))]
+    if incomplete.any():
+        terms.append(Term(_on_rows, _labelled(rows[incomplete])))
+    if rest is not None:
+        fixed = rest.concentration is None
+        pi = {"pi": rest.class_prior} if fixed else {"a": rest.concentration + rows.class_count}
+        terms.append(Term(_unlabelled, _cells(rest.X) | pi))
+    return terms
 
 
 def dof_prior() -> Tensor:
@@ -128,6 +131,7 @@ def _student(classes: Classes, dof: Tensor = None, **rows: Tensor) -> Tensor:
 def _unlabelled(
     classes: Classes, X: Tensor, missing: Tensor = None, pi: Tensor = None, a: Tensor = None
 ) -> Tensor:
+    """p(y) is either fixed, or Dirichlet(a) given the labelled rows."""
     pi = pm.Dirichlet("pi", a) if pi is None else pi
     return classes.log_mixture(X, pt.log(pi), missing).sum()
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.transforms import Transform
-from pytensor.gradient import disconnected_grad
 
 from genclass.core.rows import Array
 from genclass.mcmc.distributions import (
@@ -16,6 +15,7 @@ from genclass.mcmc.distributions import (
     inverse_root,
     log_det,
     precision_root,
+    root_of_inverse,
 )
 
 
@@ -33,13 +33,7 @@ class Bartlett(Transform):
 
     @classmethod
     def near(cls, dof: Tensor, scale: Tensor) -> "Bartlett":
-        # Reversing the features gives the lower triangular root without inverting Ψ itself.
-        reversed_root = inverse_root(pt.linalg.cholesky(scale[..., ::-1, ::-1]))
-        root = disconnected_grad(reversed_root.mT[..., ::-1, ::-1])
-        # A Newton step from the answer changes nothing, and gives its gradient by products alone.
-        i, j = pt.arange(scale.shape[-1])[:, None], pt.arange(scale.shape[-1])
-        error = (root.mT @ scale @ root - pt.eq(i, j)) * ((i > j) + pt.eq(i, j) / 2)
-        return cls(dof, root - root @ error)
+        return cls(dof, root_of_inverse(scale))
 
     @property
     def shape(self) -> tuple[Tensor, ...]:

@@ -1,8 +1,6 @@
 """Normal classes with priors on their means and covariances."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
@@ -18,9 +16,6 @@ from genclass.models.elliptical import BayesianElliptical
 from genclass.models.fit import Fit
 from genclass.models.gibbs import by_gibbs, unlabelled
 from genclass.models.model import MomentModel, Options
-
-if TYPE_CHECKING:
-    from genclass.mcmc.terms import Term
 
 
 @dataclass(frozen=True)
@@ -63,13 +58,6 @@ class BayesianNormal(BayesianElliptical, MomentModel):
             if isinstance(self.prior, ReferencePrior):
                 self._require_proper(rows[~latent.is_latent])
             return self.fit_latent(latent, columns, options)
-
-    def likelihood(self, latent: LatentRows) -> Sequence["Term"]:
-        from genclass.mcmc.likelihoods import normal_with_holes
-
-        if latent.unlabelled is not None:
-            raise ValueError("Unlabelled rows need Gibbs sampling, under a conjugate prior.")
-        return normal_with_holes(latent.rows, self.structure)
 
     def _require_proper(self, complete_rows: Rows) -> None:
         """An improper prior is safe only if the complete rows alone make the posterior proper."""

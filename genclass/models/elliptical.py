@@ -90,17 +90,15 @@ class BayesianElliptical(BayesianModel):
         components = Components.one_each(self.structure, rows.n_classes)
         return LatentRows(rows, components, unlabelled(options, columns))
 
-    def likelihood(self, latent: LatentRows) -> Sequence["Term"]:
-        """For NUTS, with the latent variables integrated out."""
-        raise NotImplementedError
-
     def fit_latent(self, latent: LatentRows, columns: Columns, options: Options) -> Fit:
         is_gibbs = self.takes_gibbs(latent, options)
         completed = self.completed(latent, columns, options)
         prior = self.choose_prior(moments := completed.for_prior(), columns)
         if is_gibbs:
             return by_gibbs(latent, self.start(completed), prior, columns, options)
-        return self.by_nuts(prior, moments, self.likelihood(latent), columns, options)
+        from genclass.mcmc.likelihoods import of_rows
+
+        return self.by_nuts(prior, moments, of_rows(latent), columns, options)
 
     def takes_gibbs(self, latent: LatentRows, options: Options) -> bool:
         """Whether Gibbs sampling is what is asked for, or applies. If so, any long wait is told."""
@@ -150,22 +148,24 @@ class BayesianElliptical(BayesianModel):
             if isinstance(distribution, LKJ):
                 distribution.require_proper(moments)
             result = sample_classes(distribution, moments, likelihood, settings)
-        return Fit.bayesian(columns, *prior, *result)
+        return with_class_shares(Fit.bayesian(columns, *prior, *result), options)
 
     def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
-        from genclass.mcmc.generative import observe, priors
+        from genclass.mcmc.generative import observe_classes
 
-        observe(*priors(fit.distribution, self.structure), fit.in_use(rows), self.structure)
+        assert fit.normal is not None
+        latent = self.latent(fit.in_use(rows), fit.columns, options)
+        observe_classes(fit.distribution, fit.normal, latent)
 
     def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
         from genclass.core.bayes.log_prior import log_prior
 
         if callable(fit.distribution):
-            from genclass.mcmc.custom import custom_log_prior
+            from genclass.mcmc.priors.function import log_density
 
             values = {name: values for name, (_, values) in draws.others.items()}
             coords = options.coords(fit.columns)
-            return custom_log_prior(fit.distribution, self.structure, coords, values)
+            return log_density(fit.distribution, self.structure, coords, values)
         return {name: v.sum(axis=1) for name, v in log_prior(fit.distribution, draws).items()}
 
     # Leaving rows out
@@ -243,6 +243,17 @@ class BayesianElliptical(BayesianModel):
                 distribution = self.choose_prior(moments, fit.columns)[1]
                 change[:] = sum(log_prior(distribution, draws).values()) - fitted
         return np.moveaxis(changes, 2, 0)
+
+
+def with_class_shares(fit: Fit, options: Options) -> Fit:
+    """If NUTS drew p(y), the counts of the Dirichlet that has the draws' mean and spread."""
+    draws: Any = fit.posterior
+    if "pi" not in draws.others:
+        return fit
+    pi = draws.others["pi"][1]
+    mean = pi.mean(axis=0)
+    total = mean @ (1 - mean) / pi.var(axis=0).sum() - 1
+    return replace(fit, count=total * mean - options.concentration)
 
 
 def _require_room(moments: Moments, n_draws: int) -> None:

@@ -1,9 +1,8 @@
 """Multivariate t classes, which outliers hardly move, in both forms."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,9 +21,6 @@ from genclass.models.elliptical import BayesianElliptical
 from genclass.models.fit import Fit
 from genclass.models.model import Model, Options, as_finite_floats
 from genclass.models.normal import left_out_after_em
-
-if TYPE_CHECKING:
-    from genclass.mcmc.terms import Term
 
 
 @dataclass(frozen=True)
@@ -77,11 +73,6 @@ class BayesianStudent(BayesianElliptical):
     def latent(self, rows: Rows, columns: Columns, options: Options) -> LatentRows:
         return replace(super().latent(rows, columns, options), scales=Scales(self.dof))
 
-    def likelihood(self, latent: LatentRows) -> Sequence["Term"]:
-        from genclass.mcmc.likelihoods import student
-
-        return [student(latent.rows, self.dof)]
-
     def fit(self, rows: Rows, options: Options) -> Fit:
         rows = as_finite_floats(rows)
         # A redundant column would put every row at distance zero in one direction, and so lower ν.
@@ -101,10 +92,3 @@ class BayesianStudent(BayesianElliptical):
 
         terms = super().log_prior(fit, draws, options)
         return terms | {"dof": log_dof_prior(draws.dof)} if self.dof is None else terms
-
-    def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
-        from genclass.mcmc.generative import observe, priors
-        from genclass.mcmc.likelihoods import dof_prior
-
-        dof = dof_prior() if self.dof is None else float(self.dof)
-        observe(*priors(fit.distribution, self.structure), fit.in_use(rows), self.structure, dof)

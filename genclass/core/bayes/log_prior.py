@@ -11,12 +11,10 @@ from genclass.core.bayes.elliptical_draws import EllipticalDraws, inverse
 from genclass.core.bayes.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
 from genclass.core.bayes.lkj import LKJ
 from genclass.core.elliptical import normal_log_density
+from genclass.core.latent.scales import DOF_PRIOR, LEAST_DOF
 from genclass.core.rows import Array
 
 type Law = NormalInverseWishart | LKJ | Hierarchy
-
-# ν − 1 ~ Gamma(shape, rate). If ν could near zero, tied rows would make the posterior improper.
-LEAST_DOF, DOF_PRIOR = 1.0, (2.0, 0.1)
 
 
 def log_prior(law: Law, draws: EllipticalDraws) -> dict[str, Array]:

@@ -18,7 +18,9 @@ def term(prior: NormalInverseWishart, moments: Moments | None = None) -> Term:
 def state(coordinates: Coordinates) -> tuple[Tensor, Tensor]:
     mu, cov = coordinates.typical
     if coordinates.structure.is_full:
-        jeffreys = improper(lambda cov: (cov.shape[-1] + 1) * log_det(precision_root(cov)), cov, 2)
+        jeffreys = improper(
+            lambda cov: (cov.shape[-1] + 1) * log_det(precision_root(cov)), cov, ndim=2
+        )
     else:
         jeffreys = improper(lambda cov: -pt.log(cov), cov)
     cov = coordinates.covariances("cov", jeffreys)
