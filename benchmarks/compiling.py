@@ -34,7 +34,7 @@ def seconds(job):
 
 
 def in_new_process(job, times, folder):
-    code = f"from benchmarks.compiling import seconds\nfor _ in range({times}): print(seconds({job!r}))"
+    code = f"from benchmarks.compiling import seconds; print(*map(seconds, {[job] * times}))"
     environment = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={folder}"}
     return subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split()
 

@@ -61,8 +61,9 @@ class BayesianNormal(BayesianElliptical, MomentModel):
 
     def _require_proper(self, complete_rows: Rows) -> None:
         """An improper prior is safe only if the complete rows alone make the posterior proper."""
+        none = Moments.empty(self.structure, complete_rows.n_classes, complete_rows.X.shape[1])
         try:
-            self.prior.distribution(self.moments(complete_rows))
+            self.prior.distribution(self.moments(complete_rows) if len(complete_rows) else none)
         except NotEstimableError as error:
             message = f"Counting only the complete rows: {error}"
             raise NotEstimableError(message, error.code, error.columns) from None
