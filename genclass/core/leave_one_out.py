@@ -1,16 +1,10 @@
-"""log f_k(x_i) with row i left out, (n, K), by undoing that row's update.
+"""log f_k(x_i) with row i left out, (n, K), for the normal models. NaN asks for a refit.
 
-Let u = x_i − m_c be the row's gap from its class mean, which rests on κ rows. Without the row, the
-gap is t · u and the scatter is Ψ − t · uuᵀ, where t = κ / (κ − 1). Where that would lose digits,
-the result is NaN: refit without the row.
-
-What a model chooses from the data cannot be undone so. It is chosen anew for each of a few folds,
-without that fold's rows, and each of them then leaves a fit to all rows under that choice.
+A row's update can be undone, but not its part in what a model chooses from the data. That is chosen
+anew for each fold, without the fold's rows, and each of them then leaves a fit to all rows.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator
 from itertools import accumulate
 
 import numpy as np
@@ -19,42 +13,42 @@ from genclass.core.bayes.borrowing import Borrowing
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.default_prior import Choice
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
+from genclass.core.bayes.shared_prior import class_size
 from genclass.core.columns import Columns
+from genclass.core.downdate import LEAST_LEFT, Block, Sums, positive
 from genclass.core.elliptical import normal_log_density, student_log_density
-from genclass.core.layout import gather
-from genclass.core.matrices import Matrix, squared_norm
 from genclass.core.moments import Moments
 from genclass.core.plug_in.estimates import VARIANCE_FLOOR, degrees_of_freedom
-from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 
-_LEAST_LEFT = 1e-4  # a downdate that leaves a smaller share of a scatter loses too many digits
 FOLDS = 20
+# Where the classes barely differ, so do the rows' scores, and a few rows move the prior enough to
+# show in their sum. In a small table each row is then a fold.
+_NEAR_NOISE = 5  # standard errors
+_SMALL_TABLE = 200  # rows
 
 
 def left_out_plug_in(rows: Rows, moments: Moments, ddof: float) -> Array:
     """For the plug-in estimates without shrinkage."""
     structure, d = moments.structure, moments.n_features
-    scatter = [structure.tie(matrix) for matrix in moments.scatter]
-    full_dof = degrees_of_freedom(moments, ddof)
 
-    def log_density(block: _Downdate) -> Array:
+    def log_densities(block: Block) -> Iterator[Array]:
         if structure.is_full:
-            distance, log_det = block.full()
-            dof = full_dof.T - block.lost_rows[:, 0]
-            return normal_log_density(distance * dof, log_det - d * np.log(dof), d)
+            for left in block.without():
+                dof = positive(left.count)
+                yield normal_log_density(left.distance * dof, left.size - d * np.log(dof), d)
+            return
         floor = VARIANCE_FLOOR * total_variance_without(block.X, moments)
         if structure.shape == "isotropic":
             floor = floor.min(axis=1, keepdims=True)
-        result = []
-        for k, (_, gap, left, lost) in enumerate(block.per_feature()):
-            dof = _positive(full_dof[0 if structure.pooled else k] - lost)
-            variance = np.maximum(left / dof, floor)
-            result.append(block.sum(normal_log_density(gap**2 / variance, np.log(variance), 1)))
-        return np.array(result).T
+        for left in block.without():
+            variance = np.maximum(left.size / positive(left.count), floor)
+            yield block.sum(normal_log_density(left.distance / variance, np.log(variance), 1))
 
-    return _by_class(rows, structure, moments.mean, moments.cells, scatter, log_density)
+    scatter = [structure.tie(matrix) for matrix in moments.scatter]
+    sums = Sums(structure, moments.mean, moments.cells, scatter, degrees_of_freedom(moments, ddof))
+    return sums.left_out(rows, log_densities)
 
 
 def left_out_conjugate(
@@ -71,14 +65,15 @@ def left_out_conjugate(
         result[np.isnan(total_variance_without(rows.X, moments)).any(axis=1)] = np.nan
         return result
     result = np.full((len(rows), K), np.nan)
-    for fold, others in moments_without_folds(rows, structure, tails=moments.tails is not None):
+    count = len(rows) if len(rows) <= _SMALL_TABLE and _is_near_noise(stated, moments) else FOLDS
+    for fold, others in moments_without_folds(rows, structure, moments.tails is not None, count):
         if not others.total_variance.any():
             continue
         columns = Columns.varying(others)  # a fit would ignore the rest
         whole = moments.select(columns.kept)
         choice = Choice.of(stated.checked(K, columns), others.select(columns.kept))
         posterior = choice.prior(whole).distribution(structure, *whole.mean.shape).update(whole)
-        held = replace(rows[fold], X=columns.take(rows.X[fold]))
+        held = rows[fold].on(columns.kept)
         result[fold] = left_out_predictive(held, posterior, choice.borrowing)
     return result
 
@@ -90,11 +85,11 @@ def folds(codes: Array, count: int = FOLDS) -> list[Array]:
 
 
 def moments_without_folds(
-    rows: Rows, structure: Structure, tails: bool = False
+    rows: Rows, structure: Structure, tails: bool = False, count: int = FOLDS
 ) -> Iterator[tuple[Array, Moments]]:
     """Each fold, with the moments of the other rows."""
-    (n, d), K, each = rows.X.shape, rows.n_classes, folds(rows.codes)
-    if n < 5 * FOLDS * K or n < FOLDS * d * structure.n_matrices(K) * structure.is_full:
+    (n, d), K, each = rows.X.shape, rows.n_classes, folds(rows.codes, count)
+    if n < 5 * count * K or n < count * d * structure.n_matrices(K) * structure.is_full:
         for fold in each:  # the rows take less room than the moments of the folds would
             yield fold, Moments.of(rows[np.delete(np.arange(n), fold)], structure, tails)
         return
@@ -111,29 +106,27 @@ def left_out_predictive(
     """For these of the rows that gave a posterior, under a prior that has not seen them unless it
     is by `borrowing`.
     """
-    structure, (K, d) = posterior.structure, posterior.mean.shape
+    structure, d = posterior.structure, posterior.n_features
 
-    def log_density(block: _Downdate) -> Array:
-        if structure.is_full:
-            distance, log_det = block.full()
-            kappa = posterior.mean_strength[:, 0] - (np.arange(K) == block.code)
-            dof = _positive(posterior.strength[:, 0] - block.lost_rows[:, 0]) + 2
-            spread = (1 + 1 / kappa) / dof
-            return student_log_density(distance / spread, log_det + d * np.log(spread), dof, d)
-        result = []
-        for k, (kappa, gap, left, lost) in enumerate(block.per_feature()):
-            dof = _positive(posterior.strength[0 if structure.pooled else k] - lost) + 2
-            scale = left * (1 + 1 / kappa) / dof
-            terms = gap**2 / scale, np.log(scale)
+    def log_densities(block: Block) -> Iterator[Array]:
+        for left in block.without():
+            dof = positive(left.count) + 2
+            spread = (1 + 1 / left.kappa) / dof
+            if structure.is_full:
+                log_det = left.size + d * np.log(spread)
+                yield student_log_density(left.distance / spread, log_det, dof, d)
+                continue
+            scale = left.size * spread
+            distance, log_det = left.distance / scale, np.log(scale)
             if structure.shape == "diagonal":
-                result.append(block.sum(student_log_density(*terms, dof, 1)))
+                yield block.sum(student_log_density(distance, log_det, dof, 1))
             else:
-                distance, log_det = map(block.sum, terms)
-                result.append(student_log_density(distance, log_det, dof.ravel(), block.sum(1)))
-        return np.array(result).T
+                distance, log_det = block.sum(distance), block.sum(log_det)
+                yield student_log_density(distance, log_det, dof, block.sum(1))
 
-    kappa, scale = posterior.mean_strength, posterior.scale
-    return _by_class(rows, structure, posterior.mean, kappa, scale, log_density, borrowing)
+    means, kappa = posterior.mean, posterior.mean_strength
+    sums = Sums(structure, means, kappa, posterior.scale, posterior.strength, borrowing)
+    return sums.left_out(rows, log_densities)
 
 
 def moments_without(rows: Rows, which: Array, structure: Structure) -> Iterator[Moments]:
@@ -150,120 +143,19 @@ def moments_without(rows: Rows, which: Array, structure: Structure) -> Iterator[
             yield rest.merge(Moments.of(rows[np.append(run[run != i], others[0])], structure))
 
 
-@dataclass(frozen=True, eq=False)
-class _Downdate:
-    """Rows X of class `code`, each taken out of the same means and scatters."""
-
-    X: Array
-    code: int
-    structure: Structure
-    means: Array
-    kappa: Array
-    scatter: Sequence[Matrix]
-    borrowing: Borrowing | None
-
-    @cached_property
-    def gap(self) -> Array:
-        return self.X - self.means[self.code]
-
-    @cached_property
-    def observed(self) -> Array | None:
-        missing = np.isnan(self.X)
-        return ~missing if missing.any() else None
-
-    @property
-    def stretch(self) -> Array:
-        return self.kappa[self.code] / _positive(self.kappa[self.code] - 1)
-
-    @cached_property
-    def lost_rows(self) -> Array:
-        """What the row counted for in each class's strength, (K, 1 or d)."""
-        return self._own_or(self.borrowing.shares if self.borrowing else None)
-
-    @cached_property
-    def lost_scatter(self) -> Array:
-        """The row's weight in each class's scatter, (K, 1 or d)."""
-        if self.borrowing is None:
-            return self.lost_rows
-        scales = self.borrowing.scales
-        return self._own_or(self.borrowing.weights * scales / scales[self.code])
-
-    def _own_or(self, borrowed: Array | None) -> Array:
-        held = self.structure.pooled | (np.arange(len(self.means)) == self.code)
-        return np.where(held[:, None], 1.0, 0.0 if borrowed is None else borrowed)
-
-    def sum(self, terms: Array | int) -> Array:
-        """Add over each row's observed features."""
-        observed = True if self.observed is None else self.observed
-        return np.broadcast_to(terms, self.X.shape).sum(axis=1, where=observed)
-
-    def full(self) -> tuple[Array, Array]:
-        """Distances from the K means, and log determinants, by the Sherman–Morrison formula."""
-        K, stretch = len(self.means), self.stretch.item()
-        distance, log_det = np.empty((2, K, len(self.X)))
-        for g, scatter in enumerate(self.scatter):
-            served = slice(K) if self.structure.pooled else slice(g, g + 1)
-            weight = stretch * self.lost_scatter[g]
-            # The gap from mean k is v = u + offset_k.
-            u = scatter.whiten(self.gap)
-            offsets = scatter.whiten(self.means[self.code] - self.means[served])
-            uu, cross = squared_norm(u), offsets @ u.T
-            vv, uv = uu + 2 * cross + squared_norm(offsets)[:, None], uu + cross
-            tightening = self.borrowing and self.borrowing.tightenings[g]
-            if tightening is not None and g != self.code:  # class g borrowed the row as u T
-                lent = scatter.whiten(self.gap @ tightening)
-                uu, uv = squared_norm(lent), np.vecdot(lent, u + offsets)
-            left = _positive(1 - weight * uu, _LEAST_LEFT)
-            distance[served] = vv + weight * uv**2 / left
-            log_det[served] = scatter.log_det + np.log(left)
-        distance[self.code] *= stretch**2
-        return distance.T, log_det.T
-
-    def per_feature(self) -> Iterator[tuple[Array, Array, Array, Array]]:
-        """For each class: its κ, the gaps, the scatter that is left, and the values it lost."""
-        square, lost = self.stretch * self.gap**2, np.ones(1)
-        if self.structure.shape == "isotropic":
-            square, lost = self.sum(square)[:, None], self.sum(1)[:, None]
-        for k, weight in enumerate(self.lost_scatter):
-            left = self.scatter[0 if self.structure.pooled else k].diagonal
-            if weight.any():
-                left = left - weight * square
-            own = k == self.code
-            gap = self.stretch * self.gap if own else self.X - self.means[k]
-            yield self.kappa[k] - own, gap, left, lost * self.lost_rows[k]
-
-
-def _by_class(
-    rows: Rows,
-    structure: Structure,
-    means: Array,
-    kappa: Array,
-    scatter: Sequence[Matrix],
-    log_density: Callable[[_Downdate], Array],
-    borrowing: Borrowing | None = None,
-) -> Array:
-    result = np.empty((len(rows), rows.n_classes), order="F")
-
-    def fill(members: Array) -> None:
-        code = rows.codes[members[0]]
-        X = gather(rows.X, members)
-        block = _Downdate(X, code, structure, means, kappa, scatter, borrowing)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            values = log_density(block)
-        result[members] = np.where(np.isfinite(values), values, np.nan)
-
-    classes = [np.flatnonzero(rows.codes == k) for k in np.flatnonzero(rows.class_count)]
-    width = rows.X.shape[1] + rows.n_classes
-    in_threads(fill, [own[run] for own in classes for run in blocks(len(own), width, least=256)])
-    return result
-
-
 def total_variance_without(X: Array, moments: Moments) -> Array:
     """Each feature's variance over all other rows; NaN if it may be constant there."""
     cells, total = moments.cells.sum(axis=0), moments.total_variance
     left = (cells * total - cells / (cells - 1) * (X - moments.grand_mean) ** 2) / (cells - 1)
-    return np.where(np.isnan(X), total, _positive(left, _LEAST_LEFT * total))
+    return np.where(np.isnan(X), total, positive(left, LEAST_LEFT * total))
 
 
-def _positive(values: Array, least: Array | float = 0.0) -> Array:
-    return np.where(values > least, values, np.nan)
+def _is_near_noise(stated: ConjugatePrior, moments: Moments) -> bool:
+    """Whether the class means lie scarcely further apart than chance would put them."""
+    if stated.mean_strength is not None:
+        return False
+    K, d = moments.mean.shape
+    kappa = np.min(
+        Choice.of(stated, moments).chosen.strength("mean_strength", moments.structure, K)
+    )
+    return bool(class_size(moments) / kappa * np.sqrt((K - 1) * d / 2) < _NEAR_NOISE)

@@ -10,20 +10,17 @@ With scatters S_k and S = Σ S_k, their divisors n_k and n, and the pooled varia
 
 import numpy as np
 
-from genclass.core.columns import DEPENDENT
-from genclass.core.elliptical import Normal, normal_log_density
-from genclass.core.matrices import Diagonal, Matrix, squared_norm
+from genclass.core.elliptical import Normal
+from genclass.core.matrices import Diagonal, Matrix
 from genclass.core.moments import Moments
 from genclass.core.plug_in.em import expected_moments, require_estimable, ridge_rows, with_ridge
 from genclass.core.plug_in.estimates import (
-    VARIANCE_FLOOR,
     degrees_of_freedom,
     require_cells,
     require_dof,
     require_full_rank,
     variance_floor,
 )
-from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 
@@ -67,49 +64,6 @@ def regularised(moments: Moments, ddof: float, pooling: float, shrinkage: float)
             require_full_rank(covariance, moments, code)
         matrices.append(covariance)
     return Normal(moments.mean, tuple(matrices))
-
-
-def left_out_log_density(rows: Rows, ddof: float, poolings: Array, shrinkages: Array) -> Array:
-    """log f_k(x_i) from `regularised` without row i, at that row's λ and γ: (n, K).
-
-    The rows are complete and unweighted, and at least three in each class. A singular matrix gives
-    NaN or raises LinAlgError.
-    """
-    moments = Moments.of(rows, Structure(pooled=False, shape="full"))
-    (n, d), K = rows.X.shape, rows.n_classes
-    own = np.array([matrix.dense() for matrix in moments.scatter])
-    dof, j, result = moments.count - ddof, np.arange(d), np.empty((n, K))
-    for run in blocks(n, K * d * d):
-        X, codes = rows.X[run], rows.codes[run]
-        pooling, shrinkage = poolings[run, None], shrinkages[run, None, None]
-        is_own = codes[:, None] == np.arange(K)
-        stretch = (moments.count / (moments.count - 1))[codes, None]
-        gaps = (X[:, None] - moments.mean) * np.where(is_own, stretch, 1)[..., None]
-        v = gaps[is_own] / np.sqrt(stretch)
-        part = np.where(is_own, 1, pooling)
-        count = (1 - pooling) * dof + pooling * dof.sum() - part
-        covariance = (1 - pooling)[..., None, None] * own + pooling[..., None, None] * own.sum(0)
-        covariance -= part[..., None, None] * (v[:, :, None] * v[:, None])[:, None]
-        covariance /= count[..., None, None]
-
-        total = (n * moments.total_variance - n / (n - 1) * (X - moments.grand_mean) ** 2) / (n - 1)
-        varies = (total > DEPENDENT * moments.total_variance)[:, None]  # else it would be ignored
-        floor = np.where(varies, VARIANCE_FLOOR * total[:, None], 1)
-        unit = np.maximum((moments.within.diagonal - v**2)[:, None] / (dof.sum() - 1), floor)
-        variances = covariance[..., j, j]
-        size = (np.maximum(variances, floor) / unit).mean(axis=2, where=varies, keepdims=True)
-        covariance *= (1 - shrinkage)[..., None]
-        covariance[..., j, j] += np.where(varies, shrinkage * size * unit, moments.total_variance)
-        roots = np.linalg.cholesky(covariance)
-        pivots = roots[..., j, j] ** 2
-        pivots[pivots < DEPENDENT * covariance[..., j, j]] = np.nan
-        whitened = gaps * varies
-        for i in j:  # forward substitution, in all the matrices at once
-            whitened[..., i] -= np.vecdot(roots[..., i, :i], whitened[..., :i])
-            whitened[..., i] /= roots[..., i, i]
-        log_det = np.log(pivots).sum(axis=2, where=varies)
-        result[run] = normal_log_density(squared_norm(whitened), log_det, varies.sum(axis=2))
-    return result
 
 
 def borrowed(values: Array, pooling: float) -> Array:
