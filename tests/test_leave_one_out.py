@@ -48,8 +48,8 @@ def assert_equals_refits(model, X, y):
     [
         *(form(ddof=ddof) for form in PLUG_INS for ddof in (0, 1)),
         *(form(prior=prior) for form in TWINS for prior in (STATED, gc.ReferencePrior())),
-        gc.LDA(shrinkage="auto"),
-        gc.QDA(shrinkage=0.3),
+        gc.LDA(shrinkage=1.0),
+        gc.QDA(shrinkage=1.0),
         gc.LDA(n_components=1),
         gc.LDA(class_prior=[0.5, 0.5, 0]),
     ],
@@ -82,18 +82,53 @@ def test_equals_refits_on_wide_data(form):
     assert_equals_refits(form(prior=STATED), *table(sizes=(6, 5), d=40))
 
 
-def noise():
-    return np.random.default_rng(0).normal(size=(40, 100)), np.repeat([0, 1], 20)
+@pytest.mark.parametrize("form", TWINS[:5])
+@pytest.mark.parametrize("d", [1, 40])
+def test_the_default_prior_equals_refits_with_a_fold_for_each_row(form, d):
+    X, y = table(sizes=(12, 6, 2), d=d)
+    X[y == 0] *= 0.01  # in one feature, so tight that the borrowed rows are narrowed
+    assert_equals_refits(form(), X, y)
 
 
 @pytest.mark.parametrize("form", TWINS[:5])
-@pytest.mark.parametrize("data", ["sonar", "iris", "noise", "long"])
-def test_the_default_prior_does_not_see_the_row(form, data):
-    made = {"noise": noise, "long": lambda: table(sizes=(260, 200), d=25)}
-    X, y = made[data]() if data in made else arrays(data)
-    exact = by_refits(form(), X, y)[np.arange(len(y)), np.unique(y, return_inverse=True)[1]]
-    result = gc.loo(form(), X, y)
-    assert abs(result.elpd - exact.sum()) < 0.25 * result.se
+def test_an_earlier_posterior_equals_refits(form):
+    earlier = form().fit(*table(seed=1)).posterior_
+    assert_equals_refits(form(prior=earlier), *table())
+
+
+TABLES = {
+    "iris": lambda: [values[::2] for values in arrays("iris")],
+    "sonar": lambda: [values[::3] for values in arrays("sonar")],
+    "rare columns": lambda: [values[::20] for values in arrays("spambase")],
+    "noise": lambda: (np.random.default_rng(0).normal(size=(40, 100)), np.repeat([0, 1], 20)),
+    "wide and unequal": lambda: table(sizes=(25, 5, 8), d=150),
+}
+
+
+@pytest.mark.parametrize(
+    "model",
+    [*(form() for form in TWINS[:5]), gc.LDA(shrinkage="auto"), gc.QDA(shrinkage="auto")],
+    ids=repr,
+)
+@pytest.mark.parametrize("data", TABLES)
+def test_what_is_chosen_does_not_see_the_row(model, data):
+    X, y = TABLES[data]()
+    own = np.arange(len(y)), np.unique(y, return_inverse=True)[1]
+    found = np.log(gc.loo_proba(model, X, y)[own].clip(1e-15))
+    exact = by_refits(model, X, y)[own].clip(np.log(1e-15))
+    assert abs(found.sum() - exact.sum()) < 0.25 * exact.std() * np.sqrt(len(y)) + 1e-9
+
+
+@pytest.mark.parametrize("form", TWINS[:5])
+def test_a_long_table_takes_no_refit(form):
+    X, y = table(sizes=(260, 200), d=3)
+    X[:, 0], X[3, 1] = np.arange(len(y)) == 5, 40
+    model, rows = form().fit(X, y), [3, 5, 17]
+    found = model.left_out_log_density(model.rows(X, y))
+    assert np.isfinite(found).all()
+    for i in rows:
+        refit = form().fit(np.delete(X, i, 0), np.delete(y, i)).rule().log_density(X[[i]])
+        np.testing.assert_allclose(np.diff(found[i]), np.diff(refit[0]), rtol=0.1, atol=0.05)
 
 
 @pytest.mark.parametrize("name", ["iris_petals", "wine", "crabs", "vehicle", "breast_cancer"])

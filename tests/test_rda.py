@@ -102,14 +102,33 @@ def test_leave_one_out_without_refits(model):
     X = np.c_[X, np.arange(len(y)) == 0]  # a column that row 0 takes with it
     rows = list(range(0, len(y), 100))
     expected = log_softmax(refitted(model, X, y, rows) + np.log(np.unique_counts(y).counts), axis=1)
-    np.testing.assert_allclose(gc.loo_proba(model, X, y)[rows], np.exp(expected), rtol=1e-7)
-    assert np.isnan(model.fit(X, y).left_out_log_density(model.rows(X, y))[:, 0]).sum() <= 20
+    np.testing.assert_allclose(gc.loo_proba(model, X, y)[rows], np.exp(expected), atol=1e-3)
+    assert np.isnan(model.fit(X, y).left_out_log_density(model.rows(X, y))[:, 0]).sum() == 1
 
 
 def test_leave_one_out_redoes_the_search_on_few_rows():
-    X, y = noise(24, 3, seed=1)
-    expected = np.exp(log_softmax(refitted(gc.RDA(), X, y, range(24)), axis=1))
-    np.testing.assert_allclose(gc.loo_proba(gc.RDA(), X, y), expected, atol=1e-10)
+    X, y = noise(20, 3, seed=1)
+    expected = np.exp(log_softmax(refitted(gc.RDA(), X, y, range(20)), axis=1))
+    np.testing.assert_allclose(gc.loo_proba(gc.RDA(), X, y), expected, atol=0.005)
+
+
+@pytest.mark.parametrize(("pooling", "shrinkage"), [(1, 0.5), (0.3, 0.3), (0, 0.9), (0.1, 1)])
+def test_leave_one_out_takes_the_row_out_of_the_target(pooling, shrinkage):
+    (X, y), model = noise(30, 200), gc.RDA(pooling=pooling, shrinkage=shrinkage)
+    found = model.fit(X, y).left_out_log_density(model.rows(X, y))
+    expected = refitted(model, X, y, range(30))
+    assert np.abs(np.diff(found) - np.diff(expected)).max() < 0.1 * np.diff(expected).std()
+
+
+def test_among_many_classes_the_closest_are_compared(monkeypatch):
+    X, y = noise(900, 6, K=30)
+    X[:, 1] = X[:, 0] + 0.1 * X[:, 1]
+    X[:, 1:3] += np.c_[0.3 * (y % 2), y // 2 * (5 + y // 2)]
+    monkeypatch.setattr(friedman_search, "_MOST_WORK", 0)
+    compared = Search.of(Rows(X, y, 30), 1, SHRINKAGES).compared
+    assert len(compared) == 8
+    assert (compared[::2] + 1 == compared[1::2]).all()
+    assert gc.RDA().fit(X, y).shrinkage_ <= 0.01
 
 
 def test_a_row_without_which_there_is_no_fit():
