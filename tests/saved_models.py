@@ -7,7 +7,7 @@ predictions. ``--replace`` writes them all again, which is only right before a f
 import argparse
 import json
 import warnings
-from copy import copy
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -94,9 +94,11 @@ def readings(model, X):
     found, summary = {}, model.summary()
     for name, table in getattr(summary, "tables", {"Members": summary}).items():
         found[name] = table.select_dtypes("number").to_numpy(float).tolist()
-    if "draws" in model.get_params(deep=False):
+    if model.has_intervals:
+        model = deepcopy(model)
+        getattr(model, "model_", model).set_params(draws=20_000)
         with warnings.catch_warnings(action="ignore"):  # that few draws are distinct
-            result = copy(model).set_params(draws=20_000).predict_uncertainty(X)
+            result = model.predict_uncertainty(X)
         found |= {name: result[name].to_numpy().tolist() for name in ("lower", "upper")}
     return found
 

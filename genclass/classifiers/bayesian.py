@@ -241,14 +241,15 @@ class BayesianClassifier(GenerativeClassifier):
         twin.fit_ = Fit(self.fit_.estimate, self.fit_.columns, chosen=self.fit_.chosen)
         return twin
 
-    def to_pymc(self, X: Table, y: Any = None) -> "pm.Model":
+    def to_pymc(self, X: Table, y: Any = None, *, unlabelled: Table = None) -> "pm.Model":
         """The PyMC model of these rows, with the fitted prior, ready to extend or sample.
 
         In naive Bayes, the dimension "feature" and the variable "x" cover the normal columns.
+        `unlabelled` rows, if the fit had them, are observed as "x_unlabelled".
         """
         from genclass.mcmc.labels import model_of_labels
 
-        rows, options = self._finite_rows(X, y), self.options()
+        rows, options = self._finite_rows(X, y), self.options(self._unlabelled_matrix(unlabelled))
         coords = self._coords(len(rows))
         coords["other_feature"] = coords["feature"] = coords.pop(
             "normal_feature", coords["feature"]

@@ -34,7 +34,7 @@ def decode(document: Document, numbers: Numbers) -> Any:
 
 class _Encoder:
     def __init__(self) -> None:
-        self.classifiers = set(classifiers().values())
+        self.classifiers = {cls: name for name, cls in classifiers().items()}
         self.records = {record.cls: (tag, record.attributes) for tag, record in records().items()}
         self.kinds = {cls: name for name, kind in kinds().items() for cls in kind.types}
         self.numbers: dict[str, list[Array]] = defaultdict(list)
@@ -65,7 +65,13 @@ class _Encoder:
             return {tag: self._named({k: getattr(value, a) for k, a in attributes.items()}, where)}
         parameters = self._named(value.get_params(deep=False), where)
         fitted = self._named({k: part for k, part in vars(value).items() if _is_state(k)}, where)
-        return {"classifier": {"name": cls.__name__, "parameters": parameters, "fitted": fitted}}
+        return {
+            "classifier": {
+                "name": self.classifiers[cls],
+                "parameters": parameters,
+                "fitted": fitted,
+            }
+        }
 
     def _named(self, parts: dict[str, Any], where: str) -> Document:
         return {name: self.encode(part, f"{where}.{name}") for name, part in parts.items()}

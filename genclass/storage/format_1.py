@@ -92,6 +92,9 @@ def _classifier(name: str, parts: dict[str, Any], numbers: dict[str, Any]) -> di
         fitted["fit_"] = {"fit": fit | {"chosen": {"dict": list(map(list, chosen.items()))}}}
     elif "waiting_for_" in fitted:
         fitted["waiting_"] = {"tuple": [fit["moments"], fitted.pop("waiting_for_")]}
+    if name == "Stack" and "members_" in fitted:
+        first = fitted["members_"]["dict"][0][1]["classifier"]["fitted"]
+        fitted |= {"seed_": 0, "class_count_": first.get("class_count_")}
     return {"name": name, "parameters": parts, "fitted": fitted}
 
 

@@ -34,6 +34,7 @@ from genclass.core.bayes import (
     priors,
     spike_and_slab,
 )
+from genclass.core.discriminative import network, radial, tilted, trees
 from genclass.core.latent import mixtures, posterior
 from genclass.core.naive import (
     discrete,
@@ -46,6 +47,7 @@ from genclass.core.naive import (
     tallied,
     tally,
 )
+from genclass.ensembles.default_members import Learner
 from genclass.ensembles.stack import Stack
 from genclass.ensembles.stepwise import Stepwise
 from genclass.models.fit import Fit
@@ -81,7 +83,7 @@ RECORDS = {
     ),
     "run": Record(convergence.Convergence, "r_hat ess divergences seconds stats method error"),
     "calibration": Record(typicality.Calibration, "scores quantiles n_observed"),
-    "blend": Record(stacking.Blend, "shares temperatures weights temperature"),
+    "blend": Record(stacking.Blend, "shares temperatures weights temperature powers tail"),
     "structure": Record(structure.Structure, "pooled shape"),
     "moments": Record(moments.Moments, _MOMENTS),
     "moments.tallied": Record(tallied.TalliedMoments, f"{_MOMENTS} kinds tallies"),
@@ -105,6 +107,13 @@ RECORDS = {
     "density.mixture": Record(mixtures.NormalMixture, "subclasses means matrices weights"),
     "density.known": Record(known.Known, "factors columns"),
     "density.known.factor": Record(known.Distribution, "distribution width is_joint"),
+    "density.tilted": Record(
+        tilted.Tilted, "scorer factors columns classes mean spread log_shares"
+    ),
+    "density.tilted.factors": Record(tilted.Factors, "loadings noise"),
+    "scorer.trees": Record(trees.Trees, "features thresholds values"),
+    "scorer.network": Record(network.Network, "hidden bias output"),
+    "scorer.radial": Record(radial.Radial, "centres weights"),
     # Priors as users state them
     "prior.conjugate": Record(
         priors.ConjugatePrior, "mean mean_strength covariance covariance_strength concentration"
@@ -140,17 +149,16 @@ RECORDS = {
 
 
 def classifiers() -> dict[str, type]:
-    """By their public names."""
-    return {
-        cls.__name__: cls for cls in (*catalogue.classifiers().values(), BayesRule, Stack, Stepwise)
-    }
+    """By their public names, and a stack's internal members by a tag."""
+    public = (*catalogue.classifiers().values(), BayesRule, Stack, Stepwise)
+    return {cls.__name__: cls for cls in public} | {"stack.learner": Learner}
 
 
 def records() -> dict[str, Record]:
     """`RECORDS`, and by their names the frozen dataclasses that a classifier's own file defines."""
     own: list[Any] = [
         value
-        for module in {cls.__module__ for cls in classifiers().values()}
+        for module in {cls.__module__ for cls in catalogue.classifiers().values()}
         for value in vars(sys.modules[module]).values()
         if isinstance(value, type) and value.__module__ == module and is_dataclass(value)
     ]
