@@ -101,6 +101,17 @@ def commands() -> None:
     row("`predict` with intervals, BayesianLDA", "predict bayes.nc {} -o out.csv", 10**6)
 
 
+def missing_cell() -> None:
+    rng, y = np.random.default_rng(0), np.arange(1000) % 3
+    table = pd.DataFrame(rng.normal(size=(1000, 100)) + 0.3 * y[:, None]).add_prefix("x").round(4)
+    print("\n| `fit --model bayesian-lda`, 1,000 × 100 | Seconds | Peak MB |\n|---|--:|--:|")
+    for title, cell in (("Complete", 0.0), ("One missing cell", np.nan)):
+        table.iloc[0, 0] = cell
+        table.assign(y=y).to_csv("wide.csv", index=False)
+        line = "fit wide.csv --target y --model bayesian-lda -o wide.nc"
+        print(f"| {title} | {measured([*GENCLASS, *line.split()])} |", flush=True)
+
+
 def row(title: str, line: str, n_rows: int = 0, peer: str = "") -> None:
     file = f"{n_rows}.csv"
     ours = measured([*GENCLASS, *line.format(file).split()])
@@ -127,6 +138,7 @@ def main() -> None:
     with TemporaryDirectory() as folder, chdir(folder):
         saving()
         commands()
+        missing_cell()
 
 
 if __name__ == "__main__":

@@ -126,14 +126,19 @@ def test_compare_writes_a_report(run):
 
 def test_fit_and_predict_agree_with_the_library(run):
     model = gc.BayesianLDA(random_state=7).fit(X, Y)
-    assert run("fit iris.csv --target Species --seed 7 -o m.nc").out == f"{model.summary()}\n"
+    assert (
+        run("fit iris.csv --target Species --model bayesian-lda --seed 7 -o m.nc").out
+        == f"{model.summary()}\n"
+    )
     found = table(run("predict m.nc iris.csv --prob 0.5"))
     expected = model.predict_uncertainty(X, 0.5)
     assert found.columns[:3].tolist() == ["Species", "predicted", "p_setosa"]
     assert found["predicted"].tolist() == model.predict(X).tolist()
     for part, name in (("p", "probability"), ("lower", "lower"), ("upper", "upper")):
         np.testing.assert_allclose(proba(found, part), expected[name], atol=1e-9)
-    assert table(run("predict m.nc iris.csv --no-intervals")).shape == (150, 5)
+    cases = gc.assign(model, X)[["typicality", "oddest_feature", "fits_no_class"]]
+    pd.testing.assert_frame_equal(found[cases.columns], cases.reset_index(drop=True))
+    assert table(run("predict m.nc iris.csv --no-intervals")).shape == (150, 8)
 
 
 @pytest.mark.parametrize(
@@ -159,11 +164,64 @@ def test_categories_and_missing_values(options, model, run):
     np.testing.assert_allclose(proba(found), expected, atol=1e-8)
 
 
-def test_a_stack(run):
-    PENGUINS.to_csv("penguins.csv", index=False)
-    assert "temperature" in run("fit penguins.csv --target species --model stack -o m.nc").out
-    expected = gc.Stack(formula="species ~ .").fit(PENGUINS).predict_proba(PENGUINS)
-    np.testing.assert_allclose(proba(table(run("predict m.nc penguins.csv"))), expected, atol=1e-8)
+def test_the_default_is_a_stack_that_holds_groups_out_together(run):
+    PENGUINS.assign(nest=PENGUINS.index // 4).to_csv("penguins.csv", index=False)
+    printed = run("fit penguins.csv --target species --groups nest -o m.nc")
+    assert "temperature" in printed.out
+    assert "Warning" not in printed.err
+    model = gc.Stack(formula="species ~ .", random_state=0)
+    expected = model.fit(PENGUINS, groups=PENGUINS.index // 4).predict_uncertainty(PENGUINS[:9])
+    PENGUINS[:9].to_csv("new.csv", index=False)
+    found = table(run("predict m.nc new.csv"))
+    np.testing.assert_allclose(proba(found), expected["probability"], atol=1e-8)
+    np.testing.assert_allclose(proba(found, "lower"), expected["lower"], atol=1e-8)
+
+
+@pytest.mark.parametrize("name", ["stepwise", "bayesian-shrunken-centroids"])
+def test_models_that_select_features(name, run):
+    run(f"fit iris.csv --target Species --model {name} -o m.nc")
+    printed = run("predict m.nc iris.csv --draws 100")
+    assert (table(printed)["predicted"] == Y).mean() > 0.9
+    assert run("predict m.nc iris.csv --draws 100").out == printed.out
+
+
+@pytest.mark.parametrize("name", ["stack", "bayesian-lda", "qda"])
+def test_rows_that_fit_no_class_are_marked_and_counted(name, run):
+    run(f"fit {CASES / 'typos_train.csv'} --target y --model {name} -o m.nc")
+    printed = run(f"predict m.nc {CASES / 'typos_new.csv'}")
+    found = table(printed)
+    assert found["fits_no_class"].tolist() == [False, True, True, True]
+    assert found["oddest_feature"].tolist()[1:] == ["mass", "len", "mass"]
+    assert "fit no class: 3 of 4" in printed.err
+    assert "row 3 ('mass'), 4 ('len'), 5 ('mass')" in printed.err
+
+
+@pytest.mark.slow
+def test_rows_without_a_class_are_used_or_dropped(run):
+    path = CASES / "na_labels.csv"
+    rows = pd.read_csv(path)
+    labelled, unlabelled = rows.dropna(), rows[rows["Species"].isna()]
+    for fate, extra in (("drop", None), ("use", unlabelled)):
+        run(f"fit {path} --target Species --model lda --unlabelled {fate} -o m.nc")
+        expected = gc.LDA(formula="Species ~ .").fit(labelled, unlabelled=extra)
+        np.testing.assert_allclose(gc.load("m.nc").means_, expected.means_)
+    line = f"{path} --formula 'Species ~ . - Sepal.Width' --unlabelled use"
+    assert json.loads(run(f"fit {line} -o m.nc --json").out)["model"] == "bayesian-lda"
+    assert "--unlabelled drop" in run(f"fit {line} --model stack -o m.nc", 2).err
+    assert len(json.loads(run(f"compare {line} --models lda --json").out)["unlabelled"]) == 1
+
+
+def test_fit_says_when_the_file_holds_the_rows(run):
+    assert "Share m.nc only" in run("fit iris.csv --target Species --model kernel-nb -o m.nc").err
+    assert "Share" not in run("fit iris.csv --target Species --model lda -o m.nc").err
+
+
+def test_fit_says_when_a_model_is_overconfident(run):
+    rng, y = np.random.default_rng(0), np.arange(300) % 2
+    echoes = (y + rng.normal(size=300))[:, None] + 0.1 * rng.normal(size=(300, 20))
+    pd.DataFrame(echoes).add_prefix("x").assign(y=y).to_csv("echoes.csv", index=False)
+    assert "--model stack" in run("fit echoes.csv --target y --model gaussian-nb -o m.nc").err
+    assert "overconfident" not in run("fit echoes.csv --target y --model lda -o m.nc").err
 
 
 def test_columns_are_found_by_name_and_the_others_are_copied(run):

@@ -12,10 +12,12 @@ _FILE = "a table with a row of column names: CSV, TSV, Excel (.xlsx), Parquet or
 _NAMES = """\
 model names (an unknown name lists them all):
   lda, qda, diagonal-lda, gaussian-nb, isotropic-lda, minimum-distance, rda,
-  student-da, kernel-nb, mixed-nb      plug-in estimates
+  student-da, mixture-da, shrunken-centroids, kernel-nb, mixed-nb
+                                       plug-in estimates
   bayesian-NAME                        the same model in full Bayes
   bayesian-NAME-nuts                   sampled by NUTS even where it is exact
-  stack                                several models, weighted by leave-one-out
+  stack                                several models, calibrated and averaged
+  stepwise                             bayesian-lda on the features that a search picks
 """
 
 
@@ -52,7 +54,8 @@ def parser() -> argparse.ArgumentParser:
             "compare",
             "rank classifiers by how well they predict left-out rows",
             f"{_NAMES}  logistic                             logistic regression, as a baseline\n"
-            "  default                              all that suit the table and need no MCMC",
+            "  default                              those that suit the table\n"
+            "  all                                  every one that can take the table",
         )
     )
     _fit(command("fit", "fit one classifier and save it", _NAMES))
@@ -61,8 +64,8 @@ def parser() -> argparse.ArgumentParser:
             "predict",
             "classify the rows of a file with a saved model",
             "The result has the input's rows in order, with the columns that are not features,\n"
-            "then 'predicted', 'p_CLASS' and, for a Bayesian model, 'lower_CLASS' and "
-            "'upper_CLASS'.",
+            "then 'predicted', 'p_CLASS', the intervals 'lower_CLASS' and 'upper_CLASS' if the\n"
+            "model has them, 'typicality', 'oddest_feature' and 'fits_no_class'.",
         )
     )
     return root
@@ -85,7 +88,7 @@ def _fit(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("file", type=Path, metavar="FILE", help=_FILE)
     _labels(command, required=True)
-    add("--model", default="bayesian-lda", metavar="NAME", help="(default: %(default)s)")
+    add("--model", metavar="NAME", help="(default: stack; with --unlabelled use, bayesian-lda)")
     add("-o", "--output", type=Path, required=True, metavar="MODEL.nc", help="the file to write")
     _seed(command)
     add("--json", action="store_true", help="print the summary as JSON")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from sklearn.utils.validation import has_fit_parameter
 
 import genclass as gc
 from genclass.cli.predicting import Predictor, class_prior, feature_names
@@ -16,8 +17,11 @@ from genclass.cli.reading import Cells, Source
 from genclass.cli.training import Roles, Training, read_training
 from genclass.cli.values import MISSING, Notation
 from genclass.cli.writing import write, writer
-from genclass.comparing.candidates import named
+from genclass.comparing.candidates import SETS, named, takes_unlabelled
+from genclass.core.errors import warn
 from genclass.core.progress import step
+from genclass.evaluation.disclosure import rows_given_away
+from genclass.evaluation.overconfidence import overconfidence
 from genclass.storage.atomic import writable
 from genclass.tables.formula_terms import parse
 from genclass.tables.transforms import require_safe_formula
@@ -30,7 +34,7 @@ def compare(arguments: Namespace) -> None:
     models = None
     if arguments.models is not None:
         models = [name.strip() for name in arguments.models.split(",")]
-        for name in set(models) - {"default"}:
+        for name in set(models) - set(SETS):
             named(name)  # a misspelt name is refused before a long file is read
     _require_writable(arguments.report, arguments.file)
     if arguments.file:
@@ -46,6 +50,7 @@ def compare(arguments: Namespace) -> None:
         formula=data.formula,
         cv=arguments.cv,
         groups=data.groups,
+        unlabelled=_unlabelled(arguments, data),
         n_jobs=arguments.jobs,
         random_state=arguments.seed,
     )
@@ -59,21 +64,32 @@ def compare(arguments: Namespace) -> None:
             table=_records(comparison.table, "model"),
             method=comparison.method,
             pairs=_records(comparison.pairs, "pair"),
+            unlabelled=_records(comparison.unlabelled, "pair"),
+            recall=comparison.recall.rename(columns=str).to_dict("index"),
             failures=dict(comparison.failures),
             skipped=dict(comparison.skipped),
             conclusion=comparison.conclusion,
+            notes=comparison.notes,
         )
     else:
         print(comparison)
     if arguments.report:
-        gc.write_report(comparison, arguments.report)
+        with step("Drawing the report"):
+            gc.write_report(comparison, arguments.report)
         _notify(f"Wrote {arguments.report}.")
 
 
 def fit(arguments: Namespace) -> None:
-    model = named(arguments.model)
+    uses_unlabelled = arguments.unlabelled == "use"
+    name = arguments.model or ("bayesian-lda" if uses_unlabelled else "stack")
+    model = gc.Stepwise(gc.BayesianLDA()) if name == "stepwise" else named(name)  # for the seed
     if "formula" not in model.get_params(deep=False):
-        raise ValueError(f"{arguments.model!r} is only for comparison, and cannot be saved.")
+        raise ValueError(f"{name!r} is only for comparison, and cannot be saved.")
+    if uses_unlabelled and not takes_unlabelled(model):
+        raise ValueError(
+            f"{name!r} cannot learn from rows without a class. Give --unlabelled drop, or a normal "
+            "or mixture model such as --model bayesian-lda."
+        )
     _require_writable(arguments.output, arguments.file)
     if arguments.formula:
         parse(arguments.formula)
@@ -84,22 +100,30 @@ def fit(arguments: Namespace) -> None:
     data = _training(arguments, arguments.file)
     if data.formula or data.categorical:  # which a formula dummy-codes, if the model needs that
         model.set_params(formula=data.formula or "~ .")
-    if "random_state" in model.get_params(deep=False):
-        model.set_params(random_state=arguments.seed)
-    gc.save(model.fit(*data.for_fitting()), arguments.output)
+    seeds = [key for key in model.get_params() if key.endswith("random_state")]
+    model.set_params(**dict.fromkeys(seeds, arguments.seed))
+    options = {"groups": data.groups} if has_fit_parameter(model, "groups") else {}
+    if uses_unlabelled:
+        options["unlabelled"] = _unlabelled(arguments, data)
+    with step(f"Fitting {name}"):
+        gc.save(model.fit(*data.for_fitting(), **options), arguments.output)
+        overconfident = overconfidence(model, *data.for_fitting())
     if arguments.json:
         _print_json(
             data=data.facts(),
             seed=arguments.seed,
-            model=arguments.model,
+            model=name,
             output=str(arguments.output),
             class_prior=dict(zip(map(str, model.classes_), model.class_prior_, strict=True)),
         )
-    elif isinstance(model, gc.Stack):
-        parts = {"weight": model.weights_, "temperature": model.temperatures_}
-        print(pd.DataFrame(parts, list(model.members_)).round(3))
+    elif isinstance(summary := model.summary(), pd.DataFrame):
+        print(summary.round(3).to_string())
     else:
-        print(model.summary())
+        print(summary)
+    if overconfident:
+        warn(f"{overconfident} The option for that is --model stack.")
+    if reason := rows_given_away(model):
+        warn(f"Share {arguments.output} only as you would share the table. {reason}")
     _notify(f"Wrote {arguments.output}.")
 
 
@@ -129,6 +153,7 @@ def predict(arguments: Namespace) -> None:
 
 def _choose_draws(model: Any, draws: int | None, n_cells: int) -> None:
     """The intervals' cost grows with their draws. The probabilities do not depend on them."""
+    model = model.model_ if isinstance(model, gc.Stepwise) else model
     if draws is None and n_cells > _LARGE_FILE and model.chains * model.draws > _FEWER_DRAWS:
         draws = _FEWER_DRAWS
         _notify(
@@ -159,6 +184,11 @@ def _training(arguments: Namespace, path: Path) -> Training:
         fate = "used too" if arguments.unlabelled == "use" else "left out"
         _notify(f"  Rows without a class, {fate}: {len(data.unlabelled):,}")
     return data
+
+
+def _unlabelled(arguments: Namespace, data: Training) -> pd.DataFrame | None:
+    is_used = arguments.unlabelled == "use" and len(data.unlabelled)
+    return data.with_unread(data.unlabelled) if is_used else None
 
 
 def _reading(arguments: Namespace, path: Path) -> tuple[Source, Notation]:

@@ -15,13 +15,15 @@ from genclass.cli.headers import find, no_such_columns, some, split_names, tidy
 from genclass.cli.reading import ROW_NAMES, Cells, Source
 from genclass.cli.values import Notation, NotNumbers
 from genclass.core.errors import listed
-from genclass.ensembles.stack import Stack
-from genclass.tables.formulas import input_levels
+from genclass.core.rows import Array
+from genclass.core.typicality import FITS_NO_CLASS
+from genclass.findings.casework import fit_in_class
 from genclass.tables.fragments import IDENTIFIER, sign_of_mistake
 from genclass.tables.labels import ClassPrior
 from genclass.tables.levels import NoKnownLevel, unseen_levels
 
 _SHARE = re.compile(r"(.+?)=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)", re.DOTALL)
+_MOST_NAMED = 5
 
 
 class Predictor:
@@ -37,14 +39,16 @@ class Predictor:
         ignore: Collection[str] = (),
     ) -> None:
         self.model, self.source, self.notation, self.prior = model, source, notation, prior
-        self.prob = prob if hasattr(model, "predict_uncertainty") else None
+        self.prob = prob if model.has_intervals else None
         self.ignore = ignore
-        self.levels = _levels_of(model)
+        self.levels = model.levels_
         self.features = feature_names(model)
         self.inputs: dict[str, str] = {}  # the model's name for each of the file's features
         self.copied: list[str] = []
         self.n_rows = 0
         self.missing: Counter[str] = Counter()
+        self.n_strange = 0  # the rows that fit no class
+        self.strange: list[str] = []  # the first few, each with its oddest feature
 
     def __call__(self, cells: Cells) -> Cells:
         if not self.n_rows:
@@ -67,6 +71,7 @@ class Predictor:
                 raise
             raise ValueError(f"Among the rows from {cells.rows[0]} on: {error}") from None
         self.n_rows += len(cells)
+        self._count_strange(results, cells)
         copies: dict[str, str] = {}  # the input's name, by the result's
         for name in self.copied:
             heading = "row_name" if name == ROW_NAMES else name
@@ -76,6 +81,12 @@ class Predictor:
         columns = {heading: cells.columns[name] for heading, name in copies.items()}
         typed = {heading: cells.typed[name] for heading, name in copies.items() if cells.typed}
         return Cells(columns | results, cells.rows, typed)
+
+    def _count_strange(self, results: dict[str, pa.Array], cells: Cells) -> None:
+        strange = np.flatnonzero(results["fits_no_class"])
+        self.n_strange += len(strange)
+        for i in strange[: _MOST_NAMED - len(self.strange)]:
+            self.strange.append(f"{cells.rows[i]} ({results['oddest_feature'][i].as_py()!r})")
 
     def notice(self) -> str:
         renamed = self.features and self.source.header is False
@@ -90,6 +101,12 @@ class Predictor:
             lines.append(f"Missing values: {missing.total():,} in {listed(missing)}")
         if self.copied:
             lines.append(f"Copied to the result: {listed(self.copied)}")
+        if self.n_strange:
+            lines.append(
+                f"Rows that fit no class: {self.n_strange:,} of {self.n_rows:,}, where chance "
+                f"marks up to {FITS_NO_CLASS:.0%}. Do not trust their probabilities. Check row "
+                + ", ".join(self.strange + ["…"] * (self.n_strange > _MOST_NAMED))
+            )
         return "\n".join(f"  {line}" for line in lines)
 
     def _match(self, cells: Cells) -> dict[str, str]:
@@ -187,17 +204,28 @@ class Predictor:
         if len(set(names)) < len(names):  # such as 1 and "1"
             names = [repr(label) for label in classes.tolist()]
         labels = pa.array(classes if classes.dtype.kind in "iub" else names)
-        return {"predicted": labels.take(np.asarray(parts["p"]).argmax(axis=1))} | {
+        best = np.asarray(parts["p"]).argmax(axis=1)
+        by_class = {
             f"{part}_{name}": pa.array(column)
             for part, values in parts.items()
             for name, column in zip(names, np.asarray(values).T, strict=True)
+        }
+        return {"predicted": labels.take(best)} | by_class | self._fit_in_class(X, best)
+
+    def _fit_in_class(self, X: pd.DataFrame, codes: Array) -> dict[str, pa.Array]:
+        found = fit_in_class(self.model, X, codes)
+        in_file = {feature: name for name, feature in self.inputs.items()}
+        oddest = [in_file.get(feature, feature) for feature in found["oddest_feature"]]
+        return {
+            "typicality": pa.array(found["typicality"], from_pandas=True),
+            "oddest_feature": pa.array(oddest, pa.string()),
+            "fits_no_class": pa.array(found["fits_no_class"]),
         }
 
 
 def feature_names(model: Any) -> list[str]:
     """The columns that the model reads; none if it was fitted to an array."""
-    names = (getattr(member, "feature_names_in_", ()) for member in _members(model))
-    return list(dict.fromkeys(name for own in names for name in own))
+    return list(getattr(model, "feature_names_in_", ()))
 
 
 def class_prior(text: str | None, classes: Collection[Any]) -> ClassPrior:
@@ -213,18 +241,6 @@ def class_prior(text: str | None, classes: Collection[Any]) -> ClassPrior:
         )
     labels = {tidy(str(label)): label for label in classes}
     return {labels.get(n, n): float(share) for n, (_, share) in zip(names, shares, strict=True)}
-
-
-def _members(model: Any) -> list[Any]:
-    """The classifiers that read the columns: the model itself, or those in a `Stack`."""
-    if not isinstance(model, Stack):
-        return [model]
-    return [leaf for member in model.members_.values() for leaf in _members(member)]
-
-
-def _levels_of(model: Any) -> dict[str, list[Any]]:
-    found = (input_levels(member.schema_, member.design_) for member in _members(model))
-    return {name: levels for own in found for name, levels in own.items()}
 
 
 def _unnamed(X: pd.DataFrame) -> pd.DataFrame:
