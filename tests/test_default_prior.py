@@ -11,7 +11,7 @@ from genclass.core.moments import Moments
 from genclass.core.rows import Rows
 from genclass.core.structure import Structure
 from tests.normal_classes import log_loss, means_apart, normal_classes, tight_class
-from tests.tables import DATA
+from tests.tables import DATA, load
 
 pytestmark = pytest.mark.filterwarnings("ignore:Ignoring")
 
@@ -50,6 +50,13 @@ def test_a_small_class_on_wide_data_is_found(twin, pooled):
 def test_friedmans_classes_of_unequal_scale(twin, n):
     means = np.eye(3, 40, -1) * [[0], [3], [4]]
     assert error(twin(), *normal_classes([n] * 3, means, [[1], [2], [3]])) < 0.1
+
+
+@pytest.mark.parametrize("twin", [gc.BayesianLDA, gc.BayesianQDA])
+def test_khans_tumours(twin):
+    X, y = load("khan")
+    train, y = X.pop("train").to_numpy(bool), np.unique(y, return_inverse=True)[1]
+    assert log_loss(twin(), X[train], y[train], X[~train], y[~train]) < 0.05
 
 
 def waveform(seed):
@@ -148,6 +155,16 @@ def test_the_tails_are_central_moments(shape):
         for power in (3, 4)
     ]
     np.testing.assert_allclose(Moments.of(Rows(X, y, 2), Structure(False, shape)).tails, expected)
+
+
+@pytest.mark.parametrize("shape", ["full", "diagonal"])
+def test_normal_tails_have_no_effect(shape):
+    X, y, *_ = normal_classes([30, 12], means_apart(2, 6, 2), [[1], [2]])
+    priors = (
+        complete(gc.ConjugatePrior(), Moments.of(Rows(X, y, 2), Structure(False, shape), tails))
+        for tails in (True, False)
+    )
+    np.testing.assert_array_equal(*(prior.covariance for prior in priors))
 
 
 @pytest.mark.filterwarnings("error")

@@ -104,7 +104,7 @@ class Moments:
         """Rows whose tails were not kept, as in older files, count as normal."""
         tails = self.tails
         if tails is None:
-            fourth = 3 * ratio(self.squares**2, self.cells)
+            fourth = 3 * ratio(self.squares**2, self.cells) * (self.cells - 1) / (self.cells + 1)
             tails = np.array([np.zeros_like(fourth), fourth])
         return _moved(tails, self.cells, self.squares, offset)
 

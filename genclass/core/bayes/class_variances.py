@@ -13,6 +13,7 @@ from genclass.core.moments import Moments, per_column, ratio
 from genclass.core.rows import Array
 
 _CHANCE = 1.5  # standard errors of kurtosis that are put down to chance
+_CLEAR_IN_ALL, _CLEAR_IN_ONE = (2.5, 4), (5, 8)  # standard errors, over all features or in one
 _MOST_SAY = 4  # the excess kurtosis up to which one feature speaks for the others
 _ADDED_OUTLIERS = 3
 _EQUAL_SCALES = 12  # the prior odds
@@ -30,7 +31,8 @@ class ClassVariances:
         """(K,): the excess kurtosis of each class's typical feature, beyond chance."""
         excess, variance = self._kurtosis
         typical = np.maximum(np.median(excess, axis=1), np.minimum(excess, _MOST_SAY).mean(axis=1))
-        return np.maximum(typical - _CHANCE * np.sqrt(variance.mean(axis=1) / excess.shape[1]), 0)
+        error = np.sqrt(variance.mean(axis=1) / excess.shape[1])
+        return self._heavy_tailed * np.maximum(typical - _CHANCE * error, 0)
 
     @cached_property
     def overall_excess(self) -> float:
@@ -43,9 +45,9 @@ class ClassVariances:
 
         That is (kurtosis − 1) / 2. A few rows hide heavy tails, so the other features' count too.
         """
-        (excess, variance), weights = self._kurtosis, ratio(self._dof, self._dof.sum(axis=0))
-        beyond = (weights * excess).sum(axis=0) - _CHANCE * np.sqrt((weights**2 * variance).sum(0))
-        return 1 + (np.maximum(beyond, 0) + self.overall_excess) / 2
+        excess, error = self._feature_excess
+        beyond = self._heavy_tailed * np.maximum(excess - _CHANCE * error, 0)
+        return 1 + (beyond + self.overall_excess) / 2
 
     @cached_property
     def smoothing(self) -> Array:
@@ -130,6 +132,20 @@ class ClassVariances:
         squares, total = self._raw_squares.sum(axis=0), self.moments.total_variance
         variances = np.where(squares > 1e-20 * total, ratio(squares, self._dof.sum(axis=0)), total)
         return np.where(variances > 0, variances, 1)
+
+    @cached_property
+    def _feature_excess(self) -> tuple[Array, Array]:
+        """(d,): the excess kurtosis within the classes, and its standard error."""
+        (excess, variance), weights = self._kurtosis, ratio(self._dof, self._dof.sum(axis=0))
+        return (weights * excess).sum(axis=0), np.sqrt((weights**2 * variance).sum(axis=0))
+
+    @cached_property
+    def _heavy_tailed(self) -> float:
+        """From 0, at which the tails have no effect at all, to 1 if they are clearly not normal."""
+        excess, error = self._feature_excess
+        scores = excess / np.maximum(error, 0.01)
+        together = np.interp(scores.sum() / np.sqrt(len(scores)), _CLEAR_IN_ALL, [0, 1])
+        return float(max(together, np.interp(scores.max(), _CLEAR_IN_ONE, [0, 1])))
 
     @cached_property
     def _kurtosis(self) -> tuple[Array, Array]:

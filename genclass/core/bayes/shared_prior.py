@@ -34,10 +34,13 @@ class SharedPrior:
         if moments.structure.shape == "isotropic":
             return float(grid.mean(self._by_feature[0])[0])
         scale = moments.within + Diagonal(self.strength * self.variances)
-        dof, excess_noise = self._as_wishart()
+        # d + 1 + s + n would do if the prior were right. On wide data it never quite is, and a
+        # slight bias would look like a strong signal. This gives the rows' own leverages their mean.
+        d, n = moments.n_features, within_dof(moments).sum()
+        leverage = (self._spectrum / (self._spectrum + self.strength)).sum()
+        dof = d * n / leverage if leverage > 0 else d + 1 + self.strength
         evidence = means_evidence(self._gaps, moments.count, scale, dof, grid.values, self._centred)
-        kappa = float(grid.mean(grid.posterior(evidence / excess_noise)))
-        return (kappa + grid.rows) * excess_noise - grid.rows  # the own weight falls as noise grows
+        return float(grid.mean(grid.posterior(evidence)))
 
     @cached_property
     def variances(self) -> Array:
@@ -89,19 +92,6 @@ class SharedPrior:
         # Beyond n √d, no data could tell a strength from a greater one.
         rows = class_size(self.moments)
         return Strengths.between(1e-3, 30 * rows * np.sqrt(self.moments.n_features), rows, 40)
-
-    def _as_wishart(self) -> tuple[float, float]:
-        """The degrees of freedom that give the rows' own leverages their mean, and how many times
-        more they vary than those imply. If the prior were right, that would be d + 1 + s + n and 1.
-
-        On wide data it never quite is, and a slight bias would look like a strong signal.
-        """
-        d, n = self.moments.n_features, within_dof(self.moments).sum()
-        leverages = self._spectrum / (self._spectrum + self.strength)
-        if n <= 1 or not 0 < (mean := leverages.sum() / n) < 1:
-            return d + 1 + self.strength + n, 1.0
-        variance = (leverages @ leverages - n * mean**2) / ((n - 1) * (n + 2))
-        return d / mean, max(d * variance / (mean**2 * (1 - mean)), 1.0)
 
     @cached_property
     def _spectrum(self) -> Array:
