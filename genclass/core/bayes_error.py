@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import special, stats
+from scipy.optimize.elementwise import find_root
 
 from genclass.core.elliptical import Normal
 from genclass.core.known import Distribution, Known
@@ -112,20 +113,21 @@ def _one_feature(factors: list[Distribution], prior: Array) -> float | None:
         mass = np.exp(joint(np.unique(np.concatenate([np.arange(a, b + 1) for a, b in ends]))))
         return np.sort(mass, axis=0)[:-1].sum() if mass.sum() > 1 - _NEGLIGIBLE else None
 
-    # Find where the likeliest class changes, by bisection between the quantiles of all classes.
+    # Find where the likeliest class changes, between the quantiles of all classes.
     levels = special.ndtr(np.linspace(-7.5, 7.5, 1501))
     grid = np.unique([factor.quantile(levels) for factor in factors])
     grid = grid[np.isfinite(grid)]
     winner = joint(grid).argmax(axis=0)
     changes = np.flatnonzero(np.diff(winner))
-    low, high = grid[changes], grid[changes + 1]
-    for _ in range(50):
-        middle = (low + high) / 2
-        same = joint(middle).argmax(axis=0) == winner[changes]
-        low, high = np.where(same, middle, low), np.where(same, high, middle)
+
+    def side(x: Array, before: Array) -> Array:
+        return np.where(joint(x).argmax(axis=0) == before, -1.0, 1.0)
+
+    brackets, close = (grid[changes], grid[changes + 1]), {"xatol": 1e-15 * np.diff(grid).min()}
+    cuts = find_root(side, brackets, args=(winner[changes],), tolerances=close).x
     chosen = np.r_[winner[changes], winner[-1]]
     return sum(
-        share * np.diff(np.r_[0, factor.distribution.cdf(high), 1])[chosen != k].sum()
+        share * np.diff(np.r_[0, factor.distribution.cdf(cuts), 1])[chosen != k].sum()
         for k, (factor, share) in enumerate(zip(factors, prior, strict=True))
     )
 
