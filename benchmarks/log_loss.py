@@ -1,46 +1,38 @@
-"""How many times lower genclass's held-out log loss is than scikit-learn's, over the panel."""
+"""How many times lower the Bayesian forms' held-out log loss is than scikit-learn's."""
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from sklearn.linear_model import LogisticRegressionCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import genclass as gc
-from benchmarks.panel import held_out_loss, losses
+from benchmarks.panel import losses
+from tests.normal_classes import log_loss, tight_class
+from tests.tables import EVERYDAY, PANEL, load
 
-GENERATIVE_PEERS = {
+PEERS = {
     "default LDA": LinearDiscriminantAnalysis(),
     "shrinkage LDA": LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
-    "default QDA": QuadraticDiscriminantAnalysis(),
     "shrinkage QDA": make_pipeline(
         StandardScaler(), QuadraticDiscriminantAnalysis(solver="eigen", shrinkage="auto")
     ),
     "GaussianNB": GaussianNB(),
-}
-PEERS = GENERATIVE_PEERS | {
-    f"logistic tuned for {goal}": make_pipeline(
-        StandardScaler(), LogisticRegressionCV(scoring=scoring, max_iter=1000)
-    )
-    for goal, scoring in (("accuracy", "accuracy"), ("log loss", "neg_log_loss"))
 }
 CONTESTS = [
     ("BayesianLDA", "default LDA"),
     ("BayesianLDA", "shrinkage LDA"),
     ("BayesianQDA", "shrinkage QDA"),
     ("BayesianGaussianNB", "GaussianNB"),
-    ("Stack", "best in hindsight"),
-    ("Stack", "logistic tuned for accuracy"),
-    ("Stack", "logistic tuned for log loss"),
 ]
+TWINS = {name: getattr(gc, name)() for name, _ in CONTESTS}
 
 
 def ratios(table, ours, peer):
     """Per size and data set: the peer's mean loss over the splits, divided by ours."""
     means = table.groupby(["size", "data"]).mean(skipna=False)
-    means["best in hindsight"] = means[list(GENERATIVE_PEERS)].min(axis=1)
     return (means[peer] / means[ours]).dropna()
 
 
@@ -48,25 +40,7 @@ def overall(table, ours, peer):
     return np.exp(np.log(ratios(table, ours, peer)).groupby("size").mean())
 
 
-def with_a_tight_class(twin, plug_in, n):
-    """Two normal classes on 10 features, two of which are 20 times tighter in the second class."""
-    y, spreads = np.arange(2 * n + 4000) % 2, np.array([[1] * 10, [0.05] * 2 + [1] * 8])
-    train, ratios = np.arange(len(y)) < 2 * n, []
-    for seed in range(10):
-        X = np.random.default_rng(seed).normal(size=(len(y), 10)) * spreads[y]
-        ratios.append([held_out_loss(form(), X, y, train) for form in (plug_in, twin)])
-    return np.divide(*np.mean(ratios, axis=0))
-
-
-def main():
-    for twin, plug_in in (gc.BayesianQDA, gc.QDA), (gc.BayesianGaussianNB, gc.GaussianNB):
-        by_rows = {
-            n: f"{with_a_tight_class(twin, plug_in, n):.2f}" for n in (15, 30, 100, 300, 1000)
-        }
-        print(
-            f"{twin.__name__} against its plug-in, with a tight class, by rows a class: {by_rows}"
-        )
-    table = losses(PEERS | {name: getattr(gc, name)() for name, _ in CONTESTS})
+def against_peers(table):
     splits = table.index.get_level_values("split")
     for ours, peer in CONTESTS:
         # The jackknife over splits
@@ -77,6 +51,30 @@ def main():
             each = ratios(table, ours, peer)[size]
             lost = ", ".join(f"{name} {value:.2f}" for name, value in each[each < 1].items())
             print(f"  {size}: {ratio:.2f} ± {noise[size]:.2f}; loses on {lost or 'none'}")
+
+
+def against_guessing(table):
+    means = table.loc["half the data"].groupby("data").mean()
+    guessing = [stats.entropy(load(name)[1].value_counts()) for name in means.index]
+    for name in TWINS:
+        worse = means.index[means[name] > guessing]
+        print(f"On half the data, {name} is worse than guessing on: {', '.join(worse) or 'none'}")
+
+
+def with_a_tight_class(twin, plug_in, n):
+    found = [[log_loss(f(), *tight_class(n, seed)) for f in (plug_in, twin)] for seed in range(10)]
+    return np.divide(*np.mean(found, axis=0))
+
+
+def main():
+    for pair in (gc.BayesianQDA, gc.QDA), (gc.BayesianGaussianNB, gc.GaussianNB):
+        by_rows = {n: f"{with_a_tight_class(*pair, n):.2f}" for n in (15, 30, 100, 300, 1000)}
+        print(f"{pair[0].__name__} against its plug-in, with a tight class, by rows: {by_rows}")
+    for title, names in ("The panel", PANEL), ("Everyday tables", EVERYDAY):
+        print(f"\n{title}")
+        table = losses(PEERS | TWINS, names=names)
+        against_peers(table)
+        against_guessing(table)
 
 
 if __name__ == "__main__":

@@ -113,6 +113,14 @@ def test_a_tight_class_is_not_swamped(twin, plug_in, turned, n):
     assert np.divide(*np.sum(losses, axis=0)) < 1.5
 
 
+@pytest.mark.parametrize("sizes", [(200, 10), (200, 60)])
+def test_columns_that_are_sums_of_others_favour_no_class(sizes):
+    X, y, new_X, new_y = normal_classes(sizes, means_apart(2, 6, 2), new=2000)
+    with_sums = np.c_[np.eye(6), np.eye(6, 3) + np.eye(6, 3, -1)]
+    without = log_loss(gc.BayesianQDA(), X, y, new_X, new_y)
+    assert log_loss(gc.BayesianQDA(), X @ with_sums, y, new_X @ with_sums, new_y) < 1.2 * without
+
+
 def awkward(d, seed=0):
     """Heavy tails, a dummy, unequal scales and a tight direction."""
     rng, y = np.random.default_rng(seed), np.repeat([0, 1, 2], [50, 9, 4])

@@ -126,7 +126,7 @@ def test_memory_does_not_grow_with_the_draws_of_all_rows():
 def test_all_draws_for_too_many_rows_are_refused():
     X, y = arrays("iris")
     with pytest.raises(MemoryError, match=r"GB.*predict_uncertainty"):
-        gc.BayesianLDA().fit(X, y).predict_proba_draws(np.broadcast_to(X[0], (10**8, 4)))
+        gc.BayesianLDA(draws=10**7).fit(X, y).predict_proba_draws(np.tile(X, (100, 1)))
     with pytest.raises(ValueError, match="between 0 and 1"):
         gc.BayesianLDA().fit(X, y).predict_uncertainty(X, prob=90)
 

@@ -64,7 +64,7 @@ class Borrowing:
         rows = shares * others
         kept = np.minimum(rows / _LEAST, 1)
         weights = (rows + kept * (d + 1)) / (others + d + 1)
-        tightenings = tuple(_tightening(variances, k, total, others[k, 0]) for k in range(K))
+        tightenings = tuple(_tightening(variances, shared, k) for k in range(K))
         return cls(base, s, variances.smoothing, scales, shares, weights, tightenings)
 
     def prior(self, moments: Moments, mean: Any, kappa: Array) -> tuple[Any, Array]:
@@ -129,24 +129,26 @@ def _strength(variances: ClassVariances, total: Matrix, base: float, inflation: 
     return float(1 / (1 / (_LEAST + by_matrices) + by_variances))
 
 
-def _tightening(variances: ClassVariances, k: int, total: Matrix, others: float) -> Array | None:
+def _tightening(variances: ClassVariances, shared: SharedPrior, k: int) -> Array | None:
     """The map that narrows the others' matrix where class k is narrower beyond all chance.
 
     Borrowed rows would otherwise swamp such a direction, however few they are.
     """
     moments, d = variances.moments, variances.moments.n_features
-    inflation, dof = 1 + _PER_EXCESS * variances.class_excess[k], moments.count[k] - 1
-    if dof <= d * inflation:
+    inflation, dofs = 1 + _PER_EXCESS * variances.class_excess[k], within_dof(moments)[:, 0]
+    dof, others = dofs[k], dofs.sum() - dofs[k]
+    if dof <= d * inflation or others <= d:
         return None
     # The least eigenvalue of a ratio of two Wishart matrices, less a margin for small samples.
-    p, q = d * inflation / dof, d / (others + d + 1)
+    p, q = d * inflation / dof, d / others
     root = (1 - np.sqrt(p + q - p * q) - 1 / np.sqrt(dof)) / (1 - q)
     if root <= 0:
         return None
-    own, edge = moments.scatter[k] / variances.scales[k], root**2
-    rest = Dense(total.dense() - own.dense() + np.diag(1e-12 * total.diagonal))
-    own += Diagonal(variances.smoothing / variances.scales[k])
-    ratios, axes = np.linalg.eigh(own.relative_to(rest) * (others + d + 1) / dof)
+    # With the ridge, a direction in which no class varies is narrow in none.
+    scatter, ridge, edge = moments.scatter[k].dense(), np.diag(1e-7 * shared.variances), root**2
+    rest = Dense((shared.moments.within.dense() - scatter / variances.scales[k]) / others + ridge)
+    own = Dense((scatter + np.diag(variances.smoothing)) / (variances.scales[k] * dof) + ridge)
+    ratios, axes = np.linalg.eigh(own.relative_to(rest))
     if ratios[0] >= edge:
         return None
     factors = np.clip((ratios / edge) ** 2, np.clip(ratios, 1e-9, 1), 1) ** (1 / inflation)

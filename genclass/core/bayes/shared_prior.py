@@ -35,7 +35,7 @@ class SharedPrior:
             return float(grid.mean(self._by_feature[0])[0])
         scale = moments.within + Diagonal(self.strength * self.variances)
         # d + 1 + s + n would do if the prior were right. On wide data it never quite is, and a
-        # slight bias would look like a strong signal. This gives the rows' own leverages their mean.
+        # slight bias would look like a strong signal. This fits the mean of the rows' leverages.
         d, n = moments.n_features, within_dof(moments).sum()
         leverage = (self._spectrum / (self._spectrum + self.strength)).sum()
         dof = d * n / leverage if leverage > 0 else d + 1 + self.strength
