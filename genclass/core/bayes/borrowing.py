@@ -50,8 +50,12 @@ class Borrowing:
         (K, d), others = moments.mean.shape, _others(moments.cells, s)
         base = s * shared.covariance(s)
         if not moments.structure.is_full:
-            shares = variances.shares if strength is None else strength / others
-            return cls(base, s, variances.smoothing, scales, shares, shares, (None,) * K)
+            shares = weights = variances.shares if strength is None else strength / others
+            if strength is None:
+                # A variance has two more degrees of freedom than its strength. They are given back
+                # as far as the classes stand apart.
+                shares = weights * borrowed_share(weights * others, 2 * (1 - weights))
+            return cls(base, s, variances.smoothing, scales, shares, weights, (None,) * K)
         total = shared.moments.within + Diagonal(base)
         inflation = 1 + _PER_EXCESS * variances.overall_excess
         if strength is None:

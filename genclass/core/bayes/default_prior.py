@@ -1,7 +1,6 @@
 """The default prior: empirical Bayes, from the class moments alone. See docs/priors.md."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -32,7 +31,7 @@ class Choice:
     @classmethod
     def of(cls, stated: ConjugatePrior, moments: Moments) -> "Choice":
         structure, K = moments.structure, len(moments.count)
-        prior = replace(stated, concentration=_either(stated.concentration, 1.0))
+        prior = replace(stated, concentration=1.0) if stated.concentration is None else stated
         if stated.is_whole:
             return cls(prior)
         variances = None if structure.pooled else ClassVariances(moments)
@@ -81,7 +80,3 @@ def _strength_of(stated: ConjugatePrior, moments: Moments) -> float:
             strength = tied * grid[:, None]
             evidence += variance_evidence(squares, dof, 2 + strength, strength).sum(axis=1) / tied
     return likeliest(grid, evidence)
-
-
-def _either(stated: Any, default: Any) -> Any:
-    return default if stated is None else stated
