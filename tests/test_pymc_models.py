@@ -13,8 +13,8 @@ from scipy import stats
 import genclass as gc
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.log_prior import log_prior
+from genclass.core.bayes.named_draws import as_draws
 from genclass.mcmc import sampler
-from genclass.mcmc.elliptical import as_draws
 from tests.tables import load
 
 SIX = [

@@ -13,6 +13,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.named_draws import cov_dims
 from genclass.core.elliptical import Normal
 from genclass.core.matrices import Matrix
 from genclass.core.rows import Array
@@ -44,15 +45,9 @@ class Named:
         cov = as_cov(self.estimate.matrices, self.structure)
         return pt.as_tensor(self.estimate.means), pt.as_tensor(cov)
 
-    @property
-    def dims(self) -> tuple[str, ...]:
-        """Of `cov`."""
-        one = {"full": ("feature", "other_feature"), "diagonal": ("feature",), "isotropic": ()}
-        return ("class_label",) * (not self.structure.pooled) + one[self.structure.shape]
-
     def covariances(self, name: str, distribution: Tensor, near: Any = None) -> Tensor:
         """`near` is ignored, since a transform in PyMC cannot depend on other variables."""
-        dims, cov, count = self.dims, self.typical[1], self.count
+        dims, cov, count = cov_dims(self.structure), self.typical[1], self.count
         if distribution.ndim < len(dims):  # one matrix above those of the classes
             dims, cov = dims[1:], cov.mean(axis=0)
         count = count if "class_label" in dims else count.sum()

@@ -9,6 +9,7 @@ import pymc as pm
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.log_prior import Law
+from genclass.core.bayes.named_draws import as_draws
 from genclass.core.bayes.sampled import Variable
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
@@ -68,15 +69,6 @@ def sample_custom(
     means, cov = draws.pop(_MU), draws.pop(_COV)
     others = {name: (_named(name, dims.get(name), v), v) for name, v in draws.items()}
     return replace(as_draws(structure, means, cov, others), tied=True), convergence
-
-
-def as_draws(
-    structure: Structure, means: Array, cov: Array, others: dict[str, Variable]
-) -> EllipticalDraws:
-    cov = cov[:, None] if structure.pooled else cov
-    if structure.shape == "isotropic":
-        cov = cov[..., None].repeat(means.shape[2], axis=2)
-    return EllipticalDraws(structure, means, cov, others=others)
 
 
 def _build(structure: Structure, *shapes: Any, **tensors: Tensor) -> None:

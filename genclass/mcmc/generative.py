@@ -7,6 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from genclass.core.bayes.log_prior import Law
+from genclass.core.bayes.named_draws import cov_dims
 from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import LatentRows
 from genclass.core.rows import Array, Rows
@@ -29,7 +30,7 @@ def observe_classes(
     coordinates = Named(structure, estimate, rows.class_count)
     if callable(prior):
         mu, cov = function.state(prior, structure)
-        for name, value, dims in (("mu", mu, CELLS), ("cov", cov, coordinates.dims)):
+        for name, value, dims in (("mu", mu, CELLS), ("cov", cov, cov_dims(structure))):
             if name not in pm.modelcontext(None):
                 pm.Deterministic(name, value, dims=dims)
         cov = factorised(cov) if structure.is_full else cov

@@ -246,14 +246,17 @@ class BayesianElliptical(BayesianModel):
 
 
 def with_class_shares(fit: Fit, options: Options) -> Fit:
-    """If NUTS drew p(y), the counts of the Dirichlet that has the draws' mean and spread."""
+    """If NUTS drew p(y), with the counts of the classes that its draws amount to."""
     draws: Any = fit.posterior
     if "pi" not in draws.others:
         return fit
-    pi = draws.others["pi"][1]
-    mean = pi.mean(axis=0)
-    total = mean @ (1 - mean) / pi.var(axis=0).sum() - 1
-    return replace(fit, count=total * mean - options.concentration)
+    return replace(fit, count=matching_dirichlet(draws.others["pi"][1]) - options.concentration)
+
+
+def matching_dirichlet(shares: Array) -> Array:
+    """The concentrations of the Dirichlet that has the mean and the spread of draws (S, K)."""
+    mean = shares.mean(axis=0)
+    return mean * (mean @ (1 - mean) / shares.var(axis=0).sum() - 1)
 
 
 def _require_room(moments: Moments, n_draws: int) -> None:
