@@ -2,6 +2,8 @@ from . import datasets as datasets
 from .classifiers.bayes_rule import BayesRule as BayesRule
 from .classifiers.centroids import BayesianShrunkenCentroids as BayesianShrunkenCentroids
 from .classifiers.centroids import ShrunkenCentroids as ShrunkenCentroids
+from .classifiers.imported import ImportedPosterior as ImportedPosterior
+from .classifiers.imported import from_datatree as from_datatree
 from .classifiers.kernel import BayesianKernelNB as BayesianKernelNB
 from .classifiers.kernel import KernelNB as KernelNB
 from .classifiers.mixed import BayesianMixedNB as BayesianMixedNB

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 ENOUGH_DRAWS = 100  # with fewer, each end of a 90% interval rests on less than five
 _METHODS = get_args(Inference.__value__)
-_ABOUT_THE_TABLE = (
+ABOUT_THE_TABLE = (
     *("classes_", "class_count_", "class_prior_", "design_", "schema_", "column_kinds_"),
     *("n_features_in_", "feature_names_in_"),
 )
@@ -236,7 +236,7 @@ class BayesianClassifier(GenerativeClassifier):
         twin, own = self.plug_in_form(), self.get_params(deep=False)
         twin.set_params(**{name: own[name] for name in twin.get_params().keys() & own})
         twin.__dict__.update(
-            {name: vars(self)[name] for name in vars(self).keys() & _ABOUT_THE_TABLE}
+            {name: vars(self)[name] for name in vars(self).keys() & ABOUT_THE_TABLE}
         )
         twin.fit_ = Fit(self.fit_.estimate, self.fit_.columns, chosen=self.fit_.chosen)
         return twin

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from genclass.classifiers import catalogue, parameters
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.bayesian import _ABOUT_THE_TABLE, BayesianClassifier
+from genclass.classifiers.bayesian import ABOUT_THE_TABLE, BayesianClassifier
 from genclass.classifiers.parameters import FromFit, named, unwarped
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
@@ -149,7 +149,7 @@ def from_datatree(
 
     chains, draws = reader.shape
     model = ImportedPosterior(draws=draws, chains=chains, formula=like.formula)
-    vars(model).update({name: vars(like)[name] for name in vars(like).keys() & _ABOUT_THE_TABLE})
+    vars(model).update({name: vars(like)[name] for name in vars(like).keys() & ABOUT_THE_TABLE})
     model.family_, model.seed_ = family, getattr(like, "seed_", 0)
     _read_class_prior(model, reader, like)
     model.log_likelihood_draws_, model.groups_ = reader.log_likelihood(

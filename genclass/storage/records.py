@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from genclass.classifiers import catalogue
 from genclass.classifiers.bayes_rule import BayesRule
+from genclass.classifiers.imported import ImportedPosterior
 from genclass.core import (
     anova,
     columns,
@@ -150,7 +151,7 @@ RECORDS = {
 
 def classifiers() -> dict[str, type]:
     """By their public names, and a stack's internal members by a tag."""
-    public = (*catalogue.classifiers().values(), BayesRule, Stack, Stepwise)
+    public = (*catalogue.classifiers().values(), BayesRule, ImportedPosterior, Stack, Stepwise)
     return {cls.__name__: cls for cls in public} | {"stack.learner": Learner}
 
 
