@@ -93,9 +93,15 @@ class BayesianElliptical(BayesianModel):
     def fit_latent(self, latent: LatentRows, columns: Columns, options: Options) -> Fit:
         is_gibbs = self.takes_gibbs(latent, options)
         completed = self.completed(latent, columns, options)
-        prior = self.choose_prior(moments := completed.for_prior(), columns)
+        prior = self.prior_given(latent, columns, moments := completed.for_prior())
         if is_gibbs:
-            return by_gibbs(latent, self.start(completed), prior, columns, options)
+            start = self.start(completed, columns, options)
+            return by_gibbs(latent, start, prior, columns, options)
+        return self.latent_by_nuts(latent, prior, moments, columns, options)
+
+    def latent_by_nuts(
+        self, latent: LatentRows, prior: Any, moments: Moments, columns: Columns, options: Options
+    ) -> Fit:
         from genclass.mcmc.likelihoods import of_rows
 
         return self.by_nuts(prior, moments, of_rows(latent), columns, options)
@@ -118,15 +124,24 @@ class BayesianElliptical(BayesianModel):
 
     def completed(self, latent: LatentRows, columns: Columns, options: Options) -> Completed:
         """The rows whose moments choose the prior."""
-        return Completed.of(latent, partial(self.pilot_prior, columns))
+        return Completed.of(latent, partial(self.pilot_prior, latent, columns))
 
-    def pilot_prior(self, columns: Columns, moments: Moments) -> NormalInverseWishart:
+    def prior_given(
+        self, latent: LatentRows, columns: Columns, moments: Moments
+    ) -> tuple[Any, Any]:
+        """`choose_prior`, from the moments of the components."""
+        return self.choose_prior(moments, columns)
+
+    def pilot_prior(
+        self, latent: LatentRows, columns: Columns, moments: Moments
+    ) -> NormalInverseWishart:
         """For EM: the model's own prior if that is proper and conjugate, else the default."""
         if isinstance(self.prior, ConjugatePrior | Earlier | None) and not self.is_hierarchical:
-            return self.choose_prior(moments, columns)[1]
+            return self.prior_given(latent, columns, moments)[1]
         return complete(ConjugatePrior(), moments).distribution(self.structure, *moments.mean.shape)
 
-    def start(self, completed: Completed) -> Start:
+    def start(self, completed: Completed, columns: Columns, options: Options) -> Start:
+        """Where each chain begins."""
         return lambda rng: completed.completion
 
     def by_nuts(

@@ -31,10 +31,10 @@ def by_gibbs(
     if options.for_scoring:  # errors in single rows cancel in a sum
         chains = Chains(min(options.chains, 1 + latent.components.is_mixture), _FEW_DRAWS, mixing)
     states = [gibbs.start(start(rng), prior[1], rng) for _ in range(chains.count)]
-    posterior, run = chains.run(gibbs, states, rng)
+    posterior, predictive, run = chains.run(gibbs, states, rng)
     if (problems := run.problems) and not options.for_scoring:
         warn(" ".join(["Gibbs sampling did not converge.", *problems]), ConvergenceWarning)
-    fit = Fit.bayesian(columns, *prior, posterior, run)
+    fit = replace(Fit.bayesian(columns, *prior, posterior, run), densities=predictive)
     if latent.unlabelled is None or options.concentration is None:
         return fit
     return replace(fit, count=posterior.concentration - options.concentration)

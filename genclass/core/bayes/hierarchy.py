@@ -70,11 +70,6 @@ class Hierarchy:
             centre = inverse(inverse(covariances).mean(axis=0))
         return (centre + centre.T) / 2
 
-    def pilot(self, moments: Moments) -> tuple[float, Array]:
-        """A rough value of s, and the harmonic mean there."""
-        strength = float(np.mean(np.array(complete(ConjugatePrior(), moments).covariance_strength)))
-        return strength, self.harmonic_mean(moments, strength)
-
 
 def completed(stated: ConjugatePrior, moments: Moments) -> ConjugatePrior:
     """What is left out is chosen as for LDA, but for the median strength, which is d + 1."""

@@ -13,9 +13,9 @@ import numpy as np
 from genclass.core.bayes.convergence import LARGEST_ERROR, LARGEST_R_HAT, LEAST_ESS, Convergence
 from genclass.core.errors import warn
 from genclass.core.latent.completion import LatentRows
-from genclass.core.latent.components import log_sum_exp
 from genclass.core.latent.gibbs import Gibbs, State
 from genclass.core.latent.posterior import ConjugateMixture
+from genclass.core.latent.probes import Probes
 from genclass.core.progress import progress
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
@@ -26,10 +26,11 @@ type Mixing = Callable[[Array], tuple[float, float]]
 _USUAL_DRAWS = 4000  # the three figures below are for chains · draws of this size
 _AIM = 0.003  # the Monte Carlo error that is aimed at, so that the worst rows have about 0.01
 _SECONDS_TO_BEGIN = 0.3
-_SECONDS_TO_MIX, _SECONDS_TO_AIM, _SECONDS_TO_PASS = 1.0, 2.5, 8.0
+_SECONDS_TO_MIX, _SECONDS_TO_AIM, _SECONDS_TO_PASS = 1.0, 1.5, 10.0
+_STUCK = 1.5  # an R-hat
 
 _WARM_UP, _SHORTEST = 15, 24  # sweeps of each chain
-_PROBES, _SLOWEST = 128, 8
+_SLOWEST = 8
 _LONG_WAIT = 120  # seconds
 
 
@@ -45,36 +46,35 @@ class Chains:
 
     def run(
         self, gibbs: Gibbs, states: list[State], rng: np.random.Generator
-    ) -> tuple[ConjugateMixture, Convergence]:
-        began = time.perf_counter()
-        cost = self.count * sweep_seconds(gibbs.latent, states[0].shared is not None)
-        warm_up = _WARM_UP * (2 if gibbs.latent.membership or states[0].shared else 1)
+    ) -> tuple[ConjugateMixture, ConjugateMixture, Convergence]:
+        """The posterior; the fewer parts that suffice for prediction; and the checks."""
+        began, is_hierarchical = time.perf_counter(), states[0].shared is not None
+        cost = self.count * sweep_seconds(gibbs.latent, is_hierarchical)
+        warm_up = _WARM_UP * (2 if gibbs.latent.membership or is_hierarchical else 1)
         for _ in progress(range(warm_up), warm_up, "Gibbs warm-up"):
             states = [gibbs.sweep(state, rng, tune=True) for state in states]
         length = int(np.clip(self.effort * _SECONDS_TO_BEGIN / cost, _SHORTEST, 250))
         length, aim = min(length, self.draws), _AIM / np.sqrt(self.effort)
         while True:
             states, posterior, traces = self._round(gibbs, states, length, rng)
-            probes = _probes(gibbs.latent, posterior, rng)
-            error = _error(posterior, probes, self.count)
+            probes = Probes.of(gibbs.latent, posterior, self.count, rng)
+            predictive, error = probes.predictive(posterior, min(aim, _AIM), is_hierarchical)
             r_hat, ess = self.mixing(_slowest(traces))
             longer = self._next_length(length, cost, error / aim, r_hat, ess)
             if longer < 2 * length:
                 break
             length = longer
-        # Drop the parts that the predictive can spare, unless they take little room.
-        needed = max(len(posterior) * (3 * error / aim) ** 2, _parts_within(2**16, posterior, 8))
-        if needed < len(posterior):
-            posterior = posterior.thinned(self.count * int(np.ceil(needed / self.count)))
-            error = _error(posterior, probes, self.count)
+        # More parts describe the parameters better, so keep those that take little room.
+        kept = max(len(predictive), _parts_within(2**16, posterior, 32 if is_hierarchical else 8))
+        posterior = posterior.thinned(self.count * -(-kept // self.count))
         seconds, stats = time.perf_counter() - began, {"sweep": np.indices(traces.shape[1:])[1]}
-        return posterior, Convergence(r_hat, ess, 0, seconds, stats, "gibbs", error)
+        return posterior, predictive, Convergence(r_hat, ess, 0, seconds, stats, "gibbs", error)
 
     def _round(
         self, gibbs: Gibbs, states: list[State], length: int, rng: np.random.Generator
     ) -> tuple[list[State], ConjugateMixture, Array]:
         """The last states, the posterior from evenly spaced sweeps, and the traces of all."""
-        most = _parts_within(2**21 * max(self.effort, 1), gibbs.mixture(states[:1]), 32)
+        most = _parts_within(2**22 * max(self.effort, 1), gibbs.mixture(states[:1]), 32)
         count = int(np.clip(min(most, 512 * max(self.effort, 1)) // self.count, 2, length))
         due, kept, traces = set((np.arange(count) + 1) * length // count - 1), [], []
         for sweep in progress(range(length), length, "Gibbs sampling"):
@@ -93,10 +93,13 @@ class Chains:
         if (excess <= 1 and is_mixed) or (excess < 0.1 and r_hat < 1.1):
             return 0
         seconds = _SECONDS_TO_MIX if excess <= 1 and r_hat < 1.05 else _SECONDS_TO_AIM
-        if excess > LARGEST_ERROR / _AIM:
-            seconds = _SECONDS_TO_PASS
         factor = np.nanmax([2, 1.5 * excess**2, 2 * LEAST_ESS / ess])
-        return int(min(factor * length, self.effort * seconds / cost, self.draws))
+        longer = min(factor * length, self.effort * seconds / cost)
+        # Chains that are stuck, each in its own mode, gain nothing from more time.
+        if (shortfall := excess * _AIM / LARGEST_ERROR) > 1 and r_hat < _STUCK:
+            needed = min(2 * shortfall**2 * length, self.effort * _SECONDS_TO_PASS / cost)
+            longer = max(longer, needed)
+        return int(min(longer, self.draws))
 
 
 def announce(latent: LatentRows, chains: int, is_hierarchical: bool) -> None:
@@ -134,38 +137,6 @@ def sweep_seconds(latent: LatentRows, is_hierarchical: bool = False) -> float:
 
 def _parts_within(numbers: float, posterior: ConjugateMixture, least: int) -> int:
     return max(int(numbers // (posterior.mean[0].size + posterior.scale[0].size)), least)
-
-
-def _probes(latent: LatentRows, posterior: ConjugateMixture, rng: np.random.Generator) -> Array:
-    """Rows at which to watch the probabilities: some real, and some new ones from the predictive,
-    since with many features the real ones are classified with certainty.
-    """
-    real = latent.rows.X[rng.permutation(len(latent.rows))[: _PROBES // 2]]
-    one, counts = (
-        posterior.thinned(1),
-        rng.multinomial(_PROBES - len(real), _class_shares(posterior)),
-    )
-    return np.vstack([real, *(one.sample(k, n, rng) for k, n in enumerate(counts) if n)])
-
-
-def _class_shares(posterior: ConjugateMixture) -> Array:
-    counts = posterior.components.by_class(posterior.weight_counts[0])
-    return counts / counts.sum()
-
-
-def _error(posterior: ConjugateMixture, probes: Array, chains: int) -> float:
-    """The root mean square Monte Carlo error of the probabilities, by a jackknife over stretches
-    of the chains. It therefore includes any disagreement between them.
-    """
-    terms = posterior.log_terms(probes) + np.log(_class_shares(posterior))[:, None]
-    count = min(chains * -(-8 // chains), len(posterior))
-    if count < 2:
-        return np.nan
-    batches = np.array([log_sum_exp(batch, 0) for batch in np.array_split(terms, count)])
-    others = np.array([log_sum_exp(np.delete(batches, b, 0), 0) for b in range(count)])
-    proba = np.exp(others - log_sum_exp(others, 1)[:, None])
-    # What one class gains the others lose, so the sum over the classes counts each error twice.
-    return float(np.sqrt((count - 1) * proba.var(axis=0).sum(axis=0).mean() / 2))
 
 
 def _slowest(traces: Array) -> Array:

@@ -14,7 +14,7 @@ from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 
 # The weights of a class's subclasses have a symmetric Dirichlet prior with this concentration.
-SUBCLASS_CONCENTRATION = 2.0
+SUBCLASS_CONCENTRATION = 0.5
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,9 +41,7 @@ class Ellipsoids:
         """Squared Mahalanobis distances, and the log determinants of the observed blocks."""
         components = self.components
         if components.structure.is_full:
-            distances, added = observed_distances(
-                X, self.means, self._precisions, components.served
-            )
+            distances, added = observed_distances(X, self.means, self.precisions, components.served)
             log_det = self.log_det[..., None] + added
         else:
             observed, centre = ~np.isnan(X), self.means[0].mean(axis=0)
@@ -63,7 +61,7 @@ class Ellipsoids:
         return 2 * np.log(np.linalg.cholesky(self.matrices).diagonal(axis1=2, axis2=3)).sum(axis=2)
 
     @cached_property
-    def _precisions(self) -> Array:
+    def precisions(self) -> Array:
         return inverse(self.matrices)
 
 

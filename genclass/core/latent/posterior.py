@@ -5,14 +5,15 @@ out within it, so a few dozen parts predict as precisely as thousands of draws o
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy import special
+from scipy.optimize.elementwise import find_root
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
-from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.elliptical_draws import EllipticalDraws, inverse
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_class
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ClassDensities, Form, integrate_missing
@@ -57,11 +58,14 @@ class ConjugateMixture(Posterior, ClassDensities):
         mean, kappa = self.mean[p], self.mean_strength[p]
         return NormalInverseWishart(layout, mean, kappa, scale, self.strength[p])
 
+    def spaced(self, count: int) -> Array:
+        return ((np.arange(count) + 0.5) * len(self) / count).astype(int)
+
     def thinned(self, count: int) -> "ConjugateMixture":
         """At most that many parts, evenly spaced."""
         if count >= len(self):
             return self
-        kept = ((np.arange(count) + 0.5) * len(self) / count).astype(int)
+        kept = self.spaced(count)
         arrays = (
             "mean",
             "mean_strength",
@@ -73,6 +77,40 @@ class ConjugateMixture(Posterior, ClassDensities):
         )
         changes = {name: v[kept] for name in arrays if (v := getattr(self, name)) is not None}
         return replace(self, **changes, others=self._others(kept))
+
+    def merged(self, count: int) -> "ConjugateMixture":
+        """Each of that many runs of parts as the one part that is nearest to it, class by class.
+
+        That part has the run's means of Σ⁻¹, log |Σ⁻¹|, Σ⁻¹μ and μᵀΣ⁻¹μ. The classes must have a
+        full matrix each. Any dependence between them is lost, which prediction does not need.
+        """
+        runs = np.arange(len(self)) * count // len(self) == np.arange(count)[:, None]
+        average = partial(np.tensordot, runs / runs.sum(axis=1, keepdims=True), axes=1)
+        d, dof = self.mean.shape[2], self.strength + self.mean.shape[2] + 1
+        precisions = dof[..., None] * self.ellipsoids.precisions
+        covariance = inverse(average(precisions))
+        mean = np.matvec(covariance, average(np.matvec(precisions, self.mean)))
+        gaps = self.mean - mean[runs.argmax(axis=0)]
+        spread = d / self.mean_strength + np.vecdot(gaps, np.matvec(precisions, gaps))[..., None]
+
+        def shortfall(dof: Array) -> Array:
+            """Of a Wishart matrix's mean log determinant, below that of its mean."""
+            terms = np.log(dof[..., None] / 2) - special.digamma(
+                (dof[..., None] - np.arange(d)) / 2
+            )
+            return terms.sum(axis=-1)
+
+        log_det = d * np.log(dof[..., 0]) - self.ellipsoids.log_det - shortfall(dof[..., 0])
+        total = -np.linalg.slogdet(covariance)[1] - average(log_det)
+        nu = find_root(lambda nu, total: shortfall(nu) - total, (d - 0.99, 1e12), args=(total,)).x
+        return replace(
+            self.thinned(count),
+            mean=mean,
+            mean_strength=d / average(spread),
+            scale=nu[..., None, None] * covariance,
+            strength=nu[..., None] - d - 1,
+            others={},
+        )
 
     def marginal(self, columns: Array) -> "ConjugateMixture":
         scale = self.scale[:, :, columns]
@@ -90,7 +128,7 @@ class ConjugateMixture(Posterior, ClassDensities):
         return self
 
     def log_density(self, X: Array) -> Array:
-        result = [log_sum_exp(self.log_terms(X[run]), 0) for run in self._blocks(len(X))]
+        result = [log_sum_exp(self.log_terms(X[run]), 0) for run in self.blocks(len(X))]
         return np.hstack(result).T
 
     def log_terms(self, X: Array) -> Array:
@@ -160,7 +198,7 @@ class ConjugateMixture(Posterior, ClassDensities):
     def _predictives(self) -> list[ClassDensities]:
         return [self.part(p).predictive() for p in range(len(self))]
 
-    def _blocks(self, n_rows: int) -> list[slice]:
+    def blocks(self, n_rows: int) -> list[slice]:
         return blocks(n_rows, len(self) * max(self.mean.shape[1:]), least=64)
 
     # The parameters

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import Completion
 from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.membership import Unlabelled
@@ -37,7 +38,7 @@ def robust_start(rows: Rows) -> tuple[Array, Diagonal]:
 
 
 def partition(
-    rows: Rows, components: Components, classes: Parameters, rng: np.random.Generator
+    rows: Rows, components: Components, classes: Parameters | Normal, rng: np.random.Generator
 ) -> Completion:
     """Cut each class into its subclasses by k-means, from random rows.
 
@@ -47,7 +48,7 @@ def partition(
     owners, means = rows.codes * (not components.structure.pooled), classes.means[rows.codes]
     cells = MissingCells(np.isnan(rows.X), owners)
     residuals, covariances = cells.expect(rows.X - means, classes.matrices, rows.repeats)
-    weight, codes = rng.random(), components.first[rows.codes]
+    weight, codes = np.sqrt(rng.random()), components.first[rows.codes]
     metrics = [(1 - weight) * m + weight * Diagonal(m.diagonal) for m in classes.matrices]
     for k in np.flatnonzero((components.subclasses > 1) & (rows.class_count > 0)):
         own = rows.codes == k

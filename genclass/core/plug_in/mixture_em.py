@@ -1,0 +1,119 @@
+"""Mixtures of normal subclasses by EM."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from genclass.core.elliptical import Normal
+from genclass.core.latent.completion import Completion, LatentRows
+from genclass.core.latent.components import (
+    SUBCLASS_CONCENTRATION,
+    Components,
+    Parameters,
+    log_sum_exp,
+)
+from genclass.core.latent.em import iterate
+from genclass.core.latent.membership import Membership
+from genclass.core.latent.mixtures import NormalMixture
+from genclass.core.latent.start import partition
+from genclass.core.matrices import Diagonal, Matrix
+from genclass.core.plug_in.estimates import Shrinkage, oas_weight
+from genclass.core.rows import Array
+
+_STARTS, _TRIAL_CYCLES, _CYCLES, _TOLERANCE = 4, 1, 10, 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class MixtureFit:
+    latent: LatentRows
+    parameters: Parameters
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        rows = self.latent.open
+        log_joint = Membership.of(self.latent.components, rows.X, rows.codes).log_joint(
+            self.parameters
+        )
+        return float(rows.repeats @ log_sum_exp(log_joint, 0))
+
+    @property
+    def penalised(self) -> float:
+        """Schwarz's criterion, with each mean charged for the rows that it has on average."""
+        (C, d), rows = self.parameters.means.shape, self.latent.open.repeats.sum()
+        return self.log_likelihood - C * (d + 1) / 2 * np.log(rows / C)
+
+    @property
+    def densities(self) -> NormalMixture:
+        components, parameters = self.latent.components, self.parameters
+        weights = components.within_class(self.count + SUBCLASS_CONCENTRATION)
+        return NormalMixture(components.subclasses, parameters.means, parameters.matrices, weights)
+
+    @cached_property
+    def count(self) -> Array:
+        return self.latent.expect(self.parameters).count
+
+
+def fit_mixture(
+    latent: LatentRows,
+    classes: Normal,
+    candidates: Iterable[Array],
+    ddof: float,
+    shrinkage: Shrinkage,
+    rng: np.random.Generator,
+) -> MixtureFit:
+    """With the best of the candidates, which give each class ever more subclasses.
+
+    `classes` are the estimates with one each. The search ends at the second candidate in a row
+    that does no better.
+    """
+    best, misses = None, 0
+    for subclasses in candidates:
+        components = Components(latent.components.structure, subclasses)
+        fit = _fit(
+            replace(latent, components=components, all_open=True), classes, ddof, shrinkage, rng
+        )
+        best, misses = (
+            (fit, 0) if not best or fit.penalised > best.penalised else (best, misses + 1)
+        )
+        if misses == 2:
+            break
+    assert best is not None
+    return best
+
+
+def _fit(
+    latent: LatentRows, classes: Normal, ddof: float, shrinkage: Shrinkage, rng: np.random.Generator
+) -> MixtureFit:
+    """EM finds a local maximum, so it goes on from the best of a few partitions."""
+    components, layout = latent.components, latent.components.layout
+    if not components.is_mixture:
+        count = latent.rows.class_count
+        return MixtureFit(latent, latent.parameters(classes.means, classes.matrices, count))
+
+    def maximise(completion: Completion) -> Parameters:
+        moments, cells = completion.moments, completion.moments.cells
+        means = np.where(cells > 0, moments.mean, classes.means[components.class_of])
+        # One row's worth of the classes' variances, or subclasses could split a discrete column
+        # and leave it none.
+        divisors = layout.pool(cells - ddof * np.minimum(cells, 1), 1) + 1
+        parts = zip(moments.scatter, classes.matrices, divisors, strict=True)
+        matrices = [(scatter + Diagonal(whole.diagonal)) / n for scatter, whole, n in parts]
+        matrices = [
+            _shrunk(m, n.item(), shrinkage) for m, n in zip(matrices, divisors, strict=True)
+        ]
+        return latent.parameters(means, matrices, completion.count)
+
+    def run(start: Parameters, cycles: int) -> MixtureFit:
+        return MixtureFit(latent, iterate(latent, maximise, start, _TOLERANCE, cycles)[0])
+
+    starts = (maximise(partition(latent.rows, components, classes, rng)) for _ in range(_STARTS))
+    trials = [run(start, _TRIAL_CYCLES) for start in starts]
+    return run(max(trials, key=lambda trial: trial.log_likelihood).parameters, _CYCLES)
+
+
+def _shrunk(covariance: Matrix, dof: float, shrinkage: Shrinkage) -> Matrix:
+    variances = Diagonal(covariance.diagonal)
+    weight = oas_weight(covariance, variances, dof) if shrinkage == "auto" else shrinkage or 0
+    return (1 - weight) * covariance + weight * variances
