@@ -8,6 +8,8 @@ from .classifiers.kernel import BayesianKernelNB as BayesianKernelNB
 from .classifiers.kernel import KernelNB as KernelNB
 from .classifiers.mixed import BayesianMixedNB as BayesianMixedNB
 from .classifiers.mixed import MixedNB as MixedNB
+from .classifiers.mixture import BayesianMixtureDA as BayesianMixtureDA
+from .classifiers.mixture import MixtureDA as MixtureDA
 from .classifiers.normal import LDA as LDA
 from .classifiers.normal import QDA as QDA
 from .classifiers.normal import BayesianDiagonalLDA as BayesianDiagonalLDA

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from genclass.classifiers import centroids, kernel, mixed, normal, rda, student
+from genclass.classifiers import centroids, kernel, mixed, mixture, normal, rda, student
 from genclass.classifiers.base import GenerativeClassifier
 
 
@@ -29,6 +29,7 @@ FAMILIES = [
     Family("minimum-distance", normal.MinimumDistance, normal.BayesianMinimumDistance),
     Family("rda", rda.RDA, rda.BayesianRDA),
     Family("student-da", student.StudentDA, student.BayesianStudentDA),
+    Family("mixture-da", mixture.MixtureDA, mixture.BayesianMixtureDA),
     Family("shrunken-centroids", centroids.ShrunkenCentroids, centroids.BayesianShrunkenCentroids),
     Family("kernel-nb", kernel.KernelNB, kernel.BayesianKernelNB),
     Family("mixed-nb", mixed.MixedNB, mixed.BayesianMixedNB),
