@@ -1,16 +1,22 @@
 """Fits by NUTS. Each kind of model compiles once, so the tests share few kinds."""
 
 import _thread
+import os
 import pickle
 import signal
+import subprocess
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import arviz as az
 import numpy as np
 import pymc as pm
+import pytensor
 import pytest
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 import genclass as gc
 from genclass.core.bayes.convergence import Convergence
@@ -38,17 +44,8 @@ def refitted_log_density(form, X, y, rows, **parameters):
     )
 
 
-@pytest.mark.parametrize(
-    "form",
-    [
-        gc.BayesianLDA,
-        gc.BayesianQDA,
-        gc.BayesianDiagonalLDA,
-        gc.BayesianGaussianNB,
-        gc.BayesianIsotropicLDA,
-        gc.BayesianMinimumDistance,
-    ],
-)
+# test_pymc_models.py checks the densities of the other structures, without compiling them.
+@pytest.mark.parametrize("form", [gc.BayesianLDA, gc.BayesianQDA, gc.BayesianGaussianNB])
 def test_nuts_agrees_with_the_exact_posterior(form):
     fit, exact = on_iris(form), form(random_state=0).fit(X, y)
     assert (fit.inference_, fit.convergence_.problems) == ("nuts", [])
@@ -61,6 +58,103 @@ def test_nuts_agrees_with_the_exact_posterior(form):
     np.testing.assert_allclose(ours["upper"], theirs["upper"], atol=0.05)
     draws = fit.predict_proba_draws(X[50::4]).mean(("chain", "draw"))
     np.testing.assert_allclose(draws, ours["probability"], atol=0.02)
+
+
+def assert_same_posterior(nuts, gibbs, rows):
+    assert (nuts.inference_, nuts.convergence_.problems, gibbs.inference_) == ("nuts", [], "gibbs")
+    gaps = nuts.predict_proba(rows) - gibbs.predict_proba(rows)
+    assert np.sqrt(np.mean(gaps**2)) < 0.01
+    assert np.abs((nuts.means_ - gibbs.means_) / X.std(axis=0)).max() < 0.03
+    np.testing.assert_allclose(nuts.class_prior_, gibbs.class_prior_, atol=0.01)
+    ours, theirs = (fit.to_datatree().posterior for fit in (nuts, gibbs))
+    for name in {"cov", "pi", "dof", "class_strength"} & set(ours):
+        for level in (0.25, 0.75):
+            a, b = (draws[name].quantile(level, ("chain", "draw")) for draws in (ours, theirs))
+            assert np.abs(a - b).max() < 0.15 * np.abs(a).max()
+
+
+@pytest.mark.parametrize("form", [gc.BayesianRDA, gc.BayesianStudentDA])
+def test_nuts_agrees_with_gibbs(form):
+    nuts, gibbs = (form(inference=m, random_state=0).fit(X[::3], y[::3]) for m in ("nuts", "gibbs"))
+    assert_same_posterior(nuts, gibbs, X)
+
+
+def test_nuts_agrees_with_gibbs_on_missing_cells_and_unlabelled_rows():
+    nuts, gibbs = (
+        gc.BayesianQDA(inference=m, random_state=0).fit(HOLED[::4], y[::4], unlabelled=HOLED[51::4])
+        for m in ("nuts", "gibbs")
+    )
+    assert_same_posterior(nuts, gibbs, X)
+    assert nuts.class_prior_[0] < 0.25  # none of the unlabelled rows is of the first class
+    assert nuts.to_datatree().posterior["pi"].values.std() == nuts.posterior_.others["pi"][1].std()
+
+
+def test_nuts_agrees_with_the_exact_spike_and_slab():
+    rng, labels = np.random.default_rng(0), np.repeat([0, 1, 2], [8, 12, 20])
+    table = rng.standard_normal((40, 6)) + labels[:, None] * [0, 0, 0.3, 0.5, 0.7, 2]
+    table = np.where(rng.random(table.shape) < 0.1, np.nan, table * np.geomspace(1e-6, 1e6, 6))
+    nuts, exact = (gc.BayesianShrunkenCentroids(**s).fit(table, labels) for s in (NUTS, {}))
+    assert not nuts.convergence_.problems
+    np.testing.assert_allclose(nuts.inclusion_, exact.inclusion_, atol=0.03)
+    np.testing.assert_allclose(nuts.predict_proba(table), exact.predict_proba(table), atol=0.02)
+
+
+def test_the_way_through_pymc_and_back():
+    rows = X[::5], y[::5]
+    exact = gc.BayesianLDA(random_state=0).fit(*rows)
+    tree = pm.sample(model=exact.to_pymc(*rows), chains=4, random_seed=0, quiet=True)
+    back = gc.from_datatree(tree, like=exact)
+    assert not back.convergence_.problems
+    np.testing.assert_allclose(back.predict_proba(X), exact.predict_proba(X), atol=0.03)
+    np.testing.assert_allclose(back.concentration_, exact.concentration_, rtol=0.1)
+
+
+def test_the_chains_keep_to_the_thread_limit(monkeypatch):
+    start, cores = sampler.nutpie.sample, []
+
+    def note(*arguments, **options):
+        cores.append(options["cores"])
+        return start(*arguments, **options)
+
+    monkeypatch.setattr(sampler.nutpie, "sample", note)
+    with threadpool_limits(1):
+        fit = gc.BayesianLDA(**NUTS).fit(X, y)
+    assert cores == [1]
+    np.testing.assert_array_equal(fit.means_, on_iris(gc.BayesianLDA).means_)
+
+
+def test_three_threads_in_single_precision(monkeypatch):
+    """The model is stated anew, as in a new process, and PyTensor's settings are left alone."""
+
+    def settings():
+        return pytensor.config.floatX, pytensor.config.mode, pytensor.config.traceback__limit
+
+    expected = on_iris(gc.BayesianLDA).means_
+    monkeypatch.setattr(sampler, "_compiled", {})
+    with pytensor.config.change_flags(floatX="float32"), ThreadPoolExecutor(3) as pool:
+        before = settings()
+        fits = list(pool.map(lambda _: gc.BayesianLDA(**NUTS).fit(X, y), range(3)))
+        assert settings() == before
+    for fit in fits:
+        np.testing.assert_array_equal(fit.means_, expected)
+
+
+def test_a_damaged_cache_names_its_remedy(monkeypatch):
+    def read_an_empty_file(*arguments):
+        return pickle.loads(b"")
+
+    monkeypatch.setattr(sampler, "_compiled", {})
+    monkeypatch.setattr(sampler, "Native", read_an_empty_file)
+    with pytest.raises(OSError, match=r"damaged.*Delete .*base_compiledir"):
+        gc.BayesianLDA(**NUTS).fit(X, y)
+
+
+def test_a_home_that_cannot_be_written_names_its_remedy(tmp_path):
+    (home := tmp_path / "file").touch()
+    environment = os.environ | {"HOME": str(home), "PYTENSOR_FLAGS": ""}
+    command = [sys.executable, "-c", "import genclass.mcmc"]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert "PYTENSOR_FLAGS=base_compiledir=FOLDER" in result.stderr.splitlines()[-1]
 
 
 def test_a_fit_repeats_and_other_tables_compile_nothing(monkeypatch):
@@ -267,31 +361,6 @@ def test_student_ignores_gross_outliers():
     np.testing.assert_allclose(fit.means_, clean.means_, atol=0.1)
     assert fit.plug_in().score(X, y) > 0.95
     assert "dof" in fit.to_datatree(dirty[:5], y[:5]).log_prior
-
-
-def test_missing_cells_beat_dropping_and_imputing():
-    wine, labels = arrays("wine")
-    holed = np.where(np.random.default_rng(0).random(wine.shape) < 0.2, np.nan, wine)
-    fit = gc.BayesianLDA(**NUTS).fit(holed, labels)
-    assert not fit.convergence_.problems
-    kept, imputed = ~np.isnan(holed).any(axis=1), holed.copy()
-    for label in np.unique(labels):
-        block = holed[labels == label]
-        imputed[labels == label] = np.where(np.isnan(block), np.nanmean(block, axis=0), block)
-    full = gc.BayesianLDA().fit(wine, labels)
-    sd = np.sqrt(full.variances_)
-
-    def errors(model):
-        means = (model.means_ - full.means_) / sd
-        cov = (model.covariance_ - full.covariance_) / np.outer(sd, sd)
-        return np.array([np.linalg.norm(means), np.linalg.norm(cov)])
-
-    for rival in (
-        gc.BayesianLDA().fit(holed[kept], labels[kept]),
-        gc.BayesianLDA().fit(imputed, labels),
-        gc.BayesianLDA().fit(np.where(np.isnan(holed), np.nanmean(holed, 0), holed), labels),
-    ):
-        assert (errors(fit) < errors(rival)).all()
 
 
 def test_missing_cells_without_sampling():

@@ -296,6 +296,14 @@ def test_shrunken_centroids_have_their_indicators_summed_out():
     assert_constant(gaps)
 
 
+@pytest.mark.parametrize("form", [gc.BayesianQDA, gc.BayesianGaussianNB])
+def test_to_pymc_in_single_precision(form):
+    fit = form().fit(*table(holes=True))
+    with pytensor.config.change_flags(floatX="float32"):
+        model = fit.to_pymc(*table(holes=True))
+        assert np.isfinite(model.compile_dlogp()(model.initial_point())).all()
+
+
 def by_hand(K, d):
     return pm.Normal("mu", 0, 3, shape=(K, d)), pm.HalfNormal("sd", dims="feature") ** 2
 
