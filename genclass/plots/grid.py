@@ -31,8 +31,8 @@ class Grid:
 
     @classmethod
     def of(cls, view: View, size: int = 240) -> "Grid":
-        """Coarser after NUTS, since each point is then evaluated under every draw."""
-        is_dear = isinstance(view, Marginal) and view.model.fit_.has_draws
+        """Coarser after sampling, since each point is then evaluated under every draw."""
+        is_dear = isinstance(view, Marginal) and view.model.fit_.run is not None
         return cls.over(view.axes, min(size, _COARSE) if is_dear else size)
 
     @property
