@@ -40,6 +40,12 @@ def test_its_own_threshold_misses_at_most_one_of_khans_test_rows():
     assert len(model.selected_) < 300
 
 
+def test_classes_that_are_well_apart_keep_no_noise():
+    X, y = np.random.default_rng(0).normal(size=(90, 20)), np.arange(90) % 3
+    X[:, :3] += 12 * np.eye(3)[y]
+    assert ShrunkenCentroids().fit(X, y).get_support(indices=True).tolist() == [0, 1, 2]
+
+
 def test_the_twin_has_the_lower_log_loss_on_wide_data():
     rows, _ = planted(460, 1000, share=0.03, width=0.6)
     train, test = rows[:60], rows[60:]

@@ -21,6 +21,7 @@ from tests.tables import load
 IRIS, TWO, PENGUINS = gc.datasets.iris(), gc.datasets.two_normals(), gc.datasets.penguins()
 X, y = IRIS.drop(columns="Species"), IRIS["Species"]
 PETALS = ["Petal.Length", "Petal.Width"]
+SMOOTH_STACK = gc.Stack([gc.BayesianLDA(), gc.BayesianQDA()])
 LDA, BAYES = gc.LDA().fit(X, y), gc.BayesianLDA(random_state=0).fit(X, y)
 
 
@@ -117,7 +118,7 @@ def test_the_spike_of_a_constant_class_shows_and_leaves_room_for_the_rest():
 
 @pytest.mark.parametrize(
     "model",
-    [gc.LDA(), gc.QDA(), gc.BayesianQDA(), gc.StudentDA(), gc.KernelNB(), gc.Stack()],
+    [gc.LDA(), gc.QDA(), gc.BayesianQDA(), gc.StudentDA(), gc.KernelNB(), SMOOTH_STACK],
     ids=repr,
 )
 def test_the_boundary_is_where_the_best_two_classes_tie(model):

@@ -137,6 +137,21 @@ def test_missingness_is_no_evidence():
     assert sorted(Stepwise(gc.LDA()).fit(X, y).selected_) == ["x3", "x7"]
 
 
+def test_passes_over_a_feature_that_some_class_lacks():
+    X, y = planted(d=8)
+    X["x0"] = (X["x0"] + 5 * y).mask(y == 0)
+    with pytest.warns(UserWarning, match="passes over 'x0'"):
+        assert {"x3", "x7"} <= set(Stepwise(gc.LDA()).fit(X, y).selected_)
+    with pytest.raises(ValueError, match="No feature has a value in every class"):
+        Stepwise().fit(X[["x0"]], y)
+
+
+def test_a_plug_in_keeps_the_steps_that_its_rows_determine():
+    X, y = planted(n=90, d=8, shift=4)
+    rows = (y < 2) | (np.arange(90) < 6)  # two rows of the last class
+    assert len(Stepwise(gc.QDA()).fit(X[rows], y[rows]).selected_) == 1
+
+
 def test_the_intervals_say_that_they_ignore_the_selection():
     X, y = planted()
     fit = Stepwise().fit(X, y)

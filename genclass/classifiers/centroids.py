@@ -30,8 +30,8 @@ class ShrunkenCentroids(DiscriminantFunctions):
     Parameters
     ----------
     threshold : float or "auto"
-        "auto" takes the largest whose log loss over ten folds is within a standard error of the
-        least.
+        "auto" takes the largest whose log loss over ten folds is within a standard error, or
+        one nat, of the least.
     class_prior, formula
         As in `LDA`.
 

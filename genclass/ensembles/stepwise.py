@@ -15,7 +15,14 @@ from sklearn.utils.validation import check_is_fitted
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Classifier
 from genclass.classifiers.normal import BayesianLDA
-from genclass.core.errors import DataError, NotEstimableError, collected_warnings
+from genclass.core.errors import (
+    DataError,
+    IgnoredColumnWarning,
+    NotEstimableError,
+    collected_warnings,
+    listed,
+    warn,
+)
 from genclass.core.forward import Step, normal_steps, worthwhile
 from genclass.core.progress import progress
 from genclass.core.rows import Array, Rows
@@ -273,8 +280,9 @@ class Stepwise(Classifier):
             weights = np.zeros(len(rows))
             weights[np.unique(together, return_index=True)[1]] = np.bincount(together, rows.repeats)
         used = weights > 0
-        frame, together = frame[used], pd.factorize(together[used])[0]
         classes, codes = np.unique(rows.codes[used], return_inverse=True)
+        columns = _measured_in_every_class(frame[used], codes)
+        frame, together = frame.iloc[used, columns], pd.factorize(together[used])[0]
         rows = Rows(rows.X[used], codes, len(classes), weights[used] / weights[used].mean())
 
         if (structure := _closed_form(self._unfitted(frame))) is None:
@@ -284,8 +292,9 @@ class Stepwise(Classifier):
             folds = None if groups is None else _folds(codes, together, _FOLDS)
             steps = normal_steps(replace(rows, X=X), terms, structure, folds)
         path = worthwhile(islice(steps, self.max_features), rows, together, frame.shape[1])
+        shares = rows.repeats / rows.repeats.sum()
         return [
-            (j, np.average([-of_own_class(p, codes), p.argmax(axis=1) != codes], 1, rows.weights))
+            (columns[j], np.array([-of_own_class(p, codes), p.argmax(axis=1) != codes]) @ shares)
             for j, p in path
         ]
 
@@ -327,6 +336,20 @@ def _closed_form(classifier: Any) -> Structure | None:
     if isinstance(model, NormalModel | BayesianNormal) and model.structure.shape != "isotropic":
         return model.structure
     return None
+
+
+def _measured_in_every_class(frame: pd.DataFrame, codes: Array) -> Array:
+    """Any other column would seem to help merely by being there."""
+    observed = frame.notna().to_numpy()
+    is_usable = np.all([observed[codes == k].any(axis=0) for k in range(codes.max() + 1)], axis=0)
+    if not is_usable.any():
+        raise NotEstimableError("No feature has a value in every class. Leave out that class.")
+    if not is_usable.all():
+        warn(
+            f"Stepwise passes over {listed(frame.columns[~is_usable])}: some class has no value.",
+            IgnoredColumnWarning,
+        )
+    return np.flatnonzero(is_usable)
 
 
 def _schema(table: Table) -> Schema:

@@ -9,6 +9,7 @@ width, the features are independent, and each one's posterior is a mixture of tw
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -79,12 +80,12 @@ class _Given:
         distance = (X[:, None] - self.mean) ** 2 / self.squared_scale
         return student_log_density(distance, np.log(self.squared_scale), self.dof, 1)
 
-    def parameters(self, chi2: Array, noise: Array) -> tuple[Array, Array]:
+    def draws(self, chi2: Array, noise: Array, table: Any = ...) -> tuple[Array, Array]:
         """Means (S, K, d) and variances (S, 1, d), from χ² and standard normals (S, K + 1, d)."""
-        variances = self.scatter / chi2
-        shifts = self.width * np.sqrt(self.pull) * noise[:, 1:]
-        shifts += self.pull / np.sqrt(self.precision) * noise[:, :1]
-        return self.mean + np.sqrt(variances) * shifts, variances
+        pull, variances = self.pull[table], self.scatter[table] / chi2
+        shifts = self.width * np.sqrt(pull) * noise[:, 1:]
+        shifts += pull / np.sqrt(self.precision[table]) * noise[:, :1]
+        return self.mean[table] + np.sqrt(variances) * shifts, variances
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,9 +152,9 @@ class SpikeAndSlab(Posterior, ClassDensities):
         means, variances, included = np.empty((n, K, d)), np.empty((n, 1, d)), np.empty((n, d), int)
         for run in blocks(d, n * K):
             part = self.marginal(run)
-            level, chi2, noise = _variates(part.slab.dof, K, n, rng)
-            differs = level < part.inclusion
-            pairs = part.slab.parameters(chi2, noise), part.spike.parameters(chi2, noise[:, :2])
+            differs = rng.random((n, 1, len(part.inclusion))) < part.inclusion
+            chi2, noise = _variates(part.slab.dof, K, n, rng)
+            pairs = part.slab.draws(chi2, noise), part.spike.draws(chi2, noise[:, :2])
             for values, slab, spike in zip((means, variances), *pairs, strict=True):
                 values[..., run] = np.where(differs, slab, spike)
             included[:, run] = differs[:, 0]
@@ -176,16 +177,20 @@ class SpikeAndSlab(Posterior, ClassDensities):
             result = np.zeros((n_draws, len(X), K))
             rows, codes = np.nonzero(np.diff(edges))
             # Drawn anew in each call and for a few features at a time, the variates stay small.
-            rng = np.random.default_rng(seed)
             for run in blocks(d, n_draws * K, least=16):
-                part = self.marginal(run)
-                level, chi2, noise = _variates(part.slab.dof + 1, K, n_draws, rng)
-                for i, c in zip(rows, codes, strict=True):
-                    x, draws = X[i, run], slice(*edges[i, c : c + 2])
-                    joined = replace(part, table=part.table.plus(x[None], c[None]))
-                    differs = (level[draws] < joined.inclusion) & ~np.isnan(x)
-                    means, variances = joined.slab.parameters(chi2[draws], noise[draws])
-                    distances = np.square(np.nan_to_num(x) - means)
+                part, rng = self.marginal(run), np.random.default_rng([seed, run.start])
+                level, variates = rng.random((n_draws, *part.slab.dof.shape)), None
+                joined = replace(part, table=part.table.plus(X[rows, run], codes))
+                inclusion = special.expit(joined.log_odds) * ~np.isnan(X[rows, None, run])
+                for pair, (i, c) in enumerate(zip(rows, codes, strict=True)):
+                    draws = slice(*edges[i, c : c + 2])
+                    if not (differs := level[draws] < inclusion[pair]).any():
+                        continue
+                    chi2, noise = variates = variates or _variates(
+                        part.slab.dof + 1, K, n_draws, rng
+                    )
+                    means, variances = joined.slab.draws(chi2[draws], noise[draws], pair)
+                    distances = np.square(np.nan_to_num(X[i, run]) - means)
                     result[draws, i] -= np.vecdot(distances, differs / variances) / 2
             return result.T
 
@@ -252,10 +257,6 @@ def _closer(grid: Array, weights: Array) -> Array:
     return np.linspace(grid[max(held[0] - 1, 0)], grid[min(held[-1] + 1, len(grid) - 1)], len(grid))
 
 
-def _variates(
-    dof: Array, n_classes: int, n: int, rng: np.random.Generator
-) -> tuple[Array, Array, Array]:
-    """For each draw and feature: a uniform for γ, a χ² for σ², and normals for m and the z_k."""
-    d = dof.shape[-1]
-    level, chi2 = rng.random((n, 1, d)), rng.chisquare(dof, (n, 1, d))
-    return level, chi2, rng.standard_normal((n, n_classes + 1, d))
+def _variates(dof: Array, K: int, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """For each draw and feature: a χ² for σ², and normals for m and the z_k."""
+    return rng.chisquare(dof, (n, *dof.shape)), rng.standard_normal((n, K + 1, dof.shape[-1]))

@@ -16,7 +16,6 @@ from genclass.core.anova import POOLED_DIAGONAL, Anova, folds, over_classes
 from genclass.core.elliptical import Normal, normal_log_density
 from genclass.core.matrices import Diagonal
 from genclass.core.moments import Moments, ratio
-from genclass.core.one_standard_error import first_within_error
 from genclass.core.plug_in.estimates import VARIANCE_FLOOR
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import log, log_posterior
@@ -65,9 +64,11 @@ class Centroids:
 def best_threshold(rows: Rows) -> float:
     """The largest threshold whose log loss over ten folds is within a standard error of the least.
 
-    The least alone would often be an accident, and on noise would keep features.
+    The least alone would often be an accident, and on noise would keep features. Losses within one
+    nat count as equal too, or classes that are well apart would keep every feature.
     """
-    thresholds = np.linspace(np.abs(_centroids(rows).statistics).max(), 0, _THRESHOLDS)
+    # Closer together near zero, where noise drops out however strong the best feature is.
+    thresholds = np.abs(_centroids(rows).statistics).max() * np.linspace(1, 0, _THRESHOLDS) ** 2
     shares, loss = rows.class_count / rows.class_count.sum(), np.zeros((_THRESHOLDS, len(rows)))
     for train, test, positions in folds(rows, _FOLDS):
         fit, part = _centroids(train), test.repeats / rows.repeats[positions]
@@ -78,7 +79,10 @@ def best_threshold(rows: Rows) -> float:
             offsets = fit.offsets(threshold if t else np.inf) / fit.sd
             scores = log_posterior(Z @ offsets.T - observed @ offsets.T**2 / 2, shares)
             loss[t, positions] -= part * scores[np.arange(len(test)), test.codes]
-    return float(thresholds[first_within_error(loss, rows.repeats)])
+    excess = loss - loss[np.argmin(loss @ rows.repeats)]
+    spread = excess - np.average(excess, axis=1, weights=rows.repeats, keepdims=True)
+    allowed = np.maximum(np.sqrt(spread**2 @ rows.repeats), 1)
+    return float(thresholds[np.argmax(excess @ rows.repeats <= allowed)])
 
 
 def left_out(rows: Rows, threshold: float | None = None) -> Array:
