@@ -28,6 +28,7 @@ from genclass.core.progress import progress
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.core.structure import Structure
+from genclass.ensembles.members import labels_of
 from genclass.evaluation.folds import Folds
 from genclass.evaluation.groups import effective_groups
 from genclass.evaluation.held_out import HeldOut, floored, log_proba, of_own_class
@@ -50,7 +51,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _FOLDS = 10
-_FOLDS_OF_REFITS = 5
 _NO_FEATURE = "(no feature)"
 _CAVEAT = "These intervals ignore that the features were selected, so they are too narrow."
 
@@ -110,7 +110,7 @@ class Stepwise(Classifier):
         X = without_roles(as_table(X), self._formula, labels=y, groups=groups)
         for column in (y, sample_weight, groups):
             warn_if_misaligned(X, column)
-        design = self._design(X)
+        design = Design.of(self._formula, as_frame(X), False) if self._formula else None
         schema = _schema(X if design is None else design.features(X))
         frame = _candidates(X, design, schema)
         classes, codes = labels_per_row(self.labels_of(X, y), len(X))
@@ -141,14 +141,7 @@ class Stepwise(Classifier):
 
     def labels_of(self, X: Table, y: Any = None) -> Any:
         """y if it is given, else the column of X that the formula names."""
-        if y is None and (design := self._design(X := as_table(X))):
-            y = pd.DataFrame(X).get(design.response)
-        if y is None:
-            raise ValueError(
-                "Stepwise requires y to be passed, but the target y is None. Give y, or a formula "
-                "that names the column of labels."
-            )
-        return y
+        return labels_of(X, y, self._formula)
 
     def model_input(self, X: Table) -> pd.DataFrame:
         """The selected features of X, as `model_` takes them. X may lack the others."""
@@ -251,9 +244,6 @@ class Stepwise(Classifier):
     def _formula(self) -> str | None:
         return self.formula or getattr(self.model, "formula", None)
 
-    def _design(self, X: Table) -> Design | None:
-        return None if self._formula is None else Design.of(self._formula, as_frame(X), False)
-
     def _unfitted(self, frame: pd.DataFrame) -> Any:
         """A copy of the model, ready for these columns."""
         model = BayesianLDA() if self.model is None else clone(self.model)
@@ -286,10 +276,11 @@ class Stepwise(Classifier):
         rows = Rows(rows.X[used], codes, len(classes), weights[used] / weights[used].mean())
 
         if (structure := _closed_form(self._unfitted(frame))) is None:
-            steps = self._refitted_steps(frame, rows, _folds(codes, together, _FOLDS_OF_REFITS))
+            steps = self._refitted_steps(frame, rows, Folds.dealt(codes, together, 0, 5))
         else:
             X, terms = _numbers(frame)
-            folds = None if groups is None else _folds(codes, together, _FOLDS)
+            splits = [] if groups is None else Folds.dealt(codes, together, 0, _FOLDS).splits
+            folds = [test for _, test in splits]
             steps = normal_steps(replace(rows, X=X), terms, structure, folds)
         path = worthwhile(islice(steps, self.max_features), rows, together, frame.shape[1])
         shares = rows.repeats / rows.repeats.sum()
@@ -298,16 +289,13 @@ class Stepwise(Classifier):
             for j, p in path
         ]
 
-    def _refitted_steps(
-        self, frame: pd.DataFrame, rows: Rows, folds: list[Array]
-    ) -> Iterator[Step]:
+    def _refitted_steps(self, frame: pd.DataFrame, rows: Rows, folds: Folds) -> Iterator[Step]:
         """The forward search for any classifier."""
         is_weighted, classes = np.ptp(rows.repeats) > 0, np.arange(rows.n_classes)
 
         def held_out(columns: list[int]) -> Array:
             result, X = np.empty((len(rows), rows.n_classes)), frame.iloc[:, columns]
-            for test in folds:
-                train = np.delete(np.arange(len(rows)), test)
+            for train, test in folds.splits:
                 model = self._unfitted(X)
                 if "class_prior" in model.get_params():
                     model.set_params(class_prior=None)  # the rows are scored as they come
@@ -378,9 +366,3 @@ def _numbers(frame: pd.DataFrame) -> tuple[Array, list[Array]]:
     except DataError as error:
         raise error.named([], frame.columns.tolist()) from None
     return X, np.split(np.arange(len(source)), np.flatnonzero(np.diff(source)) + 1)
-
-
-def _folds(codes: Array, groups: Array, count: int) -> list[Array]:
-    """The rows of each fold. Whole groups are dealt out, in order of their classes."""
-    rank = (np.bincount(groups, codes) / np.bincount(groups)).argsort(kind="stable").argsort()
-    return [np.flatnonzero(rank[groups] % count == f) for f in range(min(count, len(rank)))]

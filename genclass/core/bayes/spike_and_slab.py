@@ -9,7 +9,6 @@ width, the features are independent, and each one's posterior is a mixture of tw
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -17,7 +16,8 @@ from scipy import special
 from genclass.core import anova
 from genclass.core.anova import POOLED_DIAGONAL, Anova, over_classes
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
-from genclass.core.bayes.posterior import LogDensityDraws, Posterior
+from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_class
+from genclass.core.bayes.sampled import Variable
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Normal, student_log_density
 from genclass.core.matrices import Diagonal
@@ -72,20 +72,25 @@ class _Given:
     @cached_property
     def squared_scale(self) -> Array:
         """Of the t that predicts a new value."""
-        spread = 1 + self.width**2 * self.pull + self.pull**2 / self.precision
-        return spread * self.scatter / self.dof
+        own, shared = self.errors
+        return (1 + own**2 + shared**2) * self.scatter / self.dof
 
     def log_predictive(self, X: Array) -> Array:
         """Of each cell, (n, K, d)."""
         distance = (X[:, None] - self.mean) ** 2 / self.squared_scale
         return student_log_density(distance, np.log(self.squared_scale), self.dof, 1)
 
-    def draws(self, chi2: Array, noise: Array, table: Any = ...) -> tuple[Array, Array]:
-        """Means (S, K, d) and variances (S, 1, d), from χ² and standard normals (S, K + 1, d)."""
-        pull, variances = self.pull[table], self.scatter[table] / chi2
-        shifts = self.width * np.sqrt(pull) * noise[:, 1:]
-        shifts += pull / np.sqrt(self.precision[table]) * noise[:, :1]
-        return self.mean[table] + np.sqrt(variances) * shifts, variances
+    @cached_property
+    def errors(self) -> tuple[Array, Array]:
+        """In units of σ, the standard deviations of a mean's own part, and of the centre's."""
+        return self.width * np.sqrt(self.pull), self.pull / np.sqrt(self.precision)
+
+    def draws(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Means (n, K, d) and variances (n, 1, d)."""
+        variances = self.scatter / rng.chisquare(self.dof, (n, *self.dof.shape))
+        own, shared = self.errors
+        shifts = own * rng.normal(size=(n, *own.shape)) + shared * rng.normal(size=variances.shape)
+        return self.mean + np.sqrt(variances) * shifts, variances
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,19 +153,12 @@ class SpikeAndSlab(Posterior, ClassDensities):
     def sampled(self, n: int, rng: np.random.Generator) -> EllipticalDraws:
         """Independent draws of the parameters, with γ as the variable "included"."""
         K, d = self.table.mean.shape
-        require_memory(2 * n * K * d, f"{n:,} draws of {K * d:,} means", "Ask for fewer draws.")
-        means, variances, included = np.empty((n, K, d)), np.empty((n, 1, d)), np.empty((n, d), int)
-        for run in blocks(d, n * K):
-            part = self.marginal(run)
-            differs = rng.random((n, 1, len(part.inclusion))) < part.inclusion
-            chi2, noise = _variates(part.slab.dof, K, n, rng)
-            pairs = part.slab.draws(chi2, noise), part.spike.draws(chi2, noise[:, :2])
-            for values, slab, spike in zip((means, variances), *pairs, strict=True):
-                values[..., run] = np.where(differs, slab, spike)
-            included[:, run] = differs[:, 0]
-        return EllipticalDraws(
-            POOLED_DIAGONAL, means, variances, others={"included": (("feature",), included)}
-        )
+        require_memory(4 * n * K * d, f"{n:,} draws of {K * d:,} means", "Ask for fewer draws.")
+        differs = rng.random((n, 1, d)) < self.inclusion
+        pairs = zip(self.slab.draws(n, rng), self.spike.draws(n, rng), strict=True)
+        means, variances = (np.where(differs, slab, spike) for slab, spike in pairs)
+        included: Variable = ("feature",), differs[:, 0].astype(int)
+        return EllipticalDraws(POOLED_DIAGONAL, means, variances, others={"included": included})
 
     def quantiles(self, levels: Array) -> dict[str, Array]:
         rng, (K, d) = np.random.default_rng(0), self.table.mean.shape
@@ -174,25 +172,24 @@ class SpikeAndSlab(Posterior, ClassDensities):
         K, d = self.table.mean.shape
 
         def log_density_draws(X: Array, edges: Array) -> Array:
-            result = np.zeros((n_draws, len(X), K))
-            rows, codes = np.nonzero(np.diff(edges))
-            # Drawn anew in each call and for a few features at a time, the variates stay small.
-            for run in blocks(d, n_draws * K, least=16):
-                part, rng = self.marginal(run), np.random.default_rng([seed, run.start])
-                level, variates = rng.random((n_draws, *part.slab.dof.shape)), None
-                joined = replace(part, table=part.table.plus(X[rows, run], codes))
-                inclusion = special.expit(joined.log_odds) * ~np.isnan(X[rows, None, run])
-                for pair, (i, c) in enumerate(zip(rows, codes, strict=True)):
-                    draws = slice(*edges[i, c : c + 2])
-                    if not (differs := level[draws] < inclusion[pair]).any():
-                        continue
-                    chi2, noise = variates = variates or _variates(
-                        part.slab.dof + 1, K, n_draws, rng
-                    )
-                    means, variances = joined.slab.draws(chi2[draws], noise[draws], pair)
-                    distances = np.square(np.nan_to_num(X[i, run]) - means)
-                    result[draws, i] -= np.vecdot(distances, differs / variances) / 2
-            return result.T
+            result = np.zeros((len(X), n_draws, K))
+            rows, codes = np.nonzero(np.diff(edges))  # each row, with each class that it joins
+            pairs = np.searchsorted(
+                rows * K + codes, np.arange(len(X))[:, None] * K + joined_class(edges)
+            )
+            for run in blocks(d, len(rows) * K):
+                x = X[rows, run]
+                joined = replace(self, table=self.table.select(run).plus(x, codes))
+                inclusion, slab = special.expit(joined.log_odds[:, 0]) * ~np.isnan(x), joined.slab
+                gaps = np.nan_to_num(x[:, None] - slab.mean) / np.sqrt(slab.scatter)
+                terms = np.stack([gaps, *slab.errors], axis=-1)
+                for j, dof in enumerate(self.slab.dof[0, run] + 1):
+                    rng = np.random.default_rng([seed, run.start + j])
+                    draws, level, variates = _variates(inclusion[:, j].max(), dof, K, n_draws, rng)
+                    pair = pairs[:, draws]
+                    z = np.einsum("nskt,skt->nsk", terms[:, :, j][pair], variates)
+                    result[:, draws] -= z * z * (level < inclusion[pair, j])[..., None] / 2
+            return result.transpose(2, 0, 1)
 
         return log_density_draws
 
@@ -257,6 +254,17 @@ def _closer(grid: Array, weights: Array) -> Array:
     return np.linspace(grid[max(held[0] - 1, 0)], grid[min(held[-1] + 1, len(grid) - 1)], len(grid))
 
 
-def _variates(dof: Array, K: int, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """For each draw and feature: a χ² for σ², and normals for m and the z_k."""
-    return rng.chisquare(dof, (n, *dof.shape)), rng.standard_normal((n, K + 1, dof.shape[-1]))
+def _variates(
+    most: float, dof: float, K: int, n: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """Those of n draws in which one feature's uniform for γ is below `most`, and those uniforms.
+
+    Each has √χ² and two normals for every class, of which the second is shared. They are dealt out
+    from the lowest uniform upward, so a draw's variates do not depend on `most`.
+    """
+    level = rng.random(n)
+    draws = np.flatnonzero(level < most)
+    draws = draws[level[draws].argsort()]
+    root = np.sqrt(rng.spawn(1)[0].chisquare(dof, (len(draws), 1)))
+    noise = rng.normal(size=(len(draws), K + 1))
+    return draws, level[draws], np.stack(np.broadcast_arrays(root, noise[:, 1:], noise[:, :1]), -1)
