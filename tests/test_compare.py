@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import genclass as gc
+from genclass.comparing.candidates import candidates
 from genclass.comparing.logistic import Logistic
 from genclass.comparing.scores import calibration_range, scores
 from tests.tables import arrays, load
@@ -30,7 +34,7 @@ def test_the_default_has_both_forms_and_the_baselines(default):
     assert default.table["elpd"].is_monotonic_decreasing
     assert default.table["weight"].sum() == pytest.approx(1, abs=1e-4)
     assert "bayesian-kernel-nb" in default.skipped
-    assert {"lda", "qda", "gaussian-nb"} <= set(default.pairs.index)
+    assert {"lda", "qda", "gaussian-nb", "rda", "student-da"} <= set(default.pairs.index)
     for text in (str(default), default._repr_html_()):
         assert all(name in text for name in names)
         assert "within noise" in text
@@ -192,12 +196,72 @@ def test_a_comparison_in_which_nothing_fits():
     assert "singular" in str(result)
 
 
-def test_text_and_holes_need_no_preparation():
-    result = gc.compare(*load("house_votes"))
-    assert {"mixed-nb", "bayesian-mixed-nb", "logistic"} <= set(
-        result.table.dropna(subset="elpd").index
+@pytest.mark.slow
+def test_twins_meet_on_text_and_missing_cells_without_pymc():
+    code = """if True:
+        import sys, genclass as gc
+        penguins = gc.datasets.penguins().iloc[::3].drop(columns="island")
+        pairs = gc.compare(penguins, formula="species ~ .").pairs.index
+        assert {"lda", "qda", "mixed-nb", "rda"} <= set(pairs), pairs
+        assert not {"pymc", "pytensor", "numba"} & set(sys.modules)
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "levels", "present", "absent"),
+    [
+        (300, 5, 0, ["rda", "bayesian-student-da", "gaussian-nb"], ["mixed-nb", "diagonal-lda"]),
+        (60, 900, 0, ["bayesian-lda", "shrunken-centroids"], ["bayesian-rda", "student-da"]),
+        (300, 5, 3, ["qda", "bayesian-rda", "mixed-nb"], ["gaussian-nb"]),
+        (9000, 2, 900, ["bayesian-mixed-nb", "logistic"], ["lda", "bayesian-qda", "rda"]),
+    ],
+)
+def test_the_default_suits_the_table(n, d, levels, present, absent):
+    features = pd.DataFrame(np.zeros((n, d))).add_prefix("x")
+    if levels:
+        features["site"] = (np.arange(n) % levels).astype(str)
+    chosen, everything = (candidates(name, features, np.arange(n) % 3) for name in (None, "all"))
+    assert set(present) <= set(chosen.models)
+    assert not set(absent) & set(chosen.models)
+    assert set(chosen.skipped) - set(everything.models) == {"bayesian-kernel-nb"}
+
+
+@pytest.mark.parametrize("formula", [None, "Species ~ ."])
+def test_a_column_that_a_class_never_has_does_not_part_the_twins(formula):
+    features = X.assign(**{"Sepal.Width": X["Sepal.Width"].mask(y == "setosa")})
+    result = gc.compare(features, y, ["lda", "bayesian-lda"], formula=formula)
+    expected = gc.loo(gc.LDA(), X.drop(columns="Sepal.Width"), y).elpd
+    assert result.table.loc["lda", "elpd"] == pytest.approx(expected)
+    assert len(result.model("bayesian-lda").features_) == 4
+    assert "plug-ins are scored without these columns" in result.notes[1]
+
+
+def test_twins_are_held_out_alike():
+    features = X.mask(np.random.default_rng(0).random(X.shape) < 0.05)[::4]
+    table = gc.compare(features, y[::4], ["default"], random_state=0).table["scored_by"]
+    assert "10-fold" in table.to_numpy()
+    assert all(table[name] == table[f"bayesian-{name}"] for name in ("lda", "qda", "rda"))
+
+
+def test_unlabelled_rows_are_shown_to_help_or_to_hurt():
+    rng, labels = np.random.default_rng(0), np.arange(624) % 2
+    features = rng.normal(size=(624, 20)) + 0.9 * labels[:, None]
+    models, few = ["lda", "logistic"], slice(24)
+    result = gc.compare(
+        features[few], labels[few], models, unlabelled=features[24:], random_state=0
     )
-    assert "stack" in result.table.index
+    assert result.unlabelled["verdict"].to_dict() == {"lda": "they help"}
+    assert result.conclusion.endswith("The unlabelled rows help for lda.")
+    expected = gc.LDA().fit(features[few], labels[few], unlabelled=features[24:]).means_
+    np.testing.assert_allclose(result.model("lda + unlabelled").means_, expected)
+    strangers = rng.normal(size=(600, 2)) + np.outer(labels[:600], [8, -8]) - [4, -4]
+    misled = gc.compare(
+        3 * labels[:60, None] + features[:60, :2], labels[:60], "lda", unlabelled=strangers
+    )
+    assert misled.unlabelled["verdict"].item() == "they hurt"
+    with pytest.raises(ValueError, match="None of these models learns"):
+        gc.compare(features, labels, "logistic", unlabelled=features)
 
 
 def test_the_bayesian_forms_take_part_on_wide_data():
@@ -225,9 +289,10 @@ def test_a_warning_that_all_models_give_comes_once():
     assert len(caught) == 1
 
 
+@pytest.mark.slow
 def test_on_noise_nothing_beats_chance_or_falls_far_below_it():
     rng, labels = np.random.default_rng(0), np.arange(20) % 2
-    tables = [gc.compare(rng.normal(size=(20, 4)), labels).table for _ in range(16)]
+    tables = [gc.compare(rng.normal(size=(20, 4)), labels, "all").table for _ in range(16)]
     by_model = pd.concat(tables).groupby("model")[["log_loss", "error"]]
     mean, error = by_model.mean(), by_model.sem()
     assert (mean["log_loss"] > np.log(2) - 2 * error["log_loss"]).all()

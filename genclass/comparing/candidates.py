@@ -10,7 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.catalogue import FAMILIES, classifiers
 from genclass.comparing.logistic import Logistic
-from genclass.comparing.suitable import Shape
+from genclass.comparing.suitable import SAMPLED, Shape
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.ensembles.stack import Stack
@@ -82,7 +82,7 @@ def _add_defaults(result: Candidates, features: Table, shape: Shape, suitable_on
         if shape.dummies and family.name != "mixed-nb" and not isinstance(features, pd.DataFrame):
             reason = "only a data frame's text columns can be dummy-coded"
         for name, form in family.forms.items():
-            needs_nuts = getattr(form(), "needs_sampling", False)
+            needs_nuts = getattr(form(), "needs_sampling", False) and family.name not in SAMPLED
             forms[name] = reason or ("needs NUTS" if needs_nuts else None)
     for name, reason in (forms | {"logistic": None, "stack": None}).items():
         if name in result.models:

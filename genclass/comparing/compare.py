@@ -79,6 +79,8 @@ def compare(
     chosen = candidates(models, study.features, study.codes)
     entries = study.entries(chosen, seed)
     helped = {} if unlabelled is None else _add_unlabelled(entries, as_table(unlabelled))
+    notes += remarks.on_copies(study) + remarks.on_missingness(study)
+    notes += remarks.on_unmeasured(study, study.narrowed(chosen))
     outcomes = _outcomes(plan, entries, chosen.optional, n_jobs)
 
     scored = {name: o for name, o in outcomes.items() if isinstance(o, HeldOut)}
@@ -99,10 +101,13 @@ def compare(
         skipped=chosen.skipped,
         method=plan.method,
         seed=seed,
-        remarks=[*notes, *remarks.on_copies(study), *remarks.on_missingness(study)],
+        remarks=notes,
         study=study,
         entries=entries,
-        fitted={name: result.model for name, result in scored.items() if result.model is not None},
+        # The other fits were only good enough for a score, and are quick to make again.
+        fitted={
+            name: result.model for name, result in scored.items() if result.pareto_k is not None
+        },
     )
 
 

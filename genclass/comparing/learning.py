@@ -17,6 +17,7 @@ from genclass.core.errors import IgnoredColumnWarning, collected_warnings, warn
 from genclass.core.rows import Array
 from genclass.evaluation.held_out import FLOOR, fitted_copy, has_probabilities, log_proba, take
 from genclass.evaluation.parallel import in_parallel
+from genclass.models.model import for_scoring
 from genclass.tables.levels import unseen_levels
 from genclass.tables.schema import Table
 
@@ -131,7 +132,8 @@ def _on_table(entries: Entries, study: Study, sizes: Array, rng: np.random.Gener
         trials = []
         for model, X, _ in entries.values():
             fit = partial(fitted_copy, model, take(X, train), y[train], stated)
-            trials.append(_trial(fit, take(X, test), study.classes, observed))
+            with for_scoring():
+                trials.append(_trial(fit, take(X, test), study.classes, observed))
         records.append(trials)
     return records
 

@@ -1,5 +1,6 @@
 """How the rows of a study are held out from each model."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from genclass.evaluation.class_size import reads_class_size
 from genclass.evaluation.folds import FOLDS, Folds
 from genclass.evaluation.held_out import HeldOut, has_probabilities
 from genclass.evaluation.leave_one_out import TooManyRefits, left_out, with_in_sample
+from genclass.models.model import for_scoring
 
 type Outcome = HeldOut | Exception
 
@@ -54,8 +56,9 @@ class Plan:
 
     def outcome(self, name: str, entry: Entry, most_refits: float) -> Outcome:
         """The held-out probabilities of the `tested` rows, or the reason that there are none."""
+        runs_nuts = getattr(entry.model, "inference", None) == "nuts"  # such a fit is worth keeping
         try:
-            with step(name):
+            with step(name), nullcontext() if runs_nuts else for_scoring():
                 result = self._left_out(entry, most_refits) if self.leaves_one_out else None
                 result = result or self._by(self.folds, entry)
         except _MODEL_FAULTS as error:

@@ -39,6 +39,17 @@ def on_copies(study: Study) -> list[str]:
     ]
 
 
+def on_unmeasured(study: Study, narrowed: list[str]) -> list[str]:
+    if not narrowed:
+        return []
+    names = column_names(study.features)
+    return [
+        f"Some class has no value, or only one, of {listed(names[j] for j in study.unmeasured)}. A "
+        "plug-in cannot estimate that, so the plug-ins are scored without these columns. The "
+        "Bayesian forms use them."
+    ]
+
+
 def on_missingness(study: Study) -> list[str]:
     """Name the columns whose share of missing cells differs between the classes, by a G-test."""
     missing, codes = np.asarray(pd.isna(study.features)), study.codes

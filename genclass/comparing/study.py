@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from genclass.classifiers.catalogue import FAMILIES
 from genclass.comparing.candidates import Candidates, Models
 from genclass.comparing.logistic import Logistic
 from genclass.core.errors import listed, warn
@@ -93,11 +95,37 @@ class Study:
             groups=None if self.groups is None else pd.factorize(self.groups[rows])[0],
         )
 
+    @cached_property
+    def unmeasured(self) -> list[int]:
+        """The features, by position, that some class has fewer than two values of."""
+        observed = pd.DataFrame(np.asarray(pd.notna(self.features)))
+        if observed.all(axis=None):
+            return []
+        scarce = (observed.groupby(self.codes).sum() < 2).any() & ~observed.all()
+        return [] if scarce.all() else np.flatnonzero(scarce).tolist()
+
     def entries(self, chosen: Candidates, seed: int) -> dict[str, Entry]:
-        return {
-            name: self._entry(clone(model), name in chosen.by_name, seed)
-            for name, model in chosen.models.items()
-        }
+        entries = {}
+        for name, model in chosen.models.items():
+            entries[name] = self._entry(clone(model), name in chosen.by_name, seed)
+            if name in self.narrowed(chosen):
+                entries[name] = self._without_unmeasured(entries[name])
+        return entries
+
+    def narrowed(self, chosen: Candidates) -> list[str]:
+        """The plug-ins that go without the `unmeasured` features, rather than fail on them."""
+        plug_ins = {family.plug_in for family in FAMILIES} if self.unmeasured else ()
+        return [n for n, m in chosen.models.items() if n in chosen.by_name and type(m) in plug_ins]
+
+    def _without_unmeasured(self, entry: Entry) -> Entry:
+        if self.formula is not None:
+            names = self.features.columns[self.unmeasured]
+            terms = (f"`{name}`" if name in self.X else name for name in names)
+            entry.model.set_params(formula=" - ".join([self.formula, *terms]))
+            return entry
+        kept = np.delete(np.arange(entry.X.shape[1]), self.unmeasured)
+        is_frame = isinstance(entry.X, pd.DataFrame)
+        return entry._replace(X=entry.X.iloc[:, kept] if is_frame else entry.X[:, kept])
 
     def _entry(self, model: Any, adapt: bool, seed: int) -> Entry:
         parameters = model.get_params()

@@ -10,6 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from genclass.core.rows import Array
 from genclass.core.rule import log
+from genclass.models.model import for_scoring
 from genclass.tables.labels import encode_labels, positions
 from genclass.tables.levels import unseen_levels
 from genclass.tables.schema import Table
@@ -79,7 +80,7 @@ def refit_log_proba(
 ) -> Array:
     """Fit a copy of any classifier to the rows `train`, and predict the rows `test`."""
     groups = None if groups is None else groups[train]
-    with unseen_levels("ignore"):
+    with unseen_levels("ignore"), for_scoring():
         fitted = fitted_copy(model, take(X, train), y[train], groups, unlabelled)
         return log_proba(fitted, take(X, test), classes)
 

@@ -111,8 +111,10 @@ def _share(hits: Array, groups: Array, prob: float) -> list[float]:
     if count > 1 and 0 < share < 1:
         variance = count / (count - 1) * (np.bincount(groups, hits - share) ** 2).sum() / n**2
         effective = np.clip(share * (1 - share) / max(variance, 1e-300), effective, n)
-    # Student's t allows for a variance that was estimated from few groups.
-    pull = stdtrit(np.inf if count == n else max(count - 1, 1), (1 + prob) / 2) ** 2 / effective
+    # That variance rests on the groups that hold the rarer outcome, and Student's t allows for few.
+    telling = len(np.unique(groups[hits == (share < 0.5)]))
+    dof = np.inf if count == n else max(min(count - 1, max(telling, 4)), 1)
+    pull = stdtrit(dof, (1 + prob) / 2) ** 2 / effective
     centre, half = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     lower, upper = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
     return [share, np.clip(lower, 0, share), np.clip(upper, share, 1)]
