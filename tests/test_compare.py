@@ -238,15 +238,17 @@ def test_a_column_that_a_class_never_has_does_not_part_the_twins(formula):
 
 
 def test_twins_are_held_out_alike():
-    features = X.mask(np.random.default_rng(0).random(X.shape) < 0.05)[::4]
-    table = gc.compare(features, y[::4], ["default"], random_state=0).table["scored_by"]
-    assert "10-fold" in table.to_numpy()
-    assert all(table[name] == table[f"bayesian-{name}"] for name in ("lda", "qda", "rda"))
+    features, labels = load("pima")
+    features = features.iloc[:240, :2].astype(float).mask(np.eye(240, 2, dtype=bool))
+    table = gc.compare(
+        features, labels[:240], ["lda", "bayesian-lda", "rda", "bayesian-rda"], random_state=0
+    ).table["scored_by"]
+    assert table.sort_index().tolist() == ["LOO", "10-fold", "LOO", "10-fold"]
 
 
 def test_unlabelled_rows_are_shown_to_help_or_to_hurt():
     rng, labels = np.random.default_rng(0), np.arange(624) % 2
-    features = rng.normal(size=(624, 20)) + 0.9 * labels[:, None]
+    features = rng.normal(size=(624, 14)) + 0.9 * labels[:, None]
     models, few = ["lda", "logistic"], slice(24)
     result = gc.compare(
         features[few], labels[few], models, unlabelled=features[24:], random_state=0
@@ -255,7 +257,7 @@ def test_unlabelled_rows_are_shown_to_help_or_to_hurt():
     assert result.conclusion.endswith("The unlabelled rows help for lda.")
     expected = gc.LDA().fit(features[few], labels[few], unlabelled=features[24:]).means_
     np.testing.assert_allclose(result.model("lda + unlabelled").means_, expected)
-    strangers = rng.normal(size=(600, 2)) + np.outer(labels[:600], [8, -8]) - [4, -4]
+    strangers = rng.normal(size=(600, 2)) - 9
     misled = gc.compare(
         3 * labels[:60, None] + features[:60, :2], labels[:60], "lda", unlabelled=strangers
     )

@@ -6,6 +6,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.decomposition import PCA
 from sklearn.model_selection import LeaveOneGroupOut
@@ -171,3 +172,36 @@ def test_long_names_and_large_scores_fit_the_page():
     features, labels = load("vowel")
     models = {"plug-in " * 9: gc.MinimumDistance(), "b" * 27: gc.BayesianMinimumDistance()}
     assert max(map(len, str(gc.compare(features, labels, models)).splitlines())) <= 100
+
+
+def test_an_imported_posterior_is_scored_by_psis_as_its_exact_form_is_by_refits():
+    features, labels = (values[:200] for values in load("pima"))
+    features, sites = features.iloc[:, :3], np.arange(200) % 20 + 100
+    prior = gc.ConjugatePrior(
+        mean=features.mean(), mean_strength=0.01, covariance=100, covariance_strength=1
+    )
+    exact = gc.BayesianLDA(prior=prior, class_prior="uniform", random_state=0).fit(features, labels)
+    tree = exact.to_datatree(features, labels)
+    by_row = gc.from_datatree(tree, like=exact)
+    by_site = (
+        tree.log_likelihood["joint"].groupby(xr.DataArray(sites, dims="row", name="site")).sum()
+    )
+    tree["log_likelihood"] = xr.DataTree(xr.Dataset({"sites": by_site[..., ::-1]}))
+    by_group = gc.from_datatree(tree, like=exact)
+    for imported, groups in (by_row, None), (by_group, sites):
+        result = gc.compare(features, labels, {"exact": exact, "own": imported}, groups=groups)
+        assert np.abs(result.pointwise["elpd"].diff("model")).mean() < 0.004
+        assert "never refitted: own" in str(result)
+        assert result.model("own") is imported
+    in_sample = exact.predict_proba(features)
+    assert np.abs(gc.loo_proba(by_row, features, labels) - in_sample).max() > 0.02
+    refusals = {
+        "for each group": (by_row, {"groups": sites}),
+        "has 20 groups": (by_group, {}),
+        "only one of the two": (by_group, {"groups": sites + 1}),
+        "Leave cv out": (by_row, {"cv": 5}),
+        "compute_log_likelihood": (gc.from_datatree(exact.to_datatree(), like=exact), {}),
+    }
+    for message, (imported, options) in refusals.items():
+        with pytest.raises(ValueError, match=message):
+            gc.compare(features, labels, ["lda", imported], **options)

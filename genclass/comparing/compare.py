@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from genclass.classifiers.base import Seed
+from genclass.classifiers.imported import ImportedPosterior
 from genclass.comparing import remarks
 from genclass.comparing.candidates import Models, candidates, takes_unlabelled
 from genclass.comparing.comparison import Comparison
@@ -72,11 +73,16 @@ def compare(
     """
     seed = seed_of(random_state)
     study = Study.of(X, y, formula, models, groups)
+    chosen = candidates(models, study.features, study.codes)
     notes: list[str] = []
-    if cv is None or isinstance(cv, int):  # a split that the caller made counts on every position
+    if any(isinstance(model, ImportedPosterior) for model in chosen.models.values()):
+        if cv is not None:
+            raise ValueError(
+                "A model from from_datatree cannot be refitted to folds. Leave cv out."
+            )
+    elif cv is None or isinstance(cv, int):  # a split that the caller made counts on every position
         study, notes = remarks.without_lone_classes(study)
     plan = Plan.of(study, cv, seed, needs_folds=unlabelled is not None)
-    chosen = candidates(models, study.features, study.codes)
     entries = study.entries(chosen, seed)
     helped = {} if unlabelled is None else _add_unlabelled(entries, as_table(unlabelled))
     notes += remarks.on_copies(study) + remarks.on_missingness(study)
@@ -143,14 +149,14 @@ def _outcomes(
         ]
         return dict(zip(names, in_parallel(plan.outcome, tasks, n_jobs, "Comparing"), strict=True))
 
-    outcomes = run(plan, list(entries))
-    # Folds train on fewer rows than leave-one-out does, so twins must be held out alike.
-    methods = {name: o.method for name, o in outcomes.items() if isinstance(o, HeldOut)}
-    favoured = {
-        name: None
-        for pair in twins(entries).values()
-        if set(pair) <= set(methods) and plan.folds.method in map(methods.get, pair)
-        for name in pair
-        if methods[name] != plan.folds.method
-    }
-    return outcomes | (run(plan.in_folds, list(favoured)) if favoured else {})
+    def is_folded(outcome: Outcome) -> bool:
+        return isinstance(outcome, HeldOut) and outcome.method == plan.folds.method
+
+    # Folds train on fewer rows than leave-one-out does, so twins follow each other into them.
+    plug_ins = {bayesian: plug_in for plug_in, bayesian in twins(entries).values()}
+    outcomes = run(plan, [name for name in entries if name not in plug_ins])
+    folded = [name for name, plug_in in plug_ins.items() if is_folded(outcomes[plug_in])]
+    outcomes |= run(plan.in_folds, folded) | run(plan, [n for n in plug_ins if n not in folded])
+    led = [p for b, p in plug_ins.items() if is_folded(outcomes[b]) and not is_folded(outcomes[p])]
+    outcomes |= run(plan.in_folds, led)
+    return {name: outcomes[name] for name in entries}

@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from genclass.classifiers.imported import ImportedPosterior
 from genclass.comparing.study import Entry, Study
 from genclass.core.progress import step
 from genclass.core.rows import Array
+from genclass.ensembles.stack import Stack
+from genclass.ensembles.stepwise import Stepwise
 from genclass.evaluation.class_size import reads_class_size
 from genclass.evaluation.folds import FOLDS, Folds
 from genclass.evaluation.held_out import HeldOut, has_probabilities
@@ -56,11 +59,15 @@ class Plan:
 
     def outcome(self, name: str, entry: Entry, most_refits: float) -> Outcome:
         """The held-out probabilities of the `tested` rows, or the reason that there are none."""
-        runs_nuts = getattr(entry.model, "inference", None) == "nuts"  # such a fit is worth keeping
+        model, study = entry.model, self.study
+        if isinstance(model, ImportedPosterior):
+            from genclass.evaluation.imported import imported_held_out
+
+            return imported_held_out(model, entry.X, study.stated_groups, study.groups)
+        runs_nuts = getattr(model, "inference", None) == "nuts"  # such a fit is worth keeping
         try:
             with step(name), nullcontext() if runs_nuts else for_scoring():
-                result = self._left_out(entry, most_refits) if self.leaves_one_out else None
-                result = result or self._by(self.folds, entry)
+                result = self._left_out(entry, most_refits) or self._by(self.folds, entry)
         except _MODEL_FAULTS as error:
             return error
         if np.isnan(result.log_proba).any():
@@ -68,14 +75,17 @@ class Plan:
         return result
 
     def _left_out(self, entry: Entry, most_refits: float) -> HeldOut | None:
-        study = self.study
-        if not has_probabilities(entry.model):
+        """None if the model is to be scored by folds."""
+        model, study = entry.model, self.study
+        if not self.leaves_one_out or not has_probabilities(model) or isinstance(model, Stepwise):
             return None
 
         def given(codes: Array) -> HeldOut:
-            return left_out(entry.model, entry.X, study.classes[codes], most_refits)
+            return left_out(model, entry.X, study.classes[codes], most_refits)
 
         try:
+            if isinstance(model, Stack):  # it deals its own folds, and heeds copies and class sizes
+                return given(study.codes)
             if reads_class_size(study.features, study.codes, lambda codes: given(codes).log_proba):
                 return None
             result = with_in_sample(given(study.codes), entry.X, study.y)

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from genclass.classifiers.catalogue import FAMILIES
+from genclass.classifiers.imported import ImportedPosterior
 from genclass.comparing.candidates import Candidates, Models
 from genclass.comparing.logistic import Logistic
 from genclass.core.errors import listed, warn
@@ -107,7 +108,7 @@ class Study:
     def entries(self, chosen: Candidates, seed: int) -> dict[str, Entry]:
         entries = {}
         for name, model in chosen.models.items():
-            entries[name] = self._entry(clone(model), name in chosen.by_name, seed)
+            entries[name] = self._entry(model, name in chosen.by_name, seed)
             if name in self.narrowed(chosen):
                 entries[name] = self._without_unmeasured(entries[name])
         return entries
@@ -128,7 +129,9 @@ class Study:
         return entry._replace(X=entry.X.iloc[:, kept] if is_frame else entry.X[:, kept])
 
     def _entry(self, model: Any, adapt: bool, seed: int) -> Entry:
-        parameters = model.get_params()
+        if isinstance(model, ImportedPosterior):
+            return Entry(model, self.X if model.formula else self.features)
+        parameters = (model := clone(model)).get_params()
         unseeded = [k for k, v in parameters.items() if k.endswith("random_state") and v is None]
         model.set_params(**dict.fromkeys(unseeded, seed))
         if "formula" not in parameters:

@@ -22,7 +22,7 @@ from genclass.comparing.scores import (
 from genclass.comparing.study import Entry, Study
 from genclass.core.errors import listed
 from genclass.core.rows import Array
-from genclass.evaluation.held_out import FLOOR, HeldOut, elpd_data, row_scores
+from genclass.evaluation.held_out import FLOOR, HeldOut, elpd_data, good_k, row_scores
 
 _ARVIZ = ["rank", "elpd_diff", "dse", "p_worse", "diag_diff", "diag_elpd", "p", "elpd", "se"]
 _COLUMNS = [
@@ -138,7 +138,9 @@ class Results:
                 f"The true class had probability 0, or under {FLOOR:g}, in "
                 f"row{'s' * (len(rows) > 1)} {listed(rows, 3)}; scored as {FLOOR:g}."
             )
-        if getattr(result.model, "inference_", None) == "nuts":
+        if result.pareto_k is not None:
+            if rough := np.sum(result.pareto_k > good_k(result.model.chains * result.model.draws)):
+                notes.append(f"Pareto k is too high in {rough:,} rows, so its score is too kind.")
             notes.extend(result.model.convergence_.problems)
         return {
             "elpd": elpd.sum(),

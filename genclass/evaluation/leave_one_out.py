@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.imported import ImportedPosterior
 from genclass.core.errors import DataError, NotEstimableError, collected_warnings
 from genclass.core.progress import progress
 from genclass.core.rows import Array
@@ -89,7 +90,9 @@ def with_in_sample(result: HeldOut, X: Table, y: Any) -> HeldOut:
 def _without_trap(model: Any, X: Table, y: Any) -> HeldOut:
     result = left_out(model, X := as_table(X), y)
     classes, codes = result.model.classes_, _codes(result.model, X, y)
-    if not reads_class_size(X, codes, lambda codes: left_out(model, X, classes[codes]).log_proba):
+    if not result.method.startswith("LOO") or not reads_class_size(
+        X, codes, lambda codes: left_out(model, X, classes[codes]).log_proba
+    ):
         return result
     folded = Folds.even(codes, seed=0).held_out(model, X, classes[codes], classes)
     return replace(folded, model=result.model)
@@ -105,6 +108,10 @@ def left_out(model: Any, X: Table, y: Any = None, most_refits: float = np.inf) -
     if not has_probabilities(model):
         raise ValueError(f"{type(model).__name__} has no predict_proba, so it cannot be scored.")
     X = as_table(X)
+    if isinstance(model, ImportedPosterior):
+        from genclass.evaluation.imported import imported_held_out
+
+        return imported_held_out(model, X)
     if not (isinstance(model, GenerativeClassifier) or hasattr(model, "held_out")):
         return by_refits(model, X, y, most_refits)
     model = clone(model).fit(X, y)
