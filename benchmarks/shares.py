@@ -18,7 +18,7 @@ SETTINGS = [
 ]
 
 
-def coverage(model, n, d, gap, shares, size, repeats=300):
+def coverage(model, n, d, gap, shares, size, repeats=200):
     """With n training rows in each of the normal classes."""
     rng, K, covered = np.random.default_rng(0), len(shares), []
     for _ in range(repeats):

@@ -64,12 +64,12 @@ def calibration_table(models):
         results = []
         for split in [normal_classes(20, 50), *splits]:
             try:
-                results.append(share_below(model, split, 10 if not results else 4))
+                results.append(share_below(model, split, 30 if not results else 6))
             except gc.NotEstimableError:
                 results.append([np.nan, np.nan])
         wide, *tables = 100 * np.array(results)
         real = pd.DataFrame(tables).dropna()
-        inside = [f"{column.between(2.5, 8.5).sum()} of {len(real)}" for _, column in real.items()]
+        inside = [f"{column.between(3, 8).sum()} of {len(real)}" for _, column in real.items()]
         cells = [f"{value:.1f}%" for value in (wide[0], tables[-1][0], real[0].median())]
         print(f"| `{model}` |", " | ".join(cells + inside), "|", flush=True)
 

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 
 import genclass as gc
 from benchmarks.shares import coverage
@@ -161,3 +163,52 @@ def test_a_batch_with_an_unknown_class_is_warned_of():
         gc.class_shares(model, X[known[1::2]])
     with pytest.warns(UserWarning, match="rows fit no class"):
         gc.class_shares(model, X)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        gc.Stack(formula="species ~ .", draws=100, random_state=0),
+        gc.Stepwise(gc.BayesianLDA(draws=100), max_features=2, formula="species ~ ."),
+        gc.BayesianLDA(formula="species ~ .", warp="auto", draws=100),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_every_finding_takes_a_model_that_wraps_others(model):
+    penguins = gc.datasets.penguins().dropna()
+    new = penguins[1::2].drop(columns="species")
+    model.fit(penguins[::2])
+    table, few = gc.assign(model, new), new[::25]
+    assert table["predicted"].tolist() == gc.decide(model, new)["choice"].tolist()
+    assert (table["lower"] <= table["upper"]).all()
+    assert 0.01 < np.mean(table["typicality"] < 0.05) < 0.1
+    assert_allclose(gc.explain(model, few)[list(new)], by_deletion(model, few), atol=1e-6)
+    typo = gc.assign(model, few.assign(bill_length_mm=few["bill_length_mm"] * 10))
+    assert typo["fits_no_class"].all()
+    assert set(typo["oddest_feature"]) == {"bill_length_mm"}
+    truth = penguins["species"][1::2].value_counts(normalize=True).sort_index()
+    shares = gc.class_shares(model, new)
+    assert truth.between(shares["lower"], shares["upper"]).all()
+    evidence = gc.log_likelihood_ratio(model, few, "Adelie", "Gentoo")
+    scores = model.predict_log_proba(few, class_prior="uniform")
+    assert_allclose(evidence["value"], scores[:, 0] - scores[:, 2])
+    assert (evidence["lower"] < evidence["upper"]).all()
+
+
+def test_a_stack_with_members_from_elsewhere():
+    X, y = load("iris")
+    forest = RandomForestClassifier(5, random_state=0)
+    model = gc.Stack([gc.LDA(), forest]).fit(X, y)
+    assert_allclose(gc.explain(model, X[::20]), by_deletion(model, X[::20]), atol=1e-7)
+    with pytest.raises(TypeError, match="No member"):
+        gc.typicality(gc.Stack([forest]).fit(X, y), X)
+    with pytest.raises(ValueError, match="imputer"):
+        gc.explain(gc.Stack([LogisticRegression(max_iter=500)]).fit(X, y), X)
+
+
+def test_a_stack_on_an_array_with_text():
+    penguins = gc.datasets.penguins().dropna()[::3]
+    X = penguins[["island", "bill_length_mm"]].to_numpy()
+    model = gc.Stack(draws=50).fit(X, penguins["species"].to_numpy())
+    assert list(gc.explain(model, X[:2])) == ["x0", "x1"]
+    assert gc.assign(model, X[:2])["oddest_feature"].isin(["x0", "x1"]).all()

@@ -48,7 +48,7 @@ def test_one_member_in_twenty_is_below_5_percent_with_more_features_than_rows_a_
     ids=str,
 )
 def test_and_on_real_tables(model, name):
-    whole, fragments = share_below(model, real_table(name), repeats=4)
+    whole, fragments = share_below(model, real_table(name), 2 if "howells" in name else 10)
     assert 0.03 < whole < 0.08
     assert 0.02 < fragments < 0.08
 

@@ -63,3 +63,17 @@ def test_pooled_classes_share_their_variances_in_every_draw():
     )
     found = gc.log_likelihood_ratio(model, new[:1], 0, 1)
     np.testing.assert_allclose([found["lower"][0], found["upper"][0]], expected, atol=0.12)
+
+
+def test_an_isotropic_model_with_missing_cells():
+    X, y, new = wide_table(2, 4, 12, gap=0.6)
+    X[2:11, 0] = X[::5, 1] = new[0, 3] = np.nan
+    model = gc.BayesianIsotropicLDA(random_state=0).fit(X, y)
+    means, variances = model.fit_.posterior.draw(50_000, np.random.default_rng(0))
+    log_density = np.nansum(stats.norm.logpdf(new[0], means, np.sqrt(variances)), axis=2)
+    weights = np.exp(log_density).sum(axis=1)
+    expected = np.quantile(
+        log_density @ [1, -1], [0.05, 0.95], weights=weights, method="inverted_cdf"
+    )
+    found = gc.log_likelihood_ratio(model, new[:1], 0, 1)
+    np.testing.assert_allclose([found["lower"][0], found["upper"][0]], expected, atol=0.12)

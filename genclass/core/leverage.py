@@ -56,7 +56,9 @@ class Leverage:
         (K, d), count = ellipses.means.shape, rows.class_count
         count, counted = count.clip(min=1), count
         is_full = not isinstance(ellipses.matrices[0], Diagonal)
-        size = np.full(K, count.sum()) if ellipses.pooled else count
+        # Subclasses hold the very same matrix.
+        owners = np.unique([id(ellipses.matrix(k)) for k in range(K)], return_inverse=True)[1]
+        size = np.bincount(owners, count)[owners]
         # First without shrinkage. The matrices may be covariances or scatters: `unit` tells which.
         variances = np.array([matrix.diagonal for matrix in ellipses.matrices])
         squares = (sample.X - ellipses.means[sample.codes]) ** 2
@@ -76,18 +78,17 @@ class Leverage:
         retained = np.where(count < for_mean, retained.clip(0, 1), 1)
         between, misfits = np.einsum("ki,kj->kij", means - centre, means - centre), np.zeros(K)
         totals = scatters.sum(axis=0), between.sum(axis=0)
-        for g in np.flatnonzero(size[: len(ellipses.matrices)] < for_matrix):
-            own = slice(K) if ellipses.pooled else slice(g, g + 1)
+        for own in owners == np.unique(owners[size < for_matrix])[:, None]:
             scatter = scatters[own].sum(axis=0)
             terms = np.array([scatter, totals[0] - scatter, between[own].sum(axis=0), totals[1]])
-            matrix = ellipses.matrices[g].select(columns).dense()
+            matrix = ellipses.matrix(own.argmax()).select(columns).dense()
             outer[own], diagonal[own], misfits[own] = _slopes(matrix, terms, is_full)
         mean = retained / count + (1 - retained) / count.sum()
         return cls(densities, mean, outer, diagonal, dof, misfits.max())
 
     def oddness(self, sample: Rows) -> tuple[Array, bool]:
-        """That of training rows when left out, and whether it can be trusted. It cannot if each
-        row all but spans a direction of its own, unless the regression fits.
+        """That of training rows when left out, and whether it can be trusted. It cannot if the
+        rows weigh much, and the regression does not fit, as after EM.
         """
         densities, codes = self.densities, sample.codes
         residuals = Residuals.of(_ellipses(densities), sample.X, codes)
@@ -110,7 +111,7 @@ class Leverage:
         distances *= 1 - leverage.sum() / max(d.sum(), 1)
         if isinstance(densities, Hotelling):
             densities = replace(densities, dof=np.maximum(densities.dof - 1, 1))
-        is_safe = self.misfit < 1e-2 or np.mean(leverage > 0.9) < 0.25
+        is_safe = self.misfit < 1e-2 or leverage.mean() < 0.15
         return distance_score(densities, distances, d, codes), bool(is_safe)
 
 

@@ -12,6 +12,7 @@ from scipy import special
 
 from genclass.core.densities import ClassDensities, integrate_missing
 from genclass.core.elliptical import Elliptical, IndependentStudent, Normal, Student
+from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.moments import Moments, ratio
 from genclass.core.naive.discrete import Categorical, NegativeBinomial, Poisson, level_positions
 from genclass.core.naive.kernels import KernelDensities
@@ -20,6 +21,7 @@ from genclass.core.naive.splines import LogSplines
 from genclass.core.plug_in.estimates import degrees_of_freedom
 from genclass.core.residuals import Residuals
 from genclass.core.rows import Array
+from genclass.core.rule import log
 
 _UNDERFLOWS = 30.0  # the score beyond which the signed root of the deviance takes over
 
@@ -93,6 +95,32 @@ def _(densities: Elliptical, X: Array, codes: Array) -> Array:
 @surprises.register
 def _(densities: Elliptical, X: Array, codes: Array) -> Array:
     return Residuals.of(densities, X, codes).surprises
+
+
+@oddness.register
+def _(densities: NormalMixture, X: Array, codes: Array) -> Array:
+    return oddness(subclasses(densities), X, likeliest_subclass(densities, X, codes))
+
+
+@surprises.register
+def _(densities: NormalMixture, X: Array, codes: Array) -> Array:
+    return surprises(subclasses(densities), X, likeliest_subclass(densities, X, codes))
+
+
+def subclasses(mixture: NormalMixture) -> Normal:
+    """As if each were a class."""
+    each = tuple(mixture.matrices[g] for g in mixture.components.matrix_of)
+    return Normal(mixture.means, mixture.matrices if len(mixture.matrices) == 1 else each)
+
+
+def likeliest_subclass(mixture: NormalMixture, X: Array, codes: Array) -> Array:
+    result = np.empty(len(X), int)
+    for k in np.unique(codes):
+        own, rows = np.flatnonzero(mixture.components.class_of == k), codes == k
+        normal = Normal(mixture.means[own], (mixture.matrices[k * (len(mixture.matrices) > 1)],))
+        scores = integrate_missing(normal, X[rows], lambda normal, X: normal.log_density(X))
+        result[rows] = own[(scores + log(mixture.weights[own])).argmax(axis=1)]
+    return result
 
 
 @oddness.register(IndependentStudent | ProductDensities | KernelDensities | LogSplines)

@@ -13,25 +13,33 @@ from genclass.core.elliptical import (
     normal_log_density,
     student_log_density,
 )
+from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.matrices import Diagonal
 from genclass.core.residuals import inverse_diagonal
+from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.warped import WarpedDensities
 
+_AVERAGES = SampledPosterior | ConjugateMixture  # their features are not independent
+
 
 def without(densities: ClassDensities, X: Array, columns: Array | list[int]) -> Array:
-    """log f_k(x) without these columns, (n, K)."""
+    """log f_k(x) without these columns, (n, K), up to a term common to the classes."""
     X = X.copy()
     X[:, columns] = np.nan
-    return integrate_missing(densities, X, lambda densities, X: densities.log_density(X))
+    return integrate_missing(densities, X, lambda densities, X: densities.relative_log_density(X))
 
 
 @singledispatch
 def without_each(densities: ClassDensities, X: Array) -> Array:
-    """log f_k(x) without feature j, (d, n, K), up to a term common to the classes."""
+    """log f_k(x) without feature j, (d, n, K), likewise."""
     d = X.shape[1]
-    if densities.form(d).shape != "diagonal" or isinstance(densities, SampledPosterior):
-        return np.array([without(densities, X, [j]) for j in range(d)])
+    if densities.form(d).shape != "diagonal" or isinstance(densities, _AVERAGES):
+        result = []
+        for run in blocks(d, X.size // 4):
+            blanked = np.where((np.arange(d)[run, None] == np.arange(d))[:, None], np.nan, X)
+            result.append(without(densities, blanked.reshape(-1, d), []))
+        return np.vstack(result).reshape(d, len(X), -1)
     alone = ((densities.marginal(np.array([j])), X[:, [j]]) for j in range(d))
     return _all_but_one(np.array([without(*pair, []) for pair in alone]))
 

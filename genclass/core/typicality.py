@@ -13,7 +13,7 @@ from genclass.core.rows import Array, Rows
 FITS_NO_CLASS = 0.01  # a row's typicality is below this in every class
 _LEVELS = np.array([0.01, 0.04, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.997])
 LEAST_ROWS, _MOST_ROWS, _MOST_CELLS = 9, 1000, 50_000
-_OWN_ROWS = 50  # with this many, a class's own quantiles count as much as those of all classes
+_OWN_ROWS = 100  # with this many, a class's own quantiles count as much as those of all classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ def _class_quantiles(oddness: Array, codes: Array, n_classes: int, levels: Array
     quantiles = centres[:, None] + _quantiles(ordered, levels)
     for k in np.flatnonzero(count >= _OWN_ROWS / 2):
         # Beyond the reach of its rows, a class keeps the offset that it had there.
-        reach = levels.clip(1 / (count[k] + 1), count[k] / (count[k] + 1))
+        reach = levels.clip(4 / count[k], 1 - 4 / count[k])
         offset = _quantiles(np.sort(oddness[codes == k]), reach) - _quantiles(ordered, reach)
         quantiles[k] += offset * count[k] ** 2 / (count[k] ** 2 + _OWN_ROWS**2)
     return np.maximum.accumulate(quantiles, axis=1)

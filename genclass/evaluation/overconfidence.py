@@ -32,7 +32,7 @@ def overconfidence(model: Any, X: Table, y: Any = None) -> str | None:
         sample = np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]
         log_density = model.rule().log_density(rows.X[sample])
         is_quick = rows.X.size * rows.n_classes < _MOST_TO_LEAVE_OUT and not model.fit_.run
-        is_whole = np.array_equal(rows.class_count, getattr(model, "class_count_", None))
+        is_whole = np.array_equal(rows.class_count, getattr(model, "class_count_", ()))
         if is_quick and is_whole and (left_out := model.left_out_log_density(rows)) is not None:
             known = ~np.isnan(left_out[sample]).any(axis=1)
             log_density[known] = left_out[sample][known]

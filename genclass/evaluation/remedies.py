@@ -17,11 +17,11 @@ from genclass.core.rule import log_posterior
 from genclass.evaluation.folds import Folds
 from genclass.evaluation.groups import effective_groups
 from genclass.evaluation.held_out import refit_log_proba, row_scores, take
+from genclass.models.model import for_scoring
 from genclass.tables.schema import Table
 
 _FOLDS = 5
-# The rows' own class shares, and a run that is long enough for a mean log score.
-_IN_FOLDS = {"class_prior": None, "draws": 100, "chains": 2, "random_state": 0}
+_IN_FOLDS = {"class_prior": None, "random_state": 0}  # p(y) is that of the rows that are scored
 # The twins of other families need a sampler, so their plug-in form is tried.
 _EXACT_TWINS = ("lda", "qda", "diagonal-lda", "gaussian-nb")
 
@@ -110,7 +110,7 @@ class Trial:
         model = clone(model).set_params(**{k: value for k, value in _IN_FOLDS.items() if k in own})
         y, result = classes[self.codes], np.empty((len(X), len(classes)))
         try:
-            with collected_warnings():  # they would be about a fold
+            with for_scoring(), collected_warnings():  # the warnings would be about a fold
                 for train, test in self._folds.splits:
                     result[test] = refit_log_proba(model, X, y, train, test, classes)
         except (DataError, MemoryError):

@@ -1,20 +1,28 @@
 """Single cases: which class, how sure, whether the row fits at all, and why."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import get_tags
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.bayes.intervals import check_prob
+from genclass.core.errors import collected_warnings
 from genclass.core.omission import without, without_each
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
+from genclass.core.rule import log_posterior
 from genclass.core.typicality import FITS_NO_CLASS
+from genclass.ensembles.members import evidence_of
+from genclass.ensembles.stack import Stack
+from genclass.evaluation import held_out
 from genclass.findings.wrappers import reference, unwrapped
 from genclass.models.calibration import Typicality
 from genclass.tables.labels import ClassPrior
-from genclass.tables.schema import Table, row_names
+from genclass.tables.schema import Table, column_names, row_names
 
 
 def typicality(model: Any, X: Table) -> Array:
@@ -30,7 +38,7 @@ def typicality(model: Any, X: Table) -> Array:
     >>> iris = gc.datasets.iris()
     >>> model = gc.QDA(formula="Species ~ .").fit(iris)
     >>> gc.typicality(model, iris.head(1)).round(2)
-    array([[0.97, 0.  , 0.  ]])
+    array([[0.98, 0.  , 0.  ]])
     """
     model, X = reference(model, X)
     within, K = Typicality(model.fit_), len(model.classes_)
@@ -92,7 +100,8 @@ def assign(
 def fit_in_class(model: Any, X: Table, codes: Array) -> dict[str, Array]:
     """The last three columns of `assign`, for rows that are held against the classes `codes`."""
     model, X = reference(model, X)
-    within, matrix = Typicality(model.fit_), model.design_matrix(X)
+    with collected_warnings():  # the prediction has given them
+        within, matrix = Typicality(model.fit_), model.design_matrix(X)
     with model._naming_errors():
         values = within.in_class(matrix, codes)
     strange = values < FITS_NO_CLASS
@@ -127,20 +136,21 @@ def explain(model: Any, X: Table, *, class_prior: ClassPrior = None) -> pd.DataF
     row
     70            1.3         -1.2           0.7          0.5
     """
-    model, X = unwrapped(model, X)
-    first, second, log_proba = leading_classes(model, X, class_prior)
-    each = np.arange(len(first))
-    if np.isneginf(log_proba[each, second]).all() and class_prior is not None:
+    inner, table = unwrapped(model, X)
+    first, second, log_proba = leading_classes(inner, table, class_prior)
+    n, K = log_proba.shape
+    if class_prior is not None and np.isneginf(log_proba[np.arange(n), second]).all():
         raise ValueError("class_prior leaves one class, and so no odds. Name two candidates.")
-    names, evidence = _evidence(model, X)
-    K, values = len(model.classes_), np.empty((len(each), len(names)))
-    for run in blocks(len(each), len(names) * K // 16):
+    names = _names(inner)
+    evidence, values = _omissions(inner, table, names), np.empty((n, len(names)))
+    for run in blocks(n, len(names) * K // 16):
         scores = evidence(run)
+        own = np.arange(scores.shape[1])
         with np.errstate(invalid="ignore"):
-            own = np.arange(scores.shape[1])
             odds = scores[:, own, first[run]] - scores[:, own, second[run]]
             values[run] = np.where(odds[0] == odds[1:], 0, odds[0] - odds[1:]).T
-    return pd.DataFrame(values, pd.Index(row_names(X, len(each)), name="row"), names)
+    result = pd.DataFrame(values, pd.Index(row_names(table, n), name="row"), names)
+    return result if inner is model else result.reindex(columns=model.features_, fill_value=0.0)
 
 
 def leading_classes(model: Any, X: Table, class_prior: ClassPrior) -> tuple[Array, Array, Array]:
@@ -150,27 +160,69 @@ def leading_classes(model: Any, X: Table, class_prior: ClassPrior) -> tuple[Arra
     return first, second, log_proba
 
 
-def _evidence(model: GenerativeClassifier, X: Table) -> tuple[list[str], Any]:
-    """The user's columns; and for a run of rows, log f_k(x) with all of them and then without
-    each, (1 + columns, n, K).
+def _omissions(model: Any, X: Table, names: list[str]) -> Callable[[slice], Array]:
+    """For a run of rows, log f_k(x) with all columns and then without each of `names`.
+
+    The result is (1 + names, n, K), up to terms common to the classes.
     """
-    fit, inputs = model.fit_, _inputs(model)
-    matrix = fit.columns.take(model.design_matrix(X))
-    groups: dict[str, list[int]] = {name: [] for names in inputs for name in names}
-    for position, j in enumerate(fit.columns.kept):
+    if isinstance(model, Stack):
+        return _blended(model, model._table(X), names)
+    densities, inputs = model.fit_.densities, _inputs(model)
+    with collected_warnings():  # the prediction has given them
+        matrix = model.fit_.columns.take(model.design_matrix(X))
+    groups: dict[str, list[int]] = {name: [] for name in names}
+    for position, j in enumerate(model.fit_.columns.kept):
         for name in inputs[j]:
             groups[name].append(position)
 
     def evidence(run: slice) -> Array:
         rows = matrix[run].astype(float)
-        whole, single = without(fit.densities, rows, []), without_each(fit.densities, rows)
+        whole, single = without(densities, rows, []), without_each(densities, rows)
         scores = [
-            single[own[0]] if len(own) == 1 else without(fit.densities, rows, own) if own else whole
+            single[own[0]] if len(own) == 1 else without(densities, rows, own) if own else whole
             for own in groups.values()
         ]
         return np.array([whole, *scores])
 
-    return list(groups), evidence
+    return evidence
+
+
+def _blended(stack: Stack, X: Table, names: list[str]) -> Callable[[slice], Array]:
+    K, shares = len(stack.classes_), stack.blend_.shares
+    members = [
+        _omissions(member, X, names)
+        if isinstance(member, GenerativeClassifier)
+        else partial(_by_deletion, member, X, names, shares)
+        for member in stack.members_.values()
+    ]
+
+    def evidence(run: slice) -> Array:
+        scores = [log_posterior(member(run).reshape(-1, K), shares) for member in members]
+        blend = stack.blend_.evidence(evidence_of(None, np.array(scores), shares))
+        return blend.reshape(1 + len(names), -1, K)
+
+    return evidence
+
+
+def _by_deletion(model: Any, X: Table, names: list[str], shares: Array, run: slice) -> Array:
+    if not get_tags(model).input_tags.allow_nan:
+        raise ValueError(
+            f"The member {model!r} takes no missing values, so no feature can be integrated out. "
+            "Put an imputer before it, or leave it out of the Stack."
+        )
+    rows = held_out.take(X, np.arange(len(X))[run])
+    columns = np.array(column_names(rows))
+    blanked = (
+        pd.DataFrame(rows).mask(np.broadcast_to(columns == name, rows.shape)) for name in names
+    )
+    scores = [held_out.log_proba(model, table, model.classes_) for table in (rows, *blanked)]
+    return evidence_of(model, np.array(scores), shares)
+
+
+def _names(model: Any) -> list[str]:
+    """Of the user's columns that the model reads."""
+    unnamed = [f"x{j}" for j in range(model.n_features_in_)]
+    return list(getattr(model, "feature_names_in_", unnamed))
 
 
 def _inputs(model: GenerativeClassifier) -> list[tuple[str, ...]]:

@@ -26,4 +26,8 @@ def unwrapped(model: Any, X: Table) -> tuple[Any, Table]:
 def reference(model: Any, X: Table) -> tuple[GenerativeClassifier, Table]:
     """The same, down to one model with class densities, against which rows are typical or not."""
     model, X = unwrapped(model, X)
-    return (model, X) if isinstance(model, GenerativeClassifier) else reference(model.reference_, X)
+    if isinstance(model, GenerativeClassifier):
+        return model, X
+    if not hasattr(model, "reference_"):
+        raise TypeError("No member of this Stack has class densities. Add one such as BayesianLDA.")
+    return model.reference_, model._table(X)

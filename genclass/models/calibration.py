@@ -5,6 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -13,15 +14,19 @@ from genclass.core.bayes.sampled import log_mean_exp
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Elliptical, IndependentStudent, Normal
 from genclass.core.errors import DataError, collected_warnings
+from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.layout import gather
 from genclass.core.leverage import Leverage, ignores_shrinkage
+from genclass.core.moments import ratio
 from genclass.core.naive.product import ProductDensities
 from genclass.core.oddness import (
     chi_squared_score,
     has_formula,
+    likeliest_subclass,
     oddness,
     sampling_distribution,
     simulated_oddness,
+    subclasses,
     surprises,
 )
 from genclass.core.resources import blocks, in_threads
@@ -36,7 +41,7 @@ from genclass.models.warped import on_warped_scale
 # The oddness of some training rows, had they been left out.
 type HeldOut = Callable[[Rows], Array]
 
-_FOLDS, _ENOUGH_ROWS = 5, 400
+_FOLDS, _ENOUGH_ROWS = 10, 400
 _LARGE_TABLE = 20_000  # rows
 _MOST_CELLS_HELD = 250_000
 
@@ -154,13 +159,13 @@ def _calibration(model: Model, fit: Fit, rows: Rows, options: Options) -> Calibr
     if len(sample) < LEAST_ROWS or not has_formula(densities):
         return None
     d = len(fit.columns.kept)
-    if isinstance(densities, Elliptical | IndependentStudent):
-        seen, every = within.rows(sample), replace(rows, X=unwarped(fit, rows.X)[1])
-        leverage = Leverage.of(densities, every, seen, fit.columns.kept, fit.parameters.get("dof"))
-        scores, is_safe = leverage.oddness(seen)
-        if is_safe or fit.run:
-            return _learnt(fit, sample, lambda s: leverage.oddness(within.rows(s))[0], scores)
-    elif fit.run and isinstance(model, BayesianModel):
+    if isinstance(densities, Elliptical | IndependentStudent | NormalMixture):
+        downdate = _downdate(within, rows, sample)
+        scores, is_safe = downdate(sample)
+        if not (is_safe or fit.run) and (refitted := _by_folds(model, fit, rows, picked, options)):
+            return refitted
+        return _learnt(fit, sample, lambda sample: downdate(sample)[0], scores)
+    if fit.run and isinstance(model, BayesianModel):
         seen = within.rows(sample)
         total = surprises(densities, seen.X, seen.codes).sum(axis=1)
         total += 2 * _optimism(model, fit, sample, options)
@@ -168,6 +173,25 @@ def _calibration(model: Model, fit: Fit, rows: Rows, options: Options) -> Calibr
     if len(rows) < _LARGE_TABLE and rows.class_count.min() < 100 * d:
         return _by_folds(model, fit, rows, picked, options)
     return _learnt(fit, sample, within.oddness)  # among so many rows, one hardly moves the fit
+
+
+def _downdate(within: Typicality, rows: Rows, sample: Rows) -> Callable[[Rows], tuple[Array, bool]]:
+    """`Leverage.oddness` for training rows. In a mixture, a row's class is its subclass."""
+    fit, mixture = within.fit, within.densities
+    densities: Any = subclasses(mixture) if isinstance(mixture, NormalMixture) else mixture
+
+    def placed(rows: Rows) -> Rows:
+        if not isinstance(mixture, NormalMixture):
+            return rows
+        codes = likeliest_subclass(mixture, within.seen(rows.X), rows.codes)
+        return replace(rows, codes=codes, n_classes=len(mixture.means))
+
+    if fit.count is not None:  # unlabelled rows take some of the weight
+        rows = replace(rows, weights=rows.repeats * ratio(fit.count, rows.class_count)[rows.codes])
+    rows = replace(placed(rows), X=unwarped(fit, rows.X)[1])
+    seen, dof = within.rows(placed(sample)), fit.parameters.get("dof")
+    leverage = Leverage.of(densities, rows, seen, fit.columns.kept, dof)
+    return lambda sample: leverage.oddness(within.rows(placed(sample)))
 
 
 def _learnt(fit: Fit, sample: Rows, held_out: HeldOut, scores: Array | None = None) -> Calibration:
@@ -184,7 +208,7 @@ def _learnt(fit: Fit, sample: Rows, held_out: HeldOut, scores: Array | None = No
 def _by_folds(
     model: Model, fit: Fit, rows: Rows, picked: Array, options: Options
 ) -> Calibration | None:
-    """Each fold holds out a fifth of the rows at most, until enough have been held out."""
+    """Each fold holds out a tenth of the rows at most, until enough have been held out."""
     count = int(np.clip(_FOLDS * len(picked) / rows.class_count.sum(), 1, _FOLDS) + 0.99)
     refits, folds = [], []
     for fold in (picked[start::count] for start in range(count)):

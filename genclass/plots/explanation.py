@@ -50,7 +50,7 @@ def plot_explanation(
     lost = explain(model, X, class_prior=class_prior).iloc[0]
     (first,), (second,), (log_proba,) = leading_classes(model, X, class_prior)
     cells = pd.Series(np.asarray(X, dtype=object)[0], _names(model, X)).dropna()
-    measured = lost[lost.index.isin(cells.index)]
+    measured = lost[lost.index.isin(cells.index) & (lost != 0)]
     shown = measured.iloc[np.argsort(-measured.abs().to_numpy(), kind="stable")[:max_features]]
 
     sheet = Sheet.one(ax, (4.4, 0.3 * max(len(shown), 3)))

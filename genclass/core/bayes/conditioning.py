@@ -48,7 +48,7 @@ class Conjugate(Protocol):
 
 
 def conditioned(posterior: Conjugate, n_draws: int, seed: int) -> LogDensityDraws:
-    structure, (K, d) = posterior.structure, posterior.mean.shape
+    K, d = posterior.mean.shape
     draw, evaluate = _method(posterior)
 
     @lru_cache(maxsize=4)
@@ -59,7 +59,7 @@ def conditioned(posterior: Conjugate, n_draws: int, seed: int) -> LogDensityDraw
     def log_density_draws(X: Array, edges: Array) -> Array:
         result = np.zeros((K, len(X), n_draws), np.float32)
         everything = [(np.arange(len(X)), np.arange(d))]
-        for rows, columns in everything if structure.shape == "diagonal" else missing_patterns(X):
+        for rows, columns in everything if _is_by_feature(posterior) else missing_patterns(X):
             if len(columns):
                 marginal, observed = posterior.marginal(columns), X[np.ix_(rows, columns)]
                 _fill(
@@ -79,6 +79,11 @@ def _method(posterior: Conjugate) -> tuple[Callable[..., tuple[Any, ...]], Calla
     if structure.shape == "diagonal" and K * d > _MANY_MEANS and d > _MANY_FEATURES:
         return _normal_variates, _summed
     return _radial_variates, _radial
+
+
+def _is_by_feature(posterior: Conjugate) -> bool:
+    """Missing cells leave an isotropic model's means with another strength in each feature."""
+    return posterior.structure.shape == "diagonal" or posterior.mean_strength.shape[1] > 1
 
 
 def _fill(result: Array, rows: Array, edges: Array, joined: Joined) -> None:
@@ -149,7 +154,7 @@ def _radii(posterior: Conjugate, X: Array) -> Callable[[int, Array], tuple[Array
     structure, K = posterior.structure, len(posterior.mean)
     scales = posterior.scale * K if structure.pooled else posterior.scale
     radii = np.array([s.whiten(X - m) for s, m in zip(scales, posterior.mean, strict=True)])
-    if structure.shape == "diagonal":
+    if _is_by_feature(posterior):
         log_scale = np.log([scale.diagonal for scale in scales]) @ ~np.isnan(X.T)
     else:
         log_scale = np.repeat([[scale.log_det] for scale in scales], len(X), axis=1)
@@ -159,7 +164,8 @@ def _radii(posterior: Conjugate, X: Array) -> Callable[[int, Array], tuple[Array
     def after_joining(c: int, rows: Array) -> tuple[Array, Array, Array]:
         rho = posterior.mean_strength[c] / (posterior.mean_strength[c] + 1)
         r, level = radii[:, rows], -log_scale[:, rows] / 2
-        stretch = np.sqrt(1 + rho * r[c] ** 2)
+        added = rho * r[c] ** 2
+        stretch = np.sqrt(1 + (added if structure.shape == "diagonal" else added.sum(1)[:, None]))
         if structure.pooled:
             r /= stretch
         else:
@@ -180,7 +186,7 @@ def _radial_variates(
     where a is the first of those χ². A diagonal matrix is d such blocks, with p = 1.
     """
     structure, (K, d) = posterior.structure, posterior.mean.shape
-    blocks, p = (d, 1) if structure.shape == "diagonal" else (1, d)
+    blocks, p = (d, 1) if _is_by_feature(posterior) else (1, d)
     require_memory(
         8 * K * blocks * n_draws, f"{n_draws:,} draws of {K * d:,} means", "Ask for fewer draws."
     )
@@ -189,13 +195,15 @@ def _radial_variates(
     spread = z**2 + 2 * rng.standard_gamma((p - 1) / 2, z.shape)
     tables = np.empty((2, K, 3, blocks, n_draws), np.float32)
     means = np.empty((2, K, 3, blocks, 1))
-    repeats = p if structure.shape == "isotropic" else 1  # features that share each variance
+    repeats = d if structure.shape == "isotropic" else 1  # features that share each variance
 
     def precision(added: int) -> tuple[Array, Array]:
         dof = (posterior.dof + added * repeats)[..., None]
-        a = rng.chisquare(dof, (G, blocks, n_draws))
+        a = rng.chisquare(dof, (G, 1 if repeats > 1 else blocks, n_draws))
         others = range(1, p if structure.is_full else 1)
-        return a, repeats * np.log(a) + sum(np.log(rng.chisquare(dof - i, a.shape)) for i in others)
+        return a, min(repeats, p) * np.log(a) + sum(
+            np.log(rng.chisquare(dof - i, a.shape)) for i in others
+        )
 
     # Pooled classes all have the matrix that x has joined.
     precisions = [precision(1)] * 2 if structure.pooled else map(precision, (0, 1))
