@@ -177,8 +177,8 @@ def test_the_default_is_a_stack_that_holds_groups_out_together(run):
     np.testing.assert_allclose(proba(found, "lower"), expected["lower"], atol=1e-8)
 
 
-@pytest.mark.parametrize("name", ["stepwise", "bayesian-shrunken-centroids"])
-def test_models_that_select_features(name, run):
+@pytest.mark.parametrize("name", ["stepwise", "bayesian-shrunken-centroids", "mixture-da"])
+def test_other_models_fit_and_repeat_their_predictions(name, run):
     run(f"fit iris.csv --target Species --model {name} -o m.nc")
     printed = run("predict m.nc iris.csv --draws 100")
     assert (table(printed)["predicted"] == Y).mean() > 0.9

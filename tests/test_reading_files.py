@@ -123,6 +123,7 @@ CLEAN = {
     "sample names": lambda f: text(csv(f.assign(sample=[f"S{i}" for i in f.index]))),
     "dates": lambda f: text(csv(f.assign(seen="2024-01-31", checked="31.01.2024"))),
     "short dates": lambda f: text(csv(f.assign(seen=np.resize(["1/31/24", "5-Jan-24"], len(f))))),
+    "times": lambda f: text(csv(f.assign(at=[f"{i % 12}:30" for i in f.index[1:]] + ["noon"]))),
     "empty column": lambda f: text(csv(f.assign(remarks=None, state="checked"))),
     "gzip": lambda f: saved(f.to_csv, "data.csv.gz", index=False),
     "Excel": lambda f: saved(f.to_excel, "data.xlsx"),
@@ -386,6 +387,12 @@ def test_a_tick_box(tick, blank, capsys):
     table["smoker"] = table["smoker"].notna()
     expected = gc.LDA(formula="y ~ .").fit(table).predict_proba(table)
     np.testing.assert_allclose(pd.read_csv("out.csv")[["p_0", "p_1"]], expected)
+
+
+def test_many_levels_with_few_rows_each():
+    path = text(csv(IRIS.assign(bed=[f"bed {i // 3}" for i in IRIS.index])))
+    with pytest.warns(UserWarning, match="'bed' has 50 levels.*--ignore"):
+        assert read(path, "--target Species").categorical == ["bed"]
 
 
 def test_a_name_alone_drops_nothing():

@@ -18,7 +18,6 @@ from genclass.cli.training import Roles, Training, read_training
 from genclass.cli.values import MISSING, Notation
 from genclass.cli.writing import write, writer
 from genclass.comparing.candidates import SETS, named, takes_unlabelled
-from genclass.core.errors import warn
 from genclass.core.progress import step
 from genclass.evaluation.disclosure import rows_given_away
 from genclass.evaluation.overconfidence import overconfidence
@@ -26,7 +25,7 @@ from genclass.storage.atomic import writable
 from genclass.tables.formula_terms import parse
 from genclass.tables.transforms import require_safe_formula
 
-_LARGE_FILE = 100_000  # cells; a full batch has more, so the first one tells
+_LARGE_FILE = 25_000  # cells; a full batch has more, so the first one tells
 _FEWER_DRAWS = 400
 
 
@@ -74,8 +73,7 @@ def compare(arguments: Namespace) -> None:
     else:
         print(comparison)
     if arguments.report:
-        with step("Drawing the report"):
-            gc.write_report(comparison, arguments.report)
+        gc.write_report(comparison, arguments.report)
         _notify(f"Wrote {arguments.report}.")
 
 
@@ -121,9 +119,9 @@ def fit(arguments: Namespace) -> None:
     else:
         print(summary)
     if overconfident:
-        warn(f"{overconfident} The option for that is --model stack.")
+        _notify(f"Warning: {overconfident} The option for that is --model stack.")
     if reason := rows_given_away(model):
-        warn(f"Share {arguments.output} only as you would share the table. {reason}")
+        _notify(f"Warning: Share {arguments.output} only as you would share the table. {reason}")
     _notify(f"Wrote {arguments.output}.")
 
 
@@ -240,4 +238,5 @@ def _print_json(**parts: Any) -> None:
 
 
 def _notify(text: str) -> None:
+    sys.stdout.flush()  # so that a log of both streams keeps their order
     print(text, file=sys.stderr)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from genclass.cli.reading import Cells
 from genclass.cli.values import TICK_BOX_BLANK, Notation, NotNumbers, as_text
-from genclass.core.errors import listed
+from genclass.core.errors import listed, warn
 from genclass.core.rows import Array
 from genclass.tables.fragments import IDENTIFIER
 
@@ -22,6 +22,7 @@ _SURE_IDENTIFIER = re.compile(
 _DATE = re.compile(
     r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?([-/.])\d\d?\2(\d\d){1,2}"
     r"|\d\d?[- ][A-Z][a-z]{2,8}[- ](\d\d){1,2}|[A-Z][a-z]{2,8} \d\d?, \d{4})([ T]\d.*)?"
+    r"|\d\d?:\d\d(:\d\d(\.\d+)?)?(?i: ?[ap]m)?"
 )
 _QUANTITY = re.compile(r"[^\w\s]{0,3}\s?\d[\d\s.,']*([eE][-+]?\d+)?[^\d]{0,8}")  # $5, 5.1 cm, (3)
 MANY = 20  # fewer distinct values may be a measurement or a category by chance
@@ -52,15 +53,20 @@ def _text_feature(
     if not is_stated and _is_named_identifier(name, len(distinct), len(present), "--categorical"):
         return "as identifiers"
     sample = distinct[:1000].tolist()
-    if all(_DATE.fullmatch(text) for text in sample):
+    if sum(bool(_DATE.fullmatch(text)) for text in sample) >= 0.9 * len(sample):  # some mistyped
         if not is_stated:
-            return "as dates"
+            return "as dates or times"
     elif 2 * sum(bool(_QUANTITY.fullmatch(text)) for text in sample) >= len(sample):
         raise ValueError(f"{not_numbers} If it is no measurement, use --categorical or --ignore.")
     if not is_stated and len(distinct) > min(max(len(present) / 2, MANY), len(present) - 1):
         return "as identifiers"
     if not is_stated and len(distinct) == 1 and len(present) == len(cells):
         return "with one value"
+    if not is_stated and len(distinct) > max(len(present) / 10, 2 * MANY):
+        warn(
+            f"Column {name!r} has {len(distinct):,} levels, with few rows each, which makes fits "
+            "slow and seldom helps. Give it to --ignore or --groups, or to --categorical to keep it."
+        )
     return notation.categories(cells, name)
 
 
