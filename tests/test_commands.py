@@ -8,6 +8,7 @@ import shlex
 import subprocess
 import sys
 import tracemalloc
+import warnings
 from datetime import datetime
 from pathlib import Path
 
@@ -245,6 +246,16 @@ def test_a_row_with_nothing_observed_keeps_its_place(run):
     )
 
 
+def test_a_stack_with_a_column_of_zeros_and_ones(run):
+    IRIS.assign(wide=(X["Sepal.Width"] > 3).astype(int)).to_csv("train.csv", index=False)
+    run("fit train.csv --target Species -o m.nc")
+    new = X[:3].assign(wide=[1, 2, np.nan])
+    new.to_csv("new.csv", index=False)
+    found = table(run("predict m.nc new.csv --no-intervals"))
+    with warnings.catch_warnings(action="ignore"):
+        np.testing.assert_allclose(proba(found), gc.load("m.nc").predict_proba(new))
+
+
 def test_a_fragment(run):
     IRIS.drop(columns="Petal.Width").to_csv("new.csv")
     printed = run("predict lda.nc new.csv")
@@ -273,7 +284,7 @@ def test_files_without_a_header(run):
     ):
         found = table(run(f"predict {files} --no-header"))
         np.testing.assert_allclose(proba(found), gc.load("lda.nc").predict_proba(X), atol=1e-9)
-    assert "4 features in order" in run("predict lda.nc train.csv --no-header", 2).err
+    assert "It has 4 features" in run("predict lda.nc train.csv --no-header", 2).err
 
 
 @pytest.mark.parametrize("model", ["lda", "mixed-nb"])

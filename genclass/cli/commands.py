@@ -12,7 +12,8 @@ import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
 import genclass as gc
-from genclass.cli.predicting import Predictor, class_prior, feature_names
+from genclass.cli.matching import feature_names
+from genclass.cli.predicting import Predictor, class_prior
 from genclass.cli.reading import Cells, Source
 from genclass.cli.training import Roles, Training, read_training
 from genclass.cli.values import MISSING, Notation

@@ -34,13 +34,13 @@ def feature(cells: Cells, name: str, notation: Notation, is_stated: bool) -> Any
         values = notation.numbers(cells, name)
     except NotNumbers as error:
         return _text_feature(cells, name, notation, is_stated, error)
-    if set(np.unique(values[~np.isnan(values)])) <= {0, 1} and _holds_words(cells, name):
+    present = values[~np.isnan(values)]
+    if set(np.unique(present)) <= {0, 1} and _holds_words(cells, name):
         return notation.categories(cells, name)  # TRUE and FALSE
     if is_stated:
         return values
-    if np.isnan(values).all():
+    if len(present) == 0:
         return "without values"
-    present = values[~np.isnan(values)]
     is_whole = (present == present.round()).all()
     return "as identifiers" if is_whole and _are_serial_numbers(name, present) else values
 
@@ -65,7 +65,7 @@ def _text_feature(
     if not is_stated and len(distinct) > max(len(present) / 10, 2 * MANY):
         warn(
             f"Column {name!r} has {len(distinct):,} levels, with few rows each, which makes fits "
-            "slow and seldom helps. Give it to --ignore or --groups, or to --categorical to keep it."
+            "slow and seldom helps. Give it to --ignore or --groups, or keep it with --categorical."
         )
     return notation.categories(cells, name)
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,14 @@ import pandas as pd
 import pyarrow as pa
 
 from genclass.cli.features import refuse_totals
-from genclass.cli.headers import find, no_such_columns, some, split_names, tidy
+from genclass.cli.headers import some, tidy
+from genclass.cli.matching import feature_names, matched
 from genclass.cli.reading import ROW_NAMES, Cells, Source
 from genclass.cli.values import Notation, NotNumbers
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.core.typicality import FITS_NO_CLASS
 from genclass.findings.casework import fit_in_class
-from genclass.tables.fragments import IDENTIFIER, sign_of_mistake
 from genclass.tables.labels import ClassPrior
 from genclass.tables.levels import NoKnownLevel, unseen_levels
 
@@ -27,7 +27,7 @@ _MOST_NAMED = 5
 
 
 class Predictor:
-    """Matches a file's columns to a model's, and counts what it has seen for the notice."""
+    """Classifies a file's batches, and counts what it has seen for the notice."""
 
     def __init__(
         self,
@@ -52,18 +52,17 @@ class Predictor:
 
     def __call__(self, cells: Cells) -> Cells:
         if not self.n_rows:
-            self.inputs = self._match(cells)
+            self.inputs = matched(self.model, cells, self.source, self.notation, self.ignore)
             self.copied = [name for name in cells.columns if name not in self.inputs]
         X = self._features(cells)
         if not self.n_rows:
             refuse_totals(X, cells)
         self.missing.update(dict(zip(self.inputs, X.isna().sum().tolist(), strict=True)))
+        X = X.reindex(columns=self.features) if self.features else _unnamed(X)
         try:
             # The first batch shows how the file codes its categories.
             with unseen_levels("warn") if self.n_rows else nullcontext():
-                results = self._results(
-                    X.reindex(columns=self.features) if self.features else _unnamed(X)
-                )
+                results = self._results(X)
         except NoKnownLevel as error:
             raise ValueError(f"{error} The option for that is --ignore.") from None
         except ValueError as error:
@@ -95,7 +94,8 @@ class Predictor:
             for name, feature in self.inputs.items()
         ]
         lines = [f"Features: {some(used)}"]
-        if absent := [name for name in self.features if name not in self.inputs.values()]:
+        present = set(self.inputs.values())
+        if absent := [name for name in self.features if name not in present]:
             lines.append(f"Absent, so treated as missing: {listed(absent, 12)}")
         if missing := +self.missing:
             lines.append(f"Missing values: {missing.total():,} in {listed(missing)}")
@@ -108,75 +108,6 @@ class Predictor:
                 + ", ".join(self.strange + ["…"] * (self.n_strange > _MOST_NAMED))
             )
         return "\n".join(f"  {line}" for line in lines)
-
-    def _match(self, cells: Cells) -> dict[str, str]:
-        names = list(cells.columns)
-        known = {*names, *self.features}
-        stated = split_names(self.ignore, known)
-        if unknown := [name for name in stated if find(name, known) is None]:
-            raise no_such_columns(unknown, names, self.source.path)
-        ignored = {find(name, among) for name in stated for among in (names, self.features)}
-        names = [name for name in names if name not in ignored]
-        wanted = [name for name in self.features if name not in ignored]
-        if not self.features:
-            return self._by_position(names)
-        if self.source.header is False:
-            return self._without_header(names, wanted)
-        available = set(names)
-        found = {name: match for name in wanted if (match := find(name, available)) is not None}
-        inputs = {name: feature for feature, name in found.items()}
-        if len(inputs) < len(found):
-            raise ValueError(
-                f"The model's features {listed(found)} need a column each, but {self.source.path} "
-                f"has only {listed(inputs)}. Name its columns as the model does."
-            )
-        absent = [name for name in wanted if name not in found]
-        if not inputs:
-            raise no_such_columns(absent or self.features, names, self.source.path)
-        if absent:
-            self._require_fragment(
-                cells, absent, len(inputs), [n for n in names if n not in inputs]
-            )
-        return inputs
-
-    def _require_fragment(
-        self, cells: Cells, absent: list[str], n_present: int, others: list[str]
-    ) -> None:
-        columns: dict[str, Any] = dict.fromkeys(others, "")
-        self.notation.settle_decimal(cells, others, self.source.sep)
-        for name in others:
-            with suppress(ValueError):
-                columns[name] = self.notation.numbers(cells, name)
-        if sign := sign_of_mistake(absent, n_present, pd.DataFrame(columns, cells.rows)):
-            raise ValueError(
-                f"{self.source.path} has no column {listed(absent)}, and {sign}. Name each feature "
-                "as the model does, or give those that were not measured to --ignore."
-            )
-
-    def _without_header(self, names: list[str], wanted: list[str]) -> dict[str, str]:
-        """V1, V2, … only count the columns, and all shift if the classes' column is gone."""
-        if all(re.fullmatch(r"V\d+", name) for name in wanted):
-            wanted = sorted(wanted, key=lambda name: int(name[1:]))
-        if len(names) == len(wanted):
-            return dict(zip(names, wanted, strict=True))
-        if set(names).issuperset(wanted):
-            return {name: name for name in wanted}
-        raise ValueError(
-            f"Without a header, the columns must be the model's {len(wanted)} features in order: "
-            f"{listed(wanted)}. {self.source.path} has {len(names)}. Give the others to --ignore, "
-            "as in --ignore V1."
-        )
-
-    def _by_position(self, names: list[str]) -> dict[str, str]:
-        width = self.model.n_features_in_
-        if len(names) > width:
-            names = [name for name in names if not IDENTIFIER.fullmatch(name)]
-        if len(names) != width:
-            raise ValueError(
-                f"The model was fitted to {width} columns without names, so it takes them in "
-                f"order, but {self.source.path} has {len(names)}: {listed(names)}. Keep just those."
-            )
-        return {name: f"x{j}" for j, name in enumerate(names)}
 
     def _features(self, cells: Cells) -> pd.DataFrame:
         numeric = [name for name, wanted in self.inputs.items() if not self.levels.get(wanted)]
@@ -221,11 +152,6 @@ class Predictor:
             "oddest_feature": pa.array(oddest, pa.string()),
             "fits_no_class": pa.array(found["fits_no_class"]),
         }
-
-
-def feature_names(model: Any) -> list[str]:
-    """The columns that the model reads; none if it was fitted to an array."""
-    return list(getattr(model, "feature_names_in_", ()))
 
 
 def class_prior(text: str | None, classes: Collection[Any]) -> ClassPrior:

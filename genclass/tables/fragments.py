@@ -67,8 +67,8 @@ def _could_mean(written: str, feature: str) -> bool:
     first, second = (re.sub(r"[\W_]", "", name.casefold()) for name in (written, feature))
     if sorted(first) == sorted(second):  # case, signs, and letters or words that changed places
         return True
-    if IDENTIFIER.fullmatch(written):  # patient_id beside patient_age
-        return False
+    if IDENTIFIER.fullmatch(written) and not IDENTIFIER.fullmatch(feature):
+        return False  # patient_id beside patient_age
     short, long = sorted((first, second), key=len)
     is_cut_short = len(short) > 2 and (long.startswith(short) or long.endswith(short))
     matcher = SequenceMatcher(None, first, second)
