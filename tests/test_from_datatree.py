@@ -48,8 +48,8 @@ def unlabelled(variable):
 def test_a_tree_of_the_exact_posterior_gives_its_probabilities(like):
     like = clone(like).set_params(random_state=0, draws=500).fit(X, y)
     model = from_datatree(like.to_datatree(), like=like)
-    holed = X.mask(np.eye(*X.shape, dtype=bool))
-    assert_allclose(model.predict_proba(holed), like.predict_proba(holed), atol=0.03)
+    incomplete = X.mask(np.eye(*X.shape, dtype=bool))
+    assert_allclose(model.predict_proba(incomplete), like.predict_proba(incomplete), atol=0.03)
     assert_allclose(model.class_prior_, like.class_prior_, atol=0.005)
     ours, theirs = (fit.predict_uncertainty(X[25::5]) for fit in (model, like))
     assert_allclose(ours["lower"], theirs["lower"], atol=0.08)

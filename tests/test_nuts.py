@@ -27,7 +27,7 @@ from tests.tables import arrays
 pytestmark = [pytest.mark.xdist_group("nuts"), pytest.mark.slow]
 
 X, y = arrays("iris")
-HOLED = np.where(np.random.default_rng(0).random(X.shape) < 0.15, np.nan, X)
+INCOMPLETE = np.where(np.random.default_rng(0).random(X.shape) < 0.15, np.nan, X)
 NUTS = {"inference": "nuts", "random_state": 0}
 
 
@@ -49,7 +49,7 @@ def refitted_log_density(form, X, y, rows, **parameters):
 def test_nuts_agrees_with_the_exact_posterior(form):
     fit, exact = on_iris(form), form(random_state=0).fit(X, y)
     assert (fit.inference_, fit.convergence_.problems) == ("nuts", [])
-    for rows in (X, HOLED[::10], X[:1]):
+    for rows in (X, INCOMPLETE[::10], X[:1]):
         np.testing.assert_allclose(fit.predict_proba(rows), exact.predict_proba(rows), atol=0.02)
     np.testing.assert_allclose(fit.means_, exact.means_, atol=0.006)
     np.testing.assert_allclose(fit.variances_, exact.variances_, rtol=0.02)
@@ -81,12 +81,31 @@ def test_nuts_agrees_with_gibbs(form):
 
 def test_nuts_agrees_with_gibbs_on_missing_cells_and_unlabelled_rows():
     nuts, gibbs = (
-        gc.BayesianQDA(inference=m, random_state=0).fit(HOLED[::4], y[::4], unlabelled=HOLED[51::4])
+        gc.BayesianQDA(inference=m, random_state=0).fit(
+            INCOMPLETE[::4], y[::4], unlabelled=INCOMPLETE[51::4]
+        )
         for m in ("nuts", "gibbs")
     )
     assert_same_posterior(nuts, gibbs, X)
     assert nuts.class_prior_[0] < 0.25  # none of the unlabelled rows is of the first class
     assert nuts.to_datatree().posterior["pi"].values.std() == nuts.posterior_.others["pi"][1].std()
+
+
+def test_nuts_agrees_with_gibbs_on_a_mixture():
+    petals, outer = X[::3, 2:], y[::3] != y[50]
+    nuts, gibbs = (
+        gc.BayesianMixtureDA(n_subclasses=2, chains=4, draws=3000, inference=m, random_state=0).fit(
+            petals, outer, unlabelled=X[1::15, 2:]
+        )
+        for m in ("nuts", "gibbs")
+    )
+    assert not nuts.convergence_.problems
+    gaps = nuts.predict_proba(X[:, 2:]) - gibbs.predict_proba(X[:, 2:])
+    assert np.sqrt(np.mean(gaps**2)) < 0.01
+    np.testing.assert_allclose(nuts.means_, gibbs.means_, atol=0.05)
+    back = gc.from_datatree(nuts.to_datatree(), like=nuts)
+    np.testing.assert_allclose(back.predict_proba(petals), nuts.predict_proba(petals), atol=1e-3)
+    assert importance_left_out(nuts, nuts.rows(petals, outer))[0].shape == (50, 2)
 
 
 def test_nuts_agrees_with_the_exact_spike_and_slab():
@@ -174,8 +193,10 @@ def test_units_and_offsets_do_not_matter():
     fit, exact = gc.BayesianLDA(**NUTS).fit(moved, labels), gc.BayesianLDA().fit(moved, labels)
     assert not fit.convergence_.problems
     np.testing.assert_allclose(fit.variances_, exact.variances_, rtol=0.02)
-    holed = np.where(np.eye(*moved.shape, dtype=bool), np.nan, moved)
-    np.testing.assert_allclose(fit.predict_proba(holed), exact.predict_proba(holed), atol=0.03)
+    incomplete = np.where(np.eye(*moved.shape, dtype=bool), np.nan, moved)
+    np.testing.assert_allclose(
+        fit.predict_proba(incomplete), exact.predict_proba(incomplete), atol=0.03
+    )
 
 
 def test_far_points_and_empty_rows():
@@ -191,7 +212,9 @@ def test_a_fit_survives_pickling_and_saving(tmp_path):
     fit = on_iris(gc.BayesianQDA)
     gc.save(fit, tmp_path / "model.nc")
     for copy in (pickle.loads(pickle.dumps(fit)), gc.load(tmp_path / "model.nc")):
-        np.testing.assert_array_equal(copy.predict_proba(HOLED[:9]), fit.predict_proba(HOLED[:9]))
+        np.testing.assert_array_equal(
+            copy.predict_proba(INCOMPLETE[:9]), fit.predict_proba(INCOMPLETE[:9])
+        )
         assert "sample_stats" in copy.to_datatree()
 
 
@@ -365,7 +388,7 @@ def test_student_ignores_gross_outliers():
 
 def test_missing_cells_without_sampling():
     with pytest.raises(gc.NotEstimableError, match=r"missing values.*no exact posterior"):
-        gc.BayesianQDA(inference="exact").fit(HOLED, y)
+        gc.BayesianQDA(inference="exact").fit(INCOMPLETE, y)
     few = np.where(np.arange(150)[:, None] % 4 == np.arange(4), np.nan, X)
     with pytest.raises(gc.NotEstimableError, match="Counting only the complete rows"):
         gc.BayesianLDA(prior=gc.ReferencePrior()).fit(few, y)

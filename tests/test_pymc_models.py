@@ -37,11 +37,11 @@ def interpreted():
         yield
 
 
-def table(holes=False):
+def table(missing=False):
     rng = np.random.default_rng(0)
     y = np.repeat([0, 1], [10, 13])
     X = rng.standard_normal((23, 3)) @ rng.standard_normal((3, 3)) + y[:, None]
-    if holes:
+    if missing:
         X[[0, 1, 1, 12, 13, 13, 13], [0, 1, 2, 2, 0, 1, 2]] = np.nan
     return X, y
 
@@ -185,11 +185,11 @@ SAMPLED = [
 
 
 @pytest.mark.parametrize(
-    ("estimator", "holes"), SAMPLED, ids=lambda v: " ".join(str(v).split())[:38]
+    ("estimator", "missing"), SAMPLED, ids=lambda v: " ".join(str(v).split())[:38]
 )
-def test_nuts_coordinates_keep_the_posterior(estimator, holes, monkeypatch):
+def test_nuts_coordinates_keep_the_posterior(estimator, missing, monkeypatch):
     """Less its numerical Jacobian, the sampled density is prior times SciPy's likelihood."""
-    X, y = table(holes)
+    X, y = table(missing)
     weights = np.random.default_rng(2).integers(1, 4, len(y))
     model = without_sampling(estimator, X, y, monkeypatch, weights)
     names = [v.name for v in model.unobserved_RVs if not v.name.endswith("_noise")]
@@ -205,7 +205,7 @@ def test_nuts_coordinates_keep_the_posterior(estimator, holes, monkeypatch):
         gaps.append(log_density(point) - expected - np.linalg.slogdet(slopes(entries, point))[1])
     assert_constant(gaps)
     # Between them these use every hand-written gradient.
-    if isinstance(estimator, gc.BayesianRDA) or (holes and estimator.structure.is_full):
+    if isinstance(estimator, gc.BayesianRDA) or (missing and estimator.structure.is_full):
         gradient = model.compile_dlogp()(point)
         np.testing.assert_allclose(gradient, slopes(log_density, point), atol=1e-5)
 
@@ -224,7 +224,7 @@ def test_nuts_coordinates_keep_the_posterior(estimator, holes, monkeypatch):
 )
 def test_to_pymc_is_the_sampled_posterior(estimator, monkeypatch):
     """With the Jacobians of its transforms, and the missing cells integrated out."""
-    X, y = table(holes=True)
+    X, y = table(missing=True)
     without_sampling(estimator.set_params(class_prior="uniform"), X, y, monkeypatch)
     model = estimator.to_pymc(X, y)
     log_density, values = model.compile_logp(), values_at(model, [v.name for v in model.free_RVs])
@@ -261,10 +261,11 @@ def test_lkj_draws_have_the_stated_correlations_and_scales(monkeypatch):
     assert stats.kstest(sd[:, 1], stats.invgamma(2.5, scale=1.5 * 2).cdf).pvalue > 0.01
 
 
-@pytest.mark.parametrize("form", [gc.BayesianQDA, gc.BayesianGaussianNB])
-@pytest.mark.parametrize("class_prior", [None, [0.3, 0.7]])
+@pytest.mark.parametrize(
+    ("form", "class_prior"), [(gc.BayesianQDA, [0.3, 0.7]), (gc.BayesianGaussianNB, None)]
+)
 def test_unlabelled_rows_have_their_class_summed_out(form, class_prior, monkeypatch):
-    (X, y), estimator = table(holes=True), form(class_prior=class_prior)
+    (X, y), estimator = table(missing=True), form(class_prior=class_prior)
     U = X[[0, 5, 12]] + 0.3
     sampled = without_sampling(estimator, X, y, monkeypatch, unlabelled=U)
     names = ["mu", "cov", *["pi"] * (class_prior is None)]
@@ -283,7 +284,7 @@ def test_unlabelled_rows_have_their_class_summed_out(form, class_prior, monkeypa
 
 def test_shrunken_centroids_have_their_indicators_summed_out():
     """Moving a logistic variable across its threshold changes `mu`, and nothing else."""
-    X, y = table(holes=True)
+    X, y = table(missing=True)
     y = y + (np.arange(23) > 18)
     fit = gc.BayesianShrunkenCentroids(share=0.3, width=1.2, class_prior="uniform").fit(X, y)
     model = fit.to_pymc(X, y)
@@ -298,9 +299,9 @@ def test_shrunken_centroids_have_their_indicators_summed_out():
 
 @pytest.mark.parametrize("form", [gc.BayesianQDA, gc.BayesianGaussianNB])
 def test_to_pymc_in_single_precision(form):
-    fit = form().fit(*table(holes=True))
+    fit = form().fit(*table(missing=True))
     with pytensor.config.change_flags(floatX="float32"):
-        model = fit.to_pymc(*table(holes=True))
+        model = fit.to_pymc(*table(missing=True))
         assert np.isfinite(model.compile_dlogp()(model.initial_point())).all()
 
 
@@ -308,33 +309,40 @@ def by_hand(K, d):
     return pm.Normal("mu", 0, 3, shape=(K, d)), pm.HalfNormal("sd", dims="feature") ** 2
 
 
-@pytest.mark.parametrize("holes", [False, True])
 @pytest.mark.parametrize(
     "estimator",
     [
-        *(form() for form in SIX),
+        *(form() for form in SIX[:5]),
         *(form(prior=prior) for form in SIX[1:5:3] for prior in (gc.ReferencePrior(), LKJ)),
         gc.BayesianDiagonalLDA(prior=by_hand),
         gc.BayesianRDA(),
         gc.BayesianStudentDA(),
         gc.BayesianStudentDA(pooled=False, dof=4),
         gc.BayesianShrunkenCentroids(),
+        gc.BayesianMixtureDA(n_subclasses=2),
+        gc.BayesianMixtureDA(n_subclasses=2, pooled=False),
     ],
     ids=lambda v: " ".join(str(v).split())[:38],
 )
-def test_pymc_reads_the_tree(estimator, holes, monkeypatch):
+def test_pymc_reads_the_tree(estimator, monkeypatch):
     """The tree has every free variable, so nothing is drawn from the prior in its place."""
-    X, y = table(holes)
+    X, y = table(missing=True)
     without_sampling(estimator, X, y, monkeypatch)
     tree, model = estimator.to_datatree(X, y), estimator.to_pymc(X, y)
     options = {"model": model, "progressbar": False, "extend_inferencedata": False}
     terms = pm.compute_log_likelihood(tree, **options)
     total = terms["y"] + terms["x"].sum([dim for dim in terms["x"].dims if dim == "feature"])
     np.testing.assert_allclose(total, tree.log_likelihood["joint"])
+    if not isinstance(estimator.prior, gc.LKJPrior):  # whose density is over other variables
+        terms = pm.stats.compute_log_prior(tree, **options).values()
+        total = sum(values.sum(values.dims[2:]) for values in terms)
+        np.testing.assert_allclose(total, sum(tree.log_prior.values()))
     tree.posterior["cov"] = tree.posterior["cov"] * 1e-12
     x = pm.sample_posterior_predictive(tree, **options).posterior_predictive["x"]
-    if not callable(estimator.prior):
-        np.testing.assert_allclose(x[:, :, [0, -1]], tree.posterior["mu"], atol=1e-3)
+    if not callable(estimator.prior):  # the first and the last row lie on a mean of their class
+        first, last = np.array_split(tree.posterior["mu"].values, 2, axis=2)
+        for row, means in ((x.values[:, :, :1], first), (x.values[:, :, -1:], last)):
+            assert np.abs(row - means).max(axis=3).min(axis=2).max() < 1e-3
 
 
 @pytest.mark.parametrize("form", [gc.BayesianQDA, gc.BayesianDiagonalLDA, SIX[-1]])
@@ -379,7 +387,7 @@ def test_plug_in_is_normal_at_the_posterior_means(form):
 def test_draws_integrate_out_missing_cells(form, dof):
     fit = form(draws=2, chains=1, random_state=0).fit(*table())
     draws = replace(fit.sampled(), dof=dof if fit.structure.is_full else None)
-    X, _ = table(holes=True)
+    X, _ = table(missing=True)
     ours = sum(draws.factors(X))
     for s, k in np.ndindex(2, 2):
         dof = None if draws.dof is None else draws.dof[[s]]

@@ -89,8 +89,8 @@ def test_without_roughness_it_is_gaussian_naive_bayes():
 
 def test_nuts_samples_the_textbook_model(iris):
     """The two log densities differ by a constant, once the change of variables is counted."""
-    law, textbook = iris.fit_.distribution["kernel"], iris.to_pymc(X, y)
-    arguments, axes = kernel.whitening(law.binned(iris.fit_.moments))
+    prior, textbook = iris.fit_.distribution["kernel"], iris.to_pymc(X, y)
+    arguments, axes = kernel.whitening(prior.binned(iris.fit_.moments))
     with pm.Model() as fast:
         kernel._whitened(**tensors(arguments))
     outputs = evaluated(fast, fast.replace_rvs_by_values([fast["theta"], fast["tau"]]))
@@ -104,7 +104,7 @@ def test_nuts_samples_the_textbook_model(iris):
     def parameters(noise):
         theta, tau = outputs(point(noise))
         theta = np.column_stack([theta[:2].T, np.matvec(axes, theta[2:].T)])
-        draw = law.draws(theta[:, None], tau[:, None]).variables()
+        draw = prior.draws(theta[:, None], tau[:, None]).variables()
         centre, variance, tau, weight = (values[0] for _, values in draw.values())
         return np.dstack([centre, variance, tau, weight])
 
@@ -114,7 +114,7 @@ def test_nuts_samples_the_textbook_model(iris):
         values = parameters(noise)
         at = {
             "pi_log-odds__": np.zeros(2),
-            "centre_scaled__": (values[..., 0] - law.origin) / law.unit,
+            "centre_scaled__": (values[..., 0] - prior.origin) / prior.unit,
             "variance_log__": np.log(values[..., 1]),
             "roughness_interval__": np.log(values[..., 2] / (3 - values[..., 2])),
             "weight_scaled__": values[..., 3:] / values[..., 2:3],
@@ -166,7 +166,7 @@ def test_pymc_reads_the_tree(kernel_columns, iris):
     assert all(np.isfinite(terms).all() for terms in likelihood.values())
 
 
-def test_predictions_far_away_and_with_holes(iris):
+def test_predictions_far_away_and_with_missing_cells(iris):
     far = iris.predict_log_proba(X[::50] + 1e6)
     assert np.isfinite(far).all()
     assert_allclose(np.exp(far).sum(axis=1), 1)

@@ -149,7 +149,7 @@ def from_datatree(
 
     chains, draws = reader.shape
     model = ImportedPosterior(draws=draws, chains=chains, formula=like.formula)
-    vars(model).update({name: vars(like)[name] for name in vars(like).keys() & ABOUT_THE_TABLE})
+    model.__dict__.update({name: vars(like)[name] for name in vars(like).keys() & ABOUT_THE_TABLE})
     model.family_, model.seed_ = family, getattr(like, "seed_", 0)
     _read_class_prior(model, reader, like)
     model.log_likelihood_draws_, model.groups_ = reader.log_likelihood(

@@ -8,7 +8,7 @@ import pymc as pm
 
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
-from genclass.core.bayes.log_prior import Law
+from genclass.core.bayes.log_prior import Prior
 from genclass.core.bayes.named_draws import as_draws
 from genclass.core.bayes.sampled import Variable
 from genclass.core.moments import Moments
@@ -27,7 +27,7 @@ _DIMS = {"shared_cov": ("feature", "other_feature"), "pi": ("class_label",)}
 
 
 def sample_classes(
-    prior: Law, moments: Moments, likelihood: Sequence[Term], settings: Settings
+    prior: Prior, moments: Moments, likelihood: Sequence[Term], settings: Settings
 ) -> tuple[EllipticalDraws, Convergence]:
     """The posterior under one of the library's priors. `moments` only set the coordinates."""
     stated = statement(prior)

@@ -6,7 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from genclass.core.bayes.log_prior import Law
+from genclass.core.bayes.log_prior import Prior
 from genclass.core.bayes.named_draws import cov_dims
 from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import LatentRows
@@ -23,7 +23,7 @@ from genclass.mcmc.priors import function, statement
 
 
 def observe_classes(
-    prior: Law | function.PriorFunction, estimate: Normal, latent: LatentRows
+    prior: Prior | function.PriorFunction, estimate: Normal, latent: LatentRows
 ) -> None:
     """`mu`, `cov` and the rows, of normal or Student classes. `estimate` only sets the units."""
     rows, structure = latent.rows, latent.components.structure

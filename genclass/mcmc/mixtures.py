@@ -4,6 +4,7 @@ The subclasses of a class share its covariance and its prior, and have Dirichlet
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -71,7 +72,7 @@ def sample_mixtures(
     model = sampler.compiled(build, {}, coords)
     convergence = sampler.run(model, {}, replace(settings, target_accept=0.9), unordered)[1]
     cov = kept["cov"][:, None] if prior.structure.pooled else kept["cov"]
-    others = {"pi": (("class_label",), kept["pi"])} if "pi" in kept else {}
+    others: dict[str, Any] = {"pi": (("class_label",), kept["pi"])} if "pi" in kept else {}
     parts = latent.components.subclasses, kept["mu"], cov, kept["weight"], others
     return MixtureDraws(prior.structure, *parts), convergence
 

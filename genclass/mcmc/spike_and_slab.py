@@ -42,7 +42,7 @@ def sample(
 
     coords = dict(zip(CELLS, map(np.arange, moments.mean.shape), strict=True))
     draws, convergence = sampler.run(sampler.compiled(build, {}, coords), {}, settings)
-    included = {"included": (("feature",), draws["included"].astype(int))}
+    included: dict[str, Any] = {"included": (("feature",), draws["included"].astype(int))}
     return as_draws(POOLED_DIAGONAL, draws["mu"], draws["cov"], included), convergence
 
 

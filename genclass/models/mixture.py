@@ -1,5 +1,6 @@
 """A mixture of normal subclasses in each class, in both forms."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
@@ -30,7 +31,7 @@ from genclass.models.bayesian_normal import BayesianNormal
 from genclass.models.elliptical import BayesianElliptical, with_class_shares
 from genclass.models.fit import Fit
 from genclass.models.gibbs import Start, unlabelled
-from genclass.models.model import Model, Options, as_finite_floats
+from genclass.models.model import BayesianModel, ImportanceTerm, Model, Options, as_finite_floats
 from genclass.models.normal import NormalModel
 
 type Subclasses = int | Literal["auto"]
@@ -176,6 +177,10 @@ class BayesianMixture(BayesianElliptical):
         latent = LatentRows(fit.in_use(rows), estimate.components, unlabelled(options, fit.columns))
         classes = Normal(fit.parameters["means"], estimate.matrices)
         return observe_mixtures(fit.distribution, classes, latent)
+
+    def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
+        """After NUTS, under the prior that all rows chose."""
+        return BayesianModel.importance_terms(self, fit, rows, options)
 
     def chooser(self, fit: Fit, latent: LatentRows) -> Choose | None:
         """Only covariances that the classes borrow from each other can give a row away."""

@@ -80,7 +80,7 @@ class LKJPrior:
         )
 
     def distribution(self, structure: Structure, n_classes: int, n_features: int) -> "LKJ":
-        """The law of the means and covariances, once every part of the prior is known."""
+        """The distribution of the means and covariances, once every part of the prior is known."""
         scale = np.full(n_features, self.scale, float)
         if structure.shape == "isotropic":
             scale[:] = np.sqrt(np.square(scale).mean())

@@ -10,11 +10,11 @@ from types import ModuleType
 
 from genclass.core.bayes.hierarchy import Hierarchy
 from genclass.core.bayes.lkj import LKJ
-from genclass.core.bayes.log_prior import Law
+from genclass.core.bayes.log_prior import Prior
 from genclass.mcmc.priors import conjugate, hierarchy, lkj, reference
 
 
-def statement(prior: Law) -> ModuleType:
+def statement(prior: Prior) -> ModuleType:
     if isinstance(prior, Hierarchy):
         return hierarchy
     if isinstance(prior, LKJ):
