@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 from matplotlib import pyplot as plt
 from scipy import stats
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix
@@ -522,3 +523,23 @@ def test_a_warped_model_is_drawn_on_its_own_scores():
     assert np.average(x, weights=height) == pytest.approx(model.means_[0, 1], rel=0.02)
     with pytest.raises(ValueError, match="are curves"):
         gc.plot_biplot(model, skewed, y, space="predictor")
+
+
+def test_the_map_of_a_stack_is_that_of_its_own_intervals():
+    model = clone(SMOOTH_STACK).fit(X[::4], y[::4])
+    ax = gc.plot_uncertainty(model, X, y, features=PETALS)
+    values = marks(ax, "epistemic")[0].get_array().data
+    grid = np.meshgrid(*(np.linspace(*ends, 32)[::9] for ends in (ax.get_xlim(), ax.get_ylim())))
+    expected = model.predict_uncertainty(rows_at(np.reshape(grid, (2, -1)).T, PETALS))["epistemic"]
+    assert values[::9, ::9].ravel() == pytest.approx(expected.values, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "model", [gc.BayesianMixtureDA(n_subclasses=2), gc.BayesianShrunkenCentroids()], ids=repr
+)
+def test_the_bands_of_other_posteriors_surround_their_predictive(model):
+    ax = gc.plot_densities(model.set_params(random_state=0).fit(X, y), X, y, feature=1)
+    for line, band in zip(marks(ax, "curve"), marks(ax, "band"), strict=True):
+        peak = line.get_xydata()[line.get_ydata().argmax()]
+        assert band.get_paths()[0].contains_point(peak)
+    assert len(marks(gc.plot_posterior_boundaries(model, X, y, draws=3), "draw")) == 3

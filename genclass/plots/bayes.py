@@ -175,7 +175,7 @@ def _draw_boundaries(ax: Axes, view: Marginal, draws: int) -> Key:
     look: dict[str, Any] = {"color": INK, "linewidth": 0.6, "alpha": min(0.6, 1.3 / draws**0.5)}
     for density, pi in zip(densities, class_prior_draws(view.model, len(densities)), strict=True):
         coarse.boundary(ax, density + log(pi), "draw", **look)
-    fine.boundary(ax, log_proba)
+    fine.boundary(ax, log_proba, **BOUNDARY)
     draw_rows(ax, view)
     return [(line(**BOUNDARY), "boundary"), (line(**look | {"alpha": 0.5}), "posterior draws")]
 

@@ -78,11 +78,10 @@ def plot_biplot(
         raise ValueError(f"space must be 'discriminant' or 'predictor', not {space!r}.")
     if prob is not None:
         check_prob(prob)
-    if not isinstance(model, FisherDiscriminants):
-        raise _no_discriminants(model)
+    count = _count_discriminants(model)
     if space == "predictor":
         return _in_predictor_space(Observed.of(model, X, y), new, features, prob, ax)
-    if len(model.explained_variance_ratio_) < 2:
+    if count < 2:
         raise ValueError(
             "This model has one discriminant, so its space is a line. Use plot_fisher_densities, "
             "or space='predictor'."
@@ -228,16 +227,16 @@ def _without_flattery(
     return replace(caution, X=None), None
 
 
-def _no_discriminants(model: Any) -> TypeError:
-    return TypeError(
-        f"{type(model).__name__} has no Fisher discriminants. Give LDA or BayesianLDA."
-    )
+def _count_discriminants(model: Any) -> int:
+    if not isinstance(model, FisherDiscriminants):
+        raise TypeError(
+            f"{type(model).__name__} has no Fisher discriminants. Give LDA or BayesianLDA."
+        )
+    return len(model.explained_variance_ratio_)
 
 
 def _along(model: Any, X: Table, y: Any, new: Table, component: int) -> _Scores:
-    if not isinstance(model, FisherDiscriminants):
-        raise _no_discriminants(model)
-    count = len(model.explained_variance_ratio_)
+    count = _count_discriminants(model)
     if not isinstance(component, Integral) or not 1 <= component <= count:
         raise ValueError(f"component must be a number from 1 to {count}, not {component!r}.")
     return _Scores.of(model, X, y, new, [component - 1])

@@ -67,7 +67,6 @@ class Grid:
             if (meet := near[a] & near[b]).any():
                 lead = np.ma.masked_array(scores[..., a] - scores[..., b], ~meet)
                 lines += contour_generator(self.x, self.y, lead).lines(0)
-        look = BOUNDARY | {"zorder": 2} | look
-        if scores.shape[2] > MANY_CLASSES:
-            look |= {"color": "#b4b4b4", "linewidth": 0.5}  # paler than the lines to the names
+        pale = {"color": "#b4b4b4"} if scores.shape[2] > MANY_CLASSES else {}  # behind the names
+        look = BOUNDARY | {"zorder": 2} | pale | look
         ax.add_collection(LineCollection(lines, gid=gid, **look), autolim=False)

@@ -140,6 +140,8 @@ def with_new[V: View](view: V, ax: Axes, new: Table) -> tuple[V, Key]:
 
 def finish(sheet: Sheet, view: View, key: Key) -> Axes:
     """The title, the classes' names and the legend of a single plane."""
+    if len(view.centres) > MANY_CLASSES and "centroid" not in [text for _, text in key]:
+        key = key + draw_centroids(sheet.ax, view.centres, small=True)  # for the names to point at
     sheet.ax.set_title(title(view))
     sheet.finish(
         name_classes(sheet.ax, view.model.classes_, view.centres) + key, view.observed.note

@@ -71,7 +71,7 @@ def colour(code: int) -> ColorType:
     """Beyond the palette, hues step by the golden angle, so that none comes twice."""
     if code < len(_COLOURS):
         return _COLOURS[code]
-    return colorsys.hls_to_rgb(0.618034 * code % 1, (0.3, 0.45, 0.6)[code % 3], 0.7)
+    return colorsys.hls_to_rgb((0.4 + 0.618034 * code) % 1, (0.3, 0.45, 0.6)[code % 3], 0.7)
 
 
 def marker(code: int) -> str:
