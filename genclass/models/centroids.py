@@ -9,6 +9,7 @@ from scipy import stats
 
 from genclass.core.anova import POOLED_DIAGONAL, Anova
 from genclass.core.bayes import spike_and_slab
+from genclass.core.bayes.posterior import Posterior
 from genclass.core.bayes.spike_and_slab import SpikeAndSlab
 from genclass.core.columns import Columns
 from genclass.core.errors import NotEstimableError
@@ -76,7 +77,8 @@ class BayesianShrunken(BayesianModel, MomentModel):
                 columns=few,
             )
         exact = SpikeAndSlab.of(moments, self.share, self.width)
-        posterior, run = exact, None
+        posterior: Posterior = exact
+        run = None
         if options.inference == "nuts":
             from genclass.mcmc.spike_and_slab import sample
 
