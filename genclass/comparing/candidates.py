@@ -89,6 +89,8 @@ def _add_defaults(result: Candidates, features: Table, shape: Shape, suitable_on
             continue
         if reason is None:
             result.models[name] = named(name)
+            if name.endswith("mixture-da"):  # a search in every fold would outlast all the rest
+                result.models[name].set_params(n_subclasses=3)
             result.by_name.add(name)
             result.optional.add(name)
             result.skipped.pop(name, None)

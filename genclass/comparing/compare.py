@@ -8,20 +8,18 @@ import numpy as np
 from genclass.classifiers.base import Seed
 from genclass.classifiers.imported import ImportedPosterior
 from genclass.comparing import remarks
-from genclass.comparing.candidates import Models, candidates, takes_unlabelled
+from genclass.comparing.candidates import Candidates, Models, candidates, takes_unlabelled
 from genclass.comparing.comparison import Comparison
 from genclass.comparing.plan import Outcome, Plan
 from genclass.comparing.study import Entry, Study
-from genclass.comparing.tables import Results, twins
+from genclass.comparing.tables import Pairs, Results, twins
 from genclass.core.errors import NotEstimableError
-from genclass.evaluation.folds import FOLDS
 from genclass.evaluation.held_out import HeldOut, has_probabilities
 from genclass.evaluation.parallel import in_parallel
 from genclass.tables.schema import Table, as_table
 
-# A model that would need more refits than this for leave-one-out is scored by folds.
-_MOST_REFITS = 200
-_MOST_REFITS_BY_DEFAULT = 2 * FOLDS
+# Of the default families, those that are also tried with the unlabelled rows.
+_SEMI_SUPERVISED = ("lda", "qda", "diagonal-lda", "mixture-da")
 
 
 def compare(
@@ -84,10 +82,11 @@ def compare(
         study, notes = remarks.without_lone_classes(study)
     plan = Plan.of(study, cv, seed, needs_folds=unlabelled is not None)
     entries = study.entries(chosen, seed)
-    helped = {} if unlabelled is None else _add_unlabelled(entries, as_table(unlabelled))
+    helped = {} if unlabelled is None else _add_unlabelled(entries, chosen, as_table(unlabelled))
+    optional = chosen.optional | {helped[name][1] for name in chosen.optional & set(helped)}
     notes += remarks.on_copies(study) + remarks.on_missingness(study)
     notes += remarks.on_unmeasured(study, study.narrowed(chosen))
-    outcomes = _outcomes(plan, entries, chosen.optional, n_jobs)
+    outcomes = _outcomes(plan, entries, optional, n_jobs)
 
     scored = {name: o for name, o in outcomes.items() if isinstance(o, HeldOut)}
     errors = {name: o for name, o in outcomes.items() if isinstance(o, Exception)}
@@ -124,11 +123,14 @@ def seed_of(random_state: Seed) -> int:
     return int(np.random.default_rng(random_state).integers(2**31))
 
 
-def _add_unlabelled(entries: dict[str, Entry], unlabelled: Table) -> dict[str, tuple[str, str]]:
+def _add_unlabelled(entries: dict[str, Entry], chosen: Candidates, unlabelled: Table) -> Pairs:
     """Enter each model that takes unlabelled rows a second time, and return the pairs' names."""
     pairs = {}
     for name, entry in list(entries.items()):
-        if takes_unlabelled(entry.model):
+        is_wanted = (
+            name not in chosen.optional or name.removeprefix("bayesian-") in _SEMI_SUPERVISED
+        )
+        if is_wanted and takes_unlabelled(entry.model):
             entries[both := f"{name} + unlabelled"] = entry._replace(unlabelled=unlabelled)
             pairs[name] = name, both
     if not pairs:
@@ -143,10 +145,7 @@ def _outcomes(
     plan: Plan, entries: Mapping[str, Entry], optional: set[str], n_jobs: int | None
 ) -> dict[str, Outcome]:
     def run(plan: Plan, names: list[str]) -> dict[str, Outcome]:
-        tasks = [
-            (name, entries[name], _MOST_REFITS_BY_DEFAULT if name in optional else _MOST_REFITS)
-            for name in names
-        ]
+        tasks = [(name, entries[name], name in optional) for name in names]
         return dict(zip(names, in_parallel(plan.outcome, tasks, n_jobs, "Comparing"), strict=True))
 
     def is_folded(outcome: Outcome) -> bool:

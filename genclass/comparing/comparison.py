@@ -120,8 +120,11 @@ class Comparison:
             rivals = _joined(close) if len(close) <= 4 else f"{len(close)} other models"
             text = f"{best} scores best, but its lead over {rivals} is within noise."
         else:
-            lead, error = -rest["elpd_diff"].iloc[0], rest["dse"].iloc[0]
-            text = f"{best} predicts best, ahead of {rest.index[0]} by {lead:.1f} ± {error:.1f}."
+            second = next(rest.itertuples())
+            text = (
+                f"{best} predicts best, ahead of {second.Index} by {-second.elpd_diff:.1f} (95% "
+                f"limits {-second.diff_upper:.1f} to {-second.diff_lower:.1f})."
+            )
         return " ".join([text, *self._on_twins(), *self._on_unlabelled()])
 
     def _on_twins(self) -> list[str]:
@@ -196,7 +199,7 @@ class Comparison:
         elpd = self.table["elpd"].map(_formatter(1))
         columns = {role: pairs.iloc[:, j].map(elpd) for j, role in enumerate(roles)} | {
             "gain": pairs["elpd_diff"].map("{:+z,.1f}".format),
-            "se": pairs["dse"].map(_formatter(1)),
+            "95% limits": pd.Series(map(_limits, pairs.itertuples()), pairs.index, str),
             "verdict": pairs["verdict"],
             "differ most in rows": pairs["rows"].map(lambda rows: ", ".join(map(str, rows[:3]))),
         }
@@ -257,6 +260,10 @@ def _narrow(table: pd.DataFrame) -> str:
     while (text := table.to_string()).index("\n") > _WIDTH:
         table = table.iloc[:, :-1]
     return text
+
+
+def _limits(row: Any) -> str:
+    return f"{row.diff_lower:z,.1f} to {row.diff_upper:z,.1f}"
 
 
 def _formatter(digits: int) -> Any:

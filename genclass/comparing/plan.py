@@ -1,13 +1,16 @@
 """How the rows of a study are held out from each model."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from genclass.classifiers.imported import ImportedPosterior
 from genclass.comparing.study import Entry, Study
+from genclass.core.errors import collected_warnings, warn
 from genclass.core.progress import step
 from genclass.core.rows import Array
 from genclass.ensembles.stack import Stack
@@ -20,6 +23,9 @@ from genclass.models.model import for_scoring
 
 type Outcome = HeldOut | Exception
 
+# A model that would need more refits than this for leave-one-out is scored by folds.
+_MOST_REFITS, _MOST_REFITS_IF_OPTIONAL = 200, 2 * FOLDS
+_ROUGH, _MANY_ROWS = 5, 2000  # folds, and the rows from which on so few will do
 _MODEL_FAULTS = (ValueError, TypeError, AttributeError, MemoryError, np.linalg.LinAlgError)
 
 
@@ -28,6 +34,7 @@ class Plan:
     study: Study
     folds: Folds  # under leave-one-out, for the models that cannot take it
     leaves_one_out: bool
+    rough: Folds | None = None  # fewer, for the default's mixtures, whose fits are slow
     copies: Folds | None = None  # under leave-one-out, for the few rows that have copies
 
     @classmethod
@@ -35,15 +42,18 @@ class Plan:
         codes, groups = study.codes, study.groups
         if cv is not None:
             return cls(study, Folds.of(cv, codes, groups, seed), False)
+        count = FOLDS if (len(codes) if groups is None else groups.max()) < _MANY_ROWS else _ROUGH
         if groups is None:
-            return cls(study, Folds.even(codes, seed), not needs_folds)
-        folds = Folds.of(None, codes, groups, seed)
+            even = Folds.even(codes, seed, count)
+            return cls(study, even, not needs_folds, Folds.even(codes, seed, _ROUGH))
+        rough = Folds.dealt(codes, groups, seed, _ROUGH)
+        folds = rough if count == _ROUGH else Folds.of(None, codes, groups, seed)
         copied = np.bincount(groups)[groups] > 1
         # Enough folds that none takes more than a twentieth of a class, as nearly as can be.
         count = int(np.ceil(20 * (np.bincount(codes, copied) / np.bincount(codes)).max()))
         if study.stated_groups is not None or needs_folds or count >= FOLDS:
-            return cls(study, folds, False)
-        return cls(study, folds, True, Folds.dealt(codes, groups, seed, count, copied))
+            return cls(study, folds, False, rough)
+        return cls(study, folds, True, rough, Folds.dealt(codes, groups, seed, count, copied))
 
     @property
     def method(self) -> str:
@@ -57,17 +67,20 @@ class Plan:
     def in_folds(self) -> "Plan":
         return replace(self, leaves_one_out=False)
 
-    def outcome(self, name: str, entry: Entry, most_refits: float) -> Outcome:
+    def outcome(self, name: str, entry: Entry, is_optional: bool) -> Outcome:
         """The held-out probabilities of the `tested` rows, or the reason that there are none."""
         model, study = entry.model, self.study
         if isinstance(model, ImportedPosterior):
             from genclass.evaluation.imported import imported_held_out
 
             return imported_held_out(model, entry.X, study.stated_groups, study.groups)
+        plan, most_refits = self, _MOST_REFITS_IF_OPTIONAL if is_optional else _MOST_REFITS
+        if is_optional and "mixture-da" in name and self.rough is not None:
+            plan = replace(self.in_folds, folds=self.rough)
         runs_nuts = getattr(model, "inference", None) == "nuts"  # such a fit is worth keeping
         try:
-            with step(name), nullcontext() if runs_nuts else for_scoring():
-                result = self._left_out(entry, most_refits) or self._by(self.folds, entry)
+            with step(name), _named_warnings(name), nullcontext() if runs_nuts else for_scoring():
+                result = plan._left_out(entry, most_refits) or plan._by(plan.folds, entry)
         except _MODEL_FAULTS as error:
             return error
         if np.isnan(result.log_proba).any():
@@ -100,3 +113,12 @@ class Plan:
         return folds.held_out(
             entry.model, entry.X, study.y, study.classes, study.stated_groups, entry.unlabelled
         )
+
+
+@contextmanager
+def _named_warnings(name: str) -> Iterator[None]:
+    """Say which model did not converge. The other warnings are about the table."""
+    with collected_warnings() as given:
+        yield
+    for message, category in given:
+        warn(f"{name}: {message}" if category is ConvergenceWarning else message, category)
