@@ -73,7 +73,7 @@ class MixtureDA(WithSubclasses, GenerativeClassifier):
         The weight on the covariance's diagonal. "auto" chooses it as `LDA` would, since subclasses
         that were fitted to the same rows leave a noisy covariance; `n_subclasses=1` needs none.
     random_state : int, optional
-        For the partitions from which EM starts.
+        EM starts from a few partitions that the rows determine. This adds as many random ones.
     class_prior, ddof, warp, formula
         As in `LDA`.
 
@@ -94,7 +94,7 @@ class MixtureDA(WithSubclasses, GenerativeClassifier):
         class_prior: ClassPrior = None,
         ddof: float = 1,
         shrinkage: Shrinkage = "auto",
-        random_state: Seed = 0,
+        random_state: Seed = None,
         warp: str | None = None,
         formula: str | None = None,
     ) -> None:

@@ -51,7 +51,7 @@ class Mixture(Model):
     n_subclasses: Subclasses = "auto"
     ddof: float = 1
     shrinkage: Shrinkage = "auto"
-    seed: Any = 0
+    seed: Any = None
 
     takes_unlabelled: ClassVar[bool] = True
 
@@ -65,12 +65,11 @@ class Mixture(Model):
         whole = NormalModel(self.structure, self.ddof, shrinkage).fit(rows, options)
         counts = _TRIED if self.n_subclasses == "auto" else [self.n_subclasses]
         candidates = np.unique([_capped(count, rows) for count in counts], axis=0)
+        rng = None if self.seed is None else np.random.default_rng(self.seed)
         assert whole.normal is not None
         columns, classes = whole.columns, Components.one_each(self.structure, rows.n_classes)
         latent = LatentRows(rows.on(columns.kept), classes, unlabelled(options, columns))
-        fit = fit_mixture(
-            latent, whole.normal, candidates, self.ddof, shrinkage, np.random.default_rng(self.seed)
-        )
+        fit = fit_mixture(latent, whole.normal, candidates, self.ddof, shrinkage, rng)
         count = None if options.unlabelled is None else fit.latent.components.by_class(fit.count)
         return _counted(Fit(fit.densities, columns, count=count), fit.densities.subclasses)
 

@@ -9,6 +9,7 @@ import numpy as np
 from genclass.core.columns import Columns
 from genclass.core.errors import NotEstimableError, among
 from genclass.core.latent.components import Components
+from genclass.core.latent.em import roughly
 from genclass.core.latent.leave_one_out import left_out_of_expectation
 from genclass.core.latent.start import as_extra_class
 from genclass.core.leave_one_out import left_out_plug_in
@@ -77,7 +78,7 @@ class NormalModel(MomentModel):
     def fit_incomplete(self, rows: Rows, options: Options) -> Fit:
         independent = self.structure.is_full and not self.shrinkage
         columns = columns_in_use(as_extra_class(rows, unlabelled(options)), independent)
-        with among(columns.kept):
+        with among(columns.kept), roughly(options.for_scoring):
             rows, more = rows.on(columns.kept), unlabelled(options, columns)
             moments = plug_in_moments(rows, self.structure, self.ddof, self.shrinkage, more)
             if more is None:

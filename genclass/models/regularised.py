@@ -11,6 +11,7 @@ from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.columns import Columns
 from genclass.core.errors import among
 from genclass.core.latent.completion import LatentRows
+from genclass.core.latent.em import roughly
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.moments import Moments
 from genclass.core.plug_in import friedman_search
@@ -45,7 +46,7 @@ class Regularised(Model):
         rows = as_finite_floats(rows)
         columns = columns_in_use(rows, independent=self.shrinkage == 0)
         rows, structure = rows.on(columns.kept), Structure(self.pooling == 1, "full")
-        with among(columns.kept):
+        with among(columns.kept), roughly(options.for_scoring):
             pooling, shrinkage = friedman_search.choose(rows, self.ddof, *self._grids)
             densities = fit_regularised(rows, structure, self.ddof, pooling, shrinkage)
         return Fit(densities, columns, chosen={"pooling": pooling, "shrinkage": shrinkage})

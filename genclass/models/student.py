@@ -11,6 +11,7 @@ from genclass.core.bayes.priors import ReferencePrior
 from genclass.core.columns import Columns
 from genclass.core.errors import among
 from genclass.core.latent.completion import LatentRows
+from genclass.core.latent.em import roughly
 from genclass.core.latent.scales import Scales
 from genclass.core.plug_in.em import columns_in_use
 from genclass.core.plug_in.student_em import fit_student, tempered
@@ -41,7 +42,7 @@ class StudentModel(Model):
     def fit(self, rows: Rows, options: Options) -> Fit:
         rows = as_finite_floats(rows)
         columns = columns_in_use(tempered(rows), independent=True)
-        with among(columns.kept):
+        with among(columns.kept), roughly(options.for_scoring):
             pooled = bool(self.structure.pooled)
             return Fit(fit_student(rows.on(columns.kept), pooled, self.ddof, self.dof), columns)
 

@@ -10,7 +10,7 @@ from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.membership import Unlabelled
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.matrices import Diagonal, squared_norm
-from genclass.core.moments import Moments
+from genclass.core.moments import Moments, ratio
 from genclass.core.rows import Array, Rows
 
 _LLOYD_STEPS = 8
@@ -38,34 +38,51 @@ def robust_start(rows: Rows) -> tuple[Array, Diagonal]:
 
 
 def partition(
-    rows: Rows, components: Components, classes: Parameters | Normal, rng: np.random.Generator
+    rows: Rows,
+    components: Components,
+    classes: Parameters | Normal,
+    rng: np.random.Generator | None = None,
+    diagonal: float = 1.0,
 ) -> Completion:
-    """Cut each class into its subclasses by k-means, from random rows.
+    """Cut each class into its subclasses by k-means: from random rows, or else from halvings.
 
-    The metric lies at random between the class's covariance, which hides the direction in which the
-    subclasses differ, and its diagonal, which may see nothing but one common factor.
+    The metric lies between the class's covariance, which hides the direction in which the
+    subclasses differ, and its diagonal, which may see nothing but one common factor. `diagonal` is
+    the weight on the second, unless that too is random.
     """
     owners, means = rows.codes * (not components.structure.pooled), classes.means[rows.codes]
     cells = MissingCells(np.isnan(rows.X), owners)
     residuals, covariances = cells.expect(rows.X - means, classes.matrices, rows.repeats)
-    weight, codes = np.sqrt(rng.random()), components.first[rows.codes]
+    weight, codes = np.sqrt(rng.random()) if rng else diagonal, components.first[rows.codes]
     metrics = [(1 - weight) * m + weight * Diagonal(m.diagonal) for m in classes.matrices]
-    for k in np.flatnonzero((components.subclasses > 1) & (rows.class_count > 0)):
-        own = rows.codes == k
-        whitened = metrics[owners[own][0]].whiten(residuals[own])
-        codes[own] += _k_means(whitened, components.subclasses[k], rng)
+    for k in np.flatnonzero(components.subclasses > 1):
+        own, count = rows.codes == k, components.subclasses[k]
+        X, weights = metrics[owners[own][0]].whiten(residuals[own]), rows.repeats[own]
+        cell = _nearest(X, rng.choice(X, count)) if rng else _halvings(X, weights, count)
+        for _ in range(_LLOYD_STEPS):
+            members = (cell == np.arange(count)[:, None]) * weights
+            cell = _nearest(X, ratio(members @ X, members.sum(axis=1, keepdims=True)))
+        codes[own] += cell
     filled = replace(rows, X=means + residuals, codes=codes, n_classes=len(components))
-    nothing = Moments.empty(components.layout, *(len(components), rows.X.shape[1]))
+    nothing = Moments.empty(components.layout, len(components), rows.X.shape[1])
     return Completion(components, nothing, filled, covariances=covariances)
 
 
-def _k_means(X: Array, count: int, rng: np.random.Generator) -> Array:
-    centres = X[rng.choice(len(X), count, replace=len(X) < count)]
-    for _ in range(_LLOYD_STEPS):
-        nearest = (squared_norm(centres) - 2 * X @ centres.T).argmin(axis=1)
-        members = nearest == np.arange(count)[:, None]
-        centres = members @ X / members.sum(axis=1, keepdims=True).clip(1)
-    return nearest
+def _nearest(X: Array, centres: Array) -> Array:
+    return (squared_norm(centres) - 2 * X @ centres.T).argmin(axis=1)
+
+
+def _halvings(X: Array, weights: Array, count: int) -> Array:
+    """Cut the cell with the most scatter across its principal axis, again and again."""
+    cell, gaps = np.zeros(len(X), int), X - np.average(X, 0, weights)
+    for new in range(1, count):
+        own = np.flatnonzero(cell == np.bincount(cell, weights * squared_norm(gaps)).argmax())
+        scaled = np.sqrt(weights[own, None]) * gaps[own]
+        is_far = gaps[own] @ np.linalg.svd(scaled, full_matrices=False).Vh[0] > 0
+        cell[own[is_far]] = new
+        for half in filter(len, (own[is_far], own[~is_far])):
+            gaps[half] -= np.average(gaps[half], 0, weights[half])
+    return cell
 
 
 def _median(X: Array, default: Array) -> Array:

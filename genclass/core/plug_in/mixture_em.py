@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from genclass.core.latent.components import (
     Parameters,
     log_sum_exp,
 )
-from genclass.core.latent.em import iterate
 from genclass.core.latent.membership import Membership
 from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.latent.start import partition
@@ -22,7 +21,9 @@ from genclass.core.matrices import Diagonal, Matrix
 from genclass.core.plug_in.estimates import Shrinkage, oas_weight
 from genclass.core.rows import Array
 
-_STARTS, _TRIAL_CYCLES, _CYCLES, _TOLERANCE = 4, 1, 10, 1e-3
+_METRICS = (1.0, 0.7)  # weights on the diagonal
+# Overlapping subclasses would drift for hundreds of steps more, and predict no better.
+_TRIAL_STEPS, _STEPS = 3, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ def fit_mixture(
     candidates: Iterable[Array],
     ddof: float,
     shrinkage: Shrinkage,
-    rng: np.random.Generator,
+    rng: np.random.Generator | None,
 ) -> MixtureFit:
     """With the best of the candidates, which give each class ever more subclasses.
 
@@ -84,7 +85,11 @@ def fit_mixture(
 
 
 def _fit(
-    latent: LatentRows, classes: Normal, ddof: float, shrinkage: Shrinkage, rng: np.random.Generator
+    latent: LatentRows,
+    classes: Normal,
+    ddof: float,
+    shrinkage: Shrinkage,
+    rng: np.random.Generator | None,
 ) -> MixtureFit:
     """EM finds a local maximum, so it goes on from the best of a few partitions."""
     components, layout = latent.components, latent.components.layout
@@ -105,12 +110,15 @@ def _fit(
         ]
         return latent.parameters(means, matrices, completion.count)
 
-    def run(start: Parameters, cycles: int) -> MixtureFit:
-        return MixtureFit(latent, iterate(latent, maximise, start, _TOLERANCE, cycles)[0])
+    def run(parameters: Parameters, steps: int) -> MixtureFit:
+        for _ in range(steps):
+            parameters = maximise(latent.expect(parameters))
+        return MixtureFit(latent, parameters)
 
-    starts = (maximise(partition(latent.rows, components, classes, rng)) for _ in range(_STARTS))
-    trials = [run(start, _TRIAL_CYCLES) for start in starts]
-    return run(max(trials, key=lambda trial: trial.log_likelihood).parameters, _CYCLES)
+    cut = partial(partition, latent.rows, components, classes)
+    starts = [cut(None, weight) for weight in _METRICS] + [cut(rng) for _ in _METRICS if rng]
+    trials = [run(maximise(start), _TRIAL_STEPS) for start in starts]
+    return run(max(trials, key=lambda trial: trial.log_likelihood).parameters, _STEPS)
 
 
 def _shrunk(covariance: Matrix, dof: float, shrinkage: Shrinkage) -> Matrix:
