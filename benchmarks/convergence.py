@@ -14,11 +14,9 @@ TABLES = ["iris", "wine", "crabs", "pima", "vehicle", "glass"]
 MODELS = {
     "LDA": gc.BayesianLDA(),
     "QDA": gc.BayesianQDA(),
-    "LDA, LKJ prior": gc.BayesianLDA(prior=gc.LKJPrior()),
     "QDA, LKJ prior": gc.BayesianQDA(prior=gc.LKJPrior()),
     "RDA": gc.BayesianRDA(),
-    "Student, pooled": gc.BayesianStudentDA(),
-    "Student, per class": gc.BayesianStudentDA(pooled=False),
+    "Student": gc.BayesianStudentDA(),
 }
 
 

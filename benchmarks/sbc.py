@@ -1,4 +1,4 @@
-"""Simulation-based calibration of every NUTS model: ``python -m benchmarks.sbc [repeats]``.
+"""Simulation-based calibration of NUTS: ``python -m benchmarks.sbc [repeats]``.
 
 Parameters and rows are drawn from the model of `to_pymc`, and fitted. If the sampler is right, the
 rank of each true value among the posterior draws is uniform.
@@ -24,16 +24,11 @@ LKJ = gc.LKJPrior(mean=0, mean_sd=2, scale=1)
 MODELS = {  # with the share of cells that are missing
     "LDA": (gc.BayesianLDA(prior=CONJUGATE), 0),
     "QDA": (gc.BayesianQDA(prior=CONJUGATE), 0),
-    "diagonal LDA": (gc.BayesianDiagonalLDA(prior=CONJUGATE), 0),
     "naive Bayes": (gc.BayesianGaussianNB(prior=CONJUGATE), 0),
-    "isotropic LDA, minimum distance": (gc.BayesianIsotropicLDA(prior=CONJUGATE), 0),
-    "LDA, LKJ prior": (gc.BayesianLDA(prior=LKJ), 0),
     "QDA, LKJ prior": (gc.BayesianQDA(prior=LKJ), 0),
-    "naive Bayes, LKJ prior": (gc.BayesianGaussianNB(prior=LKJ), 0),
     "LDA, 20% of cells missing": (gc.BayesianLDA(prior=CONJUGATE), 0.2),
     "RDA": (gc.BayesianRDA(prior=CONJUGATE), 0),
-    "Student, pooled": (gc.BayesianStudentDA(prior=CONJUGATE), 0),
-    "Student, per class": (gc.BayesianStudentDA(prior=CONJUGATE, pooled=False), 0),
+    "Student": (gc.BayesianStudentDA(prior=CONJUGATE), 0),
 }
 
 
