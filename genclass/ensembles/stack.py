@@ -25,7 +25,8 @@ from genclass.tables.labels import ClassPrior, checked_class_prior
 from genclass.tables.schema import Table, as_table, column_names, has_factors
 
 _FOLDS = 5
-_FEW_CELLS = 20_000  # up to which `held_out` can afford twice the folds
+# Twice the folds are worth their time up to these sizes, in `fit` and in `held_out`.
+_FEW_ROWS, _FEW_CELLS = 100, 20_000
 
 
 class NoPosteriorError(ValueError, AttributeError):
@@ -109,7 +110,7 @@ class Stack(Classifier):
         sample = self._sample(X, y, sample_weight, groups)
         stated = sample.shares if self.class_prior is None else self.class_prior
         class_prior = checked_class_prior(stated, sample.classes)
-        deal = sample.deal(_FOLDS)
+        deal = sample.deal(_FOLDS * (2 if sample.class_count.sum() <= _FEW_ROWS else 1))
         tried = self._tried(sample, deal, finish=True)
         self.blend_ = _blend(tried, deal, deal.fold >= 0, sample)
         self.members_ = {name: result.member for name, result in tried.items()}

@@ -8,10 +8,11 @@ from genclass.core.discriminative.folded import Folded, softmax
 from genclass.core.matrices import Matrix, low_rank
 from genclass.core.rows import Array
 
-_UNITS = 32
+_UNITS = 48
 _BATCH = 256
+_EPOCHS, _STEPS = 16, (50, 800)  # the fewest and the most
 _DECAY = 0.2  # the precision of the normal prior on every weight
-_RATE, _MOMENTUM, _MEMORY = 0.08, 0.8, 0.95  # of Adam
+_RATE, _MOMENTUM, _MEMORY = 0.12, 0.8, 0.95  # of Adam
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ def _trained(Z: Array, rows: Folded, rng: np.random.Generator) -> list[Array]:
     weights, gradient, mean, square = np.zeros((4, F, max(_UNITS, K), d + K), np.float32)
     hidden, output = np.split(weights, [d], axis=2)
     hidden[:] = rng.standard_normal(hidden.shape) / (2 * np.sqrt(d))
-    steps = int(np.clip(16 * count, 40, 800))
+    steps = int(np.clip(_EPOCHS * count, *_STEPS))
     for step in range(1, steps + 1):
         batch, indicators, repeats = batches[step % count]
         units = hidden @ batch.mT
@@ -72,7 +73,7 @@ def _trained(Z: Array, rows: Folded, rng: np.random.Generator) -> list[Array]:
         gradient += _DECAY * weights
         mean += (1 - _MOMENTUM) * (gradient - mean)
         square += (1 - _MEMORY) * (gradient * gradient - square)
-        rate = _RATE * min(1, 2 * (1 - step / steps) + 0.02) * min(1, (40 / steps) ** 0.3)
+        rate = _RATE * min(1, 2 * (1 - step / steps) + 0.02) * (_STEPS[0] / steps) ** 0.4
         rate *= (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
         weights -= rate * mean / (np.sqrt(square) + 1e-3)
     return [hidden, output]

@@ -7,10 +7,10 @@ import numpy as np
 from genclass.core.discriminative.folded import FEWEST_ROWS, Folded, softmax
 from genclass.core.rows import Array
 
-_TREES, _DEPTH = 50, 3
+_TREES, _DEPTH = 64, 3
 _LEVELS = np.linspace(0.04, 0.96, 16)  # the quantiles at which a feature may be split
-_TRIED = 48  # splits, from which a tree chooses
-_RATE = 0.35
+_TRIED = 64  # splits, from which a tree chooses
+_RATE = 0.3
 _RIDGE = 3.0  # the precision of the normal prior on a leaf's value
 
 
