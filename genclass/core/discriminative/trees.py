@@ -8,8 +8,7 @@ from genclass.core.discriminative.folded import FEWEST_ROWS, Folded, softmax
 from genclass.core.rows import Array
 
 _TREES, _DEPTH = 64, 3
-_LEVELS = np.linspace(0.04, 0.96, 16)  # the quantiles at which a feature may be split
-_TRIED = 64  # splits, from which a tree chooses
+_FRESH, _MOVES = 32, 5  # the random splits that a tree tries, and the variants of each earlier one
 _RATE = 0.3
 _RIDGE = 3.0  # the precision of the normal prior on a leaf's value
 
@@ -25,27 +24,27 @@ class Trees:
     @classmethod
     def of(cls, rows: Folded, rng: np.random.Generator) -> "Trees":
         """Each tree is one damped Newton step on the log loss."""
-        features, thresholds = _splits(rows.Z)
-        columns, (K, n), F = rows.Z.T.copy(), rows.indicators.shape, len(rows.weights)
+        (F, _, n), K, d = rows.weights.shape, len(rows.indicators), rows.Z.shape[1]
+        columns, cuts = rows.Z.T.copy(), _cuts(rows.Z)
         scores = np.repeat(rows.log_shares, n, axis=2)
         slopes = np.empty((F, K + 1, n), np.float32)  # the K gradients, and their mean curvature
-        tried_at_once = max(_TRIED, len(columns))
-        chosen, values = [], []
+        # A split is a feature, and a place among its sorted values.
+        splits, values = [rng.integers(0, (d, n), (F, _DEPTH, 2))], []
         for _ in range(_TREES):
             proba = softmax(scores)
             curvature = proba * (1 - proba) * rows.weights
             slopes[:, :K] = (rows.indicators - proba) * rows.weights
             slopes[:, K] = curvature.mean(axis=1)
-            tried = rng.choice(len(features), min(tried_at_once, len(features)), replace=False)
-            above = (columns[features[tried]] > thresholds[tried, None]).astype(np.float32)
-            best, leaves = _grown(slopes, above)
+            tried = _tried(splits[-1], n, d, rng)
+            features, places = tried[..., 0], tried[..., 1]
+            best, leaves = _grown(slopes, columns[features] > cuts[places, features][..., None])
             step = _RATE * (slopes[:, :K] @ leaves.mT) / (curvature @ leaves.mT + _RIDGE)
             step *= rows.weights @ leaves.mT >= FEWEST_ROWS
             scores += step @ leaves
-            chosen.append(tried[best])
+            splits.append(tried[np.arange(F)[:, None], best])
             values.append(step)
-        splits = np.transpose(chosen, (2, 0, 1))
-        return cls(features[splits], thresholds[splits], np.stack(values, axis=2))
+        features, places = np.transpose(splits[1:], (3, 1, 0, 2))
+        return cls(features, cuts[places, features], np.stack(values, axis=2))
 
     def scores(self, Z: Array) -> Array:
         F, K, T, size = self.values.shape
@@ -55,30 +54,35 @@ class Trees:
         return self.values.reshape(F, K, -1) @ leaves.reshape(F, T * size, -1).astype(float)
 
 
-def _splits(Z: Array) -> tuple[Array, Array]:
-    """Features and thresholds, each halfway between a quantile and the next larger value."""
+def _cuts(Z: Array) -> Array:
+    """For each place in each sorted column, the point halfway to the next different value."""
     ordered = np.sort(Z, axis=0)
-    rises = np.diff(ordered, axis=0, append=ordered[-1:]) > 0
-    places = np.arange(len(Z))[:, None]
-    # From each place, the next one at which the column rises, or else the last one.
-    following = np.minimum.accumulate(np.where(rises, places, len(Z))[::-1])[::-1]
-    cuts = np.minimum(following[(_LEVELS * len(Z)).astype(int)], (rises * places).max(axis=0))
-    level, features = np.nonzero(np.diff(cuts, axis=0, prepend=-1))
-    cuts = cuts[level, features]
-    return features, (ordered[cuts, features] + ordered[cuts + 1, features]) / 2
+    halfway = np.where(ordered[1:] > ordered[:-1], (ordered[1:] + ordered[:-1]) / 2, np.nan)
+    padded = np.vstack([halfway, np.fmax.reduce(halfway)])
+    return np.fmin.accumulate(padded[::-1])[::-1]
+
+
+def _tried(last: Array, n: int, d: int, rng: np.random.Generator) -> Array:
+    """Each fold's candidates: random splits, and the last tree's, also moved near and far."""
+    moved = np.repeat(last[:, :, None], _MOVES, axis=2)
+    moves = n ** rng.uniform(0, 0.7, _MOVES - 1) * (-1) ** np.arange(_MOVES - 1)
+    moved[:, :, 1:, 1] = (moved[:, :, 1:, 1] + moves.astype(int)).clip(0, n - 1)
+    fresh = rng.integers(0, (d, n), (len(last), max(_FRESH, d // 2), 2))
+    return np.concatenate([moved.reshape(len(last), -1, 2), fresh], axis=1)
 
 
 def _grown(slopes: Array, above: Array) -> tuple[Array, Array]:
-    """The best split at each level, (depth, F), and which rows each leaf has, (F, leaves, n)."""
-    F, width, n = slopes.shape
-    leaves, best = np.ones((F, 1, n), np.float32), []
-    sides = np.concatenate([above, leaves[0]]).T
+    """The best split at each level, (F, depth), and which rows each leaf has, (F, leaves, n)."""
+    (F, width, n), count = slopes.shape, above.shape[1]
+    sides = np.ones((F, count + 1, n), np.float32)  # the last gives the totals
+    sides[:, :-1] = above
+    leaves, best = sides[:, -1:], []
     for _ in range(_DEPTH):
-        by_leaf = (leaves[:, :, None] * slopes[:, None]).reshape(-1, n)
-        upper = (by_leaf @ sides).reshape(F, -1, width, sides.shape[1])
+        by_leaf = (leaves[:, :, None] * slopes[:, None]).reshape(F, -1, n)
+        upper = (by_leaf @ sides.mT).reshape(F, -1, width, count + 1)
         sums = np.concatenate([upper, upper[..., -1:] - upper], axis=1)
         gain = np.square(sums[:, :, :-1]).sum(axis=2) / (sums[:, :, -1] + _RIDGE)
         best.append(gain.sum(axis=1)[:, :-1].argmax(axis=1))
-        split = leaves * above[best[-1], None]
+        split = leaves * sides[np.arange(F), best[-1], None]
         leaves = np.concatenate([leaves - split, split], axis=1)
-    return np.array(best), leaves
+    return np.transpose(best), leaves
