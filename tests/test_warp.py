@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
 from scipy import integrate, stats
+from sklearn.metrics import log_loss
 
+import genclass as gc
 from genclass.core.rows import Rows
 from genclass.core.structure import Structure
 from genclass.core.warp import ANCHORS, Warp
 from genclass.models.bayesian_normal import BayesianNormal
 from genclass.models.model import Options
-from genclass.models.warped import on_warped_scale, with_warp
+from genclass.models.warped import with_warp
 
 OPTIONS = Options(np.array([0.5, 0.5]))
 MODEL = with_warp(BayesianNormal(Structure(pooled=True, shape="full"), None), "auto")
@@ -78,14 +80,26 @@ def test_the_draws_average_to_the_predictive():
 
 
 def test_a_left_out_row_has_no_say_in_its_warp():
-    rows = shapes(60).on(np.arange(4))
+    rows = shapes(60).on(np.array([0, 4]))
     rows.X[7, 0] = 500  # which alone gets the column warped
-    fit = MODEL.fit(rows, OPTIONS)
-    assert 0 in on_warped_scale(fit)[1].columns
-    rows_one_by_one = MODEL.left_out(fit, rows, OPTIONS)
-    refit = MODEL.fit(rows[np.arange(60) != 7], OPTIONS).rule(OPTIONS.class_prior)
-    expected = refit.log_density(rows.X[7:8])[0]
-    assert np.isnan(rows_one_by_one[7]).all() or rows_one_by_one[7] == pytest.approx(expected, 0.1)
+    prior = gc.ConjugatePrior([0, 0], 0.1, [1, 1], 2, 1)
+    model = gc.BayesianLDA(prior=prior, warp="auto", class_prior="uniform")
+    assert model.fit(rows.X, rows.codes).warp_["transform"].iloc[0] != "identity"
+    left_out = model.left_out_log_density(rows)[7]
+    others = rows[np.arange(60) != 7]
+    refit = model.set_params(warp=None).fit(others.X, others.codes)
+    np.testing.assert_allclose(left_out, refit.rule().log_density(rows.X[7:8])[0])
+
+
+@pytest.mark.parametrize("form", [gc.LDA, gc.BayesianLDA, gc.QDA, gc.BayesianGaussianNB])
+def test_warping_nearly_reaches_the_fit_to_the_logarithms(form):
+    rng, y = np.random.default_rng(0), np.arange(2300) % 2
+    Z = rng.normal(size=(2300, 3)) + y[:, None]
+    warped, raw, logs = (
+        log_loss(y[300:], form(warp=warp).fit(X[:300], y[:300]).predict_proba(X[300:]))
+        for warp, X in (("auto", np.exp(Z)), (None, np.exp(Z)), (None, Z))
+    )
+    assert warped < 1.03 * logs < 0.95 * raw
 
 
 def test_an_unknown_warp_is_refused():

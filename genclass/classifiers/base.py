@@ -179,6 +179,16 @@ class GenerativeClassifier(Classifier):
                 self.waiting_ = moments, str(error.named(self.classes_.tolist(), self.features_))
         return self
 
+    def with_fit(self, fit: Fit, like: "GenerativeClassifier") -> Self:
+        """This classifier with a fit that its model made on arrays, from the rows of `like`."""
+        self._forget()
+        for name in "classes_", "design_", "schema_", "n_features_in_", "feature_names_in_":
+            if hasattr(like, name):
+                setattr(self, name, getattr(like, name))
+        self._count_classes(like.class_count_)
+        self.formula, self.fit_ = like.formula, fit
+        return self
+
     def options(self, unlabelled: Array | None = None) -> Options:
         """What the model needs beside its rows."""
         return Options(self.class_prior_, self._prior_counts(), unlabelled)

@@ -14,9 +14,10 @@ from genclass.core.rows import Array
 _LOG_TEMPERATURES = np.linspace(-2.5, 6, 35)  # a member whose assumptions fail can need 400
 _SPREAD = 0.25  # of the t₃ prior on log T, which holds T in place while no row is misclassified
 _CAUTION = 0.2  # its centre among several members, whose pool sharpens them again
-_TAIL = 10.0
+_TAIL = 20.0
 _PRIOR_ROWS = 6.0  # shared among the members, so that few rows leave the weights nearly equal
-_POWER_STRENGTH = 16.0  # the total shape of the gamma priors on the powers
+_POWER_STRENGTH = 10.0  # the total shape of the gamma priors on the powers
+_PRODUCT = 0.6  # the expected sum of the members' powers; the mixture's has the rest of 1
 _FLOOR = -14.0  # the least log probability by which one member can speak against a class
 
 
@@ -51,7 +52,7 @@ class Blend:
             return blend
         members = blend._members(evidence)
         blend = replace(blend, weights=_weights(members[:, codes, np.arange(len(codes))], repeats))
-        expected = np.append(blend.weights, 1) / 2
+        expected = np.append(_PRODUCT * blend.weights, 1 - _PRODUCT)
         powers = _powers(blend._terms(members), labels, shares, expected)
         return replace(blend, temperature=float(1 / powers[-1]), powers=powers[:-1])
 
@@ -60,6 +61,14 @@ class Blend:
         powers = np.zeros(len(members)) if self.powers is None else self.powers
         terms = self._terms(self._members(members))
         return np.tensordot(np.append(powers, 1 / self.temperature), terms, 1).T
+
+    def scores(self, evidence: Array, codes: Array, repeats: Array) -> dict[str, Array]:
+        """Of each tempered member and, last, of the blend; NaN if there are no rows."""
+        blended = _normalised(self.evidence(evidence).T + np.log(self.shares)[:, None])
+        log_proba = np.concatenate([self._members(evidence), blended[None]])
+        losses = -log_proba[:, codes, np.arange(len(codes))], log_proba.argmax(axis=1) != codes
+        log_loss, error = np.array(losses) @ repeats / (repeats.sum() or np.nan)
+        return {"log_loss": log_loss, "error": error}
 
     def tempered(self, member: int, evidence: Array) -> Array:
         """log p_m(k | x) from that member's evidence, both (K, n)."""

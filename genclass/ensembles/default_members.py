@@ -1,6 +1,6 @@
 """The members that a stack has unless it is given others, fitted to one reading of the table."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,15 +10,18 @@ import numpy as np
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.centroids import BayesianShrunkenCentroids
 from genclass.classifiers.mixed import BayesianMixedNB
-from genclass.classifiers.normal import BayesianGaussianNB, BayesianLDA, BayesianQDA
+from genclass.classifiers.normal import (
+    BayesianDiagonalLDA,
+    BayesianGaussianNB,
+    BayesianLDA,
+    BayesianQDA,
+)
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.donors import completed
 from genclass.core.errors import (
-    IgnoredColumnWarning,
+    DataError,
     NotEstimableError,
     collected_warnings,
-    listed,
-    warn,
 )
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
@@ -29,7 +32,7 @@ from genclass.ensembles.members import Sample, Tried, evidence_of, try_each
 from genclass.models.calibration import calibrate
 from genclass.models.discriminative import LEARNERS, Discriminative, cross_fitted
 from genclass.models.fit import Fit
-from genclass.models.model import Options, as_finite_floats
+from genclass.models.model import Options, for_scoring
 from genclass.models.warped import Warped, in_data_units
 from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table
@@ -55,7 +58,7 @@ class Learner(GenerativeClassifier):
 
 
 def tried(sample: Sample, deal: Deal, finish: bool) -> dict[str, Tried]:
-    """Every member that suits the table. Only if `finish` are all fitted to the whole of it."""
+    """Every member that suits the table. Unless `finish`, only their evidence is wanted."""
     naive = {"bayesian-mixed-nb": BayesianMixedNB(formula=sample.formula)} if sample.factors else {}
     return try_each(naive, sample, deal) | _on_dummies(sample, deal, finish)
 
@@ -69,8 +72,10 @@ def evidence(members: Iterable[Any], table: Table, shares: Array) -> Array:
         if reading not in matrices:
             with collected_warnings() if matrices else nullcontext():
                 matrices[reading] = member.design_matrix(table)
-        with member._naming_errors():
+        try:
             scores = member.rule(shares).log_proba(matrices[reading])
+        except DataError as error:
+            raise error.named(member.classes_.tolist(), member.features_) from None
         results.append(evidence_of(None, scores, shares))
     return np.array(results)
 
@@ -83,39 +88,29 @@ def _on_dummies(sample: Sample, deal: Deal, finish: bool) -> dict[str, Tried]:
     if sample.factors:
         terms = (f"`{name}`" if name in sample.table else name for name in many)
         formula = " - ".join([formula or "~ .", *terms])
-    reader = Learner(formula=formula)
-    matrix, reader.classes_ = reader._learn_columns(sample.table, None), sample.classes
+    # The quickest of classifiers reads and checks the table for all the others.
+    with for_scoring(), collected_warnings() if sample.factors else nullcontext():
+        reader = BayesianDiagonalLDA(formula=formula)
+        reader.fit(sample.table, sample.classes[sample.codes], sample.weights)
+    X, K = reader.design_matrix(sample.table).astype(float, copy=False), len(sample.classes)
     merged, places = deal.merged()
-    with reader._naming_errors():
-        rows = as_finite_floats(Rows(matrix, sample.codes, len(sample.classes), sample.weights))
-        dealt = Rows(rows.X[merged.rows], merged.codes, rows.n_classes, merged.weights)
-        # One warp serves every member and fold, so it is chosen without the labels.
-        warp = Warp.of(Rows(dealt.X, np.zeros(len(dealt), int), 1, dealt.weights))
-        learnt = cross_fitted(warp.rows(dealt), merged.train, LEARNERS)
-        columns = learnt[0][0].columns
-        normals = _Normals.suiting(dealt, len(columns.kept), warp)
-        held_out = normals.held_out(dealt, merged)
-        # The dealt rows have an order of their own, on which the choice of donors depends.
-        is_whole = np.isclose(dealt.repeats.sum(), rows.repeats.sum())
-        fits = normals.final_fits(dealt if is_whole else rows) if finish else {}
-
-    members = normals.members | {name: Learner(name) for name in LEARNERS}
-    for name, (fit, parts) in zip(LEARNERS, learnt, strict=True):
+    rows = Rows(X[merged.rows], merged.codes, K, merged.weights)
+    # One warp serves every member and fold, so it is chosen without the labels.
+    warp = Warp.of(Rows(rows.X, np.zeros(len(rows), int), 1, rows.weights))
+    normals = _Normals.suiting(rows, len(reader.columns_.kept), warp)
+    held_out, fits = normals.held_out(rows, merged), {}
+    if finish:  # on the dealt rows if they are all, since the choice of donors follows their order
+        is_whole = np.isclose(rows.repeats.sum(), sample.weights.sum())
+        whole = rows if is_whole else Rows(X, sample.codes, K, sample.weights)
+        fits = normals.fits(whole, calibrated=True)
+    for name, (fit, parts) in cross_fitted(warp.rows(rows), merged.train, LEARNERS).items():
         fits[name] = in_data_units(fit, warp)
         held_out[name] = (parts * merged.tests[..., None]).sum(axis=0)
-    for name, fit in fits.items():
-        _adopt(members[name], reader, fit, sample.class_count)
-    if not sample.factors and not columns.keeps_all:
-        names = listed(reader.features_[j] for j in columns.ignored)
-        warn(f"Ignoring {names}: constant, so without information.", IgnoredColumnWarning)
-    return {name: Tried(member, held_out[name][places]) for name, member in members.items()}
-
-
-def _adopt(member: Any, reader: Learner, fit: Fit, class_count: Array) -> None:
-    """Leave the member as if it had read the table and made the fit itself."""
-    vars(member).update({name: value for name, value in vars(reader).items() if name[-1] == "_"})
-    member.formula, member.fit_ = reader.formula, fit
-    member._count_classes(class_count)
+    members = normals.members | {name: Learner(name) for name in LEARNERS}
+    return {
+        name: Tried(member.with_fit(fits[name], reader) if finish else None, held_out[name][places])
+        for name, member in members.items()
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,26 +141,23 @@ class _Normals:
         equal = np.full(rows.n_classes, 1 / rows.n_classes)
         for train, test in zip(deal.train, deal.tests, strict=True):
             with suppress(NotEstimableError):  # if only the tested rows vary
-                for name, fit in self._fits(rows[train], calibrated=False):
+                for name, fit in self.fits(rows[train]).items():
                     evidence[name][test] = fit.rule(equal).log_proba(rows.X[test])
         return evidence
 
-    def final_fits(self, rows: Rows) -> dict[str, Fit]:
-        return dict(self._fits(rows, calibrated=True))
-
-    def _fits(self, rows: Rows, calibrated: bool) -> Iterator[tuple[str, Fit]]:
+    def fits(self, rows: Rows, calibrated: bool = False) -> dict[str, Fit]:
         raw, warped = completed(rows), completed(self.warp.rows(rows))
-        options = Options(rows.class_count / rows.class_count.sum())
+        options, fits = Options(rows.class_count / rows.class_count.sum()), {}
         for name, member in self.members.items():
-            model = member._model()
-            if not isinstance(model, Warped):
+            if not isinstance(model := member._model(), Warped):
                 # The moments of a class with few rows are those rows.
-                yield name, replace(model.fit(raw, options), moments=None)
+                fits[name] = replace(model.fit(raw, options), moments=None)
                 continue
             fit = model.model.fit(warped, options)
             if calibrated and name == REFERENCE and not options.for_scoring:
                 fit = replace(fit, calibration=calibrate(model.model, fit, warped, options))
-            yield name, in_data_units(fit, self.warp)
+            fits[name] = in_data_units(fit, self.warp)
+        return fits
 
 
 def _vague(rows: Rows) -> ConjugatePrior:

@@ -112,8 +112,8 @@ def labels_of(X: Table, y: Any, formula: str | None) -> Any:
         y = X.get(Design.of(formula, X, dummies=False).response)
     if y is None:
         raise ValueError(
-            "Stack requires y to be passed, but the target y is None. Give y, or a formula that "
-            "names the column of labels."
+            "This classifier requires y to be passed, but the target y is None. Give y, or a "
+            "formula that names the column of labels."
         )
     return y
 

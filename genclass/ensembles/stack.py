@@ -60,6 +60,9 @@ class Stack(Classifier):
         The fitted members by name.
     temperatures_, weights_ : array of shape (M,)
         In the order of `members_`. A temperature above 1 softens an overconfident member.
+    held_out_ : frame
+        The `log_loss` and `error` of each member and, last, of the stack. The blend was chosen on
+        the same rows, so on a small table they flatter it: `compare` does not.
     reference_ : classifier
         The member by which `typicality` is judged.
 
@@ -71,6 +74,7 @@ class Stack(Classifier):
     ['setosa', 'versicolor', 'virginica']
     """
 
+    held_out_: pd.DataFrame | None = None
     names_columns_ = False  # whether it was fitted to an array, whose columns it had to name
 
     def __init__(
@@ -108,11 +112,12 @@ class Stack(Classifier):
         if not all(isinstance(n, Integral) and n > 0 for n in (self.draws, self.chains)):
             raise ValueError("draws and chains must be positive whole numbers.")
         sample = self._sample(X, y, sample_weight, groups)
-        stated = sample.shares if self.class_prior is None else self.class_prior
-        class_prior = checked_class_prior(stated, sample.classes)
+        class_prior = self._stated_prior(sample)
         deal = sample.deal(_FOLDS * (2 if sample.class_count.sum() <= _FEW_ROWS else 1))
         tried = self._tried(sample, deal, finish=True)
-        self.blend_ = _blend(tried, deal, deal.fold >= 0, sample)
+        held_out = _held_out(tried, deal, deal.fold >= 0, sample)
+        self.blend_ = Blend.of(*held_out, sample.shares)
+        self.held_out_ = pd.DataFrame(self.blend_.scores(*held_out), [*tried, "stack"])
         self.members_ = {name: result.member for name, result in tried.items()}
         self.classes_, self.class_count_ = sample.classes, sample.class_count
         self.class_prior_ = class_prior
@@ -125,7 +130,10 @@ class Stack(Classifier):
         return labels_of(X, y, self.formula)
 
     def held_out(self, X: Table, y: Any, most_refits: float) -> HeldOut:
-        """Each row's probabilities from members, and a blend of them, fitted without its fold."""
+        """Each row's probabilities from members, and a blend of them, fitted without its fold.
+
+        The stack itself need not be fitted.
+        """
         with collected_warnings():  # the fit has given them
             sample = self._sample(X, y, None, None)
             deal = sample.deal(_FOLDS * (2 if sample.features.size <= _FEW_CELLS else 1))
@@ -136,14 +144,22 @@ class Stack(Classifier):
         evidence = np.zeros(members.shape[1:])  # where a class has no other rows to learn from
         for fold in range(_FOLDS):
             test = (deal.fold >= 0) & (deal.fold % _FOLDS == fold)
-            blend = _blend(tried, deal, (deal.fold >= 0) & ~test, sample)
+            blend = Blend.of(
+                *_held_out(tried, deal, (deal.fold >= 0) & ~test, sample), sample.shares
+            )
             evidence[deal.rows[test]] = blend.evidence(members[:, test])
-        return HeldOut(log_posterior(evidence, self.class_prior_), f"{len(deal.train)}-fold", self)
+        return HeldOut(
+            log_posterior(evidence, self._stated_prior(sample)), f"{len(deal.train)}-fold", self
+        )
 
     def _sample(self, X: Table, y: Any, weights: Any, groups: Any) -> Sample:
         table = as_table(X)
         table = _named(table) if self._must_name(table) else table
         return Sample.of(table, y, weights, groups, self.formula)
+
+    def _stated_prior(self, sample: Sample) -> Array:
+        stated = sample.shares if self.class_prior is None else self.class_prior
+        return checked_class_prior(stated, sample.classes)
 
     def _must_name(self, table: Table) -> bool:
         """Dummy codes come from a formula, which finds its columns by name."""
@@ -229,11 +245,13 @@ class Stack(Classifier):
     # What the fit shows
 
     def summary(self) -> pd.DataFrame:
-        """Each member's weight in the mixture, its temperature, and its power in the product."""
+        """Each member's part in the blend, and its scores on held-out rows once it is tempered."""
         check_is_fitted(self)
         columns = {"weight": self.weights_, "temperature": self.temperatures_}
         if self.blend_.powers is not None:
             columns["power"] = self.blend_.powers
+        if self.held_out_ is not None:
+            columns |= {name: scores.to_numpy()[:-1] for name, scores in self.held_out_.items()}
         return pd.DataFrame(columns, pd.Index(list(self.members_), name="member"))
 
     @property
@@ -274,12 +292,14 @@ class Stack(Classifier):
         return pd.unique(np.concatenate([m.feature_names_in_ for m in self.members_.values()]))
 
 
-def _blend(tried: Mapping[str, Tried], deal: Deal, rows: Array, sample: Sample) -> Blend:
-    """From those of the dealt rows, weighted to stand for their classes."""
+def _held_out(
+    tried: Mapping[str, Tried], deal: Deal, rows: Array, sample: Sample
+) -> tuple[Array, Array, Array]:
+    """For some dealt rows: the evidence, the classes, and weights that restore the shares."""
     evidence = np.array([result.evidence[rows] for result in tried.values()])
     dealt = np.bincount(deal.codes, deal.weights)
     repeats = (deal.weights * (sample.shares / dealt * deal.information)[deal.codes])[rows]
-    return Blend.of(evidence, deal.codes[rows], repeats, sample.shares)
+    return evidence, deal.codes[rows], repeats
 
 
 def _named(table: Table) -> pd.DataFrame:

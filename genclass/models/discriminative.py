@@ -38,10 +38,10 @@ class Discriminative(Model):
         content = Content.of(rows := as_finite_floats(rows))
         order = content.keys.argsort()
         train = content.folds(rows.codes, None, _FOLDS)[order] != np.arange(_FOLDS)[:, None]
-        return cross_fitted(rows[order], train, [self.learner])[0][0]
+        return cross_fitted(rows[order], train, [self.learner])[self.learner][0]
 
 
-def cross_fitted(rows: Rows, train: Array, learners: Iterable[str]) -> list[tuple[Fit, Array]]:
+def cross_fitted(rows: Rows, train: Array, learners: Iterable[str]) -> dict[str, tuple[Fit, Array]]:
     """Each learner's fit, and the evidence (F, n, K) of its parts, which saw the rows `train`.
 
     The rows must be in random order. All that the parts share is chosen without the labels.
@@ -58,10 +58,10 @@ def cross_fitted(rows: Rows, train: Array, learners: Iterable[str]) -> list[tupl
     )
     log_shares = np.log(rows.class_count.clip(1e-6) / rows.class_count.sum())
     about = Factors.of(Z), columns.kept.searchsorted(order), content.classes, mean, spread
-    results = []
+    results = {}
     for learner in learners:
         # A seed that is not kept, since with it the radial centres could be traced to the rows.
         scorer = LEARNERS[learner](folded, np.random.default_rng(content.keys.sum()))
         evidence = scorer.scores(Z)[:, content.classes].mT
-        results.append((Fit(Tilted(scorer, *about, log_shares), columns), evidence))
+        results[learner] = Fit(Tilted(scorer, *about, log_shares), columns), evidence
     return results

@@ -48,23 +48,21 @@ class Warped(Model):
     def fit(self, rows: Rows, options: Options) -> Fit:
         rows = as_finite_floats(rows)
         warp = Warp.of(rows)
-        if options.unlabelled is not None:
-            options = replace(options, unlabelled=warp.forward(options.unlabelled))
-        return in_data_units(self.model.fit(warp.rows(rows), options), warp)
+        return in_data_units(self.model.fit(warp.rows(rows), _warped(options, warp)), warp)
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
         """Each row is left out under a warp that was chosen without its whole fold."""
         if fit.has_draws:  # a sampler's run cannot be repeated for each fold
             inner, warp = on_warped_scale(fit)
-            return self.model.left_out(inner, warp.rows(rows), options)
+            return self.model.left_out(inner, warp.rows(rows), _warped(options, warp))
         result = np.full((len(rows), rows.n_classes), np.nan)
         fold = np.arange(len(rows)) % _FOLDS
         for test in fold == np.unique(fold)[:, None]:
             warp = Warp.of(rows[~test])
-            warped = warp.rows(rows)
+            warped, own = warp.rows(rows), _warped(options, warp)
             try:
                 with collected_warnings():  # the whole fit has given them
-                    values = self.model.left_out(self.model.fit(warped, options), warped, options)
+                    values = self.model.left_out(self.model.fit(warped, own), warped, own)
             except DataError:
                 continue
             if values is None:
@@ -84,14 +82,14 @@ class BayesianWarped(Warped, BayesianModel):
 
     def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
         inner, warp = on_warped_scale(fit)
-        self.model.observe(inner, warp.rows(rows), options)
+        self.model.observe(inner, warp.rows(rows), _warped(options, warp))
 
     def log_prior(self, fit: Fit, draws: WarpedDraws, options: Options) -> dict[str, Array]:
         return self.model.log_prior(on_warped_scale(fit)[0], draws.inner, options)
 
     def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
         inner, warp = on_warped_scale(fit)
-        return self.model.importance_terms(inner, warp.rows(rows), options)
+        return self.model.importance_terms(inner, warp.rows(rows), _warped(options, warp))
 
 
 def in_data_units(fit: Fit, warp: Warp) -> Fit:
@@ -109,3 +107,9 @@ def on_warped_scale(fit: Fit) -> tuple[Fit, Warp]:
     posterior: Any = fit.posterior
     inner = replace(fit, densities=densities.inner, posterior=posterior and posterior.inner)
     return inner, replace(densities.warp, columns=fit.columns.kept[densities.warp.columns])
+
+
+def _warped(options: Options, warp: Warp) -> Options:
+    if options.unlabelled is None:
+        return options
+    return replace(options, unlabelled=warp.forward(options.unlabelled))

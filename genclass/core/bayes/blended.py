@@ -22,7 +22,7 @@ from genclass.core.stacking import Blend
 # At 100 rows, the standard deviations of the log of that factor and of a shift in each class's
 # score. They were set by simulated coverage, and fall as the fourth root of the rows.
 _SHARPNESS, _SHIFT = 0.4, 0.15
-_MOST_TILTS, _TOLERANCE = 1000, 1e-4
+_MOST_TILTS, _TOLERANCE = 1000, 3e-4
 _IMPOSSIBLE = 1e4  # a larger log ratio is cut to this, which single precision can subtract
 
 

@@ -12,14 +12,13 @@ from genclass.core.rows import Array
 _MOST_CENTRES = 512
 _ROWS_FOR_CELLS = 3000
 _RIDGE = 0.1
-_NARROWNESS = 1.5
 _OWN, _POOLED = 0.8, 0.05  # how much of its own cell's covariance a centre has, and of all cells'
 _GAIN = 6.0  # turns a fitted indicator into log odds of about the right size
 
 
 @dataclass(frozen=True, eq=False)
 class Radial:
-    """scores = intercept + Σ_c weight_c / (1 + 1.5 |z − c|² / d)², where no centre c is a row."""
+    """scores = intercept + Σ_c weight_c / (1 + 2 |z − c|² / d)², where no centre c is a row."""
 
     centres: Array  # (m, d)
     weights: Array  # (F, K, m + 1)
@@ -49,7 +48,7 @@ class Radial:
 def _basis(Z: Array, centres: Array) -> Array:
     """The radial functions and a constant, (n, m + 1)."""
     basis = np.ones((len(Z), len(centres) + 1))
-    basis[:, :-1] = np.square(1 / (1 + _NARROWNESS / Z.shape[1] * _distances(Z, centres)))
+    basis[:, :-1] = np.square(1 / (1 + 2 / Z.shape[1] * _distances(Z, centres)))
     return basis
 
 
@@ -66,7 +65,7 @@ def _centres(Z: Array, rng: np.random.Generator) -> Array:
     Its covariance is partly that of all cells, so that the draws do not span the cell's own rows.
     """
     Z = Z[np.sort(np.unique(Z @ rng.standard_normal(Z.shape[1]), return_index=True)[1])]
-    n, m = len(Z), min(_MOST_CENTRES, 2 * len(Z))
+    n, m = len(Z), min(_MOST_CENTRES, 3 * len(Z) // 2)
     cell = _cells(Z, min(n // FEWEST_ROWS, m))
     size, means = np.bincount(cell), _means(Z, cell)
     drawn = np.sort(cell)[np.arange(m) * n // m]

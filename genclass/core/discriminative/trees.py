@@ -7,10 +7,10 @@ import numpy as np
 from genclass.core.discriminative.folded import FEWEST_ROWS, Folded, softmax
 from genclass.core.rows import Array
 
-_TREES, _DEPTH = 64, 3
+_TREES, _DEPTH = 56, 3
 _FRESH, _MOVES = 32, 5  # the random splits that a tree tries, and the variants of each earlier one
 _RATE = 0.3
-_RIDGE = 3.0  # the precision of the normal prior on a leaf's value
+_RIDGE = 2.0  # the precision of the normal prior on a leaf's value
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +30,13 @@ class Trees:
         slopes = np.empty((F, K + 1, n), np.float32)  # the K gradients, and their mean curvature
         # A split is a feature, and a place among its sorted values.
         splits, values = [rng.integers(0, (d, n), (F, _DEPTH, 2))], []
-        for _ in range(_TREES):
+        for fresh, moves in zip(*_proposals(F, n, d, rng), strict=True):
             proba = softmax(scores)
             curvature = proba * (1 - proba) * rows.weights
             slopes[:, :K] = (rows.indicators - proba) * rows.weights
             slopes[:, K] = curvature.mean(axis=1)
-            tried = _tried(splits[-1], n, d, rng)
+            moved = (splits[-1][:, :, None] + moves).reshape(F, -1, 2)
+            tried = np.concatenate([moved, fresh], axis=1) % (d, n)
             features, places = tried[..., 0], tried[..., 1]
             best, leaves = _grown(slopes, columns[features] > cuts[places, features][..., None])
             step = _RATE * (slopes[:, :K] @ leaves.mT) / (curvature @ leaves.mT + _RIDGE)
@@ -62,13 +63,12 @@ def _cuts(Z: Array) -> Array:
     return np.fmin.accumulate(padded[::-1])[::-1]
 
 
-def _tried(last: Array, n: int, d: int, rng: np.random.Generator) -> Array:
-    """Each fold's candidates: random splits, and the last tree's, also moved near and far."""
-    moved = np.repeat(last[:, :, None], _MOVES, axis=2)
-    moves = n ** rng.uniform(0, 0.7, _MOVES - 1) * (-1) ** np.arange(_MOVES - 1)
-    moved[:, :, 1:, 1] = (moved[:, :, 1:, 1] + moves.astype(int)).clip(0, n - 1)
-    fresh = rng.integers(0, (d, n), (len(last), max(_FRESH, d // 2), 2))
-    return np.concatenate([moved.reshape(len(last), -1, 2), fresh], axis=1)
+def _proposals(F: int, n: int, d: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """For each tree, random splits, and the steps by which it moves those of the last tree."""
+    fresh = rng.random((_TREES, F, max(_FRESH, d // 2), 2)) * (d, n)
+    moves = np.zeros((_TREES, _MOVES, 2), int)
+    moves[:, 1:, 1] = n ** rng.uniform(0, 0.7, (_TREES, _MOVES - 1)) * (-1) ** np.arange(_MOVES - 1)
+    return fresh.astype(int), moves
 
 
 def _grown(slopes: Array, above: Array) -> tuple[Array, Array]:
