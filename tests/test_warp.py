@@ -82,7 +82,9 @@ def test_the_draws_average_to_the_predictive():
 def test_a_left_out_row_has_no_say_in_its_warp():
     rows = shapes(60).on(np.array([0, 4]))
     rows.X[7, 0] = 500  # which alone gets the column warped
-    prior = gc.ConjugatePrior([0, 0], 0.1, [1, 1], 2, 1)
+    prior = gc.ConjugatePrior(
+        mean=[0, 0], mean_strength=0.1, covariance=[1, 1], covariance_strength=2
+    )
     model = gc.BayesianLDA(prior=prior, warp="auto", class_prior="uniform")
     assert model.fit(rows.X, rows.codes).warp_["transform"].iloc[0] != "identity"
     left_out = model.left_out_log_density(rows)[7]
