@@ -68,7 +68,18 @@ def genes():
     save("genes", gc.plot_biplot(lda, *rows, new=khan[~train].head(5)))
 
 
+def visits():
+    table = pd.read_csv(DATA / "pbc_visits.csv.gz")
+    known, new = table[table["patient"] != 4], table[table["patient"] == 4]
+    options = {"formula": "outcome ~ .", "groups": "patient", "random_state": 0}
+    comparison = gc.compare(known, models=["stack"], **options)
+    save("visits-reliability", gc.plot_reliability(comparison, label="died"))
+    save("visits-roc", gc.plot_roc(comparison))
+    save("visits-explanation", gc.plot_explanation(comparison.model("stack"), new.tail(1)))
+
+
 if __name__ == "__main__":
     main()
     crania()
     genes()
+    visits()

@@ -205,3 +205,8 @@ def test_an_imported_posterior_is_scored_by_psis_as_its_exact_form_is_by_refits(
     for message, (imported, options) in refusals.items():
         with pytest.raises(ValueError, match=message):
             gc.compare(features, labels, ["lda", imported], **options)
+
+
+def test_a_class_within_one_group_is_named():
+    groups = np.where(y == "setosa", -1, np.arange(150) % 4)
+    assert "class 'setosa' are held out together" in gc.compare(X, y, "lda", groups=groups).notes[0]

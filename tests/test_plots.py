@@ -359,14 +359,12 @@ def test_confusion_has_the_true_classes_in_its_rows():
     assert counts.tolist() == confusion_matrix(y, model.predict(X)).tolist()
 
 
-def test_the_comparison_and_the_twins_show_two_standard_errors(comparison):
-    table, ax = comparison.table, gc.plot_comparison(comparison)
-    names = dict(zip(ax.get_yticks(), (t.get_text() for t in ax.get_yticklabels()), strict=True))
-    drawn = {names[line.get_ydata()[0]]: line.get_xdata() for line in marks(ax, "interval")}
-    for name, row in table.iterrows():
-        assert drawn[name] == pytest.approx(row["elpd_diff"] + row["dse"] * np.array([-2, 2]))
-    pairs, ends = comparison.pairs, vertices(gc.plot_twins(comparison), "interval")
-    assert ends[1::2, 0] == pytest.approx((pairs["elpd_diff"] + 2 * pairs["dse"]).tolist())
+def test_the_comparison_and_the_twins_show_the_limits_of_their_verdicts(comparison):
+    for plot, table in (gc.plot_comparison, comparison.table), (gc.plot_twins, comparison.pairs):
+        ax = plot(comparison)
+        assert [name.get_text() for name in ax.get_yticklabels()] == table.index.tolist()
+        limits = table[["diff_lower", "diff_upper"]].to_numpy().ravel()
+        assert vertices(ax, "interval")[:, 0] == pytest.approx(limits)
 
 
 def test_a_learning_curve_leaves_out_sizes_with_a_failure():

@@ -84,7 +84,7 @@ def compare(
     entries = study.entries(chosen, seed)
     helped = {} if unlabelled is None else _add_unlabelled(entries, chosen, as_table(unlabelled))
     optional = chosen.optional | {helped[name][1] for name in chosen.optional & set(helped)}
-    notes += remarks.on_copies(study) + remarks.on_missingness(study)
+    notes += remarks.on_groups(study) + remarks.on_missingness(study)
     notes += remarks.on_unmeasured(study, study.narrowed(chosen))
     outcomes = _outcomes(plan, entries, optional, n_jobs)
 
@@ -94,7 +94,7 @@ def compare(
         raise next(iter(errors.values()))  # the fault is then in the input, not in a model
     failures = {name: str(error) for name, error in errors.items()}
     hard = {name for name in scored if not has_probabilities(entries[name].model)}
-    results = Results(scored, hard, study, plan.tested)
+    results = Results(scored, hard, study, plan.folds.tested)
     return Comparison(
         table=results.table(failures),
         pairs=results.gains(

@@ -60,15 +60,11 @@ class Plan:
         return "leave-one-out" if self.leaves_one_out else self.folds.method
 
     @property
-    def tested(self) -> Array:
-        return self.folds.tested
-
-    @property
     def in_folds(self) -> "Plan":
         return replace(self, leaves_one_out=False)
 
     def outcome(self, name: str, entry: Entry, is_optional: bool) -> Outcome:
-        """The held-out probabilities of the `tested` rows, or the reason that there are none."""
+        """The held-out probabilities of the tested rows, or the reason that there are none."""
         model, study = entry.model, self.study
         if isinstance(model, ImportedPosterior):
             from genclass.evaluation.imported import imported_held_out

@@ -28,15 +28,23 @@ def without_lone_classes(study: Study) -> tuple[Study, list[str]]:
     ]
 
 
-def on_copies(study: Study) -> list[str]:
-    if not (count := study.n_copies):
+def on_groups(study: Study) -> list[str]:
+    if study.groups is None:
         return []
-    if study.stated_groups is not None:
-        return [f"Groups that share copied rows are held out together, which joins {count:,}."]
-    return [
-        f"{count:,} rows are copies of others: far more than chance would give. Copies are held "
-        "out together, and count as one row in the standard errors."
-    ]
+    notes, stated, count = [], study.stated_groups, study.groups.max() + 1
+    if stated is None:
+        notes.append(
+            f"{len(study.codes) - count:,} rows are copies of others: far more than chance would "
+            "give. Copies are held out together, and count as one row in the standard errors."
+        )
+    elif joined := len(pd.unique(stated)) - count:
+        notes.append(f"{joined:,} groups share copied rows with another, and are held out with it.")
+    if len(lone := study.classes[pd.Series(study.groups).groupby(study.codes).nunique() == 1]):
+        notes.append(
+            f"All rows of class {listed(lone.tolist())} are held out together, so no model can "
+            "predict them. Each class needs at least two groups."
+        )
+    return notes
 
 
 def on_unmeasured(study: Study, narrowed: list[str]) -> list[str]:

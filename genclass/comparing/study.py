@@ -15,7 +15,7 @@ from genclass.comparing.candidates import Candidates, Models
 from genclass.comparing.logistic import Logistic
 from genclass.core.errors import listed, warn
 from genclass.core.rows import Array
-from genclass.evaluation.groups import effective_groups, group_codes
+from genclass.evaluation.groups import effective_groups
 from genclass.evaluation.held_out import take
 from genclass.tables.formulas import Design
 from genclass.tables.labels import labels_per_row, require_classes, warn_if_misaligned
@@ -74,14 +74,6 @@ class Study:
     @property
     def y(self) -> Array:
         return self.classes[self.codes]
-
-    @property
-    def n_copies(self) -> int:
-        """How many rows, or stated groups, were joined to another because they are copies."""
-        if self.groups is None:
-            return 0
-        n, stated = len(self.codes), self.stated_groups
-        return (n if stated is None else group_codes(stated, n).max() + 1) - self.groups.max() - 1
 
     def only(self, rows: Array) -> "Study":
         present, codes = np.unique(self.codes[rows], return_inverse=True)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -60,11 +61,13 @@ class Folds:
         order = np.lexsort((np.random.default_rng(seed).random(len(codes)), codes))
         classes, splits = np.split(order, np.cumsum(sizes)[:-1]), []
         for fold in range(count):
-            test = order[fold::count]
+            trains = np.ones(len(codes), bool)
+            trains[test := np.sort(order[fold::count])] = False
             short = np.bincount(codes[test], minlength=len(sizes)) < -(-sizes // count)
-            spare = [np.setdiff1d(classes[k], test) for k in np.flatnonzero(short & (sizes > 1))]
-            aside = np.array([rows[fold % len(rows)] for rows in spare], int)
-            splits.append((np.setdiff1d(order, np.append(test, aside)), np.sort(test)))
+            for k in np.flatnonzero(short & (sizes > 1)):
+                spare = classes[k][trains[classes[k]]]
+                trains[spare[fold % len(spare)]] = False
+            splits.append((np.flatnonzero(trains), test))
         return cls(splits, f"{count}-fold")
 
     @classmethod
@@ -87,7 +90,7 @@ class Folds:
         splits = [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
         return cls(splits, f"{len(splits)}-fold by group")
 
-    @property
+    @cached_property
     def tested(self) -> Array:
         return np.sort(np.concatenate([test for _, test in self.splits]))
 

@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from genclass.comparing.comparison import Comparison
 from genclass.comparing.tables import is_clear
 from genclass.core.rows import Array
 from genclass.plots.sheet import Sheet
-from genclass.plots.style import GREY, INK, Key, colour, dot, line, plain, styled
+from genclass.plots.style import GREY, INK, colour, dot, line, plain, styled
 
 _LINEAR_UP_TO = 150  # beyond it, one poor model would squeeze the good ones together
 _VERDICTS = {"Bayes is better": colour(0), "within noise": "white", "plug-in is better": colour(1)}
@@ -17,7 +18,7 @@ _VERDICTS = {"Bayes is better": colour(0), "within noise": "white", "plug-in is 
 
 @styled()
 def plot_comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
-    """ArviZ's `plot_compare`: each model's elpd below the best, with two standard errors.
+    """Each model's elpd below the best, with its 95% limits.
 
     Examples
     --------
@@ -27,36 +28,20 @@ def plot_comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     >>> [name.get_text() for name in gc.plot_comparison(comparison).get_yticklabels()]
     ['lda', 'gaussian-nb']
     """
-    import arviz_plots
-    from arviz_plots.backend import matplotlib as backend
-
     table = _checked(comparison).table.dropna(subset="elpd")
     if table.empty:
         raise ValueError("No model was scored, so there is nothing to draw. See `failures`.")
-    behind = is_clear(table)
-    fills = ["white" if clear else colour(0) for clear in behind]
-    visuals: Any = dict.fromkeys(("title", "labels", "ticklabels"), False) | {
-        "point_estimate": {"facecolor": fills, "edgecolor": INK, "zorder": 3, "gid": "estimates"},
-        "error_bar": {"color": INK, "width": 1.2, "gid": "interval"},
-        "ref_line": {"color": GREY, "width": 1, "linestyle": "--"},
-    }
-    sheet = _rows(ax, table.index)
-    # ArviZ would open a figure of its own. So it lists its marks, and then draws them here.
-    doubled = table[["elpd_diff"]].assign(dse=2 * table["dse"])
-    for mark in (
-        arviz_plots.plot_compare(doubled, backend="none", visuals=visuals).viz["plot"].item()
-    ):
-        getattr(backend, mark.pop("function"))(target=sheet.ax, **mark)
-    _scale(sheet.ax, table["elpd_diff"].to_numpy(), "elpd relative to the best model")
-    sheet.ax.set_title("Held-out log score: further right is better")
-    verdicts = {"best, or within\nnoise of it": colour(0), "clearly behind": "white"}
-    sheet.finish(_key(verdicts))
-    return sheet.ax
+    fills = {"best, or within\nnoise of it": colour(0), "clearly behind": "white"}
+    verdicts = np.array(list(fills))[is_clear(table).astype(int)]
+    title = "Held-out log score: further right is better"
+    return _forest(
+        ax, table.assign(verdict=verdicts), fills, title, "elpd relative to the best model"
+    )
 
 
 @styled()
 def plot_twins(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
-    """What full Bayes gains in elpd over each plug-in twin, with two standard errors.
+    """What full Bayes gains in elpd over each plug-in twin, with its 95% limits.
 
     Examples
     --------
@@ -71,16 +56,9 @@ def plot_twins(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
         raise ValueError(
             "No pair of twins was scored. Compare both forms, such as 'lda' and 'bayesian-lda'."
         )
-    sheet, heights = _rows(ax, pairs.index), np.arange(len(pairs), 0, -1)
-    gains, errors = pairs["elpd_diff"].to_numpy(), 2 * pairs["dse"].to_numpy()
-    sheet.ax.axvline(0, color=GREY, linewidth=1, linestyle="--")
-    sheet.ax.hlines(heights, gains - errors, gains + errors, color=INK, lw=1.2, gid="interval")
-    fills = [_VERDICTS[verdict] for verdict in pairs["verdict"]]
-    sheet.ax.scatter(gains, heights, color=fills, edgecolors=INK, zorder=3, gid="estimates")
-    _scale(sheet.ax, gains, "elpd of Bayes minus elpd of the plug-in")
-    sheet.ax.set_title("Twin against twin")
-    sheet.finish(_key(_VERDICTS))
-    return sheet.ax
+    return _forest(
+        ax, pairs, _VERDICTS, "Twin against twin", "elpd of Bayes minus elpd of the plug-in"
+    )
 
 
 def _checked(comparison: Any) -> Comparison:
@@ -89,15 +67,25 @@ def _checked(comparison: Any) -> Comparison:
     return comparison
 
 
-def _rows(ax: Axes | None, index: Any) -> Sheet:
-    """A line for each name, the first on top."""
-    names = [plain(name, 36) for name in index]
+def _forest(
+    ax: Axes | None, table: pd.DataFrame, fills: dict[str, Any], title: str, label: str
+) -> Axes:
+    """A line for each difference, the first on top, filled by its verdict."""
+    names, heights = [plain(name, 36) for name in table.index], np.arange(len(table), 0, -1)
     lines = max(name.count("\n") for name in names) + 1
     sheet = Sheet.one(ax, (4.2, 0.4 + len(names) * (0.06 + 0.17 * lines)))
-    sheet.ax.set_yticks(range(len(names), 0, -1), names)
-    sheet.ax.set_ylim(0.3, len(names) + 0.7)
-    sheet.ax.grid(axis="y", color="#efefef")
-    return sheet
+    ax, gaps = sheet.ax, table["elpd_diff"].to_numpy()
+    ax.set_yticks(heights, names)
+    ax.set(ylim=(0.3, len(names) + 0.7), title=title)
+    ax.grid(axis="y", color="#efefef")
+    ax.axvline(0, color=GREY, linewidth=1, linestyle="--")
+    ax.hlines(heights, table["diff_lower"], table["diff_upper"], color=INK, lw=1.2, gid="interval")
+    colours = [fills[verdict] for verdict in table["verdict"]]
+    ax.scatter(gaps, heights, color=colours, edgecolors=INK, zorder=3, gid="estimates")
+    _scale(ax, gaps, label)
+    key = [(dot(marker="o", mfc=fill, mec=INK), text) for text, fill in fills.items()]
+    sheet.finish([*key, (line(color=INK, linewidth=1.2), "95% limits")])
+    return ax
 
 
 def _scale(ax: Axes, values: Array, name: str) -> None:
@@ -108,8 +96,3 @@ def _scale(ax: Axes, values: Array, name: str) -> None:
         ax.locator_params("x", numticks=6)
         name += "\n(logarithmic beyond ±10)"
     ax.set_xlabel(name)
-
-
-def _key(verdicts: dict[str, Any]) -> Key:
-    key = [(dot(marker="o", mfc=fill, mec=INK), text) for text, fill in verdicts.items()]
-    return [*key, (line(color=INK, linewidth=1.2), "± 2 standard errors")]

@@ -128,8 +128,7 @@ def _classes(comparison: Comparison) -> Plan:
         if _has_plane(comparison, name):
             is_flat = len(comparison.model(name).explained_variance_ratio_) == 1
             yield (
-                f"The directions that best separate the classes, under {name}. They were fitted to "
-                "the rows shown, which flatters them if the features are many.",
+                f"The directions that best separate the classes, under {name}.",
                 of(plot_fisher_densities if is_flat else plot_biplot, name),
             )
 
