@@ -1,4 +1,4 @@
-"""Leave-one-out against MASS and against scikit-learn's refits, and `compare`."""
+"""Leave-one-out against MASS and against scikit-learn's refits, and its shortcuts against our own."""
 
 import shutil
 import subprocess
@@ -8,12 +8,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from sklearn.naive_bayes import GaussianNB
 
 import genclass as gc
 from benchmarks.timing import seconds, show, simulated
-from genclass.classifiers.catalogue import FAMILIES
-from tests.tables import arrays
+from genclass.comparing.scores import standard_error
+from genclass.evaluation.held_out import row_scores
+from genclass.evaluation.leave_one_out import by_refits
+from tests.tables import load
 
 MASS = """
 args <- commandArgs(TRUE); n <- as.integer(args[3]); fit <- getExportedValue("MASS", args[2])
@@ -64,23 +65,22 @@ def against_refits():
             yield type(model).__name__, "refits, 2,000 × 20", 1e3 * ours, theirs / ours
 
 
-def comparisons():
-    six_pairs = [name for family in FAMILIES[:6] for name in family.forms]
-    peers = [
-        LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
-        QuadraticDiscriminantAnalysis(solver="eigen", shrinkage="auto"),
-        GaussianNB(),
-    ]
-    for name in "iris", "digits":
-        X, y = arrays(name)
-        ours = seconds(lambda X=X, y=y: gc.compare(X, y, six_pairs))
-        theirs = sum(refitting_time(peer, X, y) for peer in peers)
-        yield name, ours, theirs / ours, seconds(lambda X=X, y=y: gc.compare(X, y))
+def gaps_from_refits(name):
+    """Each model's score in `compare` less its score by n refits, in standard errors."""
+    X, y = load(name)
+    comparison = gc.compare(X, y, "all", random_state=0)
+    for label, row in comparison.table.dropna(subset="elpd").iterrows():
+        model = clone(comparison.entries[label].model)
+        if "class_prior" in model.get_params():
+            model.set_params(class_prior=comparison.model(label).class_prior_)
+        exact = row_scores(by_refits(model, X, y, np.inf).log_proba, comparison.study.codes)
+        yield name, label, row["scored_by"], (row["elpd"] - exact.sum()) / standard_error(exact)
 
 
 def main():
     show("loo", ["", "against", "ms", "ratio"], [*against_mass(), *against_refits()])
-    show("compare", ["", "six normal pairs, s", "ratio", "the default, s"], comparisons())
+    gaps = (row for name in ("wine", "skulls") for row in gaps_from_refits(name))
+    show("compare, against refits", ["", "model", "scored by", "standard errors"], gaps)
 
 
 if __name__ == "__main__":

@@ -180,7 +180,7 @@ def test_an_imported_posterior_is_scored_by_psis_as_its_exact_form_is_by_refits(
     prior = gc.ConjugatePrior(
         mean=features.mean(), mean_strength=0.01, covariance=100, covariance_strength=1
     )
-    exact = gc.BayesianLDA(prior=prior, class_prior="uniform", random_state=0).fit(features, labels)
+    exact = gc.BayesianLDA(prior=prior, random_state=0).fit(features, labels)
     tree = exact.to_datatree(features, labels)
     by_row = gc.from_datatree(tree, like=exact)
     by_site = (

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import log_softmax
 
 from genclass.classifiers.imported import ImportedPosterior
 from genclass.core.bayes.sampled import log_mean_exp
 from genclass.core.errors import listed
 from genclass.core.rows import Array
-from genclass.core.rule import log_posterior
+from genclass.core.rule import log
 from genclass.evaluation.held_out import HeldOut
 from genclass.evaluation.importance import pareto_smoothed
 from genclass.tables.schema import Table
@@ -33,7 +34,11 @@ def imported_held_out(
         log_mean_exp(sum(draws.factors(matrix[run])) + weights[unit[run]])
         for run in draws.blocks(len(X))
     ]
-    log_proba = log_posterior(np.hstack(log_density).T, model.class_prior_)
+    shares = model.class_prior_
+    if groups is not None and model.class_prior_draws_ is not None:
+        # The refitted models lose the group from their p(y) too.
+        shares = (np.exp(weights) @ model.class_prior_draws_)[unit]
+    log_proba = log_softmax(np.hstack(log_density).T + log(shares), axis=1)
     method = f"PSIS{'-LOO' if groups is None else ' by group'}, never refitted"
     return HeldOut(log_proba, method, model, np.maximum(pareto_k, 0)[unit])
 
