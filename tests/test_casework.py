@@ -39,6 +39,8 @@ def by_deletion(model, X, **population):
         gc.BayesianQDA(),
         gc.BayesianGaussianNB(),
         gc.BayesianIsotropicLDA(),
+        gc.MixtureDA(n_subclasses=2, random_state=0),
+        gc.BayesianShrunkenCentroids(),
     ],
     ids=repr,
 )
@@ -143,6 +145,7 @@ def test_the_picture_shows_the_weightiest_features():
         gc.plot_explanation(model, row, max_features=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [15, 200])
 def test_the_intervals_of_shares_cover_the_population(n):
     assert 0.85 <= coverage(gc.BayesianLDA(), n, 4, 2.0, [0.6, 0.3, 0.1], 300, repeats=100) <= 0.95

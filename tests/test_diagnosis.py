@@ -220,3 +220,12 @@ def test_bad_input():
     X[0, 1] = np.inf
     with pytest.raises(ValueError, match=r"infinity.*'x1'"):
         gc.diagnose(fit, X, y)
+
+
+@pytest.mark.slow
+def test_a_gibbs_run_and_a_mixture_are_checked():
+    X, y = simulate("two modes", 1, K=2)
+    X[0, 1] = np.nan
+    checks = gc.diagnose(gc.BayesianMixtureDA(n_subclasses=2, random_state=0), X, y).checks
+    assert checks.loc[["shape", "confidence", "convergence"], "ok"].all()
+    assert "effective sample size" in checks.loc["convergence", "verdict"]

@@ -183,3 +183,33 @@ def test_levels_that_occur_once():
     X, y = load("iris")
     X["name"] = [f"flower {i:03}" for i in range(150)]
     assert np.mean(own_typicality(gc.MixedNB().fit(X, y), X, y) < 0.05) < 0.08
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "model",
+    [
+        gc.MixtureDA(n_subclasses=3, random_state=0),
+        gc.BayesianMixtureDA(n_subclasses=3, pooled=False, draws=200, random_state=0),
+        gc.BayesianStudentDA(draws=200, random_state=0),
+        gc.BayesianKernelNB(draws=200, chains=2, random_state=0),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+@pytest.mark.filterwarnings("ignore")  # the runs are short
+def test_mixtures_and_samplers(model):
+    rng, y = np.random.default_rng(0), np.arange(2300) % 2
+    X = rng.standard_t(6, (len(y), 3)) + y[:, None] + [5, 0, 0] * rng.integers(2, size=(len(y), 1))
+    model.fit(X[:300], y[:300])
+    assert stats.kstest(own_typicality(model, X[300:], y[300:]), "uniform").statistic < 0.08
+    row = gc.assign(model, [[5, 0, 40]]).iloc[0]
+    assert (row["oddest_feature"], row["fits_no_class"]) == ("x2", True)
+
+
+def test_unlabelled_rows_take_their_share_of_the_leverage():
+    shares = []
+    for seed in range(8):
+        X, y, new, labels = normal_classes(15, 8, correlation=0.5)(seed)
+        model = gc.LDA().fit(X, y, unlabelled=new[::2])
+        shares.append(np.mean(own_typicality(model, new[1::2], labels[1::2]) < 0.05))
+    assert 0.02 < np.mean(shares) < 0.08
