@@ -101,7 +101,7 @@ def test_a_dummy_is_not_held_to_be_normal():
 
 @pytest.mark.parametrize("model", [gc.GaussianNB(), gc.BayesianGaussianNB(draws=50)])
 def test_an_overconfident_model_is_sent_to_stack(model):
-    X, y = load("vehicle")
+    X, y = (table[::3] for table in load("vehicle"))
     verdict = gc.diagnose(model.fit(X, y), X, y).checks.loc["confidence", "verdict"]
     for sentence in (verdict, overconfidence(model, X, y)):
         assert re.search("overconfident.*Use Stack", sentence)

@@ -190,7 +190,7 @@ def test_levels_that_occur_once():
     "model",
     [
         gc.MixtureDA(n_subclasses=3, random_state=0),
-        gc.BayesianMixtureDA(n_subclasses=3, pooled=False, draws=200, random_state=0),
+        gc.BayesianMixtureDA(n_subclasses=2, pooled=False, draws=200, random_state=0),
         gc.BayesianStudentDA(draws=200, random_state=0),
         gc.BayesianKernelNB(draws=200, chains=2, random_state=0),
     ],

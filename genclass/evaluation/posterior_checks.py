@@ -152,7 +152,7 @@ def _parameters(
     """
     coords, names, columns, displacements = model._coords(), [], [], []
     for name, (dims, values) in sampled.variables().items():
-        if name not in _PARAMETERS:
+        if name not in _PARAMETERS or "subclass" in dims:  # subclasses have no fixed order
             continue
         if "other_feature" in dims:
             dims, values = dims[:-1], values.diagonal(axis1=-2, axis2=-1)
