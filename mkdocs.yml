@@ -26,27 +26,33 @@ plugins:
             filters: ["!^_"]
 nav:
   - Getting started: index.md
-  - Models:
+  - Your data:
       - choosing.md
-      - maths.md
-      - priors.md
-      - uncertainty.md
-      - nuts.md
-      - discriminants.md
-      - naive-bayes.md
-  - Using them:
-      - comparing.md
-      - diagnostics.md
-      - decisions.md
-      - plots.md
       - formulas.md
       - missing-values.md
       - command-line.md
       - saved-models.md
       - large-data.md
+  - Judging and using a model:
+      - comparing.md
+      - diagnostics.md
+      - uncertainty.md
+      - decisions.md
+      - features.md
+      - plots.md
+  - Case studies:
+      - case-crania.md
+      - case-visits.md
+      - case-genes.md
+  - The models:
+      - maths.md
+      - priors.md
+      - discriminants.md
+      - naive-bayes.md
+      - nuts.md
   - Reference:
       - from-scikit-learn-and-r.md
       - troubleshooting.md
-      - benchmarks.md
       - api.md
+      - benchmarks.md
       - architecture.md
