@@ -1,4 +1,4 @@
-"""Leave-one-out against MASS and against scikit-learn's refits, and its shortcuts against our own."""
+"""Leave-one-out against MASS and scikit-learn's refits, and its shortcuts against our own."""
 
 import shutil
 import subprocess

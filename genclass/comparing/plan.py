@@ -94,7 +94,7 @@ class Plan:
 
         try:
             if isinstance(model, Stack):  # it deals its own folds, and heeds copies and class sizes
-                return given(study.codes)
+                return model.held_out(entry.X, study.y, most_refits)
             if reads_class_size(study.features, study.codes, lambda codes: given(codes).log_proba):
                 return None
             result = with_in_sample(given(study.codes), entry.X, study.y)
