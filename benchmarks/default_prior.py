@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 import genclass as gc
 from tests.normal_classes import log_loss, means_apart, normal_classes
@@ -40,14 +39,14 @@ def losses(rows, d, shares, distance, scale, correlation, seed):
         yield {"model": name, "twin": twin, "plug-in": plug_in, "guessing": guessing}
 
 
-def sweep(shapes=SHAPES, most_repeats=30):
+def sweep():
     records = []
     truths = [(distance, scale, 0) for distance in (0, 2, 6) for scale in (1, 2)]
-    truths += [(0, 1, 0.7), (3, 1, 0.7), (3, 2, 0.7)]
-    for (rows, d), classes, truth in itertools.product(shapes, CLASSES, truths):
+    truths += [(0, 1, 0.7), (3, 1, 0.7), (3, 2, 0.7), (0, 1.1, 0)]
+    for (rows, d), classes, truth in itertools.product(SHAPES, CLASSES, truths):
         setting = dict(zip(SETTINGS, (rows, d, classes, *truth), strict=True))
-        repeats = int(np.clip(min(200 / rows, 20_000 / (rows * d)), 1, most_repeats))
-        for seed in range(repeats):
+        repeats = np.clip(20_000 / d, 30, 90 if rows < 10 else 200) / rows  # few rows vary most
+        for seed in range(max(int(repeats), 1)):
             records += [setting | r for r in losses(rows, d, CLASSES[classes], *truth, seed)]
     table = pd.DataFrame(records).groupby(["model", *SETTINGS]).mean()
     table["over guessing"] = table["twin"] / table["guessing"]
@@ -58,7 +57,8 @@ def sweep(shapes=SHAPES, most_repeats=30):
 def main():
     table = sweep()
     ratios = table[["over guessing", "over plug-in"]]
-    print(ratios.groupby("model").agg(["count", stats.gmean, "max"]).round(2))
+    print(f"The greatest of {len(table)} ratios, without and with more than 3 rows a class:")
+    print(ratios.groupby([table.index.get_level_values("rows") > 3, "model"]).max().round(2))
     print("\nOver 1.1 times the loss of guessing, or 1.5 times that of the plug-in:")
     print(table[(ratios > [1.1, 1.5]).any(axis=1)].round(3).to_string())
 

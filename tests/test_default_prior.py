@@ -59,6 +59,13 @@ def test_khans_tumours(twin):
     assert log_loss(twin(), X[train], y[train], X[~train], y[~train]) < 0.05
 
 
+@pytest.mark.parametrize("twin", PER_CLASS)
+@pytest.mark.parametrize("sizes", [(3, 3), (3, 12), (10, 10)])
+def test_a_slightly_wider_class_does_not_take_every_row(twin, sizes):
+    data = normal_classes(sizes, np.zeros((2, 2000)), [[1], [1.1]], new=200)
+    assert log_loss(twin(), *data) < 0.8 * stats.entropy(sizes)
+
+
 def waveform(seed):
     """Breiman's mixtures of two of three triangular waves."""
     rng, waves = np.random.default_rng(seed), np.maximum(6 - abs(np.c_[[10, 14, 6]] - range(21)), 0)

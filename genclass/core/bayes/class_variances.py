@@ -71,7 +71,7 @@ class ClassVariances:
             estimates = np.vecdot(weights, ratios) / features
         # A wrong scale costs in proportion to d, so it is trusted only as far as the features agree
         # on it, are independent, and have normal tails.
-        expected = 2 / dof.mean(axis=1)
+        expected = 2 / dof.mean(axis=1) * (1 + 2 / dof.mean(axis=1).sum())
         spread = np.vecdot(weights, (ratios / estimates[:, None] - 1) ** 2) / features
         disagreement = max((spread / expected).mean(), 1)
         noise = expected / features * disagreement**3 * self.redundancy**2

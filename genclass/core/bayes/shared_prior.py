@@ -47,7 +47,8 @@ class SharedPrior:
         """The variances within the classes, to which class means that look alike contribute."""
         moments, (posterior, between) = self.moments, self._by_feature
         squares = self._tied(moments.within.diagonal)
-        dof, total = self._tied(self._dof), self._tied(moments.total_variance)
+        dof = self._tied(self._dof)
+        total = self._tied(moments.total_variance) * (1 + 1 / np.maximum(dof, 1))
         within = ratio(squares + (posterior * between).sum(axis=0), dof)
         # With few rows, a small spread within the classes is often luck, and none at all is ties.
         cautious = np.where(squares > 1e-20 * total, np.minimum(total, _LUCK_MOST * within), total)
@@ -66,13 +67,16 @@ class SharedPrior:
         return likeliest(grid, evidence)
 
     def covariance(self, strength: Any) -> Array:
-        """The centre's diagonal. It is widened by three degrees of freedom, without which its own
-        error would overstate the expected precision.
+        """The centre's diagonal, widened for its own error and for that of the means' centre.
+
+        New rows then favour neither a wider nor a narrower scale. On wide data they must not, or
+        the class of the wider scale would take them all.
         """
-        moments = self.moments
-        rows = self._dof if moments.structure.is_full else np.ravel(strength)
-        values_per_row = moments.n_features if moments.structure.shape == "isotropic" else 1
-        return self.variances * (1 + 3 / (values_per_row * np.maximum(rows, 1)))
+        shape, dof = self.moments.structure.shape, np.maximum(self._tied(self._dof), 3)
+        if shape == "full":
+            return self.variances * (dof + 2) / (dof + 1) * dof / (dof - 2)
+        rows = 4 + 12 / (dof + 1) if shape == "diagonal" else 1 + 3 / self.moments.n_features
+        return self.variances * (1 + rows / np.maximum(np.ravel(strength), 1))
 
     @cached_property
     def _by_feature(self) -> tuple[Array, Array]:
