@@ -23,9 +23,12 @@ NEGLIGIBLE = 0.01  # nats added to both losses, since a ratio of two that are ne
 
 
 def losses(rows, d, shares, distance, scale, correlation, seed):
-    """With standard deviations from 1 to `scale`, and that correlation between neighbours."""
-    K = len(shares)
-    means, spreads = means_apart(K, d, distance, seed), np.geomspace(1, scale, K)[:, None]
+    """With that correlation between neighbours. The classes' standard deviations run from 1 to
+    `scale`; if that is 0, each class and feature has its own.
+    """
+    K, rng = len(shares), np.random.default_rng([seed, 2])
+    means = means_apart(K, d, distance, seed)
+    spreads = np.geomspace(1, scale, K)[:, None] if scale else rng.lognormal(0, 0.3, (K, d))
     X, y, new_X, new_y = normal_classes(np.multiply(shares, rows), means, spreads, seed, new=200)
     for table in (X, new_X) if correlation else ():
         for j in range(1, d):
@@ -33,7 +36,7 @@ def losses(rows, d, shares, distance, scale, correlation, seed):
     guessing = -np.log(np.divide(shares, sum(shares)))[new_y].mean()
     for name, pair in PAIRS.items():
         structure = pair[0].structure
-        if (structure.pooled and scale > 1) or (correlation and not structure.is_full):
+        if (structure.pooled and scale != 1) or (correlation and not structure.is_full):
             continue
         twin, plug_in = (log_loss(model, X, y, new_X, new_y) for model in pair)
         yield {"model": name, "twin": twin, "plug-in": plug_in, "guessing": guessing}
@@ -42,7 +45,7 @@ def losses(rows, d, shares, distance, scale, correlation, seed):
 def sweep():
     records = []
     truths = [(distance, scale, 0) for distance in (0, 2, 6) for scale in (1, 2)]
-    truths += [(0, 1, 0.7), (3, 1, 0.7), (3, 2, 0.7), (0, 1.1, 0)]
+    truths += [(0, 1, 0.7), (3, 1, 0.7), (3, 2, 0.7), (0, 1.1, 0), (2, 0, 0), (2, 0, 0.7)]
     for (rows, d), classes, truth in itertools.product(SHAPES, CLASSES, truths):
         setting = dict(zip(SETTINGS, (rows, d, classes, *truth), strict=True))
         repeats = np.clip(20_000 / d, 30, 90 if rows < 10 else 200) / rows  # few rows vary most

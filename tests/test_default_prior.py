@@ -66,6 +66,13 @@ def test_a_slightly_wider_class_does_not_take_every_row(twin, sizes):
     assert log_loss(twin(), *data) < 0.8 * stats.entropy(sizes)
 
 
+@pytest.mark.parametrize(("n", "d"), [(40, 30), (20, 200)])
+def test_variances_that_differ_feature_by_feature(n, d):
+    spreads = np.random.default_rng(0).lognormal(0, 2 / np.sqrt(d), (2, d))
+    data = normal_classes([n, n], np.zeros((2, d)), spreads)
+    assert log_loss(gc.BayesianQDA(), *data) < 1.5 * log_loss(gc.GaussianNB(), *data)
+
+
 def waveform(seed):
     """Breiman's mixtures of two of three triangular waves."""
     rng, waves = np.random.default_rng(seed), np.maximum(6 - abs(np.c_[[10, 14, 6]] - range(21)), 0)

@@ -61,13 +61,6 @@ class Sums:
         in_threads(fill, [order[run] for run in blocks(len(rows), width, least=256)])
         return result
 
-    def lent(self, g: int, codes: Array) -> tuple[Array, Array]:
-        """What a row of another class counts for in matrix g, and the weight of its scatter."""
-        if self.borrowing is None:
-            return (np.full(1, float(self.structure.pooled)),) * 2
-        scales = self.borrowing.scales
-        return self.borrowing.shares[g], self.borrowing.weights[g] * (scales[g] / scales[codes])
-
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -102,14 +95,15 @@ class Block:
             vv = uu + 2 * cross + cdist(starts, ends, "sqeuclidean")[position]
             is_own = slice(None) if sums.structure.pooled else self.codes == g
             own_uu[is_own], own_log_det[is_own] = uu[is_own], scatter.log_det
-            uv, tightening = uu + cross, sums.borrowing and sums.borrowing.tightenings[g]
-            if tightening is not None:  # class g borrowed the row as u T
-                lent = scatter.whiten(self._gap @ tightening)
-                uu = squared_norm(lent)[:, None]
+            share, weight, uv = float(sums.structure.pooled), self._stretch, uu + cross
+            if sums.borrowing:
+                lent = scatter.whiten(sums.borrowing.lent(self._gap, self._own, g))
+                share, uu = sums.borrowing.shares[g, 0], squared_norm(lent)[:, None]
                 uv = np.vecdot(lent, u + starts[position] - ends)[:, None]
-            share, weight = sums.lent(g, self._own)
-            left = positive(1 - weight * self._stretch * uu, LEAST_LEFT)
-            distance = vv + weight * self._stretch / left * uv**2
+            elif not sums.structure.pooled:
+                weight = np.zeros(1)
+            left = positive(1 - weight * uu, LEAST_LEFT)
+            distance = vv + weight / left * uv**2
             log_det = scatter.log_det + np.log(left)
             yield Without(sums.kappa[served, 0], sums.count[g] - share, distance, log_det)
         left = positive(1 - self._stretch * own_uu, LEAST_LEFT)
@@ -124,7 +118,10 @@ class Block:
             squares, values = self.sum(squares), self.sum(1)
         diagonals = np.array([matrix.diagonal for matrix in sums.scatter])
         for g, left in enumerate(diagonals):
-            share, weight = sums.lent(g, self._own)
+            share = weight = np.full(1, float(sums.structure.pooled))
+            if lending := sums.borrowing:
+                share, scales = lending.shares[g], lending.scales
+                weight = lending.weights[g] * (scales[g] / scales[self._own])
             left = left - weight * squares if weight.any() else left
             count = sums.count[g] - share * values
             for k in range(len(sums.means)) if sums.structure.pooled else [g]:

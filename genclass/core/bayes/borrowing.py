@@ -6,11 +6,12 @@ pooled model, whatever its size, and at a full discount it stands alone.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import add
 from typing import Any
 
 import numpy as np
 
-from genclass.core.bayes.class_variances import ClassVariances, borrowed_share
+from genclass.core.bayes.class_variances import ClassVariances, borrowed_share, in_units
 from genclass.core.bayes.evidence import spectrum, wishart_evidence
 from genclass.core.bayes.shared_prior import SharedPrior, class_size, common_mean, within_dof
 from genclass.core.bayes.strengths import Strengths
@@ -20,23 +21,20 @@ from genclass.core.rows import Array
 
 _LEAST = 4.0  # the least strength of a full matrix, short of which few rows overfit it
 _SMALL_TABLE = 20_000  # rows a class, times the entries of a matrix
-# Each unit of excess kurtosis adds this many rows to those that are worth one normal row. That is
-# more than the ½ of a single variance: what lies far out in a matrix, no one feature need show.
-_PER_EXCESS = 6
 
 
 @dataclass(frozen=True, eq=False)
 class Borrowing:
     """With A_j what the rows of class j add to a scale matrix, class k's prior has
 
-    scale    = weight_k · c_k · T_kᵀ (base + Σ_{j≠k} A_j / c_j) T_k + smoothing
+    scale    = weight_k · C_k T_kᵀ (base + Σ_{j≠k} C_j⁻¹ A_j C_j⁻¹) T_k C_k + smoothing
     strength = share_k · (base_strength + Σ_{j≠k} n_j)
     """
 
     base: Array  # (d,)
     base_strength: float
     smoothing: Array  # (d,)
-    scales: Array  # c: (K, 1)
+    scales: Array  # the diagonals of C_k²: (K, d), or (K, 1) in a diagonal model
     shares: Array  # (K, 1), or (K, d) in a diagonal model
     weights: Array  # likewise
     tightenings: tuple[Array | None, ...]  # T_k, or None for the identity
@@ -46,7 +44,7 @@ class Borrowing:
         cls, variances: ClassVariances, shared: SharedPrior, strength: Array | None
     ) -> "Borrowing":
         """At the stated strength, if there is one."""
-        moments, scales, s = variances.moments, variances.scales, shared.strength
+        moments, s = variances.moments, shared.strength
         (K, d), others = moments.mean.shape, _others(moments.cells, s)
         base = s * shared.covariance(s)
         if not moments.structure.is_full:
@@ -55,9 +53,9 @@ class Borrowing:
                 # A variance has two more degrees of freedom than its strength. They are given back
                 # as far as the classes stand apart.
                 shares = weights * borrowed_share(weights * others, 2 * (1 - weights))
-            return cls(base, s, variances.smoothing, scales, shares, weights, (None,) * K)
+            return cls(base, s, variances.smoothing, variances.scales, shares, weights, (None,) * K)
         total = shared.moments.within + Diagonal(base)
-        inflation = 1 + _PER_EXCESS * variances.overall_excess
+        inflation = variances.matrix_inflation()
         if strength is None:
             dof = inflation * (_strength(variances, total, s, inflation) + d + 1)
             shares = borrowed_share(dof - d - 1, others)
@@ -69,7 +67,7 @@ class Borrowing:
         kept = np.minimum(rows / _LEAST, 1)
         weights = (rows + kept * (d + 1)) / (others + d + 1)
         tightenings = tuple(_tightening(variances, shared, k) for k in range(K))
-        return cls(base, s, variances.smoothing, scales, shares, weights, tightenings)
+        return cls(base, s, variances.smoothing, variances.units, shares, weights, tightenings)
 
     def prior(self, moments: Moments, mean: Any, kappa: Array) -> tuple[Any, Array]:
         """Each class's expected covariance and its strength, given the prior on the means."""
@@ -79,22 +77,26 @@ class Borrowing:
         if not moments.structure.is_full:
             added = (np.array([m.diagonal for m in moments.scatter]) + gaps**2) / self.scales
             return (factors * _others(added, self.base) + smoothing)[:, None], strength
-        added = moments.structure.plus_outer(moments.scatter, gaps)
-        total = _weighted_sum(added, 1 / self.scales[:, 0], self.base)
+        added = in_units(moments.structure.plus_outer(moments.scatter, gaps), self.scales)
+        total = _sum(added, self.base)
         if isinstance(total, LowRank):
-            others = factors * (1 - np.eye(len(added))) / self.scales.T
-            bases = factors * self.base + smoothing
-            covariances = map(_weighted_sum, [added] * len(added), others, bases)
+            others = [_sum(added[:k] + added[k + 1 :], self.base) for k in range(len(added))]
+            covariances = map(add, in_units(others, 1 / factors), map(Diagonal, smoothing))
             return tuple(covariances), strength[:, 0]
         dense = np.empty((len(added), *total.dense().shape))
         for k, (matrix, tightening) in enumerate(zip(dense, self.tightenings, strict=True)):
-            np.multiply(added[k].dense(), -1 / self.scales[k], out=matrix)
-            matrix += total.dense()
+            np.subtract(total.dense(), added[k].dense(), out=matrix)
             if tightening is not None:
                 matrix[:] = tightening.T @ matrix @ tightening
-            matrix *= factors[k]
+            matrix *= np.outer(factors[k] ** 0.5, factors[k] ** 0.5)
             matrix.flat[:: len(matrix) + 1] += smoothing[k] + 1e-12 * factors[k] * total.diagonal
         return dense, strength[:, 0]
+
+    def lent(self, gaps: Array, codes: Array, k: int) -> Array:
+        """The gaps of rows from their own class means, as class k's full matrix borrowed them."""
+        gaps, tightening = gaps / np.sqrt(self.scales[codes]), self.tightenings[k]
+        gaps = gaps if tightening is None else gaps @ tightening
+        return gaps * np.sqrt(self.weights[k] * self.scales[k])
 
 
 def on_one_scale(variances: ClassVariances, stated_mean: Any) -> SharedPrior:
@@ -103,10 +105,7 @@ def on_one_scale(variances: ClassVariances, stated_mean: Any) -> SharedPrior:
     if centre is None:
         centre = common_mean(moments, np.array(1e12), units)
     squares = moments.squares / units
-    if moments.structure.is_full:
-        within = _weighted_sum(moments.scatter, 1 / units[:, 0], np.zeros(moments.n_features))
-    else:
-        within = Diagonal((np.array([m.diagonal for m in moments.scatter]) / units).sum(axis=0))
+    within = _sum(variances.standardised, np.zeros(moments.n_features))
     gaps = np.where(moments.cells > 0, moments.mean - centre, 0) / np.sqrt(units)
     structure = replace(moments.structure, pooled=True)
     pooled = Moments(structure, moments.count, moments.cells, gaps, (within,), squares)
@@ -120,7 +119,7 @@ def _strength(variances: ClassVariances, total: Matrix, base: float, inflation: 
     grid = Strengths.between(0.1, 100 * max(moments.count.sum(), d) * d, rows)
     evidence = np.zeros(len(grid.values))
     for k in np.flatnonzero(dof):
-        part = np.minimum(spectrum(moments.scatter[k], total) / variances.scales[k], 1 - 1e-12)
+        part = np.minimum(spectrum(variances.standardised[k], total), 1 - 1e-12)
         others = _others(dof, base)[k] / inflation
         strength = others * borrowed_share(grid.values, others)
         weight = (strength + d + 1) / (others + d + 1)
@@ -139,7 +138,7 @@ def _tightening(variances: ClassVariances, shared: SharedPrior, k: int) -> Array
     Borrowed rows would otherwise swamp such a direction, however few they are.
     """
     moments, d = variances.moments, variances.moments.n_features
-    inflation, dofs = 1 + _PER_EXCESS * variances.class_excess[k], within_dof(moments)[:, 0]
+    inflation, dofs = variances.matrix_inflation(k), within_dof(moments)[:, 0]
     dof, others = dofs[k], dofs.sum() - dofs[k]
     if dof <= d * inflation or others <= d:
         return None
@@ -149,9 +148,9 @@ def _tightening(variances: ClassVariances, shared: SharedPrior, k: int) -> Array
     if root <= 0:
         return None
     # With the ridge, a direction in which no class varies is narrow in none.
-    scatter, ridge, edge = moments.scatter[k].dense(), np.diag(1e-7 * shared.variances), root**2
-    rest = Dense((shared.moments.within.dense() - scatter / variances.scales[k]) / others + ridge)
-    own = Dense((scatter + np.diag(variances.smoothing)) / (variances.scales[k] * dof) + ridge)
+    scatter, ridge, edge = variances.standardised[k].dense(), 1e-7 * shared.variances, root**2
+    rest = Dense((shared.moments.within.dense() - scatter) / others + np.diag(ridge))
+    own = Dense(scatter / dof + np.diag(variances.smoothing / (variances.units[k] * dof) + ridge))
     ratios, axes = np.linalg.eigh(own.relative_to(rest))
     if ratios[0] >= edge:
         return None
@@ -164,10 +163,10 @@ def _others(values: Array, base: Array | float) -> Array:
     return base + np.maximum(values.sum(axis=0) - values, 0)
 
 
-def _weighted_sum(matrices: Sequence[Matrix], weights: Array, base: Array) -> Matrix:
-    """diag(base) + Σ weight · matrix, with a single product for all that are of low rank."""
-    pairs = [(weight, matrix) for weight, matrix in zip(weights, matrices, strict=True) if weight]
-    thin = [matrix * weight for weight, matrix in pairs if isinstance(matrix, LowRank)]
-    factor = np.vstack([np.empty((0, len(base))), *(matrix.factor for matrix in thin)])
-    total = low_rank(base + sum(matrix.base for matrix in thin), factor)
-    return sum((matrix * weight for weight, matrix in pairs if isinstance(matrix, Dense)), total)
+def _sum(matrices: Sequence[Matrix], base: Array) -> Matrix:
+    """diag(base) + Σ matrix, with a single product for all that are of low rank."""
+    total: Matrix = Diagonal(base)
+    if thin := [matrix for matrix in matrices if isinstance(matrix, LowRank)]:
+        base = base + sum(matrix.base for matrix in thin)
+        total = low_rank(base, np.vstack([matrix.factor for matrix in thin]))
+    return sum((matrix for matrix in matrices if not isinstance(matrix, LowRank)), total)

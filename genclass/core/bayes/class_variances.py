@@ -1,5 +1,6 @@
 """How the classes' variances differ: by a scale of each class, and then feature by feature."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 from genclass.core.bayes.evidence import variance_evidence
 from genclass.core.bayes.shared_prior import class_size, within_dof
 from genclass.core.bayes.strengths import Strengths, normalised
-from genclass.core.matrices import Diagonal
+from genclass.core.matrices import Dense, Diagonal, Matrix
 from genclass.core.moments import Moments, per_column, ratio
 from genclass.core.rows import Array
 
@@ -16,6 +17,9 @@ _CHANCE = 1.5  # standard errors of kurtosis that are put down to chance
 _CLEAR_IN_ALL, _CLEAR_IN_ONE = (2.5, 4), (5, 8)  # standard errors, over all features or in one
 _MOST_SAY = 4  # the excess kurtosis up to which one feature speaks for the others
 _ADDED_OUTLIERS = 3
+# What a unit of excess kurtosis adds to the rows that a matrix needs. That is far more than the ½
+# of a single variance, since a row can lie far out in a direction that no one feature shows.
+_PER_EXCESS = 6
 _EQUAL_SCALES = 12  # the prior odds
 _SCALE_VARIANCES = np.append(0, np.geomspace(1e-4, 100, 16))
 
@@ -48,6 +52,10 @@ class ClassVariances:
         excess, error = self._feature_excess
         beyond = self._heavy_tailed * np.maximum(excess - _CHANCE * error, 0)
         return 1 + (beyond + self.overall_excess) / 2
+
+    def matrix_inflation(self, code: int | None = None) -> float:
+        """The same for a full matrix, of one class or of all."""
+        return 1 + _PER_EXCESS * (self.overall_excess if code is None else self.class_excess[code])
 
     @cached_property
     def smoothing(self) -> Array:
@@ -107,13 +115,22 @@ class ClassVariances:
 
     @cached_property
     def units(self) -> Array:
-        """(K, 1 or d): each class's variances, with what they borrow, over the classes' mean."""
-        if self.moments.structure.is_full:
-            return self.scales
+        """(K, d): each class's variances, with what they borrow, over the classes' mean.
+
+        A matrix is distorted if features that are correlated or heavy-tailed are rescaled one by
+        one, so they are moved less.
+        """
+        is_full = self.moments.structure.is_full
         squares, dof, shares = self._squares / self.scales, self._dof, self.shares
         squares = squares + shares * (squares.sum(axis=0) - squares)
         variances = ratio(squares, dof + shares * (dof.sum(axis=0) - dof))
-        return self.scales * variances / variances.mean(axis=0)
+        distrust = self.redundancy**2 * self.matrix_inflation() if is_full else 1
+        return self.scales * (variances / variances.mean(axis=0)) ** (1 / distrust)
+
+    @cached_property
+    def standardised(self) -> list[Matrix]:
+        """The scatters, each in its class's units."""
+        return in_units(self.moments.scatter, self.units)
 
     @cached_property
     def _dof(self) -> Array:
@@ -180,6 +197,17 @@ def borrowed_share(strength: Array, others: Array) -> Array:
     The errors add: 1 / (share · others) = 1 / strength + 1 / others.
     """
     return strength / (strength + others)
+
+
+def in_units(matrices: Sequence[Matrix], variances: Array) -> list[Matrix]:
+    """Each matrix with its features divided by the roots of a row of `variances`."""
+
+    def divided(matrix: Matrix, units: Array) -> Matrix:
+        if isinstance(matrix, Dense):
+            return Dense(matrix.values * np.outer(units**-0.5, units**-0.5))
+        return matrix / units  # the other layouts take a divisor for each feature
+
+    return list(map(divided, matrices, variances))
 
 
 def _shrunk(estimates: Array, noise: Array) -> Array:
