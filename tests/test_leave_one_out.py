@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import genclass as gc
+from tests.normal_classes import means_apart, normal_classes
 from tests.tables import arrays, gap_from_r, load
 
 pytestmark = pytest.mark.filterwarnings("ignore:Ignoring")
@@ -101,7 +102,9 @@ TABLES = {
     "sonar": lambda: [values[::3] for values in arrays("sonar")],
     "rare columns": lambda: [values[::20] for values in arrays("spambase")],
     "noise": lambda: (np.random.default_rng(0).normal(size=(40, 100)), np.repeat([0, 1], 20)),
-    "wide and unequal": lambda: table(sizes=(25, 5, 8), d=150),
+    "wide and unequal": lambda: normal_classes(
+        [25, 5, 8], means_apart(3, 150, 6), [[1], [1], [1.2]]
+    )[:2],
 }
 
 
