@@ -53,6 +53,8 @@ nav:
   - Reference:
       - from-scikit-learn-and-r.md
       - troubleshooting.md
+      - attributes.md
       - api.md
       - benchmarks.md
+      - bibliography.md
       - architecture.md

@@ -30,8 +30,8 @@ class ShrunkenCentroids(DiscriminantFunctions):
     Parameters
     ----------
     threshold : float or "auto"
-        "auto" takes the largest whose log loss over ten folds is within a standard error, or
-        one nat, of the least.
+        By how many standard errors each class mean moves toward the overall mean. "auto" takes the
+        largest whose log loss over ten folds is within a standard error, or one nat, of the least.
     class_prior, formula
         As in `LDA`.
 
@@ -41,6 +41,10 @@ class ShrunkenCentroids(DiscriminantFunctions):
         The threshold in use.
     scores_ : array of shape (K, d)
         The d_kj after shrinking, which are zero for a feature that has dropped out.
+    selected_ : list of str
+        The other features, beginning with the one that differs most.
+    means_, variances_, covariance_, coef_, intercept_, weights_, constants_
+        As in `DiagonalLDA`, of the shrunken means and the variances (s_j + s_0)².
 
     Examples
     --------
@@ -106,8 +110,14 @@ class BayesianShrunkenCentroids(BayesianClassifier):
     ----------
     inclusion_ : array of shape (d,)
         Each feature's posterior probability of differing.
+    selected_ : list of str
+        The features for which that exceeds ½, beginning with the one that differs most.
     share_, width_ : float
         The values in use.
+    means_, variances_, covariance_, coef_, intercept_, weights_, constants_
+        As in `DiagonalLDA`, at the posterior means.
+    prior_, posterior_, concentration_, inference_, seed_
+        As in `BayesianLDA`.
 
     Examples
     --------

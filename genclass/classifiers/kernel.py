@@ -87,6 +87,8 @@ class BayesianKernelNB(NaiveBayes, BayesianClassifier):
     ----------
     roughness_ : array of shape (K, d)
         The posterior means of τ: near zero where the density is normal.
+    prior_, posterior_, concentration_, inference_, convergence_, seed_
+        As in `BayesianLDA`.
 
     Examples
     --------

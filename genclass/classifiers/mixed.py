@@ -113,8 +113,12 @@ class BayesianMixedNB(NaiveBayes, BayesianClassifier):
     ----------
     kinds_, means_, variances_, rates_, level_probabilities_
         As in `MixedNB`, at the posterior means.
+    roughness_ : array of shape (K, d)
+        For kernel columns, as in `BayesianKernelNB`.
     prior_ : dict
         The prior of each kind of column.
+    posterior_, concentration_, inference_, seed_
+        As in `BayesianLDA`.
 
     Examples
     --------

@@ -46,13 +46,28 @@ class LDA(FisherDiscriminants, DiscriminantFunctions):
     ddof : {1, 0}
         1 divides the scatter by n − K, as R does; 0 gives maximum likelihood, as scikit-learn does.
     shrinkage : float in [0, 1] or "auto", optional
-        The weight on the covariance's diagonal. "auto" chooses it by the OAS rule.
+        The weight on the covariance's diagonal. "auto" takes the oracle-approximating one (OAS).
     n_components : int, optional
         Keep that many of Fisher's discriminants, in `transform` and in prediction.
     warp : "auto", optional
         First bring each feature nearer to normal, by a monotone transform that `warp_` shows.
     formula : str, optional
         Such as ``"Species ~ Petal.Width + Petal.Length"``; X is then a frame of the raw columns.
+
+    Attributes
+    ----------
+    classes_, class_count_, class_prior_ : arrays of shape (K,)
+        The sorted labels, their rows, and p(y).
+    means_ : array of shape (K, d)
+        The μ_k, in the order of `features_`.
+    covariance_, variances_ : arrays of shape (d, d) and (d,)
+        Σ and its diagonal.
+    coef_, intercept_ : arrays of shape (K, d) and (K,)
+        The linear discriminants less their mean over the classes.
+    weights_, constants_ : arrays of shape (K, d) and (K,)
+        The textbook's w_k = Σ⁻¹μ_k and w_k0 = −½ μ_kᵀΣ⁻¹μ_k + log π_k.
+    scalings_, explained_variance_ratio_ : arrays of shape (d, r) and (r,)
+        The coefficients of Fisher's discriminants, and their proportions of trace.
 
     Examples
     --------
@@ -98,7 +113,8 @@ class BayesianLDA(FisherDiscriminants, BayesianClassifier):
     class_prior : sequence, dict or "uniform", optional
         Fixed p(y). By default it has a Dirichlet posterior.
     inference : {"auto", "exact", "gibbs", "nuts"}
-        "auto" takes the first of the others that applies.
+        "auto" is exact if it can be. Otherwise it takes Gibbs sampling if the prior is conjugate,
+        and else NUTS.
     draws, chains : int
         Draws per chain, and chains, for a sampler and for intervals.
     random_state : int, optional
@@ -107,6 +123,23 @@ class BayesianLDA(FisherDiscriminants, BayesianClassifier):
         First bring each feature nearer to normal, by a monotone transform that `warp_` shows.
     formula : str, optional
         Such as ``"Species ~ Petal.Width + Petal.Length"``; X is then a frame of the raw columns.
+
+    Attributes
+    ----------
+    means_, covariance_, variances_, class_prior_
+        As in `LDA`: their posterior means.
+    coef_, intercept_, weights_, constants_, scalings_, explained_variance_ratio_
+        As in `LDA`, at those means.
+    prior_ : prior object
+        The prior, with the parts that were chosen from the data.
+    posterior_ : object
+        If it is exact, it can be the `prior` of the next study.
+    concentration_ : array of shape (K,), or None
+        The Dirichlet posterior of p(y), unless that is fixed.
+    inference_ : "exact", "gibbs" or "nuts"
+        How the posterior was computed. After sampling, `convergence_` has the checks.
+    seed_ : int
+        The seed of every draw from this fit.
 
     Examples
     --------
@@ -134,11 +167,18 @@ class QDA(DiscriminantFunctions):
     ddof : {1, 0}
         1 divides the scatter by n_k − 1, as R does; 0 is maximum likelihood, as in scikit-learn.
     shrinkage : float in [0, 1] or "auto", optional
-        The weight on the covariance's diagonal. "auto" chooses it by the OAS rule.
+        The weight on the covariance's diagonal. "auto" takes the oracle-approximating one (OAS).
     warp : "auto", optional
         First bring each feature nearer to normal, by a monotone transform that `warp_` shows.
     formula : str, optional
         Such as ``"Species ~ Petal.Width + Petal.Length"``; X is then a frame of the raw columns.
+
+    Attributes
+    ----------
+    means_ : array of shape (K, d)
+        The μ_k.
+    covariance_, variances_ : arrays of shape (K, d, d) and (K, d)
+        The Σ_k and their diagonals.
 
     Examples
     --------
@@ -175,6 +215,13 @@ class BayesianQDA(BayesianClassifier):
 
     The parameters are those of `BayesianLDA`.
 
+    Attributes
+    ----------
+    means_, variances_, covariance_
+        As in `QDA`: their posterior means.
+    prior_, posterior_, concentration_, inference_, seed_
+        As in `BayesianLDA`.
+
     Examples
     --------
     >>> import genclass as gc
@@ -196,6 +243,13 @@ class DiagonalLDA(IndependentFeatures):
 
     The parameters `class_prior`, `ddof`, `warp` and `formula` are those of `LDA`.
 
+    Attributes
+    ----------
+    means_, variances_ : arrays of shape (K, d) and (d,)
+        The μ_kj and σ²_j. `covariance_` is the diagonal matrix.
+    coef_, intercept_, weights_, constants_
+        The linear discriminants, as in `LDA`.
+
     Examples
     --------
     >>> import genclass as gc
@@ -212,6 +266,13 @@ class BayesianDiagonalLDA(BayesianClassifier):
     """Diagonal LDA with priors on μ_kj, σ²_j and p(y). Its predictive is a product of t densities.
 
     The parameters are those of `BayesianLDA`.
+
+    Attributes
+    ----------
+    means_, variances_, covariance_, coef_, intercept_, weights_, constants_
+        As in `DiagonalLDA`, at the posterior means.
+    prior_, posterior_, concentration_, inference_, seed_
+        As in `BayesianLDA`.
 
     Examples
     --------
@@ -234,6 +295,11 @@ class GaussianNB(IndependentFeatures):
 
     The parameters `class_prior`, `ddof`, `warp` and `formula` are those of `QDA`.
 
+    Attributes
+    ----------
+    means_, variances_ : arrays of shape (K, d)
+        The μ_kj and σ²_kj. `covariance_` has the diagonal matrices.
+
     Examples
     --------
     >>> import genclass as gc
@@ -250,6 +316,13 @@ class BayesianGaussianNB(BayesianClassifier):
     """Naive Bayes with priors on μ_kj, σ²_kj and p(y). Its predictive is a product of t densities.
 
     The parameters are those of `BayesianLDA`.
+
+    Attributes
+    ----------
+    means_, variances_, covariance_
+        As in `GaussianNB`: their posterior means.
+    prior_, posterior_, concentration_, inference_, seed_
+        As in `BayesianLDA`.
 
     Examples
     --------
@@ -272,6 +345,13 @@ class IsotropicLDA(IndependentFeatures):
 
     The parameters `class_prior`, `ddof`, `warp` and `formula` are those of `LDA`.
 
+    Attributes
+    ----------
+    means_, variances_ : arrays of shape (K, d) and (d,)
+        The μ_k, and σ² for every feature. `covariance_` is σ²I.
+    coef_, intercept_, weights_, constants_
+        The linear discriminants, as in `LDA`.
+
     Examples
     --------
     >>> import genclass as gc
@@ -288,6 +368,13 @@ class BayesianIsotropicLDA(BayesianClassifier):
     """Isotropic LDA with priors on μ_k, σ² and p(y).
 
     The parameters are those of `BayesianLDA`.
+
+    Attributes
+    ----------
+    means_, variances_, covariance_, coef_, intercept_, weights_, constants_
+        As in `IsotropicLDA`, at the posterior means.
+    prior_, posterior_, concentration_, inference_, seed_
+        As in `BayesianLDA`.
 
     Examples
     --------
@@ -309,6 +396,11 @@ class MinimumDistance(IndependentFeatures):
     """The nearest class mean: isotropic LDA with equal class probabilities.
 
     The parameters `ddof`, `warp` and `formula` are those of `LDA`.
+
+    Attributes
+    ----------
+    means_, variances_, covariance_, coef_, intercept_, weights_, constants_
+        As in `IsotropicLDA`.
 
     Examples
     --------
@@ -334,6 +426,13 @@ class BayesianMinimumDistance(BayesianIsotropicLDA):
     """Bayesian isotropic LDA with equal class probabilities.
 
     The parameters are those of `BayesianLDA`, without `class_prior`.
+
+    Attributes
+    ----------
+    means_, variances_, covariance_, coef_, intercept_, weights_, constants_
+        As in `IsotropicLDA`, at the posterior means.
+    prior_, posterior_, concentration_, inference_, seed_
+        As in `BayesianLDA`.
 
     Examples
     --------
