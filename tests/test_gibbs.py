@@ -207,7 +207,11 @@ def test_leaving_a_row_out_agrees_with_a_refit(name):
 
 @pytest.mark.parametrize(
     "model",
-    [gc.BayesianQDA(), gc.BayesianRDA(), gc.BayesianMixtureDA(n_subclasses=2, pooled=False)],
+    [
+        gc.BayesianQDA(),
+        gc.BayesianRDA(),
+        *(gc.BayesianMixtureDA(n_subclasses=2, pooled=pooled) for pooled in (True, False)),
+    ],
 )
 def test_leave_one_out_finds_nothing_in_noise(model):
     X, y = holed(np.random.default_rng(0).normal(size=(60, 25)), 0.05), np.arange(60) % 2

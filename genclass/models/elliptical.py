@@ -16,9 +16,9 @@ from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
 from genclass.core.columns import Columns
 from genclass.core.errors import collected_warnings
 from genclass.core.latent.chains import announce
-from genclass.core.latent.completion import Completion, LatentRows
+from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.components import Components
-from genclass.core.latent.leave_one_out import Choose, left_out_of_parts
+from genclass.core.latent.leave_one_out import Fold, Loan, left_out_of_parts, moves_the_others
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.leave_one_out import folds
 from genclass.core.moments import Moments
@@ -189,10 +189,16 @@ class BayesianElliptical(BayesianModel):
         if not isinstance(fit.posterior, ConjugateMixture):
             return np.zeros((len(rows), rows.n_classes))  # importance sampling does all
         latent = self.latent(fit.in_use(as_finite_floats(rows)), fit.columns, options)
-        posterior, choose = fit.posterior.thinned(_MOST_PARTS), self.chooser(fit, latent)
-        # One row among many hardly moves the prior.
-        count = _PRIOR_FOLDS if choose and len(rows) < 20 * len(fit.columns.kept) else 1
-        arguments = self.priors_of(posterior, fit), folds(rows.codes, count), choose
+        # A prior that borrows the other classes' rows holds them as EM completed them.
+        borrows = not self.structure.pooled and self._chooses_prior
+        dof = fit.parameters.get("dof")
+        is_held = borrows and (
+            latent.membership or moves_the_others(latent.rows, self.structure, dof)
+        )
+        if is_held or options.unlabelled is not None:
+            return self._left_out_by_folds(rows, options)
+        latent, posterior = replace(latent, all_open=True), fit.posterior.thinned(_MOST_PARTS)
+        arguments = self.priors_of(posterior, fit), self.fold_priors(fit, latent, options)
         with np.errstate(invalid="ignore"):
             rng = np.random.default_rng([options.seed, 4])
             result, effective = left_out_of_parts(latent, posterior, *arguments, rng)
@@ -200,26 +206,33 @@ class BayesianElliptical(BayesianModel):
             return result
         return self._left_out_by_folds(rows, options)
 
+    @property
+    def _chooses_prior(self) -> bool:
+        """Whether the rows choose any of a conjugate prior, once and for all."""
+        stated = self.prior or ConjugatePrior()
+        return isinstance(stated, ConjugatePrior) and not (stated.is_whole or self.is_hierarchical)
+
     def priors_of(self, posterior: ConjugateMixture, fit: Fit) -> list[NormalInverseWishart]:
         """The prior of each part."""
         return [posterior.components.prior(fit.distribution)] * len(posterior)
 
-    def chooser(self, fit: Fit, latent: LatentRows) -> Choose | None:
-        """How to choose the prior without some rows, if it is chosen from them."""
-        stated = self.prior or ConjugatePrior()
-        if not isinstance(stated, ConjugatePrior) or stated.is_whole or self.is_hierarchical:
-            return None
-        stated = stated.checked(latent.rows.n_classes, fit.columns)
-
-        def choose(table: Completion, fold: Array) -> tuple[NormalInverseWishart, Any]:
-            whole = others = prior_moments(latent, table)
-            if len(fold) < len(latent.rows):
-                others = prior_moments(latent, table.without(fold))
+    def fold_priors(self, fit: Fit, latent: LatentRows, options: Options) -> Iterator[Fold]:
+        """The rows, in folds, with the prior that the other rows would have chosen."""
+        stated, (n, d) = self.prior or ConjugatePrior(), latent.rows.X.shape
+        if not self._chooses_prior or latent.membership:
+            yield Fold(np.arange(n))
+            return
+        stated, K = stated.checked(latent.rows.n_classes, fit.columns), latent.rows.n_classes
+        table = self.completed(latent, fit.columns, options).completion
+        whole = prior_moments(latent, table)
+        for fold in folds(latent.rows.codes, _PRIOR_FOLDS if n < 20 * d else 1):
+            # One row among many hardly moves the choice.
+            others = prior_moments(latent, table.without(fold)) if len(fold) < n else whole
             choice = Choice.of(stated, others if Columns.varying(others).keeps_all else whole)
-            prior = choice.prior(whole).distribution(self.structure, *whole.mean.shape)
-            return prior, choice.borrowing
-
-        return choose
+            prior = choice.prior(whole).distribution(self.structure, K, d)
+            yield Fold(
+                fold, prior, choice.borrowing and Loan.of(table, prior, choice.borrowing, fold)
+            )
 
     def _left_out_by_folds(self, rows: Rows, options: Options) -> Array:
         """Where one row moves the posterior too far for importance weights, short runs do it."""

@@ -9,15 +9,13 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from genclass.core.bayes.completed import Completed, posterior_mean
-from genclass.core.bayes.conjugate import NormalInverseWishart
-from genclass.core.bayes.default_prior import Choice, complete
+from genclass.core.bayes.default_prior import complete
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
 from genclass.core.errors import among, collected_warnings
-from genclass.core.latent.completion import Completion, LatentRows
+from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.components import Components
-from genclass.core.latent.leave_one_out import Choose
 from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.latent.start import as_extra_class, partition
 from genclass.core.leave_one_out import folds
@@ -115,10 +113,8 @@ class BayesianMixture(BayesianElliptical):
         if fit.chosen["subclasses"] == 1:
             normal = self._normal
             return normal.left_out(fit if fit.run else normal.fit(rows, options), rows, options)
-        return BayesianElliptical.left_out(self.as_fitted(fit), fit, rows, options)
-
-    def as_fitted(self, fit: Fit) -> "BayesianMixture":
-        return self._with(fit.chosen["subclasses"]) if self.n_subclasses == "auto" else self
+        fitted = self._with(fit.chosen["subclasses"]) if self.n_subclasses == "auto" else self
+        return BayesianElliptical.left_out(fitted, fit, rows, options)
 
     def _with(self, count: int) -> "BayesianMixture":
         return replace(self, n_subclasses=count, least_rows=_LEAST_ROWS_IF_AUTO)
@@ -180,22 +176,6 @@ class BayesianMixture(BayesianElliptical):
     def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
         """After NUTS, under the prior that all rows chose."""
         return BayesianModel.importance_terms(self, fit, rows, options)
-
-    def chooser(self, fit: Fit, latent: LatentRows) -> Choose | None:
-        """Only covariances that the classes borrow from each other can give a row away."""
-        components, K = latent.components, latent.rows.n_classes
-        stated = (self.prior or ConjugatePrior()).checked(K, fit.columns)
-        if self.structure.pooled or stated.covariance is not None:
-            return None
-        stated = replace(stated, mean=fit.prior.mean, mean_strength=fit.prior.mean_strength)
-
-        def choose(table: Completion, fold: Array) -> tuple[NormalInverseWishart, Any]:
-            whole = _of_classes(table.moments, components, stated)
-            choice = Choice.of(stated, whole)
-            prior = choice.prior(whole).distribution(self.structure, *whole.mean.shape)
-            return components.prior(prior), choice.borrowing
-
-        return choose
 
     @property
     def _normal(self) -> BayesianNormal:

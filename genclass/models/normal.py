@@ -4,13 +4,11 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
-import numpy as np
-
 from genclass.core.columns import Columns
 from genclass.core.errors import NotEstimableError, among
 from genclass.core.latent.components import Components
 from genclass.core.latent.em import roughly
-from genclass.core.latent.leave_one_out import left_out_of_expectation
+from genclass.core.latent.leave_one_out import left_out_of_expectation, moves_the_others
 from genclass.core.latent.start import as_extra_class
 from genclass.core.leave_one_out import left_out_plug_in
 from genclass.core.moments import Moments
@@ -25,7 +23,6 @@ from genclass.models.fit import Fit
 from genclass.models.gibbs import unlabelled
 from genclass.models.model import MomentModel, Options, as_finite_floats
 
-_NEGLIGIBLE = 0.1  # in a row's log density
 _FEW_ROWS = 100  # which are quick to refit exactly
 
 
@@ -100,13 +97,9 @@ class NormalModel(MomentModel):
 
 def left_out_after_em(fit: Fit, rows: Rows, structure: Structure, ddof: float) -> Array | None:
     """By a downdate, if a row has next to no effect on what EM expects of the others."""
-    rows, d = fit.in_use(as_finite_floats(rows)), len(fit.columns.kept)
-    # A row's own log density owes about this much to the row, and a share of that is missed.
-    influence = (
-        d * (rows.n_classes + (d + 1) / 2 * structure.n_matrices(rows.n_classes)) / len(rows)
-    )
-    missed = np.isnan(rows.X).mean() + 2 / (fit.parameters.get("dof", np.inf) + d + 2)
-    if influence * missed > _NEGLIGIBLE or len(rows) <= _FEW_ROWS or rows.class_count.min() < 5:
+    rows, dof = fit.in_use(as_finite_floats(rows)), fit.parameters.get("dof")
+    is_small = len(rows) <= _FEW_ROWS or rows.class_count.min() < 5
+    if is_small or moves_the_others(rows, structure, dof):
         return None
     estimates: Any = fit.densities
     components = Components.one_each(structure, rows.n_classes)

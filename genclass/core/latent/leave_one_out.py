@@ -5,8 +5,8 @@ other rows' latent variables were drawn with the row in, so each table counts in
 to the density that it gives the row in its own class.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -21,48 +21,51 @@ from genclass.core.latent.gibbs import Gibbs, State
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.latent.posterior import ConjugateMixture, log_predictive
 from genclass.core.latent.scales import Scales
-from genclass.core.leave_one_out import left_out_predictive
 from genclass.core.matrices import Matrix
 from genclass.core.rows import Array, Rows
+from genclass.core.structure import Structure
 
-# The components' prior, chosen from a completed table without some of its rows.
-type Choose = Callable[[Completion, Array], tuple[NormalInverseWishart, Borrowing | None]]
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Some rows, with the prior under which to leave them out if that is not the fit's own."""
+
+    rows: Array
+    prior: NormalInverseWishart | None = None
+    loan: "Loan | None" = None
 
 
 def left_out_of_parts(
     latent: LatentRows,
     posterior: ConjugateMixture,
     priors: Sequence[NormalInverseWishart],
-    folds: Sequence[Array],
-    choose: Choose | None,
+    folds: Iterable[Fold],
     rng: np.random.Generator,
 ) -> tuple[Array, Array]:
-    """The log densities, and the share of the parts that counts for each row.
+    """The log densities, and the share of the parts that counts for each row. All rows are open.
 
     A fit keeps no rows, so one more sweep from each part, under its prior, makes the tables.
     """
-    latent, components = replace(latent, all_open=True), latent.components
     gibbs, rows = Gibbs(latent), latent.rows
     tables = [gibbs.complete(State.at(posterior, p, prior), rng) for p, prior in enumerate(priors)]
     terms = np.empty((len(tables), rows.n_classes, len(rows)))
     for fold in folds:
-        held, borrowing, loan = _HeldOut(components, rows.X[fold]), None, None
-        if choose is not None:
-            prior, borrowing = choose(tables[0], fold)
-            priors = [prior] * len(tables)
-        if borrowing is not None and components.structure.is_full:
-            loan = _Loan.of(tables[0], priors[0], borrowing, fold)
-        for p, (table, prior) in enumerate(zip(tables, priors, strict=True)):
-            state = State.given(table, prior)
-            if components.structure.is_full:
-                terms[p][:, fold] = held.log_predictive(state, table, fold, loan)
-            else:
-                terms[p][:, fold] = left_out_predictive(rows[fold], state.posterior, borrowing).T
-    terms += components.log_by_class(posterior.log_weights, 1)[..., None]
+        held = _HeldOut(latent.components, rows.X[fold.rows])
+        for own, table, prior in zip(terms, tables, priors, strict=True):
+            state = State.given(table, fold.prior or prior)
+            own[:, fold.rows] = held.log_predictive(state, table, fold.rows, fold.loan)
     log_weights = -terms[:, rows.codes, np.arange(len(rows))]
     log_weights -= log_sum_exp(log_weights, 0)
-    result = log_sum_exp(terms + log_weights[:, None], 0).T + np.log(len(tables))
+    result = log_sum_exp(terms + log_weights[:, None], 0).T
     return result, 1 / (len(tables) * np.exp(2 * log_weights).sum(axis=0))
+
+
+def moves_the_others(rows: Rows, structure: Structure, dof: float | None) -> bool:
+    """Whether a row gains noticeably from its effect on what EM expects of the other rows."""
+    (n, d), K = rows.X.shape, rows.n_classes
+    influence = d * (K + (d + 1) / 2 * structure.n_matrices(K)) / n  # on its own log density
+    indirect = np.isnan(rows.X).mean() + (2 / (dof + d + 2) if dof else 0)
+    return influence * indirect > 0.1
 
 
 def left_out_of_expectation(
@@ -90,7 +93,7 @@ def left_out_of_expectation(
 
 
 @dataclass(frozen=True, eq=False)
-class _Loan:
+class Loan:
     """What the default prior of each class has borrowed of some rows of the other classes."""
 
     vectors: list[Array]  # K of (n, d), whose outer products are in its scale
@@ -99,11 +102,11 @@ class _Loan:
     @classmethod
     def of(
         cls, table: Completion, prior: NormalInverseWishart, borrowing: Borrowing, fold: Array
-    ) -> "_Loan":
+    ) -> "Loan":
         posterior, rows = prior.update(table.moments), table.rows[fold]
         weights = np.ones((len(fold), 1)) if table.scales is None else table.scales[fold, None]
-        kappa, labels = posterior.mean_strength[rows.codes], table.components.class_of[rows.codes]
-        sizes = weights * kappa / (kappa - weights) / borrowing.scales[labels]
+        kappa = posterior.mean_strength[rows.codes]
+        sizes = weights * kappa / (kappa - weights) / borrowing.scales[rows.codes]
         gaps = np.sqrt(sizes) * (rows.X - posterior.mean[rows.codes])
         each = zip(
             np.sqrt(borrowing.weights * borrowing.scales), borrowing.tightenings, strict=True
@@ -120,7 +123,7 @@ class _HeldOut:
     X: Array
 
     def log_predictive(
-        self, state: State, table: Completion, fold: Array, loan: _Loan | None
+        self, state: State, table: Completion, fold: Array, loan: Loan | None
     ) -> Array:
         """(K, n)."""
         components, posterior, codes = self.components, state.posterior, table.rows.codes[fold]
@@ -143,7 +146,7 @@ class _HeldOut:
         scatter: Sequence[Matrix],
         codes: Array,
         weights: Array,
-        loan: _Loan | None = None,
+        loan: Loan | None = None,
     ) -> tuple[Array, Array]:
         """Squared distances and log determinants, (C, n), by the Sherman–Morrison formula."""
         components, rows = self.components, np.arange(len(codes))

@@ -44,7 +44,7 @@ class Probes:
         error = self._error(terms)
         if may_merge and error > LARGEST_ERROR:
             merged = self._error(self._terms(posterior.merged(min(self.batches, len(posterior)))))
-            if merged < error / 3:
+            if merged < error / 3 or error > 2 * LARGEST_ERROR:
                 return posterior.merged(1), merged
         for count in (self.batches << i for i in range((len(terms) // self.batches).bit_length())):
             if (thin := self._error(terms[posterior.spaced(count)])) < max(aim / 2, 1.1 * error):
