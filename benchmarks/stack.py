@@ -135,7 +135,7 @@ def visits():
     patient = X.pop("patient")
     result = gc.compare(X, y, models=["stack", "logistic"], groups=patient, random_state=0)
     print(result)
-    risk, died = result.proba.sel(model="stack")[:, 1].to_numpy(), y == np.unique(y)[1]
+    risk, died = result.points("stack")["probability"][:, 1].to_numpy(), y == np.unique(y)[1]
     bands = pd.cut(risk, [0, 0.02, 0.1, 0.25, 0.5, 1])
     print(pd.DataFrame({"risk": risk, "died": died}).groupby(bands).agg(["mean", "size"]))
 

@@ -177,6 +177,41 @@ def test_intervals_hold_on_skewed_classes_where_lda_s_do_not():
     assert np.mean(covered[::2]) > 0.85 > 0.6 > np.mean(covered[1::2])
 
 
+def test_a_likelihood_ratio_lies_in_its_interval_also_with_interactions():
+    penguins = gc.datasets.penguins()
+    stack = gc.Stack(formula="species ~ bill_length_mm * sex + island", draws=100).fit(penguins)
+    assert "bill_length_mm:sex[male]" in stack.reference_.features_
+    ratio = gc.log_likelihood_ratio(stack, penguins[::40], "Adelie", "Gentoo")
+    assert (ratio["lower"] - 1e-9 <= ratio["value"]).all()
+    assert (ratio["value"] <= ratio["upper"] + 1e-9).all()
+    assert ratio["lower"][0] > 0 > ratio["upper"][5]
+
+
+def test_its_scores_on_held_out_rows_are_those_of_new_rows():
+    X, y = arrays("magic")
+    stack = gc.Stack().fit(X[::2], y[::2])
+    scores, new = stack.held_out_.loc["stack"], (X[1::2], y[1::2])
+    assert scores["log_loss"] == pytest.approx(
+        log_loss(stack, *new), abs=0.1
+    )  # three standard errors
+    assert scores["error"] == pytest.approx(1 - stack.score(*new), abs=0.06)
+    assert stack.summary()["log_loss"].idxmax() == "bayesian-lda"
+
+
+def test_a_large_table_is_tried_on_a_sample_and_fitted_whole(monkeypatch):
+    monkeypatch.setattr("genclass.ensembles.deal._MOST_ROWS", 300)
+    rng, y = np.random.default_rng(0), (np.arange(3000) % 50 == 0).astype(int)
+    X = rng.normal(size=(3000, 2)) + 2 * y[:, None]
+    stack = gc.Stack().fit(X, y)
+    np.testing.assert_allclose(
+        stack.members_["bayesian-lda"].means_, gc.BayesianLDA().fit(X, y).means_
+    )
+    truth = special.expit(2 * (X - 1).sum(axis=1) - np.log(49))
+    risk = stack.predict_proba(X)[:, 1]
+    assert risk.mean() == pytest.approx(0.02, rel=0.2)  # the sample has five times that share
+    assert np.corrcoef(risk, truth)[0, 1] > 0.95
+
+
 def test_without_bayesian_members_it_refuses_intervals():
     stack = gc.Stack([gc.LDA()]).fit(*arrays("iris"))
     assert not hasattr(stack, "predict_uncertainty")

@@ -66,7 +66,7 @@ class Sample:
         """The columns that the formula names, with text left as it is."""
         if self.formula is None or not isinstance(self.table, pd.DataFrame):
             return self.table
-        return Design.of(self.formula, self.table, dummies=False).features(self.table)
+        return _design(self.formula, self.table).features(self.table)
 
     @cached_property
     def factors(self) -> dict[str, int]:
@@ -109,13 +109,20 @@ class Tried:
 
 def labels_of(X: Table, y: Any, formula: str | None) -> Any:
     if y is None and formula is not None and isinstance(X := as_table(X), pd.DataFrame):
-        y = X.get(Design.of(formula, X, dummies=False).response)
+        y = X.get(_design(formula, X).response)
     if y is None:
         raise ValueError(
             "This classifier requires y to be passed, but the target y is None. Give y, or a "
             "formula that names the column of labels."
         )
     return y
+
+
+def _design(formula: str, frame: pd.DataFrame) -> Design:
+    try:
+        return Design.of(formula, frame, dummies=False)
+    except ValueError:  # a term such as age:sex has only dummy codes; other faults recur
+        return Design.of(formula, frame, dummies=True)
 
 
 def evidence_of(member: Any, log_proba: Array, shares: Array) -> Array:

@@ -21,7 +21,7 @@ from genclass.core.stacking import Blend
 
 # At 100 rows, the standard deviations of the log of that factor and of a shift in each class's
 # score. They were set by simulated coverage, and fall as the fourth root of the rows.
-_SHARPNESS, _SHIFT = 0.4, 0.15
+_SHARPNESS, _SHIFT = 0.5, 0.2
 _MOST_TILTS, _TOLERANCE = 1000, 3e-4
 _IMPOSSIBLE = 1e4  # a larger log ratio is cut to this, which single precision can subtract
 
@@ -61,6 +61,12 @@ class BlendedDraws(Draws):
         np.minimum(result["lower"], result["probability"], out=result["lower"])
         np.maximum(result["upper"], result["probability"], out=result["upper"])
         return result
+
+    def log_odds_interval(self, X: Sources, a: int, b: int, prob: float) -> Array:
+        """Stretched in the same way."""
+        (lower, upper), log_proba = super().log_odds_interval(X, a, b, prob), self._log_proba(X)
+        value = log_proba[:, a] - log_proba[:, b]
+        return np.array([np.minimum(lower, value), np.maximum(upper, value)])
 
     def visit(self, X: Sources, proba: Array, visit: Callable[[Array, Array], None]) -> None:
         owners, borrowed = self._allotted(list(X.bayesian))
@@ -107,8 +113,9 @@ class BlendedDraws(Draws):
         return self._tempered(member, evidence.reshape(len(evidence), -1)).reshape(evidence.shape)
 
     def _tempered(self, member: int, evidence: Array) -> Array:
-        """Without the blend's caution about large ratios: the truth may well be that large."""
-        return replace(self.blend, tail=None).tempered(member, evidence).clip(-_IMPOSSIBLE)
+        """With less of the blend's caution about large ratios: the truth may be that large."""
+        blend = replace(self.blend, tail=self.blend.tail and 3 * self.blend.tail)
+        return blend.tempered(member, evidence).clip(-_IMPOSSIBLE)
 
     @cached_property
     def _disturbances(self) -> tuple[Array, Array]:
