@@ -195,7 +195,8 @@ def test_its_scores_on_held_out_rows_are_those_of_new_rows():
         log_loss(stack, *new), abs=0.1
     )  # three standard errors
     assert scores["error"] == pytest.approx(1 - stack.score(*new), abs=0.06)
-    assert stack.summary()["log_loss"].idxmax() == "bayesian-lda"
+    by_member = stack.summary()["log_loss"]
+    assert scores["log_loss"] < by_member["network"] < by_member["bayesian-lda"]
 
 
 def test_a_large_table_is_tried_on_a_sample_and_fitted_whole(monkeypatch):

@@ -18,11 +18,7 @@ from genclass.classifiers.normal import (
 )
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.donors import completed
-from genclass.core.errors import (
-    DataError,
-    NotEstimableError,
-    collected_warnings,
-)
+from genclass.core.errors import DataError, NotEstimableError, collected_warnings
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
@@ -68,6 +64,7 @@ def evidence(members: Iterable[Any], table: Table, shares: Array) -> Array:
     matrices: dict[Any, Array] = {}
     results = []
     for member in members:
+        # In a file of format 1, members learnt their formula from different numbers of rows.
         reading = member.features_, tuple(member.schema_.levels), member.class_count_.sum()
         if reading not in matrices:
             with collected_warnings() if matrices else nullcontext():

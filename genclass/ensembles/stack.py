@@ -142,15 +142,11 @@ class Stack(Classifier):
             tried = self._tried(sample, deal, finish=False)
         members = np.array([result.evidence for result in tried.values()])
         evidence = np.zeros(members.shape[1:])  # where a class has no other rows to learn from
-        for fold in range(_FOLDS):
-            test = (deal.fold >= 0) & (deal.fold % _FOLDS == fold)
-            blend = Blend.of(
-                *_held_out(tried, deal, (deal.fold >= 0) & ~test, sample), sample.shares
-            )
-            evidence[deal.rows[test]] = blend.evidence(members[:, test])
-        return HeldOut(
-            log_posterior(evidence, self._stated_prior(sample)), f"{len(deal.train)}-fold", self
-        )
+        for test in deal.tests:
+            others = _held_out(tried, deal, (deal.fold >= 0) & ~test, sample)
+            evidence[deal.rows[test]] = Blend.of(*others, sample.shares).evidence(members[:, test])
+        scores = log_posterior(evidence, self._stated_prior(sample))
+        return HeldOut(scores, f"{len(deal.train)}-fold", self)
 
     def _sample(self, X: Table, y: Any, weights: Any, groups: Any) -> Sample:
         table = as_table(X)

@@ -95,7 +95,7 @@ class BlendedDraws(Draws):
         weights, rng = np.sqrt(self.blend.weights), np.random.default_rng([self.seed, 1])
         owners = _shared_out(weights, self.n_draws)
         lenders, lacking = owners.copy(), ~np.isin(owners, bayesian)
-        turns = _shared_out(weights[bayesian], lacking.sum())
+        turns = _shared_out(weights[bayesian], int(lacking.sum()))
         lenders[lacking] = rng.permutation(np.take(bayesian, turns))
         # A posterior's draws come sorted by the class that the row joins.
         places = {m: rng.permutation(np.flatnonzero(lenders == m)) for m in set(lenders.tolist())}
