@@ -14,7 +14,16 @@ MACHINE_PATH = re.compile(r"(?<![\w./<])/[\w.-]+/[\w.-]+|~/|\b[A-Z]:\\|site-pack
 
 # The quick notebooks, with the textbook values that they must print.
 QUICK = {
-    "1-bayes-rule.ipynb": ["0.1056", "-0.8737", "1.556", "0.6421", "0.8149", "0.7285", "0.3411"],
+    "1-bayes-rule.ipynb": [
+        "0.1056",
+        "-0.8737",
+        "1.556",
+        "0.6421",
+        "0.8149",
+        "0.7285",
+        "0.3411",
+        "2.1358",
+    ],
     "2-iris.ipynb": ["2.402", "1.544", "5.043", "-2.161", "0.9947", "0.030715", "44 of 45"],
     "3-plug-in-and-bayes.ipynb": [],
 }
@@ -63,6 +72,7 @@ def test_stored_with_outputs_and_no_machine_path(name):
 @pytest.mark.parametrize("name", QUICK)
 def test_quick_notebook_runs(name, monkeypatch):
     monkeypatch.delenv("MPLBACKEND", raising=False)  # the kernel must draw inline
+    monkeypatch.setenv("GENCLASS_QUIET", "1")  # on a slow machine, progress would go to stderr
     notebook = read(name)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": FOLDER}}).execute()
     # A fresh machine may report on stderr that it is building Matplotlib's font cache.
