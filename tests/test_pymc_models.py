@@ -11,6 +11,7 @@ import pytest
 from scipy import stats
 
 import genclass as gc
+from genclass.classifiers.catalogue import FAMILIES
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.log_prior import log_prior
 from genclass.core.bayes.named_draws import as_draws
@@ -306,7 +307,8 @@ def test_to_pymc_in_single_precision(form):
 
 
 def by_hand(K, d):
-    return pm.Normal("mu", 0, 3, shape=(K, d)), pm.HalfNormal("sd", dims="feature") ** 2
+    sd = pm.HalfNormal("sd", dims=("class_label", "feature"))
+    return pm.Normal("mu", 0, 3, shape=(K, d)), sd[..., None] * (np.eye(d) + 1) * sd[:, None]
 
 
 @pytest.mark.parametrize(
@@ -314,7 +316,7 @@ def by_hand(K, d):
     [
         *(form() for form in SIX[:5]),
         *(form(prior=prior) for form in SIX[1:5:3] for prior in (gc.ReferencePrior(), LKJ)),
-        gc.BayesianDiagonalLDA(prior=by_hand),
+        gc.BayesianQDA(prior=by_hand),
         gc.BayesianRDA(),
         gc.BayesianStudentDA(),
         gc.BayesianStudentDA(pooled=False, dof=4),
@@ -343,6 +345,15 @@ def test_pymc_reads_the_tree(estimator, monkeypatch):
         first, last = np.array_split(tree.posterior["mu"].values, 2, axis=2)
         for row, means in ((x.values[:, :, :1], first), (x.values[:, :, -1:], last)):
             assert np.abs(row - means).max(axis=3).min(axis=2).max() < 1e-3
+
+
+@pytest.mark.parametrize("form", [f.bayesian for f in FAMILIES if f.name != "kernel-nb"])
+def test_the_tree_of_every_default_fit_has_the_free_variables(form):
+    X, y = table(missing=True)
+    fit = form(random_state=0).fit(X, y)
+    draws, model = fit.to_datatree().posterior, fit.to_pymc(X, y)
+    for name in (variable.name for variable in model.free_RVs):
+        assert draws[name].dims[2:] == model.named_vars_to_dims.get(name, ())
 
 
 @pytest.mark.parametrize("form", [gc.BayesianQDA, gc.BayesianDiagonalLDA, SIX[-1]])

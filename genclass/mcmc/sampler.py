@@ -82,7 +82,7 @@ def compiled(
     """The model whose variables `build(**data)` makes."""
     with pm.Model(coords=coords, check_bounds=False) as model:
         build(**(inputs := tensors(data)))
-    folder = pytensor.config.base_compiledir
+    folder = pytensor.config.base_compiledir / "numba"
     try:
         with step("Compiling the model for NUTS"):
             return Native(model, inputs)
