@@ -45,6 +45,7 @@ def unlabelled(variable):
     ],
     ids=lambda like: " ".join(str(like).split())[:40],
 )
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # short Gibbs runs
 def test_a_tree_of_the_exact_posterior_gives_its_probabilities(like):
     like = clone(like).set_params(random_state=0, draws=500).fit(X, y)
     model = from_datatree(like.to_datatree(), like=like)

@@ -306,6 +306,18 @@ def test_to_pymc_in_single_precision(form):
         assert np.isfinite(model.compile_dlogp()(model.initial_point())).all()
 
 
+@pytest.mark.parametrize(
+    "estimator", [gc.BayesianQDA(prior=LKJ), gc.BayesianRDA(), gc.BayesianShrunkenCentroids()]
+)
+def test_a_single_feature(estimator, monkeypatch):
+    X, y = table()
+    for model in (
+        without_sampling(estimator, X[:, :1], y, monkeypatch),
+        estimator.to_pymc(X[:, :1], y),
+    ):
+        assert np.isfinite(model.compile_logp()(model.initial_point()))
+
+
 def by_hand(K, d):
     sd = pm.HalfNormal("sd", dims=("class_label", "feature"))
     return pm.Normal("mu", 0, 3, shape=(K, d)), sd[..., None] * (np.eye(d) + 1) * sd[:, None]

@@ -1,8 +1,8 @@
 """Turn the distributions that a prior states into the variables of a model.
 
-NUTS is quick on independent standard normals. A draw from a conjugate posterior is a known
-function of such noise, so the sampler is given the noise of a conjugate posterior near the true
-one. The Jacobians make the result exact, the nearness makes it fast, and units drop out.
+A draw from a conjugate posterior can be written as a function of independent standard normal
+variables, which NUTS samples quickly. So it is given those of a conjugate posterior close to the
+true one. The Jacobians make the result exact, and the features' units drop out.
 """
 
 from dataclasses import dataclass

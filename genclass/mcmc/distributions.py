@@ -61,17 +61,19 @@ def times(rows: Tensor, matrix: Tensor) -> Tensor:
 
 def custom(
     name: str,
-    signature: str,
+    ndim: int,
     log_density: Callable[..., Tensor],
     draw: Callable[..., Tensor],
     typical: Callable[..., Tensor],
     *parameters: Tensor,
 ) -> Tensor:
-    """A distribution from three functions of its parameters, which must have its whole shape."""
+    """A distribution of values with `ndim` axes, from three functions of its parameters."""
+    tensors = [pt.as_tensor(parameter).astype("float64") for parameter in parameters]
     return pm.CustomDist.dist(
-        *(pt.as_tensor(parameter).astype("float64") for parameter in parameters),
+        *tensors,
         class_name=name,
-        signature=signature,
+        ndim_supp=ndim,
+        ndims_params=[tensor.ndim for tensor in tensors],
         logp=log_density,
         dist=lambda *arguments: draw(*arguments[:-1]),
         support_point=lambda rv, size, *arguments: typical(*arguments),
@@ -109,8 +111,7 @@ def inverse_wishart(dof: Tensor, scale_root: Tensor) -> Tensor:
     def harmonic_mean(dof: Tensor, C: Tensor) -> Tensor:
         return C.mT @ C / dof[..., None, None]
 
-    signature = "(),(d,d)->(d,d)"
-    return custom("InverseWishart", signature, log_density, draw, harmonic_mean, dof, scale_root)
+    return custom("InverseWishart", 2, log_density, draw, harmonic_mean, dof, scale_root)
 
 
 def multivariate_normal(mean: Tensor, cov: Tensor, strength: Tensor) -> Tensor:
@@ -124,8 +125,7 @@ def multivariate_normal(mean: Tensor, cov: Tensor, strength: Tensor) -> Tensor:
     def draw(mean: Tensor, cov: Tensor, strength: Tensor) -> Tensor:
         return pm.MvNormal.dist(mean, cov / strength[..., None, None])
 
-    signature = "(d),(d,d),()->(d)"
-    return custom("MvNormal", signature, log_density, draw, lambda m, *_: m, mean, cov, strength)
+    return custom("MvNormal", 1, log_density, draw, lambda m, *_: m, mean, cov, strength)
 
 
 def dirichlets(concentration: Array, sizes: Sequence[int] | Array) -> Tensor:
@@ -143,7 +143,7 @@ def dirichlets(concentration: Array, sizes: Sequence[int] | Array) -> Tensor:
     def even(a: Tensor) -> Tensor:
         return pt.ones_like(a) / np.repeat(sizes, sizes)
 
-    return custom("Dirichlet", "(k)->(k)", log_density, draw, even, concentration)
+    return custom("Dirichlet", 1, log_density, draw, even, concentration)
 
 
 def register(name: str, distribution: Tensor, **options: Any) -> Tensor:
@@ -155,7 +155,7 @@ def above(least: float, name: str, family: Any, *parameters: Tensor) -> Tensor:
     """The variable `least` + a positive one, in the current model."""
     distribution = custom(
         f"Shifted{family.__name__}",
-        "(),()->()",
+        0,
         lambda value, *parameters: pm.logp(family.dist(*parameters), value - least),
         lambda *parameters: least + family.dist(*parameters),
         lambda *parameters: least + support_point(family.dist(*parameters)),

@@ -12,12 +12,7 @@ from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import LatentRows
 from genclass.core.rows import Array, Rows
 from genclass.mcmc.coordinates import CELLS, Named
-from genclass.mcmc.distributions import (
-    Tensor,
-    custom,
-    factorised,
-    register,
-)
+from genclass.mcmc.distributions import Tensor, custom, factorised, register
 from genclass.mcmc.likelihoods import Classes, dof_prior
 from genclass.mcmc.priors import function, statement
 
@@ -70,22 +65,15 @@ def _observe(
 ) -> None:
     """Rows whose `density` and `draw` are methods of `classes` that take `given`."""
     structure, incomplete = classes.structure, np.isnan(X).any()
-    parameters = [
-        pt.as_tensor(p) for p in (given, classes.mu, classes.cov, classes.dof) if p is not None
-    ]
+    parameters = [given, classes.mu, classes.cov] + [classes.dof] * (classes.dof is not None)
 
     def log_density(X: Tensor, given: Tensor, *values: Tensor) -> Tensor:
         return density(Classes(structure, *values), X, given, pt.isnan(X) if incomplete else None)
 
-    family = (
-        "MvStudentT" if classes.dof is not None else "MvNormal" if structure.is_full else "Normal"
-    )
-    axes = ",".join(
-        f"({','.join(f'a{i}{j}' for j in range(p.ndim))})" for i, p in enumerate(parameters)
-    )
+    family = "Normal" if classes.dof is None else "StudentT"
     distribution = custom(
-        family + "Mixture" * (density is Classes.log_mixture),
-        f"{axes}->({'' if density is Classes.log_cells else 'd'})",
+        "Mv" * structure.is_full + family + "Mixture" * (density is Classes.log_mixture),
+        int(density is not Classes.log_cells),
         log_density,
         lambda given, *values: draw(Classes(structure, *values), given),
         lambda given, mu, *_: mu[0] + np.zeros(X.shape),

@@ -62,7 +62,7 @@ def observe_splines(prior: SplinePrior, binned: Binned, feature: str) -> None:
     counts = binned.counts.reshape(prior.z.shape)
     multinomial = custom(  # whose counts may be fractions
         "Multinomial",
-        "(g),()->(g)",
+        1,
         lambda value, log_shares, n: (value * log_shares).sum(axis=-1),
         lambda log_shares, n: pm.Multinomial.dist(n.astype(int), pt.exp(log_shares)).astype(float),
         lambda log_shares, n: n[..., None] * pt.exp(log_shares),

@@ -24,7 +24,7 @@ def model_of_labels(
             pi = shares("pi", concentration, [len(concentration)], "class_label")
         categorical = custom(  # without PyMC's checks on pi, which are slow to compile
             "Categorical",
-            "(k)->()",
+            0,
             lambda y, pi: pt.log(pi)[y],
             lambda pi: pm.Categorical.dist(pi, size=len(codes)),
             lambda pi: pt.as_tensor(codes),

@@ -38,7 +38,7 @@ def _variances(shape: Tensor, rate: Tensor) -> Tensor:
     def draw(shape: Tensor, rate: Tensor) -> Tensor:
         return pm.InverseGamma.dist(shape, rate) ** 2
 
-    return custom("SquaredInverseGamma", "(),()->()", _of_variances, draw, _typical, shape, rate)
+    return custom("SquaredInverseGamma", 0, _of_variances, draw, _typical, shape, rate)
 
 
 def _matrices(shape: Tensor, rate: Tensor, eta: Tensor) -> Tensor:
@@ -58,7 +58,7 @@ def _matrices(shape: Tensor, rate: Tensor, eta: Tensor) -> Tensor:
     def typical(shape: Tensor, rate: Tensor, eta: Tensor) -> Tensor:
         return _diagonal(_typical(shape, rate))
 
-    return custom("LKJCov", "(),(d),()->(d,d)", log_density, draw, typical, shape, rate, eta)
+    return custom("LKJCov", 2, log_density, draw, typical, shape, rate, eta)
 
 
 def _of_variances(variances: Tensor, shape: Tensor, rate: Tensor) -> Tensor:
