@@ -121,7 +121,7 @@ def _linear(model: Any) -> Normal:
     if not (isinstance(normal, Normal) and normal.pooled):
         raise AttributeError(
             f"This {type(model).__name__} has no coef_ or intercept_: its discriminants are "
-            "not linear. See decision_function(X), or discriminants(X) and boundary(a, b)."
+            "not linear. See decision_function(X)."
         )
     return normal
 

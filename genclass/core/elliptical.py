@@ -145,9 +145,6 @@ class Normal(Elliptical):
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         return self.means[code] + self._noise(code, n, rng)
 
-    def typicality(self, X: Array) -> Array:
-        return special.chdtrc(X.shape[1], np.maximum(self.distances(X), 0))
-
 
 @dataclass(frozen=True, eq=False)
 class Student(Elliptical):
@@ -170,10 +167,6 @@ class Student(Elliptical):
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         stretch = self.spread[code] * self.dof[code] / rng.chisquare(self.dof[code], (n, 1))
         return self.means[code] + np.sqrt(stretch) * self._noise(code, n, rng)
-
-    def typicality(self, X: Array) -> Array:
-        d = X.shape[1]
-        return special.fdtrc(d, self.dof, np.maximum(self.distances(X), 0) / (d * self.spread))
 
 
 @dataclass(frozen=True, eq=False)

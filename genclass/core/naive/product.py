@@ -75,10 +75,6 @@ class ProductDensities(Parts, ClassDensities):
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         return self._joined(n, lambda part: part.sample(code, n, rng))
 
-    def typicality(self, X: Array) -> Array:
-        first, *others = self.parts.values()
-        return super().typicality(X) if others else first.typicality(X)
-
     def _sum(self, X: Array, evaluate: Callable[[ClassDensities, Array], Array]) -> Array:
         return np.asarray(sum(integrate_missing(*pair, evaluate) for pair in self.split(X)))
 
