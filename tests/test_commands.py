@@ -169,6 +169,7 @@ def test_the_default_is_a_stack_that_holds_groups_out_together(run):
     PENGUINS.assign(nest=PENGUINS.index // 4).to_csv("penguins.csv", index=False)
     printed = run("fit penguins.csv --target species --groups nest -o m.nc")
     assert "temperature" in printed.out
+    assert "the stack misclassifies about" in printed.out
     assert "Warning" not in printed.err
     model = gc.Stack(formula="species ~ .", random_state=0)
     expected = model.fit(PENGUINS, groups=PENGUINS.index // 4).predict_uncertainty(PENGUINS[:9])

@@ -17,7 +17,7 @@ model names (an unknown name lists them all):
   bayesian-NAME                        the same model in full Bayes
   bayesian-NAME-nuts                   sampled by NUTS even where it is exact
   stack                                several models, calibrated and averaged
-  stepwise                             bayesian-lda on the features that a search picks
+  stepwise                             bayesian-lda on selected features
 """
 
 

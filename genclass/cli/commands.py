@@ -116,11 +116,18 @@ def fit(arguments: Namespace) -> None:
             class_prior=dict(zip(map(str, model.classes_), model.class_prior_, strict=True)),
         )
     elif isinstance(summary := model.summary(), pd.DataFrame):
-        print(summary.round(3).to_string())
+        print(summary.drop(columns="power", errors="ignore").round(3).to_string())
+        if isinstance(model, gc.Stack):
+            scores = model.held_out_.loc["stack"]
+            print(
+                f"\nOn held-out rows, the stack misclassifies about {scores['error']:.1%}, with a "
+                f"log loss of {scores['log_loss']:.3f}.\nThose rows also chose its weights, so "
+                "'genclass compare' gives a stricter score."
+            )
     else:
         print(summary)
     if overconfident:
-        _notify(f"Warning: {overconfident} The option for that is --model stack.")
+        _notify(f"Warning: {overconfident.replace('Stack', '--model stack')}")
     if reason := rows_given_away(model):
         _notify(f"Warning: Share {arguments.output} only as you would share the table. {reason}")
     _notify(f"Wrote {arguments.output}.")

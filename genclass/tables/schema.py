@@ -177,6 +177,6 @@ def _numbers(name: str, column: pd.Series) -> Array:
         example = next((value for value in observed if isinstance(value, str)), observed.iloc[0])
         raise ValueError(
             f"Column {name!r} is not numeric: it holds values such as {example!r}. Convert it to "
-            "numbers, leave it out, dummy-code it with formula='y ~ .', or use MixedNB."
+            "numbers, leave it out, dummy-code it with formula='y ~ .', or use MixedNB or Stack."
         )
     return column.to_numpy(dtype=float, na_value=np.nan)
