@@ -117,7 +117,7 @@ def fit(arguments: Namespace) -> None:
         )
     elif isinstance(summary := model.summary(), pd.DataFrame):
         print(summary.drop(columns="power", errors="ignore").round(3).to_string())
-        if isinstance(model, gc.Stack):
+        if isinstance(model, gc.Stack) and model.held_out_ is not None:
             scores = model.held_out_.loc["stack"]
             print(
                 f"\nOn held-out rows, the stack misclassifies about {scores['error']:.1%}, with a "
