@@ -198,6 +198,8 @@ def test_each_class_may_have_a_prior_of_its_own(twin, d):
         ({"covariance_strength": [1, 2, 3]}, "its own covariance_strength"),
         ({"mean_strength": np.ones((1, 4))}, "only a diagonal model"),
         ({"mean_strength": [1, 2]}, "mean_strength has shape"),
+        ({"covariance": (Diagonal(np.ones(4)),) * 2}, "for 2 classes, not 3"),
+        ({"covariance": Diagonal(np.ones(5))}, "for 5 features, not 4"),
     ],
 )
 def test_a_prior_that_the_model_cannot_take_is_named(prior, message):

@@ -12,7 +12,7 @@ import numpy as np
 
 from genclass.core.elliptical import normal_log_density
 from genclass.core.leave_one_out import moments_without_folds, total_variance_without
-from genclass.core.matrices import Diagonal, LowRank, Matrix, squared_norm
+from genclass.core.matrices import Diagonal, Matrix
 from genclass.core.moments import Moments
 from genclass.core.plug_in.estimates import (
     VARIANCE_FLOOR,
@@ -23,6 +23,7 @@ from genclass.core.plug_in.estimates import (
     variance_floor,
 )
 from genclass.core.plug_in.friedman import borrowed
+from genclass.core.residuals import inverse_diagonal
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
@@ -143,7 +144,7 @@ class _Leaving:
         lever = weight * cross / left
         distance = _dot(r, x) - 2 * r @ centres.T + np.vecdot(q, centres) + lever * cross
         # The gap from mean k, times the inverse without the row, is r − q_k + lever · p.
-        kept = 1 - lost * (_inverse_diagonal(matrix) + weight / left * p**2)
+        kept = 1 - lost * (inverse_diagonal(matrix) + weight / left * p**2)
         kept[kept < _LEAST_LEFT] = np.nan
         gain = lost / kept
         gain_r, gain_p = gain * r, gain * p
@@ -167,12 +168,6 @@ def _weights_by_fold(
         # The weight's odds are in inverse proportion to the rows, and a whole fold of them left.
         chosen.append((fold, gamma / (gamma + (1 - gamma) * dof / fewer)))
     return chosen
-
-
-def _inverse_diagonal(matrix: Matrix) -> Array:
-    if not isinstance(matrix, LowRank):
-        return squared_norm(matrix.whiten(np.eye(len(matrix.diagonal))))
-    return (1 - (matrix.solve(matrix.factor) * matrix.factor).sum(axis=0)) / matrix.base
 
 
 def _dot(a: Array, b: Array) -> Array:
