@@ -66,7 +66,8 @@ def total_interval(values: Array, groups: Array | None = None) -> Array:
     if count > _MOST_UNITS:
         bundles, count = rng.permutation(count) % _MOST_UNITS, _MOST_UNITS
         units = np.array([by_group(v, bundles) for v in units])
-    totals = count * rng.dirichlet(np.ones(count), 2000) @ units.T
+    weights = rng.standard_exponential((2000, count))
+    totals = weights @ units.T / weights.mean(axis=1, keepdims=True)
     # With few groups the bootstrap is too narrow, and is stretched to the width of Student's t.
     stretch = stdtrit(count - 1, 0.975) / ndtri(0.975) * np.sqrt((count + 1) / (count - 1))
     centre = units.sum(axis=1)

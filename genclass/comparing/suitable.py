@@ -12,9 +12,8 @@ SAMPLED = ("rda", "student-da", "mixture-da")  # whose Bayesian form takes a Gib
 _LEAST_FOR_SUBCLASSES = 20  # rows a class
 _MOST_MISSING = 0.15
 _MOST_DUMMIES = 500
-_MOST_IF_INCOMPLETE = 200
-_MOST_TO_SAMPLE = 100  # columns; a sweep of the sampler costs their cube
-_MOST_WORK = 3e6  # classes × columns³, for a sampler with a matrix for each class
+# A sweep of a sampler costs columns³ for each covariance, and rows × classes × columns for mixtures.
+_MOST_WORK = {"lda": 1e7, "qda": 3e6, "rda": 3e5, "student-da": 1e6, "mixture-da": 2.5e5}
 
 
 @dataclass(frozen=True)
@@ -47,16 +46,19 @@ class Shape:
             return None if self.rows < 3 * self.numbers else "made for wide tables"
         if self.dummies > _MOST_DUMMIES:
             return "slow on so many levels"
-        if family in ("lda", "qda") and self.missing and self.width > _MOST_IF_INCOMPLETE:
-            return "slow with missing cells among so many features"
-        return self._why_not_sampled(family) if family in SAMPLED else None
-
-    def _why_not_sampled(self, family: str) -> str | None:
-        matrices = self.classes if family == "rda" else 1
-        if self.width > _MOST_TO_SAMPLE or matrices * self.width**3 > _MOST_WORK:
-            return f"slow on {self.width:,} columns" + ", with the dummy codes" * bool(self.dummies)
+        is_sampled = family in SAMPLED or (family in ("lda", "qda") and self.missing > 0)
+        if is_sampled and self._work(family) > _MOST_WORK[family]:
+            columns = f"{self.width:,} {'dummy-coded ' * bool(self.dummies)}columns"
+            return f"slow on {self.rows:,} rows, {columns} and {self.classes} classes"
+        if family not in SAMPLED:
+            return None
         if self.missing > _MOST_MISSING:
             return "slow with so many missing cells"
         if family == "mixture-da" and self.rows < _LEAST_FOR_SUBCLASSES * self.classes:
             return "too few rows for subclasses"
         return "made for measurements" if self.dummies > self.numbers else None
+
+    def _work(self, family: str) -> float:
+        if family == "mixture-da":
+            return max(self.rows * self.classes * self.width, self.width**3 / 4)
+        return self.width**3 * (self.classes if family in ("qda", "rda") else 1)

@@ -17,7 +17,7 @@ PENALTIES = 10.0 ** np.arange(3, -4, -1)
 _INTERCEPT_PENALTY = 1e-6  # all but free, yet enough to fix the constant that softmax ignores
 _MOST_FOR_NEWTON = 200  # coefficients; with more, quasi-Newton steps are cheaper in all
 _MOST_REFITS = 10
-_REFIT_BUDGET = 10**9  # multiplications for their Hessians
+_REFIT_BUDGET = 10**8  # multiplications for their Hessians
 _CLOSE = 4  # a lead in summed log loss that the removal of one row may undo
 
 
@@ -58,13 +58,15 @@ class Ridge:
         """η + Q (I − W Q)⁻¹ (p − y): one Newton step without row i, with Q = Zᵢ H⁻¹ Zᵢᵀ."""
         m, d = self.coefficients.shape
         factor = linalg.cholesky(self._hessian(Z), lower=True, check_finite=False)
-        # Axes: the feature of H⁻¹'s row, then its class, then the class and feature of its column.
         inverse = linalg.lapack.dpotri(factor, lower=True)[0]
-        inverse = (inverse + np.tril(inverse, -1).T).reshape(m, d, -1).swapaxes(0, 1).reshape(d, -1)
+        inverse += np.tril(inverse, -1).T
         scores = Z @ self.coefficients.T
-        for run in blocks(len(Z), m * m * d, least=32):
+        for run in blocks(len(Z), m * max(m, d), least=512):
             z, p = Z[run], np.exp(self.log_proba(Z[run])[:, -m:])
-            Q = np.matvec((z @ inverse).reshape(len(z), m * m, d), z).reshape(-1, m, m)
+            Q = np.empty((len(z), m, m))
+            for a in range(m):
+                product = (z @ inverse[a * d : (a + 1) * d, a * d :]).reshape(len(z), -1, d)
+                Q[:, a, a:] = Q[:, a:, a] = np.matvec(product, z)
             WQ = p[:, :, None] * (Q - np.vecmat(p, Q)[:, None])
             residuals = p - np.eye(max(m, 2))[codes[run], -m:]
             scores[run] += (Q @ np.linalg.solve(np.eye(m) - WQ, residuals[..., None]))[..., 0]
