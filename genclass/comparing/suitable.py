@@ -12,7 +12,7 @@ SAMPLED = ("rda", "student-da", "mixture-da")  # whose Bayesian form takes a Gib
 _LEAST_FOR_SUBCLASSES = 20  # rows a class
 _MOST_MISSING = 0.15
 _MOST_DUMMIES = 500
-# A sweep of a sampler costs columns³ for each covariance, and rows × classes × columns for mixtures.
+# A sweep costs columns³ for each covariance, and rows × classes × columns for a mixture.
 _MOST_WORK = {"lda": 1e7, "qda": 3e6, "rda": 3e5, "student-da": 1e6, "mixture-da": 2.5e5}
 
 
