@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import genclass as gc
-from genclass.core.bayes.default_prior import complete
+from genclass.core.default_prior.choice import complete
 from genclass.core.moments import Moments
 from genclass.core.rows import Rows
 from genclass.core.structure import Structure

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import genclass as gc
-from genclass.core.bayes.evidence import spectrum, wishart_evidence
+from genclass.core.default_prior.evidence import spectrum, wishart_evidence
 from genclass.core.matrices import Dense, Diagonal
 from tests.tables import arrays
 

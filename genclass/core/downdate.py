@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from genclass.core.bayes.borrowing import Borrowing
+from genclass.core.default_prior.borrowing import Borrowing
 from genclass.core.layout import gather
 from genclass.core.matrices import Matrix, squared_norm
 from genclass.core.resources import blocks, in_threads

@@ -9,12 +9,12 @@ from itertools import accumulate
 
 import numpy as np
 
-from genclass.core.bayes.borrowing import Borrowing
 from genclass.core.bayes.conjugate import NormalInverseWishart
-from genclass.core.bayes.default_prior import Choice
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
-from genclass.core.bayes.shared_prior import class_size
 from genclass.core.columns import Columns
+from genclass.core.default_prior.borrowing import Borrowing
+from genclass.core.default_prior.choice import Choice
+from genclass.core.default_prior.shared import class_size
 from genclass.core.downdate import LEAST_LEFT, Block, Sums, positive
 from genclass.core.elliptical import normal_log_density, student_log_density
 from genclass.core.moments import Moments

@@ -9,11 +9,11 @@ import numpy as np
 
 from genclass.core.bayes.completed import Completed, prior_moments
 from genclass.core.bayes.conjugate import NormalInverseWishart
-from genclass.core.bayes.default_prior import Choice, complete
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.lkj import LKJ, LKJPrior
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
 from genclass.core.columns import Columns
+from genclass.core.default_prior.choice import Choice, complete
 from genclass.core.errors import collected_warnings
 from genclass.core.latent.chains import announce
 from genclass.core.latent.completion import LatentRows

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from genclass.core.bayes.default_prior import complete
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.bayes.sampled import log_mean_exp
 from genclass.core.columns import Columns
+from genclass.core.default_prior.choice import complete
 from genclass.core.errors import listed
 from genclass.core.leave_one_out import left_out_conjugate
 from genclass.core.naive.bandwidths import RULES, Bandwidth

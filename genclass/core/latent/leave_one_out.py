@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from genclass.core.bayes.borrowing import Borrowing
 from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.default_prior.borrowing import Borrowing
 from genclass.core.elliptical import Elliptical, Student, normal_log_density, student_log_density
 from genclass.core.latent.completion import Completion, LatentRows
 from genclass.core.latent.components import Components, log_sum_exp

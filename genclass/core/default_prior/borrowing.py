@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from genclass.core.bayes.class_variances import ClassVariances, borrowed_share, in_units
-from genclass.core.bayes.evidence import spectrum, wishart_evidence
-from genclass.core.bayes.shared_prior import SharedPrior, class_size, common_mean, within_dof
-from genclass.core.bayes.strengths import Strengths
+from genclass.core.default_prior.class_variances import ClassVariances, borrowed_share, in_units
+from genclass.core.default_prior.evidence import spectrum, wishart_evidence
+from genclass.core.default_prior.shared import SharedPrior, class_size, common_mean, within_dof
+from genclass.core.default_prior.strengths import Strengths
 from genclass.core.matrices import Dense, Diagonal, LowRank, Matrix, low_rank
 from genclass.core.moments import Moments
 from genclass.core.rows import Array

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from genclass.core.bayes.evidence import variance_evidence
-from genclass.core.bayes.shared_prior import class_size, within_dof
-from genclass.core.bayes.strengths import Strengths, normalised
+from genclass.core.default_prior.evidence import variance_evidence
+from genclass.core.default_prior.shared import class_size, within_dof
+from genclass.core.default_prior.strengths import Strengths, normalised
 from genclass.core.matrices import Dense, Diagonal, Matrix
 from genclass.core.moments import Moments, per_column, ratio
 from genclass.core.rows import Array

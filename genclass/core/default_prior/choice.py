@@ -1,15 +1,15 @@
-"""The default prior: empirical Bayes, from the class moments alone. See docs/priors.md."""
+"""Choose from the data what a conjugate prior leaves out. See docs/priors.md."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from genclass.core.bayes.borrowing import Borrowing, on_one_scale
-from genclass.core.bayes.class_variances import ClassVariances
-from genclass.core.bayes.evidence import spectrum, variance_evidence, wishart_evidence
 from genclass.core.bayes.priors import ConjugatePrior
-from genclass.core.bayes.shared_prior import SharedPrior, common_mean, within_dof
-from genclass.core.bayes.strengths import Strengths, likeliest
+from genclass.core.default_prior.borrowing import Borrowing, on_one_scale
+from genclass.core.default_prior.class_variances import ClassVariances
+from genclass.core.default_prior.evidence import spectrum, variance_evidence, wishart_evidence
+from genclass.core.default_prior.shared import SharedPrior, common_mean, within_dof
+from genclass.core.default_prior.strengths import Strengths, likeliest
 from genclass.core.moments import Moments
 
 

@@ -8,8 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from genclass.core.bayes.evidence import between_squares, means_evidence, spectrum, wishart_evidence
-from genclass.core.bayes.strengths import Strengths, likeliest
+from genclass.core.default_prior.evidence import (
+    between_squares,
+    means_evidence,
+    spectrum,
+    wishart_evidence,
+)
+from genclass.core.default_prior.strengths import Strengths, likeliest
 from genclass.core.matrices import Diagonal
 from genclass.core.moments import Moments, ratio
 from genclass.core.rows import Array

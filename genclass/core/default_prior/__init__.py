@@ -1,0 +1,1 @@
+"""The default prior: empirical Bayes, from the class moments alone. Start with `choice`."""
