@@ -17,7 +17,7 @@ from genclass.cli.reading import ROW_NAMES, Cells, Source
 from genclass.cli.values import Notation, NotNumbers
 from genclass.core.errors import listed
 from genclass.core.rows import Array
-from genclass.core.typicality import FITS_NO_CLASS
+from genclass.core.typicality.calibration import FITS_NO_CLASS
 from genclass.findings.casework import fit_in_class
 from genclass.tables.labels import ClassPrior
 from genclass.tables.levels import NoKnownLevel, unseen_levels

@@ -67,6 +67,11 @@ class Matrix(ABC):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.dense(), dtype=dtype)
 
+    @property
+    def inverse_diagonal(self) -> Array:
+        """The diagonal of M⁻¹."""
+        return squared_norm(self.whiten(np.eye(len(self.diagonal))))
+
     def distance(self, V: Array) -> Array:
         """vᵀ M⁻¹ v for each row."""
         return squared_norm(self.whiten(V))
@@ -87,6 +92,10 @@ class Diagonal(Matrix):
     @property
     def log_det(self) -> float:
         return np.log(self.values).sum()
+
+    @property
+    def inverse_diagonal(self) -> Array:
+        return 1 / self.values
 
     def dense(self) -> Array:
         require_dense(len(self.values))
@@ -200,6 +209,12 @@ class LowRank(Matrix):
     @property
     def log_det(self) -> float:
         return np.log(self.base).sum() + np.log1p(self._spectrum[0]).sum()
+
+    @property
+    def inverse_diagonal(self) -> Array:
+        """From M⁻¹ diag(base) = I − M⁻¹ factorᵀ factor."""
+        explained = (self.solve(self.factor) * self.factor).sum(axis=0)
+        return np.maximum((1 - explained) / self.base, 1 / self.diagonal)
 
     def dense(self) -> Array:
         require_dense(len(self.base))

@@ -15,7 +15,6 @@ from genclass.core.elliptical import (
 )
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.matrices import Diagonal
-from genclass.core.residuals import inverse_diagonal
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.warped import WarpedDensities
@@ -72,7 +71,7 @@ def _(densities: Elliptical, X: Array) -> Array:
 def _without_each_observed(densities: Elliptical, X: Array) -> Array | float:
     if (d := X.shape[1] - 1) == 0:
         return 0.0
-    precisions = np.array([inverse_diagonal(matrix) for matrix in densities.matrices]).T[:, None]
+    precisions = np.array([matrix.inverse_diagonal for matrix in densities.matrices]).T[:, None]
     gaps = [X - mean for mean in densities.means]
     pulls = np.array([densities.matrix(k).solve(gap) for k, gap in enumerate(gaps)]).T
     terms = pulls * np.transpose(gaps)

@@ -15,7 +15,7 @@ from genclass.core.omission import without, without_each
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
-from genclass.core.typicality import FITS_NO_CLASS
+from genclass.core.typicality.calibration import FITS_NO_CLASS
 from genclass.ensembles.members import evidence_of
 from genclass.ensembles.stack import Stack
 from genclass.evaluation import held_out

@@ -12,7 +12,7 @@ from genclass.core.bayes.intervals import check_prob
 from genclass.core.errors import warn
 from genclass.core.rows import Array
 from genclass.core.shares import likeliest_shares, share_intervals
-from genclass.core.typicality import FITS_NO_CLASS
+from genclass.core.typicality.calibration import FITS_NO_CLASS
 from genclass.findings.casework import fit_in_class
 from genclass.findings.wrappers import unwrapped
 from genclass.tables.schema import Table

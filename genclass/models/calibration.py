@@ -16,10 +16,19 @@ from genclass.core.elliptical import Elliptical, IndependentStudent, Normal
 from genclass.core.errors import DataError, collected_warnings
 from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.layout import gather
-from genclass.core.leverage import Leverage, ignores_shrinkage
 from genclass.core.moments import ratio
 from genclass.core.naive.product import ProductDensities
-from genclass.core.oddness import (
+from genclass.core.resources import blocks, in_threads
+from genclass.core.rows import Array, Rows
+from genclass.core.rule import require_finite
+from genclass.core.typicality.calibration import (
+    LEAST_ROWS,
+    Calibration,
+    calibration_sample,
+    thinned,
+)
+from genclass.core.typicality.leverage import Leverage, ignores_shrinkage
+from genclass.core.typicality.oddness import (
     chi_squared_score,
     has_formula,
     likeliest_subclass,
@@ -29,10 +38,6 @@ from genclass.core.oddness import (
     subclasses,
     surprises,
 )
-from genclass.core.resources import blocks, in_threads
-from genclass.core.rows import Array, Rows
-from genclass.core.rule import require_finite
-from genclass.core.typicality import LEAST_ROWS, Calibration, calibration_sample, thinned
 from genclass.core.warped import WarpedDensities
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, Model, Options

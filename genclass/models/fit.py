@@ -12,7 +12,7 @@ from genclass.core.elliptical import Normal
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule
-from genclass.core.typicality import Calibration
+from genclass.core.typicality.calibration import Calibration
 
 
 @dataclass(frozen=True, eq=False)

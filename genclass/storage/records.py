@@ -21,7 +21,6 @@ from genclass.core import (
     moments,
     stacking,
     structure,
-    typicality,
     warp,
     warped,
 )
@@ -48,6 +47,7 @@ from genclass.core.naive import (
     tallied,
     tally,
 )
+from genclass.core.typicality import calibration
 from genclass.ensembles.default_members import Learner
 from genclass.ensembles.stack import Stack
 from genclass.ensembles.stepwise import Stepwise
@@ -83,7 +83,7 @@ RECORDS = {
         "prior distribution posterior run",
     ),
     "run": Record(convergence.Convergence, "r_hat ess divergences seconds stats method error"),
-    "calibration": Record(typicality.Calibration, "scores quantiles n_observed"),
+    "calibration": Record(calibration.Calibration, "scores quantiles n_observed"),
     "blend": Record(stacking.Blend, "shares temperatures weights temperature powers tail"),
     "structure": Record(structure.Structure, "pooled shape"),
     "moments": Record(moments.Moments, _MOMENTS),

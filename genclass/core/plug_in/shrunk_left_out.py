@@ -23,7 +23,6 @@ from genclass.core.plug_in.estimates import (
     variance_floor,
 )
 from genclass.core.plug_in.friedman import borrowed
-from genclass.core.residuals import inverse_diagonal
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
@@ -144,7 +143,7 @@ class _Leaving:
         lever = weight * cross / left
         distance = _dot(r, x) - 2 * r @ centres.T + np.vecdot(q, centres) + lever * cross
         # The gap from mean k, times the inverse without the row, is r − q_k + lever · p.
-        kept = 1 - lost * (inverse_diagonal(matrix) + weight / left * p**2)
+        kept = 1 - lost * (matrix.inverse_diagonal + weight / left * p**2)
         kept[kept < _LEAST_LEFT] = np.nan
         gain = lost / kept
         gain_r, gain_p = gain * r, gain * p

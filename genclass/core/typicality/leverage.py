@@ -17,15 +17,15 @@ from scipy.optimize import nnls
 from genclass.core.elliptical import Elliptical, IndependentStudent, Normal
 from genclass.core.matrices import Diagonal
 from genclass.core.moments import ratio
-from genclass.core.oddness import (
+from genclass.core.rows import Array, Rows
+from genclass.core.typicality.calibration import evenly_spaced
+from genclass.core.typicality.oddness import (
     Hotelling,
     chi_squared_score,
     distance_score,
     squared_normal_score,
 )
-from genclass.core.residuals import Residuals
-from genclass.core.rows import Array, Rows
-from genclass.core.typicality import evenly_spaced
+from genclass.core.typicality.residuals import Residuals
 
 _COLUMNS = 32
 _LEAST_LEFT = 1e-6  # of a scatter, in a direction that one row alone spans

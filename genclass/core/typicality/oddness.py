@@ -19,9 +19,9 @@ from genclass.core.naive.kernels import KernelDensities
 from genclass.core.naive.product import ProductDensities
 from genclass.core.naive.splines import LogSplines
 from genclass.core.plug_in.estimates import degrees_of_freedom
-from genclass.core.residuals import Residuals
 from genclass.core.rows import Array
 from genclass.core.rule import log
+from genclass.core.typicality.residuals import Residuals
 
 _UNDERFLOWS = 30.0  # the score beyond which the signed root of the deviance takes over
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from genclass.core.densities import missing_patterns
 from genclass.core.elliptical import Elliptical
-from genclass.core.matrices import Diagonal, LowRank, Matrix, squared_norm
+from genclass.core.matrices import Diagonal
 from genclass.core.moments import ratio
 from genclass.core.rows import Array
 
@@ -44,7 +44,7 @@ class Residuals:
                     block, cells = matrix.select(columns), np.ix_(members[rows], columns)
                 else:
                     continue
-                pulls[cells], precisions[cells] = block.solve(gaps[cells]), inverse_diagonal(block)
+                pulls[cells], precisions[cells] = block.solve(gaps[cells]), block.inverse_diagonal
         gaps[missing] = 0
         return cls(gaps, pulls, precisions)
 
@@ -61,12 +61,3 @@ class Residuals:
     def surprises(self) -> Array:
         """What integrating out each feature takes off the distance."""
         return self.pulls * ratio(self.pulls, self.precisions)
-
-
-def inverse_diagonal(matrix: Matrix) -> Array:
-    if isinstance(matrix, LowRank):  # from M⁻¹ diag(base) = I − M⁻¹ FᵀF, with no d × d matrix
-        explained = (matrix.solve(matrix.factor) * matrix.factor).sum(axis=0)
-        return np.maximum((1 - explained) / matrix.base, 1 / matrix.diagonal)
-    if isinstance(matrix, Diagonal):
-        return 1 / matrix.diagonal
-    return squared_norm(matrix.whiten(np.eye(len(matrix.diagonal))))
