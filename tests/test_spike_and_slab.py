@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from genclass.core.anova import POOLED_DIAGONAL, folds
+from genclass.core.anova import POOLED_DIAGONAL
 from genclass.core.bayes import spike_and_slab
 from genclass.core.bayes.spike_and_slab import SpikeAndSlab
+from genclass.core.leave_one_out.folds import weighted_folds
 from genclass.core.moments import Moments
 from genclass.core.plug_in import centroids
 from genclass.core.rows import Rows
@@ -109,7 +110,7 @@ def test_noise_includes_nothing_and_scores_chance(module, n, d):
 def test_left_out_equals_refits_under_the_prior_of_the_other_folds():
     rows, _ = planted(21, 6, share=0.5, missing=0.1)
     result = spike_and_slab.left_out(rows)
-    for train, _, positions in folds(rows, 5):
+    for train, _, positions in weighted_folds(rows, 5):
         chosen = posterior_of(train)
         for i in positions:
             refit = posterior_of(rows[np.arange(21) != i], chosen.share, chosen.width)

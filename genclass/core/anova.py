@@ -1,19 +1,15 @@
-"""A one-way analysis of variance for each feature, and the folds on which to tune its uses."""
+"""A one-way analysis of variance for each feature."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from genclass.core.matrices import squared_norm
 from genclass.core.moments import Moments, ratio
-from genclass.core.resources import blocks
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array
 from genclass.core.structure import Structure
 
 POOLED_DIAGONAL = Structure(pooled=True, shape="diagonal")
-_ROUNDING = 1e-12  # the share of a sum of squares that may be left when a row's part is subtracted
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,45 +59,3 @@ class Anova:
 
 def over_classes(values: Array) -> Array:
     return values.sum(axis=-2, keepdims=True)
-
-
-def folds(rows: Rows, count: int) -> Iterator[tuple[Rows, Rows, Array]]:
-    """Training rows, test rows and the test rows' positions, for folds that balance the classes.
-
-    Classes, and rows within them, are dealt out by their distance from the centre, and a row of
-    weight w is dealt w times. So the rows' order, labels and units do not change the folds.
-    """
-    whole = Moments.of(rows, POOLED_DIAGONAL)
-    gaps = ratio(np.nan_to_num(rows.X - whole.grand_mean), np.sqrt(whole.total_variance))
-    distance = squared_norm(gaps)
-    of_class = np.bincount(rows.codes, rows.repeats * distance)[rows.codes]
-    order = np.lexsort((distance.round(9), of_class.round(6)))
-    unit = min(1.0, float(np.median(rows.repeats)))
-    laps, rest = np.divmod(np.append(0, rows.repeats[order].cumsum()) / unit, count)
-    for fold in range(count):
-        held = np.empty(len(rows))
-        held[order] = np.diff(laps + np.clip(rest - fold, 0, 1)) * unit
-        kept = rows.repeats - held
-        train, test = (np.flatnonzero(part > 1e-9 * rows.repeats) for part in (kept, held))
-        if len(train) and len(test):
-            yield replace(rows, weights=kept)[train], replace(rows, weights=held)[test], test
-
-
-def left_out[T](
-    rows: Rows, choose: Callable[[Rows], T], log_density: Callable[[Anova, T, Array], Array]
-) -> Array:
-    """log f_k(x_i) from the table without row i, (n, K), by a setting chosen without i's fold."""
-    whole = Anova.of(Moments.of(rows, POOLED_DIAGONAL))
-    result = np.full((len(rows), rows.n_classes), np.nan)
-    for train, test, positions in folds(rows, 5):
-        setting = choose(train)
-        for run in blocks(len(test), whole.mean.size):
-            X = test.X[run]
-            rest = whole.plus(X, test.codes[run], times=-1)
-            # A feature that is constant without the row would be no part of a fit without it.
-            constant = rest.total <= _ROUNDING * whole.total
-            rest = Anova(rest.cells * ~constant, rest.mean, rest.within * ~constant)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                values = log_density(rest, setting, np.where(constant[:, 0], np.nan, X))
-            result[positions[run]] = values
-    return result

@@ -20,7 +20,7 @@ from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.components import Components
 from genclass.core.latent.leave_one_out import Fold, Loan, left_out_of_parts, moves_the_others
 from genclass.core.latent.posterior import ConjugateMixture
-from genclass.core.leave_one_out import folds
+from genclass.core.leave_one_out.folds import folds
 from genclass.core.moments import Moments
 from genclass.core.progress import progress
 from genclass.core.resources import require_memory

@@ -18,7 +18,7 @@ from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.components import Components
 from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.latent.start import as_extra_class, partition
-from genclass.core.leave_one_out import folds
+from genclass.core.leave_one_out.folds import folds
 from genclass.core.moments import Moments
 from genclass.core.plug_in.em import columns_in_use
 from genclass.core.plug_in.estimates import Shrinkage

@@ -13,7 +13,7 @@ from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.columns import Columns
 from genclass.core.densities import ClassDensities
 from genclass.core.errors import among
-from genclass.core.leave_one_out import moments_without
+from genclass.core.leave_one_out.folds import moments_without
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite

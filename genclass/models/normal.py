@@ -10,12 +10,12 @@ from genclass.core.latent.components import Components
 from genclass.core.latent.em import roughly
 from genclass.core.latent.leave_one_out import left_out_of_expectation, moves_the_others
 from genclass.core.latent.start import as_extra_class
-from genclass.core.leave_one_out import left_out_plug_in
+from genclass.core.leave_one_out.normal import left_out_plug_in
+from genclass.core.leave_one_out.shrunk import left_out_shrunk
 from genclass.core.moments import Moments
 from genclass.core.plug_in.em import columns_in_use, plug_in_moments
 from genclass.core.plug_in.estimates import Shrinkage, estimate
 from genclass.core.plug_in.fisher import Fisher
-from genclass.core.plug_in.shrunk_left_out import left_out_shrunk
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 from genclass.models.checks import check_ddof, is_share_or_auto, require_rows

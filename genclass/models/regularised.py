@@ -13,11 +13,11 @@ from genclass.core.errors import among
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.em import roughly
 from genclass.core.latent.posterior import ConjugateMixture
+from genclass.core.leave_one_out.shrunk import left_out_regularised
 from genclass.core.moments import Moments
 from genclass.core.plug_in import friedman_search
 from genclass.core.plug_in.em import columns_in_use
 from genclass.core.plug_in.friedman import fit_regularised
-from genclass.core.plug_in.shrunk_left_out import left_out_regularised
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 from genclass.models.bayesian_normal import BayesianNormal

@@ -13,13 +13,13 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from genclass.core import anova
 from genclass.core.anova import POOLED_DIAGONAL, Anova, over_classes
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_class
 from genclass.core.bayes.sampled import Variable
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Normal, student_log_density
+from genclass.core.leave_one_out.by_feature import left_out_by_feature
 from genclass.core.matrices import Diagonal
 from genclass.core.moments import Moments
 from genclass.core.resources import blocks, require_memory
@@ -229,7 +229,7 @@ def likely_prior(table: Anova, share: float | None, width: float | None) -> tupl
 
 def left_out(rows: Rows, share: float | None = None, width: float | None = None) -> Array:
     """log f_k(x_i) without row i, (n, K). What is not stated is chosen without i's fold."""
-    return anova.left_out(
+    return left_out_by_feature(
         rows,
         lambda train: likely_prior(Anova.of(Moments.of(train, POOLED_DIAGONAL)), share, width),
         lambda table, prior, X: SpikeAndSlab(table, *prior)._log_density(X),

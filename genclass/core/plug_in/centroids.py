@@ -11,9 +11,10 @@ from functools import cached_property
 
 import numpy as np
 
-from genclass.core import anova
-from genclass.core.anova import POOLED_DIAGONAL, Anova, folds, over_classes
+from genclass.core.anova import POOLED_DIAGONAL, Anova, over_classes
 from genclass.core.elliptical import Normal, normal_log_density
+from genclass.core.leave_one_out.by_feature import left_out_by_feature
+from genclass.core.leave_one_out.folds import weighted_folds
 from genclass.core.matrices import Diagonal
 from genclass.core.moments import Moments, ratio
 from genclass.core.plug_in.estimates import VARIANCE_FLOOR
@@ -70,7 +71,7 @@ def best_threshold(rows: Rows) -> float:
     # Closer together near zero, where noise drops out however strong the best feature is.
     thresholds = np.abs(_centroids(rows).statistics).max() * np.linspace(1, 0, _THRESHOLDS) ** 2
     shares, loss = rows.class_count / rows.class_count.sum(), np.zeros((_THRESHOLDS, len(rows)))
-    for train, test, positions in folds(rows, _FOLDS):
+    for train, test, positions in weighted_folds(rows, _FOLDS):
         fit, part = _centroids(train), test.repeats / rows.repeats[positions]
         observed = ~np.isnan(test.X) * 1.0
         Z = np.nan_to_num(test.X - fit.table.grand_mean) / fit.sd
@@ -93,7 +94,7 @@ def left_out(rows: Rows, threshold: float | None = None) -> Array:
         gaps = (X[:, None] - table.grand_mean - fit.offsets(threshold)) / fit.sd
         return np.nansum(normal_log_density(gaps**2, 2 * log(fit.sd), 1), axis=2)
 
-    return anova.left_out(
+    return left_out_by_feature(
         rows, best_threshold if threshold is None else lambda _: threshold, log_density
     )
 

@@ -17,7 +17,7 @@ from scipy.special import xlogy
 from genclass.core.columns import DEPENDENT
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.components import Components
-from genclass.core.leave_one_out import folds
+from genclass.core.leave_one_out.folds import folds
 from genclass.core.matrices import Dense, squared_norm
 from genclass.core.moments import Moments, ratio
 from genclass.core.plug_in.em import expected_moments, with_ridge

@@ -15,6 +15,7 @@ from scipy.spatial.distance import cdist
 from genclass.core.default_prior.borrowing import Borrowing
 from genclass.core.layout import gather
 from genclass.core.matrices import Matrix, squared_norm
+from genclass.core.moments import Moments
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
@@ -151,6 +152,13 @@ class Block:
     def _observed(self) -> Array | bool:
         missing = np.isnan(self.X)
         return ~missing if missing.any() else True
+
+
+def total_variance_without(X: Array, moments: Moments) -> Array:
+    """Each feature's variance over all other rows; NaN if it may be constant there."""
+    cells, total = moments.cells.sum(axis=0), moments.total_variance
+    left = (cells * total - cells / (cells - 1) * (X - moments.grand_mean) ** 2) / (cells - 1)
+    return np.where(np.isnan(X), total, positive(left, LEAST_LEFT * total))
 
 
 def positive(values: Array, least: Array | float = 0.0) -> Array:

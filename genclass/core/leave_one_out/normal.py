@@ -5,7 +5,6 @@ anew for each fold, without the fold's rows, and each of them then leaves a fit 
 """
 
 from collections.abc import Iterator
-from itertools import accumulate
 
 import numpy as np
 
@@ -15,14 +14,18 @@ from genclass.core.columns import Columns
 from genclass.core.default_prior.borrowing import Borrowing
 from genclass.core.default_prior.choice import Choice
 from genclass.core.default_prior.shared import class_size
-from genclass.core.downdate import LEAST_LEFT, Block, Sums, positive
 from genclass.core.elliptical import normal_log_density, student_log_density
+from genclass.core.leave_one_out.downdate import (
+    Block,
+    Sums,
+    positive,
+    total_variance_without,
+)
+from genclass.core.leave_one_out.folds import FOLDS, moments_without_folds
 from genclass.core.moments import Moments
 from genclass.core.plug_in.estimates import VARIANCE_FLOOR, degrees_of_freedom
 from genclass.core.rows import Array, Rows
-from genclass.core.structure import Structure
 
-FOLDS = 20
 # Where the classes barely differ, so do the rows' scores, and a few rows move the prior enough to
 # show in their sum. In a small table each row is then a fold.
 _NEAR_NOISE = 5  # standard errors
@@ -78,28 +81,6 @@ def left_out_conjugate(
     return result
 
 
-def folds(codes: Array, count: int = FOLDS) -> list[Array]:
-    """The rows of each fold. Every class is dealt out evenly."""
-    order = np.argsort(codes, kind="stable")
-    return [order[start::count] for start in range(min(count, len(codes)))]
-
-
-def moments_without_folds(
-    rows: Rows, structure: Structure, tails: bool = False, count: int = FOLDS
-) -> Iterator[tuple[Array, Moments]]:
-    """Each fold, with the moments of the other rows."""
-    (n, d), K, each = rows.X.shape, rows.n_classes, folds(rows.codes, count)
-    if n < 5 * count * K or n < count * d * structure.n_matrices(K) * structure.is_full:
-        for fold in each:  # the rows take less room than the moments of the folds would
-            yield fold, Moments.of(rows[np.delete(np.arange(n), fold)], structure, tails)
-        return
-    parts = [Moments.of(rows[fold], structure, tails) for fold in each]
-    empty = Moments.empty(structure, K, d)
-    before = accumulate(parts[:-1], Moments.merge, initial=empty)
-    after = list(accumulate(parts[:0:-1], Moments.merge, initial=empty))[::-1]
-    yield from zip(each, map(Moments.merge, before, after), strict=True)
-
-
 def left_out_predictive(
     rows: Rows, posterior: NormalInverseWishart, borrowing: Borrowing | None = None
 ) -> Array:
@@ -127,27 +108,6 @@ def left_out_predictive(
     means, kappa = posterior.mean, posterior.mean_strength
     sums = Sums(structure, means, kappa, posterior.scale, posterior.strength, borrowing)
     return sums.left_out(rows, log_densities)
-
-
-def moments_without(rows: Rows, which: Array, structure: Structure) -> Iterator[Moments]:
-    """The moments of all rows but one, for each of `which`, with no subtraction to lose digits."""
-    for run in np.split(which, range(256, len(which), 256)):
-        others = np.delete(np.arange(len(rows)), run)
-        if len(others) < 256:
-            for i in run:
-                yield Moments.of(rows[np.arange(len(rows)) != i], structure)
-            continue
-        # One of the others stays with the run, so that no part is empty.
-        rest = Moments.of(rows[others[1:]], structure)
-        for i in run:
-            yield rest.merge(Moments.of(rows[np.append(run[run != i], others[0])], structure))
-
-
-def total_variance_without(X: Array, moments: Moments) -> Array:
-    """Each feature's variance over all other rows; NaN if it may be constant there."""
-    cells, total = moments.cells.sum(axis=0), moments.total_variance
-    left = (cells * total - cells / (cells - 1) * (X - moments.grand_mean) ** 2) / (cells - 1)
-    return np.where(np.isnan(X), total, positive(left, LEAST_LEFT * total))
 
 
 def _is_near_noise(stated: ConjugatePrior, moments: Moments) -> bool:

@@ -11,7 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from genclass.core.elliptical import normal_log_density
-from genclass.core.leave_one_out import moments_without_folds, total_variance_without
+from genclass.core.leave_one_out.downdate import total_variance_without
+from genclass.core.leave_one_out.folds import moments_without_folds
 from genclass.core.matrices import Diagonal, Matrix
 from genclass.core.moments import Moments
 from genclass.core.plug_in.estimates import (
