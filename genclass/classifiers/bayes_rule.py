@@ -14,9 +14,9 @@ from scipy import stats
 
 from genclass.classifiers.base import Seed
 from genclass.classifiers.discriminants import DiscriminantFunctions
-from genclass.core.bayes_error import BayesError, exact_error, simulated_error
 from genclass.core.columns import Columns
 from genclass.core.errors import listed
+from genclass.core.findings.bayes_error import BayesError, exact_error, simulated_error
 from genclass.core.known import Distribution, known_densities, width
 from genclass.core.rows import Array
 from genclass.models.fit import Fit

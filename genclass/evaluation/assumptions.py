@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.core import misfit
+from genclass.core.findings import misfit
 from genclass.core.rows import Array, Rows
 from genclass.evaluation.remedies import Remedy, Trial
 from genclass.models.calibration import unwarped

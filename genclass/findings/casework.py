@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.errors import collected_warnings
-from genclass.core.omission import without, without_each
+from genclass.core.findings.omission import without, without_each
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior

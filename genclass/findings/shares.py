@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from genclass.classifiers.classifier import Classifier
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.errors import warn
+from genclass.core.findings.shares import likeliest_shares, share_intervals
 from genclass.core.rows import Array
-from genclass.core.shares import likeliest_shares, share_intervals
 from genclass.core.typicality.calibration import FITS_NO_CLASS
 from genclass.findings.casework import fit_in_class
 from genclass.findings.wrappers import unwrapped

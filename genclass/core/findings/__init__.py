@@ -1,0 +1,1 @@
+"""What is read from class densities: their least error, their misfit, shares and explanations."""
