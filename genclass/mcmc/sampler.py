@@ -17,7 +17,7 @@ from arviz_stats.base import array_stats
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info
 
-from genclass.core.bayes.convergence import Convergence
+from genclass.core.bayes.convergence import LEAST_ESS, Convergence
 from genclass.core.errors import warn
 from genclass.core.progress import step
 from genclass.core.rows import Array
@@ -117,9 +117,6 @@ def run(
         ready, shapes = model.with_data({k: np.asarray(v, dtype=float) for k, v in data.items()})
     start = time.perf_counter()
     trace = _trace(ready, settings)
-    # Smaller steps usually cure a few divergences. Many mean a fault that they would only slow.
-    if settings.target_accept < _CAREFUL and 0 < trace.sample_stats["diverging"].mean() < 0.1:
-        trace = _trace(ready, replace(settings, target_accept=_CAREFUL))
     seconds = time.perf_counter() - start
     values = np.concatenate(trace.posterior["values"].to_numpy())
     parts = np.split(
@@ -131,6 +128,11 @@ def run(
     convergence = Convergence(
         *_mixing(draws, settings.chains), int(stats["diverging"].sum()), seconds, stats
     )
+    # Smaller steps usually cure a few divergences, or a chain that sticks in a narrow tail. Many
+    # divergences mean a fault that they would only slow.
+    diverged, stuck = stats["diverging"].mean(), convergence.ess < LEAST_ESS <= len(values) / 10
+    if settings.target_accept < _CAREFUL and (diverged or stuck) and diverged < 0.1:
+        return run(model, data, replace(settings, target_accept=_CAREFUL), derive)
     if problems := convergence.problems:
         warn(" ".join(["NUTS did not converge.", *problems]), ConvergenceWarning)
     return draws, convergence
