@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import genclass as gc
-from genclass.classifiers.imported import from_datatree
+from genclass import from_datatree
 
 X = gc.datasets.iris()[::2]
 y = X.pop("Species")
@@ -63,6 +63,7 @@ def test_it_is_a_classifier_like_the_others(tmp_path):
     assert "that of the PyMC model" in str(model.summary())
     assert_allclose(model.to_datatree(X, y).posterior["mu"], LDA.to_datatree().posterior["mu"])
     assert gc.assign(model, X)["typicality"].between(0, 1).all()
+    assert "The chains agree" in str(gc.diagnose(model, X, y))
     assert gc.plot_regions(model, X, y).collections
     gc.save(model, tmp_path / "model.nc")
     for copy in (gc.load(tmp_path / "model.nc"), pickle.loads(pickle.dumps(model))):

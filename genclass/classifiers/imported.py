@@ -43,6 +43,9 @@ class _Unknown(BayesianModel):
     def fit(self, rows: Rows, options: Options) -> Fit:
         self.check()
 
+    def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array:
+        return np.zeros((len(rows), rows.n_classes))  # importance sampling does all
+
     def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
         raise ValueError("This classifier holds the draws of a PyMC model, but not that model.")
 
