@@ -29,9 +29,6 @@ class WarpedDensities(ClassDensities):
     def relative_log_density(self, X: Array) -> Array:
         return self.inner.relative_log_density(self.warp.forward(X))
 
-    def typicality(self, X: Array) -> Array:
-        return self.inner.typicality(self.warp.forward(X))
-
     def marginal(self, columns: Array) -> "WarpedDensities":
         return WarpedDensities(self.inner.marginal(columns), self.warp.select(columns))
 
