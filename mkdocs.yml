@@ -49,6 +49,8 @@ nav:
       - priors.md
       - discriminants.md
       - naive-bayes.md
+      - mixtures.md
+      - gibbs.md
       - nuts.md
   - Reference:
       - from-scikit-learn-and-r.md

@@ -169,3 +169,12 @@ def test_unlabelled_rows_that_say_nothing_leave_the_class_prior_uncertain():
     np.testing.assert_allclose(model.concentration_, 11, rtol=0.3)
     with pytest.raises(ValueError, match="With unlabelled rows there is no exact posterior"):
         model.set_params(inference="exact").fit(X, y, unlabelled=X)
+
+
+@pytest.mark.parametrize("model", [gc.LDA(), gc.BayesianLDA(**SHORT)])
+def test_clusters_that_are_not_the_classes_draw_a_warning(model):
+    rng, y = np.random.default_rng(0), np.arange(20) % 2
+    side = np.r_[y[:14], 1 - y[14:], rng.integers(2, size=600)]
+    X = rng.standard_normal((620, 2)) + 6 * np.c_[side, np.zeros(620)]
+    with pytest.warns(UserWarning, match="overruled the labels"):
+        model.fit(X[:20], y, unlabelled=X[20:])

@@ -37,16 +37,7 @@ def _covariance(model: Any) -> Array:
 
 
 class WithSubclasses:
-    """
-    Attributes
-    ----------
-    n_subclasses_ : array of shape (K,)
-        The subclasses of each class.
-    subclass_means_, subclass_weights_ : dicts of arrays of shape (R, d) and (R,)
-        By label. `means_` has those of the whole classes.
-    covariance_, variances_
-        Within a subclass.
-    """
+    """The attributes that both forms have."""
 
     n_subclasses_ = FromFit(lambda model: _mixture(model).subclasses)
     subclass_weights_ = FromFit(lambda model: _by_label(model, _mixture(model).weights))
@@ -76,6 +67,15 @@ class MixtureDA(WithSubclasses, GenerativeClassifier):
         EM starts from a few partitions that the rows determine. This adds as many random ones.
     class_prior, ddof, warp, formula
         As in `LDA`.
+
+    Attributes
+    ----------
+    n_subclasses_ : array of shape (K,)
+        The subclasses of each class.
+    subclass_means_, subclass_weights_ : dicts of arrays of shape (R, d) and (R,)
+        By label. `means_` has the means of the whole classes.
+    covariance_, variances_
+        Within a subclass.
 
     Examples
     --------
@@ -130,8 +130,8 @@ class BayesianMixtureDA(WithSubclasses, BayesianClassifier):
     Parameters
     ----------
     n_subclasses : int or "auto"
-        In each class, but at most one for every five of its rows. "auto" gives it one for every
-        eight rows, up to twelve, if that predicts held-out rows better than a single one does.
+        In each class, but at most one for every five of its rows. "auto" takes 1, 3 or 12,
+        whichever predicts held-out rows best, with at most one for every eight rows.
     pooled : bool
         Whether all classes share the covariance. If not, each has one for all its subclasses.
     prior : ConjugatePrior, optional
@@ -140,6 +140,11 @@ class BayesianMixtureDA(WithSubclasses, BayesianClassifier):
         A chain may stay with one way of cutting the classes, so there are many short ones.
     class_prior, inference, random_state, warp, formula
         As in `BayesianLDA`.
+
+    Attributes
+    ----------
+    n_subclasses_, subclass_means_, subclass_weights_, covariance_, variances_
+        As in `MixtureDA`.
 
     Examples
     --------

@@ -91,6 +91,11 @@ class BayesianStudentDA(BayesianClassifier):
     class_prior, inference, draws, chains, random_state, warp, formula
         As in `BayesianLDA`.
 
+    Attributes
+    ----------
+    dof_, scale_
+        As in `StudentDA`: the posterior means.
+
     Examples
     --------
     >>> import genclass as gc

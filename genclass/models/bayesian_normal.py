@@ -14,8 +14,9 @@ from genclass.core.plug_in.em import columns_in_use
 from genclass.core.rows import Array, Rows
 from genclass.models.elliptical import BayesianElliptical
 from genclass.models.fit import Fit
-from genclass.models.gibbs import by_gibbs, unlabelled
+from genclass.models.gibbs import by_gibbs
 from genclass.models.model import MomentModel, Options
+from genclass.models.unlabelled import unlabelled
 
 
 @dataclass(frozen=True)

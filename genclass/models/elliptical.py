@@ -27,8 +27,9 @@ from genclass.core.resources import require_memory
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 from genclass.models.fit import Fit
-from genclass.models.gibbs import Start, by_gibbs, unlabelled
+from genclass.models.gibbs import Start, by_gibbs
 from genclass.models.model import BayesianModel, ImportanceTerm, Options, as_finite_floats
+from genclass.models.unlabelled import unlabelled, warn_if_overruled
 
 if TYPE_CHECKING:
     from genclass.mcmc.terms import Term
@@ -96,8 +97,11 @@ class BayesianElliptical(BayesianModel):
         prior = self.prior_given(latent, columns, moments := completed.for_prior())
         if is_gibbs:
             start = self.start(completed, columns, options)
-            return by_gibbs(latent, start, prior, columns, options)
-        return self.latent_by_nuts(latent, prior, moments, columns, options)
+            fit = by_gibbs(latent, start, prior, columns, options)
+        else:
+            fit = self.latent_by_nuts(latent, prior, moments, columns, options)
+        warn_if_overruled(fit, latent.rows, options)
+        return fit
 
     def latent_by_nuts(
         self, latent: LatentRows, prior: Any, moments: Moments, columns: Columns, options: Options
@@ -230,9 +234,8 @@ class BayesianElliptical(BayesianModel):
             others = prior_moments(latent, table.without(fold)) if len(fold) < n else whole
             choice = Choice.of(stated, others if Columns.varying(others).keeps_all else whole)
             prior = choice.prior(whole).distribution(self.structure, K, d)
-            yield Fold(
-                fold, prior, choice.borrowing and Loan.of(table, prior, choice.borrowing, fold)
-            )
+            loan = Loan.of(table, prior, choice.borrowing, fold) if choice.borrowing else None
+            yield Fold(fold, prior, loan)
 
     def _left_out_by_folds(self, rows: Rows, options: Options) -> Array:
         """Where one row moves the posterior too far for importance weights, short runs do it."""

@@ -12,7 +12,6 @@ from genclass.core.errors import warn
 from genclass.core.latent.chains import Chains
 from genclass.core.latent.completion import Completion, LatentRows
 from genclass.core.latent.gibbs import Gibbs
-from genclass.core.latent.membership import Unlabelled
 from genclass.core.rows import Array
 from genclass.models.fit import Fit
 from genclass.models.model import Options
@@ -53,11 +52,3 @@ def mixing(traces: Array) -> tuple[float, float]:
         return np.nan, np.nan
     with np.errstate(invalid="ignore", divide="ignore"):
         return float(array_stats.rhat(traces).max()), float(array_stats.ess(traces).min())
-
-
-def unlabelled(options: Options, columns: Columns | None = None) -> Unlabelled | None:
-    """The rows without a class, on all the columns or on those in use."""
-    if options.unlabelled is None:
-        return None
-    X = options.unlabelled if columns is None else columns.take(options.unlabelled)
-    return Unlabelled(X, options.class_prior, options.concentration)

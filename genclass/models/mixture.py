@@ -28,16 +28,18 @@ from genclass.core.structure import Structure
 from genclass.models.bayesian_normal import BayesianNormal
 from genclass.models.elliptical import BayesianElliptical, with_class_shares
 from genclass.models.fit import Fit
-from genclass.models.gibbs import Start, unlabelled
+from genclass.models.gibbs import Start
 from genclass.models.model import BayesianModel, ImportanceTerm, Model, Options, as_finite_floats
 from genclass.models.normal import NormalModel
+from genclass.models.unlabelled import unlabelled, warn_if_overruled
 
 type Subclasses = int | Literal["auto"]
 
 # The rows that a class needs for each subclass. With fewer, the means would be rows in disguise.
 LEAST_ROWS = 5
 _TRIED = (1, 2, 3, 4, 6, 8)
-_LEAST_ROWS_IF_AUTO, _MANY = 8, 12
+_TRIED_BY_BAYES = (1, 3, 12)  # spare subclasses stay empty, so a coarse grid will do
+_LEAST_ROWS_IF_AUTO = 8
 _FOLDS, _ENOUGH_ROWS, _LOWEST_SCORE = 4, 400, np.log(1e-15)
 
 
@@ -60,7 +62,9 @@ class Mixture(Model):
     def fit(self, rows: Rows, options: Options) -> Fit:
         rows = as_finite_floats(rows)
         shrinkage = None if (self.n_subclasses, self.shrinkage) == (1, "auto") else self.shrinkage
-        whole = NormalModel(self.structure, self.ddof, shrinkage).fit(rows, options)
+        whole = NormalModel(self.structure, self.ddof, shrinkage).fit(
+            rows, replace(options, for_scoring=self.n_subclasses != 1)
+        )
         counts = _TRIED if self.n_subclasses == "auto" else [self.n_subclasses]
         candidates = np.unique([_capped(count, rows) for count in counts], axis=0)
         rng = None if self.seed is None else np.random.default_rng(self.seed)
@@ -69,7 +73,9 @@ class Mixture(Model):
         latent = LatentRows(rows.on(columns.kept), classes, unlabelled(options, columns))
         fit = fit_mixture(latent, whole.normal, candidates, self.ddof, shrinkage, rng)
         count = None if options.unlabelled is None else fit.latent.components.by_class(fit.count)
-        return _counted(Fit(fit.densities, columns, count=count), fit.densities.subclasses)
+        result = _counted(Fit(fit.densities, columns, count=count), fit.densities.subclasses)
+        warn_if_overruled(result, latent.rows, options)
+        return result
 
 
 @dataclass(frozen=True)
@@ -98,8 +104,9 @@ class BayesianMixture(BayesianElliptical):
     def fit(self, rows: Rows, options: Options) -> Fit:
         rows = as_finite_floats(rows)
         if self.n_subclasses == "auto":
-            many, one = self._with(_MANY), self._with(1)
-            return (many if _predicts_better(many, one, rows, options) else one).fit(rows, options)
+            return _best_held_out(list(map(self._with, _TRIED_BY_BAYES)), rows, options).fit(
+                rows, options
+            )
         if _capped(self.n_subclasses, rows, self.least_rows).max() == 1:
             return _counted(replace(self._normal.fit(rows, options), moments=None), np.ones(1))
         # Subclasses would gain nothing from a redundant column but a distance of zero along it.
@@ -182,24 +189,29 @@ class BayesianMixture(BayesianElliptical):
         return BayesianNormal(self.structure, self.prior)
 
 
-def _predicts_better(many: BayesianMixture, one: Model, rows: Rows, options: Options) -> bool:
-    """Whether subclasses lower the held-out log loss, by half a standard error.
+def _best_held_out(models: list[BayesianMixture], rows: Rows, options: Options) -> BayesianMixture:
+    """The first, unless another beats its held-out log loss by half a standard error.
 
-    Spare subclasses stay empty, so their number hardly matters. But they also gather outliers, of
-    which they make too much, and only new rows show that.
+    The likelihood could not choose: subclasses also gather outliers, of which they make too much.
     """
     n, d = rows.X.shape
-    if d >= n or _capped(many.n_subclasses, rows, many.least_rows).max() == 1:
-        return False
-    gains, options = np.zeros(n), replace(options, for_scoring=True, inference="auto")
+    sizes = [_capped(model.n_subclasses, rows, model.least_rows).sum() for model in models]
+    models = [models[i] for i in np.unique(sizes, return_index=True)[1]]
+    if d >= n or len(models) == 1:
+        return models[0]
+    scores, options = (
+        np.zeros((len(models), n)),
+        replace(options, for_scoring=True, inference="auto"),
+    )
     for fold in folds(rows.codes, _FOLDS)[: -(-_FOLDS * _ENOUGH_ROWS // n)]:
         held, others = rows[fold], rows[np.delete(np.arange(n), fold)]
-        for sign, model in ((1, many), (-1, one)):
+        for own, model in zip(scores, models, strict=True):
             with collected_warnings():
                 log_proba = model.fit(others, options).rule(options.class_prior).log_proba(held.X)
-            own = log_proba[np.arange(len(held)), held.codes]
-            gains[fold] += sign * np.maximum(own, _LOWEST_SCORE)
-    return bool(rows.repeats @ gains > np.sqrt(rows.repeats @ (gains - gains.mean()) ** 2) / 2)
+            own[fold] = log_proba[np.arange(len(held)), held.codes].clip(_LOWEST_SCORE)
+    gains = scores - scores[0]
+    errors = np.sqrt((gains - gains.mean(axis=1, keepdims=True)) ** 2 @ rows.repeats)
+    return models[(gains @ rows.repeats - errors / 2).argmax()]
 
 
 def _check(structure: Structure, count: Any) -> None:

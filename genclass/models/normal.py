@@ -20,8 +20,8 @@ from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 from genclass.models.checks import check_ddof, is_share_or_auto, require_rows
 from genclass.models.fit import Fit
-from genclass.models.gibbs import unlabelled
 from genclass.models.model import MomentModel, Options, as_finite_floats
+from genclass.models.unlabelled import unlabelled, warn_if_overruled
 
 _FEW_ROWS = 100  # which are quick to refit exactly
 
@@ -82,7 +82,9 @@ class NormalModel(MomentModel):
                 return self.estimate(moments, columns, options)
             if more.concentration is not None:
                 options = replace(options, class_prior=moments.count / moments.count.sum())
-            return replace(self.estimate(moments, columns, options), count=moments.count)
+            fit = replace(self.estimate(moments, columns, options), count=moments.count)
+        warn_if_overruled(fit, rows, options)
+        return fit
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
         if fit.unreduced:

@@ -18,6 +18,7 @@ from genclass.core.latent.gibbs import State
 from genclass.core.latent.start import robust_start
 from genclass.core.matrices import Matrix
 from genclass.core.moments import Moments
+from genclass.core.rows import Array
 
 type ChoosePrior = Callable[[Moments], NormalInverseWishart]
 
@@ -50,8 +51,8 @@ class Completed:
             maximise = partial(posterior_mean, latent, prior)
             parameters, _ = iterate(latent, maximise, before.parameters, _TOLERANCE, _CYCLES)
             completed = cls(latent, parameters)
-            if completed._is_near(before):
-                break
+            if np.allclose(completed._variances, before._variances, _TOLERANCE, 0):
+                break  # the prior would hardly change
         return completed
 
     @cached_property
@@ -67,13 +68,9 @@ class Completed:
         )
         return prior_moments(self.latent, others.expect(self.parameters))
 
-    def _is_near(self, other: "Completed") -> bool:
-        """Whether the moments are so alike that the prior would hardly change."""
-        new, old = self.completion.moments, other.completion.moments
-        change = np.abs(new.within.dense() - old.within.dense()) if new.structure.is_full else 0
-        unit = np.sqrt(new.within.diagonal)
-        moved = np.abs(unit - np.sqrt(old.within.diagonal)) > _TOLERANCE * unit
-        return not (moved.any() or np.any(change > _TOLERANCE * unit * unit[:, None]))
+    @property
+    def _variances(self) -> Array:
+        return self.completion.moments.within.diagonal
 
 
 def posterior_mean(

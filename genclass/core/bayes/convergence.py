@@ -71,7 +71,8 @@ class Convergence:
         if not (self.r_hat < _UNMIXED_R_HAT or error <= _LARGEST_ERROR_IF_UNMIXED):
             return [
                 f"The chains disagree: R-hat is {self.r_hat:.2f}, so the probabilities may be less "
-                f"precise than their Monte Carlo error of {error:.3f}. Raise draws."
+                f"precise than their Monte Carlo error of {error:.3f}. Raise draws, or for a "
+                "mixture raise chains."
             ]
         return []
 

@@ -90,13 +90,6 @@ class Components:
         """Positive values (…, C) as shares of their class's sum."""
         return values / self.by_class(values)[..., self.class_of]
 
-    def mean_by_class(self, values: Array, log_weights: Array) -> Array:
-        """Weighted means (…, K, n) of values (…, C, n) over each class's components."""
-        if not self.is_mixture:
-            return values
-        totals = self.log_by_class(log_weights, -2)[..., self.class_of, :]
-        return self.by_class(values * np.exp(log_weights - totals), -2)
-
     def class_moments(self, means: Array, variances: Array, weights: Array) -> tuple[Array, Array]:
         """Each whole class's mean and variances (…, K, d), from those within its subclasses."""
         centres = self.by_class(weights[..., None] * means, -2)

@@ -6,13 +6,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ClassDensities, Form
 from genclass.core.latent.components import Components
-from genclass.core.latent.ellipsoids import Ellipsoids, observed_cells
+from genclass.core.latent.ellipsoids import Ellipsoids
 from genclass.core.matrices import Dense, Matrix
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
@@ -41,13 +40,6 @@ class NormalMixture(ClassDensities):
     def log_density(self, X: Array) -> Array:
         log_joint = self._ellipsoids.log_density(X)[0] + log(self.weights)[:, None]
         return self.components.log_by_class(log_joint, 0).T
-
-    def typicality(self, X: Array) -> Array:
-        """The χ² tail of the distance from the subclass that the row would belong to."""
-        distances = self._ellipsoids.distances(X)[0][0]
-        log_joint = log(self.weights)[:, None] - distances / 2
-        tails = special.chdtrc(observed_cells(X), distances)
-        return self.components.mean_by_class(tails, log_joint).T
 
     def marginal(self, columns: Array) -> "NormalMixture":
         matrices = tuple(matrix.select(columns) for matrix in self.matrices)

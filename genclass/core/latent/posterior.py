@@ -4,7 +4,7 @@ Each part is the exact posterior given one completed table. The means and covari
 out within it, so a few dozen parts predict as precisely as thousands of draws of them would.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -29,6 +29,8 @@ from genclass.core.structure import Structure
 
 # Multiples of these two numbers, modulo 1, cover the unit square evenly in every run of them.
 _EVEN = np.array([[0.7548776662466927], [0.5698402909980532]])
+_MOST_PARTS = 64  # that make exact draws
+_MOST_NUMBERS = 2**23  # in the draws that are made only to be resampled
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,23 +61,16 @@ class ConjugateMixture(Posterior, ClassDensities):
         return NormalInverseWishart(layout, mean, kappa, scale, self.strength[p])
 
     def spaced(self, count: int) -> Array:
+        """The positions of that many parts, evenly spaced."""
         return ((np.arange(count) + 0.5) * len(self) / count).astype(int)
 
     def thinned(self, count: int) -> "ConjugateMixture":
-        """At most that many parts, evenly spaced."""
+        """At most that many parts."""
         if count >= len(self):
             return self
         kept = self.spaced(count)
-        arrays = (
-            "mean",
-            "mean_strength",
-            "scale",
-            "strength",
-            "weight_counts",
-            "class_counts",
-            "dof",
-        )
-        changes = {name: v[kept] for name in arrays if (v := getattr(self, name)) is not None}
+        own = [f.name for f in fields(self) if f.name not in ("structure", "subclasses", "others")]
+        changes = {name: v[kept] for name in own if (v := getattr(self, name)) is not None}
         return replace(self, **changes, others=self._others(kept))
 
     def merged(self, count: int) -> "ConjugateMixture":
@@ -95,10 +90,8 @@ class ConjugateMixture(Posterior, ClassDensities):
 
         def shortfall(dof: Array) -> Array:
             """Of a Wishart matrix's mean log determinant, below that of its mean."""
-            terms = np.log(dof[..., None] / 2) - special.digamma(
-                (dof[..., None] - np.arange(d)) / 2
-            )
-            return terms.sum(axis=-1)
+            half = dof[..., None] / 2
+            return (np.log(half) - special.digamma(half - np.arange(d) / 2)).sum(axis=-1)
 
         log_det = d * np.log(dof[..., 0]) - self.ellipsoids.log_det - shortfall(dof[..., 0])
         total = -np.linalg.slogdet(covariance)[1] - average(log_det)
@@ -140,28 +133,10 @@ class ConjugateMixture(Posterior, ClassDensities):
             terms = log_predictive(*geometry, self.mean_strength, strength, dof, cells)
             terms = zero_if_empty(terms, X)
         else:
-            terms = np.array(
-                [
-                    integrate_missing(part, X, lambda densities, X: densities.log_density(X)).T
-                    for part in self._predictives
-                ]
-            )
+            parts = (self.part(p).predictive() for p in range(len(self)))
+            terms = np.array([integrate_missing(f, X, type(f).log_density).T for f in parts])
         terms += self.log_weights[..., None]
         return self.components.log_by_class(terms, 1)
-
-    def typicality(self, X: Array) -> Array:
-        """The F tail of a row's distance, averaged over the parts and its likely subclasses."""
-        few, d = self.thinned(8), X.shape[1]
-        if not self.structure.is_full:
-            return few._predictives[0].typicality(X)
-        distances, _ = few.ellipsoids.distances(X)
-        dof = few.strength[:, few.components.matrix_of] + 2
-        ratios = distances * dof / (d * (1 + 1 / few.mean_strength))
-        if few.dof is not None:  # the product of the two χ² variates, as one with their variance
-            dof = 1 / (1 / dof + 1 / few.dof[:, None, None])
-        log_joint = few.log_weights[..., None] - (dof + d) / 2 * np.log1p(ratios * d / dof)
-        tails = few.components.mean_by_class(special.fdtrc(d, dof, ratios), log_joint).mean(axis=0)
-        return np.where(np.isnan(X).any(axis=1), np.nan, tails).T
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         components, d = self.components, self.mean.shape[2]
@@ -193,10 +168,6 @@ class ConjugateMixture(Posterior, ClassDensities):
     @cached_property
     def _weights(self) -> Array:
         return self.components.within_class(self.weight_counts)
-
-    @cached_property
-    def _predictives(self) -> list[ClassDensities]:
-        return [self.part(p).predictive() for p in range(len(self))]
 
     def blocks(self, n_rows: int) -> list[slice]:
         return blocks(n_rows, len(self) * max(self.mean.shape[1:]), least=64)
@@ -266,8 +237,9 @@ class ConjugateMixture(Posterior, ClassDensities):
         free = d * d if self.structure.is_full else d
         is_vague = 2 * free > (self.strength.min() + d) or 4 * d > self.mean_strength.min()
         if self.dof is None and not self.components.is_mixture and is_vague:
-            return self.thinned(64)._conditioned_by_part(n_draws, seed)
-        return self.sampled(n_draws, np.random.default_rng([seed, 2])).conditioned(n_draws, seed)
+            return self.thinned(_MOST_PARTS)._conditioned_by_part(n_draws, seed)
+        count = min(n_draws, max(_MOST_NUMBERS // (self.mean[0].size + self.scale[0].size), 500))
+        return self.sampled(count, np.random.default_rng([seed, 2])).conditioned(n_draws, seed)
 
     def _conditioned_by_part(self, n_draws: int, seed: int) -> LogDensityDraws:
         """Each part makes its share of the draws twice over. A row then takes them from each part

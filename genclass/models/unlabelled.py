@@ -1,0 +1,39 @@
+"""Rows without a class: how they reach a model, and a check that they have not misled it."""
+
+import numpy as np
+
+from genclass.core.columns import Columns
+from genclass.core.densities import integrate_missing
+from genclass.core.errors import warn
+from genclass.core.latent.membership import Unlabelled
+from genclass.core.rows import Rows
+from genclass.core.rule import log_posterior
+from genclass.models.fit import Fit
+from genclass.models.model import Options
+
+_MARGIN = 0.1  # in a row's log loss
+
+
+def unlabelled(options: Options, columns: Columns | None = None) -> Unlabelled | None:
+    """On all the columns, or on those in use."""
+    if options.unlabelled is None:
+        return None
+    X = options.unlabelled if columns is None else columns.take(options.unlabelled)
+    return Unlabelled(X, options.class_prior, options.concentration)
+
+
+def warn_if_overruled(fit: Fit, rows: Rows, options: Options) -> None:
+    """Many unlabelled rows make classes of their own clusters, whatever a few labels say."""
+    if options.unlabelled is None or options.for_scoring:
+        return
+    shares = rows.class_count / rows.class_count.sum()
+    log_density = integrate_missing(fit.densities, rows.X, type(fit.densities).log_density)
+    gains = log_posterior(log_density, shares)[np.arange(len(rows)), rows.codes] - np.log(
+        shares[rows.codes]
+    )
+    if np.average(gains, weights=rows.repeats) < -_MARGIN:
+        warn(
+            "The unlabelled rows have overruled the labels: the fit predicts even its own labelled "
+            "rows worse than guessing would. The classes are not the clusters that this model "
+            "finds. Leave the unlabelled rows out, or check with compare(..., unlabelled=)."
+        )
