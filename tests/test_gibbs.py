@@ -220,6 +220,15 @@ def test_leave_one_out_finds_nothing_in_noise(model):
     assert -np.log(proba[np.arange(60), y]).mean() > 0.65
 
 
+def test_one_missing_cell_leaves_leave_one_out_nearly_exact():
+    """On so many features, a row that stayed in the other classes' priors would show at once."""
+    X, y = correlated(90, 30)
+    H, model = X.copy(), gc.BayesianQDA(random_state=0)
+    H[0, -1] = np.nan
+    with for_scoring():
+        assert np.abs(gc.loo_proba(model, H, y) - gc.loo_proba(model, X, y)).mean() < 0.02
+
+
 def test_poor_importance_weights_give_way_to_folds(monkeypatch):
     X, y = arrays("iris")
     model = gc.BayesianStudentDA(random_state=0)

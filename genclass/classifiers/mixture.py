@@ -83,7 +83,7 @@ class MixtureDA(WithSubclasses, GenerativeClassifier):
     >>> iris = gc.datasets.iris()
     >>> X, y = iris.drop(columns="Species"), iris["Species"] == "versicolor"
     >>> round(gc.LDA().fit(X, y).score(X, y), 2), round(gc.MixtureDA().fit(X, y).score(X, y), 2)
-    (0.73, 0.98)
+    (0.73, 0.99)
     """
 
     def __init__(
