@@ -6,10 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from genclass.core.moments import Moments, ratio
-from genclass.core.rows import Array
-from genclass.core.structure import Structure
-
-POOLED_DIAGONAL = Structure(pooled=True, shape="diagonal")
+from genclass.core.rows import Array, Rows
+from genclass.core.structure import POOLED_DIAGONAL
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +21,11 @@ class Anova:
     @classmethod
     def of(cls, moments: Moments) -> "Anova":
         cells = moments.cells * np.ones_like(moments.mean)
-        mean = np.where(cells > 0, moments.mean, moments.grand_mean)
-        return cls(cells, mean, moments.within.diagonal[None])
+        return cls(cells, moments.filled_mean, moments.within.diagonal[None])
+
+    @classmethod
+    def of_rows(cls, rows: Rows) -> "Anova":
+        return cls.of(Moments.of(rows, POOLED_DIAGONAL))
 
     @cached_property
     def size(self) -> Array:

@@ -1,13 +1,14 @@
 """Columns that carry no information, and the way back from the rest to all of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from genclass.core.errors import NotEstimableError
 from genclass.core.matrices import Dense, Matrix
-from genclass.core.moments import Moments
-from genclass.core.rows import Array
+from genclass.core.moments import Moments, observed_moments
+from genclass.core.rows import Array, Rows
+from genclass.core.structure import Structure
 
 # A feature depends on others if they leave less than this share of its variance unexplained.
 DEPENDENT = 1e-10
@@ -84,6 +85,31 @@ class Columns:
 
     def _extend(self, deviations: Array) -> Array:
         return self.pad(deviations) if self.loadings is None else deviations @ self.loadings
+
+
+def columns_in_use(rows: Rows, independent: bool) -> Columns:
+    """The columns that vary and, if asked, are no combination of others wherever that shows."""
+    observed = observed_moments(rows, pooled=True)
+    varying = Columns.varying(observed)
+    missing = np.isnan(varying.take(rows.X))
+    complete = rows[~missing.any(axis=1)]
+    if not independent or complete.repeats.sum() <= len(varying.kept) + rows.n_classes:
+        return varying
+    X = np.where(np.isnan(complete.X), varying.centre, complete.X)
+    moments = Moments.of(replace(complete, X=X), Structure(True, "full"))
+    if not moments.total_variance[varying.kept].all():
+        return varying
+    columns = Columns.independent(moments)
+    if columns.loadings is None or not missing.any():
+        return columns
+    # The complete rows only suggest the combinations. They must hold in the other rows too.
+    unit = np.sqrt(observed.total_variance)
+    involved = np.abs(columns.loadings) * unit[columns.kept, None] > 1e-8 * unit
+    deviations = rows.X - columns.centre
+    kept = columns.take(deviations)
+    error = np.abs(deviations - np.nan_to_num(kept) @ columns.loadings)
+    broken = (error > 1e-4 * unit) & ~(np.isnan(kept) @ involved)
+    return varying if broken[:, varying.kept].any() else columns
 
 
 def dependent_columns(matrix: Matrix) -> Array:

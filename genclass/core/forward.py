@@ -11,14 +11,13 @@ from functools import cached_property
 
 import numpy as np
 
-from genclass.core.anova import POOLED_DIAGONAL
 from genclass.core.densities import missing_patterns
 from genclass.core.elliptical import student_log_density
 from genclass.core.moments import Moments, ratio
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import log, log_posterior
-from genclass.core.structure import Structure
+from genclass.core.structure import POOLED_DIAGONAL, Structure
 
 # The candidate that enters, and each row's held-out log probabilities (n, K) once it has.
 type Step = tuple[int, Array]
@@ -35,7 +34,7 @@ def worthwhile(steps: Iterator[Step], rows: Rows, groups: Array, n_candidates: i
     The best of m useless candidates gains nearly log m by luck. Rows that vary together in `groups`
     gain more by luck, so a gain is divided by its design effect.
     """
-    score = log(rows.class_count / rows.class_count.sum())[rows.codes]
+    score = log(rows.class_shares)[rows.codes]
     path, worth = list[Step](), [0.0]
     for candidate, log_proba in steps:
         before, score = score, log_proba[np.arange(len(rows)), rows.codes]
@@ -61,7 +60,7 @@ def normal_steps(
     """
     whole = Moments.of(rows, POOLED_DIAGONAL)
     X = ratio(rows.X - whole.grand_mean, np.sqrt(whole.total_variance))
-    shares = rows.class_count / rows.class_count.sum()
+    shares = rows.class_shares
     scores = np.tile(log(shares)[:, None], len(rows))
     state = _Selected(Rows(X[:, :0], rows.codes, rows.n_classes, rows.weights), structure, folds)
     left = dict(enumerate(terms))

@@ -71,6 +71,16 @@ class Moments:
         return origin + (ratio(self.cells, self.cells.sum(axis=0)) * (self.mean - origin)).sum(0)
 
     @property
+    def filled_mean(self) -> Array:
+        """The class means, and the grand mean where a class has no value."""
+        return np.where(self.cells > 0, self.mean, self.grand_mean)
+
+    @property
+    def within_dof(self) -> Array:
+        """The degrees of freedom of each class's scatter, shaped like `cells`."""
+        return np.maximum(self.cells - 1, 0)
+
+    @property
     def between(self) -> Array:
         """Rows B (K, d) whose BᵀB is the scatter of the class means."""
         return np.sqrt(self.cells) * (self.mean - self.grand_mean)
@@ -120,6 +130,11 @@ class Moments:
             tails=None if self.tails is None else self.tails[..., columns],
         )
 
+    def pooled(self) -> "Moments":
+        """The same rows, under one covariance for all classes."""
+        structure = Structure(pooled=True, shape=self.structure.shape)
+        return replace(self, structure=structure, scatter=(self.within,), tails=None)
+
     def among(self, codes: Array, n_classes: int) -> "Moments":
         """The same moments as classes `codes` of `n_classes`, the others being empty."""
         source = np.full(n_classes, -1)
@@ -136,6 +151,17 @@ class Moments:
         squares = spread(self.squares)
         tails = None if self.tails is None else np.array([spread(sums) for sums in self.tails])
         return Moments(self.structure, count, cells, mean, scatter, squares, tails=tails)
+
+
+def observed_moments(rows: Rows, pooled: bool) -> Moments:
+    """Each column's moments from the cells that it has."""
+    return Moments.of(rows, Structure(pooled, "diagonal"))
+
+
+def typical_variances(moments: Moments) -> Array:
+    """The pooled variances, with one row's worth of the total so that they are never zero."""
+    dof = moments.within_dof.sum(axis=0)
+    return (moments.within.diagonal + moments.total_variance) / (dof + 1)
 
 
 def ratio(numerator: Array, count: Array) -> Array:

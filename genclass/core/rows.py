@@ -25,6 +25,9 @@ class Rows:
         weights = None if self.weights is None else self.weights[index]
         return replace(self, X=self.X[index], codes=self.codes[index], weights=weights)
 
+    def without(self, positions: Array | int) -> "Rows":
+        return self[np.delete(np.arange(len(self)), positions)]
+
     def on(self, columns: Array) -> "Rows":
         """The same rows with only these columns, given in increasing order."""
         return self if len(columns) == self.X.shape[1] else replace(self, X=self.X[:, columns])
@@ -37,3 +40,8 @@ class Rows:
     @property
     def class_count(self) -> Array:
         return np.bincount(self.codes, self.weights, self.n_classes).astype(float)
+
+    @property
+    def class_shares(self) -> Array:
+        count = self.class_count
+        return count / count.sum()

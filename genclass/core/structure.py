@@ -45,3 +45,6 @@ class Structure:
         if self.pooled:
             return (matrices[0].plus_outer(V),)
         return tuple(matrix.plus_outer(v[None]) for matrix, v in zip(matrices, V, strict=True))
+
+
+POOLED_DIAGONAL = Structure(pooled=True, shape="diagonal")

@@ -15,12 +15,12 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import Transform, log
 from scipy import linalg, special
 
-from genclass.core.anova import POOLED_DIAGONAL
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.named_draws import as_draws
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
+from genclass.core.structure import POOLED_DIAGONAL
 from genclass.mcmc import likelihoods, sampler
 from genclass.mcmc.coordinates import CELLS
 from genclass.mcmc.distributions import LOG_2PI, Tensor, improper, register

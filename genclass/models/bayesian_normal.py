@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
-from genclass.core.columns import Columns
+from genclass.core.columns import Columns, columns_in_use
 from genclass.core.errors import NotEstimableError, among
 from genclass.core.latent.completion import Completion, LatentRows
 from genclass.core.latent.start import as_extra_class
 from genclass.core.leave_one_out.normal import left_out_conjugate
 from genclass.core.moments import Moments
-from genclass.core.plug_in.em import columns_in_use
 from genclass.core.rows import Array, Rows
 from genclass.models.elliptical import BayesianElliptical
 from genclass.models.fit import Fit

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import stats
 
-from genclass.core.anova import POOLED_DIAGONAL, Anova
+from genclass.core.anova import Anova
 from genclass.core.bayes import spike_and_slab
 from genclass.core.bayes.posterior import Posterior
 from genclass.core.bayes.spike_and_slab import SpikeAndSlab
@@ -16,6 +16,7 @@ from genclass.core.errors import NotEstimableError
 from genclass.core.moments import Moments
 from genclass.core.plug_in import centroids
 from genclass.core.rows import Array, Rows
+from genclass.core.structure import POOLED_DIAGONAL
 from genclass.models.checks import check_number
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, Model, MomentModel, Options, as_finite_floats

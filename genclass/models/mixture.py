@@ -10,7 +10,7 @@ import numpy as np
 
 from genclass.core.bayes.completed import Completed, posterior_mean
 from genclass.core.bayes.priors import ConjugatePrior
-from genclass.core.columns import Columns
+from genclass.core.columns import Columns, columns_in_use
 from genclass.core.default_prior.choice import complete
 from genclass.core.elliptical import Normal
 from genclass.core.errors import among, collected_warnings
@@ -20,7 +20,6 @@ from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.latent.start import as_extra_class, partition
 from genclass.core.leave_one_out.folds import folds
 from genclass.core.moments import Moments
-from genclass.core.plug_in.em import columns_in_use
 from genclass.core.plug_in.estimates import Shrinkage
 from genclass.core.plug_in.mixture_em import fit_mixture
 from genclass.core.rows import Array, Rows

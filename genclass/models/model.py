@@ -17,7 +17,7 @@ from genclass.core.leave_one_out.folds import moments_without
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
-from genclass.core.structure import Structure
+from genclass.core.structure import POOLED_DIAGONAL, Structure
 from genclass.models.fit import Fit
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class Model(ABC):
 
     def refits(self, fit: Fit, rows: Rows, which: Array, options: Options) -> Iterator[Fit]:
         """The fits without each of the rows `which` in turn."""
-        return (self.fit(rows[np.arange(len(rows)) != i], options) for i in which)
+        return (self.fit(rows.without(i), options) for i in which)
 
 
 class MomentModel(Model):
@@ -167,7 +167,7 @@ class Estimated(Model):
 
     def fit(self, rows: Rows, options: Options) -> Fit:
         rows = as_finite_floats(rows)
-        columns = Columns.varying(Moments.of(rows, Structure(pooled=True, shape="diagonal")))
+        columns = Columns.varying(Moments.of(rows, POOLED_DIAGONAL))
         with among(columns.kept):
             return Fit(self.densities(rows.on(columns.kept)), columns)
 

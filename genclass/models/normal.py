@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
-from genclass.core.columns import Columns
+from genclass.core.columns import Columns, columns_in_use
 from genclass.core.errors import NotEstimableError, among
 from genclass.core.latent.components import Components
 from genclass.core.latent.em import roughly
@@ -13,7 +13,7 @@ from genclass.core.latent.start import as_extra_class
 from genclass.core.leave_one_out.normal import left_out_plug_in
 from genclass.core.leave_one_out.shrunk import left_out_shrunk
 from genclass.core.moments import Moments
-from genclass.core.plug_in.em import columns_in_use, plug_in_moments
+from genclass.core.plug_in.em import plug_in_moments
 from genclass.core.plug_in.estimates import Shrinkage, estimate
 from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array, Rows

@@ -8,7 +8,7 @@ import numpy as np
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.hierarchy import Hierarchy, completed
 from genclass.core.bayes.priors import ConjugatePrior
-from genclass.core.columns import Columns
+from genclass.core.columns import Columns, columns_in_use
 from genclass.core.errors import among
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.em import roughly
@@ -16,7 +16,6 @@ from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.leave_one_out.shrunk import left_out_regularised
 from genclass.core.moments import Moments
 from genclass.core.plug_in import friedman_search
-from genclass.core.plug_in.em import columns_in_use
 from genclass.core.plug_in.friedman import fit_regularised
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure

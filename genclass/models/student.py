@@ -8,12 +8,11 @@ import numpy as np
 
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.priors import ReferencePrior
-from genclass.core.columns import Columns
+from genclass.core.columns import Columns, columns_in_use
 from genclass.core.errors import among
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.em import roughly
 from genclass.core.latent.scales import Scales
-from genclass.core.plug_in.em import columns_in_use
 from genclass.core.plug_in.student_em import fit_student, tempered
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure

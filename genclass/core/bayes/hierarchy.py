@@ -73,7 +73,6 @@ class Hierarchy:
 
 def completed(stated: ConjugatePrior, moments: Moments) -> ConjugatePrior:
     """What is left out is chosen as for LDA, but for the median strength, which is d + 1."""
-    pooled = replace(moments.structure, pooled=True)
-    prior = complete(stated, replace(moments, structure=pooled, scatter=(moments.within,)))
+    prior = complete(stated, moments.pooled())
     median = stated.covariance_strength or moments.n_features + 1.0
     return replace(prior, covariance_strength=median)

@@ -10,8 +10,7 @@ from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.priors import ConjugatePrior, checked_array
 from genclass.core.columns import Columns, dependent_columns
 from genclass.core.errors import NotEstimableError
-from genclass.core.moments import Moments
-from genclass.core.plug_in.em import typical_variances
+from genclass.core.moments import Moments, typical_variances
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
 

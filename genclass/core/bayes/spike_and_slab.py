@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from genclass.core.anova import POOLED_DIAGONAL, Anova, over_classes
+from genclass.core.anova import Anova, over_classes
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_class
 from genclass.core.bayes.sampled import Variable
@@ -24,6 +24,7 @@ from genclass.core.matrices import Diagonal
 from genclass.core.moments import Moments
 from genclass.core.resources import blocks, require_memory
 from genclass.core.rows import Array, Rows
+from genclass.core.structure import POOLED_DIAGONAL
 
 _GRID = 20  # points a side
 _WIDEST = 30.0
@@ -231,7 +232,7 @@ def left_out(rows: Rows, share: float | None = None, width: float | None = None)
     """log f_k(x_i) without row i, (n, K). What is not stated is chosen without i's fold."""
     return left_out_by_feature(
         rows,
-        lambda train: likely_prior(Anova.of(Moments.of(train, POOLED_DIAGONAL)), share, width),
+        lambda train: likely_prior(Anova.of_rows(train), share, width),
         lambda table, prior, X: SpikeAndSlab(table, *prior)._log_density(X),
     )
 

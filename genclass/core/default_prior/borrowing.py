@@ -13,7 +13,7 @@ import numpy as np
 
 from genclass.core.default_prior.class_variances import ClassVariances, borrowed_share, in_units
 from genclass.core.default_prior.evidence import spectrum, wishart_evidence
-from genclass.core.default_prior.shared import SharedPrior, class_size, common_mean, within_dof
+from genclass.core.default_prior.shared import SharedPrior, class_size, common_mean
 from genclass.core.default_prior.strengths import Strengths
 from genclass.core.matrices import Dense, Diagonal, LowRank, Matrix, low_rank
 from genclass.core.moments import Moments
@@ -115,7 +115,7 @@ def on_one_scale(variances: ClassVariances, stated_mean: Any) -> SharedPrior:
 def _strength(variances: ClassVariances, total: Matrix, base: float, inflation: float) -> float:
     """How many normal rows a matrix that all classes shared is worth."""
     moments, d = variances.moments, variances.moments.n_features
-    rows, dof = max(class_size(moments) - 1, 1), within_dof(moments)[:, 0]
+    rows, dof = max(class_size(moments) - 1, 1), moments.within_dof[:, 0]
     grid = Strengths.between(0.1, 100 * max(moments.count.sum(), d) * d, rows)
     evidence = np.zeros(len(grid.values))
     for k in np.flatnonzero(dof):
@@ -138,7 +138,7 @@ def _tightening(variances: ClassVariances, shared: SharedPrior, k: int) -> Array
     Borrowed rows would otherwise swamp such a direction, however few they are.
     """
     moments, d = variances.moments, variances.moments.n_features
-    inflation, dofs = variances.matrix_inflation(k), within_dof(moments)[:, 0]
+    inflation, dofs = variances.matrix_inflation(k), moments.within_dof[:, 0]
     dof, others = dofs[k], dofs.sum() - dofs[k]
     if dof <= d * inflation or others <= d:
         return None

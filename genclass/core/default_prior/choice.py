@@ -8,7 +8,7 @@ from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.default_prior.borrowing import Borrowing, on_one_scale
 from genclass.core.default_prior.class_variances import ClassVariances
 from genclass.core.default_prior.evidence import spectrum, variance_evidence, wishart_evidence
-from genclass.core.default_prior.shared import SharedPrior, common_mean, within_dof
+from genclass.core.default_prior.shared import SharedPrior, common_mean
 from genclass.core.default_prior.strengths import Strengths, likeliest
 from genclass.core.moments import Moments
 
@@ -69,7 +69,7 @@ def _strength_of(stated: ConjugatePrior, moments: Moments) -> float:
     """How many rows a stated covariance is worth, by how well it foretold the scatter."""
     structure, (K, d) = moments.structure, moments.mean.shape
     grid = Strengths.between(0.1, max(moments.count.sum(), d), 1).values
-    evidence, dofs = np.zeros(len(grid)), structure.pool(within_dof(moments), d)
+    evidence, dofs = np.zeros(len(grid)), structure.pool(moments.within_dof, d)
     centres = stated.centres(structure, K, d)
     for scatter, centre, dof in zip(moments.scatter, centres, dofs, strict=True):
         if structure.is_full:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from genclass.core.default_prior.evidence import variance_evidence
-from genclass.core.default_prior.shared import class_size, within_dof
+from genclass.core.default_prior.shared import class_size
 from genclass.core.default_prior.strengths import Strengths, normalised
 from genclass.core.matrices import Dense, Diagonal, Matrix
 from genclass.core.moments import Moments, per_column, ratio
@@ -134,7 +134,7 @@ class ClassVariances:
 
     @cached_property
     def _dof(self) -> Array:
-        return within_dof(self.moments)
+        return self.moments.within_dof
 
     @cached_property
     def _raw_squares(self) -> Array:

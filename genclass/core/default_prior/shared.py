@@ -41,7 +41,7 @@ class SharedPrior:
         scale = moments.within + Diagonal(self.strength * self.variances)
         # d + 1 + s + n would do if the prior were right. On wide data it never quite is, and a
         # slight bias would look like a strong signal. This fits the mean of the rows' leverages.
-        d, n = moments.n_features, within_dof(moments).sum()
+        d, n = moments.n_features, moments.within_dof.sum()
         leverage = (self._spectrum / (self._spectrum + self.strength)).sum()
         dof = d * n / leverage if leverage > 0 else d + 1 + self.strength
         evidence = means_evidence(self._gaps, moments.count, scale, dof, grid.values, self._centred)
@@ -68,7 +68,7 @@ class SharedPrior:
             return 1.0  # the centre only repeats the data, so more would count them twice
         # The centre's own error is ignored. These bounds keep that from shortening the intervals.
         grid = Strengths.between(0.1, max(moments.count.sum(), 3 * d), 1).values
-        evidence = wishart_evidence(self._spectrum, within_dof(moments).sum(), d, grid, grid)
+        evidence = wishart_evidence(self._spectrum, moments.within_dof.sum(), d, grid, grid)
         return likeliest(grid, evidence)
 
     def covariance(self, strength: Any) -> Array:
@@ -119,7 +119,7 @@ class SharedPrior:
     def _dof(self) -> Array:
         cells = self.moments.cells
         between = np.maximum((cells > 0).sum(axis=0) - (not self._centred), 0)
-        return within_dof(self.moments).sum(axis=0) + between
+        return self.moments.within_dof.sum(axis=0) + between
 
     def _tied(self, values: Array) -> Array:
         """Averaged over the features, if they share one variance."""
@@ -132,10 +132,6 @@ def common_mean(moments: Moments, kappa: Array, variances: Array | float = 1.0) 
     weights = moments.cells / (kappa + moments.cells) / variances
     gaps = moments.mean - moments.grand_mean
     return moments.grand_mean + ratio((weights * gaps).sum(axis=0), weights.sum(axis=0))
-
-
-def within_dof(moments: Moments) -> Array:
-    return np.maximum(moments.cells - 1, 0)
 
 
 def class_size(moments: Moments) -> float:

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from genclass.core.anova import POOLED_DIAGONAL, Anova
+from genclass.core.anova import Anova
 from genclass.core.leave_one_out.folds import weighted_folds
-from genclass.core.moments import Moments
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
 
@@ -17,7 +16,7 @@ def left_out_by_feature[T](
     rows: Rows, choose: Callable[[Rows], T], log_density: Callable[[Anova, T, Array], Array]
 ) -> Array:
     """log f_k(x_i) from the table without row i, (n, K), by a setting chosen without i's fold."""
-    whole = Anova.of(Moments.of(rows, POOLED_DIAGONAL))
+    whole = Anova.of_rows(rows)
     result = np.full((len(rows), rows.n_classes), np.nan)
     for train, test, positions in weighted_folds(rows, 5):
         setting = choose(train)

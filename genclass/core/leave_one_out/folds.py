@@ -6,11 +6,10 @@ from itertools import accumulate
 
 import numpy as np
 
-from genclass.core.anova import POOLED_DIAGONAL
 from genclass.core.matrices import squared_norm
 from genclass.core.moments import Moments, ratio
 from genclass.core.rows import Array, Rows
-from genclass.core.structure import Structure
+from genclass.core.structure import POOLED_DIAGONAL, Structure
 
 FOLDS = 20
 
@@ -50,7 +49,7 @@ def moments_without_folds(
     (n, d), K, each = rows.X.shape, rows.n_classes, folds(rows.codes, count)
     if n < 5 * count * K or n < count * d * structure.n_matrices(K) * structure.is_full:
         for fold in each:  # the rows take less room than the moments of the folds would
-            yield fold, Moments.of(rows[np.delete(np.arange(n), fold)], structure, tails)
+            yield fold, Moments.of(rows.without(fold), structure, tails)
         return
     parts = [Moments.of(rows[fold], structure, tails) for fold in each]
     empty = Moments.empty(structure, K, d)
@@ -65,7 +64,7 @@ def moments_without(rows: Rows, which: Array, structure: Structure) -> Iterator[
         others = np.delete(np.arange(len(rows)), run)
         if len(others) < 256:
             for i in run:
-                yield Moments.of(rows[np.arange(len(rows)) != i], structure)
+                yield Moments.of(rows.without(i), structure)
             continue
         # One of the others stays with the run, so that no part is empty.
         rest = Moments.of(rows[others[1:]], structure)

@@ -68,11 +68,6 @@ class Bandwidth:
         return self.adjust * _RULES_OF_THUMB.get(str(self.rule), 0.9) * spread * n**-0.2
 
 
-def pooled_spread(within: Array, dof: Array | float, total_variance: Array) -> Array:
-    """The spread within the classes, with one row's worth of the total so that it is never zero."""
-    return np.sqrt((within + total_variance) / (dof + 1))
-
-
 def _sd(scatter: Array | float, n: float) -> Array:
     return np.sqrt(scatter / (n - 1 if n > 1 else n))  # fractional weights may total under one
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from genclass.core.densities import ClassDensities, Form
-from genclass.core.naive.bandwidths import Bandwidth, pooled_spread
+from genclass.core.moments import typical_variances
+from genclass.core.naive.bandwidths import Bandwidth
 from genclass.core.naive.kernel_sum import KernelSum, exact_log_sum, left_out_log_sum
 from genclass.core.naive.tallied import TalliedMoments
 from genclass.core.naive.tally import Tally
@@ -23,8 +24,7 @@ class KernelDensities(ClassDensities):
 
     @classmethod
     def of(cls, moments: TalliedMoments, bandwidth: Bandwidth) -> "KernelDensities":
-        dof = np.maximum(moments.cells - 1, 0).sum(axis=0)
-        fallbacks = pooled_spread(moments.within.diagonal, dof, moments.total_variance)
+        fallbacks = np.sqrt(typical_variances(moments))
         # A class without rows has a class prior of zero, so any density serves.
         tallies = tuple(
             tuple(tally if tally.size else Tally.merged(feature) for tally in feature)
@@ -82,7 +82,7 @@ def left_out_kernel(x: Array, codes: Array, n_classes: int, bandwidth: Bandwidth
     for k, tally in enumerate(tallies):
         within[members[k]] = np.delete(scatters, k).sum() + tally.scatter_without_each[places[k]]
     total_variance = whole.scatter_without_each[position] / (len(x) - 1)
-    fallback = pooled_spread(within, len(x) - 1 - n_classes, total_variance)
+    fallback = np.sqrt((within + total_variance) / (len(x) - n_classes))  # `typical_variances`
     fallback[fallback == 0] = 1  # without that row the feature is constant, and is ignored
 
     result = np.empty((n_classes, len(x)))

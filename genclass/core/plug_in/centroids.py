@@ -11,12 +11,12 @@ from functools import cached_property
 
 import numpy as np
 
-from genclass.core.anova import POOLED_DIAGONAL, Anova, over_classes
+from genclass.core.anova import Anova, over_classes
 from genclass.core.elliptical import Normal, normal_log_density
 from genclass.core.leave_one_out.by_feature import left_out_by_feature
 from genclass.core.leave_one_out.folds import weighted_folds
 from genclass.core.matrices import Diagonal
-from genclass.core.moments import Moments, ratio
+from genclass.core.moments import ratio
 from genclass.core.plug_in.estimates import VARIANCE_FLOOR
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import log, log_posterior
@@ -69,10 +69,11 @@ def best_threshold(rows: Rows) -> float:
     nat count as equal too, or classes that are well apart would keep every feature.
     """
     # Closer together near zero, where noise drops out however strong the best feature is.
-    thresholds = np.abs(_centroids(rows).statistics).max() * np.linspace(1, 0, _THRESHOLDS) ** 2
-    shares, loss = rows.class_count / rows.class_count.sum(), np.zeros((_THRESHOLDS, len(rows)))
+    largest = np.abs(Centroids(Anova.of_rows(rows)).statistics).max()
+    thresholds = largest * np.linspace(1, 0, _THRESHOLDS) ** 2
+    shares, loss = rows.class_shares, np.zeros((_THRESHOLDS, len(rows)))
     for train, test, positions in weighted_folds(rows, _FOLDS):
-        fit, part = _centroids(train), test.repeats / rows.repeats[positions]
+        fit, part = Centroids(Anova.of_rows(train)), test.repeats / rows.repeats[positions]
         observed = ~np.isnan(test.X) * 1.0
         Z = np.nan_to_num(test.X - fit.table.grand_mean) / fit.sd
         for t, threshold in enumerate(thresholds):
@@ -97,7 +98,3 @@ def left_out(rows: Rows, threshold: float | None = None) -> Array:
     return left_out_by_feature(
         rows, best_threshold if threshold is None else lambda _: threshold, log_density
     )
-
-
-def _centroids(rows: Rows) -> Centroids:
-    return Centroids(Anova.of(Moments.of(rows, POOLED_DIAGONAL)))

@@ -9,14 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from genclass.core.columns import Columns, dependent_columns
+from genclass.core.columns import dependent_columns
 from genclass.core.latent.completion import Completion, LatentRows
 from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.em import settle
 from genclass.core.latent.membership import Unlabelled
 from genclass.core.latent.start import as_extra_class
 from genclass.core.matrices import Diagonal, Matrix
-from genclass.core.moments import Moments
+from genclass.core.moments import Moments, observed_moments, typical_variances
 from genclass.core.plug_in.estimates import (
     Shrinkage,
     degrees_of_freedom,
@@ -52,7 +52,7 @@ def expected_moments(
         parts = zip(moments.scatter, count, np.maximum(moments.n_features - count, 1), strict=True)
         return [(scatter + extra * variances) / (n + extra) for scatter, n, extra in parts]
 
-    means = np.where(observed.cells > 0, observed.mean, observed.grand_mean)[:K]
+    means = observed.filled_mean[:K]
     origin = means if unlabelled is None else np.tile(observed.grand_mean, (K, 1))
     latent = LatentRows(
         replace(rows, X=rows.X - origin[rows.codes]),
@@ -124,39 +124,3 @@ def require_estimable(rows: Rows, pooled: bool, ddof: float, full_rank: bool) ->
         pairs = zip(observed.scatter, degrees_of_freedom(observed, 0), strict=True)
         for g, (scatter, count) in enumerate(pairs):
             require_full_rank(scatter / count, observed, None if pooled else g)
-
-
-def columns_in_use(rows: Rows, independent: bool) -> Columns:
-    """The columns that vary and, if asked, are no combination of others wherever that shows."""
-    observed = observed_moments(rows, pooled=True)
-    varying = Columns.varying(observed)
-    missing = np.isnan(varying.take(rows.X))
-    complete = rows[~missing.any(axis=1)]
-    if not independent or complete.repeats.sum() <= len(varying.kept) + rows.n_classes:
-        return varying
-    X = np.where(np.isnan(complete.X), varying.centre, complete.X)
-    moments = Moments.of(replace(complete, X=X), Structure(True, "full"))
-    if not moments.total_variance[varying.kept].all():
-        return varying
-    columns = Columns.independent(moments)
-    if columns.loadings is None or not missing.any():
-        return columns
-    # The complete rows only suggest the combinations. They must hold in the other rows too.
-    unit = np.sqrt(observed.total_variance)
-    involved = np.abs(columns.loadings) * unit[columns.kept, None] > 1e-8 * unit
-    deviations = rows.X - columns.centre
-    kept = columns.take(deviations)
-    error = np.abs(deviations - np.nan_to_num(kept) @ columns.loadings)
-    broken = (error > 1e-4 * unit) & ~(np.isnan(kept) @ involved)
-    return varying if broken[:, varying.kept].any() else columns
-
-
-def observed_moments(rows: Rows, pooled: bool) -> Moments:
-    """Each column's moments from the cells that it has."""
-    return Moments.of(rows, Structure(pooled, "diagonal"))
-
-
-def typical_variances(moments: Moments) -> Array:
-    """The pooled variances, with one row's worth of the total so that they are never zero."""
-    dof = np.maximum(moments.cells - 1, 0).sum(axis=0)
-    return (moments.within.diagonal + moments.total_variance) / (dof + 1)

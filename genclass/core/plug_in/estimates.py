@@ -39,8 +39,7 @@ def estimate(moments: Moments, ddof: float, shrinkage: Shrinkage = None) -> Norm
         else:
             require_full_rank(covariance, moments, code)
             matrices.append(covariance)
-    means = np.where(moments.cells > 0, moments.mean, moments.grand_mean)
-    return Normal(means, tuple(matrices))
+    return Normal(moments.filled_mean, tuple(matrices))
 
 
 def degrees_of_freedom(moments: Moments, ddof: float) -> Array:

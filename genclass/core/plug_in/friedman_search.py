@@ -58,7 +58,7 @@ def choose_without_each(
         return poolings[best // len(shrinkages)], shrinkages[best % len(shrinkages)]
     chosen = np.full((len(rows), 2), [poolings[0], shrinkages[0]], float)
     for fold in folds(rows.codes):
-        others = rows[np.delete(np.arange(len(rows)), fold)]
+        others = rows.without(fold)
         if len(varying := np.flatnonzero(np.ptp(others.X, axis=0))):
             chosen[fold] = choose(others.on(varying), ddof, poolings, shrinkages)
     return chosen[:, 0], chosen[:, 1]
