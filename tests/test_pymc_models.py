@@ -13,8 +13,8 @@ from scipy import stats
 import genclass as gc
 from genclass.classifiers.catalogue import FAMILIES
 from genclass.core.bayes.convergence import Convergence
+from genclass.core.bayes.elliptical_draws import as_draws
 from genclass.core.bayes.log_prior import log_prior
-from genclass.core.bayes.named_draws import as_draws
 from genclass.mcmc import sampler
 from tests.tables import load
 

@@ -12,8 +12,7 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import ABOUT_THE_TABLE, BayesianClassifier
 from genclass.classifiers.parameters import FromFit, named, unwarped
 from genclass.core.bayes.convergence import Convergence
-from genclass.core.bayes.elliptical_draws import EllipticalDraws
-from genclass.core.bayes.named_draws import as_draws, cov_dims
+from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws, cov_dims
 from genclass.core.errors import warn
 from genclass.core.latent.mixtures import MixtureDraws
 from genclass.core.rows import Array, Rows

@@ -63,7 +63,7 @@ class ClassDensities(ABC):
         return self.log_density(X)
 
     def typicality(self, X: Array) -> Array:
-        """P(f_k(x′) ≤ f_k(x)) for x′ from class k, (n, K). Simulated; `oddness` has the formulas."""
+        """P(f_k(x′) ≤ f_k(x)) for x′ from class k, (n, K). Simulated; `oddness` has formulas."""
         log_density = self.log_density(X)
         result = np.empty_like(log_density)
         rng, size = np.random.default_rng(0), 4000

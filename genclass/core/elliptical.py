@@ -9,7 +9,7 @@ from scipy import special
 
 from genclass.core.densities import ClassDensities, Form
 from genclass.core.layout import by_columns, minus
-from genclass.core.matrices import Diagonal, Matrix, squared_norm
+from genclass.core.matrices import Diagonal, Matrix, diagonals, squared_norm
 from genclass.core.rows import Array
 
 # Expanding (x − μ)² into matrix products is fast, but cancels digits in proportion to the squared
@@ -97,7 +97,7 @@ class Elliptical(ClassDensities):
 
     @property
     def diagonals(self) -> Array:
-        return np.array([matrix.diagonal for matrix in self.matrices])
+        return diagonals(self.matrices)
 
     def _form(self, kinds: tuple[str, ...]) -> Form:
         if self._precisions is None:
@@ -223,6 +223,21 @@ def _weighted_log_sum(weights: Array, factors: Array) -> Array:
         if product.max(initial=1) < np.inf:
             return weights[0] * np.log(product)
     return weights @ np.log(factors)
+
+
+def normal_or_student(
+    means: Array, matrices: tuple[Matrix, ...], dof: float | None
+) -> Normal | Student:
+    """Normal classes, or Student ones that share these degrees of freedom."""
+    ones = np.ones(len(means))
+    return Normal(means, matrices) if dof is None else Student(means, matrices, dof * ones, ones)
+
+
+def elliptical_log_density(distance: Array, log_det: Array, dof: Any, d: Any) -> Array:
+    """Normal if `dof` is None, and otherwise Student."""
+    if dof is None:
+        return normal_log_density(distance, log_det, d)
+    return student_log_density(distance, log_det, dof, d)
 
 
 def normal_log_density(distance: Array, log_det: Array, d: int) -> Array:

@@ -3,6 +3,7 @@ which it has. Vectors are rows: V has shape (n, d).
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -262,6 +263,18 @@ def low_rank(base: Array, factor: Array) -> Matrix:
 
 def is_wide(n_rows: int, n_features: int) -> bool:
     return 2 * n_rows < n_features
+
+
+def diagonals(matrices: Iterable[Matrix]) -> Array:
+    """Stacked, (G, d)."""
+    return np.array([matrix.diagonal for matrix in matrices])
+
+
+def inverse(covariances: Array) -> Array:
+    """Of a stack of matrices. Pivoting goes by size, so the units are taken out first."""
+    sd = np.sqrt(covariances.diagonal(axis1=-2, axis2=-1))
+    units = sd[..., :, None] * sd[..., None, :]
+    return np.linalg.inv(covariances / units) / units
 
 
 def squared_norm(V: Array) -> Array:

@@ -13,7 +13,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
-from genclass.core.bayes.named_draws import cov_dims
+from genclass.core.bayes.elliptical_draws import cov_dims
 from genclass.core.elliptical import Normal
 from genclass.core.matrices import Matrix
 from genclass.core.rows import Array

@@ -7,9 +7,8 @@ from typing import Any
 import pymc as pm
 
 from genclass.core.bayes.convergence import Convergence
-from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws
 from genclass.core.bayes.log_prior import Prior
-from genclass.core.bayes.named_draws import as_draws
 from genclass.core.bayes.sampled import Variable
 from genclass.core.moments import Moments
 from genclass.core.rows import Array

@@ -6,8 +6,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from genclass.core.bayes.elliptical_draws import cov_dims
 from genclass.core.bayes.log_prior import Prior
-from genclass.core.bayes.named_draws import cov_dims
 from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import LatentRows
 from genclass.core.rows import Array, Rows

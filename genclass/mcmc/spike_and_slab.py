@@ -16,8 +16,7 @@ from pymc.distributions.transforms import Transform, log
 from scipy import linalg, special
 
 from genclass.core.bayes.convergence import Convergence
-from genclass.core.bayes.elliptical_draws import EllipticalDraws
-from genclass.core.bayes.named_draws import as_draws
+from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import POOLED_DIAGONAL

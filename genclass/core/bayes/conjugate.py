@@ -1,6 +1,7 @@
 """The normal–inverse-Wishart family, which is both the prior and the posterior."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -8,10 +9,9 @@ from scipy import special
 from genclass.core.bayes.conditioning import conditioned
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior
-from genclass.core.bayes.wishart import wishart_root
 from genclass.core.densities import ClassDensities
-from genclass.core.elliptical import IndependentStudent, Normal, Student
-from genclass.core.matrices import Diagonal, Matrix, require_dense
+from genclass.core.elliptical import IndependentStudent, Normal, Student, student_log_density
+from genclass.core.matrices import Diagonal, Matrix, diagonals, require_dense
 from genclass.core.moments import Moments, per_column
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
@@ -61,7 +61,7 @@ class NormalInverseWishart(Posterior):
         spread = (1 + 1 / self.mean_strength) / dof
         if self.structure.is_full:
             return Student(self.mean, self.scale, dof[:, 0].copy(), spread[:, 0])
-        variances = spread * np.array([matrix.diagonal for matrix in self.scale])
+        variances = spread * diagonals(self.scale)
         if self.structure.shape == "isotropic":
             return Student(self.mean, tuple(map(Diagonal, variances)), dof[:, 0].copy(), np.ones(K))
         return IndependentStudent(self.mean, variances, dof * np.ones_like(variances))
@@ -72,8 +72,10 @@ class NormalInverseWishart(Posterior):
         return Normal(self.mean, tuple(scale / strength for scale, strength in pairs))
 
     def marginal(self, columns: Array) -> "NormalInverseWishart":
-        if len(columns) == self.n_features:
-            return self
+        return self if len(columns) == self.n_features else self._select(columns)
+
+    def _select(self, columns: Array) -> Self:
+        """These columns, in any order."""
         return replace(
             self,
             mean=self.mean[:, columns],
@@ -88,7 +90,7 @@ class NormalInverseWishart(Posterior):
 
     def quantiles(self, levels: Array) -> dict[str, Array]:
         """Alone, a variance is Ψ_jj / χ² and a mean is t, both on s + 2 degrees of freedom."""
-        dof, scale = self.strength + 2, np.array([matrix.diagonal for matrix in self.scale])
+        dof, scale = self.strength + 2, diagonals(self.scale)
         levels = levels[:, None, None]
         errors = special.stdtrit(dof, levels) * np.sqrt(scale / (dof * self.mean_strength))
         return {"mu": self.mean + errors, "cov": scale / special.chdtri(dof, levels)}
@@ -103,14 +105,30 @@ class NormalInverseWishart(Posterior):
         if not self.structure.is_full:
             free = 1 if self.structure.shape == "isotropic" else d
             chi2 = rng.chisquare(self.dof, (n, len(self.scale), free))
-            variances = np.array([matrix.diagonal for matrix in self.scale]) / chi2
+            variances = diagonals(self.scale) / chi2
             return self.mean + np.sqrt(variances) * noise, variances
         require_dense(d, 3 * n * len(self.scale))
         roots = np.stack(
             [
-                scale.colour(np.linalg.inv(wishart_root(dof.item(), d, n, rng)))
+                scale.colour(np.linalg.inv(_wishart_root(dof.item(), d, n, rng)))
                 for scale, dof in zip(self.scale, self.dof, strict=True)
             ],
             axis=1,
         )
         return self.mean + (noise[:, :, None] @ roots)[:, :, 0], roots.mT @ roots
+
+
+def log_predictive(
+    distance: Array, log_det: Array, kappa: Array, strength: Array, d: int | Array
+) -> Array:
+    """The density of `predictive` for full matrices, from distances and determinants under Ψ."""
+    dof = strength + 2
+    spread = (1 + 1 / kappa) / dof
+    return student_log_density(distance / spread, log_det + d * np.log(spread), dof, d)
+
+
+def _wishart_root(dof: float, d: int, n: int, rng: np.random.Generator) -> Array:
+    """Bartlett's triangular A (n, d, d), with A Aᵀ ~ Wishart(dof, I)."""
+    root = np.tril(rng.standard_normal((n, d, d)), -1)
+    root[:, np.arange(d), np.arange(d)] = np.sqrt(rng.chisquare(dof - np.arange(d), (n, d)))
+    return root

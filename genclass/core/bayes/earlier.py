@@ -8,7 +8,6 @@ import numpy as np
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.columns import Columns
 from genclass.core.errors import listed
-from genclass.core.moments import per_column
 from genclass.core.rows import Array
 
 
@@ -31,15 +30,8 @@ class Earlier(NormalInverseWishart):
         old = np.array([self.features.index(name) for name in features])
         kept = np.flatnonzero(np.isin(old, self.columns.kept))
         order = self.columns.kept.searchsorted(old[kept])
-        return replace(
-            self,
-            mean=self.mean[:, order],
-            mean_strength=per_column(self.mean_strength, order),
-            scale=tuple(matrix.select(order) for matrix in self.scale),
-            strength=per_column(self.strength, order),
-            features=features,
-            columns=Columns(kept, self.columns.centre[old]),
-        )
+        columns = Columns(kept, self.columns.centre[old])
+        return replace(self._select(order), features=features, columns=columns)
 
     def __repr__(self) -> str:
         return f"<the posterior of {len(self.labels)} classes on {len(self.features)} features>"

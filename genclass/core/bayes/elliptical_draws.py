@@ -3,14 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from genclass.core.bayes.sampled import SampledPosterior, Variable
-from genclass.core.elliptical import Normal, Student, normal_log_density, student_log_density
+from genclass.core.elliptical import (
+    Normal,
+    Student,
+    elliptical_log_density,
+    normal_log_density,
+    normal_or_student,
+)
 from genclass.core.latent.missing_cells import observed_distances
-from genclass.core.matrices import Dense, Diagonal
+from genclass.core.matrices import Dense, Diagonal, inverse
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
 
@@ -37,22 +42,20 @@ class EllipticalDraws(SampledPosterior):
 
     def at_mean(self) -> Normal | Student:
         layout = Dense if self.structure.is_full else Diagonal
-        matrices, ones = (
-            tuple(map(layout, self.covariances.mean(axis=0))),
-            np.ones(len(self.centres)),
+        matrices = tuple(map(layout, self.covariances.mean(axis=0)))
+        return normal_or_student(
+            self.centres, matrices, None if self.dof is None else self.dof.mean()
         )
-        if self.dof is None:
-            return Normal(self.centres, matrices)
-        return Student(self.centres, matrices, self.dof.mean() * ones, ones)
 
     def variables(self) -> dict[str, Variable]:
-        dims = ("class_label", "feature", "other_feature")[: self.covariances.ndim - 1]
-        cov = (dims, self.covariances)
-        if self.structure.shape == "isotropic":
-            cov = ((), self.covariances[:, 0, 0])
-        elif self.structure.pooled:
-            cov = (dims[1:], self.covariances[:, 0])
-        return self.others | {"mu": (("class_label", "feature"), self.means), "cov": cov}
+        cov = self.covariances[:, 0] if self.structure.pooled else self.covariances
+        return self.others | {
+            "mu": (("class_label", "feature"), self.means),
+            "cov": (
+                cov_dims(self.structure),
+                cov[..., 0] if self.structure.shape == "isotropic" else cov,
+            ),
+        }
 
     def marginal(self, columns: Array) -> "EllipticalDraws":
         covariances = self.covariances[:, :, columns]
@@ -127,7 +130,9 @@ class EllipticalDraws(SampledPosterior):
         distances, added = observed_distances(X[incomplete], self.means, self.precisions, served)
         log_det = (self.log_det[..., None] + added).transpose(1, 2, 0)
         cells = (~np.isnan(X[incomplete])).sum(axis=1, keepdims=True)
-        values = self._from_distances(distances.transpose(1, 2, 0), log_det, np.maximum(cells, 1))
+        values = elliptical_log_density(
+            distances.transpose(1, 2, 0), log_det, self.dof, cells.clip(1)
+        )
         result = np.empty((K, len(X), self.n_draws))
         result[:, incomplete] = np.where(cells > 0, values, 0)
         result[:, ~incomplete] = self._complete(X[~incomplete])
@@ -139,16 +144,22 @@ class EllipticalDraws(SampledPosterior):
         distances = (V[..., i] * V[..., j]) @ quadratic
         distances += V @ linear
         distances += constant[:, None]
-        return self._from_distances(distances, self.log_det.T[:, None], X.shape[1])
-
-    def _from_distances(self, distances: Array, log_det: Array, d: Any) -> Array:
-        if self.dof is None:
-            return normal_log_density(distances, log_det, d)
-        return student_log_density(np.maximum(distances, 0), log_det, self.dof, d)
+        if self.dof is not None:  # rounding must not reach the logarithm
+            np.maximum(distances, 0, out=distances)
+        return elliptical_log_density(distances, self.log_det.T[:, None], self.dof, X.shape[1])
 
 
-def inverse(covariances: Array) -> Array:
-    """Of a stack of matrices. Pivoting goes by size, so the units are taken out first."""
-    sd = np.sqrt(covariances.diagonal(axis1=-2, axis2=-1))
-    units = sd[..., :, None] * sd[..., None, :]
-    return np.linalg.inv(covariances / units) / units
+def cov_dims(structure: Structure) -> tuple[str, ...]:
+    """Those of `cov` in PyMC and ArviZ, which leave out the axes that a structure ties."""
+    one = {"full": ("feature", "other_feature"), "diagonal": ("feature",), "isotropic": ()}
+    return ("class_label",) * (not structure.pooled) + one[structure.shape]
+
+
+def as_draws(
+    structure: Structure, mu: Array, cov: Array, others: dict[str, Variable]
+) -> EllipticalDraws:
+    """From draws with those dimensions."""
+    cov = cov[:, None] if structure.pooled else cov
+    if structure.shape == "isotropic":
+        cov = cov[..., None].repeat(mu.shape[2], axis=2)
+    return EllipticalDraws(structure, mu, cov, others=others)

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
-from genclass.core.bayes.elliptical_draws import inverse
 from genclass.core.bayes.priors import ConjugatePrior, as_matrix
 from genclass.core.default_prior.choice import complete
-from genclass.core.matrices import Dense
+from genclass.core.matrices import Dense, inverse
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
 from genclass.core.structure import Structure

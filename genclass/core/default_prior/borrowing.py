@@ -15,7 +15,7 @@ from genclass.core.default_prior.class_variances import ClassVariances, borrowed
 from genclass.core.default_prior.evidence import spectrum, wishart_evidence
 from genclass.core.default_prior.shared import SharedPrior, class_size, common_mean
 from genclass.core.default_prior.strengths import Strengths
-from genclass.core.matrices import Dense, Diagonal, LowRank, Matrix, low_rank
+from genclass.core.matrices import Dense, Diagonal, LowRank, Matrix, diagonals, low_rank
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
 
@@ -75,7 +75,7 @@ class Borrowing:
         gaps = np.sqrt(kappa * moments.cells / (kappa + moments.cells)) * (moments.mean - mean)
         factors, smoothing = self.weights * self.scales / strength, self.smoothing / strength
         if not moments.structure.is_full:
-            added = (np.array([m.diagonal for m in moments.scatter]) + gaps**2) / self.scales
+            added = (diagonals(moments.scatter) + gaps**2) / self.scales
             return (factors * _others(added, self.base) + smoothing)[:, None], strength
         added = in_units(moments.structure.plus_outer(moments.scatter, gaps), self.scales)
         total = _sum(added, self.base)

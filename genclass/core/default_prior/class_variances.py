@@ -9,7 +9,7 @@ import numpy as np
 from genclass.core.default_prior.evidence import variance_evidence
 from genclass.core.default_prior.shared import class_size
 from genclass.core.default_prior.strengths import Strengths, normalised
-from genclass.core.matrices import Dense, Diagonal, Matrix
+from genclass.core.matrices import Dense, Diagonal, Matrix, diagonals
 from genclass.core.moments import Moments, per_column, ratio
 from genclass.core.rows import Array
 
@@ -138,7 +138,7 @@ class ClassVariances:
 
     @cached_property
     def _raw_squares(self) -> Array:
-        return np.array([matrix.diagonal for matrix in self.moments.scatter])
+        return diagonals(self.moments.scatter)
 
     @cached_property
     def _squares(self) -> Array:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from genclass.core.bayes.elliptical_draws import inverse
 from genclass.core.elliptical import normal_log_density, student_log_density
 from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.missing_cells import observed_distances
+from genclass.core.matrices import inverse
 from genclass.core.rows import Array
 
 

@@ -13,7 +13,7 @@ from scipy import special
 from scipy.optimize.elementwise import find_root
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
-from genclass.core.bayes.elliptical_draws import EllipticalDraws, inverse
+from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_class
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ClassDensities, Form, integrate_missing
@@ -22,6 +22,7 @@ from genclass.core.latent.components import Components, log_sum_exp
 from genclass.core.latent.ellipsoids import Ellipsoids, observed_cells, zero_if_empty
 from genclass.core.latent.mixtures import MixtureDraws, NormalMixture
 from genclass.core.latent.scales import student_log_predictive
+from genclass.core.matrices import inverse
 from genclass.core.moments import per_column
 from genclass.core.resources import blocks
 from genclass.core.rows import Array

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 from genclass.core.default_prior.borrowing import Borrowing
 from genclass.core.layout import gather
-from genclass.core.matrices import Matrix, squared_norm
+from genclass.core.matrices import Matrix, diagonals, squared_norm
 from genclass.core.moments import Moments
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array, Rows
@@ -117,8 +117,8 @@ class Block:
         sums, squares, values = self.sums, self._stretch * self._gap**2, np.ones(1)
         if sums.structure.shape == "isotropic":
             squares, values = self.sum(squares), self.sum(1)
-        diagonals = np.array([matrix.diagonal for matrix in sums.scatter])
-        for g, left in enumerate(diagonals):
+        scatters = diagonals(sums.scatter)
+        for g, left in enumerate(scatters):
             share = weight = np.full(1, float(sums.structure.pooled))
             if lending := sums.borrowing:
                 share, scales = lending.shares[g], lending.scales
@@ -127,7 +127,7 @@ class Block:
             count = sums.count[g] - share * values
             for k in range(len(sums.means)) if sums.structure.pooled else [g]:
                 yield Without(sums.kappa[k], count, (self.X - sums.means[k]) ** 2, left)
-        left, count = diagonals[self._own_matrix] - squares, sums.count[self._own_matrix] - values
+        left, count = scatters[self._own_matrix] - squares, sums.count[self._own_matrix] - values
         yield Without(sums.kappa[self._own] - 1, count, (self._stretch * self._gap) ** 2, left)
 
     @cached_property

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.conjugate import NormalInverseWishart, log_predictive
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
 from genclass.core.columns import Columns
 from genclass.core.default_prior.borrowing import Borrowing
@@ -91,13 +91,11 @@ def left_out_predictive(
 
     def log_densities(block: Block) -> Iterator[Array]:
         for left in block.without():
-            dof = positive(left.count) + 2
-            spread = (1 + 1 / left.kappa) / dof
             if structure.is_full:
-                log_det = left.size + d * np.log(spread)
-                yield student_log_density(left.distance / spread, log_det, dof, d)
+                yield log_predictive(left.distance, left.size, left.kappa, positive(left.count), d)
                 continue
-            scale = left.size * spread
+            dof = positive(left.count) + 2
+            scale = left.size * ((1 + 1 / left.kappa) / dof)
             distance, log_det = left.distance / scale, np.log(scale)
             if structure.shape == "diagonal":
                 yield block.sum(student_log_density(distance, log_det, dof, 1))

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from genclass.core.elliptical import normal_log_density
-from genclass.core.leave_one_out.downdate import total_variance_without
+from genclass.core.leave_one_out.downdate import positive, total_variance_without
 from genclass.core.leave_one_out.folds import moments_without_folds
 from genclass.core.matrices import Diagonal, Matrix
 from genclass.core.moments import Moments
@@ -23,7 +23,7 @@ from genclass.core.plug_in.estimates import (
     oas_weight,
     variance_floor,
 )
-from genclass.core.plug_in.friedman import borrowed
+from genclass.core.plug_in.friedman import borrowed, borrowed_scatter
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
@@ -58,9 +58,7 @@ def left_out_regularised(rows: Rows, ddof: float, poolings: Array, shrinkages: A
     for pooling, gamma in np.unique(np.c_[poolings, shrinkages], axis=0):
         chosen = (poolings == pooling) & (shrinkages == gamma)
         for k, served in enumerate([np.arange(K)] if pooling == 1 else np.arange(K)[:, None]):
-            scatter = within if pooling == 1 else moments.scatter[k]
-            if 0 < pooling < 1:
-                scatter = (1 - pooling) * scatter + pooling * within
+            scatter = borrowed_scatter(moments, k, pooling)
             is_own = np.isin(rows.codes, served)
             for part, members in ((1, chosen & is_own), (pooling, chosen & ~is_own)):
                 dof = borrowed(dofs, pooling)[k] - part
@@ -97,7 +95,7 @@ class _Leaving:
     @cached_property
     def stretch(self) -> Array:
         count = self.moments.count[self.rows.codes, None]
-        return count / np.where(count > 1, count - 1, np.nan)
+        return count / positive(count - 1)
 
     @cached_property
     def squares(self) -> Array:

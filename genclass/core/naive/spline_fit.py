@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.special import log_softmax
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.matrices import diagonals
 from genclass.core.naive.splines import N_NODES, N_WAVES, SplineDraws, design, locate
 from genclass.core.naive.tallied import TalliedMoments
 from genclass.core.naive.tally import Tally
@@ -37,7 +38,7 @@ class SplinePrior:
     ) -> "SplinePrior":
         """Put the nodes where each class has its values, or else where the prior expects them."""
         posterior = normal.update(moments)
-        variances = np.array([matrix.diagonal for matrix in posterior.scale]) / (posterior.dof - 1)
+        variances = diagonals(posterior.scale) / (posterior.dof - 1)
         rounding = np.array([_least_gap(Tally.merged(t).values) for t in moments.tallies])
         origin = posterior.mean
         unit = np.sqrt(variances * (1 + 1 / posterior.mean_strength) + rounding**2 / 12)
@@ -65,7 +66,7 @@ class SplinePrior:
     def centre_and_variance(self) -> tuple[Array, Array, Array, Array]:
         """m, κ, α and β in σ² ~ InverseGamma(α, β) and μ ~ N(m, σ²/κ)."""
         normal = self.normal
-        scale = np.array([matrix.diagonal for matrix in normal.scale])
+        scale = diagonals(normal.scale)
         return normal.mean, normal.mean_strength, normal.dof / 2, scale / 2
 
     def draws(self, coefficients: Array, roughness: Array) -> SplineDraws:

@@ -32,10 +32,7 @@ def estimate(moments: Moments, ddof: float, shrinkage: Shrinkage = None) -> Norm
         if not moments.structure.is_full:
             matrices.append(variances)
         elif shrinkage:
-            weight = (
-                oas_weight(covariance, variances, dof.item()) if shrinkage == "auto" else shrinkage
-            )
-            matrices.append((1 - weight) * covariance + weight * variances)
+            matrices.append(shrunk(covariance, variances, dof.item(), shrinkage))
         else:
             require_full_rank(covariance, moments, code)
             matrices.append(covariance)
@@ -81,6 +78,12 @@ def require_full_rank(covariance: Matrix, moments: Moments, code: int | None) ->
             code,
             columns,
         )
+
+
+def shrunk(covariance: Matrix, variances: Matrix, dof: float, shrinkage: Shrinkage) -> Matrix:
+    """Moved toward the diagonal matrix `variances`."""
+    weight = oas_weight(covariance, variances, dof) if shrinkage == "auto" else shrinkage or 0
+    return (1 - weight) * covariance + weight * variances
 
 
 def oas_weight(covariance: Matrix, variances: Matrix, dof: float) -> float:

@@ -51,12 +51,10 @@ def regularised(moments: Moments, ddof: float, pooling: float, shrinkage: float)
     require_dof(moments, None, dof.sum(keepdims=True))
     unit = np.maximum(moments.within.diagonal / dof.sum(), floor)
     matrices = []
-    for g, (scatter, count) in enumerate(zip(moments.scatter, borrowed(dof, pooling), strict=True)):
+    for g, count in enumerate(borrowed(dof, pooling)):
         code = None if pooling else g
         require_dof(moments, code, count[None])
-        if 0 < pooling < 1:
-            scatter = (1 - pooling) * scatter + pooling * moments.within
-        covariance = (moments.within if pooling == 1 else scatter) / count
+        covariance = borrowed_scatter(moments, g, pooling) / count
         if shrinkage:
             target = Diagonal(unit * (np.maximum(covariance.diagonal, floor) / unit).mean())
             covariance = (1 - shrinkage) * covariance + shrinkage * target
@@ -69,3 +67,10 @@ def regularised(moments: Moments, ddof: float, pooling: float, shrinkage: float)
 def borrowed(values: Array, pooling: float) -> Array:
     """(1 − λ) · each class's own + λ · the sum over the classes, which are the first axis."""
     return (1 - pooling) * values + pooling * values.sum(axis=0)
+
+
+def borrowed_scatter(moments: Moments, code: int, pooling: float) -> Matrix:
+    """The same for one class's scatter."""
+    if 0 < pooling < 1:
+        return (1 - pooling) * moments.scatter[code] + pooling * moments.within
+    return moments.within if pooling else moments.scatter[code]

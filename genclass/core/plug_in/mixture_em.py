@@ -17,8 +17,8 @@ from genclass.core.latent.components import (
 from genclass.core.latent.membership import Membership
 from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.latent.start import partition
-from genclass.core.matrices import Diagonal, Matrix
-from genclass.core.plug_in.estimates import Shrinkage, oas_weight
+from genclass.core.matrices import Diagonal
+from genclass.core.plug_in.estimates import Shrinkage, shrunk
 from genclass.core.rows import Array
 
 _METRICS = (1.0, 0.7)  # weights on the diagonal
@@ -106,7 +106,8 @@ def _fit(
         parts = zip(moments.scatter, classes.matrices, divisors, strict=True)
         matrices = [(scatter + Diagonal(whole.diagonal)) / n for scatter, whole, n in parts]
         matrices = [
-            _shrunk(m, n.item(), shrinkage) for m, n in zip(matrices, divisors, strict=True)
+            shrunk(m, Diagonal(m.diagonal), n.item(), shrinkage)
+            for m, n in zip(matrices, divisors, strict=True)
         ]
         return latent.parameters(means, matrices, completion.count)
 
@@ -119,9 +120,3 @@ def _fit(
     starts = [cut(None, weight) for weight in _METRICS] + [cut(rng) for _ in _METRICS if rng]
     trials = [run(maximise(start), _TRIAL_STEPS) for start in starts]
     return run(max(trials, key=lambda trial: trial.log_likelihood).parameters, _STEPS)
-
-
-def _shrunk(covariance: Matrix, dof: float, shrinkage: Shrinkage) -> Matrix:
-    variances = Diagonal(covariance.diagonal)
-    weight = oas_weight(covariance, variances, dof) if shrinkage == "auto" else shrinkage or 0
-    return (1 - weight) * covariance + weight * variances

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from genclass.core.columns import dependent_columns
-from genclass.core.elliptical import Student
+from genclass.core.elliptical import Elliptical, normal_or_student
 from genclass.core.errors import NotEstimableError
 from genclass.core.latent.completion import Completion, LatentRows
 from genclass.core.latent.components import Components, Parameters
@@ -21,7 +21,7 @@ from genclass.core.structure import Structure
 _COLLAPSED = 1e-8  # a squared scale, as a share of the variance
 
 
-def fit_student(rows: Rows, pooled: bool, ddof: float, dof: float | None) -> Student:
+def fit_student(rows: Rows, pooled: bool, ddof: float, dof: float | None) -> Elliptical:
     """Maximum likelihood, with the scale matrices then multiplied by n / (n − ddof per mean)."""
     structure, K = Structure(pooled, "full"), rows.n_classes
     calm = tempered(rows)
@@ -45,8 +45,7 @@ def fit_student(rows: Rows, pooled: bool, ddof: float, dof: float | None) -> Stu
     fitted = settle(latent, maximise, start)
     factors = count / (count - ddof * (K if pooled else 1))
     scales = tuple(matrix * factor for matrix, factor in zip(fitted.matrices, factors, strict=True))
-    dofs = np.full(K, latent.expect(fitted).dof, float)
-    return Student(normal.means + fitted.means, scales, dofs, np.ones(K))
+    return normal_or_student(normal.means + fitted.means, scales, latent.expect(fitted).dof)
 
 
 def tempered(rows: Rows) -> Rows:

@@ -53,14 +53,14 @@ class Leverage:
     ) -> "Leverage":
         """From the training `rows`, and a `sample` of them on the columns `in_use`."""
         ellipses = _ellipses(densities)
-        (K, d), count = ellipses.means.shape, rows.class_count
-        count, counted = count.clip(min=1), count
+        (K, d), counted = ellipses.means.shape, rows.class_count
+        count = counted.clip(min=1)
         is_full = not isinstance(ellipses.matrices[0], Diagonal)
         # Subclasses hold the very same matrix.
         owners = np.unique([id(ellipses.matrix(k)) for k in range(K)], return_inverse=True)[1]
         size = np.bincount(owners, count)[owners]
         # First without shrinkage. The matrices may be covariances or scatters: `unit` tells which.
-        variances = np.array([matrix.diagonal for matrix in ellipses.matrices])
+        variances = ellipses.diagonals
         squares = (sample.X - ellipses.means[sample.codes]) ** 2
         squares /= variances if ellipses.pooled else variances[sample.codes]
         unit = np.nansum(squares) / np.count_nonzero(squares >= 0) if dof is None else 1

@@ -13,6 +13,7 @@ from scipy import special
 from genclass.core.densities import ClassDensities, integrate_missing
 from genclass.core.elliptical import Elliptical, IndependentStudent, Normal, Student
 from genclass.core.latent.mixtures import NormalMixture
+from genclass.core.matrices import diagonals
 from genclass.core.moments import Moments, ratio
 from genclass.core.naive.discrete import Categorical, NegativeBinomial, Poisson, level_positions
 from genclass.core.naive.kernels import KernelDensities
@@ -40,9 +41,9 @@ def sampling_distribution(normal: Normal, moments: Moments) -> Elliptical | Inde
     structure, (K, d) = moments.structure, moments.mean.shape
     if not _are_unshrunk(normal, moments):
         return normal
-    variances = np.array([matrix.diagonal for matrix in normal.matrices])
+    variances = normal.diagonals
     dof = degrees_of_freedom(moments, 1).clip(min=1) * np.ones((K, 1))
-    divisor = np.array([structure.tie(scatter).diagonal for scatter in moments.scatter]) / variances
+    divisor = diagonals(map(structure.tie, moments.scatter)) / variances
     spread = (1 + 1 / moments.cells.clip(min=1)) * np.maximum(divisor / dof, 1)
     if structure.shape == "diagonal":
         return IndependentStudent(normal.means, spread * variances, dof * np.ones(d))

@@ -29,7 +29,7 @@ class Residuals:
         gaps = X - densities.means[codes]
         missing = np.isnan(gaps)
         if all(isinstance(matrix, Diagonal) for matrix in densities.matrices):
-            variances = np.array([matrix.diagonal for matrix in densities.matrices])
+            variances = densities.diagonals
             precisions = ~missing / (variances if densities.pooled else variances[codes])
             gaps[missing] = 0
             return cls(gaps, gaps * precisions, precisions)

@@ -7,9 +7,8 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
-from genclass.core.bayes.elliptical_draws import inverse
 from genclass.core.bayes.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
-from genclass.core.matrices import Dense
+from genclass.core.matrices import Dense, inverse
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
 from genclass.mcmc.coordinates import Coordinates, as_cov
