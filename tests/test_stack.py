@@ -294,3 +294,14 @@ def test_a_curve_on_a_table_uses_the_same_splits_for_all():
 def test_faulty_sizes_are_named(options):
     with pytest.raises(ValueError, match="whole number"):
         gc.learning_curve(["lda"], *load("iris"), **options)
+
+
+def test_given_members_take_weights_and_groups_and_one_of_them_is_the_reference():
+    X, y = arrays("iris")
+    members = {"neighbours": KNeighborsClassifier(), "inner": gc.Stack([gc.LDA()]), "qda": gc.QDA()}
+    weights = 1 + np.arange(150) % 2
+    stack = gc.Stack(members).fit(X, y, weights, groups=np.arange(150) % 10)
+    assert stack.members_["neighbours"].n_samples_fit_ == weights.sum()
+    assert stack.reference_ is stack.members_["qda"]
+    with pytest.raises(ValueError, match="whole numbers"):
+        gc.Stack(members).fit(X, y, weights * 0.75)

@@ -107,3 +107,43 @@ def test_warping_nearly_reaches_the_fit_to_the_logarithms(form):
 def test_an_unknown_warp_is_refused():
     with pytest.raises(ValueError, match="None or 'auto'"):
         with_warp(MODEL.model, "log").check()
+
+
+def test_an_earlier_posterior_cannot_be_warped():
+    rows = shapes(40).on(np.arange(2))
+    earlier = gc.BayesianLDA().fit(rows.X, rows.codes).posterior_
+    with pytest.raises(ValueError, match="cannot be warped"):
+        gc.BayesianLDA(prior=earlier, warp="auto").fit(rows.X, rows.codes)
+
+
+@pytest.mark.slow
+def test_a_sampled_fit_is_that_to_features_warped_beforehand():
+    rows, unlabelled = shapes(80).on(np.arange(1, 3)), shapes(40, seed=1).X[:, 1:3]
+    rows.X[::9, 0] = np.nan
+    X, y, warp = rows.X, rows.codes, Warp.of(rows)
+    settings = {"draws": 100, "chains": 2, "random_state": 0}
+    auto = gc.BayesianLDA(warp="auto", **settings).fit(X, y, unlabelled=unlabelled)
+    before = gc.BayesianLDA(**settings).fit(
+        Z := warp.forward(X), y, unlabelled=warp.forward(unlabelled)
+    )
+    assert auto.inference_ == "gibbs"
+    np.testing.assert_allclose(
+        auto.predict_uncertainty(X)["lower"], before.predict_uncertainty(Z)["lower"]
+    )
+    np.testing.assert_allclose(auto.means_, before.means_)
+    assert str(auto.summary()).count("\n") >= str(before.summary()).count("\n")
+    # Each fold has its own warp and its own run of the sampler.
+    assert np.abs(gc.loo_proba(auto, X, y) - gc.loo_proba(before, Z, y)).mean() < 0.02
+
+
+def test_the_tree_s_log_likelihood_and_replicates_are_in_the_units_of_the_data():
+    rows = shapes(200).on(np.arange(1, 3))
+    X, y, warp = rows.X, rows.codes, Warp.of(rows)
+    auto, before = (
+        gc.BayesianLDA(warp=how, draws=20, random_state=0).fit(table, y).to_datatree(table, y)
+        for how, table in (("auto", X), (None, warp.forward(X)))
+    )
+    (ours,), (theirs,) = (tree["log_likelihood"].data_vars.values() for tree in (auto, before))
+    np.testing.assert_allclose(ours, theirs + warp.log_jacobian(X))
+    replicated = auto["posterior_predictive"]["x"].to_numpy()
+    np.testing.assert_allclose(warp.forward(replicated), before["posterior_predictive"]["x"])

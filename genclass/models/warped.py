@@ -52,14 +52,14 @@ class Warped(Model):
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
         """Each row is left out under a warp that was chosen without its whole fold."""
-        if fit.has_draws:  # a sampler's run cannot be repeated for each fold
+        if fit.has_draws:  # importance sampling reweights the draws of this one fit
             inner, warp = on_warped_scale(fit)
             return self.model.left_out(inner, warp.rows(rows), _warped(options, warp))
         result = np.full((len(rows), rows.n_classes), np.nan)
         fold = np.arange(len(rows)) % _FOLDS
         for test in fold == np.unique(fold)[:, None]:
             warp = Warp.of(rows[~test])
-            warped, own = warp.rows(rows), _warped(options, warp)
+            warped, own = warp.rows(rows), replace(_warped(options, warp), for_scoring=True)
             try:
                 with collected_warnings():  # the whole fit has given them
                     values = self.model.left_out(self.model.fit(warped, own), warped, own)
