@@ -45,6 +45,7 @@ nav:
       - case-visits.md
       - case-genes.md
   - The models:
+      - stack.md
       - maths.md
       - priors.md
       - discriminants.md
