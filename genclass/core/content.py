@@ -40,14 +40,22 @@ class Content:
         It is −1 for the rows of a class that would fall into one fold: they are never held out.
         """
         groups = np.arange(len(codes)) if groups is None else groups
-        size, K = np.bincount(groups), len(self.classes)
+        K = len(self.classes)
         rarity = np.lexsort((self.classes, np.bincount(codes, minlength=K))).argsort()
-        rarest = np.full(len(size), K)
-        np.minimum.at(rarest, groups, rarity[codes])
-        order = np.lexsort((_sums(self.keys, groups, len(size)), -size, rarest))
+        order = dealing_order(groups, rarity[codes], _sums(self.keys, groups, groups.max() + 1))
         fold = (order.argsort() % count)[groups]
         spread = np.bincount(np.unique(codes * count + fold) // count, minlength=K)
         return np.where(spread[codes] > 1, fold, -1)
+
+
+def dealing_order(groups: Array, rarity: Array, keys: Array) -> Array:
+    """The groups by their rarest class, then the largest first, and then by their keys.
+
+    `rarity` is the place of each row's class, from the rarest on.
+    """
+    rarest = np.full(len(keys), rarity.max() + 1)
+    np.minimum.at(rarest, groups, rarity)
+    return np.lexsort((keys, -np.bincount(groups), rarest))
 
 
 def _places(keys: Array) -> Array:

@@ -22,6 +22,10 @@ class Form:
     def columns(self, *kinds: str) -> Array:
         return np.flatnonzero(np.isin(self.kinds, kinds))
 
+    def matrix_entries(self, n_classes: int) -> int:
+        """Of the full covariance matrices, if there are any."""
+        return (self.shape == "full") * (1 if self.pooled else n_classes) * len(self.kinds) ** 2
+
 
 class ClassDensities(ABC):
     """Densities f_1 … f_K on d features.

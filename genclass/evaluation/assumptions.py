@@ -1,7 +1,7 @@
 """Predictive checks of what a model assumes: a statistic of the data against its replicates."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -10,7 +10,6 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.findings import misfit
 from genclass.core.rows import Array, Rows
 from genclass.evaluation.remedies import Remedy, Trial
-from genclass.models.calibration import unwarped
 from genclass.models.fit import Fit
 
 LEVEL = 0.01
@@ -46,8 +45,8 @@ class Assumption:
 
 def assumption_checks(trial: Trial, rng: np.random.Generator) -> list[Check]:
     model, rows = trial.model, trial.rows[trial.sample]
-    fit, X = unwarped(model.fit_, rows.X)
-    rows = fit.in_use(replace(rows, X=X))[rows.class_count[rows.codes] >= LEAST_ROWS]
+    fit = model.fit_.inner
+    rows = fit.in_use(model.fit_.warped(rows))[rows.class_count[rows.codes] >= LEAST_ROWS]
     codes = np.unique(rows.codes)
     order, ends = (
         np.argsort(rows.codes, kind="stable"),

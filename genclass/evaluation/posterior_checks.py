@@ -20,7 +20,6 @@ from genclass.core.rows import Array, Rows
 from genclass.evaluation.assumptions import Check
 from genclass.evaluation.held_out import good_k
 from genclass.evaluation.importance import pareto_smoothed
-from genclass.models.calibration import unwarped
 
 SENSITIVE = 0.05  # ArviZ's threshold
 LARGEST_PULL = 2.0  # if prior and data agree, a pull is normal with sd ½ at most
@@ -57,8 +56,7 @@ def posterior_checks(model: BayesianClassifier, rows: Rows, row_names: Array) ->
     for _, row, log_likelihood in suspects:
         k[row] = max(k[row], pareto_smoothed(-log_likelihood)[1])
     yield _influence(k, good_k(sampled.n_draws), spread, row_names)
-    fit, X = unwarped(model.fit_, rows.X)
-    yield _prior_sensitivity(model, sampled, fit.in_use(replace(rows, X=X)), total)
+    yield _prior_sensitivity(model, sampled, model.fit_.in_use(model.fit_.warped(rows)), total)
 
 
 def _convergence(model: BayesianClassifier) -> Check:
@@ -197,12 +195,9 @@ def _beyond_prior(model: Any, name: str, posterior_means: Array) -> Array:
 
 
 def _is_too_large(model: BayesianClassifier, n_rows: int) -> bool:
-    K, d, matrices = len(model.classes_), len(model.columns_.kept), 0
-    if (form := model.fit_.form).shape == "full":
-        matrices = 1 if form.pooled else K
-    n_draws = model.chains * model.draws
-    numbers, work = n_draws * (K * d + matrices * d * d), n_draws * n_rows * K * d
-    return numbers > _MOST_NUMBERS or work > _MOST_WORK
+    K, d, n_draws = len(model.classes_), len(model.columns_.kept), model.chains * model.draws
+    numbers = n_draws * (K * d + model.fit_.form.matrix_entries(K))
+    return numbers > _MOST_NUMBERS or n_draws * n_rows * K * d > _MOST_WORK
 
 
 def _some(names: Array) -> str:

@@ -38,10 +38,8 @@ from genclass.core.typicality.oddness import (
     subclasses,
     surprises,
 )
-from genclass.core.warped import WarpedDensities
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, Model, Options
-from genclass.models.warped import on_warped_scale
 
 # The oddness of some training rows, had they been left out.
 type HeldOut = Callable[[Rows], Array]
@@ -58,13 +56,13 @@ class Typicality:
     fit: Fit
 
     @cached_property
-    def unwarped(self) -> Fit:
-        return unwarped(self.fit, np.empty((0, len(self.fit.columns.centre))))[0]
+    def _inner(self) -> Fit:
+        return self.fit.inner
 
     @cached_property
     def densities(self) -> ClassDensities:
         """Those nearest to the fit's whose tail probability has a formula, if any has."""
-        fit = self.unwarped
+        fit = self._inner
         densities = fit.densities
         if (fit.has_draws or not has_formula(densities)) and has_formula(fit.estimate):
             densities = fit.estimate
@@ -98,7 +96,8 @@ class Typicality:
 
     def seen(self, X: Array) -> Array:
         """The rows as `densities` take them."""
-        return self.fit.columns.take(unwarped(self.fit, X.astype(float, copy=False))[1])
+        X, warp = X.astype(float, copy=False), self.fit.warp
+        return self.fit.columns.take(X if warp is None else warp.forward(X))
 
     def rows(self, rows: Rows) -> Rows:
         return replace(rows, X=self.seen(rows.X))
@@ -114,7 +113,7 @@ class Typicality:
         elif isinstance(self.densities, Elliptical | IndependentStudent) and not self.fit.has_draws:
             scores = oddness(self.densities, X, codes)
         else:  # the other formulas hold only with a calibration
-            scores = simulated_oddness(self.unwarped.densities, X, codes)
+            scores = simulated_oddness(self._inner.densities, X, codes)
         return np.where(n_observed > 0, special.ndtr(-scores), 1.0)
 
     def _by_block(self, work: Callable[[Array, Array], Array], X: Array, codes: Array) -> Array:
@@ -125,14 +124,6 @@ class Typicality:
 
         least = 4 * min(d := X.shape[1], 500)  # to outweigh the cost of inverting a matrix
         return np.concatenate(in_threads(on_block, blocks(len(X), d // 4, least)))
-
-
-def unwarped(fit: Fit, X: Array) -> tuple[Fit, Array]:
-    """The fit on the scale where its assumptions are made, and X on that scale."""
-    if not isinstance(fit.densities, WarpedDensities):
-        return fit, X
-    inner, warp = on_warped_scale(fit)
-    return inner, warp.forward(X.astype(float, copy=False))
 
 
 def calibrate(model: Model, fit: Fit, rows: Rows, options: Options) -> Calibration | None:
@@ -193,7 +184,7 @@ def _downdate(within: Typicality, rows: Rows, sample: Rows) -> Callable[[Rows], 
 
     if fit.count is not None:  # unlabelled rows take some of the weight
         rows = replace(rows, weights=rows.repeats * ratio(fit.count, rows.class_count)[rows.codes])
-    rows = replace(placed(rows), X=unwarped(fit, rows.X)[1])
+    rows = fit.warped(placed(rows))
     seen, dof = within.rows(placed(sample)), fit.parameters.get("dof")
     leverage = Leverage.of(densities, rows, seen, fit.columns.kept, dof)
     return lambda sample: leverage.oddness(within.rows(placed(sample)))

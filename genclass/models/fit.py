@@ -13,6 +13,8 @@ from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule
 from genclass.core.typicality.calibration import Calibration
+from genclass.core.warp import Warp
+from genclass.core.warped import WarpedDensities
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,27 @@ class Fit:
     @property
     def has_draws(self) -> bool:
         return self.posterior is not None and self.posterior.has_draws
+
+    @property
+    def warp(self) -> Warp | None:
+        """That of the features, if the model warped them, numbered among all columns."""
+        if not isinstance(self.densities, WarpedDensities):
+            return None
+        return replace(self.densities.warp, columns=self.columns.kept[self.densities.warp.columns])
+
+    @property
+    def inner(self) -> "Fit":
+        """The fit on the scale on which its assumptions are made: without the warp, if any."""
+        if not isinstance(self.densities, WarpedDensities):
+            return self
+        posterior: Any = self.posterior
+        return replace(
+            self, densities=self.densities.inner, posterior=posterior and posterior.inner
+        )
+
+    def warped(self, rows: Rows) -> Rows:
+        """The rows as `inner` takes them."""
+        return rows if (warp := self.warp) is None else warp.rows(rows)
 
     def rule(self, class_prior: Array) -> Rule:
         return Rule(self.densities, class_prior, self.columns)

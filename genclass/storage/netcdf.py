@@ -135,8 +135,7 @@ def _require_classifier(model: Any) -> None:
 def _draws_are_modest(model: BayesianClassifier) -> bool:
     K, d = len(model.classes_), len(model.columns_.kept)
     per_draw = K * (2 * d + sum(map(len, model.schema_.levels.values())))
-    if (form := model.fit_.form).shape == "full":
-        per_draw += (1 if form.pooled else K) * d * d
+    per_draw += model.fit_.form.matrix_entries(K)
     return model.draws * model.chains * per_draw <= _MODEST
 
 
