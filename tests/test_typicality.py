@@ -12,7 +12,7 @@ import genclass as gc
 from benchmarks.typicality import normal_classes, own_typicality, real_table, share_below
 from genclass.core.typicality.leverage import Leverage
 from genclass.core.typicality.oddness import chi_squared_score, oddness
-from genclass.models.calibration import Typicality
+from genclass.models.typicality import Typicality
 from tests.tables import arrays, load
 
 

@@ -25,9 +25,9 @@ from genclass.core.errors import DataError, IgnoredColumnWarning, NotEstimableEr
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule, require_finite
-from genclass.models.calibration import calibrate
 from genclass.models.fit import Fit
 from genclass.models.model import Estimated, Model, MomentModel, Options
+from genclass.models.typicality import calibrate
 from genclass.tables.formula_terms import parse
 from genclass.tables.formulas import Design, input_levels
 from genclass.tables.labels import (

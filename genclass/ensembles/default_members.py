@@ -25,10 +25,10 @@ from genclass.core.structure import Structure
 from genclass.core.warp import Warp
 from genclass.ensembles.deal import Deal
 from genclass.ensembles.members import Sample, Tried, evidence_of, try_each
-from genclass.models.calibration import calibrate
 from genclass.models.discriminative import LEARNERS, Discriminative, cross_fitted
 from genclass.models.fit import Fit
 from genclass.models.model import Options, for_scoring
+from genclass.models.typicality import calibrate
 from genclass.models.warped import Warped, in_data_units
 from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table

@@ -20,7 +20,7 @@ from genclass.ensembles.members import evidence_of
 from genclass.ensembles.stack import Stack
 from genclass.evaluation import held_out
 from genclass.findings.wrappers import reference, unwrapped
-from genclass.models.calibration import Typicality
+from genclass.models.typicality import Typicality
 from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table, column_names, row_names
 
