@@ -7,9 +7,9 @@ import xarray as xr
 from scipy import stats
 
 from genclass.core.bayes.sampled import SampledPosterior, Variable
+from genclass.core.log_space import log
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array, Rows
-from genclass.core.rule import log
 
 
 @dataclass(eq=False)

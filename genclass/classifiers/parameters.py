@@ -9,9 +9,9 @@ import pandas as pd
 
 from genclass.classifiers.classifier import centred
 from genclass.core.elliptical import Normal
+from genclass.core.log_space import log
 from genclass.core.plug_in.discriminants import linear_weights
 from genclass.core.rows import Array
-from genclass.core.rule import log
 from genclass.core.warp import Warp
 from genclass.core.warped import WarpedDensities
 from genclass.models.fit import Fit

@@ -13,10 +13,11 @@ import numpy as np
 
 from genclass.core.densities import missing_patterns
 from genclass.core.elliptical import student_log_density
+from genclass.core.log_space import log
 from genclass.core.moments import Moments, ratio
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
-from genclass.core.rule import log, log_posterior
+from genclass.core.rule import log_posterior
 from genclass.core.structure import POOLED_DIAGONAL, Structure
 
 # The candidate that enters, and each row's held-out log probabilities (n, K) once it has.

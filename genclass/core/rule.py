@@ -8,6 +8,7 @@ import numpy as np
 from genclass.core.columns import Columns
 from genclass.core.densities import ClassDensities, integrate_missing
 from genclass.core.errors import DataError
+from genclass.core.log_space import log
 from genclass.core.resources import BLOCK_CELLS, blocks, in_threads
 from genclass.core.rows import Array
 
@@ -88,12 +89,6 @@ def log_posterior(log_density: Array, class_prior: Array) -> Array:
     scores = _below_best(log_density, class_prior)
     scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
     return scores
-
-
-def log(probability: Array) -> Array:
-    """The logarithm, with log 0 = −∞ and no warning."""
-    with np.errstate(divide="ignore"):
-        return np.log(probability)
 
 
 def require_finite(X: Array) -> None:

@@ -12,9 +12,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.errors import NotEstimableError, collected_warnings, warn
+from genclass.core.log_space import log
 from genclass.core.progress import progress
 from genclass.core.rows import Array
-from genclass.core.rule import log
 from genclass.ensembles.deal import Deal
 from genclass.evaluation.groups import group_codes
 from genclass.evaluation.held_out import floored, log_proba, take

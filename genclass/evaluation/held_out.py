@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
+from genclass.core.log_space import log
 from genclass.core.rows import Array
-from genclass.core.rule import log
 from genclass.models.model import for_scoring
 from genclass.tables.labels import encode_labels, positions
 from genclass.tables.levels import unseen_levels

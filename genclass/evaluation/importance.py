@@ -4,7 +4,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.core.bayes.sampled import log_mean_exp
+from genclass.core.log_space import log_mean_exp
 from genclass.core.rows import Array, Rows
 
 

@@ -5,10 +5,9 @@ import pandas as pd
 from scipy.special import log_softmax
 
 from genclass.classifiers.imported import ImportedPosterior
-from genclass.core.bayes.sampled import log_mean_exp
 from genclass.core.errors import listed
+from genclass.core.log_space import log, log_mean_exp
 from genclass.core.rows import Array
-from genclass.core.rule import log
 from genclass.evaluation.held_out import HeldOut
 from genclass.evaluation.importance import pareto_smoothed
 from genclass.tables.schema import Table

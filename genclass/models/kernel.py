@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from genclass.core.bayes.priors import ConjugatePrior
-from genclass.core.bayes.sampled import log_mean_exp
 from genclass.core.columns import Columns
 from genclass.core.default_prior.choice import complete
 from genclass.core.errors import listed
 from genclass.core.leave_one_out.normal import left_out_conjugate
+from genclass.core.log_space import log_mean_exp
 from genclass.core.naive.bandwidths import RULES, Bandwidth
 from genclass.core.naive.kernels import KernelDensities, left_out_kernel
 from genclass.core.naive.spline_fit import SplinePrior

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from genclass.core.bayes.sampled import log_mean_exp
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Elliptical, IndependentStudent, Normal
 from genclass.core.errors import DataError, collected_warnings
 from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.layout import gather
+from genclass.core.log_space import log_mean_exp
 from genclass.core.moments import ratio
 from genclass.core.naive.product import ProductDensities
 from genclass.core.resources import blocks, in_threads

@@ -9,8 +9,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Patch
 
 from genclass.core.bayes.intervals import ProbabilityDraws
+from genclass.core.log_space import log
 from genclass.core.rows import Array
-from genclass.core.rule import log
 from genclass.plots.draws import (
     class_prior_draws,
     fitted_twin,

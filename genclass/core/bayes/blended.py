@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 
 from genclass.core.bayes.intervals import Draws
+from genclass.core.log_space import log
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
-from genclass.core.rule import log, log_posterior
+from genclass.core.rule import log_posterior
 from genclass.core.stacking import Blend
 
 # At 100 rows, the standard deviations of the log of that factor and of a shift in each class's

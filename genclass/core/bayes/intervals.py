@@ -10,9 +10,10 @@ import numpy as np
 from scipy.special import entr, expit
 
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior
+from genclass.core.log_space import log
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array
-from genclass.core.rule import Rule, log
+from genclass.core.rule import Rule
 
 
 class Draws(ABC):

@@ -8,6 +8,7 @@ import numpy as np
 
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_class
 from genclass.core.densities import ClassDensities
+from genclass.core.log_space import exp_below_peak, log_mean_exp
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import posterior
@@ -102,22 +103,9 @@ class SampledPosterior(Posterior, ClassDensities):
         return result
 
 
-def log_mean_exp(values: Array) -> Array:
-    """Over the last axis."""
-    shifted, peak = _below_peak(values)
-    with np.errstate(divide="ignore"):
-        return np.log(shifted.mean(axis=-1)) + peak
-
-
-def _below_peak(values: Array) -> tuple[Array, Array]:
-    peak = np.maximum(values.max(axis=-1), -np.finfo(float).max)
-    shifted = values - peak[..., None]
-    return np.exp(shifted, out=shifted), peak
-
-
 def _weights(factor: Array) -> Array:
     """Normalised over the draws; equal where the point is impossible under all of them."""
-    weights = _below_peak(factor)[0] + np.finfo(float).tiny
+    weights = exp_below_peak(factor, -1)[0] + np.finfo(float).tiny
     weights /= weights.sum(axis=-1, keepdims=True)
     return weights
 

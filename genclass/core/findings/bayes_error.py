@@ -8,9 +8,10 @@ from scipy.optimize.elementwise import find_root
 
 from genclass.core.elliptical import Normal
 from genclass.core.known import Distribution, Known
+from genclass.core.log_space import log
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
-from genclass.core.rule import Rule, log
+from genclass.core.rule import Rule
 
 _NEGLIGIBLE = 1e-9  # what an exact error may leave out
 _MOST_TERMS = 2_000_000

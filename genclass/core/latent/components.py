@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.log_space import log_sum_exp
 from genclass.core.matrices import Dense, Diagonal, Matrix
 from genclass.core.moments import Moments, ratio
 from genclass.core.rows import Array, Rows
@@ -142,14 +143,6 @@ class Components:
 
     def unstacked(self, values: Array) -> tuple[Matrix, ...]:
         return tuple(map(Dense if self.structure.is_full else Diagonal, values))
-
-
-def log_sum_exp(values: Array, axis: int) -> Array:
-    """Several times quicker than SciPy's on the small arrays of a sweep."""
-    peak = np.maximum(values.max(axis, keepdims=True), -np.finfo(float).max)
-    shifted = values - peak
-    with np.errstate(divide="ignore"):
-        return np.log(np.exp(shifted, out=shifted).sum(axis)) + peak.squeeze(axis)
 
 
 @dataclass(frozen=True)

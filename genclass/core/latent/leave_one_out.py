@@ -15,12 +15,13 @@ from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.default_prior.borrowing import Borrowing
 from genclass.core.elliptical import Elliptical, Student, normal_log_density, student_log_density
 from genclass.core.latent.completion import Completion, LatentRows
-from genclass.core.latent.components import Components, log_sum_exp
+from genclass.core.latent.components import Components
 from genclass.core.latent.ellipsoids import Ellipsoids, observed_cells, zero_if_empty
 from genclass.core.latent.gibbs import Gibbs, State
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.latent.posterior import ConjugateMixture, log_predictive
 from genclass.core.latent.scales import Scales
+from genclass.core.log_space import log_sum_exp
 from genclass.core.matrices import Matrix
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure

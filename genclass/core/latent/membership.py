@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from genclass.core.latent.components import Components, Parameters, log_sum_exp
+from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.ellipsoids import Ellipsoids
+from genclass.core.log_space import log, log_sum_exp
 from genclass.core.rows import Array
-from genclass.core.rule import log
 
 UNLABELLED = -1
 _NEGLIGIBLE = 1e-12

@@ -12,10 +12,10 @@ from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ClassDensities, Form
 from genclass.core.latent.components import Components
 from genclass.core.latent.ellipsoids import Ellipsoids
+from genclass.core.log_space import log
 from genclass.core.matrices import Dense, Matrix
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
-from genclass.core.rule import log
 from genclass.core.structure import Structure
 
 

@@ -18,10 +18,11 @@ from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_cla
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ClassDensities, Form, integrate_missing
 from genclass.core.elliptical import Normal, Student, student_log_density
-from genclass.core.latent.components import Components, log_sum_exp
+from genclass.core.latent.components import Components
 from genclass.core.latent.ellipsoids import Ellipsoids, observed_cells, zero_if_empty
 from genclass.core.latent.mixtures import MixtureDraws, NormalMixture
 from genclass.core.latent.scales import student_log_predictive
+from genclass.core.log_space import log_sum_exp
 from genclass.core.matrices import inverse
 from genclass.core.moments import per_column
 from genclass.core.resources import blocks

@@ -6,8 +6,8 @@ import numpy as np
 
 from genclass.core.bayes.convergence import LARGEST_ERROR
 from genclass.core.latent.completion import LatentRows
-from genclass.core.latent.components import log_sum_exp
 from genclass.core.latent.posterior import ConjugateMixture
+from genclass.core.log_space import log_sum_exp
 from genclass.core.rows import Array
 
 _ROWS, _LEAST_BATCHES = 256, 8

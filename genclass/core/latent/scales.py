@@ -10,8 +10,9 @@ import numpy as np
 from scipy import optimize, special
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
-from genclass.core.latent.components import Components, Parameters, log_sum_exp
+from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.slice_sampler import slice_step
+from genclass.core.log_space import log_sum_exp
 from genclass.core.rows import Array, Rows
 
 # ν − 1 ~ Gamma(shape, rate). If ν could near zero, tied rows would make the posterior improper.

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import special
 
 from genclass.core.densities import ClassDensities, Form
+from genclass.core.log_space import log
 from genclass.core.moments import ratio
 from genclass.core.rows import Array
-from genclass.core.rule import log
 
 
 @dataclass(frozen=True, eq=False)

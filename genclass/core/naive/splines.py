@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from genclass.core.bayes.sampled import SampledPosterior, Variable, log_mean_exp
+from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ClassDensities, Form
+from genclass.core.log_space import log_mean_exp
 from genclass.core.rows import Array
 
 N_NODES, N_WAVES = 40, 14

@@ -15,11 +15,12 @@ from genclass.core.anova import Anova, over_classes
 from genclass.core.elliptical import Normal, normal_log_density
 from genclass.core.leave_one_out.by_feature import left_out_by_feature
 from genclass.core.leave_one_out.folds import weighted_folds
+from genclass.core.log_space import log
 from genclass.core.matrices import Diagonal
 from genclass.core.moments import ratio
 from genclass.core.plug_in.estimates import VARIANCE_FLOOR
 from genclass.core.rows import Array, Rows
-from genclass.core.rule import log, log_posterior
+from genclass.core.rule import log_posterior
 
 _THRESHOLDS = 30
 _FOLDS = 10

@@ -6,9 +6,9 @@ import numpy as np
 
 from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
+from genclass.core.log_space import log
 from genclass.core.matrices import require_dense
 from genclass.core.rows import Array
-from genclass.core.rule import log
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,15 +8,11 @@ import numpy as np
 
 from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import Completion, LatentRows
-from genclass.core.latent.components import (
-    SUBCLASS_CONCENTRATION,
-    Components,
-    Parameters,
-    log_sum_exp,
-)
+from genclass.core.latent.components import SUBCLASS_CONCENTRATION, Components, Parameters
 from genclass.core.latent.membership import Membership
 from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.latent.start import partition
+from genclass.core.log_space import log_sum_exp
 from genclass.core.matrices import Diagonal
 from genclass.core.plug_in.estimates import Shrinkage, shrunk
 from genclass.core.rows import Array

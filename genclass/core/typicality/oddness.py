@@ -13,6 +13,7 @@ from scipy import special
 from genclass.core.densities import ClassDensities, integrate_missing
 from genclass.core.elliptical import Elliptical, IndependentStudent, Normal, Student
 from genclass.core.latent.mixtures import NormalMixture
+from genclass.core.log_space import log
 from genclass.core.matrices import diagonals
 from genclass.core.moments import Moments, ratio
 from genclass.core.naive.discrete import Categorical, NegativeBinomial, Poisson, level_positions
@@ -21,7 +22,6 @@ from genclass.core.naive.product import ProductDensities
 from genclass.core.naive.splines import LogSplines
 from genclass.core.plug_in.estimates import degrees_of_freedom
 from genclass.core.rows import Array
-from genclass.core.rule import log
 from genclass.core.typicality.residuals import Residuals
 
 _UNDERFLOWS = 30.0  # the score beyond which the signed root of the deviance takes over
