@@ -238,8 +238,7 @@ def test_nuts_finds_the_exact_posterior_of_mixed_columns(exact_and_nuts):
         assert_allclose(*quartiles, rtol=0.05, atol=0.025)
     assert_allclose(nuts.rates_, exact.rates_, rtol=0.06)
     assert_allclose(*(m.predict_uncertainty(X[:6])["upper"] for m in exact_and_nuts), atol=0.04)
-    # The normal columns are left out by importance sampling, which has Monte Carlo error.
-    assert_allclose(gc.loo_proba(nuts, X, y), gc.loo_proba(exact, X, y), atol=0.03)
+    assert_allclose(gc.loo_proba(nuts, X, y), gc.loo_proba(exact, X, y))
     assert "Rates: 90% intervals" in str(nuts.summary())
 
 

@@ -31,9 +31,6 @@ class ColumnModel(MomentModel):
 
     structure = NAIVE
 
-    def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Any:
-        return iter(())  # a formula leaves rows out, even where NUTS has run
-
 
 @dataclass(frozen=True)
 class Levels(ColumnModel):

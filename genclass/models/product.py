@@ -122,7 +122,8 @@ class BayesianProduct(Product, BayesianModel):
 
     def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
         for _, model, part in self._parts(fit):
-            yield from model.importance_terms(part, rows, options)
+            if part.run:
+                yield from model.importance_terms(part, rows, options)
 
     def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
         terms = (
@@ -139,7 +140,9 @@ class BayesianProduct(Product, BayesianModel):
     def _parts(self, fit: Any) -> Iterator[tuple[str, Any, Fit]]:
         for kind, model, part in super()._parts(fit):
             prior = {"prior": fit.prior[kind], "distribution": fit.distribution[kind]}
-            yield kind, model, replace(part, posterior=fit.posterior.parts[kind], **prior)
+            # A conjugate part leaves rows out by its formula, even where NUTS has sampled it.
+            run = fit.run if model.why_not_exact else None
+            yield kind, model, replace(part, posterior=fit.posterior.parts[kind], run=run, **prior)
 
 
 def _together(runs: list[Convergence]) -> Convergence | None:
