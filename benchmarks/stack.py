@@ -21,8 +21,8 @@ from sklearn.svm import SVC
 import genclass as gc
 from benchmarks.panel import SIZES, held_out_loss, split
 from benchmarks.timing import geometric_mean, show, simulated
+from genclass.core.ensembles.stacking import Blend
 from genclass.core.rule import log_posterior
-from genclass.core.stacking import Blend
 from genclass.ensembles import default_members
 from genclass.ensembles.members import Sample
 from tests.tables import EVERYDAY, PANEL, arrays, load

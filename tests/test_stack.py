@@ -7,11 +7,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import genclass as gc
-from genclass.core.content import Content
 from genclass.core.discriminative.radial import _cells
-from genclass.core.donors import completed
+from genclass.core.ensembles.content import Content
+from genclass.core.ensembles.donors import completed
+from genclass.core.ensembles.stacking import Blend
 from genclass.core.rows import Rows
-from genclass.core.stacking import Blend
 from genclass.ensembles.default_members import Learner
 from genclass.evaluation.disclosure import rows_given_away
 from tests.tables import arrays, load

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from genclass.core.logistic import Path, Ridge
+from genclass.core.discriminative.logistic import Path, Ridge
 from genclass.core.rows import Array
 from genclass.evaluation.held_out import HeldOut
 from genclass.evaluation.leave_one_out import by_refits

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genclass.core.content import Content
+from genclass.core.ensembles.content import Content
 from genclass.core.rows import Array, Rows
 from genclass.evaluation.class_size import dimensions_per_row
 from genclass.evaluation.groups import effective_groups

@@ -17,7 +17,7 @@ from genclass.classifiers.normal import (
     BayesianQDA,
 )
 from genclass.core.bayes.priors import ConjugatePrior
-from genclass.core.donors import completed
+from genclass.core.ensembles.donors import completed
 from genclass.core.errors import DataError, NotEstimableError, collected_warnings
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows

@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Classifier, Seed
-from genclass.core.bayes.blended import BlendedDraws, Sources
+from genclass.core.ensembles.blended import BlendedDraws, Sources
+from genclass.core.ensembles.stacking import Blend
 from genclass.core.errors import collected_warnings
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
-from genclass.core.stacking import Blend
 from genclass.ensembles import default_members
 from genclass.ensembles.deal import Deal
 from genclass.ensembles.members import Sample, Tried, evidence_of, labels_of, try_each

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Classifier
 from genclass.classifiers.normal import BayesianLDA
+from genclass.core.ensembles.forward import Step, normal_steps, worthwhile
 from genclass.core.errors import (
     DataError,
     IgnoredColumnWarning,
@@ -23,7 +24,6 @@ from genclass.core.errors import (
     listed,
     warn,
 )
-from genclass.core.forward import Step, normal_steps, worthwhile
 from genclass.core.progress import progress
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from genclass.core.columns import Columns
-from genclass.core.content import Content
 from genclass.core.discriminative.folded import Folded, Scorer
 from genclass.core.discriminative.network import Network
 from genclass.core.discriminative.radial import Radial
 from genclass.core.discriminative.tilted import FAR, Factors, Tilted
 from genclass.core.discriminative.trees import Trees
-from genclass.core.donors import completed
+from genclass.core.ensembles.content import Content
+from genclass.core.ensembles.donors import completed
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure

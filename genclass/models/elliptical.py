@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from genclass.core.bayes.completed import Completed, prior_moments
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.lkj import LKJ, LKJPrior
@@ -16,6 +15,7 @@ from genclass.core.columns import Columns
 from genclass.core.default_prior.choice import Choice, complete
 from genclass.core.errors import collected_warnings
 from genclass.core.latent.chains import announce
+from genclass.core.latent.completed import Completed, prior_moments
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.components import Components
 from genclass.core.latent.leave_one_out import Fold, Loan, left_out_of_parts, moves_the_others

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from genclass.core.bayes.completed import Completed, posterior_mean
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.columns import Columns, columns_in_use
 from genclass.core.default_prior.choice import complete
 from genclass.core.elliptical import Normal
 from genclass.core.errors import among, collected_warnings
+from genclass.core.latent.completed import Completed, posterior_mean
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.components import Components
 from genclass.core.latent.mixtures import NormalMixture

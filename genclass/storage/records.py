@@ -19,7 +19,6 @@ from genclass.core import (
     known,
     matrices,
     moments,
-    stacking,
     structure,
     warp,
     warped,
@@ -35,6 +34,7 @@ from genclass.core.bayes import (
     spike_and_slab,
 )
 from genclass.core.discriminative import network, radial, tilted, trees
+from genclass.core.ensembles import stacking
 from genclass.core.latent import mixtures, posterior
 from genclass.core.naive import (
     discrete,

@@ -1,1 +1,1 @@
-"""Learners of p(k | x) that assume no shape for the classes, each fitted to all folds at once."""
+"""Learners of p(k | x) that assume no shape for the classes."""

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from genclass.core.bayes.intervals import Draws
+from genclass.core.ensembles.stacking import Blend
 from genclass.core.log_space import log
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
-from genclass.core.stacking import Blend
 
 # At 100 rows, the standard deviations of the log of that factor and of a shift in each class's
 # score. They were set by simulated coverage, and fall as the fourth root of the rows.
