@@ -66,17 +66,6 @@ class ClassDensities(ABC):
         """log f_k(x), less any term common to the classes that is dear to compute."""
         return self.log_density(X)
 
-    def typicality(self, X: Array) -> Array:
-        """P(f_k(x′) ≤ f_k(x)) for x′ from class k, (n, K). Simulated; `oddness` has formulas."""
-        log_density = self.log_density(X)
-        result = np.empty_like(log_density)
-        rng, size = np.random.default_rng(0), 4000
-        for k, observed in enumerate(log_density.T):
-            simulated = np.sort(self.log_density(self.sample(k, size, rng))[:, k])
-            result[:, k] = (np.searchsorted(simulated, observed, side="right") + 1) / (size + 1)
-        result[np.isnan(X).any(axis=1)] = np.nan
-        return result
-
 
 def missing_patterns(X: Array) -> Iterator[tuple[Array, Array]]:
     """Each group of rows that have the same columns observed, with those columns."""
@@ -93,10 +82,10 @@ def missing_patterns(X: Array) -> Iterator[tuple[Array, Array]]:
 def integrate_missing(
     densities: ClassDensities,
     X: Array,
-    evaluate: Callable[[ClassDensities, Array], Array],
+    evaluate: Callable[[ClassDensities, Array], Array] = lambda f, X: f.log_density(X),
     if_empty: float = 0.0,
 ) -> Array:
-    """`evaluate` on each row's observed columns; `if_empty` where it has none."""
+    """The log density, or `evaluate`, on each row's observed columns; `if_empty` if it has none."""
     values = evaluate(densities, X)
     if not np.isnan(values.max(initial=0)):
         return values

@@ -36,3 +36,8 @@ def require_rows(moments: Moments, class_prior: Array) -> None:
             "Class {label} has no rows, so its density has no estimate. Use the Bayesian form.",
             int(unseen.argmax()),
         )
+
+
+def check_pooled(pooled: object) -> None:
+    if not isinstance(pooled, bool | np.bool_):
+        raise ValueError(f"pooled must be True or False, not {pooled!r}.")

@@ -18,7 +18,7 @@ from scipy import special
 
 from genclass.core.bayes.posterior import LogDensityDraws
 from genclass.core.densities import missing_patterns
-from genclass.core.matrices import Matrix, squared_norm
+from genclass.core.matrices import Matrix, diagonals, squared_norm
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
@@ -155,7 +155,7 @@ def _radii(posterior: Conjugate, X: Array) -> Callable[[int, Array], tuple[Array
     scales = posterior.scale * K if structure.pooled else posterior.scale
     radii = np.array([s.whiten(X - m) for s, m in zip(scales, posterior.mean, strict=True)])
     if _is_by_feature(posterior):
-        log_scale = np.log([scale.diagonal for scale in scales]) @ ~np.isnan(X.T)
+        log_scale = np.log(diagonals(scales)) @ ~np.isnan(X.T)
     else:
         log_scale = np.repeat([[scale.log_det] for scale in scales], len(X), axis=1)
         radii = np.sqrt(squared_norm(radii.clip(-_FAR, _FAR)))[..., None]

@@ -18,7 +18,7 @@ from genclass.core.elliptical import normal_log_density
 from genclass.core.latent.components import SUBCLASS_CONCENTRATION
 from genclass.core.latent.mixtures import MixtureDraws
 from genclass.core.latent.scales import DOF_PRIOR, LEAST_DOF
-from genclass.core.matrices import inverse
+from genclass.core.matrices import diagonals, inverse
 from genclass.core.rows import Array
 
 type Prior = NormalInverseWishart | LKJ | Hierarchy
@@ -51,7 +51,7 @@ def _conjugate(prior: NormalInverseWishart, draws: EllipticalDraws) -> dict[str,
         scale = np.array([matrix.dense() for matrix in prior.scale])
         cov = _inverse_wishart(draws.precisions, draws.log_det, prior.dof[:, 0], scale)
     else:
-        scale = np.array([matrix.diagonal for matrix in prior.scale])[:, : variances.shape[2]]
+        scale = diagonals(prior.scale)[:, : variances.shape[2]]
         cov = stats.invgamma.logpdf(variances, prior.dof / 2, scale=scale / 2)
     return {"mu": _means(prior.mean, prior.mean_strength, draws), "cov": cov}
 

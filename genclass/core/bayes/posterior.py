@@ -69,6 +69,11 @@ def share_quantiles(concentration: Array, levels: Array) -> Array:
     return np.array([special.betaincinv(concentration, rest, level) for level in levels])
 
 
+def matching_dirichlet(mean: Array, variance: Array) -> Array:
+    """The concentrations of the Dirichlet whose shares have these means and this total variance."""
+    return mean * (mean @ (1 - mean) / variance.sum() - 1)
+
+
 def joined_class(edges: Array) -> Array:
     """The class that each row joins in each draw, (n, S)."""
     n, K = len(edges), edges.shape[1] - 1

@@ -25,6 +25,7 @@ from genclass.core.rows import Array
 from genclass.core.typicality.residuals import Residuals
 
 _UNDERFLOWS = 30.0  # the score beyond which the signed root of the deviance takes over
+_SIMULATED = 4000  # rows of each class
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +65,20 @@ def _are_unshrunk(normal: Normal, moments: Moments) -> bool:
 
 
 def simulated_oddness(densities: ClassDensities, X: Array, codes: Array) -> Array:
-    """From the tail probability that any densities can give, by simulation if need be."""
-    tails = integrate_missing(densities, X, lambda densities, X: densities.typicality(X), 1.0)
+    """For any densities."""
+    tails = integrate_missing(densities, X, _simulated_tails, 1.0)
     return -special.ndtri(tails[np.arange(len(X)), codes])
+
+
+def _simulated_tails(densities: ClassDensities, X: Array) -> Array:
+    """P(f_k(x′) ≤ f_k(x)) for x′ from class k, (n, K); NaN if a cell is missing."""
+    log_density = densities.log_density(X)
+    result, rng = np.empty_like(log_density), np.random.default_rng(0)
+    for k, observed in enumerate(log_density.T):
+        simulated = np.sort(densities.log_density(densities.sample(k, _SIMULATED, rng))[:, k])
+        result[:, k] = (np.searchsorted(simulated, observed, side="right") + 1) / (_SIMULATED + 1)
+    result[np.isnan(X).any(axis=1)] = np.nan
+    return result
 
 
 @singledispatch
@@ -119,7 +131,7 @@ def likeliest_subclass(mixture: NormalMixture, X: Array, codes: Array) -> Array:
     for k in np.unique(codes):
         own, rows = np.flatnonzero(mixture.components.class_of == k), codes == k
         normal = Normal(mixture.means[own], (mixture.matrices[k * (len(mixture.matrices) > 1)],))
-        scores = integrate_missing(normal, X[rows], lambda normal, X: normal.log_density(X))
+        scores = integrate_missing(normal, X[rows])
         result[rows] = own[(scores + log(mixture.weights[own])).argmax(axis=1)]
     return result
 
