@@ -16,9 +16,11 @@ PEERS = {  # the default solver first
 SHAPES = [
     (10_000, 2, 2),
     (10_000, 20, 5),
+    (30_000, 12, 2),
     (10_000_000, 2, 2),
     (1_000_000, 20, 5),
     (100_000, 20, 100),
+    (80_000, 150, 2),
     (200_000, 100, 10),
     (20_000, 500, 10),
 ]
@@ -76,7 +78,7 @@ def main():
     show(
         "Prediction time over that of the bare matrix products",
         ["rows × features, classes", "LDA", "QDA"],
-        ([f"{n:,} × {d}, {K}", *over_bare_product(n, d, K)] for n, d, K in SHAPES[-2:]),
+        ([f"{n:,} × {d}, {K}", *over_bare_product(n, d, K)] for n, d, K in SHAPES[-3:]),
     )
 
 

@@ -122,9 +122,8 @@ class BayesRule(DiscriminantFunctions):
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        normal: Any = stats.Normal
-        if type(value) is normal:
-            return partial(normal, mu=value.mu, sigma=value.sigma), ()
+        if type(value) is stats.Normal:
+            return partial(type(value), mu=value.mu, sigma=value.sigma), ()
         return super().reducer_override(value)
 
 
