@@ -23,10 +23,10 @@ from genclass.core.rows import Array
 # From traces (quantities, chains, draws), the largest R-hat and the lowest ESS.
 type Mixing = Callable[[Array], tuple[float, float]]
 
-_USUAL_DRAWS = 4000  # the three figures below are for chains · draws of this size
+_USUAL_DRAWS = 4000  # the aim and the seconds below are for chains · draws of this size
 _AIM = 0.003  # the Monte Carlo error that is aimed at, so that the worst rows have about 0.01
-_SECONDS_TO_BEGIN = 0.3
-_SECONDS_TO_MIX, _SECONDS_TO_AIM, _SECONDS_TO_PASS = 1.0, 1.5, 10.0
+_SECONDS_TO_BEGIN = 0.2
+_SECONDS_TO_MIX, _SECONDS_TO_AIM, _SECONDS_TO_PASS = 0.6, 1.5, 10.0
 _STUCK = 1.5  # an R-hat
 
 _WARM_UP, _SHORTEST = 15, 24  # sweeps of each chain

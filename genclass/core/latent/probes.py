@@ -47,7 +47,7 @@ class Probes:
             if merged < error / 3 or error > 2 * LARGEST_ERROR:
                 return posterior.merged(1), merged
         for count in (self.batches << i for i in range((len(terms) // self.batches).bit_length())):
-            if (thin := self._error(terms[posterior.spaced(count)])) < max(aim / 2, 1.1 * error):
+            if (thin := self._error(terms[posterior.spaced(count)])) < max(aim / 4, 1.1 * error):
                 return posterior.thinned(count), max(thin, error)
         return posterior, error
 
