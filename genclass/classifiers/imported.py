@@ -13,11 +13,11 @@ from genclass.classifiers.bayesian import ABOUT_THE_TABLE, BayesianClassifier
 from genclass.classifiers.parameters import FromFit, named, unwarped
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws, cov_dims
+from genclass.core.bayes.posterior import matching_dirichlet
 from genclass.core.errors import warn
 from genclass.core.latent.mixtures import MixtureDraws
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
-from genclass.models.elliptical import matching_dirichlet
 from genclass.models.fit import Fit
 from genclass.models.gibbs import mixing
 from genclass.models.model import BayesianModel, Options

@@ -10,6 +10,7 @@ import numpy as np
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.lkj import LKJ, LKJPrior
+from genclass.core.bayes.posterior import matching_dirichlet
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
 from genclass.core.columns import Columns
 from genclass.core.default_prior.choice import Choice, complete
@@ -282,12 +283,6 @@ def with_class_shares(fit: Fit, options: Options) -> Fit:
     if "pi" not in draws.others:
         return fit
     return replace(fit, count=matching_dirichlet(draws.others["pi"][1]) - options.concentration)
-
-
-def matching_dirichlet(shares: Array) -> Array:
-    """The concentrations of the Dirichlet that has the mean and the spread of draws (S, K)."""
-    mean = shares.mean(axis=0)
-    return mean * (mean @ (1 - mean) / shares.var(axis=0).sum() - 1)
 
 
 def _require_room(moments: Moments, n_draws: int) -> None:

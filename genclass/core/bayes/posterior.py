@@ -69,9 +69,12 @@ def share_quantiles(concentration: Array, levels: Array) -> Array:
     return np.array([special.betaincinv(concentration, rest, level) for level in levels])
 
 
-def matching_dirichlet(mean: Array, variance: Array) -> Array:
-    """The concentrations of the Dirichlet whose shares have these means and this total variance."""
-    return mean * (mean @ (1 - mean) / variance.sum() - 1)
+def matching_dirichlet(shares: Array, added: Array | float = 0.0) -> Array:
+    """The concentrations of the Dirichlet that has the mean and the spread of draws (S, K), once
+    a variance is `added` to each share's.
+    """
+    mean = shares.mean(axis=0)
+    return mean * (mean @ (1 - mean) / (added + shares.var(axis=0)).sum() - 1)
 
 
 def joined_class(edges: Array) -> Array:

@@ -42,7 +42,9 @@ class Content:
         groups = np.arange(len(codes)) if groups is None else groups
         K = len(self.classes)
         rarity = np.lexsort((self.classes, np.bincount(codes, minlength=K))).argsort()
-        order = dealing_order(groups, rarity[codes], _sums(self.keys, groups, groups.max() + 1))
+        order = dealing_order(
+            groups, rarity[codes], _sums(self.keys, groups, int(groups.max()) + 1)
+        )
         fold = (order.argsort() % count)[groups]
         spread = np.bincount(np.unique(codes * count + fold) // count, minlength=K)
         return np.where(spread[codes] > 1, fold, -1)
