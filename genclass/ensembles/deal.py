@@ -8,14 +8,13 @@ import pandas as pd
 
 from genclass.core.ensembles.content import Content
 from genclass.core.rows import Array, Rows
-from genclass.evaluation.class_size import dimensions_per_row
+from genclass.evaluation.class_size import SUSPECT, dimensions_per_row
 from genclass.evaluation.groups import effective_groups
 from genclass.tables.schema import Table, is_numeric
 
 _MOST_ROWS = 30_000  # more would hardly move the blend
 _MOST_CELLS = 400_000  # rows times classes
 _FEWEST_IN_CLASS = 30  # that remain of a class, when only some rows are dealt
-_EQUIDISTANT = 4  # dimensions per row, from which on a fit may read a class's size
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +46,7 @@ class Deal:
         found = effective_groups(ordered, places, None if groups is None else groups[rows])
         fold = content.folds(codes[rows], found, count)
         train = fold != np.arange(max(fold.max(), 0) + 1)[:, None]
-        if is_equidistant := dimensions_per_row(ordered) > _EQUIDISTANT:
+        if is_equidistant := dimensions_per_row(ordered) > SUSPECT:
             train = _even(train, places)
         is_plain = found is None and not is_equidistant
         return cls(rows, codes[rows], (weights / pieces)[rows], fold, train, content, is_plain)

@@ -21,7 +21,7 @@ from genclass.core.ensembles.donors import completed
 from genclass.core.errors import DataError, NotEstimableError, collected_warnings
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
-from genclass.core.structure import Structure
+from genclass.core.structure import POOLED_DIAGONAL
 from genclass.core.warp import Warp
 from genclass.ensembles.deal import Deal
 from genclass.ensembles.members import Sample, Tried, evidence_of, try_each
@@ -144,7 +144,7 @@ class _Normals:
 
     def fits(self, rows: Rows, calibrated: bool = False) -> dict[str, Fit]:
         raw, warped = completed(rows), completed(self.warp.rows(rows))
-        options, fits = Options(rows.class_count / rows.class_count.sum()), {}
+        options, fits = Options(rows.class_shares), {}
         for name, member in self.members.items():
             if not isinstance(model := member._model(), Warped):
                 # The moments of a class with few rows are those rows.
@@ -159,7 +159,7 @@ class _Normals:
 
 def _vague(rows: Rows) -> ConjugatePrior:
     """A prior under which a class borrows nothing from the others, and may be very tight."""
-    moments = Moments.of(rows, Structure(pooled=True, shape="diagonal"))
+    moments = Moments.of(rows, POOLED_DIAGONAL)
     variances = np.where(moments.total_variance > 0, moments.total_variance, 1)
     return ConjugatePrior(
         mean=moments.grand_mean, mean_strength=0.1, covariance=variances / 10, covariance_strength=1

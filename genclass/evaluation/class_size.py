@@ -13,7 +13,8 @@ import pandas as pd
 from genclass.core.rows import Array
 from genclass.tables.schema import Table
 
-_SUSPECT, _CERTAIN = 4, 1000  # effective dimensions per row
+# Effective dimensions per row from which on a fit may, and does, read the size of a class.
+SUSPECT, _CERTAIN = 4, 1000
 _ENOUGH_ROWS = 300  # to see how the angles between rows vary
 
 
@@ -23,7 +24,7 @@ def reads_class_size(features: Table, codes: Array, left_out: Callable[[Array], 
     `left_out(codes)` gives log probabilities (n, K). It is called only if the rows are suspect.
     """
     dimensions = dimensions_per_row(features)
-    if not _SUSPECT < dimensions < _CERTAIN:
+    if not SUSPECT < dimensions < _CERTAIN:
         return dimensions >= _CERTAIN
     shuffled = np.random.default_rng(0).permutation(codes)
     scores = np.nan_to_num(left_out(shuffled), neginf=-1e3)

@@ -31,8 +31,8 @@ class Strengths:
     def log_prior(self) -> Array:
         """The own weight is 0, or Beta((n / 10)², ½) with the first parameter at most 2.
 
-        So a difference between classes of very few rows is doubted, since taking noise for one
-        costs most there. With more rows the doubt would only make intervals too short.
+        So a difference between classes of very few rows is held unlikely, since taking noise for
+        one costs most there. With more rows that would only make intervals too short.
         """
         own = self.own_weight
         shape = min((self.rows / 10) ** 2, 2)
