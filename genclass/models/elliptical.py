@@ -244,7 +244,7 @@ class BayesianElliptical(BayesianModel):
         options = replace(options, for_scoring=True)
         for fold in progress(folds(rows.codes, _FOLDS), _FOLDS, "Refitting on folds"):
             with collected_warnings():  # the whole fit has given them
-                refit = self.fit(rows[np.delete(np.arange(len(rows)), fold)], options)
+                refit = self.fit(rows.without(fold), options)
             result[fold] = refit.rule(options.class_prior).log_density(rows.X[fold])
         return result
 

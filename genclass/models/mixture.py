@@ -19,12 +19,14 @@ from genclass.core.latent.components import Components
 from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.latent.start import as_extra_class, partition
 from genclass.core.leave_one_out.folds import folds
+from genclass.core.matrices import diagonals
 from genclass.core.moments import Moments
 from genclass.core.plug_in.estimates import Shrinkage
 from genclass.core.plug_in.mixture_em import fit_mixture
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 from genclass.models.bayesian_normal import BayesianNormal
+from genclass.models.checks import check_pooled
 from genclass.models.elliptical import BayesianElliptical, with_class_shares
 from genclass.models.fit import Fit
 from genclass.models.gibbs import Start
@@ -151,9 +153,8 @@ class BayesianMixture(BayesianElliptical):
         if self.structure.pooled:
             chosen = complete(_for_subclasses(stated, components), moments)
         else:
-            pooled = replace(moments, structure=Structure(True, "full"), scatter=(moments.within,))
             of_means = replace(stated, covariance=None, covariance_strength=None)
-            chosen = complete(_for_subclasses(of_means, components), replace(pooled, tails=None))
+            chosen = complete(_for_subclasses(of_means, components), moments.pooled())
             chosen = replace(stated, mean=chosen.mean, mean_strength=chosen.mean_strength)
         chosen = replace(chosen, **_stated_parts(stated))
         if not self.structure.pooled:
@@ -203,7 +204,7 @@ def _best_held_out(models: list[BayesianMixture], rows: Rows, options: Options) 
         replace(options, for_scoring=True, inference="auto"),
     )
     for fold in folds(rows.codes, _FOLDS)[: -(-_FOLDS * _ENOUGH_ROWS // n)]:
-        held, others = rows[fold], rows[np.delete(np.arange(n), fold)]
+        held, others = rows[fold], rows.without(fold)
         for own, model in zip(scores, models, strict=True):
             with collected_warnings():
                 log_proba = model.fit(others, options).rule(options.class_prior).log_proba(held.X)
@@ -217,8 +218,7 @@ def _check(structure: Structure, count: Any) -> None:
     is_count = isinstance(count, Integral) and not isinstance(count, bool) and int(count) >= 1
     if not (is_count or (isinstance(count, str) and count == "auto")):
         raise ValueError(f"n_subclasses must be 'auto' or a positive whole number, not {count!r}.")
-    if not isinstance(structure.pooled, bool | np.bool_):
-        raise ValueError(f"pooled must be True or False, not {structure.pooled!r}.")
+    check_pooled(structure.pooled)
 
 
 def _capped(count: Any, rows: Rows, least_rows: int = LEAST_ROWS) -> Array:
@@ -251,5 +251,5 @@ def _of_classes(moments: Moments, components: Components, prior: ConjugatePrior)
     gaps = moments.mean - means[components.class_of]
     weights = np.sqrt(kappa * moments.cells / (kappa + moments.cells))
     scatter = components.layout.plus_outer(moments.scatter, weights * gaps)
-    count, squares = components.by_class(moments.count), np.array([m.diagonal for m in scatter])
+    count, squares = components.by_class(moments.count), diagonals(scatter)
     return Moments(structure, count, count[:, None], means, scatter, squares)

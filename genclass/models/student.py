@@ -16,7 +16,7 @@ from genclass.core.latent.scales import Scales
 from genclass.core.plug_in.student_em import fit_student, tempered
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
-from genclass.models.checks import check_ddof
+from genclass.models.checks import check_ddof, check_pooled
 from genclass.models.elliptical import BayesianElliptical
 from genclass.models.fit import Fit
 from genclass.models.model import Model, Options, as_finite_floats
@@ -35,8 +35,7 @@ class StudentModel(Model):
         check_ddof(self.ddof)
         if not (self.dof is None or (isinstance(self.dof, Real) and 0 < float(self.dof) < np.inf)):
             raise ValueError(f"dof must be None or a finite positive number, not {self.dof!r}.")
-        if not isinstance(pooled := self.structure.pooled, bool | np.bool_):
-            raise ValueError(f"pooled must be True or False, not {pooled!r}.")
+        check_pooled(self.structure.pooled)
 
     def fit(self, rows: Rows, options: Options) -> Fit:
         rows = as_finite_floats(rows)

@@ -26,8 +26,8 @@ def warn_if_overruled(fit: Fit, rows: Rows, options: Options) -> None:
     """Many unlabelled rows make classes of their own clusters, whatever a few labels say."""
     if options.unlabelled is None or options.for_scoring:
         return
-    shares = rows.class_count / rows.class_count.sum()
-    log_density = integrate_missing(fit.densities, rows.X, type(fit.densities).log_density)
+    shares = rows.class_shares
+    log_density = integrate_missing(fit.densities, rows.X)
     gains = log_posterior(log_density, shares)[np.arange(len(rows)), rows.codes] - np.log(
         shares[rows.codes]
     )

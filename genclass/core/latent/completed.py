@@ -63,9 +63,7 @@ class Completed:
         """The moments from which to choose a prior, if need be without one labelled row."""
         if without is None:
             return prior_moments(self.latent, self.completion)
-        others = replace(
-            self.latent, rows=self.latent.rows[np.arange(len(self.latent.rows)) != without]
-        )
+        others = replace(self.latent, rows=self.latent.rows.without(without))
         return prior_moments(self.latent, others.expect(self.parameters))
 
     @property

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from genclass.core.elliptical import normal_log_density, student_log_density
+from genclass.core.elliptical import elliptical_log_density
 from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.missing_cells import observed_distances
 from genclass.core.matrices import inverse
@@ -29,13 +29,7 @@ class Ellipsoids:
 
     def log_density(self, X: Array, dof: float | None = None) -> Array:
         """Normal, or Student with that many degrees of freedom."""
-        distances, log_det = self.distances(X)
-        cells = observed_cells(X)
-        if dof is None:
-            result = normal_log_density(distances, log_det, cells)
-        else:
-            result = student_log_density(distances, log_det, np.array(dof), cells)
-        return zero_if_empty(result, X)
+        return zero_if_empty(elliptical_log_density(*self.distances(X), dof, observed_cells(X)), X)
 
     def distances(self, X: Array) -> tuple[Array, Array]:
         """Squared Mahalanobis distances, and the log determinants of the observed blocks."""

@@ -13,7 +13,11 @@ import numpy as np
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.default_prior.borrowing import Borrowing
-from genclass.core.elliptical import Elliptical, Student, normal_log_density, student_log_density
+from genclass.core.elliptical import (
+    Elliptical,
+    Student,
+    elliptical_log_density,
+)
 from genclass.core.latent.completion import Completion, LatentRows
 from genclass.core.latent.components import Components
 from genclass.core.latent.ellipsoids import Ellipsoids, observed_cells, zero_if_empty
@@ -88,9 +92,7 @@ def left_out_of_expectation(
     distances, log_det = held.distances(estimates.means, count, scatter, rows.codes, weights)
     left = divisors[owners] - (owners[:, None] == owners[rows.codes])
     geometry = distances * left, log_det - cells * np.log(left)
-    if dof is None:
-        return zero_if_empty(normal_log_density(*geometry, cells), rows.X).T
-    return zero_if_empty(student_log_density(*geometry, np.array(dof), cells), rows.X).T
+    return zero_if_empty(elliptical_log_density(*geometry, dof, cells), rows.X).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,12 +109,8 @@ class Loan:
         posterior, rows = prior.update(table.moments), table.rows[fold]
         weights = np.ones((len(fold), 1)) if table.scales is None else table.scales[fold, None]
         kappa = posterior.mean_strength[rows.codes]
-        sizes = weights * kappa / (kappa - weights) / borrowing.scales[rows.codes]
-        gaps = np.sqrt(sizes) * (rows.X - posterior.mean[rows.codes])
-        each = zip(
-            np.sqrt(borrowing.weights * borrowing.scales), borrowing.tightenings, strict=True
-        )
-        vectors = [size * (gaps if T is None else gaps @ T) for size, T in each]
+        gaps = np.sqrt(weights * kappa / (kappa - weights)) * (rows.X - posterior.mean[rows.codes])
+        vectors = [borrowing.lent(gaps, rows.codes, k) for k in range(len(borrowing.shares))]
         return cls(vectors, borrowing.shares)
 
 

@@ -12,12 +12,18 @@ import numpy as np
 from scipy import special
 from scipy.optimize.elementwise import find_root
 
+from genclass.core.bayes import conjugate
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
-from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_class
+from genclass.core.bayes.posterior import (
+    LogDensityDraws,
+    Posterior,
+    joined_class,
+    matching_dirichlet,
+)
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ClassDensities, Form, integrate_missing
-from genclass.core.elliptical import Normal, Student, student_log_density
+from genclass.core.elliptical import normal_or_student
 from genclass.core.latent.components import Components
 from genclass.core.latent.ellipsoids import Ellipsoids, observed_cells, zero_if_empty
 from genclass.core.latent.mixtures import MixtureDraws, NormalMixture
@@ -136,7 +142,7 @@ class ConjugateMixture(Posterior, ClassDensities):
             terms = zero_if_empty(terms, X)
         else:
             parts = (self.part(p).predictive() for p in range(len(self)))
-            terms = np.array([integrate_missing(f, X, type(f).log_density).T for f in parts])
+            terms = np.array([integrate_missing(f, X).T for f in parts])
         terms += self.log_weights[..., None]
         return self.components.log_by_class(terms, 1)
 
@@ -183,11 +189,9 @@ class ConjugateMixture(Posterior, ClassDensities):
             p = (self.ellipsoids.log_det * self.strength[..., 0]).sum(axis=1).argmin()
             matrices = self.components.unstacked(covariances[p])
             return NormalMixture(self.subclasses, self.mean[p], matrices, self._weights[p])
-        means, ones = self.mean.mean(axis=0), np.ones(len(self.subclasses))
         matrices = self.components.unstacked(covariances.mean(axis=0))
-        if self.dof is None:
-            return Normal(means, matrices)
-        return Student(means, matrices, self.dof.mean() * ones, ones)
+        dof = None if self.dof is None else self.dof.mean()
+        return normal_or_student(self.mean.mean(axis=0), matrices, dof)
 
     def parameters(self) -> dict[str, Any]:
         if not self.components.is_mixture:
@@ -202,9 +206,7 @@ class ConjugateMixture(Posterior, ClassDensities):
         assert self.class_counts is not None
         totals = self.class_counts.sum(axis=1, keepdims=True)
         shares = self.class_counts / totals
-        variance = (shares * (1 - shares) / (totals + 1)).mean(axis=0) + shares.var(axis=0)
-        mean = shares.mean(axis=0)
-        return mean * (mean @ (1 - mean) / variance.sum() - 1)
+        return matching_dirichlet(shares, (shares * (1 - shares) / (totals + 1)).mean(axis=0))
 
     def sampled(self, n: int, rng: np.random.Generator) -> SampledPosterior:
         """n draws, from one part after another, so that they keep the order of the chains."""
@@ -276,6 +278,4 @@ def log_predictive(
     """log f(x) under normal–inverse-Wishart posteriors, from the distances under Ψ."""
     if dof is not None:
         return student_log_predictive(distances, log_det, kappa, strength, dof, cells)
-    spread = (1 + 1 / kappa) / (strength + 2)
-    log_det = log_det + cells * np.log(spread)
-    return student_log_density(distances / spread, log_det, strength + 2, cells)
+    return conjugate.log_predictive(distances, log_det, kappa, strength, cells)
