@@ -35,11 +35,11 @@ def coverage_under_prior(twin, d, truths=1000):
     )
     for _ in range(truths):
         if twin.structure.is_full:
-            law = stats.invwishart(d + 1 + strength, strength * np.eye(d))
-            covariances = law.rvs(3, rng)
+            distribution = stats.invwishart(d + 1 + strength, strength * np.eye(d))
+            covariances = distribution.rvs(3, rng)
         else:
-            law = stats.invgamma((2 + strength) / 2, scale=strength / 2)
-            covariances = law.rvs((3, d, 1), rng) * np.eye(d)
+            distribution = stats.invgamma((2 + strength) / 2, scale=strength / 2)
+            covariances = distribution.rvs((3, d, 1), rng) * np.eye(d)
         if twin.structure.pooled:
             covariances[1:] = covariances[0]
         means = np.array([rng.multivariate_normal(np.zeros(d), c / kappa) for c in covariances])

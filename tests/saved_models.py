@@ -31,27 +31,27 @@ def cases():
     """An unfitted model, X and y for each name."""
     birds = penguins()
     X, y = birds[MEASURES], birds["species"]
-    holes = X.mask(np.arange(X.size).reshape(X.shape) % 13 == 0)
+    incomplete = X.mask(np.arange(X.size).reshape(X.shape) % 13 == 0)
     mixed = X.assign(sex=birds["sex"], kilos=birds["body_mass_g"] // 1000)
     skewed = np.exp(X - X.mean())
     kinds = {"densities": {"bill_depth_mm": "kernel", "kilos": "poisson"}}
     counts = {"densities": {"kilos": "poisson"}}
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(9, 40)).round(2)), np.arange(9) % 3
     formula = "species ~ scale(bill_length_mm) + poly(bill_depth_mm, 2) + log(body_mass_g) + sex"
-    laws = {
+    distributions = {
         "a": [stats.gamma(40), stats.Normal(mu=18, sigma=2)],
         "b": stats.multivariate_t([48, 16], np.eye(2) * 9, 5),
     }
     found = {name: (cls(), X, y) for name, cls in catalogue.classifiers().items()} | {
         "lda-reduced": (gc.LDA(n_components=1, class_prior="uniform"), X, y),
         "lda-formula": (gc.LDA(formula=formula), birds, None),
-        "qda-missing": (gc.QDA(), holes, y),
+        "qda-missing": (gc.QDA(), incomplete, y),
         "lda-wide": (gc.LDA(shrinkage="auto"), *wide),
         "bayesian-qda-wide": (gc.BayesianQDA(), *wide),
         "bayesian-lda-reference": (gc.BayesianLDA(prior=gc.ReferencePrior()), X, y),
         "bayesian-qda-stated": (gc.BayesianQDA(prior=gc.ConjugatePrior(mean_strength=0.1)), X, y),
         "bayesian-lda-nuts": (gc.BayesianLDA(inference="nuts"), X, y),
-        "bayesian-lda-missing": (gc.BayesianLDA(inference="nuts"), holes, y),
+        "bayesian-lda-missing": (gc.BayesianLDA(inference="nuts"), incomplete, y),
         "bayesian-gaussian-nb-nuts": (gc.BayesianGaussianNB(inference="nuts"), X, y),
         "mixed-nb-all-kinds": (gc.MixedNB(**kinds), mixed, y),
         "bayesian-mixed-nb-counts": (gc.BayesianMixedNB(**counts), mixed, y),
@@ -59,11 +59,11 @@ def cases():
         "bayesian-qda-lkj": (gc.BayesianQDA(prior=gc.LKJPrior()), X, y),
         "lda-warped": (gc.LDA(warp="auto"), skewed, y),
         "bayesian-qda-warped": (gc.BayesianQDA(warp="auto"), skewed, y),
-        "bayesian-lda-gibbs": (gc.BayesianLDA(), holes, y),
+        "bayesian-lda-gibbs": (gc.BayesianLDA(), incomplete, y),
         "stepwise": (gc.Stepwise(), mixed, y),
         "stack": (gc.Stack(), mixed, y),
         "stack-stated": (gc.Stack({"lda": gc.LDA(), "kernel": gc.KernelNB()}), X, y),
-        "bayes-rule": (gc.BayesRule(laws), X, None),
+        "bayes-rule": (gc.BayesRule(distributions), X, None),
         "bayes-rule-normal": (
             gc.BayesRule({0: stats.norm(40, 3), 1: stats.norm(48, 3)}),
             X.iloc[:, :1],

@@ -32,25 +32,27 @@ def test_textbook_bayes_errors():
 
 
 @pytest.mark.parametrize(
-    "laws",
+    "distributions",
     [
         [stats.norm(0, 1), stats.norm(1, 3), stats.norm(-2, 0.2)],
         [stats.cauchy(0), stats.gamma(2), stats.uniform(-1, 3)],
         [stats.Logistic(), stats.Normal(mu=1, sigma=2), stats.Uniform(a=0, b=1)],
     ],
 )
-def test_one_feature_equals_quadrature(laws):
+def test_one_feature_equals_quadrature(distributions):
     prior = [0.5, 0.3, 0.2]
     x = np.linspace(-60, 60, 600_001) + 1e-4
-    joint = np.array([p * law.pdf(x) for p, law in zip(prior, laws, strict=True)])
-    error = gc.BayesRule(dict(enumerate(laws)), prior).bayes_error()
+    joint = np.array(
+        [p * distribution.pdf(x) for p, distribution in zip(prior, distributions, strict=True)]
+    )
+    error = gc.BayesRule(dict(enumerate(distributions)), prior).bayes_error()
     assert error.se == 0
     expected = integrate.trapezoid(joint.sum(axis=0) - joint.max(axis=0), x)
     assert error.value == pytest.approx(expected, abs=2e-7)
 
 
 @pytest.mark.parametrize(
-    ("laws", "exact"),
+    ("distributions", "exact"),
     [
         ([mvn([0, 0, 0], COV), mvn([1, 1, 0], COV)], True),
         ([mvn([0, 0, 0], COV), mvn([1, 1, 0], COV), mvn([0, 2, 1], COV)], True),
@@ -69,9 +71,9 @@ def test_one_feature_equals_quadrature(laws):
         ([stats.randint(0, 10**7), stats.randint(0, 2 * 10**7)], False),
     ],
 )
-def test_bayes_error_is_the_error_on_simulated_rows(laws, exact):
-    prior = np.arange(1.0, len(laws) + 1)
-    rule = gc.BayesRule(dict(enumerate(laws)), prior / prior.sum())
+def test_bayes_error_is_the_error_on_simulated_rows(distributions, exact):
+    prior = np.arange(1.0, len(distributions) + 1)
+    rule = gc.BayesRule(dict(enumerate(distributions)), prior / prior.sum())
     error = rule.bayes_error(draws=20_000)
     assert (error.se == 0) == exact
     assert 1 - rule.score(*rule.sample(20_000, random_state=0)) == pytest.approx(
@@ -83,10 +85,10 @@ def test_bayes_error_is_the_error_on_simulated_rows(laws, exact):
 
 
 def test_a_class_of_probability_zero_takes_no_part():
-    laws = {k: mvn([k, k**2], k + 1) for k in range(3)}
-    assert gc.BayesRule(laws, [1, 0, 0]).bayes_error().value == 0
-    two = gc.BayesRule({k: laws[k] for k in (0, 2)}).bayes_error()
-    assert gc.BayesRule(laws, [0.5, 0, 0.5]).bayes_error() == two
+    distributions = {k: mvn([k, k**2], k + 1) for k in range(3)}
+    assert gc.BayesRule(distributions, [1, 0, 0]).bayes_error().value == 0
+    two = gc.BayesRule({k: distributions[k] for k in (0, 2)}).bayes_error()
+    assert gc.BayesRule(distributions, [0.5, 0, 0.5]).bayes_error() == two
 
 
 @pytest.mark.parametrize("family", [mvn, lambda mean, cov: mvt(mean, cov, df=4)])

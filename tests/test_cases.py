@@ -177,11 +177,11 @@ def test_the_class_prior_leaves_the_covariance_alone(model):
 
 
 @every_model
-@pytest.mark.parametrize("hole", [np.nan, None, pd.NA])
-def test_missing_values_at_prediction(model, hole):
+@pytest.mark.parametrize("absent", [np.nan, None, pd.NA])
+def test_missing_values_at_prediction(model, absent):
     fitted = clone(model).fit(X, y)
     new = X.iloc[:3].astype(object)
-    new.iloc[0, :], new.iloc[1, 2] = hole, hole
+    new.iloc[0, :], new.iloc[1, 2] = absent, absent
     result = fitted.predict_proba(new)
     np.testing.assert_allclose(result[0], fitted.class_prior_)
     np.testing.assert_allclose(result[2], fitted.predict_proba(X.iloc[[2]])[0])

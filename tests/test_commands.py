@@ -378,11 +378,13 @@ def test_a_model_without_column_names_takes_them_in_order(run):
 )
 def test_each_format_holds_all_the_batches_in_order(name, read, run, monkeypatch):
     monkeypatch.setattr(reading, "_BATCH_CELLS", 1)
-    IRIS.assign(id=IRIS.index, day=pd.Timestamp(2024, 1, 31), hole=np.nan).to_parquet("in.parquet")
+    IRIS.assign(id=IRIS.index, day=pd.Timestamp(2024, 1, 31), absent=np.nan).to_parquet(
+        "in.parquet"
+    )
     assert run(f"predict lda.nc in.parquet --output {name}").out == ""
     found = read(name)
     assert found["id"].tolist() == list(range(150))
-    assert found["hole"].isna().all()
+    assert found["absent"].isna().all()
     np.testing.assert_allclose(proba(found), gc.load("lda.nc").predict_proba(X), atol=1e-12)
 
 

@@ -37,14 +37,14 @@ def test_default_counts_from_costs(model, expected, costs):
 def test_rejection_is_chows_rule(model):
     X, y = load("iris")
     X.index += 1000
-    doubt = 1 - model.fit(X, y).predict_proba(X).max(axis=1)
+    risk = 1 - model.fit(X, y).predict_proba(X).max(axis=1)
     plain, careful = gc.decide(model, X), gc.decide(model, X, reject_cost=0.1)
     assert plain["choice"].tolist() == model.predict(X).tolist()
     assert careful.index.tolist() == X.index.tolist()
     assert 0 < careful["rejected"].sum() < 150
-    np.testing.assert_array_equal(careful["rejected"], doubt > 0.1)
-    np.testing.assert_array_equal(careful["choice"].isna(), doubt > 0.1)
-    np.testing.assert_allclose(careful["expected_cost"], np.minimum(doubt, 0.1), atol=1e-12)
+    np.testing.assert_array_equal(careful["rejected"], risk > 0.1)
+    np.testing.assert_array_equal(careful["choice"].isna(), risk > 0.1)
+    np.testing.assert_allclose(careful["expected_cost"], np.minimum(risk, 0.1), atol=1e-12)
 
 
 def test_choices_may_be_actions_in_another_population():
@@ -80,7 +80,7 @@ def test_a_shift_to_90_10_is_recovered(model):
 
 def test_the_shares_maximise_the_likelihood():
     x = np.random.default_rng(0).normal(0.4, 1.5, 300)
-    a, b = (law.pdf(x) for law in RULE.densities.values())
+    a, b = (distribution.pdf(x) for distribution in RULE.densities.values())
     expected = optimize.brentq(lambda p: np.sum((a - b) / (p * a + (1 - p) * b)), 0.01, 0.99)
     shares = gc.estimate_class_prior(RULE, x)
     assert shares["a"] == pytest.approx(expected, abs=1e-7)

@@ -48,15 +48,15 @@ def test_iris_of_the_textbook():
 
 
 @pytest.mark.parametrize(
-    ("laws", "prior"),
+    ("distributions", "prior"),
     [
         ([stats.norm(0, 1), stats.norm(0, 2)], [0.1, 0.9]),
         ([stats.norm(0, 1), stats.norm(0, 1)], [0.5, 0.5]),
         ([stats.norm(0, 1), stats.norm(1, 1)], [0, 1]),
     ],
 )
-def test_a_boundary_may_have_no_points(laws, prior):
-    assert len(gc.BayesRule(dict(enumerate(laws)), prior).boundary(0, 1).points) == 0
+def test_a_boundary_may_have_no_points(distributions, prior):
+    assert len(gc.BayesRule(dict(enumerate(distributions)), prior).boundary(0, 1).points) == 0
 
 
 @pytest.mark.parametrize("model", LINEAR + CURVED)

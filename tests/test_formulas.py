@@ -111,9 +111,9 @@ def test_a_caret_is_a_power_as_in_r(table):
 
 @pytest.mark.parametrize("dtype", ["str", "string", object, "category"])
 def test_missing_values_stay_missing_and_no_row_vanishes(table, dtype):
-    holes = table.reset_index(drop=True).astype({"f": dtype, "n": "Int64"})
-    holes.loc[0, "f"], holes.loc[1, "x"], holes.loc[2, "n"] = None, np.nan, pd.NA
-    found = features("y ~ f + scale(x) + I(x > 2) + log(n) + x:f", holes)
+    incomplete = table.reset_index(drop=True).astype({"f": dtype, "n": "Int64"})
+    incomplete.loc[0, "f"], incomplete.loc[1, "x"], incomplete.loc[2, "n"] = None, np.nan, pd.NA
+    found = features("y ~ f + scale(x) + I(x > 2) + log(n) + x:f", incomplete)
     assert len(found) == 60
     assert [row.index[row].tolist() for _, row in found.isna()[:4].iterrows()] == [
         ["f[q]", "f[r]", "x:f[p]", "x:f[q]", "x:f[r]"],
@@ -121,7 +121,7 @@ def test_missing_values_stay_missing_and_no_row_vanishes(table, dtype):
         ["log(n)"],
         [],
     ]
-    assert_allclose(found["scale(x)"], (holes.x - holes.x.mean()) / holes.x.std())
+    assert_allclose(found["scale(x)"], (incomplete.x - incomplete.x.mean()) / incomplete.x.std())
 
 
 def test_an_unseen_level_is_integrated_out_with_a_warning(table):

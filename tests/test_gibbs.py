@@ -21,7 +21,7 @@ from genclass.models import elliptical, mixture
 from genclass.models.model import for_scoring
 from tests.latent_models import CASES, PRIOR
 from tests.tables import arrays
-from tests.test_missing import holed
+from tests.test_missing import with_missing
 
 SHORT = {"chains": 2, "draws": 400, "random_state": 0}
 quiet = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -74,7 +74,7 @@ def test_the_student_predictive_is_the_integral_over_the_scale(d, dof, strength,
 
 def test_a_run_repeats_is_checked_and_says_so_in_the_summary(recwarn):
     X, y = arrays("iris")
-    H = holed(X, 0.1)
+    H = with_missing(X, 0.1)
     model = gc.BayesianLDA(random_state=0).fit(H, y)
     run = model.convergence_
     assert (run.method, run.problems, len(recwarn)) == ("gibbs", [], 0)
@@ -101,7 +101,7 @@ def test_a_long_wait_is_announced(monkeypatch):
 @quiet
 def test_units_do_not_matter_and_weights_are_repeats():
     X, y = arrays("iris")
-    H, weights = holed(X, 0.15), np.random.default_rng(1).integers(1, 4, len(y))
+    H, weights = with_missing(X, 0.15), np.random.default_rng(1).integers(1, 4, len(y))
     model = gc.BayesianStudentDA(**SHORT)
     expected = model.fit(H.repeat(weights, 0), y.repeat(weights)).predict_proba(H)
     moved = H * [1e-8, 1, 1e6, 1] + [0, 1e7, 0, 0]
@@ -120,14 +120,14 @@ def test_units_do_not_matter_and_weights_are_repeats():
 def test_a_method_that_does_not_apply_is_refused(model, message):
     X, y = arrays("iris")
     with pytest.raises(ValueError, match=message):
-        model.fit(holed(X, 0.1), y)
+        model.fit(with_missing(X, 0.1), y)
 
 
 @quiet
 @pytest.mark.parametrize("form", [gc.BayesianLDA, gc.BayesianQDA])
 def test_a_row_without_any_cell_leaves_the_exact_intervals(form):
     """Its cells are drawn, and parts differ by them, but their mixture is the exact posterior."""
-    (X, y), new = correlated(90, 12), holed(correlated(8, 12, seed=1)[0], 0.1)
+    (X, y), new = correlated(90, 12), with_missing(correlated(8, 12, seed=1)[0], 0.1)
     model = form(prior=PRIOR, class_prior="uniform", random_state=0)
     exact = model.fit(X, y).predict_proba_draws(new).values.reshape(4000, -1)
     model.fit(np.vstack([X, np.full(12, np.nan)]), np.append(y, 0))
@@ -214,7 +214,7 @@ def test_leaving_a_row_out_agrees_with_a_refit(name):
     ],
 )
 def test_leave_one_out_finds_nothing_in_noise(model):
-    X, y = holed(np.random.default_rng(0).normal(size=(60, 25)), 0.05), np.arange(60) % 2
+    X, y = with_missing(np.random.default_rng(0).normal(size=(60, 25)), 0.05), np.arange(60) % 2
     with for_scoring():
         proba = gc.loo_proba(clone(model).set_params(random_state=0), X, y)
     assert -np.log(proba[np.arange(60), y]).mean() > 0.65
@@ -241,7 +241,7 @@ def test_poor_importance_weights_give_way_to_folds(monkeypatch):
 @pytest.mark.parametrize("model", [gc.LDA(), gc.QDA(), gc.StudentDA(), gc.StudentDA(pooled=False)])
 def test_leaving_a_row_out_of_em_is_close_to_a_refit(model):
     X, y = correlated(240, 3)
-    H = holed(X, 0.1)
+    H = with_missing(X, 0.1)
     model = clone(model).set_params(class_prior="uniform").fit(H, y)
     assert model.left_out_log_density(model.rows(H, y)) is not None
     found = gc.loo_proba(model, H, y)

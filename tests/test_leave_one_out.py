@@ -31,11 +31,11 @@ def by_refits(model, X, y):
         return np.vstack([fit.predict_log_proba(X[[i]]) for i, fit in enumerate(fits)])
 
 
-def table(sizes=(14, 9, 21), d=4, holes=0.0, seed=0):
+def table(sizes=(14, 9, 21), d=4, missing_share=0.0, seed=0):
     rng = np.random.default_rng(seed)
     y = rng.permutation(np.repeat(range(len(sizes)), sizes))
     X = rng.normal(size=(len(y), d)) * rng.uniform(0.5, 2, (len(sizes), d))[y] + y[:, None] * 0.7
-    X[rng.random(X.shape) < holes] = np.nan
+    X[rng.random(X.shape) < missing_share] = np.nan
     return X, y
 
 
@@ -66,7 +66,7 @@ def test_equals_refits(model):
     ids=repr,
 )
 def test_equals_refits_with_missing_cells(model):
-    X, y = table(holes=0.1)
+    X, y = table(missing_share=0.1)
     X[3] = np.nan
     assert_equals_refits(model, X, y)
 

@@ -38,10 +38,10 @@ def test_labels_that_only_one_table_has_are_not_matched():
 
 @pytest.mark.parametrize("model", [gc.LDA(), gc.MixedNB(), gc.LDA(formula="~ .")], ids=repr)
 def test_arrow_decimals_are_numbers(model):
-    holed = X.mask(np.eye(*X.shape, dtype=bool))
-    decimals = holed.map(lambda x: Decimal(str(x)), na_action="ignore")
+    incomplete = X.mask(np.eye(*X.shape, dtype=bool))
+    decimals = incomplete.map(lambda x: Decimal(str(x)), na_action="ignore")
     decimals = pa.Table.from_pandas(decimals).to_pandas(types_mapper=pd.ArrowDtype)
-    expected = model.fit(holed, Y).predict_proba(holed)
+    expected = model.fit(incomplete, Y).predict_proba(incomplete)
     assert_allclose(model.fit(decimals, Y).predict_proba(decimals), expected, atol=1e-9)
 
 

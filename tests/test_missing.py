@@ -11,7 +11,7 @@ from tests.tables import arrays
 FULL = [gc.LDA, gc.QDA]
 
 
-def holed(X, share, seed=0):
+def with_missing(X, share, seed=0):
     return np.where(np.random.default_rng(seed).random(X.shape) < share, np.nan, X)
 
 
@@ -22,7 +22,7 @@ def wine_errors(model, seed):
     table and in its standard deviations. A class that dropping loses is not held against it.
     """
     X, y = arrays("wine")
-    H, truth = holed(X, 0.2, seed), gc.LDA().fit(X, y)
+    H, truth = with_missing(X, 0.2, seed), gc.LDA().fit(X, y)
     sd = np.sqrt(truth.variances_)
 
     def errors(classes, means, covariance):
@@ -62,14 +62,16 @@ def test_prediction_equals_a_fit_without_the_columns(model):
 def test_prediction_uses_the_marginal(model):
     X, y = arrays("wine")
     model.fit(X, y)
-    H = holed(X[::15], 0.4)
+    H = with_missing(X[::15], 0.4)
     for x, found in zip(H, model.predict_joint_log_proba(H), strict=True):
         seen = ~np.isnan(x)
         for k, mean in enumerate(model.means_[:, seen]):
             matrices = getattr(model, "scale_", model.covariance_)
             matrix = np.broadcast_to(matrices, (3, 13, 13))[k][np.ix_(seen, seen)]
-            law = stats.multivariate_t(mean, matrix, getattr(model, "dof_", np.inf))
-            assert found[k] == pytest.approx(law.logpdf(x[seen]) + np.log(model.class_prior_[k]))
+            distribution = stats.multivariate_t(mean, matrix, getattr(model, "dof_", np.inf))
+            assert found[k] == pytest.approx(
+                distribution.logpdf(x[seen]) + np.log(model.class_prior_[k])
+            )
     np.testing.assert_allclose(model.predict_proba([[np.nan] * 13])[0], model.class_prior_)
 
 
@@ -91,12 +93,12 @@ def test_em_gives_the_closed_form_for_a_monotone_pattern():
 
 def test_pooled_em_maximises_the_likelihood():
     X, y = arrays("iris")
-    H = holed(X, 0.25)
+    H = with_missing(X, 0.25)
     fit = gc.LDA(ddof=0).fit(H, y)
 
     def log_likelihood(means, covariance):
-        laws = {k: stats.multivariate_normal(means[k], covariance) for k in range(3)}
-        return gc.BayesRule(laws).predict_joint_log_proba(H)[np.arange(150), y].sum()
+        distributions = {k: stats.multivariate_normal(means[k], covariance) for k in range(3)}
+        return gc.BayesRule(distributions).predict_joint_log_proba(H)[np.arange(150), y].sum()
 
     best, rng = log_likelihood(fit.means_, fit.covariance_), np.random.default_rng(0)
     for _ in range(5):
@@ -116,7 +118,7 @@ def test_em_beats_imputing_and_dropping_on_wine(seed):
 @pytest.mark.parametrize("model", [gc.LDA(), gc.QDA(), gc.QDA(shrinkage="auto")])
 def test_units_and_repeats(model):
     X, y = arrays("iris")
-    H, weights = holed(X, 0.15), np.random.default_rng(1).integers(0, 4, len(y))
+    H, weights = with_missing(X, 0.15), np.random.default_rng(1).integers(0, 4, len(y))
     expected = model.fit(H.repeat(weights, 0), y.repeat(weights)).predict_proba(H)
     moved = H * [1e-8, 1, 1e6, 1] + [0, 1e7, 0, 0]
     found = model.fit(moved, y, sample_weight=weights).predict_proba(moved)
@@ -162,4 +164,4 @@ def test_em_that_does_not_settle_says_so(monkeypatch):
     monkeypatch.setattr(em, "MOST_CYCLES", 1)
     X, y = arrays("iris")
     with pytest.warns(UserWarning, match="EM has not settled"):
-        gc.LDA().fit(holed(X, 0.4), y)
+        gc.LDA().fit(with_missing(X, 0.4), y)

@@ -20,7 +20,7 @@ MODELS = [
 both_forms = pytest.mark.parametrize("model", MODELS, ids=["plug-in", "Bayesian"])
 
 
-def table(n=45, holes=0.1):
+def table(n=45, missing_share=0.1):
     """A column of every kind, and a level that only row 7 has."""
     rng = np.random.default_rng(0)
     y = np.arange(n) % 3
@@ -32,7 +32,7 @@ def table(n=45, holes=0.1):
             "member": pd.array(rng.random(n) < 0.2 + 0.3 * y),
             "wait": rng.gamma(2 + y),
         }
-    ).mask(rng.random((n, 5)) < holes)
+    ).mask(rng.random((n, 5)) < missing_share)
     X.loc[7, "colour"] = "amber"
     return X, np.array(list("abc"))[y]
 
@@ -177,12 +177,14 @@ def test_a_class_that_is_announced_but_absent():
 
 @both_forms
 def test_a_class_without_values_of_a_column(model):
-    holed = X.assign(visits=X["visits"].mask(y == "b"))
+    incomplete = X.assign(visits=X["visits"].mask(y == "b"))
     if isinstance(model, gc.MixedNB):
         with pytest.raises(gc.NotEstimableError, match="'b' has no observed value of 'visits'"):
-            clone(model).fit(holed, y)
+            clone(model).fit(incomplete, y)
     else:
-        assert clone(model).fit(holed, y).rates_[1, 2] == pytest.approx(holed["visits"].mean())
+        assert clone(model).fit(incomplete, y).rates_[1, 2] == pytest.approx(
+            incomplete["visits"].mean()
+        )
 
 
 def test_without_smoothing_a_level_can_rule_a_class_out():

@@ -7,7 +7,7 @@ from sklearn.mixture import GaussianMixture
 
 import genclass as gc
 from tests.tables import arrays
-from tests.test_missing import holed
+from tests.test_missing import with_missing
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 SHORT = {"chains": 4, "draws": 30, "random_state": 0}
@@ -32,7 +32,7 @@ def log_loss(model, X, y):
 @pytest.mark.parametrize("pooled", [True, False])
 def test_the_subclasses_are_found(pooled):
     X, y = crossed(400)
-    model = gc.MixtureDA(pooled=pooled, random_state=0).fit(holed(X, 0.05), y)
+    model = gc.MixtureDA(pooled=pooled, random_state=0).fit(with_missing(X, 0.05), y)
     assert model.n_subclasses_.tolist() == [2, 2]
     means = model.subclass_means_[1]
     np.testing.assert_allclose(means[np.argsort(-means[:, 0])], CORNERS[2:], atol=0.3)
@@ -46,7 +46,7 @@ def test_the_subclasses_are_found(pooled):
 @pytest.mark.parametrize("pooled", [True, False])
 def test_the_density_is_scipys(pooled):
     X, y = arrays("iris")
-    model, H = gc.MixtureDA(n_subclasses=2, pooled=pooled).fit(X, y), holed(X[::25], 0.3)
+    model, H = gc.MixtureDA(n_subclasses=2, pooled=pooled).fit(X, y), with_missing(X[::25], 0.3)
     covariances = np.broadcast_to(model.covariance_, (3, 4, 4))
     for x, found in zip(H, model.predict_joint_log_proba(H), strict=True):
         for k, seen in enumerate([~np.isnan(x)] * 3):
@@ -122,7 +122,7 @@ def test_the_prior_must_be_conjugate():
 @pytest.mark.parametrize("missing", [0, 0.1])
 def test_em_maximises_the_likelihood_of_all_rows(form, missing):
     X, y = arrays("iris")
-    H, known = holed(X[:, :2], missing), np.arange(150) % 3 == 0
+    H, known = with_missing(X[:, :2], missing), np.arange(150) % 3 == 0
     H[np.isnan(H).all(axis=1), 0] = 5
     fit = form(ddof=0).fit(H[known], y[known], unlabelled=H[~known])
 

@@ -61,8 +61,8 @@ def draw_truth(structure, d, rng):
         )
     else:
         free, s = (1, d * STRENGTH) if structure.shape == "isotropic" else (d, STRENGTH)
-        law = stats.invgamma(1 + s / 2, scale=s * VARIANCE / 2)
-        covariances = law.rvs((2, free, 1), rng) * np.eye(d)
+        distribution = stats.invgamma(1 + s / 2, scale=s * VARIANCE / 2)
+        covariances = distribution.rvs((2, free, 1), rng) * np.eye(d)
     if structure.pooled:
         covariances[1] = covariances[0]
     means = [rng.multivariate_normal(np.ones(d), c / KAPPA) for c in covariances]

@@ -144,11 +144,11 @@ def test_wide_noise_does_not_look_separable():
     assert np.isfinite(model.predict_log_proba(X)).all()
 
 
-@pytest.mark.parametrize("holes", [0, 0.1])
-def test_units_and_repeats(holes):
+@pytest.mark.parametrize("missing_share", [0, 0.1])
+def test_units_and_repeats(missing_share):
     X, y = arrays("iris")
     rng = np.random.default_rng(0)
-    X[rng.random(X.shape) < holes] = np.nan
+    X[rng.random(X.shape) < missing_share] = np.nan
     weights = rng.integers(0, 4, len(y))
     expected = gc.RDA().fit(X.repeat(weights, 0), y.repeat(weights)).predict_proba(X)
     moved = X * [1e-8, 1, 1e6, 1] + [0, 1e6, 0, 0]

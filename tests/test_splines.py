@@ -243,7 +243,7 @@ def test_nuts_finds_the_exact_posterior_of_mixed_columns(exact_and_nuts):
 
 
 def test_the_mixed_pymc_model_has_the_datatree_s_density():
-    X, y = table(holes=0)
+    X, y = table(missing_share=0)
     X = X.rename(columns={"member": "yes/no"})
     model = gc.BayesianMixedNB(densities=COUNTS, draws=3, chains=1, random_state=0).fit(X, y)
     tree, pymc = model.to_datatree(X, y), model.to_pymc(X, y)

@@ -10,11 +10,11 @@ from tests.tables import arrays, load
 both = pytest.mark.parametrize("pooled", [True, False])
 
 
-def simulate(n, dof, holes=0.0, seed=0):
+def simulate(n, dof, missing_share=0.0, seed=0):
     rng, y = np.random.default_rng(seed), np.arange(n) % 2
     scale = np.array([[1, 0.5, 0], [0.5, 2, 0], [0, 0, 1]])
     X = stats.multivariate_t(shape=scale, df=dof).rvs(n, rng) + 2 * y[:, None]
-    X[rng.random(X.shape) < holes] = np.nan
+    X[rng.random(X.shape) < missing_share] = np.nan
     return X, y, scale
 
 
@@ -29,9 +29,9 @@ def log_likelihood(X, y, means, scales, dof):
 
 
 @both
-@pytest.mark.parametrize("holes", [0, 0.2])
-def test_the_fit_maximises_the_likelihood(pooled, holes):
-    X, y, _ = simulate(200, 4, holes)
+@pytest.mark.parametrize("missing_share", [0, 0.2])
+def test_the_fit_maximises_the_likelihood(pooled, missing_share):
+    X, y, _ = simulate(200, 4, missing_share)
     fit = gc.StudentDA(pooled=pooled, ddof=0).fit(X, y)
     best, rng = log_likelihood(X, y, fit.means_, fit.scale_, fit.dof_), np.random.default_rng(0)
     own = fit.predict_joint_log_proba(X)[np.arange(200), y] - np.log(0.5)
@@ -92,9 +92,9 @@ def test_one_wild_row_does_not_make_the_columns_dependent():
 
 
 @both
-@pytest.mark.parametrize("holes", [0, 0.1])
-def test_units_and_repeats(pooled, holes):
-    X, y, _ = simulate(100, 3, holes)
+@pytest.mark.parametrize("missing_share", [0, 0.1])
+def test_units_and_repeats(pooled, missing_share):
+    X, y, _ = simulate(100, 3, missing_share)
     weights = np.random.default_rng(0).integers(0, 4, len(y))
     model = gc.StudentDA(pooled=pooled)
     expected = model.fit(X.repeat(weights, 0), y.repeat(weights)).predict_proba(X)

@@ -110,8 +110,8 @@ def test_mixed_columns():
 
 
 def test_quantiles_of_the_lkj_prior():
-    law = gc.LKJPrior(mean=1, mean_sd=2, scale=3).distribution(gc.LDA.structure, 2, 1)
-    means, variances = law.quantiles(np.array([0.05, 0.95])).values()
+    distribution = gc.LKJPrior(mean=1, mean_sd=2, scale=3).distribution(gc.LDA.structure, 2, 1)
+    means, variances = distribution.quantiles(np.array([0.05, 0.95])).values()
     np.testing.assert_allclose(means[:, 0, 0], stats.norm(1, 2).interval(0.9))
     np.testing.assert_allclose(variances[:, 0, 0] ** 0.5, stats.invgamma(3, scale=6).interval(0.9))
 
