@@ -215,3 +215,21 @@ def test_a_stack_on_an_array_with_text():
     model = gc.Stack(draws=50).fit(X, penguins["species"].to_numpy())
     assert list(gc.explain(model, X[:2])) == ["x0", "x1"]
     assert gc.assign(model, X[:2])["oddest_feature"].isin(["x0", "x1"]).all()
+
+
+def test_shares_count_the_rows_of_an_earlier_study():
+    X, y = arrays("iris")
+    first = gc.BayesianLDA().fit(X[::2], y[::2])
+    second = gc.BayesianLDA(prior=first.posterior_).fit(X[1:20:2], y[1:20:2])  # of one class
+    shares = gc.class_shares(second, X)
+    assert_allclose(shares["share"], 1 / 3, atol=0.03)
+    assert_allclose(shares, gc.class_shares(first, X), atol=0.02)
+    assert_allclose(gc.estimate_class_prior(second, X), shares["share"], atol=1e-3)
+    with pytest.raises(gc.NotEstimableError, match="two classes"):
+        gc.canonical_analysis(second)
+
+
+def test_a_calibrated_stepwise_has_the_typicality_of_its_model():
+    X, y = arrays("iris")
+    stack = gc.Stack([gc.Stepwise()]).fit(X, y)
+    assert_allclose(gc.typicality(stack, X), gc.typicality(gc.Stepwise().fit(X, y), X))

@@ -185,3 +185,10 @@ def test_bad_input(model, message):
 @parametrize_with_checks([Stepwise()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+def test_a_class_within_one_group_does_not_spoil_the_search():
+    X, y = planted()
+    groups = np.where(y == 1, -1, np.arange(len(y)) // 6)
+    with pytest.warns(UserWarning, match="class 1 are in one group"):
+        assert set(gc.Stepwise().fit(X, y, groups=groups).selected_) == {"x3", "x7"}

@@ -124,6 +124,8 @@ def fit(arguments: Namespace) -> None:
                 f"log loss of {scores['log_loss']:.3f}.\nThose rows also chose its weights, so "
                 "'genclass compare' gives a stricter score."
             )
+        elif isinstance(model, gc.Stepwise):
+            print("\nThe search chose by these scores, so 'genclass compare' gives a stricter one.")
     else:
         print(summary)
     if overconfident:

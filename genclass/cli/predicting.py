@@ -18,6 +18,7 @@ from genclass.cli.values import Notation, NotNumbers
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.core.typicality.calibration import FITS_NO_CLASS
+from genclass.ensembles.stepwise import CAVEAT, Stepwise
 from genclass.findings.casework import fit_in_class
 from genclass.tables.labels import ClassPrior
 from genclass.tables.levels import NoKnownLevel, unseen_levels
@@ -101,6 +102,8 @@ class Predictor:
             lines.append(f"Missing values: {missing.total():,} in {listed(missing)}")
         if self.copied:
             lines.append(f"Copied to the result: {listed(self.copied)}")
+        if self.prob and isinstance(self.model, Stepwise):
+            lines.append(CAVEAT)
         if self.n_strange:
             lines.append(
                 f"Rows that fit no class: {self.n_strange:,} of {self.n_rows:,}, where chance "

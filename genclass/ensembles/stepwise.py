@@ -30,7 +30,7 @@ from genclass.core.rule import require_finite
 from genclass.core.structure import Structure
 from genclass.ensembles.members import labels_of
 from genclass.evaluation.folds import Folds
-from genclass.evaluation.groups import effective_groups
+from genclass.evaluation.groups import effective_groups, group_codes
 from genclass.evaluation.held_out import HeldOut, floored, log_proba, of_own_class
 from genclass.models.bayesian_normal import BayesianNormal
 from genclass.models.model import for_scoring
@@ -52,7 +52,7 @@ if TYPE_CHECKING:
 
 _FOLDS = 10
 _NO_FEATURE = "(no feature)"
-_CAVEAT = "These intervals ignore that the features were selected, so they are too narrow."
+CAVEAT = "These intervals ignore that the features were selected, so they are too narrow."
 
 
 class Stepwise(Classifier):
@@ -120,6 +120,8 @@ class Stepwise(Classifier):
             raise ValueError("Every sample weight is zero. Give some rows a positive weight.")
         require_classes(classes, rows.class_count)
 
+        if groups is not None:
+            groups = _split_if_whole_class(group_codes(groups, len(X)), codes, classes)
         path = self._search(frame, rows, groups)
         while True:
             try:
@@ -179,14 +181,14 @@ class Stepwise(Classifier):
         """The model's intervals. They ignore the selection, so they are too narrow."""
         selected = self.model_input(X)
         result = self.model_.predict_uncertainty(selected, prob, class_prior=class_prior)
-        return result.assign_attrs(note=_CAVEAT)
+        return result.assign_attrs(note=CAVEAT)
 
     @available_if(lambda self: self.has_intervals)
     def predict_proba_draws(self, X: Table, *, class_prior: ClassPrior = None) -> "xr.DataArray":
         """The model's draws of the probabilities. They ignore the selection."""
         selected = self.model_input(X)
         result = self.model_.predict_proba_draws(selected, class_prior=class_prior)
-        return result.assign_attrs(note=_CAVEAT)
+        return result.assign_attrs(note=CAVEAT)
 
     def summary(self) -> pd.DataFrame:
         """The steps of the search: `path_`. For the fit itself, see `model_.summary()`."""
@@ -324,6 +326,18 @@ def _closed_form(classifier: Any) -> Structure | None:
     if isinstance(model, NormalModel | BayesianNormal) and model.structure.shape != "isotropic":
         return model.structure
     return None
+
+
+def _split_if_whole_class(groups: Array, codes: Array, classes: Array) -> Array:
+    """No feature could predict a class that is held out whole, so its rows stand alone."""
+    by_class = pd.Series(groups).groupby(codes)
+    whole = ((by_class.nunique() == 1) & (by_class.size() > 1)).to_numpy()
+    if whole.any():
+        warn(
+            f"All rows of class {listed(classes[whole].tolist())} are in one group, so they are "
+            "held out one by one, and a selected feature may mark the group and not the class."
+        )
+    return np.where(whole[codes], len(groups) + np.arange(len(groups)), groups)
 
 
 def _measured_in_every_class(frame: pd.DataFrame, codes: Array) -> Array:

@@ -90,7 +90,10 @@ def diagnose(
     ['equal covariances']
     """
     if not isinstance(model, GenerativeClassifier):
-        raise TypeError(f"{type(model).__name__} has no class densities. Give a model such as LDA.")
+        raise TypeError(
+            f"{type(model).__name__} has no class densities of its own. Give a model such as LDA: "
+            "of a Stepwise, its model_ with model_input(X); of a Stack, one of its members_."
+        )
     if not model.__sklearn_is_fitted__():
         model = clone(model).fit(X, y)
     rows = model.rows(X, y)

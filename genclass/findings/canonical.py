@@ -101,6 +101,8 @@ def canonical_analysis(model: Any) -> CanonicalAnalysis:
     model._require_fitted()
     present = model.class_count_ > 0
     count = model.class_count_[present]
+    if len(count) < 2:
+        raise NotEstimableError("A canonical analysis needs rows of at least two classes.")
     names, means, within = _scatter(model)
     means, (K, d), dof = means[present], (len(count), len(names)), count.sum() - len(count)
 

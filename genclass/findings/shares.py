@@ -8,6 +8,7 @@ from scipy import stats
 from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.classifier import Classifier
+from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.errors import warn
 from genclass.core.findings.shares import likeliest_shares, share_intervals
@@ -46,7 +47,7 @@ def class_shares(model: Any, X: Table, prob: float = 0.9) -> pd.DataFrame:
     check_prob(prob)
     model, X = unwrapped(model, X)
     seen, likelihood = _likelihood(model, X)
-    count = getattr(model, "class_count_", np.full(len(seen), np.inf))  # known densities have none
+    count = _rows_learnt_from(model)
     table = np.zeros((len(seen), 3))
     table[seen] = np.transpose(share_intervals(likelihood, count[seen], prob))
     _warn_of_strangers(model, X, np.flatnonzero(seen)[likelihood.argmax(axis=1)], count.sum())
@@ -73,11 +74,19 @@ def estimate_class_prior(model: Any, X: Table) -> pd.Series:
     return pd.Series(shares, pd.Index(model.classes_, name="label"), name="class_prior")
 
 
+def _rows_learnt_from(model: Any) -> Array:
+    """By class, with those of an earlier study. Known densities are worth endless rows."""
+    count = getattr(model, "class_count_", np.full(len(model.classes_), np.inf))
+    if isinstance(prior := getattr(model, "prior", None), Earlier):
+        return count + prior.mean_strength.reshape(len(count), -1).mean(axis=1)
+    return count
+
+
 def _likelihood(model: Any, X: Table) -> tuple[Array, Array]:
     """Which classes the model has learnt, and each row's likelihood under those, up to a factor."""
     if isinstance(model, Classifier):
         check_is_fitted(model)
-        seen = getattr(model, "class_count_", np.ones(len(model.classes_))) > 0
+        seen = _rows_learnt_from(model) > 0
         return seen, np.asarray(model.predict_proba(X, class_prior=seen / seen.sum()))[:, seen]
     proba = model.predict_proba(X)
     if not hasattr(model, "class_prior_"):

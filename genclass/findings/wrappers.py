@@ -28,6 +28,9 @@ def reference(model: Any, X: Table) -> tuple[GenerativeClassifier, Table]:
     model, X = unwrapped(model, X)
     if isinstance(model, GenerativeClassifier):
         return model, X
-    if not hasattr(model, "reference_"):
-        raise TypeError("No member of this Stack has class densities. Add one such as BayesianLDA.")
-    return model.reference_, model._table(X)
+    if hasattr(model, "reference_"):
+        return model.reference_, model._table(X)
+    for member in model.members_.values():
+        if isinstance(member, Classifier):  # a Stepwise, or another Stack
+            return reference(member, model._table(X))
+    raise TypeError("No member of this Stack has class densities. Add one such as BayesianLDA.")
