@@ -10,7 +10,6 @@ from sklearn.utils.validation import _check_feature_names_in
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.display import Summary
-from genclass.classifiers.parameters import unwarped
 from genclass.core.elliptical import Normal
 from genclass.core.plug_in.discriminants import (
     Boundary,
@@ -105,7 +104,7 @@ class FisherDiscriminants(TransformerMixin, GenerativeClassifier):
         >>> gc.LDA().fit(X, y).transform(X.head(1)).round(2)
         array([[-6.04,  0.06]])
         """
-        fisher, warp = self._fisher(), unwarped(self.fit_)[1]
+        fisher, warp = self._fisher(), self.fit_.warp
 
         def scores(matrix: Array) -> Array:
             require_finite(matrix)
@@ -141,5 +140,5 @@ class FisherDiscriminants(TransformerMixin, GenerativeClassifier):
 
     def _fisher(self) -> Fisher:
         self._require_fitted()
-        normal: Any = unwarped(self.fit_)[0].normal
+        normal: Any = self.fit_.inner.normal
         return Fisher.of(normal, self.class_prior_, self.n_components)

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from genclass.classifiers import catalogue, parameters
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import ABOUT_THE_TABLE, BayesianClassifier
-from genclass.classifiers.parameters import FromFit, named, unwarped
+from genclass.classifiers.parameters import FromFit, named
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws, cov_dims
 from genclass.core.bayes.posterior import matching_dirichlet
@@ -142,7 +142,7 @@ def from_datatree(
     from genclass.classifiers.tree_reader import TreeReader
 
     family = _family(like)
-    fit, warp = unwarped(like.fit_)
+    fit, warp = like.fit_.inner, like.fit_.warp
     features = np.array(like.features_)[fit.columns.kept]
     coords = {"class_label": like.classes_, "feature": features, "other_feature": features}
     coords["subclass"] = np.arange(np.sum(getattr(fit.estimate, "subclasses", 0)))

@@ -7,7 +7,7 @@ import numpy as np
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import Seed
-from genclass.classifiers.parameters import FromFit, unwarped
+from genclass.classifiers.parameters import FromFit
 from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.plug_in.estimates import Shrinkage
 from genclass.core.rows import Array
@@ -19,7 +19,7 @@ from genclass.tables.labels import ClassPrior
 
 
 def _mixture(model: Any) -> NormalMixture:
-    estimate: Any = unwarped(model.fit_)[0].estimate
+    estimate: Any = model.fit_.inner.estimate
     if isinstance(estimate, NormalMixture):
         return estimate
     ones = np.ones(len(estimate.means), int)

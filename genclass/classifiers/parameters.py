@@ -12,10 +12,6 @@ from genclass.core.elliptical import Normal
 from genclass.core.log_space import log
 from genclass.core.plug_in.discriminants import linear_weights
 from genclass.core.rows import Array
-from genclass.core.warp import Warp
-from genclass.core.warped import WarpedDensities
-from genclass.models.fit import Fit
-from genclass.models.warped import on_warped_scale
 
 
 @dataclass
@@ -53,13 +49,8 @@ def per_feature(name: str) -> FromFit:
     return FromFit(read)
 
 
-def unwarped(fit: Fit) -> tuple[Fit, Warp | None]:
-    """The fit on the scale on which it was made, and the warp that leads there, if any."""
-    return on_warped_scale(fit) if isinstance(fit.densities, WarpedDensities) else (fit, None)
-
-
 def warps(model: Any) -> pd.DataFrame | None:
-    if (warp := unwarped(model.fit_)[1]) is None:
+    if (warp := model.fit_.warp) is None:
         return None
     kinds = np.array(["log", "asinh", "reflected log"])[warp.anchor]
     names = [model.features_[j] for j in warp.columns]
@@ -73,7 +64,7 @@ def means(model: Any) -> Array | None:
 
 
 def scale(model: Any) -> Array | None:
-    if (normal := unwarped(model.fit_)[0].normal) is None:
+    if (normal := model.fit_.inner.normal) is None:
         return None
     matrices = np.array([matrix.dense() for matrix in normal.matrices])
     return model.columns_.restore_covariance(matrices[0] if normal.pooled else matrices)

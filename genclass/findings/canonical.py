@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import stats
 
 from genclass.classifiers.discriminants import FisherDiscriminants
-from genclass.classifiers.parameters import unwarped
 from genclass.core.columns import Columns, dependent_columns
 from genclass.core.elliptical import Normal
 from genclass.core.errors import NotEstimableError, listed, warn
@@ -125,7 +124,7 @@ def canonical_analysis(model: Any) -> CanonicalAnalysis:
 
 def _scatter(model: Any) -> tuple[list[str], Array, Array]:
     """The features in use, their class means and their scatter within the classes."""
-    fit, count = unwarped(model.fit_)[0], model.class_count_
+    fit, count = model.fit_.inner, model.class_count_
     dof, d = count.sum() - np.count_nonzero(count), len(fit.columns.kept)
     if dof < d:
         raise NotEstimableError(

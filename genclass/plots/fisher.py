@@ -9,7 +9,6 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from genclass.classifiers.discriminants import FisherDiscriminants
-from genclass.classifiers.parameters import unwarped
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
@@ -174,7 +173,7 @@ class _Scores:
         observed, fisher = Observed.of(model, X, y), model._fisher()
 
         def scores(rows: Observed) -> Array:
-            values, warp = rows.values[terms(model)].to_numpy(), unwarped(model.fit_)[1]
+            values, warp = rows.values[terms(model)].to_numpy(), model.fit_.warp
             if warp is not None:
                 values = warp.select(model.columns_.kept).forward(values)
             return fisher.scores(values)[:, components]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from genclass.classifiers.parameters import unwarped
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.naive.product import ProductDraws
 from genclass.core.rows import Array
@@ -70,7 +69,7 @@ def plot_posterior(
         panels = _class_prior(model, twin)
     else:
         panels = _normal_parameters(Observed.of(model, X, y), twin, parameter, features)
-        note = note or "On the warped scale" * (unwarped(model.fit_)[1] is not None)
+        note = note or "On the warped scale" * (model.fit_.warp is not None)
     sheet = Sheet.wrapped(len(panels), (2.7, 1.8) if len(panels) > 1 else (4.6, 2.6))
     shared = panels[0].draws.shape[1] == 1
     looks = [{"color": INK}] if shared else [curve(k) for k in range(len(model.classes_))]
@@ -101,7 +100,7 @@ def _normal_parameters(
     observed: Observed, twin: Any, parameter: str, features: Features
 ) -> list[_Panel]:
     model, used = observed.model, terms(observed.model)
-    fit, warp = unwarped(model.fit_)
+    fit, warp = model.fit_.inner, model.fit_.warp
     normal = [used[j] for j in fit.form.columns("normal", "student")]
     names = observed.choose(features, _MOST_FEATURES[parameter], normal) if normal else []
     if not names or not set(names) <= set(normal):
