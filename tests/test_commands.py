@@ -185,6 +185,7 @@ def test_other_models_fit_and_repeat_their_predictions(name, run):
     printed = run("predict m.nc iris.csv --draws 100")
     assert (table(printed)["predicted"] == Y).mean() > 0.9
     assert run("predict m.nc iris.csv --draws 100").out == printed.out
+    assert ("ignore that the features were selected" in printed.err) == (name == "stepwise")
 
 
 @pytest.mark.parametrize("name", ["stack", "bayesian-lda", "qda"])
