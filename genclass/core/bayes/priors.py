@@ -30,9 +30,9 @@ class ConjugatePrior:
         μ_k | Σ ~ N(mean, Σ / mean_strength)
         Σ ~ InverseWishart(d + 1 + covariance_strength, covariance_strength · covariance)
 
-    so E[Σ] = covariance. In a diagonal model each variance has that distribution with
-    d = 1. The single
-    variance of an isotropic model has it too, with d times the strength, as a row holds d values.
+    so E[Σ] = covariance. In a diagonal model each variance has that distribution with d = 1. The
+    single variance of an isotropic model has it too, with d times the strength, as a row holds d
+    values.
 
     Parameters
     ----------

@@ -127,7 +127,7 @@ class SharedPrior:
         return values.mean(axis=-1, keepdims=True) if isotropic else values
 
 
-def common_mean(moments: Moments, kappa: Array, variances: Array | float = 1.0) -> Array:
+def common_mean(moments: Moments, kappa: Array, variances: Array | float) -> Array:
     """The class means, each weighted by its precision about their common centre."""
     weights = moments.cells / (kappa + moments.cells) / variances
     gaps = moments.mean - moments.grand_mean
