@@ -87,6 +87,21 @@ def test_a_small_class_gets_few_subclasses(model):
     assert model.set_params(n_subclasses=4).fit(X, y).n_subclasses_.tolist() == [4, 4, 1, 2]
 
 
+def test_an_outlier_does_not_become_a_subclass():
+    X, y = crossed(120)
+    X[0] = 40, -25
+    model = gc.MixtureDA(n_subclasses=3).fit(X, y)
+    assert model.n_subclasses_[0] < 3
+    assert np.abs(model.subclass_means_[0] - X[0]).sum(axis=1).min() > 20
+
+
+def test_a_warped_posterior_is_no_prior():
+    X, y = crossed(40)
+    earlier = gc.BayesianLDA(warp="auto").fit(np.exp(X), y).posterior_
+    with pytest.raises(ValueError, match="not one that was sampled or fitted with warp"):
+        gc.BayesianLDA(prior=earlier).fit(X, y)
+
+
 def test_the_bayesian_form_keeps_subclasses_only_where_they_help():
     model, (X, y), rng = gc.BayesianMixtureDA(**SHORT), crossed(120), np.random.default_rng(0)
     assert log_loss(model.fit(X, y), *crossed(1000, seed=1)) < 0.08

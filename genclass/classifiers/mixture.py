@@ -57,7 +57,7 @@ class MixtureDA(WithSubclasses, GenerativeClassifier):
     ----------
     n_subclasses : int or "auto"
         In each class, but at most one for every five of its rows. "auto" chooses up to eight by
-        the penalised likelihood.
+        the penalised likelihood. A subclass that ends with fewer than three rows is dropped.
     pooled : bool
         Whether all classes share the covariance. If not, each has one for all its subclasses.
     shrinkage : "auto", float in [0, 1] or None

@@ -10,7 +10,7 @@ import numpy as np
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.lkj import LKJ, LKJPrior
-from genclass.core.bayes.posterior import matching_dirichlet
+from genclass.core.bayes.posterior import Posterior, matching_dirichlet
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
 from genclass.core.columns import Columns
 from genclass.core.default_prior.choice import Choice, complete
@@ -50,6 +50,11 @@ class BayesianElliptical(BayesianModel):
     is_hierarchical: ClassVar[bool] = False
 
     def check(self) -> None:
+        if isinstance(self.prior, Posterior) and not isinstance(self.prior, Earlier):
+            raise ValueError(
+                "Only an exact posterior of a normal model can be a prior, and not one that was "
+                "sampled or fitted with warp='auto'. Fit both studies together."
+            )
         known = isinstance(self.prior, ConjugatePrior | ReferencePrior | LKJPrior | Earlier | None)
         if isinstance(self.prior, type) or not (known or callable(self.prior)):
             raise ValueError(

@@ -20,6 +20,7 @@ from genclass.core.rows import Array
 _METRICS = (1.0, 0.7)  # weights on the diagonal
 # Overlapping subclasses would drift for hundreds of steps more, and predict no better.
 _TRIAL_STEPS, _STEPS = 3, 20
+_LEAST_ROWS = 2.5  # in a subclass, counting each by its probability
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,17 @@ class MixtureFit:
     @cached_property
     def count(self) -> Array:
         return self.latent.expect(self.parameters).count
+
+    def without_small_subclasses(self) -> "MixtureFit | None":
+        """The mean of such a subclass would give away its rows. None if there is none."""
+        components, parameters = self.latent.components, self.parameters
+        largest = np.maximum.reduceat(self.count, components.first)[components.class_of]
+        if (kept := self.count >= np.minimum(_LEAST_ROWS, largest)).all():
+            return None
+        fewer = replace(components, subclasses=components.by_class(kept.astype(int)))
+        latent = replace(self.latent, components=fewer)
+        means, count = parameters.means[kept], self.count[kept]
+        return MixtureFit(latent, latent.parameters(means, parameters.matrices, count))
 
 
 def fit_mixture(
@@ -88,17 +100,17 @@ def _fit(
     rng: np.random.Generator | None,
 ) -> MixtureFit:
     """EM finds a local maximum, so it goes on from the best of a few partitions."""
-    components, layout = latent.components, latent.components.layout
-    if not components.is_mixture:
+    if not latent.components.is_mixture:
         count = latent.rows.class_count
         return MixtureFit(latent, latent.parameters(classes.means, classes.matrices, count))
 
-    def maximise(completion: Completion) -> Parameters:
+    def maximise(latent: LatentRows, completion: Completion) -> Parameters:
+        components = latent.components
         moments, cells = completion.moments, completion.moments.cells
         means = np.where(cells > 0, moments.mean, classes.means[components.class_of])
         # One row's worth of the classes' variances, or subclasses could split a discrete column
         # and leave it none.
-        divisors = layout.pool(cells - ddof * np.minimum(cells, 1), 1) + 1
+        divisors = components.layout.pool(cells - ddof * np.minimum(cells, 1), 1) + 1
         parts = zip(moments.scatter, classes.matrices, divisors, strict=True)
         matrices = [(scatter + Diagonal(whole.diagonal)) / n for scatter, whole, n in parts]
         matrices = [
@@ -107,12 +119,15 @@ def _fit(
         ]
         return latent.parameters(means, matrices, completion.count)
 
-    def run(parameters: Parameters, steps: int) -> MixtureFit:
+    def run(fit: MixtureFit, steps: int) -> MixtureFit:
         for _ in range(steps):
-            parameters = maximise(latent.expect(parameters))
-        return MixtureFit(latent, parameters)
+            fit = MixtureFit(fit.latent, maximise(fit.latent, fit.latent.expect(fit.parameters)))
+        return fit
 
-    cut = partial(partition, latent.rows, components, classes)
+    cut = partial(partition, latent.rows, latent.components, classes)
     starts = [cut(None, weight) for weight in _METRICS] + [cut(rng) for _ in _METRICS if rng]
-    trials = [run(maximise(start), _TRIAL_STEPS) for start in starts]
-    return run(max(trials, key=lambda trial: trial.log_likelihood).parameters, _STEPS)
+    trials = [run(MixtureFit(latent, maximise(latent, start)), _TRIAL_STEPS) for start in starts]
+    fit = run(max(trials, key=lambda trial: trial.log_likelihood), _STEPS)
+    while (fewer := fit.without_small_subclasses()) is not None:
+        fit = run(fewer, _TRIAL_STEPS)
+    return fit
