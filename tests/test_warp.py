@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss
 import genclass as gc
 from genclass.core.rows import Rows
 from genclass.core.structure import Structure
-from genclass.core.warp import ANCHORS, Warp
+from genclass.core.warp import Warp
 from genclass.models.bayesian_normal import BayesianNormal
 from genclass.models.model import Options
 from genclass.models.warped import with_warp
@@ -27,7 +27,7 @@ def test_each_shape_gets_its_warp_and_comes_out_nearly_normal():
     rows = shapes(2000)
     warp = Warp.of(rows)
     assert warp.columns.tolist() == [1, 2, 3]
-    assert [ANCHORS[a] for a in warp.anchor] == ["minimum", "maximum", "median"]
+    assert warp.anchor.tolist() == [0, 2, 1]  # minimum, maximum, median
     Z = warp.forward(rows.X)
     assert np.abs(stats.skew(Z[::2, :4])).max() < 0.4
     assert np.abs(stats.kurtosis(Z[::2, :4])).max() < 1

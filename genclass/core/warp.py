@@ -17,7 +17,6 @@ from genclass.core.moments import ratio
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
 
-ANCHORS = ("minimum", "median", "maximum")
 # For each anchor, the scales that are tried, in units of the typical distance from it.
 _SCALES = ((2, 0.6, 0.2, 0.05), (2, 0.7), (2, 0.6, 0.2))
 _MARGIN = 3.0  # the log likelihood by which a warp must beat the identity
@@ -28,7 +27,7 @@ class Warp:
     """The transforms of some columns; the others stay as they are. NaN passes through."""
 
     columns: Array  # in increasing order; the other arrays have one entry for each
-    anchor: Array  # positions in ANCHORS
+    anchor: Array  # 0 for the minimum, 1 for the median, 2 for the maximum
     centre: Array
     scale: Array
     offset: Array  # these two keep each column's mean and variance, and so its units

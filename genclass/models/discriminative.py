@@ -15,7 +15,7 @@ from genclass.core.ensembles.content import Content
 from genclass.core.ensembles.donors import completed
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
-from genclass.core.structure import Structure
+from genclass.core.structure import POOLED_DIAGONAL
 from genclass.models.fit import Fit
 from genclass.models.model import Model, Options, as_finite_floats
 
@@ -46,7 +46,7 @@ def cross_fitted(rows: Rows, train: Array, learners: Iterable[str]) -> dict[str,
 
     The rows must be in random order. All that the parts share is chosen without the labels.
     """
-    content, moments = Content.of(rows), Moments.of(rows, Structure(pooled=True, shape="diagonal"))
+    content, moments = Content.of(rows), Moments.of(rows, POOLED_DIAGONAL)
     columns = Columns.varying(moments)
     order = content.columns[np.isin(content.columns, columns.kept)]
     mean, spread = moments.grand_mean[order], np.sqrt(moments.total_variance[order])

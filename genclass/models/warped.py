@@ -53,8 +53,7 @@ class Warped(Model):
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
         """Each row is left out under a warp that was chosen without its whole fold."""
         if fit.has_draws:  # importance sampling reweights the draws of this one fit
-            inner, warp = on_warped_scale(fit)
-            return self.model.left_out(inner, warp.rows(rows), _warped(options, warp))
+            return self.model.left_out(*_inside(fit, rows, options))
         result = np.full((len(rows), rows.n_classes), np.nan)
         fold = np.arange(len(rows)) % _FOLDS
         for test in fold == np.unique(fold)[:, None]:
@@ -81,15 +80,13 @@ class BayesianWarped(Warped, BayesianModel):
         return self.model.why_not_exact
 
     def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
-        inner, warp = on_warped_scale(fit)
-        self.model.observe(inner, warp.rows(rows), _warped(options, warp))
+        self.model.observe(*_inside(fit, rows, options))
 
     def log_prior(self, fit: Fit, draws: WarpedDraws, options: Options) -> dict[str, Array]:
-        return self.model.log_prior(on_warped_scale(fit)[0], draws.inner, options)
+        return self.model.log_prior(fit.inner, draws.inner, options)
 
     def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
-        inner, warp = on_warped_scale(fit)
-        return self.model.importance_terms(inner, warp.rows(rows), _warped(options, warp))
+        return self.model.importance_terms(*_inside(fit, rows, options))
 
 
 def in_data_units(fit: Fit, warp: Warp) -> Fit:
@@ -101,12 +98,11 @@ def in_data_units(fit: Fit, warp: Warp) -> Fit:
     )
 
 
-def on_warped_scale(fit: Fit) -> tuple[Fit, Warp]:
-    """The fit as the wrapped model made it, and the warp of all the columns that leads there."""
-    densities: Any = fit.densities
-    posterior: Any = fit.posterior
-    inner = replace(fit, densities=densities.inner, posterior=posterior and posterior.inner)
-    return inner, replace(densities.warp, columns=fit.columns.kept[densities.warp.columns])
+def _inside(fit: Fit, rows: Rows, options: Options) -> tuple[Fit, Rows, Options]:
+    """The three as the wrapped model knows them."""
+    warp = fit.warp
+    assert warp is not None
+    return fit.inner, warp.rows(rows), _warped(options, warp)
 
 
 def _warped(options: Options, warp: Warp) -> Options:
