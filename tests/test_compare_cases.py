@@ -210,3 +210,12 @@ def test_an_imported_posterior_is_scored_by_psis_as_its_exact_form_is_by_refits(
 def test_a_class_within_one_group_is_named():
     groups = np.where(y == "setosa", -1, np.arange(150) % 4)
     assert "class 'setosa' are held out together" in gc.compare(X, y, "lda", groups=groups).notes[0]
+
+
+def test_a_model_whose_prior_has_further_classes_fails_alone():
+    iris = gc.datasets.iris()
+    X, y = iris.drop(columns="Species"), iris["Species"]
+    later = gc.BayesianLDA(prior=gc.BayesianLDA().fit(X[::2], y[::2]).posterior_)
+    comparison = gc.compare(X[1:100:2], y[1:100:2], {"later": later, "alone": gc.BayesianLDA()})
+    assert "classes that these rows lack" in comparison.failures["later"]
+    assert np.isfinite(comparison.table.loc["alone", "elpd"])

@@ -79,6 +79,8 @@ class Plan:
                 result = plan._left_out(entry, most_refits) or plan._by(plan.folds, entry)
         except _MODEL_FAULTS as error:
             return error
+        if result.log_proba.shape[1] != len(study.classes):
+            return ValueError("Its prior has classes that these rows lack. Score it with gc.loo.")
         if np.isnan(result.log_proba).any():
             return ValueError("It gave NaN for some probabilities.")
         return result
