@@ -95,6 +95,17 @@ def test_an_outlier_does_not_become_a_subclass():
     assert np.abs(model.subclass_means_[0] - X[0]).sum(axis=1).min() > 20
 
 
+@pytest.mark.filterwarnings("ignore::genclass.core.errors.IgnoredColumnWarning")
+def test_mostly_zero_columns_cost_little():
+    def table(n, rng):
+        X, y = shifted(n, rng)
+        return np.c_[X[:, :6], (rng.random((n, 5)) < 0.04) * 1.0], y
+
+    rng = np.random.default_rng(0)
+    train, test = table(80, rng), table(2000, rng)
+    assert log_loss(gc.MixtureDA().fit(*train), *test) < 1.5 * log_loss(gc.LDA().fit(*train), *test)
+
+
 def test_a_warped_posterior_is_no_prior():
     X, y = crossed(40)
     earlier = gc.BayesianLDA(warp="auto").fit(np.exp(X), y).posterior_

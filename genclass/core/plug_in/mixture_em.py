@@ -15,7 +15,7 @@ from genclass.core.latent.start import partition
 from genclass.core.log_space import log_sum_exp
 from genclass.core.matrices import Diagonal
 from genclass.core.plug_in.estimates import Shrinkage, shrunk
-from genclass.core.rows import Array
+from genclass.core.rows import Array, Rows
 
 _METRICS = (1.0, 0.7)  # weights on the diagonal
 # Overlapping subclasses would drift for hundreds of steps more, and predict no better.
@@ -104,6 +104,9 @@ def _fit(
         count = latent.rows.class_count
         return MixtureFit(latent, latent.parameters(classes.means, classes.matrices, count))
 
+    is_lumpy = _is_lumpy(latent.rows)
+    floors = [matrix.diagonal * is_lumpy for matrix in classes.matrices]
+
     def maximise(latent: LatentRows, completion: Completion) -> Parameters:
         components = latent.components
         moments, cells = completion.moments, completion.moments.cells
@@ -117,6 +120,8 @@ def _fit(
             shrunk(m, Diagonal(m.diagonal), n.item(), shrinkage)
             for m, n in zip(matrices, divisors, strict=True)
         ]
+        lifts = (np.maximum(f - m.diagonal, 0) for m, f in zip(matrices, floors, strict=True))
+        matrices = [m + Diagonal(lift) for m, lift in zip(matrices, lifts, strict=True)]
         return latent.parameters(means, matrices, completion.count)
 
     def run(fit: MixtureFit, steps: int) -> MixtureFit:
@@ -131,3 +136,14 @@ def _fit(
     while (fewer := fit.without_small_subclasses()) is not None:
         fit = run(fewer, _TRIAL_STEPS)
     return fit
+
+
+def _is_lumpy(rows: Rows) -> Array:
+    """The columns in which one value holds half the rows, such as dummies.
+
+    Subclasses that set the other values apart would make a rare one look impossible, so these
+    columns keep the variance of the whole classes.
+    """
+    tallies = (np.unique(column, return_inverse=True, equal_nan=False)[1] for column in rows.X.T)
+    most = np.array([np.bincount(values, rows.repeats).max() for values in tallies])
+    return 2 * most >= rows.repeats @ ~np.isnan(rows.X)
