@@ -219,3 +219,13 @@ def test_a_model_whose_prior_has_further_classes_fails_alone():
     comparison = gc.compare(X[1:100:2], y[1:100:2], {"later": later, "alone": gc.BayesianLDA()})
     assert "classes that these rows lack" in comparison.failures["later"]
     assert np.isfinite(comparison.table.loc["alone", "elpd"])
+
+
+def test_an_imported_model_notices_rows_in_another_order():
+    iris = gc.datasets.iris()
+    exact = gc.BayesianLDA(formula="Species ~ .", draws=200, random_state=0).fit(iris)
+    imported = gc.from_datatree(exact.to_datatree(iris), like=exact)
+    with pytest.warns(UserWarning, match="in the same order"):
+        gc.loo(imported, iris.sort_values("Sepal.Width"))
+    with pytest.raises(ValueError, match="cannot fit it again"):
+        gc.Stack([imported], formula="Species ~ .").fit(iris)

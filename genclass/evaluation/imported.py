@@ -3,14 +3,17 @@
 import numpy as np
 import pandas as pd
 from scipy.special import log_softmax
+from scipy.stats import rankdata
 
 from genclass.classifiers.imported import ImportedPosterior
-from genclass.core.errors import listed
+from genclass.core.errors import listed, warn
 from genclass.core.log_space import log, log_mean_exp
 from genclass.core.rows import Array
 from genclass.evaluation.held_out import HeldOut
 from genclass.evaluation.importance import pareto_smoothed
 from genclass.tables.schema import Table
+
+_LEAST_AGREEMENT = 0.5  # a rank correlation; group effects lower it, and another order ruins it
 
 
 def imported_held_out(
@@ -21,6 +24,8 @@ def imported_held_out(
     `groups` names each row's group, and the rows that share a code in `together` go out at once.
     """
     log_likelihood, term = _terms(model, len(X), groups)
+    if groups is None:
+        _warn_if_reordered(log_likelihood.mean(axis=1), model.score_samples(X))
     unit = term if together is None else together
     totals = np.zeros((unit.max() + 1, log_likelihood.shape[1]))
     terms, first_rows = np.unique(term, return_index=True)
@@ -40,6 +45,15 @@ def imported_held_out(
     log_proba = log_softmax(np.hstack(log_density).T + log(shares), axis=1)
     method = f"PSIS{'-LOO' if groups is None else ' by group'}, never refitted"
     return HeldOut(log_proba, method, model, np.maximum(pareto_k, 0)[unit])
+
+
+def _warn_if_reordered(stated: Array, own: Array) -> None:
+    """The weights of another row leave this one in, and so flatter the model."""
+    if np.corrcoef(rankdata([stated, own], axis=1))[0, 1] < _LEAST_AGREEMENT:
+        warn(
+            "The tree's log likelihood hardly agrees with the densities of these rows. Unless they "
+            "are the rows that were sampled, in the same order, the model's score is wrong."
+        )
 
 
 def _terms(model: ImportedPosterior, n_rows: int, groups: Array | None) -> tuple[Array, Array]:

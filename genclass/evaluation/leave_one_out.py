@@ -108,7 +108,7 @@ def left_out(model: Any, X: Table, y: Any = None, most_refits: float = np.inf) -
     if not has_probabilities(model):
         raise ValueError(f"{type(model).__name__} has no predict_proba, so it cannot be scored.")
     X = as_table(X)
-    if isinstance(model, ImportedPosterior):
+    if isinstance(model, ImportedPosterior) and model.__sklearn_is_fitted__():
         from genclass.evaluation.imported import imported_held_out
 
         return imported_held_out(model, X)
