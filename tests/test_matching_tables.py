@@ -137,3 +137,18 @@ def test_a_class_prior_may_name_only_the_candidates():
     assert_allclose(found, model.predict_proba(X, class_prior=[0, 0.25, 0.75]))
     with pytest.raises(ValueError, match=r"no value for 'setosa'.*sum to 1"):
         model.predict(X, class_prior={"virginica": 0.5, "versicolor": 0.25})
+
+
+@pytest.mark.parametrize("given", [np.asarray, list, lambda column: column.rename("other")])
+@pytest.mark.parametrize("kind", [int, str, "category"])
+def test_groups_leave_the_features_in_whatever_form_they_come(given, kind):
+    table = IRIS.assign(plant=pd.Series(np.arange(150) // 5).astype(kind))
+    with pytest.warns(UserWarning, match="'plant' holds the groups"):
+        model = gc.Stepwise(formula="Species ~ .").fit(table, groups=given(table["plant"]))
+    assert model.features_ == tuple(X)
+
+
+def test_labels_from_polars_leave_the_features():
+    table = pytest.importorskip("polars").from_pandas(IRIS)
+    with pytest.warns(UserWarning, match="'Species' holds the labels"):
+        assert gc.BayesianLDA(formula="~ .").fit(table, table["Species"]).features_ == tuple(X)

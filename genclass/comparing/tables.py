@@ -140,7 +140,8 @@ class Results:
             )
         if result.pareto_k is not None:
             if rough := np.sum(result.pareto_k > good_k(result.model.chains * result.model.draws)):
-                notes.append(f"Pareto k is too high in {rough:,} rows, so its score is too kind.")
+                rows = f"{rough:,} row{'s' * int(rough > 1)}"
+                notes.append(f"Pareto k is too high in {rows}, so its score is too kind.")
             notes.extend(result.model.convergence_.problems)
         return {
             "elpd": elpd.sum(),
