@@ -99,7 +99,12 @@ def _on_dummies(sample: Sample, deal: Deal, finish: bool) -> dict[str, Tried]:
     if finish:  # on the dealt rows if they are all, since the choice of donors follows their order
         is_whole = np.isclose(rows.repeats.sum(), sample.weights.sum())
         whole = rows if is_whole else Rows(X, sample.codes, K, sample.weights)
-        fits = normals.fits(whole, calibrated=True)
+        fits = normals.fits(whole)
+        if not (options := Options(sample.shares)).for_scoring:
+            model, fit = normals.members[REFERENCE]._model(), fits[REFERENCE]
+            fold = merged.fold if is_whole and not deal.is_plain else None
+            calibration = calibrate(model, fit, completed(whole), options, fold)
+            fits[REFERENCE] = replace(fit, calibration=calibration)
     for name, (fit, parts) in cross_fitted(warp.rows(rows), merged.train, LEARNERS).items():
         fits[name] = in_data_units(fit, warp)
         held_out[name] = (parts * merged.tests[..., None]).sum(axis=0)
@@ -142,7 +147,7 @@ class _Normals:
                     evidence[name][test] = fit.rule(equal).log_proba(rows.X[test])
         return evidence
 
-    def fits(self, rows: Rows, calibrated: bool = False) -> dict[str, Fit]:
+    def fits(self, rows: Rows) -> dict[str, Fit]:
         raw, warped = completed(rows), completed(self.warp.rows(rows))
         options, fits = Options(rows.class_shares), {}
         for name, member in self.members.items():
@@ -150,10 +155,7 @@ class _Normals:
                 # The moments of a class with few rows are those rows.
                 fits[name] = replace(model.fit(raw, options), moments=None)
                 continue
-            fit = model.model.fit(warped, options)
-            if calibrated and name == REFERENCE and not options.for_scoring:
-                fit = replace(fit, calibration=calibrate(model.model, fit, warped, options))
-            fits[name] = in_data_units(fit, self.warp)
+            fits[name] = in_data_units(model.model.fit(warped, options), self.warp)
         return fits
 
 

@@ -38,6 +38,7 @@ from genclass.core.typicality.oddness import (
     subclasses,
     surprises,
 )
+from genclass.core.warped import WarpedDensities
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, Model, Options
 
@@ -126,16 +127,18 @@ class Typicality:
         return np.concatenate(in_threads(on_block, blocks(len(X), d // 4, least)))
 
 
-def calibrate(model: Model, fit: Fit, rows: Rows, options: Options) -> Calibration | None:
+def calibrate(
+    model: Model, fit: Fit, rows: Rows, options: Options, fold: Array | None = None
+) -> Calibration | None:
     """From the rows of the fit. It is None or false if they are too few, or the densities unknown.
 
-    If it needs only a few rows, those are copied and the work is put off.
+    Rows that are not independent need their `fold`, which is −1 if they cannot be held out. If it
+    needs only a few rows, those are copied and the work is put off.
     """
     densities = fit.densities
     count = fit.moments.count if fit.moments else rows.class_count
-    if isinstance(densities, Elliptical | IndependentStudent) and ignores_shrinkage(
-        densities, count
-    ):
+    is_elliptical = isinstance(densities, Elliptical | IndependentStudent)
+    if fold is None and is_elliptical and ignores_shrinkage(densities, count):
         picked = calibration_sample(rows, count)
         codes = rows.codes[picked]
         weights = (count / np.bincount(codes, minlength=len(count)))[codes]
@@ -143,11 +146,13 @@ def calibrate(model: Model, fit: Fit, rows: Rows, options: Options) -> Calibrati
     elif rows.X.size <= _MOST_CELLS_HELD:
         rows = deepcopy(rows)
     else:
-        return _calibration(model, fit, rows, options)
-    return Calibration.deferred(partial(_calibration, model, fit, rows, options))
+        return _calibration(model, fit, rows, options, fold)
+    return Calibration.deferred(partial(_calibration, model, fit, rows, options, fold))
 
 
-def _calibration(model: Model, fit: Fit, rows: Rows, options: Options) -> Calibration | None:
+def _calibration(
+    model: Model, fit: Fit, rows: Rows, options: Options, fold: Array | None
+) -> Calibration | None:
     within, picked = Typicality(fit), calibration_sample(rows, rows.class_count)
     densities, sample = within.densities, rows[picked]
     if (empty := np.isnan(fit.columns.take(sample.X)).all(axis=1)).any():
@@ -155,6 +160,11 @@ def _calibration(model: Model, fit: Fit, rows: Rows, options: Options) -> Calibr
     if len(sample) < LEAST_ROWS or not has_formula(densities):
         return None
     d = len(fit.columns.kept)
+    # A downdate takes out one row, and leaves the warp that was chosen to suit it.
+    is_warped = isinstance(fit.densities, WarpedDensities) and not fit.run
+    needs_refits = fold is not None or (is_warped and rows.class_count.sum() < _ENOUGH_ROWS)
+    if needs_refits and (refitted := _by_folds(model, fit, rows, picked, options, fold)):
+        return refitted
     if isinstance(densities, Elliptical | IndependentStudent | NormalMixture):
         downdate = _downdate(within, rows, sample)
         scores, is_safe = downdate(sample)
@@ -202,13 +212,17 @@ def _learnt(fit: Fit, sample: Rows, held_out: HeldOut, scores: Array | None = No
 
 
 def _by_folds(
-    model: Model, fit: Fit, rows: Rows, picked: Array, options: Options
+    model: Model, fit: Fit, rows: Rows, picked: Array, options: Options, dealt: Array | None = None
 ) -> Calibration | None:
     """Each fold holds out a tenth of the rows at most, until enough have been held out."""
     count = int(np.clip(_FOLDS * len(picked) / rows.class_count.sum(), 1, _FOLDS) + 0.99)
     refits, folds = [], []
-    for fold in (picked[start::count] for start in range(count)):
-        weights = rows.repeats - np.bincount(fold, minlength=len(rows))
+    for start in range(count) if dealt is None else set(dealt[picked].tolist()) - {-1}:
+        if dealt is None:
+            fold = picked[start::count]
+            weights = rows.repeats - np.bincount(fold, minlength=len(rows))
+        else:
+            fold, weights = picked[dealt[picked] == start], rows.repeats * (dealt != start)
         others = rows if rows.weights is None else replace(rows, weights=weights)
         try:
             with collected_warnings():  # the whole fit has given them
