@@ -239,6 +239,15 @@ def test_files_that_give_rows_away_are_known():
     assert "rows themselves" in rows_given_away(gc.BayesianQDA().fit(X, y))
     assert "kernel" in rows_given_away(gc.KernelNB().fit(X[:, :2], y))
     assert rows_given_away(gc.LDA().fit(X, y)) is None
+    assert "one or two rows (9)" in rows_given_away(gc.Stepwise().fit(X, np.r_[9, y[1:]]))
+    mixture = gc.BayesianMixtureDA(n_subclasses=2, random_state=0).fit(X[:, :1], y % 2)
+    assert "subclass to itself" in rows_given_away(mixture)
+
+
+def test_a_class_within_one_group_is_warned_of():
+    X, y = arrays("iris")
+    with pytest.warns(UserWarning, match="one group, which cannot be held out"):
+        gc.Stack([gc.LDA()]).fit(X, y, groups=np.maximum(np.arange(150) // 5, 9))
 
 
 def test_any_classifier_can_be_a_member_and_one_that_cannot_fit_sits_out():

@@ -13,12 +13,13 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Classifier, Seed
 from genclass.core.ensembles.blended import BlendedDraws, Sources
 from genclass.core.ensembles.stacking import Blend
-from genclass.core.errors import collected_warnings
+from genclass.core.errors import collected_warnings, listed, warn
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
 from genclass.ensembles import default_members
 from genclass.ensembles.deal import Deal
 from genclass.ensembles.members import Sample, Tried, evidence_of, labels_of, try_each
+from genclass.evaluation.groups import in_one_group
 from genclass.evaluation.held_out import HeldOut, log_proba
 from genclass.evaluation.leave_one_out import TooManyRefits
 from genclass.tables.labels import ClassPrior, checked_class_prior
@@ -113,6 +114,12 @@ class Stack(Classifier):
             raise ValueError("draws and chains must be positive whole numbers.")
         sample = self._sample(X, y, sample_weight, groups)
         class_prior = self._stated_prior(sample)
+        if sample.groups is not None and (whole := in_one_group(sample.groups, sample.codes)).any():
+            warn(
+                f"All rows of class {listed(sample.classes[whole].tolist())} are in one group, "
+                "which cannot be held out, so their probabilities are not calibrated. Each class "
+                "needs at least two groups."
+            )
         deal = sample.deal(_FOLDS * (2 if sample.class_count.sum() <= _FEW_ROWS else 1))
         tried = self._tried(sample, deal, finish=True)
         held_out = _held_out(tried, deal, deal.fold >= 0, sample)

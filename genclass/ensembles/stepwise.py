@@ -30,7 +30,7 @@ from genclass.core.rule import require_finite
 from genclass.core.structure import Structure
 from genclass.ensembles.members import labels_of
 from genclass.evaluation.folds import Folds
-from genclass.evaluation.groups import effective_groups, group_codes
+from genclass.evaluation.groups import effective_groups, group_codes, in_one_group
 from genclass.evaluation.held_out import HeldOut, floored, log_proba, of_own_class
 from genclass.models.bayesian_normal import BayesianNormal
 from genclass.models.model import for_scoring
@@ -330,9 +330,7 @@ def _closed_form(classifier: Any) -> Structure | None:
 
 def _split_if_whole_class(groups: Array, codes: Array, classes: Array) -> Array:
     """No feature could predict a class that is held out whole, so its rows stand alone."""
-    by_class = pd.Series(groups).groupby(codes)
-    whole = ((by_class.nunique() == 1) & (by_class.size() > 1)).to_numpy()
-    if whole.any():
+    if (whole := in_one_group(groups, codes)).any():
         warn(
             f"All rows of class {listed(classes[whole].tolist())} are in one group, so they are "
             "held out one by one, and a selected feature may mark the group and not the class."

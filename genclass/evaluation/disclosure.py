@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from genclass.core.errors import listed
+from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.matrices import LowRank
 from genclass.core.naive.kernels import KernelDensities
 
@@ -24,7 +25,9 @@ def rows_given_away(model: Any) -> str | None:
         return "With more features than rows, a covariance matrix is stored as the rows themselves."
     if any(isinstance(part, KernelDensities) for part in parts):
         return "A kernel density is stored as the training values of its column, class by class."
-    count = getattr(model, "class_count_", np.empty(0))
+    if any(isinstance(part, ConjugateMixture) and part.subclasses.max() > 1 for part in parts):
+        return "An outlying row may have a subclass to itself, whose mean then gives it away."
+    count = next((p.class_count_ for p in parts if hasattr(p, "class_count_")), np.empty(0))
     if len(small := np.flatnonzero((count > 0) & (count < _FEWEST_ROWS))):
         labels = listed(model.classes_[small].tolist())
         return f"The means and variances of a class with one or two rows ({labels}) are those rows."

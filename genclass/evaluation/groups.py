@@ -31,6 +31,12 @@ def effective_groups(features: Table, codes: Array, groups: Any = None) -> Array
     return merged if np.bincount(merged).max() <= n / 2 else stated
 
 
+def in_one_group(groups: Array, codes: Array) -> Array:
+    """For each class, whether it has several rows and one group holds them all."""
+    by_class = pd.Series(groups).groupby(codes)
+    return ((by_class.nunique() == 1) & (by_class.size() > 1)).to_numpy()
+
+
 def copied_rows(features: Table, codes: Array) -> Array | None:
     """Codes 0..G−1 that copies share, or None if there are no copies.
 

@@ -137,8 +137,11 @@ def calibrate(
     """
     densities = fit.densities
     count = fit.moments.count if fit.moments else rows.class_count
-    is_elliptical = isinstance(densities, Elliptical | IndependentStudent)
-    if fold is None and is_elliptical and ignores_shrinkage(densities, count):
+    if (
+        fold is None
+        and isinstance(densities, Elliptical | IndependentStudent)
+        and ignores_shrinkage(densities, count)
+    ):
         picked = calibration_sample(rows, count)
         codes = rows.codes[picked]
         weights = (count / np.bincount(codes, minlength=len(count)))[codes]
