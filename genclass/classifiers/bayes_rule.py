@@ -123,7 +123,7 @@ class BayesRule(DiscriminantFunctions):
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if type(value) is stats.Normal:
-            return partial(type(value), mu=value.mu, sigma=value.sigma), ()
+            return partial(type(value), mu=value.mu, sigma=value.sigma), ()  # type: ignore[misc]
         return super().reducer_override(value)
 
 
