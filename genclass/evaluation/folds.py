@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
+from genclass.core.ensembles.content import dealing_order
 from genclass.core.errors import IgnoredColumnWarning, collected_warnings, warn
 from genclass.core.progress import progress
 from genclass.core.rows import Array
@@ -79,12 +80,11 @@ class Folds:
         A group counts under its rarest class. Only the rows in the mask `tested` are held out.
         """
         rarity = np.argsort(np.argsort(np.bincount(codes)))
-        size = np.bincount(groups)
-        np.minimum.at(rarest := np.full(len(size), len(rarity)), groups, rarity[codes])
-        order = np.lexsort((np.random.default_rng(seed).random(len(size)), -size, rarest))
+        keys = np.random.default_rng(seed).random(groups.max() + 1)
+        order = dealing_order(groups, rarity[codes], keys)
         if tested is not None:
             order = order[np.isin(order, groups[tested])]
-        fold = np.full(len(size), -1)
+        fold = np.full(len(keys), -1)
         fold[order] = np.arange(len(order)) % count
         tests = (fold[groups] == f for f in range(fold.max() + 1))
         splits = [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
