@@ -60,6 +60,15 @@ def cases():
         "lda-warped": (gc.LDA(warp="auto"), skewed, y),
         "bayesian-qda-warped": (gc.BayesianQDA(warp="auto"), skewed, y),
         "bayesian-lda-gibbs": (gc.BayesianLDA(), incomplete, y),
+        "bayesian-qda-earlier": (gc.BayesianQDA(prior=gc.BayesianQDA().fit(X, y).posterior_), X, y),
+        "mixture-da-stated": (gc.MixtureDA(n_subclasses=2), X, y),
+        "bayesian-mixture-da-stated": (gc.BayesianMixtureDA(n_subclasses=2), incomplete, y),
+        "bayesian-rda-nuts": (gc.BayesianRDA(inference="nuts"), X, y),
+        "bayesian-student-da-nuts": (gc.BayesianStudentDA(inference="nuts"), X, y),
+        "mixed-nb-binary": (gc.MixedNB(), X.assign(male=1 * (birds["sex"] == "male")), y),
+        "stack-wide": (gc.Stack(), *wide),
+        "bayesian-lda-unlabelled": (gc.BayesianLDA(), X, y),
+        "imported": (gc.BayesianLDA(), X, y),
         "stepwise": (gc.Stepwise(), mixed, y),
         "stack": (gc.Stack(), mixed, y),
         "stack-stated": (gc.Stack({"lda": gc.LDA(), "kernel": gc.KernelNB()}), X, y),
@@ -73,6 +82,12 @@ def cases():
     for model, _, _ in found.values():
         model.set_params(**{k: v for k, v in FEW_DRAWS.items() if k in model.get_params()})
     return found
+
+
+def fitted(name, model, X, y):
+    with warnings.catch_warnings(action="ignore"):  # so few draws do not converge
+        model.fit(X, y, **({"unlabelled": X + 0.5} if name.endswith("unlabelled") else {}))
+        return gc.from_datatree(model.to_datatree(), like=model) if name == "imported" else model
 
 
 def predictions(model, X):
@@ -121,8 +136,7 @@ def main():
         path = folder / f"{name}.nc"
         if name not in (arguments.names or [name]) or (path.exists() and not arguments.replace):
             continue
-        with warnings.catch_warnings(action="ignore"):  # so few draws do not converge
-            model.fit(X, y)
+        model = fitted(name, model, X, y)
         gc.save(model, path, posterior=name in ("bayesian-lda", "bayesian-lda-nuts"))
         rows = X.iloc[:: len(X) // 4]
         expected = predictions(model, rows)

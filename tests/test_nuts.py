@@ -75,13 +75,15 @@ def assert_same_posterior(nuts, gibbs, rows):
 
 @pytest.mark.parametrize("form", [gc.BayesianRDA, gc.BayesianStudentDA])
 def test_nuts_agrees_with_gibbs(form):
-    nuts, gibbs = (form(inference=m, random_state=0).fit(X[::3], y[::3]) for m in ("nuts", "gibbs"))
+    nuts, gibbs = (
+        form(inference=m, draws=4000, random_state=0).fit(X[::3], y[::3]) for m in ("nuts", "gibbs")
+    )
     assert_same_posterior(nuts, gibbs, X)
 
 
 def test_nuts_agrees_with_gibbs_on_missing_cells_and_unlabelled_rows():
     nuts, gibbs = (
-        gc.BayesianQDA(inference=m, random_state=0).fit(
+        gc.BayesianQDA(inference=m, draws=4000, random_state=0).fit(
             INCOMPLETE[::4], y[::4], unlabelled=INCOMPLETE[51::4]
         )
         for m in ("nuts", "gibbs")

@@ -62,6 +62,7 @@ def test_names_show_as_typed_and_no_text_overlaps_or_is_cut(name):
     "name", [name for name in PLOTS if "ax" in inspect.signature(getattr(gc, name)).parameters]
 )
 def test_a_plot_keeps_to_the_axes_that_it_is_given(name):
+    plt.close("all")
     figure, (mine, other) = plt.subplots(1, 2, figsize=(9, 4))
     assert getattr(gc, name)(*arguments(name), ax=mine) is mine
     assert mine.has_data()

@@ -251,8 +251,8 @@ def test_the_left_panel_is_the_plug_in_or_says_why_there_is_none():
 
 
 def test_a_nuts_fit_draws_what_the_exact_one_does():
-    sampled = gc.BayesianLDA(inference="nuts", random_state=0).fit(X, y)
-    ax, exact = (gc.plot_densities(model, X, y, feature=1) for model in (sampled, BAYES))
+    models = (gc.BayesianLDA(inference=m, draws=4000, random_state=0) for m in ("nuts", "exact"))
+    ax, exact = (gc.plot_densities(model.fit(X, y), X, y, feature=1) for model in models)
     assert cuts(ax) == pytest.approx(cuts(exact), abs=0.01)
     assert vertices_of_band(ax) == pytest.approx(vertices_of_band(exact), abs=0.01)
 

@@ -26,7 +26,7 @@ from genclass.core.densities import ClassDensities
 from genclass.core.matrices import Dense
 from genclass.storage import netcdf, records
 from genclass.storage.encoding import decode, encode
-from tests.saved_models import SAVED, cases, kept_rows, predictions, readings
+from tests.saved_models import SAVED, cases, fitted, kept_rows, predictions, readings
 from tests.tables import DATA, load
 
 KEPT = sorted(SAVED.glob("format-*/*.nc"))
@@ -75,7 +75,7 @@ def test_a_kept_file_has_the_intervals_and_the_summary_that_it_had(kept):
 # These held no moments, or would compile a sampler.
 NOT_ADDED_TO = ("stack", "bayes-rule", "rda", "student", "missing", "nuts", "lkj", "formula")
 NOT_ADDED_TO += ("bayesian-kernel", "bayesian-mixed-nb-all-kinds", "mixture", "stepwise", "warp")
-NOT_ADDED_TO += ("centroids", "gibbs")
+NOT_ADDED_TO += ("centroids", "gibbs", "unlabelled", "imported")
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,8 @@ def test_partial_fit_on_a_kept_file_equals_a_fit_to_all_rows(kept):
 
 def test_every_kind_has_a_kept_file():
     """If this fails, run ``python -m tests.saved_models``."""
-    assert {path.stem for path in KEPT} >= set(cases())
+    folder = SAVED / f"format-{netcdf.FORMAT_VERSION}"
+    assert {path.stem for path in folder.glob("*.nc")} >= set(cases())
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -100,7 +101,9 @@ def test_every_classifier_predicts_identically_in_a_new_process(tmp_path):
     for name, (model, X, y) in cases().items():
         sampled = gc.load(max(SAVED.glob(f"format-*/{name}.nc")))
         # Compiling a sampler is slow, so those fits come from the kept files.
-        model = sampled if getattr(sampled, "inference_", "") == "nuts" else model.fit(X, y)
+        model = (
+            sampled if getattr(sampled, "inference_", "") == "nuts" else fitted(name, model, X, y)
+        )
         gc.save(model, tmp_path / f"{name}.nc")
         joblib.dump(model, tmp_path / f"{name}.joblib")
         (tmp_path / f"{name}.pickle").write_bytes(pickle.dumps(model))
