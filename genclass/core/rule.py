@@ -63,7 +63,8 @@ class Rule:
         # Long blocks make threads wait less for each other; short ones give a small table to all.
         width = X.shape[1] + K
         is_long = self.densities.is_linear or len(X) * width > 8 * BLOCK_CELLS
-        in_threads(fill, blocks(len(X), width, least=max(4 * BLOCK_CELLS // width * is_long, 256)))
+        cells = (4 if is_long else 2) * BLOCK_CELLS
+        in_threads(fill, blocks(len(X), width, least=max(cells // width, 256)))
         return result
 
 

@@ -47,7 +47,7 @@ type HeldOut = Callable[[Rows], Array]
 
 _FOLDS, _ENOUGH_ROWS = 10, 400
 _LARGE_TABLE = 20_000  # rows
-_MOST_CELLS_HELD = 250_000
+_MOST_CELLS_HELD = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,13 +135,8 @@ def calibrate(
     Rows that are not independent need their `fold`, which is −1 if they cannot be held out. If it
     needs only a few rows, those are copied and the work is put off.
     """
-    densities = fit.densities
     count = fit.moments.count if fit.moments else rows.class_count
-    if (
-        fold is None
-        and isinstance(densities, Elliptical | IndependentStudent)
-        and ignores_shrinkage(densities, count)
-    ):
+    if fold is None and _needs_only_a_sample(fit, count):
         picked = calibration_sample(rows, count)
         codes = rows.codes[picked]
         weights = (count / np.bincount(codes, minlength=len(count)))[codes]
@@ -151,6 +146,18 @@ def calibrate(
     else:
         return _calibration(model, fit, rows, options, fold)
     return Calibration.deferred(partial(_calibration, model, fit, rows, options, fold))
+
+
+def _needs_only_a_sample(fit: Fit, count: Array) -> bool:
+    densities: Any = fit.densities
+    if isinstance(densities, ProductDensities):
+        return not fit.run and count.min() >= 100 * len(fit.columns.kept)
+    if not isinstance(densities, Elliptical | IndependentStudent):
+        return False
+    # Only on a long table is it worth finding out whether the estimates are unshrunk.
+    if count.sum() * len(fit.columns.kept) > _MOST_CELLS_HELD:
+        densities = Typicality(fit).densities
+    return ignores_shrinkage(densities, count)
 
 
 def _calibration(

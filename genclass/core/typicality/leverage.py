@@ -121,6 +121,8 @@ def ignores_shrinkage(densities: Elliptical | IndependentStudent, count: Array) 
     is_full = any(not isinstance(matrix, Diagonal) for matrix in matrices)
     for_mean, for_matrix = _plenty(densities.means.shape[1], is_full)
     size = count.sum() if len(matrices) == 1 else count.min()
+    if isinstance(densities, Hotelling):  # it has no shrinkage, and only its unit must be sure
+        for_matrix = min(for_matrix, 20 * densities.means.shape[1])
     return bool(count.min() >= for_mean and size >= for_matrix)
 
 
