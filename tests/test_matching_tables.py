@@ -152,3 +152,12 @@ def test_labels_from_polars_leave_the_features():
     table = pytest.importorskip("polars").from_pandas(IRIS)
     with pytest.warns(UserWarning, match="'Species' holds the labels"):
         assert gc.BayesianLDA(formula="~ .").fit(table, table["Species"]).features_ == tuple(X)
+
+
+@pytest.mark.parametrize("given", [np.asarray, list])
+@pytest.mark.parametrize("kind", [str, "category"])
+def test_text_labels_without_a_name_leave_the_features(given, kind):
+    table = IRIS.astype({"Species": kind})
+    with pytest.warns(UserWarning, match="'Species' holds the labels"):
+        model = gc.BayesianLDA(formula="~ .").fit(table, given(table["Species"]))
+    assert model.features_ == tuple(X)

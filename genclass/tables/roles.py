@@ -9,28 +9,35 @@ from genclass.core.errors import warn
 from genclass.tables.formula_terms import parse
 from genclass.tables.schema import Table
 
+_NO_COLUMNS = pd.DataFrame()
+
 
 def without_roles(X: Table, formula: str | None, **roles: Any) -> Table:
     """X without a column that is also given as, say, ``labels=X.y``, unless `formula` names it."""
     if not isinstance(X, pd.DataFrame):
         return X
     for role, values in roles.items():
-        # A perfect feature may equal the labels, so those must have its name too.
-        for name in _holding(X, values, by_name=role == "labels"):
+        suspects = _may_be_labels(X, values) if role == "labels" else X
+        for name in _holding(suspects, values):
             if formula is None or str(name) not in parse(formula).names.values():
                 warn(f"Column {name!r} holds the {role}, so it is left out of the features.")
                 X = X.drop(columns=[name])
     return X
 
 
-def _holding(X: pd.DataFrame, values: Any, by_name: bool) -> list[Any]:
+def _may_be_labels(X: pd.DataFrame, labels: Any) -> pd.DataFrame:
+    """A perfect feature may equal coded labels, so a column must be text or share their name."""
+    name = getattr(labels, "name", None)
+    if name is not None:
+        return X[[name]] if name in X.columns else _NO_COLUMNS
+    is_text = [dtype.kind == "O" for dtype in X.dtypes]
+    return X.loc[:, is_text] if any(is_text) else _NO_COLUMNS
+
+
+def _holding(X: pd.DataFrame, values: Any) -> list[Any]:
     """The columns that equal `values`, be those a Series of any library or an array."""
-    name = getattr(values, "name", None)
-    if (by_name and name is None) or X.empty or np.shape(values) != (len(X),):
-        return []
-    if by_name and name not in X.columns:
+    if X.empty or np.shape(values) != (len(X),):
         return []
     wanted = pd.Series(np.asarray(values), dtype=object)
-    is_likely = X.columns == name if by_name else X.iloc[0].isin(wanted[:1]).to_numpy()
-    columns = (X.iloc[:, j] for j in np.flatnonzero(is_likely))
+    columns = (X.iloc[:, j] for j in np.flatnonzero(X.iloc[0].isin(wanted[:1])))
     return [c.name for c in columns if c.reset_index(drop=True).astype(object).equals(wanted)]
