@@ -10,6 +10,7 @@ from operator import add
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from genclass.core.default_prior.class_variances import ClassVariances, borrowed_share, in_units
 from genclass.core.default_prior.evidence import spectrum, wishart_evidence
@@ -151,9 +152,10 @@ def _tightening(variances: ClassVariances, shared: SharedPrior, k: int) -> Array
     scatter, ridge, edge = variances.standardised[k].dense(), 1e-7 * shared.variances, root**2
     rest = Dense((shared.moments.within.dense() - scatter) / others + np.diag(ridge))
     own = Dense(scatter / dof + np.diag(variances.smoothing / (variances.units[k] * dof) + ridge))
-    ratios, axes = np.linalg.eigh(own.relative_to(rest))
-    if ratios[0] >= edge:
+    # Cholesky succeeds if no ratio is below the edge, in a tenth of the time that the ratios take.
+    if not lapack.dpotrf(own.values - edge * rest.values)[1]:
         return None
+    ratios, axes = np.linalg.eigh(own.relative_to(rest))
     factors = np.clip((ratios / edge) ** 2, np.clip(ratios, 1e-9, 1), 1) ** (1 / inflation)
     return rest.colour(rest.whiten(np.eye(d)) @ (axes * np.sqrt(factors)) @ axes.T)
 
