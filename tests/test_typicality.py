@@ -10,6 +10,8 @@ from scipy import stats
 
 import genclass as gc
 from benchmarks.typicality import normal_classes, own_typicality, real_table, share_below
+from genclass.core.rows import Rows
+from genclass.core.typicality.calibration import evenly_spaced
 from genclass.core.typicality.leverage import Leverage
 from genclass.core.typicality.oddness import chi_squared_score, oddness
 from genclass.models.typicality import Typicality
@@ -213,3 +215,16 @@ def test_unlabelled_rows_take_their_share_of_the_leverage():
         model = gc.LDA().fit(X, y, unlabelled=new[::2])
         shares.append(np.mean(own_typicality(model, new[1::2], labels[1::2]) < 0.05))
     assert 0.02 < np.mean(shares) < 0.08
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_the_sample_of_a_long_table_is_evenly_spaced_in_each_class(is_weighted):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(2, size=600_000)
+    repeats = rng.integers(1, 4, len(codes)) if is_weighted else np.ones_like(codes)
+    rows = Rows(np.empty((len(codes), 0)), codes, 2, repeats * 1.0 if is_weighted else None)
+    expected = []
+    for k in range(2):
+        members = np.flatnonzero(codes == k).repeat(repeats[codes == k])
+        expected.extend(members[((np.arange(64) + 0.5) * len(members) / 64).astype(int)])
+    assert evenly_spaced(rows, rows.class_count, 64).tolist() == expected

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 type Array = NDArray[Any]
 
+LONGEST_RUN = 2**18  # rows; an index for every row could outweigh a narrow table
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -39,6 +41,8 @@ class Rows:
 
     @property
     def class_count(self) -> Array:
+        if len(self) > LONGEST_RUN:  # `bincount` would widen all the codes to eight bytes
+            return self[: len(self) // 2].class_count + self[len(self) // 2 :].class_count
         return np.bincount(self.codes, self.weights, self.n_classes).astype(float)
 
     @property

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from genclass.core.rows import Array, Rows
+from genclass.core.resources import blocks
+from genclass.core.rows import LONGEST_RUN, Array, Rows
 
 FITS_NO_CLASS = 0.01  # a row's typicality is below this in every class
 _LEVELS = np.array([0.01, 0.04, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.997])
@@ -138,11 +139,18 @@ def evenly_spaced(rows: Rows, counts: Array, most: float) -> Array:
     """The positions of at most so many rows of each class, as if weights were repeats."""
     picked = []
     for k, count in enumerate(counts.tolist()):
-        members, size = np.flatnonzero(rows.codes == k), round(min(count, most))
+        size = round(min(count, most))
         places = (np.arange(size) + 0.5) * (count / max(size, 1))
-        if rows.weights is not None:
-            places = np.searchsorted(rows.weights[members].cumsum(), places, side="right")
-        picked.append(members[places.astype(int)])
+        for run in blocks(len(rows), 1, least=LONGEST_RUN):
+            members = run.start + np.flatnonzero(rows.codes[run] == k)
+            if rows.weights is None:
+                found, total = places.astype(int), len(members)
+            else:
+                ends = rows.weights[members].cumsum()
+                found, total = np.searchsorted(ends, places, side="right"), ends[-1:].sum()
+            is_here = found < len(members)
+            picked.append(members[found[is_here]])
+            places = places[~is_here] - total
     return np.concatenate(picked)
 
 
