@@ -5,7 +5,7 @@ from sklearn import metrics
 
 import genclass as gc
 from genclass.findings.operating_points import rates
-from tests.drawn import close_figures, marks  # noqa: F401
+from tests.drawn import marks
 from tests.tables import load
 
 X, y = load("pima")

@@ -12,7 +12,7 @@ import pytest
 from matplotlib import pyplot as plt
 
 import genclass as gc
-from tests.drawn import close_figures, visible_texts  # noqa: F401
+from tests.drawn import visible_texts
 
 AWKWARD = ["<b>a&b</b>", "$x_1", "$a$", "_hidden"]
 LABELS = AWKWARD + [f"Chronic obstructive pulmonary disease, stage {i}" for i in range(6)]

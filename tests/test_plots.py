@@ -16,7 +16,7 @@ from sklearn.metrics import confusion_matrix
 from sklearn.neighbors import KNeighborsClassifier
 
 import genclass as gc
-from tests.drawn import close_figures, cuts, legend, marks, vertices, visible_texts  # noqa: F401
+from tests.drawn import cuts, legend, marks, vertices, visible_texts
 from tests.tables import load
 
 IRIS, TWO, PENGUINS = gc.datasets.iris(), gc.datasets.two_normals(), gc.datasets.penguins()
@@ -250,6 +250,7 @@ def test_the_left_panel_is_the_plug_in_or_says_why_there_is_none():
     assert "singular" in left.texts[0].get_text()
 
 
+@pytest.mark.slow
 def test_a_nuts_fit_draws_what_the_exact_one_does():
     models = (gc.BayesianLDA(inference=m, draws=4000, random_state=0) for m in ("nuts", "exact"))
     ax, exact = (gc.plot_densities(model.fit(X, y), X, y, feature=1) for model in models)

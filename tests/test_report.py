@@ -13,7 +13,6 @@ from sklearn.svm import SVC
 
 import genclass as gc
 from genclass.report import facts, figures
-from tests.drawn import close_figures  # noqa: F401
 from tests.tables import load
 
 IRIS = gc.datasets.iris()
