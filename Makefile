@@ -12,7 +12,7 @@ demo: $(BIN)/genclass  ## Compare the classifiers on iris, and write report.html
 test: lint docs  ## Everything that CI checks
 	OPENBLAS_NUM_THREADS=1 MPLBACKEND=agg $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup --cov
 
-quick: .venv/installed  ## The tests that compile nothing and run no notebook
+quick: .venv/installed  ## The tests, without those of the samplers, PyMC and the notebooks
 	OPENBLAS_NUM_THREADS=1 MPLBACKEND=agg $(BIN)/pytest -q -n auto --maxprocesses 4 -m "not slow" tests
 
 lint: .venv/installed

@@ -23,6 +23,8 @@ from tests.latent_models import CASES, PRIOR
 from tests.tables import arrays
 from tests.test_missing import with_missing
 
+pytestmark = pytest.mark.slow
+
 SHORT = {"chains": 2, "draws": 400, "random_state": 0}
 quiet = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -18,6 +18,8 @@ from genclass.core.bayes.log_prior import log_prior
 from genclass.mcmc import sampler
 from tests.tables import load
 
+pytestmark = pytest.mark.slow
+
 SIX = [
     gc.BayesianLDA,
     gc.BayesianQDA,
