@@ -41,7 +41,7 @@ from genclass.tables.labels import (
     warn_if_misaligned,
 )
 from genclass.tables.roles import without_roles
-from genclass.tables.schema import Schema, Table, as_table, column_names, is_dask
+from genclass.tables.schema import Schema, Table, as_frame, as_table, column_names, is_dask
 
 
 class GenerativeClassifier(Classifier):
@@ -330,7 +330,7 @@ class GenerativeClassifier(Classifier):
         table = without_roles(as_table(X), self.formula, labels=y)
         self.design_ = None
         if self.formula is not None:
-            self.design_ = Design.of(self.formula, _frame(table), self._dummy_codes_factors)
+            self.design_ = Design.of(self.formula, as_frame(table), self._dummy_codes_factors)
             table = self.design_.features(table)
         self.schema_ = Schema.of(table, self._categorical_columns(table))
         inputs = self.design_.variables if self.design_ else self.schema_.features
@@ -362,7 +362,7 @@ class GenerativeClassifier(Classifier):
                 f"{type(self).__name__} requires y to be passed, but the target y is None. Give y, "
                 "or a formula that names the column of labels."
             )
-        frame = _frame(as_table(X))
+        frame = as_frame(as_table(X))
         if self.design_.response not in frame:
             raise ValueError(f"X lacks the labels, column {self.design_.response!r}. Add it.")
         return frame[self.design_.response]
@@ -375,7 +375,7 @@ class GenerativeClassifier(Classifier):
     def _matrix(self, X: Table) -> Array:
         table = as_table(X)
         if self.design_ is not None:
-            table = self.design_.features(_frame(table))
+            table = self.design_.features(as_frame(table))
         return self.schema_.matrix(table, type(self).__name__)
 
     def rows(self, X: Table, y: Any = None) -> Rows:
@@ -462,9 +462,3 @@ class GenerativeClassifier(Classifier):
         # The notebook repr evaluates every attribute that it can list.
         wide = len(getattr(self, "features_", ())) > 100
         return [name for name in super().__dir__() if not (wide and name == "covariance_")]
-
-
-def _frame(table: pd.DataFrame | Array) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame):
-        raise ValueError("A formula finds its columns by name, so X must be a data frame.")
-    return table
