@@ -118,6 +118,13 @@ def readings(model, X):
     return found
 
 
+def typicalities(model, X):
+    """Of whole rows, and of rows that lack their first measurement."""
+    fragments = X.copy()
+    fragments[next(name for name in X if X[name].dtype == float)] = np.nan
+    return [gc.typicality(model, rows).tolist() for rows in (X, fragments)]
+
+
 def kept_rows(path):
     """The rows that stand beside a kept model, and what it predicted for them."""
     kept = json.loads(path.with_suffix(".json").read_text())
@@ -145,6 +152,7 @@ def main():
         kept = {"columns": columns, "rows": rows.to_numpy().tolist()} | expected
         path.with_suffix(".json").write_text(json.dumps(kept) + "\n")
         path.with_suffix(".readings.json").write_text(json.dumps(readings(model, rows)) + "\n")
+        path.with_suffix(".typicality.json").write_text(json.dumps(typicalities(model, rows)) + "\n")
         print(f"{name}: {path.stat().st_size:,} bytes", flush=True)
 
 

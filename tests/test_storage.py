@@ -26,7 +26,7 @@ from genclass.core.densities import ClassDensities
 from genclass.core.matrices import Dense
 from genclass.storage import netcdf, records
 from genclass.storage.encoding import decode, encode
-from tests.saved_models import SAVED, cases, fitted, kept_rows, predictions, readings
+from tests.saved_models import SAVED, cases, fitted, kept_rows, predictions, readings, typicalities
 from tests.tables import DATA, load
 
 KEPT = sorted(SAVED.glob("format-*/*.nc"))
@@ -70,6 +70,13 @@ def test_a_kept_file_has_the_intervals_and_the_summary_that_it_had(kept):
     for name, expected in json.loads(kept.with_suffix(".readings.json").read_text()).items():
         close = {"atol": 0.015} if name in ("lower", "upper") else {"rtol": 1e-7, "atol": 1e-12}
         np.testing.assert_allclose(found[name], expected, err_msg=name, **close)
+
+
+@pytest.mark.parametrize("kept", KEPT, ids=kept_id)
+def test_a_kept_file_gives_the_typicality_that_it_gave(kept):
+    expected = json.loads(kept.with_suffix(".typicality.json").read_text())
+    found = typicalities(gc.load(kept), kept_rows(kept)[0])
+    np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-9)
 
 
 # These held no moments, or would compile a sampler.
