@@ -12,8 +12,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 import genclass as gc
 from benchmarks.timing import seconds, show, simulated
 from genclass.comparing.scores import standard_error
-from genclass.evaluation.held_out import row_scores
 from genclass.evaluation.leave_one_out import by_refits
+from genclass.evaluation.refitting import row_scores
 from tests.tables import load
 
 MASS = """

@@ -11,11 +11,11 @@ import numpy as np
 from scipy import stats
 
 import genclass as gc
-from genclass.core.naive.spline_fit import RELUCTANCE, SplinePrior
-from genclass.core.naive.splines import N_WAVES
-from genclass.core.naive.tallied import NAIVE, TalliedMoments
 from genclass.core.rows import Rows
-from genclass.mcmc.kernel import sample_splines
+from genclass.families.naive.kernel.spline_fit import RELUCTANCE, SplinePrior
+from genclass.families.naive.kernel.splines import N_WAVES
+from genclass.families.naive.kernel.statement import sample_splines
+from genclass.families.naive.tallied import NAIVE, TalliedMoments
 from genclass.mcmc.sampler import Settings
 
 K, D = 4, 5  # one run fits K · D independent densities

@@ -21,10 +21,10 @@ from sklearn.svm import SVC
 import genclass as gc
 from benchmarks.panel import SIZES, held_out_loss, split
 from benchmarks.timing import geometric_mean, show, simulated
-from genclass.core.ensembles.stacking import Blend
 from genclass.core.rule import log_posterior
-from genclass.ensembles import default_members
-from genclass.ensembles.members import Sample
+from genclass.stack import default_members
+from genclass.stack.blend import Blend
+from genclass.stack.members import Sample
 from tests.tables import EVERYDAY, PANEL, arrays, load
 
 # No constant of Stack was set on these, nor on every third table of PANEL and EVERYDAY.

@@ -152,7 +152,9 @@ def main():
         kept = {"columns": columns, "rows": rows.to_numpy().tolist()} | expected
         path.with_suffix(".json").write_text(json.dumps(kept) + "\n")
         path.with_suffix(".readings.json").write_text(json.dumps(readings(model, rows)) + "\n")
-        path.with_suffix(".typicality.json").write_text(json.dumps(typicalities(model, rows)) + "\n")
+        path.with_suffix(".typicality.json").write_text(
+            json.dumps(typicalities(model, rows)) + "\n"
+        )
         print(f"{name}: {path.stat().st_size:,} bytes", flush=True)
 
 

@@ -15,7 +15,9 @@ def test_no_file_is_in_an_import_circle():
     graph = grimp.build_graph("genclass", cache_dir=None)
     imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
     order = list(TopologicalSorter(imports).static_order())  # raises, and names the circle
-    assert order.index("genclass.models.normal") < order.index("genclass.classifiers.normal")
+    assert order.index("genclass.families.normal.model") < order.index(
+        "genclass.families.normal.estimators"
+    )
 
 
 @pytest.mark.parametrize("cls", PUBLIC_CLASSES, ids=lambda cls: cls.__name__)

@@ -9,7 +9,7 @@ from scipy import integrate, stats
 from sklearn.base import clone
 
 import genclass as gc
-from genclass.core.findings.bayes_error import simulated_error
+from genclass.families.known.bayes_error import simulated_error
 
 COV = np.array([[2.0, 0.6, 0.1], [0.6, 1.0, -0.3], [0.1, -0.3, 1.5]])
 mvn, mvt = stats.multivariate_normal, stats.multivariate_t

@@ -6,8 +6,8 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 import genclass as gc
-from genclass.ensembles.stepwise import Stepwise
 from genclass.findings.canonical import canonical_analysis
+from genclass.stepwise.estimator import Stepwise
 from tests.tables import DATA, load
 
 R = pd.read_csv(DATA / "reference" / "manova.csv").groupby(["data", "quantity"])["value"].agg(list)

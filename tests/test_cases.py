@@ -7,7 +7,7 @@ import pytest
 from sklearn.base import clone
 
 import genclass as gc
-from genclass.classifiers.naive import NaiveBayes
+from genclass.families.naive.base import NaiveBayes
 from tests.tables import arrays, exact_classifiers, load
 
 MODELS = exact_classifiers()

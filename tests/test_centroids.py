@@ -8,9 +8,9 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import genclass as gc
-from genclass.classifiers.centroids import BayesianShrunkenCentroids, ShrunkenCentroids
-from genclass.core.plug_in import centroids
 from genclass.core.rows import Rows
+from genclass.families.centroids import threshold as centroids
+from genclass.families.centroids.estimators import BayesianShrunkenCentroids, ShrunkenCentroids
 from tests.tables import DATA, load
 from tests.test_spike_and_slab import planted
 

@@ -12,9 +12,9 @@ from sklearn.naive_bayes import GaussianNB
 import genclass as gc
 from benchmarks.diagnosis import simulate, stated
 from genclass.core.bayes.convergence import Convergence
-from genclass.evaluation import assumptions
-from genclass.evaluation.overconfidence import overconfidence
-from genclass.evaluation.remedies import Trial
+from genclass.diagnosis import assumptions
+from genclass.diagnosis.overconfidence import overconfidence
+from genclass.diagnosis.remedies import Trial
 from tests.tables import load
 
 

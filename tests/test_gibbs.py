@@ -17,7 +17,8 @@ from genclass.core.latent.scales import student_log_predictive
 from genclass.core.moments import Moments
 from genclass.core.rows import Rows
 from genclass.core.structure import Structure
-from genclass.models import elliptical, mixture
+from genclass.families.mixture import model as mixture
+from genclass.families.normal import elliptical_model as elliptical
 from genclass.models.model import for_scoring
 from tests.latent_models import CASES, PRIOR
 from tests.tables import arrays

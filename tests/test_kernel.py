@@ -8,9 +8,9 @@ from scipy.special import logsumexp
 from sklearn.base import clone
 
 import genclass as gc
-from genclass.core.naive.bandwidths import RULES, Bandwidth
-from genclass.core.naive.kernel_sum import left_out_log_sum
-from genclass.core.naive.tally import Tally
+from genclass.core.tally import Tally
+from genclass.families.naive.kernel.bandwidths import RULES, Bandwidth
+from genclass.families.naive.kernel.kernel_sum import left_out_log_sum
 from tests.tables import arrays, gap_from_r, load
 
 # R 4.2.2 on all of wine; bw.SJ, bw.ucv and bw.bcv with nb = 1000000 and tol = 1e-9.

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from genclass.core.bayes import spike_and_slab
-from genclass.core.bayes.spike_and_slab import SpikeAndSlab
-from genclass.core.leave_one_out.folds import weighted_folds
 from genclass.core.moments import Moments
-from genclass.core.plug_in import centroids
 from genclass.core.rows import Rows
 from genclass.core.rule import log_posterior
 from genclass.core.structure import POOLED_DIAGONAL
+from genclass.families.centroids import spike_and_slab
+from genclass.families.centroids import threshold as centroids
+from genclass.families.centroids.spike_and_slab import SpikeAndSlab
+from genclass.held_out.folds import weighted_folds
 
 
 def planted(n, d, K=3, share=0.3, width=1.0, seed=0, missing=0.0):

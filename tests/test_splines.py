@@ -12,8 +12,8 @@ from scipy import integrate, stats
 from sklearn.base import clone
 
 import genclass as gc
-from genclass.core.naive.splines import LogSplines
-from genclass.mcmc import kernel
+from genclass.families.naive.kernel import statement as kernel
+from genclass.families.naive.kernel.splines import LogSplines
 from genclass.mcmc.sampler import tensors
 from tests.tables import arrays, load
 from tests.test_kernel import refitted

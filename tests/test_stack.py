@@ -7,13 +7,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import genclass as gc
-from genclass.core.discriminative.radial import _cells
-from genclass.core.ensembles.content import Content
-from genclass.core.ensembles.donors import completed
-from genclass.core.ensembles.stacking import Blend
 from genclass.core.rows import Rows
-from genclass.ensembles.default_members import Learner
-from genclass.evaluation.disclosure import rows_given_away
+from genclass.held_out.content import Content
+from genclass.stack.blend import Blend
+from genclass.stack.default_members import Learner
+from genclass.stack.imputation import completed
+from genclass.stack.learners.radial import _cells
+from genclass.storage.disclosure import rows_given_away
 from tests.tables import arrays, load
 
 
@@ -200,7 +200,7 @@ def test_its_scores_on_held_out_rows_are_those_of_new_rows():
 
 
 def test_a_large_table_is_tried_on_a_sample_and_fitted_whole(monkeypatch):
-    monkeypatch.setattr("genclass.ensembles.deal._MOST_ROWS", 300)
+    monkeypatch.setattr("genclass.stack.deal._MOST_ROWS", 300)
     rng, y = np.random.default_rng(0), (np.arange(3000) % 50 == 0).astype(int)
     X = rng.normal(size=(3000, 2)) + 2 * y[:, None]
     stack = gc.Stack().fit(X, y)

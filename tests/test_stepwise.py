@@ -8,10 +8,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import genclass as gc
-from genclass.core.ensembles.forward import normal_steps
 from genclass.core.rows import Rows
 from genclass.core.structure import Structure
-from genclass.ensembles.stepwise import Stepwise
+from genclass.stepwise.estimator import Stepwise
+from genclass.stepwise.forward import normal_steps
 from tests.tables import load
 
 

@@ -7,7 +7,7 @@ import genclass as gc
 from genclass.core.rows import Rows
 from genclass.core.structure import Structure
 from genclass.core.warp import Warp
-from genclass.models.bayesian_normal import BayesianNormal
+from genclass.families.normal.bayesian_model import BayesianNormal
 from genclass.models.model import Options
 from genclass.models.warped import with_warp
 

@@ -2,8 +2,14 @@
 
 from dataclasses import dataclass
 
-from genclass.classifiers import centroids, kernel, mixed, mixture, normal, rda, student
 from genclass.classifiers.base import GenerativeClassifier
+from genclass.families.centroids import estimators as centroids
+from genclass.families.mixture import estimators as mixture
+from genclass.families.naive import kernel_estimators as kernel
+from genclass.families.naive import mixed_estimators as mixed
+from genclass.families.normal import estimators as normal
+from genclass.families.regularised import estimators as rda
+from genclass.families.student import estimators as student
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ from genclass.cli.values import MISSING, Notation
 from genclass.cli.writing import write, writer
 from genclass.comparing.candidates import SETS, named, takes_unlabelled
 from genclass.core.progress import step
-from genclass.evaluation.disclosure import rows_given_away
-from genclass.evaluation.overconfidence import overconfidence
+from genclass.diagnosis.overconfidence import overconfidence
 from genclass.storage.atomic import writable
+from genclass.storage.disclosure import rows_given_away
 from genclass.tables.formula_terms import parse
 from genclass.tables.transforms import require_safe_formula
 

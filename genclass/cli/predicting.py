@@ -18,8 +18,8 @@ from genclass.cli.values import Notation, NotNumbers
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.core.typicality.calibration import FITS_NO_CLASS
-from genclass.ensembles.stepwise import CAVEAT, Stepwise
 from genclass.findings.casework import fit_in_class
+from genclass.stepwise.estimator import CAVEAT, Stepwise
 from genclass.tables.labels import ClassPrior
 from genclass.tables.levels import NoKnownLevel, unseen_levels
 

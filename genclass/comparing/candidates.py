@@ -13,8 +13,8 @@ from genclass.comparing.logistic import Logistic
 from genclass.comparing.suitable import SAMPLED, Shape
 from genclass.core.errors import listed
 from genclass.core.rows import Array
-from genclass.ensembles.stack import Stack
-from genclass.ensembles.stepwise import Stepwise
+from genclass.stack.estimator import Stack
+from genclass.stepwise.estimator import Stepwise
 from genclass.tables.schema import Table
 
 type Models = Mapping[str, Any] | Iterable[Any] | None

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from genclass.classifiers.base import Seed
-from genclass.classifiers.imported import ImportedPosterior
+from genclass.classifiers.classifier import Seed
 from genclass.comparing import remarks
 from genclass.comparing.candidates import Candidates, Models, candidates, takes_unlabelled
 from genclass.comparing.comparison import Comparison
@@ -14,8 +13,9 @@ from genclass.comparing.plan import Outcome, Plan
 from genclass.comparing.study import Entry, Study
 from genclass.comparing.tables import Pairs, Results, twins
 from genclass.core.errors import NotEstimableError
-from genclass.evaluation.held_out import HeldOut, has_probabilities
 from genclass.evaluation.parallel import in_parallel
+from genclass.evaluation.refitting import HeldOut, has_probabilities
+from genclass.imported.estimator import ImportedPosterior
 from genclass.tables.schema import Table, as_table
 
 # Of the default families, those that are also tried with the unlabelled rows.

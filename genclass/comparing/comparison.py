@@ -15,7 +15,7 @@ from scipy.special import entr
 from genclass.comparing.study import Entry, Study
 from genclass.comparing.tables import is_clear
 from genclass.core.errors import listed
-from genclass.evaluation.held_out import fitted_copy
+from genclass.evaluation.refitting import fitted_copy
 from genclass.tables.schema import Table
 
 TWINS, UNLABELLED = "Twin against twin, in elpd", "What the unlabelled rows add, in elpd"

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from genclass.classifiers.base import Seed
-from genclass.classifiers.bayes_rule import BayesRule
+from genclass.classifiers.classifier import Seed
 from genclass.comparing.candidates import Models, candidates
 from genclass.comparing.compare import seed_of
 from genclass.comparing.study import Entry, Study
 from genclass.core.errors import IgnoredColumnWarning, collected_warnings, warn
 from genclass.core.rows import Array
-from genclass.evaluation.held_out import FLOOR, fitted_copy, has_probabilities, log_proba, take
 from genclass.evaluation.parallel import in_parallel
+from genclass.evaluation.refitting import FLOOR, fitted_copy, has_probabilities, log_proba, take
+from genclass.families.known.estimator import BayesRule
 from genclass.models.model import for_scoring
 from genclass.tables.levels import unseen_levels
 from genclass.tables.schema import Table

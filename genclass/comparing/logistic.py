@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from genclass.core.discriminative.logistic import Path, Ridge
+from genclass.comparing.ridge import Path, Ridge
 from genclass.core.rows import Array
-from genclass.evaluation.held_out import HeldOut
 from genclass.evaluation.leave_one_out import by_refits
+from genclass.evaluation.refitting import HeldOut
 from genclass.tables.labels import encode_labels
 from genclass.tables.schema import Schema, Table, as_table, column_names, has_factors, is_numeric
 

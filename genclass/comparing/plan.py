@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from genclass.classifiers.imported import ImportedPosterior
 from genclass.comparing.study import Entry, Study
 from genclass.core.errors import collected_warnings, warn
 from genclass.core.progress import step
 from genclass.core.rows import Array
-from genclass.ensembles.stack import Stack
-from genclass.ensembles.stepwise import Stepwise
 from genclass.evaluation.class_size import reads_class_size
-from genclass.evaluation.folds import FOLDS, Folds
-from genclass.evaluation.held_out import HeldOut, has_probabilities
 from genclass.evaluation.leave_one_out import TooManyRefits, left_out, with_in_sample
+from genclass.evaluation.refitting import HeldOut, has_probabilities
+from genclass.evaluation.splits import FOLDS, Folds
+from genclass.imported.estimator import ImportedPosterior
 from genclass.models.model import for_scoring
+from genclass.stack.estimator import Stack
+from genclass.stepwise.estimator import Stepwise
 
 type Outcome = HeldOut | Exception
 
@@ -67,7 +67,7 @@ class Plan:
         """The held-out probabilities of the tested rows, or the reason that there are none."""
         model, study = entry.model, self.study
         if isinstance(model, ImportedPosterior):
-            from genclass.evaluation.imported import imported_held_out
+            from genclass.imported.held_out import imported_held_out
 
             return imported_held_out(model, entry.X, study.stated_groups, study.groups)
         plan, most_refits = self, _MOST_REFITS_IF_OPTIONAL if is_optional else _MOST_REFITS

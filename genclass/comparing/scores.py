@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from genclass.core.rows import Array
-from genclass.evaluation.held_out import of_own_class, row_scores
+from genclass.evaluation.refitting import of_own_class, row_scores
 
 SCORES = ("error", "log_loss", "brier", "auc", "calibration")
 BINS = 10

@@ -10,13 +10,13 @@ import pandas as pd
 from sklearn.base import clone
 
 from genclass.classifiers.catalogue import FAMILIES
-from genclass.classifiers.imported import ImportedPosterior
 from genclass.comparing.candidates import Candidates, Models
 from genclass.comparing.logistic import Logistic
 from genclass.core.errors import listed, warn
 from genclass.core.rows import Array
-from genclass.evaluation.groups import effective_groups
-from genclass.evaluation.held_out import take
+from genclass.evaluation.refitting import take
+from genclass.held_out.groups import effective_groups
+from genclass.imported.estimator import ImportedPosterior
 from genclass.tables.formulas import Design
 from genclass.tables.labels import labels_per_row, require_classes, warn_if_misaligned
 from genclass.tables.roles import without_roles

@@ -1,1 +1,1 @@
-"""One classifier on rows that it has not seen, and checks of what it assumes."""
+"""Any one classifier, scored on held-out rows."""

@@ -8,14 +8,12 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.imported import ImportedPosterior
 from genclass.core.errors import DataError, NotEstimableError, collected_warnings
 from genclass.core.progress import progress
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
 from genclass.evaluation.class_size import reads_class_size
-from genclass.evaluation.folds import Folds
-from genclass.evaluation.held_out import (
+from genclass.evaluation.refitting import (
     HeldOut,
     elpd_data,
     good_k,
@@ -24,6 +22,8 @@ from genclass.evaluation.held_out import (
     refit_log_proba,
     row_scores,
 )
+from genclass.evaluation.splits import Folds
+from genclass.imported.estimator import ImportedPosterior
 from genclass.tables.labels import encode_labels, positions
 from genclass.tables.schema import Table, as_table, row_names
 
@@ -109,7 +109,7 @@ def left_out(model: Any, X: Table, y: Any = None, most_refits: float = np.inf) -
         raise ValueError(f"{type(model).__name__} has no predict_proba, so it cannot be scored.")
     X = as_table(X)
     if isinstance(model, ImportedPosterior) and model.__sklearn_is_fitted__():
-        from genclass.evaluation.imported import imported_held_out
+        from genclass.imported.held_out import imported_held_out
 
         return imported_held_out(model, X)
     if not (isinstance(model, GenerativeClassifier) or hasattr(model, "held_out")):

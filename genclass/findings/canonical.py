@@ -15,7 +15,7 @@ from genclass.core.errors import NotEstimableError, listed, warn
 from genclass.core.matrices import Dense
 from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array
-from genclass.ensembles.stepwise import Stepwise
+from genclass.stepwise.estimator import Stepwise
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,16 +11,16 @@ from sklearn.utils import get_tags
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.errors import collected_warnings
-from genclass.core.findings.omission import without, without_each
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
 from genclass.core.typicality.calibration import FITS_NO_CLASS
-from genclass.ensembles.members import evidence_of
-from genclass.ensembles.stack import Stack
-from genclass.evaluation import held_out
+from genclass.evaluation import refitting as held_out
+from genclass.findings.omission import without, without_each
 from genclass.findings.wrappers import reference, unwrapped
 from genclass.models.typicality import Typicality
+from genclass.stack.estimator import Stack
+from genclass.stack.members import evidence_of
 from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table, column_names, row_names
 

@@ -6,7 +6,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Classifier
-from genclass.ensembles.stepwise import Stepwise
+from genclass.stepwise.estimator import Stepwise
 from genclass.tables.schema import Table
 
 

@@ -13,11 +13,11 @@ from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.columns import Columns
 from genclass.core.densities import ClassDensities
 from genclass.core.errors import among
-from genclass.core.leave_one_out.folds import moments_without
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.core.structure import POOLED_DIAGONAL, Structure
+from genclass.held_out.folds import moments_without
 from genclass.models.fit import Fit
 
 if TYPE_CHECKING:

@@ -17,7 +17,6 @@ from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.layout import gather
 from genclass.core.log_space import log_mean_exp
 from genclass.core.moments import ratio
-from genclass.core.naive.product import ProductDensities
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
@@ -39,6 +38,7 @@ from genclass.core.typicality.oddness import (
     surprises,
 )
 from genclass.core.warped import WarpedDensities
+from genclass.families.naive.product import ProductDensities
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, Model, Options
 

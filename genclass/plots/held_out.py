@@ -13,8 +13,8 @@ from sklearn.base import clone
 from genclass.core.errors import collected_warnings
 from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array
-from genclass.evaluation.folds import Folds
-from genclass.evaluation.held_out import take
+from genclass.evaluation.refitting import take
+from genclass.evaluation.splits import Folds
 from genclass.models.model import for_scoring
 from genclass.tables.levels import unseen_levels
 from genclass.tables.schema import Table

@@ -13,13 +13,13 @@ from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.bayes_rule import BayesRule
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.core.rule import require_finite
-from genclass.ensembles.stepwise import Stepwise
-from genclass.evaluation.held_out import take
+from genclass.evaluation.refitting import take
+from genclass.families.known.estimator import BayesRule
 from genclass.plots.style import GREY, MANY_CLASSES, colour, marker, styled
+from genclass.stepwise.estimator import Stepwise
 from genclass.tables.labels import labels_per_row, positions
 from genclass.tables.schema import Table, as_table, column_names, is_numeric, row_names
 

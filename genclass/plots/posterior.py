@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
-from genclass.core.naive.product import ProductDraws
 from genclass.core.rows import Array
+from genclass.families.naive.product import ProductDraws
 from genclass.plots.draws import class_prior_draws, fitted_twin, require_bayesian
 from genclass.plots.observed import Features, Observed, plot_of_model, terms
 from genclass.plots.sheet import Sheet

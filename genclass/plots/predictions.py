@@ -15,7 +15,7 @@ from genclass.comparing.comparison import Comparison
 from genclass.comparing.scores import BINS, confidence_bins
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.rows import Array
-from genclass.evaluation.held_out import take
+from genclass.evaluation.refitting import take
 from genclass.findings.operating_points import event_code, rates
 from genclass.plots.observed import label_codes, require_classifier
 from genclass.plots.sheet import Sheet

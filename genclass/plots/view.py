@@ -13,10 +13,10 @@ from genclass.core.elliptical import Normal
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import Rule
-from genclass.ensembles.stack import Stack
-from genclass.evaluation.held_out import log_proba
+from genclass.evaluation.refitting import log_proba
 from genclass.plots.axis import Axis
 from genclass.plots.observed import Features, Observed, is_generative, terms
+from genclass.stack.estimator import Stack
 from genclass.tables.schema import column_names, is_numeric
 
 

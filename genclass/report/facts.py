@@ -11,7 +11,7 @@ import pandas as pd
 from genclass import __version__
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.comparing.comparison import Comparison
-from genclass.evaluation.diagnosis import Diagnosis, diagnose
+from genclass.diagnosis.diagnose import Diagnosis, diagnose
 from genclass.findings.operating_points import event_code, operating_points
 from genclass.tables.schema import column_names, is_numeric
 

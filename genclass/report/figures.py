@@ -9,8 +9,8 @@ from typing import Any
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.discriminants import FisherDiscriminants
-from genclass.classifiers.naive import NaiveBayes
 from genclass.comparing.comparison import Comparison
+from genclass.families.naive.base import NaiveBayes
 from genclass.plots.bayes import plot_plug_in_and_bayes
 from genclass.plots.comparison import plot_comparison, plot_twins
 from genclass.plots.densities import plot_densities, plot_feature_densities

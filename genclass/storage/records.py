@@ -10,48 +10,27 @@ from dataclasses import fields, is_dataclass
 from typing import Any, NamedTuple
 
 from genclass.classifiers import catalogue
-from genclass.classifiers.bayes_rule import BayesRule
-from genclass.classifiers.imported import ImportedPosterior
-from genclass.core import (
-    anova,
-    columns,
-    elliptical,
-    known,
-    matrices,
-    moments,
-    structure,
-    warp,
-    warped,
-)
-from genclass.core.bayes import (
-    conjugate,
-    convergence,
-    earlier,
-    elliptical_draws,
-    hierarchy,
-    lkj,
-    priors,
-    spike_and_slab,
-)
-from genclass.core.discriminative import network, radial, tilted, trees
-from genclass.core.ensembles import stacking
+from genclass.core import columns, elliptical, matrices, moments, structure, tally, warp, warped
+from genclass.core.bayes import conjugate, convergence, earlier, elliptical_draws, lkj, priors
 from genclass.core.latent import mixtures, posterior
-from genclass.core.naive import (
-    discrete,
-    discrete_draws,
-    discrete_posteriors,
-    kernels,
-    product,
-    spline_fit,
-    splines,
-    tallied,
-    tally,
-)
 from genclass.core.typicality import calibration
-from genclass.ensembles.default_members import Learner
-from genclass.ensembles.stack import Stack
-from genclass.ensembles.stepwise import Stepwise
+from genclass.families.centroids import anova, spike_and_slab
+from genclass.families.known import densities as known
+from genclass.families.known.estimator import BayesRule
+from genclass.families.naive import product, tallied
+from genclass.families.naive.discrete import densities as discrete
+from genclass.families.naive.discrete import draws as discrete_draws
+from genclass.families.naive.discrete import posteriors as discrete_posteriors
+from genclass.families.naive.kernel import densities as kernels
+from genclass.families.naive.kernel import spline_fit, splines
+from genclass.families.regularised import hierarchy
+from genclass.imported.estimator import ImportedPosterior
 from genclass.models.fit import Fit
+from genclass.stack import blend as stacking
+from genclass.stack.default_members import Learner
+from genclass.stack.estimator import Stack
+from genclass.stack.learners import network, radial, tilted, trees
+from genclass.stepwise.estimator import Stepwise
 from genclass.tables import formulas, schema, transforms
 
 

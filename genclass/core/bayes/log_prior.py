@@ -12,7 +12,6 @@ from scipy import special, stats
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
-from genclass.core.bayes.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
 from genclass.core.bayes.lkj import LKJ
 from genclass.core.elliptical import normal_log_density
 from genclass.core.latent.components import SUBCLASS_CONCENTRATION
@@ -20,6 +19,7 @@ from genclass.core.latent.mixtures import MixtureDraws
 from genclass.core.latent.scales import DOF_PRIOR, LEAST_DOF
 from genclass.core.matrices import diagonals, inverse
 from genclass.core.rows import Array
+from genclass.families.regularised.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
 
 type Prior = NormalInverseWishart | LKJ | Hierarchy
 

@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
-from genclass.core.bayes.hierarchy import Hierarchy
 from genclass.core.latent.completion import Completion, LatentRows
 from genclass.core.latent.components import SUBCLASS_CONCENTRATION, Parameters
 from genclass.core.latent.membership import UNLABELLED
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.latent.scales import rescaled
-from genclass.core.latent.shared_covariance import SharedCovariance
 from genclass.core.matrices import Dense, Matrix, inverse
 from genclass.core.rows import Array
+from genclass.families.regularised.hierarchy import Hierarchy
+from genclass.families.regularised.shared_covariance import SharedCovariance
 
 
 @dataclass(frozen=True, eq=False)

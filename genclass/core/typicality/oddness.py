@@ -16,13 +16,18 @@ from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.log_space import log
 from genclass.core.matrices import diagonals
 from genclass.core.moments import Moments, ratio
-from genclass.core.naive.discrete import Categorical, NegativeBinomial, Poisson, level_positions
-from genclass.core.naive.kernels import KernelDensities
-from genclass.core.naive.product import ProductDensities
-from genclass.core.naive.splines import LogSplines
 from genclass.core.plug_in.estimates import degrees_of_freedom
 from genclass.core.rows import Array
 from genclass.core.typicality.residuals import Residuals
+from genclass.families.naive.discrete.densities import (
+    Categorical,
+    NegativeBinomial,
+    Poisson,
+    level_positions,
+)
+from genclass.families.naive.kernel.densities import KernelDensities
+from genclass.families.naive.kernel.splines import LogSplines
+from genclass.families.naive.product import ProductDensities
 
 _UNDERFLOWS = 30.0  # the score beyond which the signed root of the deviance takes over
 _SIMULATED = 4000  # rows of each class

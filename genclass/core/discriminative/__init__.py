@@ -1,1 +1,0 @@
-"""Learners of p(k | x) that assume no shape for the classes."""

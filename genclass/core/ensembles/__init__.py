@@ -1,1 +1,0 @@
-"""The maths of `Stack` and `Stepwise`: blending members, dealing rows, and forward selection."""

@@ -1,1 +1,0 @@
-"""What is read from class densities: their least error, their misfit, shares and explanations."""

@@ -1,1 +1,0 @@
-"""The densities of single features that naive Bayes multiplies, in both forms."""

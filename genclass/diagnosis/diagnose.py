@@ -1,0 +1,120 @@
+"""Whether a model suits its data, and which would suit them better."""
+
+import textwrap
+from dataclasses import asdict, dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.bayesian import BayesianClassifier
+from genclass.classifiers.classifier import Seed
+from genclass.core.rule import require_finite
+from genclass.diagnosis.assumptions import Check, assumption_checks, sampled_rows
+from genclass.diagnosis.overconfidence import excess_errors
+from genclass.diagnosis.remedies import Trial
+from genclass.tables.schema import Table, as_table, row_names
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis:
+    """What `diagnose` returns. It shows as text, or in a notebook as HTML.
+
+    Attributes
+    ----------
+    model : str
+    checks : pandas.DataFrame
+        A row for each check: `ok` (missing if it could not be made), the `verdict` in words, its
+        `statistic` and, for an assumption, the predictive `p_value`.
+    """
+
+    model: str
+    checks: pd.DataFrame
+
+    @property
+    def problems(self) -> list[str]:
+        """The names of the checks that failed."""
+        return [name for name, mark, _ in self.lines() if mark == "FAILED"]
+
+    def __repr__(self) -> str:
+        lines = (
+            textwrap.fill(
+                verdict, 100, initial_indent=f"{mark:8}{name:19}", subsequent_indent=" " * 27
+            )
+            for name, mark, verdict in self.lines()
+        )
+        return "\n".join([self._title(), *lines])
+
+    def _repr_html_(self) -> str:
+        cell = '<td style="text-align: left">{}</td>'.format
+        rows = (
+            f"<tr>{cell(mark)}{cell(escape(name))}{cell(escape(verdict))}</tr>"
+            for name, mark, verdict in self.lines()
+        )
+        return f"<div><p><b>{escape(self._title())}</b></p><table>{''.join(rows)}</table></div>"
+
+    def _title(self) -> str:
+        return f"{self.model}: {len(self.problems)} of {self.checks['ok'].count()} checks failed"
+
+    def lines(self) -> list[tuple[str, str, str]]:
+        marks = ["skipped" if ok is pd.NA else "ok" if ok else "FAILED" for ok in self.checks["ok"]]
+        return list(zip(self.checks.index, marks, self.checks["verdict"], strict=True))
+
+
+def diagnose(
+    model: GenerativeClassifier, X: Table, y: Any = None, *, random_state: Seed = 0
+) -> Diagnosis:
+    """Check a model against its training rows. A failed check names a remedy, if one scores better.
+
+    Every assumption of the model (normal tails and shape, equal covariances, equal variances,
+    independence, Poisson dispersion) has a statistic, which is set against those of up to 99 data
+    sets simulated from the fit. It fails if its p-value is at most 0.01 and the departure is large
+    enough to matter. The probabilities are checked for overconfidence on held-out rows. A Bayesian
+    model is also checked for convergence, for influential rows, and for sensitivity to its prior.
+
+    Parameters
+    ----------
+    model : a classifier of this package, in either form
+        If it is not fitted, a copy is fitted to X and y.
+    random_state : int, optional
+        Seeds the simulations.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris = gc.datasets.iris()
+    >>> diagnosis = gc.diagnose(gc.LDA(formula="Species ~ ."), iris)
+    >>> diagnosis.problems
+    ['equal covariances']
+    """
+    if not isinstance(model, GenerativeClassifier):
+        raise TypeError(
+            f"{type(model).__name__} has no class densities of its own. Give a model such as LDA: "
+            "of a Stepwise, its model_ with model_input(X); of a Stack, one of its members_."
+        )
+    if not model.__sklearn_is_fitted__():
+        model = clone(model).fit(X, y)
+    rows = model.rows(X, y)
+    with model._naming_errors():
+        require_finite(rows.X)
+    rng = np.random.default_rng(random_state)
+    trial = Trial(model, as_table(X), rows, sampled_rows(rows, rng))
+    checks = [*assumption_checks(trial, rng), _confidence(trial)]
+    if isinstance(model, BayesianClassifier):
+        from genclass.diagnosis.posterior_checks import posterior_checks  # it loads ArviZ
+
+        checks += posterior_checks(model, rows, np.asarray(row_names(X, len(rows))))
+    columns = ["check", "ok", "statistic", "p_value", "verdict"]
+    table = pd.DataFrame(map(asdict, checks), columns=columns).set_index("check")
+    return Diagnosis(type(model).__name__, table.astype({"ok": "boolean"}))
+
+
+def _confidence(trial: Trial) -> Check:
+    if trial.log_proba is None:
+        return Check("confidence", None, "Not checked: the rows are too few to hold some out.")
+    excess, p_value, fault = excess_errors(trial.log_proba, trial.codes)
+    success = "On held-out rows, the probabilities are not plainly overconfident."
+    return Check("confidence", fault is None, fault or success, excess, p_value)

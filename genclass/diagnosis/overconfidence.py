@@ -1,0 +1,69 @@
+"""Whether a model errs far more often than its own probabilities say."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.core.errors import collected_warnings
+from genclass.core.rows import Array
+from genclass.core.rule import log_posterior
+from genclass.evaluation.refitting import row_scores
+from genclass.tables.schema import Table
+
+_CERTAINTIES = np.array([0, 0.9, 0.99, 0.999])
+_TEMPERATURES = np.geomspace(1, 256, 25)
+_MOST_ROWS = 5000
+_MOST_TO_LEAVE_OUT = 2e6  # rows × features × classes
+
+
+def overconfidence(model: Any, X: Table, y: Any = None) -> str | None:
+    """A sentence that says so, if a fitted single model is plainly overconfident on its own rows.
+
+    No model is refitted. Rows are left out where that has a quick closed form, and are otherwise
+    taken as they are, which can only flatter the model.
+    """
+    if not isinstance(model, GenerativeClassifier):
+        return None
+    with collected_warnings():  # the fit has given them
+        rows = model.rows(X, y)
+        shares = rows.class_count / len(rows)
+        sample = np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]
+        log_density = model.rule().log_density(rows.X[sample])
+        is_quick = rows.X.size * rows.n_classes < _MOST_TO_LEAVE_OUT and not model.fit_.run
+        is_whole = np.array_equal(rows.class_count, getattr(model, "class_count_", ()))
+        if is_quick and is_whole and (left_out := model.left_out_log_density(rows)) is not None:
+            known = ~np.isnan(left_out[sample]).any(axis=1)
+            log_density[known] = left_out[sample][known]
+    return excess_errors(log_posterior(log_density, shares), rows.codes[sample])[2]
+
+
+def excess_errors(log_proba: Array, codes: Array) -> tuple[float, float, str | None]:
+    """Errors over expected errors, among the rows above the certainty where that is most striking;
+    its p-value; and a sentence, if the excess is sure and a higher temperature scores far better.
+    """
+    certainty, wrong = np.exp(log_proba.max(axis=1)), log_proba.argmax(axis=1) != codes
+    above = certainty > _CERTAINTIES[:, None]
+    made, expected = above @ wrong.astype(int), (above @ (1 - certainty)).clip(min=1e-9)
+    p_values = np.where(made > 0, special.gammainc(made.clip(min=1), expected), 1)
+    # One or two wrong labels should not condemn a model.
+    worst = np.where(made > 2, p_values, np.inf).argmin()
+    excess, p_value = made[worst] / expected[worst], min(len(made) * p_values[worst], 1)
+    if made[worst] <= 2 or p_value > 0.001:
+        return excess, p_value, None
+    shares = np.bincount(codes, minlength=log_proba.shape[1]) / len(codes)
+    evidence = log_proba - np.log(shares.clip(min=1e-300))
+    losses = [-row_scores(log_posterior(evidence / T, shares), codes).mean() for T in _TEMPERATURES]
+    if losses[0] - min(losses) < max(0.1 * losses[0], 0.02):
+        return excess, p_value, None
+    rows = f"{above[worst].sum():,} rows"
+    if worst:
+        rows += f" to which it gives a probability above {_CERTAINTIES[worst]:g}"
+    promised = f"{expected[worst]:,.0f}" if expected[worst] > 1 else "less than 1"
+    sentence = (
+        f"The model is overconfident: of {rows}, it gets {made[worst]:,} wrong and expects "
+        f"{promised}. Use Stack, which calibrates the probabilities. Softening them alone takes "
+        f"the log loss from {losses[0]:.3f} to {min(losses):.3f}."
+    )
+    return excess, p_value, sentence

@@ -1,1 +1,0 @@
-"""Classifiers made of other classifiers, which they choose or weight on held-out rows."""

@@ -1,0 +1,1 @@
+"""Diagonal LDA in which most features do not differ between the classes."""

@@ -1,0 +1,1 @@
+"""Classes whose densities are given."""

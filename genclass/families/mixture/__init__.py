@@ -1,0 +1,1 @@
+"""Classes that are mixtures of normal subclasses."""

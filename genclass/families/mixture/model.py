@@ -1,0 +1,255 @@
+"""A mixture of normal subclasses in each class, in both forms."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from genclass.core.bayes.priors import ConjugatePrior
+from genclass.core.columns import Columns, columns_in_use
+from genclass.core.default_prior.choice import complete
+from genclass.core.elliptical import Normal
+from genclass.core.errors import among, collected_warnings
+from genclass.core.latent.completion import LatentRows
+from genclass.core.latent.components import Components
+from genclass.core.latent.mixtures import NormalMixture
+from genclass.core.latent.pilot import Completed, posterior_mean
+from genclass.core.latent.start import as_extra_class, partition
+from genclass.core.matrices import diagonals
+from genclass.core.moments import Moments
+from genclass.core.plug_in.estimates import Shrinkage
+from genclass.core.rows import Array, Rows
+from genclass.core.structure import Structure
+from genclass.families.mixture.em import fit_mixture
+from genclass.families.normal.bayesian_model import BayesianNormal
+from genclass.families.normal.elliptical_model import BayesianElliptical, with_class_shares
+from genclass.families.normal.model import NormalModel
+from genclass.held_out.folds import folds
+from genclass.models.checks import check_pooled
+from genclass.models.fit import Fit
+from genclass.models.gibbs import Start
+from genclass.models.model import BayesianModel, ImportanceTerm, Model, Options, as_finite_floats
+from genclass.models.unlabelled import unlabelled, warn_if_overruled
+
+type Subclasses = int | Literal["auto"]
+
+# The rows that a class needs for each subclass. With fewer, the means would be rows in disguise.
+LEAST_ROWS = 5
+_TRIED = (1, 2, 3, 4, 6, 8)
+_TRIED_BY_BAYES = (1, 3, 12)  # spare subclasses stay empty, so a coarse grid will do
+_LEAST_ROWS_IF_AUTO = 8
+_FOLDS, _ENOUGH_ROWS, _LOWEST_SCORE = 4, 400, np.log(1e-15)
+
+
+@dataclass(frozen=True)
+class Mixture(Model):
+    """x | k ~ Σ_r w_kr N(μ_kr, Σ_k) by EM."""
+
+    structure: Structure
+    n_subclasses: Subclasses = "auto"
+    ddof: float = 1
+    shrinkage: Shrinkage = "auto"
+    seed: Any = None
+
+    takes_unlabelled: ClassVar[bool] = True
+
+    def check(self) -> None:
+        NormalModel(self.structure, self.ddof, self.shrinkage).check()
+        _check(self.structure, self.n_subclasses)
+
+    def fit(self, rows: Rows, options: Options) -> Fit:
+        rows = as_finite_floats(rows)
+        shrinkage = None if (self.n_subclasses, self.shrinkage) == (1, "auto") else self.shrinkage
+        whole = NormalModel(self.structure, self.ddof, shrinkage).fit(
+            rows, replace(options, for_scoring=self.n_subclasses != 1)
+        )
+        counts = _TRIED if self.n_subclasses == "auto" else [self.n_subclasses]
+        candidates = np.unique([_capped(count, rows) for count in counts], axis=0)
+        rng = None if self.seed is None else np.random.default_rng(self.seed)
+        assert whole.normal is not None
+        columns, classes = whole.columns, Components.one_each(self.structure, rows.n_classes)
+        latent = LatentRows(rows.on(columns.kept), classes, unlabelled(options, columns))
+        fit = fit_mixture(latent, whole.normal, candidates, self.ddof, shrinkage, rng)
+        count = None if options.unlabelled is None else fit.latent.components.by_class(fit.count)
+        result = _counted(Fit(fit.densities, columns, count=count), fit.densities.subclasses)
+        warn_if_overruled(result, latent.rows, options)
+        return result
+
+
+@dataclass(frozen=True)
+class BayesianMixture(BayesianElliptical):
+    """The same, with the conjugate prior on every subclass and a Dirichlet on their weights."""
+
+    n_subclasses: Subclasses = "auto"
+    least_rows: int = LEAST_ROWS
+
+    def check(self) -> None:
+        _check(self.structure, self.n_subclasses)
+        if not isinstance(self.prior, ConjugatePrior | None):
+            raise ValueError(
+                "BayesianMixtureDA's prior must be None or a ConjugatePrior, not "
+                f"{repr(self.prior)[:80]}. For other priors, use BayesianLDA or BayesianQDA."
+            )
+
+    @property
+    def why_not_exact(self) -> str:
+        return "BayesianMixtureDA"
+
+    def latent(self, rows: Rows, columns: Columns, options: Options) -> LatentRows:
+        components = Components(self.structure, _capped(self.n_subclasses, rows, self.least_rows))
+        return LatentRows(rows, components, unlabelled(options, columns))
+
+    def fit(self, rows: Rows, options: Options) -> Fit:
+        rows = as_finite_floats(rows)
+        if self.n_subclasses == "auto":
+            return _best_held_out(list(map(self._with, _TRIED_BY_BAYES)), rows, options).fit(
+                rows, options
+            )
+        if _capped(self.n_subclasses, rows, self.least_rows).max() == 1:
+            return _counted(replace(self._normal.fit(rows, options), moments=None), np.ones(1))
+        # Subclasses would gain nothing from a redundant column but a distance of zero along it.
+        columns = columns_in_use(as_extra_class(rows, unlabelled(options)), independent=True)
+        with among(columns.kept):
+            latent = self.latent(rows.on(columns.kept), columns, options)
+            return _counted(self.fit_latent(latent, columns, options), latent.components.subclasses)
+
+    def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
+        """With the number of subclasses that all rows chose."""
+        if fit.chosen["subclasses"] == 1:
+            normal = self._normal
+            return normal.left_out(fit if fit.run else normal.fit(rows, options), rows, options)
+        fitted = self._with(fit.chosen["subclasses"]) if self.n_subclasses == "auto" else self
+        return BayesianElliptical.left_out(fitted, fit, rows, options)
+
+    def _with(self, count: int) -> "BayesianMixture":
+        return replace(self, n_subclasses=count, least_rows=_LEAST_ROWS_IF_AUTO)
+
+    def completed(self, latent: LatentRows, columns: Columns, options: Options) -> Completed:
+        choose = partial(self.pilot_prior, latent, columns)
+        first = self._partitions(latent, columns, options)(np.random.default_rng([options.seed, 5]))
+        prior = latent.components.prior(choose(first.moments))
+        return Completed.of(latent, choose, posterior_mean(latent, prior, first))
+
+    def start(self, completed: Completed, columns: Columns, options: Options) -> Start:
+        """Each chain cuts the classes in its own way."""
+        return self._partitions(completed.latent, columns, options)
+
+    def _partitions(self, latent: LatentRows, columns: Columns, options: Options) -> Start:
+        normal, labelled = self._normal, replace(options, unlabelled=None)
+        classes = normal.completed(normal.latent(latent.rows, columns, labelled), columns, labelled)
+        prior = normal.pilot_prior(classes.latent, columns, classes.for_prior())
+        whole = posterior_mean(classes.latent, prior, classes.completion)
+        return partial(partition, latent.rows, latent.components, whole)
+
+    def prior_given(
+        self, latent: LatentRows, columns: Columns, moments: Moments
+    ) -> tuple[Any, Any]:
+        """The prior on the means is chosen as if the subclasses were the classes of LDA."""
+        components, (K, d) = latent.components, (latent.rows.n_classes, moments.n_features)
+        stated = (self.prior or ConjugatePrior()).checked(K, columns)
+        if self.structure.pooled:
+            chosen = complete(_for_subclasses(stated, components), moments)
+        else:
+            of_means = replace(stated, covariance=None, covariance_strength=None)
+            chosen = complete(_for_subclasses(of_means, components), moments.pooled())
+            chosen = replace(stated, mean=chosen.mean, mean_strength=chosen.mean_strength)
+        chosen = replace(chosen, **_stated_parts(stated))
+        if not self.structure.pooled:
+            chosen = complete(chosen, _of_classes(moments, components, chosen))
+        return chosen, chosen.distribution(self.structure, K, d)
+
+    def latent_by_nuts(
+        self, latent: LatentRows, prior: Any, moments: Moments, columns: Columns, options: Options
+    ) -> Fit:
+        from genclass.families.mixture.statement import sample_mixtures
+
+        within = latent.components.prior(prior[1]).update(moments).at_mean()
+        means = within.means[latent.components.first]
+        result = sample_mixtures(prior[1], replace(within, means=means), latent, options.nuts())
+        return with_class_shares(Fit.bayesian(columns, prior[0], prior[1], *result), options)
+
+    def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
+        from genclass.families.mixture.statement import observe_mixtures
+
+        if not isinstance(estimate := fit.estimate, NormalMixture):
+            return self._normal.observe(fit, rows, options)
+        latent = LatentRows(fit.in_use(rows), estimate.components, unlabelled(options, fit.columns))
+        classes = Normal(fit.parameters["means"], estimate.matrices)
+        return observe_mixtures(fit.distribution, classes, latent)
+
+    def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
+        """After NUTS, under the prior that all rows chose."""
+        return BayesianModel.importance_terms(self, fit, rows, options)
+
+    @property
+    def _normal(self) -> BayesianNormal:
+        return BayesianNormal(self.structure, self.prior)
+
+
+def _best_held_out(models: list[BayesianMixture], rows: Rows, options: Options) -> BayesianMixture:
+    """The first, unless another beats its held-out log loss by half a standard error.
+
+    The likelihood could not choose: subclasses also gather outliers, of which they make too much.
+    """
+    n, d = rows.X.shape
+    sizes = [_capped(model.n_subclasses, rows, model.least_rows).sum() for model in models]
+    models = [models[i] for i in np.unique(sizes, return_index=True)[1]]
+    if d >= n or len(models) == 1:
+        return models[0]
+    scores, options = (
+        np.zeros((len(models), n)),
+        replace(options, for_scoring=True, inference="auto"),
+    )
+    for fold in folds(rows.codes, _FOLDS)[: -(-_FOLDS * _ENOUGH_ROWS // n)]:
+        held, others = rows[fold], rows.without(fold)
+        for own, model in zip(scores, models, strict=True):
+            with collected_warnings():
+                log_proba = model.fit(others, options).rule(options.class_prior).log_proba(held.X)
+            own[fold] = log_proba[np.arange(len(held)), held.codes].clip(_LOWEST_SCORE)
+    gains = scores - scores[0]
+    errors = np.sqrt((gains - gains.mean(axis=1, keepdims=True)) ** 2 @ rows.repeats)
+    return models[(gains @ rows.repeats - errors / 2).argmax()]
+
+
+def _check(structure: Structure, count: Any) -> None:
+    is_count = isinstance(count, Integral) and not isinstance(count, bool) and int(count) >= 1
+    if not (is_count or (isinstance(count, str) and count == "auto")):
+        raise ValueError(f"n_subclasses must be 'auto' or a positive whole number, not {count!r}.")
+    check_pooled(structure.pooled)
+
+
+def _capped(count: Any, rows: Rows, least_rows: int = LEAST_ROWS) -> Array:
+    return (rows.class_count // least_rows).clip(1, count).astype(int)
+
+
+def _counted(fit: Fit, subclasses: Array) -> Fit:
+    return replace(fit, chosen={"subclasses": int(subclasses.max())})
+
+
+def _stated_parts(prior: ConjugatePrior) -> dict[str, Any]:
+    return {name: value for name, value in vars(prior).items() if value is not None}
+
+
+def _for_subclasses(prior: ConjugatePrior, components: Components) -> ConjugatePrior:
+    """With what it says of each class's mean said of each of its subclasses."""
+    mean, strength = np.asarray(prior.mean), np.asarray(prior.mean_strength)
+    return replace(
+        prior,
+        mean=mean[components.class_of] if mean.ndim == 2 else prior.mean,
+        mean_strength=strength[components.class_of] if strength.ndim == 1 else prior.mean_strength,
+    )
+
+
+def _of_classes(moments: Moments, components: Components, prior: ConjugatePrior) -> Moments:
+    """Moments of whole classes, at the prior's means, that add to each scale what these do."""
+    structure, K, d = components.structure, len(components.subclasses), moments.n_features
+    means = np.full((K, d), prior.mean, float)
+    kappa = prior.strength("mean_strength", structure, K)[components.class_of]
+    gaps = moments.mean - means[components.class_of]
+    weights = np.sqrt(kappa * moments.cells / (kappa + moments.cells))
+    scatter = components.layout.plus_outer(moments.scatter, weights * gaps)
+    count, squares = components.by_class(moments.count), diagonals(scatter)
+    return Moments(structure, count, count[:, None], means, scatter, squares)

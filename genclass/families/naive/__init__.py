@@ -1,0 +1,1 @@
+"""Naive Bayes over normal, kernel, categorical and count columns."""

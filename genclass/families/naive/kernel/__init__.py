@@ -1,0 +1,1 @@
+"""Columns with a smooth density: kernel sums, and log-splines."""

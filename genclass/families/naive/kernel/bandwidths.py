@@ -1,0 +1,147 @@
+"""R's rules for the bandwidth of a normal kernel.
+
+R bins the pairwise distances from the origin and stops its searches early. These rules solve the
+same equations closely, so that they depend on neither the origin nor the unit.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, optimize
+
+from genclass.core.rows import Array
+from genclass.core.tally import Tally
+
+RULES = ("nrd0", "nrd", "SJ", "ucv", "bcv")
+_RULES_OF_THUMB = {"nrd0": 0.9, "nrd": 1.06}
+_QUARTILES = np.array([0.25, 0.75])
+_ROUNDING = 1e-9  # a spread this small beside the next choice is only rounding error
+
+# (kernel of the squared distance in bandwidths, bandwidth) → its sum over ordered pairs of rows
+type PairSum = Callable[[Callable[[Array], Array], float], float]
+
+
+@dataclass(frozen=True)
+class Bandwidth:
+    """`adjust` times a number or the result of a rule.
+
+    A class whose values are all equal has no spread to go by. It takes the `fallback` spread.
+    """
+
+    rule: str | float
+    adjust: float = 1.0
+
+    def of(self, tally: Tally, fallback: float) -> float:
+        if not isinstance(self.rule, str):
+            return self.adjust * self.rule
+        n, sd = tally.size, _sd(tally.scatter, tally.size)
+        iqr = np.diff(tally.quantiles(_QUARTILES))[0]
+        if self.rule in _RULES_OF_THUMB or sd <= _ROUNDING * fallback:
+            return float(self._rule_of_thumb(n, sd, iqr, fallback))
+        scale = float(_robust(sd, iqr / 1.349) if self.rule == "SJ" else sd)
+        largest = 1.144 * n**-0.2  # the oversmoothed bandwidth, in units of the scale
+        pairs = _pair_sum(np.diff(tally.values) / scale, tally.counts, largest / 160)
+        search = {"SJ": _sheather_jones, "ucv": _unbiased, "bcv": _biased}[self.rule]
+        return self.adjust * scale * search(pairs, n, largest)
+
+    def without_each(self, tally: Tally, fallback: Array) -> Array:
+        """The bandwidth of `tally.without(i)` given fallback[i], for every i."""
+        if self.rule not in _RULES_OF_THUMB:
+            return np.array([self.of(tally.without(i), f) for i, f in enumerate(fallback)])
+        lower, upper = tally.quantiles_without_each(_QUARTILES)
+        n = tally.size - 1
+        return self._rule_of_thumb(n, _sd(tally.scatter_without_each, n), upper - lower, fallback)
+
+    def given_each(self, tally: Tally, fallback: Array) -> Array:
+        """The bandwidth of the whole tally, for each of many fallbacks."""
+        flat = _sd(tally.scatter, tally.size) <= _ROUNDING * fallback
+        if isinstance(self.rule, str) and flat.any():
+            borrowed = self._rule_of_thumb(tally.size, 0.0, 0.0, fallback)
+            return np.where(flat, borrowed, self.of(tally, fallback.min()))
+        return np.full_like(fallback, self.of(tally, fallback[0]))
+
+    def _rule_of_thumb(
+        self, n: float, sd: Array | float, iqr: Array | float, fallback: Array | float
+    ) -> Array:
+        spread = np.where(sd > _ROUNDING * fallback, _robust(sd, iqr / 1.34), fallback)
+        return self.adjust * _RULES_OF_THUMB.get(str(self.rule), 0.9) * spread * n**-0.2
+
+
+def _sd(scatter: Array | float, n: float) -> Array:
+    return np.sqrt(scatter / (n - 1 if n > 1 else n))  # fractional weights may total under one
+
+
+def _robust(sd: Array | float, from_quartiles: Array | float) -> Array:
+    return np.where(from_quartiles > _ROUNDING * sd, np.minimum(sd, from_quartiles), sd)
+
+
+def _pair_sum(gaps: Array, counts: Array, step: float) -> PairSum:
+    """Count the pairs of rows by distance, with the values shared between points `step` apart."""
+    reach = 20.0  # in units of the scale: no kernel in use extends further
+    positions = np.concatenate([[0], np.cumsum(np.minimum(gaps, reach))])
+    step = max(step, positions[-1] / 2**20)
+    cell, share = np.divmod(positions / step, 1)
+    cell, size = cell.astype(int), int(cell[-1]) + 2
+    binned = np.bincount(cell, counts * (1 - share), size)
+    binned += np.bincount(cell + 1, counts * share, size)
+    length = fft.next_fast_len(2 * size)
+    pairs = fft.irfft(np.abs(fft.rfft(binned, length)) ** 2, length)[: min(size, int(reach / step))]
+    pairs[1:] *= 2
+    # Sharing has smeared each value's pairs with itself over two lags. They belong at lag zero.
+    smeared = 2 * counts**2 @ (share * (1 - share))
+    pairs[:2] += (smeared - counts.sum(), -smeared)
+    squares = (step * np.arange(len(pairs))) ** 2
+
+    def total(kernel: Callable[[Array], Array], bandwidth: float) -> float:
+        near = slice(int(14 * bandwidth / step) + 2)
+        return pairs[near] @ kernel(squares[near] / bandwidth**2)
+
+    return total
+
+
+def _unbiased(pairs: PairSum, n: float, largest: float) -> float:
+    """Least-squares cross-validation (Rudemo 1982, Bowman 1984)."""
+
+    def kernel(d: Array) -> Array:
+        return np.exp(-d / 4) - np.sqrt(8) * np.exp(-d / 2)
+
+    return _minimise(lambda h: (1 + pairs(kernel, h) / n) / h, largest)
+
+
+def _biased(pairs: PairSum, n: float, largest: float) -> float:
+    """Biased cross-validation (Scott and Terrell 1987)."""
+
+    def kernel(d: Array) -> Array:
+        return np.exp(-d / 4) * ((d - 12) * d + 12)
+
+    return _minimise(lambda h: (1 + pairs(kernel, h) / (64 * n)) / h, largest)
+
+
+def _minimise(score: Callable[[float], float], largest: float) -> float:
+    bounds = (largest / 10, largest)
+    return optimize.minimize_scalar(score, bounds=bounds, options={"xatol": 1e-9}).x
+
+
+def _sheather_jones(pairs: PairSum, n: float, largest: float) -> float:
+    """Solve h = (2 √π n ∫f″²)^(−1/5), with f″ from a pilot tied to h (Sheather and Jones 1991)."""
+    norm = n * (n - 1 if n > 1 else n) * np.sqrt(2 * np.pi)
+
+    def roughness(hermite: list[int], h: float) -> float:
+        total = pairs(lambda d: np.exp(-d / 2) * np.polyval(hermite, d), h) + n * hermite[-1]
+        return total / (norm * h ** (2 * len(hermite) - 1))
+
+    second, third = [1, -6, 3], [-1, 15, -45, 15]
+    ratio = roughness(second, 1.24 * n ** (-1 / 7)) / roughness(third, 1.23 * n ** (-1 / 9))
+
+    def excess(h: float) -> float:
+        pilot = 1.357 * (ratio * h**5) ** (1 / 7)
+        return (2 * np.sqrt(np.pi) * n * roughness(second, pilot)) ** -0.2 - h
+
+    # The excess is of order h^(5/7) at both extremes: positive near 0, and negative far from it.
+    lower, upper = largest / 10, largest
+    while excess(upper) > 0:
+        lower, upper = upper, 1.2 * upper
+    while excess(lower) < 0:
+        lower, upper = lower / 1.2, lower
+    return optimize.brentq(excess, lower, upper, xtol=1e-13)

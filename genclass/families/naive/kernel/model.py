@@ -1,0 +1,118 @@
+"""Independent features with a smooth density each: kernel sums, or log-splines with a prior."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from genclass.core.bayes.priors import ConjugatePrior
+from genclass.core.columns import Columns
+from genclass.core.default_prior.choice import complete
+from genclass.core.errors import listed
+from genclass.core.log_space import log_mean_exp
+from genclass.core.plug_in.estimates import require_cells
+from genclass.core.resources import require_memory
+from genclass.core.rows import Array, Rows
+from genclass.families.naive.discrete.model import ColumnModel, by_column
+from genclass.families.naive.kernel.bandwidths import RULES, Bandwidth
+from genclass.families.naive.kernel.densities import KernelDensities, left_out_kernel
+from genclass.families.naive.kernel.spline_fit import SplinePrior
+from genclass.families.naive.kernel.splines import N_WAVES
+from genclass.families.naive.tallied import NAIVE, TalliedMoments
+from genclass.families.normal.leave_one_out import left_out_conjugate
+from genclass.models.checks import check_number
+from genclass.models.fit import Fit
+from genclass.models.model import BayesianModel, ImportanceTerm, Options
+
+
+@dataclass(frozen=True)
+class Kernels(ColumnModel):
+    """f_k(x) = mean_i N(x; x_i, h²), over the rows i of class k."""
+
+    bandwidth: Bandwidth
+
+    def check(self) -> None:
+        if not isinstance(rule := self.bandwidth.rule, str):
+            check_number("bandwidth", rule)
+        elif rule not in RULES:
+            raise ValueError(f"bandwidth must be a number or one of {listed(RULES)}, not {rule!r}.")
+        check_number("adjust", self.bandwidth.adjust)
+
+    def estimate(self, moments: Any, columns: Columns, options: Options) -> Fit:
+        require_cells(moments)
+        return Fit(KernelDensities.of(moments, self._in_floats), columns)
+
+    def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
+        if fit.moments_in_use.cells.min() < 2:
+            return None
+        return by_column(fit, rows, partial(left_out_kernel, bandwidth=self._in_floats))
+
+    @property
+    def _in_floats(self) -> Bandwidth:
+        rule = self.bandwidth.rule
+        return Bandwidth(
+            rule if isinstance(rule, str) else float(rule), float(self.bandwidth.adjust)
+        )
+
+
+@dataclass(frozen=True)
+class Splines(BayesianModel, ColumnModel):
+    """A normal's log density plus a smooth curve, of at most this `roughness`."""
+
+    roughness: float
+    prior: Any = None  # on the normal
+    dimension: str = "feature"  # in PyMC
+
+    def check(self) -> None:
+        check_number("roughness", self.roughness)
+        if not isinstance(self.prior, ConjugatePrior | None):
+            raise ValueError(
+                f"With kernel columns, prior must be None or a ConjugatePrior, not {self.prior!r}. "
+                "For another, change the model from to_pymc."
+            )
+
+    @property
+    def why_not_exact(self) -> str:
+        return "a kernel density"
+
+    def estimate(self, moments: Any, columns: Columns, options: Options) -> Fit:
+        stated = self._stated(len(moments.count), columns)
+        require_memory(
+            10 * options.chains * options.draws * moments.mean.size * (N_WAVES + 3),
+            f"NUTS on {moments.mean.size:,} smooth densities",
+            "Use KernelNB, BayesianGaussianNB or fewer features.",
+        )
+        from genclass.families.naive.kernel.statement import sample_splines
+
+        prior = complete(stated, moments)
+        normal = prior.distribution(NAIVE, *moments.mean.shape)
+        splines = SplinePrior.around(moments, normal, float(self.roughness))
+        settings = options.nuts(seed=options.seed + 1, target_accept=0.9)
+        theta, tau, run = sample_splines(splines.binned(moments), settings)
+        return Fit.bayesian(columns, prior, splines, splines.draws(theta, tau), run)
+
+    def _stated(self, n_classes: int, columns: Columns) -> ConjugatePrior:
+        return (self.prior or ConjugatePrior()).checked(n_classes, columns)
+
+    def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array:
+        """The row's effect on the prior of μ and σ², as the normal model measures it."""
+        normal = partial(left_out_conjugate, fit.in_use(rows), fit.moments_in_use)
+        return normal(self._stated(rows.n_classes, fit.columns)) - normal(fit.prior)
+
+    def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
+        for run, factor, log_weights in super().importance_terms(fit, rows, options):
+            # The other classes' parameters never saw the row, so weights would only add noise.
+            steady = np.repeat(log_mean_exp(factor)[..., None], factor.shape[-1], axis=-1)
+            steady[rows.codes[run], np.arange(len(log_weights))] = -log_weights
+            yield run, steady, log_weights
+
+    def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
+        return fit.distribution.log_density_of(draws)
+
+    def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
+        from genclass.families.naive.kernel.statement import observe_splines
+
+        moments = TalliedMoments.of_rows(fit.in_use(rows), ("kernel",) * len(fit.columns.kept))
+        observe_splines(fit.distribution, fit.distribution.binned(moments), self.dimension)

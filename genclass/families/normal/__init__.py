@@ -1,0 +1,1 @@
+"""Normal classes: LDA, QDA and their diagonal and isotropic relatives."""

@@ -1,0 +1,306 @@
+"""What Bayesian normal and Student classes share: priors on means and covariances, and samplers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.earlier import Earlier
+from genclass.core.bayes.lkj import LKJ, LKJPrior
+from genclass.core.bayes.posterior import Posterior, matching_dirichlet
+from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
+from genclass.core.columns import Columns
+from genclass.core.default_prior.choice import Choice, complete
+from genclass.core.errors import collected_warnings
+from genclass.core.latent.chains import announce
+from genclass.core.latent.completion import LatentRows
+from genclass.core.latent.components import Components
+from genclass.core.latent.pilot import Completed, prior_moments
+from genclass.core.latent.posterior import ConjugateMixture
+from genclass.core.moments import Moments
+from genclass.core.progress import progress
+from genclass.core.resources import require_memory
+from genclass.core.rows import Array, Rows
+from genclass.core.structure import Structure
+from genclass.families.normal.leave_one_out_latent import (
+    Fold,
+    Loan,
+    left_out_of_parts,
+    moves_the_others,
+)
+from genclass.held_out.folds import folds
+from genclass.models.fit import Fit
+from genclass.models.gibbs import Start, by_gibbs
+from genclass.models.model import BayesianModel, ImportanceTerm, Options, as_finite_floats
+from genclass.models.unlabelled import unlabelled, warn_if_overruled
+
+if TYPE_CHECKING:
+    from genclass.mcmc.terms import Term
+
+# Beyond this, leave-one-out keeps the prior of the full fit, which one row then hardly moves.
+_MOST_ROWS_TO_CHOOSE_AGAIN = 2000
+_MOST_PARTS, _PRIOR_FOLDS, _FOLDS = 64, 5, 10
+_LEAST_EFFECTIVE = 0.2  # the share of the parts that must count, for three rows in four
+
+
+@dataclass(frozen=True)
+class BayesianElliptical(BayesianModel):
+    structure: Structure
+    prior: Any = None
+
+    takes_unlabelled: ClassVar[bool] = True
+    is_hierarchical: ClassVar[bool] = False
+
+    def check(self) -> None:
+        if isinstance(self.prior, Posterior) and not isinstance(self.prior, Earlier):
+            raise ValueError(
+                "Only an exact posterior of a normal model can be a prior, and not one that was "
+                "sampled or fitted with warp='auto'. Fit both studies together."
+            )
+        known = isinstance(self.prior, ConjugatePrior | ReferencePrior | LKJPrior | Earlier | None)
+        if isinstance(self.prior, type) or not (known or callable(self.prior)):
+            raise ValueError(
+                "prior must be None, ConjugatePrior(…), ReferencePrior(), LKJPrior(…), the exact "
+                "posterior_ of a normal model, or a function that makes the PyMC variables, not "
+                f"{repr(self.prior)[:80]}. For the probabilities of the classes, use class_prior."
+            )
+        if isinstance(self.prior, Earlier) and self.prior.structure != self.structure:
+            raise ValueError(
+                "The prior is the posterior of a model with another covariance structure. Use the "
+                "same classifier for both studies."
+            )
+
+    @property
+    def why_not_exact(self) -> str | None:
+        return self.why_not_conjugate
+
+    @property
+    def why_not_conjugate(self) -> str | None:
+        if isinstance(self.prior, LKJPrior):
+            return "LKJPrior"
+        return "a prior function" if callable(self.prior) else None
+
+    def choose_prior(self, moments: Moments, columns: Columns) -> tuple[Any, Any]:
+        """The prior with what it leaves out chosen from the moments, and its distribution."""
+        K, d = moments.mean.shape
+        if callable(self.prior) or isinstance(self.prior, Earlier):
+            return self.prior, self.prior
+        if isinstance(self.prior, ReferencePrior):
+            return self.prior, self.prior.distribution(moments)
+        if isinstance(self.prior, LKJPrior):
+            prior: Any = self.prior.completed(moments, columns)
+        else:
+            prior = complete((self.prior or ConjugatePrior()).checked(K, columns), moments)
+        return prior, prior.distribution(self.structure, K, d)
+
+    # Fitting rows that have something latent. They are on the columns in use.
+
+    def latent(self, rows: Rows, columns: Columns, options: Options) -> LatentRows:
+        components = Components.one_each(self.structure, rows.n_classes)
+        return LatentRows(rows, components, unlabelled(options, columns))
+
+    def fit_latent(self, latent: LatentRows, columns: Columns, options: Options) -> Fit:
+        is_gibbs = self.takes_gibbs(latent, options)
+        completed = self.completed(latent, columns, options)
+        prior = self.prior_given(latent, columns, moments := completed.for_prior())
+        if is_gibbs:
+            start = self.start(completed, columns, options)
+            fit = by_gibbs(latent, start, prior, columns, options)
+        else:
+            fit = self.latent_by_nuts(latent, prior, moments, columns, options)
+        warn_if_overruled(fit, latent.rows, options)
+        return fit
+
+    def latent_by_nuts(
+        self, latent: LatentRows, prior: Any, moments: Moments, columns: Columns, options: Options
+    ) -> Fit:
+        from genclass.families.normal.statement.likelihoods import of_rows
+
+        return self.by_nuts(prior, moments, of_rows(latent), columns, options)
+
+    def takes_gibbs(self, latent: LatentRows, options: Options) -> bool:
+        """Whether Gibbs sampling is what is asked for, or applies. If so, any long wait is told."""
+        if cause := self.why_not_conjugate:
+            if options.inference == "gibbs":
+                raise ValueError(
+                    f"inference='gibbs' needs a conjugate prior, which {cause} is not. Use "
+                    "inference='auto' or 'nuts'."
+                )
+            return False
+        if options.inference == "nuts":
+            return False
+        if not (options.inference == "gibbs" or latent.membership or latent.has_whole_rows):
+            return False
+        announce(latent, options.chains, self.is_hierarchical)
+        return True
+
+    def completed(self, latent: LatentRows, columns: Columns, options: Options) -> Completed:
+        """The rows whose moments choose the prior."""
+        return Completed.of(latent, partial(self.pilot_prior, latent, columns))
+
+    def prior_given(
+        self, latent: LatentRows, columns: Columns, moments: Moments
+    ) -> tuple[Any, Any]:
+        """`choose_prior`, from the moments of the components."""
+        return self.choose_prior(moments, columns)
+
+    def pilot_prior(
+        self, latent: LatentRows, columns: Columns, moments: Moments
+    ) -> NormalInverseWishart:
+        """For EM: the model's own prior if that is proper and conjugate, else the default."""
+        if isinstance(self.prior, ConjugatePrior | Earlier | None) and not self.is_hierarchical:
+            return self.prior_given(latent, columns, moments)[1]
+        return complete(ConjugatePrior(), moments).distribution(self.structure, *moments.mean.shape)
+
+    def start(self, completed: Completed, columns: Columns, options: Options) -> Start:
+        """Where each chain begins."""
+        return lambda rng: completed.completion
+
+    def by_nuts(
+        self,
+        prior: tuple[Any, Any],
+        moments: Moments,
+        likelihood: Sequence["Term"],
+        columns: Columns,
+        options: Options,
+    ) -> Fit:
+        from genclass.families.normal.statement.nuts import sample_classes, sample_custom
+
+        _require_room(moments, options.chains * options.draws)
+        distribution, settings = prior[1], options.nuts()
+        if callable(distribution):
+            coords = options.coords(columns)
+            result = sample_custom(distribution, self.structure, coords, likelihood, settings)
+        else:
+            if isinstance(distribution, LKJ):
+                distribution.require_proper(moments)
+            result = sample_classes(distribution, moments, likelihood, settings)
+        return with_class_shares(Fit.bayesian(columns, *prior, *result), options)
+
+    def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
+        from genclass.families.normal.statement.generative import observe_classes
+
+        assert fit.normal is not None
+        latent = self.latent(fit.in_use(rows), fit.columns, options)
+        observe_classes(fit.distribution, fit.normal, latent)
+
+    def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
+        from genclass.core.bayes.log_prior import log_prior
+
+        if callable(fit.distribution):
+            from genclass.families.normal.statement.function import log_density
+
+            values = {name: values for name, (_, values) in draws.others.items()}
+            coords = options.coords(fit.columns)
+            return log_density(fit.distribution, self.structure, coords, values)
+        return {name: v.sum(axis=1) for name, v in log_prior(fit.distribution, draws).items()}
+
+    # Leaving rows out
+
+    def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
+        if not isinstance(fit.posterior, ConjugateMixture):
+            return np.zeros((len(rows), rows.n_classes))  # importance sampling does all
+        latent = self.latent(fit.in_use(as_finite_floats(rows)), fit.columns, options)
+        # A prior that borrows the other classes' rows holds them as EM completed them.
+        borrows = not self.structure.pooled and self._chooses_prior
+        dof = fit.parameters.get("dof")
+        is_held = borrows and (
+            latent.membership or moves_the_others(latent.rows, self.structure, dof)
+        )
+        if is_held or options.unlabelled is not None:
+            return self._left_out_by_folds(rows, options)
+        latent, posterior = replace(latent, all_open=True), fit.posterior.thinned(_MOST_PARTS)
+        arguments = self.priors_of(posterior, fit), self.fold_priors(fit, latent, options)
+        with np.errstate(invalid="ignore"):
+            rng = np.random.default_rng([options.seed, 4])
+            result, effective = left_out_of_parts(latent, posterior, *arguments, rng)
+        if np.isfinite(result).all() and np.quantile(effective, 0.25) > _LEAST_EFFECTIVE:
+            return result
+        return self._left_out_by_folds(rows, options)
+
+    @property
+    def _chooses_prior(self) -> bool:
+        """Whether the rows choose any of a conjugate prior, once and for all."""
+        stated = self.prior or ConjugatePrior()
+        return isinstance(stated, ConjugatePrior) and not (stated.is_whole or self.is_hierarchical)
+
+    def priors_of(self, posterior: ConjugateMixture, fit: Fit) -> list[NormalInverseWishart]:
+        """The prior of each part."""
+        return [posterior.components.prior(fit.distribution)] * len(posterior)
+
+    def fold_priors(self, fit: Fit, latent: LatentRows, options: Options) -> Iterator[Fold]:
+        """The rows, in folds, with the prior that the other rows would have chosen."""
+        stated, (n, d) = self.prior or ConjugatePrior(), latent.rows.X.shape
+        if not self._chooses_prior or latent.membership:
+            yield Fold(np.arange(n))
+            return
+        stated, K = stated.checked(latent.rows.n_classes, fit.columns), latent.rows.n_classes
+        table = self.completed(latent, fit.columns, options).completion
+        whole = prior_moments(latent, table)
+        for fold in folds(latent.rows.codes, _PRIOR_FOLDS if n < 20 * d else 1):
+            # One row among many hardly moves the choice.
+            others = prior_moments(latent, table.without(fold)) if len(fold) < n else whole
+            choice = Choice.of(stated, others if Columns.varying(others).keeps_all else whole)
+            prior = choice.prior(whole).distribution(self.structure, K, d)
+            loan = Loan.of(table, prior, choice.borrowing, fold) if choice.borrowing else None
+            yield Fold(fold, prior, loan)
+
+    def _left_out_by_folds(self, rows: Rows, options: Options) -> Array:
+        """Where one row moves the posterior too far for importance weights, short runs do it."""
+        result = np.empty((len(rows), rows.n_classes))
+        options = replace(options, for_scoring=True)
+        for fold in progress(folds(rows.codes, _FOLDS), _FOLDS, "Refitting on folds"):
+            with collected_warnings():  # the whole fit has given them
+                refit = self.fit(rows.without(fold), options)
+            result[fold] = refit.rule(options.class_prior).log_density(rows.X[fold])
+        return result
+
+    def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
+        """The weights also turn the prior into the one that the other rows would have chosen."""
+        terms = super().importance_terms(fit, rows, options)
+        chosen = isinstance(self.prior, ConjugatePrior | LKJPrior | None)
+        if not (fit.has_draws and chosen and len(rows) <= _MOST_ROWS_TO_CHOOSE_AGAIN):
+            yield from terms
+            return
+        latent = self.latent(fit.in_use(as_finite_floats(rows)), fit.columns, options)
+        completed, last = self.completed(latent, fit.columns, options), None
+        for run, factor, log_weights in terms:
+            if run != last:
+                changes, last = iter(self._prior_changes(fit, completed, run)), run
+            yield run, factor, log_weights + next(changes)
+
+    def _prior_changes(self, fit: Fit, completed: Completed, run: slice) -> Array:
+        """log p₋ᵢ(θ_s) − log p(θ_s), (factors, n, S); NaN where the others give no prior."""
+        from genclass.core.bayes.log_prior import log_prior
+
+        draws: Any = fit.posterior
+        fitted: Any = sum(log_prior(fit.distribution, draws).values())
+        changes = np.full((run.stop - run.start, *fitted.shape), np.nan)
+        for change, i in zip(changes, range(run.start, run.stop), strict=True):
+            moments = completed.for_prior(without=i)
+            if Columns.varying(moments).keeps_all:
+                distribution = self.choose_prior(moments, fit.columns)[1]
+                change[:] = sum(log_prior(distribution, draws).values()) - fitted
+        return np.moveaxis(changes, 2, 0)
+
+
+def with_class_shares(fit: Fit, options: Options) -> Fit:
+    """If NUTS drew p(y), with the counts of the classes that its draws amount to."""
+    draws: Any = fit.posterior
+    if "pi" not in draws.others:
+        return fit
+    return replace(fit, count=matching_dirichlet(draws.others["pi"][1]) - options.concentration)
+
+
+def _require_room(moments: Moments, n_draws: int) -> None:
+    structure, (K, d) = moments.structure, moments.mean.shape
+    per_draw = K * d + structure.n_matrices(K) * d ** (1 + structure.is_full)
+    require_memory(
+        8 * n_draws * per_draw,
+        f"NUTS with {n_draws:,} draws on {d:,} features",
+        "Use an exact posterior (BayesianLDA or BayesianQDA on complete rows, with the default "
+        "prior), a diagonal model or fewer features.",
+    )

@@ -1,0 +1,90 @@
+"""Sample the means and covariances of normal and Student classes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pymc as pm
+
+from genclass.core.bayes.convergence import Convergence
+from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws
+from genclass.core.bayes.log_prior import Prior
+from genclass.core.bayes.sampled import Variable
+from genclass.core.moments import Moments
+from genclass.core.rows import Array
+from genclass.core.structure import Structure
+from genclass.families.normal.statement import function
+from genclass.families.normal.statement.coordinates import Standardised
+from genclass.families.normal.statement.likelihoods import Classes
+from genclass.families.normal.statement.priors import statement
+from genclass.mcmc import sampler
+from genclass.mcmc.distributions import Tensor, factorised
+from genclass.mcmc.sampler import Draws, Settings
+from genclass.mcmc.terms import Term, bind, flatten
+
+_MU, _COV = "class means", "class covariances"  # no user would name a variable so
+_DIMS = {"shared_cov": ("feature", "other_feature"), "pi": ("class_label",)}
+
+
+def sample_classes(
+    prior: Prior, moments: Moments, likelihood: Sequence[Term], settings: Settings
+) -> tuple[EllipticalDraws, Convergence]:
+    """The posterior under one of the library's priors. `moments` only set the coordinates."""
+    stated = statement(prior)
+    coordinates = Term(Standardised, Standardised.data(stated.nearby(prior, moments)))
+    terms = [coordinates, stated.term(prior, moments), *likelihood]
+    shape = (moments.structure, *(term.shape for term in terms))
+    draws, convergence = sampler.sample(_build, shape, flatten(terms), settings, _parameters)
+    means, cov = draws.pop("mu"), draws.pop("cov")
+    others: dict[str, Variable] = {name: (_DIMS.get(name, ()), v) for name, v in draws.items()}
+    return as_draws(moments.structure, means, cov, others), convergence
+
+
+def sample_custom(
+    prior: function.PriorFunction,
+    structure: Structure,
+    coords: dict[str, Array],
+    likelihood: Sequence[Term],
+    settings: Settings,
+) -> tuple[EllipticalDraws, Convergence]:
+    """The posterior under a user's function. That may read anything, so it is compiled anew."""
+    data, dims = flatten(likelihood), dict(_DIMS)
+
+    def build(**tensors: Tensor) -> None:
+        mu, cov = function.state(prior, structure)
+        classes = Classes(structure, mu, factorised(cov) if structure.is_full else cov)
+        _observe(classes, bind([term.shape for term in likelihood], tensors))
+        pm.Deterministic(_MU, mu)
+        pm.Deterministic(_COV, cov)
+        dims.update(pm.modelcontext(None).named_vars_to_dims)
+
+    model = sampler.compiled(build, data, coords)
+    try:
+        draws, convergence = sampler.run(model, data, settings)
+    except RuntimeError as error:
+        raise ValueError(
+            "NUTS could not start under the prior function. Check that its cov is positive "
+            "(definite) for all values of its variables."
+        ) from error
+    means, cov = draws.pop(_MU), draws.pop(_COV)
+    others = {name: (_named(name, dims.get(name), v), v) for name, v in draws.items()}
+    return replace(as_draws(structure, means, cov, others), tied=True), convergence
+
+
+def _build(structure: Structure, *shapes: Any, **tensors: Tensor) -> None:
+    coordinates, prior, *likelihood = bind(shapes, tensors)
+    _observe(Classes(structure, *prior(coordinates(structure))), likelihood)
+
+
+def _observe(classes: Classes, likelihood: Sequence[Callable[[Classes], Tensor]]) -> None:
+    pm.Potential("log likelihood", sum(term(classes) for term in likelihood))
+
+
+def _parameters(draws: Draws) -> Draws:
+    """Without the sampler's own coordinates."""
+    return {name: v for name, v in draws.items() if not name.endswith("_noise")}
+
+
+def _named(name: str, dims: Sequence[str | None] | None, values: Array) -> tuple[str, ...]:
+    dims = dims or [None] * (values.ndim - 1)
+    return tuple(dim or f"{name}_dim_{i}" for i, dim in enumerate(dims))

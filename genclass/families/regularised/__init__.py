@@ -1,0 +1,1 @@
+"""Class covariances drawn toward a shared one, and that toward a diagonal."""

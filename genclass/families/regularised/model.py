@@ -1,0 +1,113 @@
+"""Class covariances drawn toward a shared one, and that toward a diagonal, in both forms."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.priors import ConjugatePrior
+from genclass.core.columns import Columns, columns_in_use
+from genclass.core.errors import among
+from genclass.core.latent.completion import LatentRows
+from genclass.core.latent.em import roughly
+from genclass.core.latent.posterior import ConjugateMixture
+from genclass.core.moments import Moments
+from genclass.core.rows import Array, Rows
+from genclass.core.structure import Structure
+from genclass.families.normal.bayesian_model import BayesianNormal
+from genclass.families.normal.leave_one_out_shrunk import left_out_regularised
+from genclass.families.regularised import search as friedman_search
+from genclass.families.regularised.friedman import fit_regularised
+from genclass.families.regularised.hierarchy import Hierarchy, completed
+from genclass.models.checks import check_ddof, is_share_or_auto
+from genclass.models.fit import Fit
+from genclass.models.model import Model, Options, as_finite_floats
+
+type Share = float | Literal["auto"]
+
+
+@dataclass(frozen=True)
+class Regularised(Model):
+    """Friedman's estimates, with λ = `pooling` and γ = `shrinkage`."""
+
+    pooling: Share = "auto"
+    shrinkage: Share = "auto"
+    ddof: float = 1
+
+    def check(self) -> None:
+        check_ddof(self.ddof)
+        for name, value in (("pooling", self.pooling), ("shrinkage", self.shrinkage)):
+            if not is_share_or_auto(value):
+                raise ValueError(f"{name} must be 'auto' or a number in [0, 1], not {value!r}.")
+
+    def fit(self, rows: Rows, options: Options) -> Fit:
+        rows = as_finite_floats(rows)
+        columns = columns_in_use(rows, independent=self.shrinkage == 0)
+        rows, structure = rows.on(columns.kept), Structure(self.pooling == 1, "full")
+        with among(columns.kept), roughly(options.for_scoring):
+            pooling, shrinkage = friedman_search.choose(rows, self.ddof, *self._grids)
+            densities = fit_regularised(rows, structure, self.ddof, pooling, shrinkage)
+        return Fit(densities, columns, chosen={"pooling": pooling, "shrinkage": shrinkage})
+
+    @property
+    def _grids(self) -> tuple[Array, Array]:
+        return (
+            friedman_search.POOLINGS if self.pooling == "auto" else np.array([self.pooling]),
+            friedman_search.SHRINKAGES if self.shrinkage == "auto" else np.array([self.shrinkage]),
+        )
+
+    def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
+        rows = fit.in_use(rows)
+        if np.isnan(rows.X).any():
+            return None
+        chosen = friedman_search.choose_without_each(rows, self.ddof, *self._grids)
+        return left_out_regularised(rows, self.ddof, *chosen)
+
+
+@dataclass(frozen=True)
+class BayesianRegularised(BayesianNormal):
+    """The two strengths of `Hierarchy` play the parts of λ and γ, and are inferred."""
+
+    is_hierarchical: ClassVar[bool] = True
+
+    def check(self) -> None:
+        if not isinstance(self.prior, ConjugatePrior | None):
+            raise ValueError(
+                f"BayesianRDA's prior must be None or a ConjugatePrior, not {self.prior!r}. For "
+                "other priors, use BayesianQDA."
+            )
+
+    @property
+    def why_not_exact(self) -> str:
+        return "BayesianRDA"
+
+    def columns(self, moments: Moments) -> Columns:
+        return Columns.independent(moments)  # a redundant column would decide the strengths alone
+
+    def incomplete_columns(self, rows: Rows) -> Columns:
+        return columns_in_use(rows, independent=True)
+
+    def choose_prior(self, moments: Moments, columns: Columns) -> tuple[Any, Any]:
+        stated = (self.prior or ConjugatePrior()).checked(len(moments.count), columns)
+        prior = completed(stated, moments)
+        return prior, Hierarchy.of(prior, moments)
+
+    def estimate(self, moments: Moments, columns: Columns, options: Options) -> Fit:
+        return _with_shares(super().estimate(moments, columns, options), moments.count)
+
+    def fit_latent(self, latent: LatentRows, columns: Columns, options: Options) -> Fit:
+        return _with_shares(super().fit_latent(latent, columns, options), latent.rows.class_count)
+
+    def priors_of(self, posterior: ConjugateMixture, fit: Fit) -> list[NormalInverseWishart]:
+        shared, strengths = (posterior.others[name][1] for name in ("shared_cov", "class_strength"))
+        return list(map(fit.distribution.given, shared, strengths))
+
+
+def _with_shares(fit: Fit, count: Array) -> Fit:
+    """The weights on Σ₀ and on the diagonal that the strengths amount to."""
+    posterior: Any = fit.posterior
+    s, t = (posterior.others[name][1] for name in ("class_strength", "shared_strength"))
+    pooling, shrinkage = s / (s + count.mean()), t / (t + count.sum())
+    chosen = {"pooling": float(pooling.mean()), "shrinkage": float(shrinkage.mean())}
+    return replace(fit, chosen=chosen)

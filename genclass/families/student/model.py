@@ -1,0 +1,93 @@
+"""Multivariate t classes, which outliers hardly move, in both forms."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.priors import ReferencePrior
+from genclass.core.columns import Columns, columns_in_use
+from genclass.core.errors import among
+from genclass.core.latent.completion import LatentRows
+from genclass.core.latent.em import roughly
+from genclass.core.latent.scales import Scales
+from genclass.core.rows import Array, Rows
+from genclass.core.structure import Structure
+from genclass.families.normal.elliptical_model import BayesianElliptical
+from genclass.families.normal.model import left_out_after_em
+from genclass.families.student.em import fit_student, tempered
+from genclass.models.checks import check_ddof, check_pooled
+from genclass.models.fit import Fit
+from genclass.models.model import Model, Options, as_finite_floats
+
+
+@dataclass(frozen=True)
+class StudentModel(Model):
+    """x | k ~ t_ν(μ_k, Σ_k) by maximum likelihood, with ν = `dof` or estimated."""
+
+    structure: Structure
+    dof: float | None = None
+    ddof: float = 1
+
+    def check(self) -> None:
+        check_ddof(self.ddof)
+        if not (self.dof is None or (isinstance(self.dof, Real) and 0 < float(self.dof) < np.inf)):
+            raise ValueError(f"dof must be None or a finite positive number, not {self.dof!r}.")
+        check_pooled(self.structure.pooled)
+
+    def fit(self, rows: Rows, options: Options) -> Fit:
+        rows = as_finite_floats(rows)
+        columns = columns_in_use(tempered(rows), independent=True)
+        with among(columns.kept), roughly(options.for_scoring):
+            pooled = bool(self.structure.pooled)
+            return Fit(fit_student(rows.on(columns.kept), pooled, self.ddof, self.dof), columns)
+
+    def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
+        return left_out_after_em(fit, rows, self.structure, self.ddof)
+
+
+@dataclass(frozen=True)
+class BayesianStudent(BayesianElliptical):
+    """The same, with priors on μ_k, Σ_k and, unless it is given, ν."""
+
+    dof: float | None = None
+
+    takes_unlabelled: ClassVar[bool] = False
+
+    def check(self) -> None:
+        StudentModel(self.structure, self.dof).check()
+        if isinstance(self.prior, ReferencePrior):
+            raise ValueError(
+                "Under ReferencePrior, tied values can make the posterior of Student classes "
+                "improper. Use the default prior, ConjugatePrior or LKJPrior."
+            )
+        super().check()
+
+    @property
+    def why_not_exact(self) -> str:
+        return "BayesianStudentDA"
+
+    def latent(self, rows: Rows, columns: Columns, options: Options) -> LatentRows:
+        return replace(super().latent(rows, columns, options), scales=Scales(self.dof))
+
+    def fit(self, rows: Rows, options: Options) -> Fit:
+        rows = as_finite_floats(rows)
+        # A redundant column would put every row at distance zero in one direction, and so lower ν.
+        columns = columns_in_use(tempered(rows), independent=True)
+        with among(columns.kept):
+            latent = self.latent(rows.on(columns.kept), columns, options)
+            fit = self.fit_latent(latent, columns, options)
+        if not isinstance(draws := fit.posterior, EllipticalDraws):
+            return fit
+        dof = (
+            draws.others["dof"][1] if self.dof is None else np.full(draws.n_draws, self.dof, float)
+        )
+        return Fit.bayesian(columns, fit.prior, fit.distribution, replace(draws, dof=dof), fit.run)
+
+    def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
+        from genclass.core.bayes.log_prior import log_dof_prior
+
+        terms = super().log_prior(fit, draws, options)
+        return terms | {"dof": log_dof_prior(draws.dof)} if self.dof is None else terms

@@ -1,0 +1,1 @@
+"""A posterior that was sampled elsewhere, as a classifier."""

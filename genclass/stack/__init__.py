@@ -1,0 +1,1 @@
+"""Several classifiers, calibrated and blended."""

@@ -1,0 +1,310 @@
+"""Several classifiers, calibrated and blended into one."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.classifier import Classifier, Seed
+from genclass.core.errors import collected_warnings, listed, warn
+from genclass.core.rows import Array
+from genclass.core.rule import log_posterior
+from genclass.evaluation.leave_one_out import TooManyRefits
+from genclass.evaluation.refitting import HeldOut, log_proba
+from genclass.held_out.groups import in_one_group
+from genclass.stack import default_members
+from genclass.stack.blend import Blend
+from genclass.stack.deal import Deal
+from genclass.stack.intervals import BlendedDraws, Sources
+from genclass.stack.members import Sample, Tried, evidence_of, labels_of, try_each
+from genclass.tables.labels import ClassPrior, checked_class_prior
+from genclass.tables.schema import Table, as_table, column_names, has_factors
+
+_FOLDS = 5
+# Twice the folds are worth their time up to these sizes, in `fit` and in `held_out`.
+_FEW_ROWS, _FEW_CELLS = 100, 20_000
+
+
+class NoPosteriorError(ValueError, AttributeError):
+    """As an AttributeError, it lets `hasattr` tell whether there are intervals."""
+
+
+class Stack(Classifier):
+    """The classifier for real tables: several models, each calibrated, and blended into one.
+
+    ::
+
+        p_m(k | x) ∝ p(k) f_mk(x)^(1 / T_m)
+        p(k | x)   ∝ (Σ_m w_m p_m(k | x))^(1 / T) · Π_m p_m(k | x)^(a_m)
+
+    The temperatures T, weights w and powers a are those that best predict the labels of held-out
+    rows. There is nothing to tune, and ``Stack([model])`` is the calibrated form of one model.
+
+    Parameters
+    ----------
+    models : dict or list of classifiers, optional
+        The members. By default they are Bayesian normal models on raw and warped features, boosted
+        trees, a small network and radial functions. These take text columns and missing cells.
+    class_prior, formula
+        As in `LDA`.
+    draws, chains, random_state
+        As in `BayesianLDA`. They matter only to the intervals.
+
+    Attributes
+    ----------
+    members_ : dict
+        The fitted members by name.
+    temperatures_, weights_ : array of shape (M,)
+        In the order of `members_`. A temperature above 1 softens an overconfident member.
+    held_out_ : frame
+        The `log_loss` and `error` of each member and, last, of the stack. The blend was chosen on
+        the same rows, so on a small table they flatter it: `compare` does not.
+    reference_ : classifier
+        The member by which `typicality` is judged.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris = gc.datasets.iris()
+    >>> gc.Stack(formula="Species ~ .").fit(iris).predict(iris.iloc[[0, 60, 120]]).tolist()
+    ['setosa', 'versicolor', 'virginica']
+    """
+
+    held_out_: pd.DataFrame | None = None
+    names_columns_ = False  # whether it was fitted to an array, whose columns it had to name
+
+    def __init__(
+        self,
+        models: Any = None,
+        *,
+        class_prior: ClassPrior = None,
+        draws: int = 1000,
+        chains: int = 4,
+        random_state: Seed = None,
+        formula: str | None = None,
+    ) -> None:
+        self.models = models
+        self.class_prior = class_prior
+        self.draws = draws
+        self.chains = chains
+        self.random_state = random_state
+        self.formula = formula
+
+    # Fitting
+
+    def fit(
+        self, X: Table, y: Any = None, sample_weight: Any = None, *, groups: Any = None
+    ) -> Self:
+        """Fit the members, and blend them as held-out rows suggest.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `LDA.fit`.
+        groups : array of shape (n,), optional
+            Rows with the same value, such as a patient's visits, are held out together. So are
+            copied rows, with or without it.
+        """
+        if not all(isinstance(n, Integral) and n > 0 for n in (self.draws, self.chains)):
+            raise ValueError("draws and chains must be positive whole numbers.")
+        sample = self._sample(X, y, sample_weight, groups)
+        class_prior = self._stated_prior(sample)
+        if sample.groups is not None and (whole := in_one_group(sample.groups, sample.codes)).any():
+            warn(
+                f"All rows of class {listed(sample.classes[whole].tolist())} are in one group, "
+                "which cannot be held out, so their probabilities are not calibrated. Each class "
+                "needs at least two groups."
+            )
+        deal = sample.deal(_FOLDS * (2 if sample.class_count.sum() <= _FEW_ROWS else 1))
+        tried = self._tried(sample, deal, finish=True)
+        held_out = _held_out(tried, deal, deal.fold >= 0, sample)
+        self.blend_ = Blend.of(*held_out, sample.shares)
+        self.held_out_ = pd.DataFrame(self.blend_.scores(*held_out), [*tried, "stack"])
+        self.members_ = {name: result.member for name, result in tried.items()}
+        self.classes_, self.class_count_ = sample.classes, sample.class_count
+        self.class_prior_ = class_prior
+        self.names_columns_ = self._must_name(as_table(X))
+        self.seed_ = int(np.random.default_rng(self.random_state).integers(2**31))
+        return self
+
+    def labels_of(self, X: Table, y: Any = None) -> Any:
+        """y if it is given, else the column of X that the formula names."""
+        return labels_of(X, y, self.formula)
+
+    def held_out(self, X: Table, y: Any, most_refits: float) -> HeldOut:
+        """Each row's probabilities from members, and a blend of them, fitted without its fold.
+
+        The stack itself need not be fitted.
+        """
+        with collected_warnings():  # the fit has given them
+            sample = self._sample(X, y, None, None)
+            deal = sample.deal(_FOLDS * (2 if sample.features.size <= _FEW_CELLS else 1))
+            if len(deal.rows) < len(sample.codes):
+                raise TooManyRefits
+            tried = self._tried(sample, deal, finish=False)
+        members = np.array([result.evidence for result in tried.values()])
+        evidence = np.zeros(members.shape[1:])  # where a class has no other rows to learn from
+        for test in deal.tests:
+            others = _held_out(tried, deal, (deal.fold >= 0) & ~test, sample)
+            evidence[deal.rows[test]] = Blend.of(*others, sample.shares).evidence(members[:, test])
+        scores = log_posterior(evidence, self._stated_prior(sample))
+        return HeldOut(scores, f"{len(deal.train)}-fold", self)
+
+    def _sample(self, X: Table, y: Any, weights: Any, groups: Any) -> Sample:
+        table = as_table(X)
+        table = _named(table) if self._must_name(table) else table
+        return Sample.of(table, y, weights, groups, self.formula)
+
+    def _stated_prior(self, sample: Sample) -> Array:
+        stated = sample.shares if self.class_prior is None else self.class_prior
+        return checked_class_prior(stated, sample.classes)
+
+    def _must_name(self, table: Table) -> bool:
+        """Dummy codes come from a formula, which finds its columns by name."""
+        is_array = not isinstance(table, pd.DataFrame)
+        return self.models is None and self.formula is None and is_array and has_factors(table)
+
+    def _tried(self, sample: Sample, deal: Deal, finish: bool) -> dict[str, Tried]:
+        if self.models is None:
+            return default_members.tried(sample, deal, finish)
+        given = self.models
+        named = given.items() if isinstance(given, Mapping) else ((repr(m), m) for m in given)
+        models = {name: clone(model) for name, model in named}
+        if not models:
+            raise ValueError("models is empty. Give some, or leave it out to get the default ones.")
+        if self.formula is not None:
+            for model in models.values():
+                model.set_params(formula=getattr(model, "formula", None) or self.formula)
+        return try_each(models, sample, deal)
+
+    # Predicting
+
+    def predict_log_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
+        """log p(k | x). `class_prior` replaces p(y), for a population with other class shares."""
+        return log_posterior(self.log_evidence(X), self._class_prior(class_prior))
+
+    def log_evidence(self, X: Table) -> Array:
+        """log f_k(x) up to a term common to the classes, (n, K)."""
+        members = self._evidence(X)
+        return self.blend_.evidence(members)
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether any member is Bayesian."""
+        given = self.models.values() if isinstance(self.models, Mapping) else self.models
+        if hasattr(self, "members_"):
+            given = self.members_.values()
+        return given is None or any(getattr(m, "has_intervals", False) for m in given)
+
+    def probability_draws(
+        self, X: Table, class_prior: ClassPrior = None
+    ) -> tuple[BlendedDraws, Sources]:
+        evidence, table = self._evidence(X), self._table(X)
+        with collected_warnings():  # the table has been read once
+            bayesian = {
+                m: member.probability_draws(table, self.blend_.shares)
+                for m, member in enumerate(self.members_.values())
+                if getattr(member, "has_intervals", False)
+            }
+        is_estimated = self.class_prior is None and class_prior is None
+        source = BlendedDraws(
+            *(self.blend_, self._class_prior(class_prior), self.class_count_, is_estimated),
+            *(self.chains * self.draws, self.seed_),
+        )
+        return source, Sources(evidence, bayesian)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("predict_uncertainty", "predict_proba_draws"):
+            raise NoPosteriorError(
+                "This Stack gives no intervals, because none of its members is Bayesian. Add one, "
+                "such as BayesianLDA(), or use the default members."
+            )
+        return object.__getattribute__(self, name)
+
+    def _table(self, X: Table) -> Table:
+        table = as_table(X)
+        is_named = self.names_columns_ and table.shape[1] == self.n_features_in_
+        return _named(table) if is_named else table
+
+    def _evidence(self, X: Table) -> Array:
+        """Each member's, (M, n, K)."""
+        check_is_fitted(self)
+        table, shares = self._table(X), self.blend_.shares
+        if self.models is None:
+            return default_members.evidence(self.members_.values(), table, shares)
+        members = self.members_.values()
+        return np.array(
+            [evidence_of(m, log_proba(m, table, self.classes_), shares) for m in members]
+        )
+
+    def _class_prior(self, stated: ClassPrior) -> Array:
+        return self.class_prior_ if stated is None else checked_class_prior(stated, self.classes_)
+
+    # What the fit shows
+
+    def summary(self) -> pd.DataFrame:
+        """Each member's part in the blend, and its scores on held-out rows once it is tempered."""
+        check_is_fitted(self)
+        columns = {"weight": self.weights_, "temperature": self.temperatures_}
+        if self.blend_.powers is not None:
+            columns["power"] = self.blend_.powers
+        if self.held_out_ is not None:
+            columns |= {name: scores.to_numpy()[:-1] for name, scores in self.held_out_.items()}
+        return pd.DataFrame(columns, pd.Index(list(self.members_), name="member"))
+
+    @property
+    def temperatures_(self) -> Array:
+        return self.blend_.temperatures
+
+    @property
+    def weights_(self) -> Array:
+        return self.blend_.weights
+
+    @property
+    def reference_(self) -> Any:
+        if default_members.REFERENCE in self.members_:
+            return self.members_[default_members.REFERENCE]
+        members = [*self.members_.values()]
+        for m in np.argsort(-self.weights_):
+            if isinstance(members[m], GenerativeClassifier):
+                return members[m]
+        raise AttributeError("No member of this Stack models the classes' densities.")
+
+    @property
+    def levels_(self) -> dict[str, list[Any]]:
+        """The levels of each categorical column of the training table."""
+        each = (getattr(member, "levels_", {}) for member in self.members_.values())
+        return {name: levels for own in each for name, levels in own.items()}
+
+    @property
+    def n_features_in_(self) -> int:
+        if hasattr(self, "feature_names_in_"):
+            return len(self.feature_names_in_)
+        return next(iter(self.members_.values())).n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """Every column that some member reads."""
+        if self.names_columns_:
+            raise AttributeError("This Stack was fitted to an array, which names no features.")
+        return pd.unique(np.concatenate([m.feature_names_in_ for m in self.members_.values()]))
+
+
+def _held_out(
+    tried: Mapping[str, Tried], deal: Deal, rows: Array, sample: Sample
+) -> tuple[Array, Array, Array]:
+    """For some dealt rows: the evidence, the classes, and weights that restore the shares."""
+    evidence = np.array([result.evidence[rows] for result in tried.values()])
+    dealt = np.bincount(deal.codes, deal.weights)
+    repeats = (deal.weights * (sample.shares / dealt * deal.information)[deal.codes])[rows]
+    return evidence, deal.codes[rows], repeats
+
+
+def _named(table: Table) -> pd.DataFrame:
+    values = np.asarray(table, dtype=object)
+    return pd.DataFrame(values, columns=column_names(values)).infer_objects()

@@ -1,0 +1,1 @@
+"""The members of a stack that learn p(k | x) directly."""

@@ -1,0 +1,67 @@
+"""Models of p(k | x) that assume no shape for the classes, as members of a stack."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from genclass.core.columns import Columns
+from genclass.core.moments import Moments
+from genclass.core.rows import Array, Rows
+from genclass.core.structure import POOLED_DIAGONAL
+from genclass.held_out.content import Content
+from genclass.models.fit import Fit
+from genclass.models.model import Model, Options, as_finite_floats
+from genclass.stack.imputation import completed
+from genclass.stack.learners.folded import Folded, Scorer
+from genclass.stack.learners.network import Network
+from genclass.stack.learners.radial import Radial
+from genclass.stack.learners.tilted import FAR, Factors, Tilted
+from genclass.stack.learners.trees import Trees
+
+LEARNERS: dict[str, Callable[[Folded, np.random.Generator], Scorer]] = {
+    "boosted-trees": Trees.of,
+    "network": Network.of,
+    "radial": Radial.of,
+}
+_FOLDS = 5
+_GRID = 2.0**-10  # Training amplifies rounding errors, so a change of units must cause none.
+
+
+@dataclass(frozen=True)
+class Discriminative(Model):
+    """The mean of a learner's fits to five overlapping parts of the rows."""
+
+    learner: str
+
+    def fit(self, rows: Rows, options: Options) -> Fit:
+        content = Content.of(rows := as_finite_floats(rows))
+        order = content.keys.argsort()
+        train = content.folds(rows.codes, None, _FOLDS)[order] != np.arange(_FOLDS)[:, None]
+        return cross_fitted(rows[order], train, [self.learner])[self.learner][0]
+
+
+def cross_fitted(rows: Rows, train: Array, learners: Iterable[str]) -> dict[str, tuple[Fit, Array]]:
+    """Each learner's fit, and the evidence (F, n, K) of its parts, which saw the rows `train`.
+
+    The rows must be in random order. All that the parts share is chosen without the labels.
+    """
+    content, moments = Content.of(rows), Moments.of(rows, POOLED_DIAGONAL)
+    columns = Columns.varying(moments)
+    order = content.columns[np.isin(content.columns, columns.kept)]
+    mean, spread = moments.grand_mean[order], np.sqrt(moments.total_variance[order])
+    Z = np.round(((rows.X[:, order] - mean) / spread).clip(-FAR, FAR) / _GRID) * _GRID
+    Z = completed(Rows(Z, np.zeros(len(rows), int), 1, rows.weights)).X
+    indicators = content.classes[rows.codes] == np.arange(rows.n_classes)[:, None]
+    folded = Folded(
+        *(a.astype(np.float32) for a in (Z, indicators, (train * rows.repeats)[:, None]))
+    )
+    log_shares = np.log(rows.class_count.clip(1e-6) / rows.class_count.sum())
+    about = Factors.of(Z), columns.kept.searchsorted(order), content.classes, mean, spread
+    results = {}
+    for learner in learners:
+        # A seed that is not kept, since with it the radial centres could be traced to the rows.
+        scorer = LEARNERS[learner](folded, np.random.default_rng(content.keys.sum()))
+        evidence = scorer.scores(Z)[:, content.classes].mT
+        results[learner] = Fit(Tilted(scorer, *about, log_shares), columns), evidence
+    return results

@@ -1,0 +1,93 @@
+"""Ridge regression of the class indicators on radial functions, for classes of several lumps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from genclass.core.matrices import squared_norm
+from genclass.core.rows import Array
+from genclass.stack.learners.folded import FEWEST_ROWS, Folded
+
+_MOST_CENTRES = 512
+_ROWS_FOR_CELLS = 3000
+_RIDGE = 0.1
+_OWN, _POOLED = 0.8, 0.05  # how much of its own cell's covariance a centre has, and of all cells'
+_GAIN = 6.0  # turns a fitted indicator into log odds of about the right size
+
+
+@dataclass(frozen=True, eq=False)
+class Radial:
+    """scores = intercept + Σ_c weight_c / (1 + 2 |z − c|² / d)², where no centre c is a row."""
+
+    centres: Array  # (m, d)
+    weights: Array  # (F, K, m + 1)
+
+    @classmethod
+    def of(cls, rows: Folded, rng: np.random.Generator) -> "Radial":
+        Z = rows.Z.astype(float)
+        centres = _centres(Z[:_ROWS_FOR_CELLS], rng)
+        basis, m = _basis(Z, centres), len(centres)
+        penalty = 1e-6 * np.eye(m + 1)
+        penalty[:m, :m] += _RIDGE * _basis(centres, centres)[:, :m]
+        targets = rows.indicators - np.exp(rows.log_shares)
+        repeats = rows.weights.max(axis=0)[0]
+        scaled = basis * np.sqrt(repeats)[:, None]
+        gram, solved = scaled.T @ scaled + penalty, []
+        for weights, target in zip(rows.weights, targets, strict=True):
+            out = scaled[weights[0] == 0]
+            factor = cho_factor((gram - out.T @ out).T, overwrite_a=True, check_finite=False)
+            solved.append(cho_solve(factor, (target * weights @ basis).T, check_finite=False).T)
+        return cls(centres, _GAIN * np.array(solved))
+
+    def scores(self, Z: Array) -> Array:
+        F, K, m = self.weights.shape
+        return (self.weights.reshape(-1, m) @ _basis(Z, self.centres).T).reshape(F, K, -1)
+
+
+def _basis(Z: Array, centres: Array) -> Array:
+    """The radial functions and a constant, (n, m + 1)."""
+    basis = np.ones((len(Z), len(centres) + 1))
+    basis[:, :-1] = np.square(1 / (1 + 2 / Z.shape[1] * _distances(Z, centres)))
+    return basis
+
+
+def _distances(A: Array, B: Array) -> Array:
+    result = A @ (-2 * B.T)
+    result += squared_norm(A)[:, None]
+    result += squared_norm(B)
+    return result
+
+
+def _centres(Z: Array, rng: np.random.Generator) -> Array:
+    """Simulated points that lie as the rows do: draws from a normal for each cell of close rows.
+
+    Its covariance is partly that of all cells, so that the draws do not span the cell's own rows.
+    """
+    Z = Z[np.sort(np.unique(Z @ rng.standard_normal(Z.shape[1]), return_index=True)[1])]
+    n, m = len(Z), min(_MOST_CENTRES, 3 * len(Z) // 2)
+    cell = _cells(Z, min(n // FEWEST_ROWS, m))
+    size, means = np.bincount(cell), _means(Z, cell)
+    drawn = np.sort(cell)[np.arange(m) * n // m]
+    variances = _OWN * (drawn[:, None] == cell) / size[cell] + _POOLED / n
+    return means[drawn] + rng.standard_normal((m, n)) * np.sqrt(variances) @ (Z - means[cell])
+
+
+def _cells(Z: Array, count: int) -> Array:
+    """Two steps of k-means, after which the smallest cells are shared out among the others."""
+    means = Z[: max(count, 1)]
+    for _ in range(2):
+        means = _means(Z, np.unique(_distances(Z, means).argmin(axis=1), return_inverse=True)[1])
+    distances = _distances(Z, means)
+    cell = distances.argmin(axis=1)
+    size = np.bincount(cell, minlength=len(means))
+    for c in size.argsort(kind="stable")[:-1]:
+        if len(members := np.flatnonzero(cell == c)) < FEWEST_ROWS:
+            distances[:, c] = np.inf
+            cell[members] = distances[members].argmin(axis=1)
+    return np.unique(cell, return_inverse=True)[1]
+
+
+def _means(Z: Array, cell: Array) -> Array:
+    members = cell == np.arange(cell.max() + 1)[:, None]
+    return members @ Z / members.sum(axis=1, keepdims=True)

@@ -1,0 +1,117 @@
+"""Class densities from a discriminative fit: f_k(x) = f(x) · p(k | x) / p(k)."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import log_softmax, logsumexp
+from scipy.stats import norm, qmc
+
+from genclass.core.densities import ClassDensities
+from genclass.core.elliptical import Normal
+from genclass.core.matrices import low_rank
+from genclass.core.resources import blocks
+from genclass.core.rows import Array
+from genclass.stack.learners.folded import FEWEST_ROWS, Scorer
+
+_MOST_FACTORS = 16
+_COMPLETIONS = 8  # of a row with missing cells, in opposite pairs
+FAR = 8.0  # standard deviations, beyond which a learner has nothing to go by
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """A normal distribution of all rows, whatever their class: z = uᵀ loadings + noise."""
+
+    loadings: Array  # (q, d)
+    noise: Array  # (d,) variances
+
+    @classmethod
+    def of(cls, Z: Array) -> "Factors":
+        """Probabilistic principal components of standardised, complete rows."""
+        n, d = Z.shape
+        q = min(_MOST_FACTORS, d - 1, n // FEWEST_ROWS)
+        values, vectors = np.linalg.eigh(Z.T @ Z / n if d <= n else Z @ Z.T / n)
+        values, vectors = values[::-1].clip(1e-9), vectors[:, ::-1][:, :q].T
+        axes = vectors if d <= n else vectors @ Z / np.sqrt(n * values[:q, None])
+        axes = axes * np.sign(axes @ np.cos(np.arange(d)))[:, None]  # eigh's signs are arbitrary
+        loadings = axes * np.sqrt((values[:q, None] - values[q:].sum() / (d - q)).clip(0))
+        return cls(loadings, (1 - np.square(loadings).sum(axis=0)).clip(0.01))
+
+    def completions(self, Z: Array) -> Array:
+        """Draws (S, n, d) of the rows given their observed cells, the same in every call."""
+        q, missing = len(self.loadings), np.isnan(Z)
+        weighted = (~missing / self.noise)[:, None] * self.loadings
+        root = np.linalg.inv(np.linalg.cholesky(weighted @ self.loadings.T + np.eye(q)))
+        whitened = np.matvec(root, np.matvec(weighted, np.where(missing, 0, Z)))
+        factors, noise = np.split(self._normal_points[:, None], [q], axis=2)
+        drawn = np.vecmat(whitened + factors, root) @ self.loadings + noise * np.sqrt(self.noise)
+        return np.where(missing, drawn, Z)
+
+    @cached_property
+    def _normal_points(self) -> Array:
+        """A Latin hypercube, so that each missing cell is tried over its whole range."""
+        cube = qmc.LatinHypercube(sum(self.loadings.shape), scramble=False, rng=0)
+        return norm.ppf(cube.random(_COMPLETIONS))
+
+
+@dataclass(frozen=True, eq=False)
+class Tilted(ClassDensities):
+    """The mean of the folds' scores, with a rough normal f(x) that serves for missing cells.
+
+    The scorer sees the columns and classes in an order of its own, and standardised.
+    """
+
+    scorer: Scorer
+    factors: Factors
+    columns: Array  # where the scorer's columns are among all; −1 if integrated out
+    classes: Array  # where each class is among the scorer's
+    mean: Array  # these two in the scorer's order
+    spread: Array
+    log_shares: Array  # (K,)
+
+    def relative_log_density(self, X: Array) -> Array:
+        Z = self._standardised(X).clip(-FAR, FAR)
+        result, missing = np.empty((len(Z), len(self.classes))), np.isnan(Z)
+        width = Z.shape[1] + 100
+        complete, incomplete = np.flatnonzero(~missing.any(axis=1)), np.flatnonzero(missing.any(1))
+        for run in blocks(len(complete), width):
+            result[complete[run]] = self._log_proba(Z[complete[run]])
+        for run in blocks(len(incomplete), _COMPLETIONS * width):
+            drawn = self.factors.completions(Z[incomplete[run]])
+            each = self._log_proba(drawn.reshape(-1, Z.shape[1]))
+            each = each.reshape(*drawn.shape[:2], len(self.classes))
+            result[incomplete[run]] = logsumexp(each, axis=0) - np.log(_COMPLETIONS)
+        result[missing.all(axis=1)] = self.log_shares
+        return result - self.log_shares
+
+    def log_density(self, X: Array) -> Array:
+        """NaN for a row with missing cells, whose f(x) is that of a `marginal`."""
+        seen = np.flatnonzero(self.columns >= 0)
+        common = self._normal.marginal(seen).log_density(self._standardised(X)[:, seen])
+        return self.relative_log_density(X) + common - np.log(self.spread[seen]).sum()
+
+    def marginal(self, columns: Array) -> "Tilted":
+        places = np.where(np.isin(self.columns, columns), columns.searchsorted(self.columns), -1)
+        return replace(self, columns=places)
+
+    def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
+        """Points from f(x), resampled by their likelihood ratio."""
+        Z = self._normal.sample(0, 20 * n + 1000, rng)
+        weights = np.exp(self._log_proba(Z)[:, code])
+        points = self.mean + self.spread * rng.choice(Z, n, p=weights / weights.sum())
+        return points[:, self.columns.argsort()[(self.columns < 0).sum() :]]
+
+    @cached_property
+    def _normal(self) -> Normal:
+        covariance = low_rank(self.factors.noise, self.factors.loadings)
+        return Normal(np.zeros((1, len(self.mean))), (covariance,))
+
+    def _standardised(self, X: Array) -> Array:
+        return np.where(self.columns < 0, np.nan, (X[:, self.columns] - self.mean) / self.spread)
+
+    def _log_proba(self, Z: Array) -> Array:
+        if len(Z) == 0:
+            return np.empty((0, len(self.classes)))
+        scores = self.scorer.scores(Z).mean(axis=0)[self.classes].T
+        return log_softmax(scores + self.log_shares, axis=1)

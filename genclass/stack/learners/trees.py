@@ -1,0 +1,88 @@
+"""Boosted trees, for thresholds and for their interactions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from genclass.core.rows import Array
+from genclass.stack.learners.folded import FEWEST_ROWS, Folded, softmax
+
+_TREES, _DEPTH = 56, 3
+_FRESH, _MOVES = 32, 5  # the random splits that a tree tries, and the variants of each earlier one
+_RATE = 0.3
+_RIDGE = 2.0  # the precision of the normal prior on a leaf's value
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """Each tree asks the same question at every node of a level, so it is a look-up table."""
+
+    features: Array  # (F, trees, depth)
+    thresholds: Array  # (F, trees, depth)
+    values: Array  # (F, K, trees, leaves)
+
+    @classmethod
+    def of(cls, rows: Folded, rng: np.random.Generator) -> "Trees":
+        """Each tree is one damped Newton step on the log loss."""
+        (F, _, n), K, d = rows.weights.shape, len(rows.indicators), rows.Z.shape[1]
+        columns, cuts = rows.Z.T.copy(), _cuts(rows.Z)
+        scores = np.repeat(rows.log_shares, n, axis=2)
+        slopes = np.empty((F, K + 1, n), np.float32)  # the K gradients, and their mean curvature
+        # A split is a feature, and a place among its sorted values.
+        splits, values = [rng.integers(0, (d, n), (F, _DEPTH, 2))], []
+        for fresh, moves in zip(*_proposals(F, n, d, rng), strict=True):
+            proba = softmax(scores)
+            curvature = proba * (1 - proba) * rows.weights
+            slopes[:, :K] = (rows.indicators - proba) * rows.weights
+            slopes[:, K] = curvature.mean(axis=1)
+            moved = (splits[-1][:, :, None] + moves).reshape(F, -1, 2)
+            tried = np.concatenate([moved, fresh], axis=1) % (d, n)
+            features, places = tried[..., 0], tried[..., 1]
+            best, leaves = _grown(slopes, columns[features] > cuts[places, features][..., None])
+            step = _RATE * (slopes[:, :K] @ leaves.mT) / (curvature @ leaves.mT + _RIDGE)
+            step *= rows.weights @ leaves.mT >= FEWEST_ROWS
+            scores += step @ leaves
+            splits.append(tried[np.arange(F)[:, None], best])
+            values.append(step)
+        features, places = np.transpose(splits[1:], (3, 1, 0, 2))
+        return cls(features, cuts[places, features], np.stack(values, axis=2))
+
+    def scores(self, Z: Array) -> Array:
+        F, K, T, size = self.values.shape
+        above = Z.T[self.features] > self.thresholds[..., None]
+        leaf = sum(above[:, :, level].view(np.uint8) << level for level in range(above.shape[2]))
+        leaves = np.equal(np.expand_dims(leaf, 2), np.arange(size, dtype=np.uint8)[:, None])
+        return self.values.reshape(F, K, -1) @ leaves.reshape(F, T * size, -1).astype(float)
+
+
+def _cuts(Z: Array) -> Array:
+    """For each place in each sorted column, the point halfway to the next different value."""
+    ordered = np.sort(Z, axis=0)
+    halfway = np.where(ordered[1:] > ordered[:-1], (ordered[1:] + ordered[:-1]) / 2, np.nan)
+    padded = np.vstack([halfway, np.fmax.reduce(halfway)])
+    return np.fmin.accumulate(padded[::-1])[::-1]
+
+
+def _proposals(F: int, n: int, d: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """For each tree, random splits, and the steps by which it moves those of the last tree."""
+    fresh = rng.random((_TREES, F, max(_FRESH, d // 2), 2)) * (d, n)
+    moves = np.zeros((_TREES, _MOVES, 2), int)
+    moves[:, 1:, 1] = n ** rng.uniform(0, 0.7, (_TREES, _MOVES - 1)) * (-1) ** np.arange(_MOVES - 1)
+    return fresh.astype(int), moves
+
+
+def _grown(slopes: Array, above: Array) -> tuple[Array, Array]:
+    """The best split at each level, (F, depth), and which rows each leaf has, (F, leaves, n)."""
+    (F, width, n), count = slopes.shape, above.shape[1]
+    sides = np.ones((F, count + 1, n), np.float32)  # the last gives the totals
+    sides[:, :-1] = above
+    leaves, best = sides[:, -1:], []
+    for _ in range(_DEPTH):
+        by_leaf = (leaves[:, :, None] * slopes[:, None]).reshape(F, -1, n)
+        upper = (by_leaf @ sides.mT).reshape(F, -1, width, count + 1)
+        sums = np.concatenate([upper, upper[..., -1:] - upper], axis=1)
+        gain = np.square(sums[:, :, :-1]).sum(axis=2) / (sums[:, :, -1] + _RIDGE)
+        best.append(gain.sum(axis=1)[:, :-1].argmax(axis=1))
+        split = leaves * sides[np.arange(F), best[-1], None]
+        leaves = np.concatenate([leaves - split, split], axis=1)
+    return np.transpose(best), leaves
