@@ -13,7 +13,7 @@ import genclass as gc
 from benchmarks.timing import seconds, show, simulated
 from genclass.comparing.scores import standard_error
 from genclass.evaluation.leave_one_out import by_refits
-from genclass.evaluation.refitting import row_scores
+from genclass.held_out.scores import row_scores
 from tests.tables import load
 
 MASS = """

@@ -16,7 +16,6 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import genclass as gc
 from benchmarks.mixtures import line, log_loss
-from genclass.models.model import for_scoring
 from tests.latent_models import CASES
 from tests.tables import arrays, load
 

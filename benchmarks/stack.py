@@ -24,7 +24,7 @@ from benchmarks.timing import geometric_mean, show, simulated
 from genclass.core.rule import log_posterior
 from genclass.stack import default_members
 from genclass.stack.blend import Blend
-from genclass.stack.members import Sample
+from genclass.stack.sample import Sample
 from tests.tables import EVERYDAY, PANEL, arrays, load
 
 # No constant of Stack was set on these, nor on every third table of PANEL and EVERYDAY.

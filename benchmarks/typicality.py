@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import genclass as gc
-from genclass.models.typicality import calibrate
+from genclass.models.calibrating import calibrate
 from tests.tables import EVERYDAY, PANEL, load
 
 

@@ -13,7 +13,7 @@ from sklearn.model_selection import LeaveOneGroupOut
 
 import genclass as gc
 from genclass.comparing.scores import total_interval
-from genclass.evaluation.splits import Folds
+from genclass.held_out.folds import Folds
 from tests.tables import DATA, load
 
 IRIS = gc.datasets.iris()

@@ -19,7 +19,6 @@ from genclass.core.rows import Rows
 from genclass.core.structure import Structure
 from genclass.families.mixture import model as mixture
 from genclass.families.normal import elliptical_model as elliptical
-from genclass.models.model import for_scoring
 from tests.latent_models import CASES, PRIOR
 from tests.tables import arrays
 from tests.test_missing import with_missing

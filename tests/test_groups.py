@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from genclass.held_out.groups import effective_groups
 from tests.tables import load
 
 

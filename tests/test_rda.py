@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import check_sample_weight_equivalence_on_de
 import genclass as gc
 from genclass.core.rows import Rows
 from genclass.families.regularised import search as friedman_search
-from genclass.families.regularised.search import SHRINKAGES, Search
+from genclass.families.regularised.search import SHRINKAGES
 from tests.tables import arrays
 
 CORNERS = [(0, 0, gc.QDA), (1, 0, gc.LDA), (1, 1, gc.DiagonalLDA)]

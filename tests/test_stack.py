@@ -8,10 +8,9 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import genclass as gc
 from genclass.core.rows import Rows
-from genclass.held_out.content import Content
 from genclass.stack.blend import Blend
 from genclass.stack.default_members import Learner
-from genclass.stack.imputation import completed
+from genclass.stack.imputation import imputed
 from genclass.stack.learners.radial import _cells
 from genclass.storage.disclosure import rows_given_away
 from tests.tables import arrays, load
@@ -131,7 +130,7 @@ def test_completed_cells_keep_the_correlations_and_the_levels():
     rng, y = np.random.default_rng(0), np.arange(1000) % 2
     X = rng.multivariate_normal(np.zeros(3), 0.95 + 0.05 * np.eye(3), 1000) + y[:, None]
     X = np.column_stack([X, X[:, 0] > 1])
-    filled = completed(Rows(np.where(rng.random(X.shape) < 0.15, np.nan, X), y, 2)).X
+    filled = imputed(Rows(np.where(rng.random(X.shape) < 0.15, np.nan, X), y, 2)).X
     assert set(filled[:, 3]) == {0, 1}
     np.testing.assert_allclose(np.cov(filled.T), np.cov(X.T), atol=0.06)
     assert np.var(filled[:, 0] - filled[:, 1]) == pytest.approx(0.1, rel=0.4)

@@ -11,8 +11,6 @@ from scipy import stats
 import genclass as gc
 from benchmarks.typicality import normal_classes, own_typicality, real_table, share_below
 from genclass.core.rows import Rows
-from genclass.core.typicality.calibration import evenly_spaced
-from genclass.core.typicality.leverage import Leverage
 from genclass.core.typicality.oddness import chi_squared_score, oddness
 from genclass.models.typicality import Typicality
 from tests.tables import arrays, load

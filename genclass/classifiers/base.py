@@ -25,22 +25,20 @@ from genclass.core.errors import DataError, IgnoredColumnWarning, NotEstimableEr
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule, require_finite
+from genclass.models.calibrating import calibrate
 from genclass.models.fit import Fit
 from genclass.models.model import Estimated, Model, MomentModel, Options
-from genclass.models.typicality import calibrate
 from genclass.tables.formula_terms import parse
 from genclass.tables.formulas import Design, input_levels
+from genclass.tables.labelled import Labelled
 from genclass.tables.labels import (
     ClassPrior,
     checked_class_prior,
-    checked_weights,
     encode_labels,
-    labels_per_row,
     positions,
     require_classes,
-    warn_if_misaligned,
 )
-from genclass.tables.roles import without_roles
+from genclass.tables.roles import only_features
 from genclass.tables.schema import Schema, Table, as_frame, as_table, column_names, is_dask
 
 
@@ -79,7 +77,6 @@ class GenerativeClassifier(Classifier):
     _dummy_codes_factors: ClassVar[bool] = True
 
     class_prior: ClassPrior
-    formula: str | None
     class_count_: Array
     design_: Design | None
     schema_: Schema
@@ -111,6 +108,10 @@ class GenerativeClassifier(Classifier):
         """The columns that reach the model as the positions of their levels."""
         return ()
 
+    def _stated_factors(self, X: Table) -> Collection[str]:
+        """The columns that the constructor's arguments call categorical."""
+        return ()
+
     # Fitting
 
     def fit(
@@ -135,15 +136,15 @@ class GenerativeClassifier(Classifier):
             if is_dask(X) and isinstance(self._model(), MomentModel) and unlabelled is None:
                 self._fit_blocks(X, y, sample_weight)
             else:
-                matrix = self._learn_columns(X, y)
-                self.classes_, rows = self._labelled_rows(matrix, X, y, sample_weight)
-                if len(rows) == 0:
-                    raise ValueError(
-                        "Every sample weight is zero. Give some rows a positive weight."
-                    )
+                table = Labelled.for_fitting(
+                    X, y, self.formula, sample_weight, None, self._stated_factors(X)
+                )
+                self.classes_, rows = self._coded(table, self._learn_columns(table.X))
                 self._fit_rows(rows, unlabelled := self._unlabelled_matrix(unlabelled))
-                if not (options := self.options(unlabelled)).for_scoring:
-                    calibration = calibrate(self._model(), self.fit_, rows, options)
+                if not self.rough:
+                    calibration = calibrate(
+                        self._model(), self.fit_, rows, self.options(unlabelled)
+                    )
                     self.fit_ = replace(self.fit_, calibration=calibration)
         if not (columns := self.fit_.columns).keeps_all:
             ignored = listed(self.features_[j] for j in columns.ignored)
@@ -163,7 +164,13 @@ class GenerativeClassifier(Classifier):
         with self._all_or_nothing(), self._naming_errors():
             self._check_parameters()
             before = Batch(self.classes_, self._moments()) if hasattr(self, "schema_") else None
-            matrix = self._learn_more(X) if before else self._learn_columns(X, y)
+            matrix = (
+                self._learn_more(X)
+                if before
+                else self._learn_columns(
+                    only_features(as_table(X), self.formula, self._stated_factors(X), labels=y)
+                )
+            )
             batch = self._batch(matrix, X, y, sample_weight)
             if classes is not None:
                 classes = encode_labels(classes)[0]
@@ -191,19 +198,14 @@ class GenerativeClassifier(Classifier):
 
     def options(self, unlabelled: Array | None = None) -> Options:
         """What the model needs beside its rows."""
-        return Options(self.class_prior_, self._prior_counts(), unlabelled)
+        return Options(self.class_prior_, self._prior_counts(), unlabelled, rough=self.rough)
 
     def left_out_log_density(self, rows: Rows) -> Array | None:
         """`Model.left_out` for the rows of the fit, with the user's names in its errors."""
         with self._naming_errors():
-            return self._model().left_out(self.fit_, rows, self._holding_class_prior())
-
-    def refits(self, rows: Rows, which: Array) -> Iterator[Fit]:
-        """The fit without each of the rows `which` in turn."""
-        return self._model().refits(self.fit_, rows, which, self._holding_class_prior())
-
-    def _holding_class_prior(self) -> Options:
-        return replace(self.options(), concentration=None)
+            return self._model().left_out(
+                self.fit_, rows, replace(self.options(), concentration=None)
+            )
 
     def _check_parameters(self) -> None:
         self._model().check()
@@ -289,7 +291,9 @@ class GenerativeClassifier(Classifier):
 
     def _batch(self, matrix: Array, X: Table, y: Any, sample_weight: Any) -> Batch:
         model: Any = self._model()
-        return Batch.of(model, *self._labelled_rows(matrix, X, y, sample_weight))
+        table = Labelled.of(X, y, self.formula, sample_weight)
+        counted = matrix if table.weights is None else matrix[table.weights > 0]
+        return Batch.of(model, *self._coded(table.counted(), counted))
 
     def _fit_blocks(self, X: Table, y: Any, sample_weight: Any) -> None:
         from genclass.tables.dask_blocks import stand_in, tree_reduce
@@ -299,7 +303,7 @@ class GenerativeClassifier(Classifier):
             parsed = parse(self.formula, column_names(sample))
             if any(factor not in parsed.names for term in parsed.terms for factor in term):
                 self._refuse_blocks("a transform in a formula may depend on all the rows")
-        self._learn_columns(sample, None)
+        self._learn_columns(sample)
         self._require_mergeable_columns()
         batch = tree_reduce(copy(self)._block, Batch.merge, X, y, sample_weight)
         self.classes_ = batch.classes
@@ -325,9 +329,8 @@ class GenerativeClassifier(Classifier):
 
     # Reading tables
 
-    def _learn_columns(self, X: Table, y: Any) -> Array:
+    def _learn_columns(self, table: Table) -> Array:
         """Record the training table's columns, and return its matrix."""
-        table = without_roles(as_table(X), self.formula, labels=y)
         self.design_ = None
         if self.formula is not None:
             self.design_ = Design.of(self.formula, as_frame(table), self._dummy_codes_factors)
@@ -339,33 +342,9 @@ class GenerativeClassifier(Classifier):
             self.feature_names_in_ = np.array(inputs, dtype=object)
         return self.schema_.matrix(table, type(self).__name__)
 
-    def _labelled_rows(
-        self, matrix: Array, X: Table, y: Any, sample_weight: Any
-    ) -> tuple[Array, Rows]:
-        """The labels that occur, and the rows of positive weight."""
-        warn_if_misaligned(X, y)
-        warn_if_misaligned(X, sample_weight)
-        classes, codes = labels_per_row(self.labels_of(X, y), len(matrix))
-        rows = Rows(matrix, codes, len(classes), checked_weights(sample_weight, len(matrix)))
-        if rows.weights is not None and not rows.weights.all():
-            rows = rows[rows.weights > 0]
-            present, codes = np.unique(rows.codes, return_inverse=True)
-            classes, rows = classes[present], replace(rows, codes=codes, n_classes=len(present))
-        return classes, rows
-
-    def labels_of(self, X: Table, y: Any = None) -> Any:
-        """y if it is given, else the column of X that the fitted formula names."""
-        if y is not None:
-            return y
-        if self.design_ is None or self.design_.response is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None. Give y, "
-                "or a formula that names the column of labels."
-            )
-        frame = as_frame(as_table(X))
-        if self.design_.response not in frame:
-            raise ValueError(f"X lacks the labels, column {self.design_.response!r}. Add it.")
-        return frame[self.design_.response]
+    def _coded(self, table: Labelled, matrix: Array) -> tuple[Array, Rows]:
+        """The classes that the model will have, and the rows coded by them."""
+        return table.classes, table.as_rows(matrix)
 
     def design_matrix(self, X: Table) -> Array:
         """The numbers that the model sees, with a column for each of `features_`."""
@@ -380,9 +359,10 @@ class GenerativeClassifier(Classifier):
 
     def rows(self, X: Table, y: Any = None) -> Rows:
         """A labelled table as the core sees it, coded by `classes_`."""
-        classes, rows = self._labelled_rows(self.design_matrix(X), X, y, None)
-        codes = positions(classes, self.classes_)[rows.codes]
-        return Rows(rows.X.astype(float, copy=False), codes, len(self.classes_))
+        matrix = self.design_matrix(X)
+        table = Labelled.of(X if np.ndim(X) == 2 else matrix, y, self.formula)
+        codes = positions(table.classes, self.classes_)[table.codes]
+        return Rows(matrix.astype(float, copy=False), codes, len(self.classes_))
 
     @property
     def features_(self) -> tuple[str, ...]:

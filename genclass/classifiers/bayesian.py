@@ -21,6 +21,7 @@ from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, Inference, Options
+from genclass.tables.labelled import Labelled
 from genclass.tables.labels import ClassPrior, encode_labels, positions
 from genclass.tables.schema import Table
 
@@ -133,13 +134,12 @@ class BayesianClassifier(GenerativeClassifier):
         stated = 1.0 if stated is None else stated
         return np.full(K, checked_array("concentration", stated, [(), (K,)], positive=True))
 
-    def _labelled_rows(self, *arguments: Any) -> tuple[Array, Rows]:
-        classes, rows = super()._labelled_rows(*arguments)
+    def _coded(self, table: Labelled, matrix: Array) -> tuple[Array, Rows]:
         if not isinstance(self.prior, Earlier):
-            return classes, rows
+            return super()._coded(table, matrix)
         known = encode_labels(list(self.prior.labels))[0]  # this study may lack some
-        return known, replace(
-            rows, codes=positions(classes, known)[rows.codes], n_classes=len(known)
+        return known, Rows(
+            matrix, positions(table.classes, known)[table.codes], len(known), table.weights
         )
 
     def _count_classes(self, count: Array) -> None:

@@ -11,6 +11,7 @@ from genclass.core.bayes.intervals import check_prob
 from genclass.core.errors import listed
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
+from genclass.tables.labelled import formula_of, labels_of
 from genclass.tables.labels import ClassPrior, labels_per_row
 from genclass.tables.schema import Table, row_names
 
@@ -31,6 +32,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     class_prior_: Array
     chains: int
     draws: int
+    formula: str | None
+    rough = False  # set on a copy whose fit is only for a summed score: see `Options.rough`
 
     # What a subclass defines
 
@@ -39,10 +42,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return False
 
     def predict_log_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
-        raise NotImplementedError
-
-    def labels_of(self, X: Table, y: Any = None) -> Any:
-        """y if it is given, else the column of X that the formula names."""
         raise NotImplementedError
 
     def probability_draws(self, X: Table, class_prior: ClassPrior = None) -> tuple[Any, Any]:
@@ -54,6 +53,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return {}
 
     # What follows
+
+    def labels_of(self, X: Table, y: Any = None) -> Any:
+        """y if it is given, else the column of X that the formula names."""
+        return labels_of(X, y, formula_of(self))
 
     def predict_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         """p(k | x), of shape (n, K). Missing features are integrated out.

@@ -14,12 +14,13 @@ from genclass.cli.features import refuse_totals
 from genclass.cli.headers import some, tidy
 from genclass.cli.matching import feature_names, matched
 from genclass.cli.reading import ROW_NAMES, Cells, Source
-from genclass.cli.values import Notation, NotNumbers
+from genclass.cli.values import Notation
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.core.typicality.calibration import FITS_NO_CLASS
 from genclass.findings.casework import fit_in_class
 from genclass.stepwise.estimator import CAVEAT, Stepwise
+from genclass.tables.judgement import NotNumbers
 from genclass.tables.labels import ClassPrior
 from genclass.tables.levels import NoKnownLevel, unseen_levels
 

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from genclass.cli.features import MANY, feature, refuse_totals, with_tick_boxes
+from genclass.cli.features import feature, refuse_totals, with_tick_boxes
 from genclass.cli.headers import find, no_such_columns, some, split_names, tidy
 from genclass.cli.reading import ROW_NAMES, Cells, Source
 from genclass.cli.values import MISSING, Notation, as_text
 from genclass.core.errors import listed, warn
 from genclass.core.rows import Array
-from genclass.tables.formula_terms import ALIAS, parse
+from genclass.tables.formula_terms import columns_of_formula, parse
+from genclass.tables.judgement import MANY
 
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 _UNUSED = "not in the formula"
@@ -206,9 +207,8 @@ def _formula_columns(
         raise ValueError("The formula must name the column of classes, as in 'Species ~ .'.")
     if tidy(alone.response) not in names:
         raise no_such_columns([alone.response], names, source.path)
-    terms = parse(formula, names)
-    used = [terms.names[a] for term in terms.terms for code in term for a in ALIAS.findall(code)]
-    return alone.response, list(alone.names.values()), used
+    used, mentioned = columns_of_formula(formula, names)
+    return alone.response, mentioned, list(used)
 
 
 def _without_empty_rows(source: Source) -> Cells:

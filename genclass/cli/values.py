@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from genclass.cli.headers import tidy
 from genclass.cli.reading import Cells
 from genclass.core.rows import Array
+from genclass.tables.judgement import NotNumbers
 from genclass.tables.levels import as_levels
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
@@ -29,10 +30,6 @@ _NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{}]\d{{3}})+{}$"
 _FRACTION = r"^[-+]?\d*[{}]\d+([eE][-+]?\d+)?$"
 _EVIDENCE = 10_000  # cells of each column that settle the decimal mark
-
-
-class NotNumbers(ValueError):
-    """Some cell of a column is not a number."""
 
 
 @dataclass

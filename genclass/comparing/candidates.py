@@ -12,9 +12,9 @@ from genclass.classifiers.catalogue import FAMILIES, classifiers
 from genclass.comparing.logistic import Logistic
 from genclass.comparing.suitable import SAMPLED, Shape
 from genclass.core.errors import listed
-from genclass.core.rows import Array
 from genclass.stack.estimator import Stack
 from genclass.stepwise.estimator import Stepwise
+from genclass.tables.labelled import Labelled
 from genclass.tables.schema import Table
 
 type Models = Mapping[str, Any] | Iterable[Any] | None
@@ -49,7 +49,7 @@ def takes_unlabelled(model: Any) -> bool:
     return has_fit_parameter(model, "unlabelled")
 
 
-def candidates(models: Models, features: Table, codes: Array) -> Candidates:
+def candidates(models: Models, table: Labelled) -> Candidates:
     """`models` is a dict of estimators, or a list of names and estimators."""
     if models is None or isinstance(models, str) or hasattr(models, "fit"):
         models = ["default" if models is None else models]
@@ -57,7 +57,7 @@ def candidates(models: Models, features: Table, codes: Array) -> Candidates:
     result = Candidates({}, set(), set(), {})
     for name, model in items:
         if isinstance(model, str) and model in SETS:
-            _add_defaults(result, features, Shape.of(features, codes), model == "default")
+            _add_defaults(result, table.features, Shape.of(table), model == "default")
             continue
         name = str(name if name is not None else model if isinstance(model, str) else repr(model))
         if isinstance(model, str):

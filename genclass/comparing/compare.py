@@ -70,8 +70,8 @@ def compare(
     {'lda': -8.1, 'gaussian-nb': -19.6}
     """
     seed = seed_of(random_state)
-    study = Study.of(X, y, formula, models, groups)
-    chosen = candidates(models, study.features, study.codes)
+    study = Study.for_models(X, y, formula, models, groups)
+    chosen = candidates(models, study)
     notes: list[str] = []
     if any(isinstance(model, ImportedPosterior) for model in chosen.models.values()):
         if cv is not None:

@@ -68,9 +68,10 @@ class Comparison:
     def model(self, name: str) -> Any:
         """That classifier, fitted to all the rows."""
         if name not in self.fitted:
-            model, X, unlabelled = self.entries[name]
-            groups = self.study.stated_groups
-            self.fitted[name] = fitted_copy(model, X, self.study.y, groups, unlabelled)
+            entry = self.entries[name]
+            self.fitted[name] = fitted_copy(
+                entry.model, self.study.seen_by(entry), entry.unlabelled
+            )
         return self.fitted[name]
 
     def data(self, name: str) -> tuple[Table, Any]:

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from genclass.classifiers.classifier import Seed
@@ -13,13 +14,16 @@ from genclass.comparing.candidates import Models, candidates
 from genclass.comparing.compare import seed_of
 from genclass.comparing.study import Entry, Study
 from genclass.core.errors import IgnoredColumnWarning, collected_warnings, warn
-from genclass.core.rows import Array
+from genclass.core.rows import Array, Rows
 from genclass.evaluation.parallel import in_parallel
-from genclass.evaluation.refitting import FLOOR, fitted_copy, has_probabilities, log_proba, take
+from genclass.evaluation.refitting import fitted_copy, has_probabilities, log_proba
 from genclass.families.known.estimator import BayesRule
-from genclass.models.model import for_scoring
+from genclass.held_out.content import row_keys
+from genclass.held_out.folds import dealing_order
+from genclass.held_out.scores import FLOOR
+from genclass.tables.labelled import Labelled
 from genclass.tables.levels import unseen_levels
-from genclass.tables.schema import Table
+from genclass.tables.schema import Table, take
 
 _TEST_ROWS = 4000
 _INTERVAL_ROWS = 200
@@ -82,13 +86,13 @@ def learning_curve(
     rngs = np.random.default_rng(seed).spawn(repeats)
     attributes: dict[str, Any] = {"seed": seed}
     if truth is None:
-        study = Study.of(X, y, formula, models, groups)
+        study = Study.for_models(X, y, formula, models, groups)
         n, K = len(study.codes), len(study.classes)
         group_sizes = np.ones(n, int) if study.groups is None else np.bincount(study.groups)
         most = n - group_sizes.max()
         usual = 3 * K * group_sizes.mean(), min(int(0.8 * n), most)
         steps = _sizes(sizes, usual, K, most)
-        entries = study.entries(candidates(models, study.features, study.codes), seed)
+        entries = study.entries(candidates(models, study), seed)
         tasks = [(entries, study, steps, rng) for rng in rngs]
         records = in_parallel(_on_table, tasks, n_jobs, "Learning curve")
     else:
@@ -96,8 +100,8 @@ def learning_curve(
             raise ValueError("Simulated rows are independent, so they take no groups.")
         K = len(truth.classes_)
         steps = _sizes(sizes, (3 * K, 300 * K), K, np.inf)
-        study = Study.of(*_simulated(truth, steps[-1], rngs[0]), None, None)
-        entries = study.entries(candidates(models, study.features, study.codes), seed)
+        study = Study.for_models(*_simulated(truth, steps[-1], rngs[0]), None, None)
+        entries = study.entries(candidates(models, study), seed)
         draws = [(entries, truth, steps, rng) for rng in rngs]
         records = in_parallel(_on_simulation, draws, n_jobs, "Learning curve")
         attributes["bayes_error"] = truth.bayes_error().value
@@ -122,18 +126,15 @@ def _sizes(sizes: Sequence[int] | None, usual: tuple[float, int], K: int, most: 
 
 
 def _on_table(entries: Entries, study: Study, sizes: Array, rng: np.random.Generator) -> list[Any]:
-    groups = np.arange(len(study.codes)) if study.groups is None else study.groups
-    order, y, records = _stratified_order(study.codes, groups, rng), study.y, []
+    place = dealing_order(study.rows, study.groups, int(rng.integers(2**31)))
+    order, records = _stratified_order(study.rows, place), []
     for size in sizes:
         train = order[:size]
-        test = rng.permutation(order[~np.isin(groups[order], groups[train])])[:_TEST_ROWS]
-        observed = np.eye(len(study.classes))[study.codes[test]]
-        stated = None if study.stated_groups is None else study.stated_groups[train]
-        trials = []
-        for model, X, _ in entries.values():
-            fit = partial(fitted_copy, model, take(X, train), y[train], stated)
-            with for_scoring():
-                trials.append(_trial(fit, take(X, test), study.classes, observed))
+        test = rng.permutation(order[~np.isin(place[order], place[train])])[:_TEST_ROWS]
+        observed, trials = np.eye(len(study.classes))[study.codes[test]], []
+        for entry in entries.values():
+            fit = partial(fitted_copy, entry.model, study.seen_by(entry).only(train), rough=True)
+            trials.append(_trial(fit, take(entry.X, test), study.classes, observed))
         records.append(trials)
     return records
 
@@ -144,8 +145,8 @@ def _on_simulation(
     new, _ = truth.sample(_TEST_ROWS, random_state=rng)
     true_proba, records = truth.predict_proba(new), []
     for size in sizes:
-        X, y = _simulated(truth, size, rng)
-        fits = [partial(fitted_copy, entry.model, X, y) for entry in entries.values()]
+        table = Labelled.of(*_simulated(truth, size, rng))
+        fits = [partial(fitted_copy, entry.model, table) for entry in entries.values()]
         records.append([_trial(fit, new, truth.classes_, true_proba, known=True) for fit in fits])
     return records
 
@@ -159,17 +160,15 @@ def _simulated(truth: BayesRule, size: int, rng: np.random.Generator) -> tuple[A
     return X, np.repeat(truth.classes_, counts)
 
 
-def _stratified_order(codes: Array, groups: Array, rng: np.random.Generator) -> Array:
+def _stratified_order(rows: Rows, place: Array) -> Array:
     """The rows, group by group, so that every head has the classes in their shares and has each.
 
-    A group counts under its rarest class.
+    A group, whose rows share a `place`, counts under its rarest class.
     """
-    by_rarity = np.argsort(np.bincount(codes)[codes], kind="stable")
-    kinds = codes[by_rarity][np.unique(groups[by_rarity], return_index=True)[1]]
-    keys = np.empty(len(kinds))
-    for code, count in enumerate(np.bincount(kinds)):
-        keys[kinds == code] = rng.permutation(count) / max(count, 1)
-    return np.lexsort((groups, keys[groups]))
+    by_rarity = np.lexsort((rows.codes, rows.class_count[rows.codes]))
+    kinds = pd.Series(rows.codes[by_rarity][np.unique(place[by_rarity], return_index=True)[1]])
+    share = (kinds.groupby(kinds).cumcount() / kinds.map(kinds.value_counts())).to_numpy()
+    return np.lexsort((row_keys(rows), place, share[place]))
 
 
 def _trial(

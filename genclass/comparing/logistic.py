@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from genclass.comparing.ridge import Path, Ridge
 from genclass.core.rows import Array
 from genclass.evaluation.leave_one_out import by_refits
-from genclass.evaluation.refitting import HeldOut
+from genclass.evaluation.refitting import HeldOut, fitted_copy
+from genclass.tables.labelled import Labelled
 from genclass.tables.labels import encode_labels
 from genclass.tables.schema import Schema, Table, as_table, column_names, has_factors, is_numeric
 
@@ -44,12 +45,12 @@ class Logistic(ClassifierMixin, BaseEstimator):
     def predict(self, X: Table) -> Array:
         return self.classes_[self.predict_log_proba(X).argmax(axis=1)]
 
-    def held_out(self, X: Table, y: Any, most_refits: float) -> HeldOut:
-        """Leave-one-out for the fitted rows."""
-        if self.path_ is None:
-            return by_refits(self, X, y, most_refits)
-        scores = self.path_.left_out(self.coding_.matrix(as_table(X)), encode_labels(y)[1])
-        return HeldOut(scores, "LOO, one Newton step", self)
+    def held_out(self, table: Labelled, most_refits: float) -> HeldOut:
+        fitted = fitted_copy(self, table)
+        if fitted.path_ is None:
+            return by_refits(self, table, most_refits)
+        scores = fitted.path_.left_out(fitted.coding_.matrix(table.X), table.codes)
+        return HeldOut(scores, "LOO, one Newton step", fitted)
 
 
 @dataclass(frozen=True, eq=False)

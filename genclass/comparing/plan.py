@@ -1,7 +1,7 @@
 """How the rows of a study are held out from each model."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,10 +14,10 @@ from genclass.core.progress import step
 from genclass.core.rows import Array
 from genclass.evaluation.class_size import reads_class_size
 from genclass.evaluation.leave_one_out import TooManyRefits, left_out, with_in_sample
-from genclass.evaluation.refitting import HeldOut, has_probabilities
-from genclass.evaluation.splits import FOLDS, Folds
+from genclass.evaluation.refitting import HeldOut, has_probabilities, refitted_log_proba
+from genclass.evaluation.splits import folds_of
+from genclass.held_out.folds import FOLDS, Folds, deal
 from genclass.imported.estimator import ImportedPosterior
-from genclass.models.model import for_scoring
 from genclass.stack.estimator import Stack
 from genclass.stepwise.estimator import Stepwise
 
@@ -26,6 +26,7 @@ type Outcome = HeldOut | Exception
 # A model that would need more refits than this for leave-one-out is scored by folds.
 _MOST_REFITS, _MOST_REFITS_IF_OPTIONAL = 200, 2 * FOLDS
 _ROUGH, _MANY_ROWS = 5, 2000  # folds, and the rows from which on so few will do
+_FEW_GROUPS = 20  # which are held out one by one
 _MODEL_FAULTS = (ValueError, TypeError, AttributeError, MemoryError, np.linalg.LinAlgError)
 
 
@@ -39,21 +40,26 @@ class Plan:
 
     @classmethod
     def of(cls, study: Study, cv: Any, seed: int, needs_folds: bool = False) -> "Plan":
-        codes, groups = study.codes, study.groups
         if cv is not None:
-            return cls(study, Folds.of(cv, codes, groups, seed), False)
-        count = FOLDS if (len(codes) if groups is None else groups.max()) < _MANY_ROWS else _ROUGH
+            return cls(study, folds_of(cv, study, seed), False)
+        groups = study.groups
+
+        def dealt(count: int) -> Folds:
+            return deal(study.rows, groups, count, seed, even=groups is None)[0]
+
+        units = len(study) if groups is None else groups.max() + 1
+        count = units if groups is not None and units <= _FEW_GROUPS else FOLDS
+        plan = cls(
+            study, dealt(count if units < _MANY_ROWS else _ROUGH), not needs_folds, dealt(_ROUGH)
+        )
         if groups is None:
-            even = Folds.even(codes, seed, count)
-            return cls(study, even, not needs_folds, Folds.even(codes, seed, _ROUGH))
-        rough = Folds.dealt(codes, groups, seed, _ROUGH)
-        folds = rough if count == _ROUGH else Folds.of(None, codes, groups, seed)
+            return plan
         copied = np.bincount(groups)[groups] > 1
         # Enough folds that none takes more than a twentieth of a class, as nearly as can be.
-        count = int(np.ceil(20 * (np.bincount(codes, copied) / np.bincount(codes)).max()))
+        count = int(np.ceil(20 * (np.bincount(study.codes, copied) / study.class_count).max()))
         if study.stated_groups is not None or needs_folds or count >= FOLDS:
-            return cls(study, folds, False, rough)
-        return cls(study, folds, True, rough, Folds.dealt(codes, groups, seed, count, copied))
+            return plan.in_folds
+        return replace(plan, copies=dealt(count).testing(copied))
 
     @property
     def method(self) -> str:
@@ -73,9 +79,8 @@ class Plan:
         plan, most_refits = self, _MOST_REFITS_IF_OPTIONAL if is_optional else _MOST_REFITS
         if is_optional and "mixture-da" in name and self.rough is not None:
             plan = replace(self.in_folds, folds=self.rough)
-        runs_nuts = getattr(model, "inference", None) == "nuts"  # such a fit is worth keeping
         try:
-            with step(name), _named_warnings(name), nullcontext() if runs_nuts else for_scoring():
+            with step(name), _named_warnings(name):
                 result = plan._left_out(entry, most_refits) or plan._by(plan.folds, entry)
         except _MODEL_FAULTS as error:
             return error
@@ -91,15 +96,18 @@ class Plan:
         if not self.leaves_one_out or not has_probabilities(model) or isinstance(model, Stepwise):
             return None
 
+        table = study.seen_by(entry)
+        rough = getattr(model, "inference", None) != "nuts"  # such a fit is worth keeping
+
         def given(codes: Array) -> HeldOut:
-            return left_out(model, entry.X, study.classes[codes], most_refits)
+            return left_out(model, replace(table, codes=codes), most_refits, rough)
 
         try:
             if isinstance(model, Stack):  # it deals its own folds, and heeds copies and class sizes
-                return model.held_out(entry.X, study.y, most_refits)
-            if reads_class_size(study.features, study.codes, lambda codes: given(codes).log_proba):
+                return model.held_out(table, most_refits)
+            if reads_class_size(study.rows, lambda codes: given(codes).log_proba):
                 return None
-            result = with_in_sample(given(study.codes), entry.X, study.y)
+            result = with_in_sample(given(study.codes), table)
         except TooManyRefits:
             return None
         if self.copies is not None:
@@ -107,10 +115,10 @@ class Plan:
         return result
 
     def _by(self, folds: Folds, entry: Entry) -> HeldOut:
-        study = self.study
-        return folds.held_out(
-            entry.model, entry.X, study.y, study.classes, study.stated_groups, entry.unlabelled
+        scores = refitted_log_proba(
+            entry.model, self.study.seen_by(entry), folds, entry.unlabelled, warns=True
         )
+        return HeldOut(scores[folds.tested], folds.method)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from scipy.special import chdtrc, xlogy
 from genclass.comparing.study import Study
 from genclass.core.errors import listed
 from genclass.core.rows import Array
+from genclass.held_out.copies import in_one_group
 from genclass.tables.schema import column_names
 
 _SIGNIFICANT = 0.01  # over all the columns together
@@ -37,9 +38,7 @@ def on_groups(study: Study) -> list[str]:
             f"{len(study.codes) - count:,} rows are copies of others: far more than chance would "
             "give. Copies are held out together, and count as one row in the standard errors."
         )
-    elif joined := len(pd.unique(stated)) - count:
-        notes.append(f"{joined:,} groups share copied rows with another, and are held out with it.")
-    if len(lone := study.classes[pd.Series(study.groups).groupby(study.codes).nunique() == 1]):
+    if len(lone := study.classes[in_one_group(study.groups, study.codes)]):
         notes.append(
             f"All rows of class {listed(lone.tolist())} are held out together, so no model can "
             "predict them. Each class needs at least two groups."

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from genclass.core.rows import Array
-from genclass.evaluation.refitting import of_own_class, row_scores
+from genclass.held_out.scores import of_own_class, row_scores
 
 SCORES = ("error", "log_loss", "brier", "auc", "calibration")
 BINS = 10
@@ -63,6 +63,7 @@ def total_interval(values: Array, groups: Array | None = None) -> Array:
     rng, units = np.random.default_rng(0), np.array([by_group(v, groups) for v in values])
     if (count := units.shape[1]) < 2:
         return np.tile([[-np.inf], [np.inf]], len(values))
+    units = units[:, np.lexsort(units.round(6))]  # so that the order of the rows does not matter
     if count > _MOST_UNITS:
         bundles, count = rng.permutation(count) % _MOST_UNITS, _MOST_UNITS
         units = np.array([by_group(v, bundles) for v in units])

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from genclass.core.rows import Array
-from genclass.tables.schema import Table, has_factors, is_numeric
+from genclass.tables.labelled import Labelled
 
 SAMPLED = ("rda", "student-da", "mixture-da")  # whose Bayesian form takes a Gibbs sampler
 _LEAST_FOR_SUBCLASSES = 20  # rows a class
@@ -25,12 +23,10 @@ class Shape:
     missing: float  # the share of cells
 
     @classmethod
-    def of(cls, features: Table, codes: Array) -> "Shape":
-        columns = pd.DataFrame(features, copy=False).items() if has_factors(features) else ()
-        levels = [column.nunique() for _, column in columns if not is_numeric(column)]
-        dummies = sum(max(count - 1, 1) for count in levels)
-        (n, d), missing = features.shape, float(np.asarray(pd.isna(features)).mean())
-        return cls(n, np.max(codes) + 1, d - len(levels), dummies, missing)
+    def of(cls, table: Labelled) -> "Shape":
+        (n, d), levels = table.rows.X.shape, table.schema.levels.values()
+        dummies = sum(max(len(each) - 1, 1) for each in levels)
+        return cls(n, len(table.classes), d - len(levels), dummies, np.isnan(table.rows.X).mean())
 
     @property
     def width(self) -> int:

@@ -22,7 +22,8 @@ from genclass.comparing.scores import (
 from genclass.comparing.study import Entry, Study
 from genclass.core.errors import listed
 from genclass.core.rows import Array
-from genclass.evaluation.refitting import FLOOR, HeldOut, elpd_data, good_k, row_scores
+from genclass.evaluation.refitting import HeldOut, elpd_data, good_k
+from genclass.held_out.scores import FLOOR, row_scores
 
 _ARVIZ = ["rank", "elpd_diff", "dse", "p_worse", "diag_diff", "diag_elpd", "p", "elpd", "se"]
 _COLUMNS = [

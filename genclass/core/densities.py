@@ -1,13 +1,13 @@
 """What every classifier ends in: K class densities."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from genclass.core.rows import Array
+from genclass.core.rows import Array, missing_patterns
 
 
 @dataclass(frozen=True)
@@ -65,18 +65,6 @@ class ClassDensities(ABC):
     def relative_log_density(self, X: Array) -> Array:
         """log f_k(x), less any term common to the classes that is dear to compute."""
         return self.log_density(X)
-
-
-def missing_patterns(X: Array) -> Iterator[tuple[Array, Array]]:
-    """Each group of rows that have the same columns observed, with those columns."""
-    observed = ~np.isnan(X)
-    if observed.all():
-        yield np.arange(len(X)), np.arange(X.shape[1])
-        return
-    _, pattern = np.unique(np.packbits(observed, axis=1), axis=0, return_inverse=True)
-    order = np.argsort(pattern, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(pattern[order])) + 1):
-        yield rows, np.flatnonzero(observed[rows[0]])
 
 
 def integrate_missing(

@@ -14,6 +14,8 @@ from genclass.core.rows import Array
 class DataError(ValueError):
     """A message whose ``{label}`` and ``{columns}`` stand for a class and some features."""
 
+    held_out: Sequence[int] | Array = ()  # the rows that were held out of the fit that failed
+
     def __init__(
         self, message: str, code: int | None = None, columns: Sequence[int] | Array = ()
     ) -> None:

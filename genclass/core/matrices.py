@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from genclass.core.resources import require_memory
-from genclass.core.rows import Array
+from genclass.core.rows import Array, missing_patterns
 
 
 class Matrix(ABC):
@@ -77,6 +77,19 @@ class Matrix(ABC):
         """vᵀ M⁻¹ v for each row."""
         return squared_norm(self.whiten(V))
 
+    def condition(self, V: Array) -> "Conditioned":
+        """Solve each row of V on its observed cells; NaN marks the others."""
+        (pulls, precisions), log_det = np.zeros((2, *V.shape)), np.zeros(len(V))
+        for rows, columns in missing_patterns(V):
+            if len(columns):
+                block, cells = (
+                    self if len(columns) == V.shape[1] else self.select(columns),
+                    np.ix_(rows, columns),
+                )
+                pulls[cells], precisions[cells] = block.solve(V[cells]), block.inverse_diagonal
+                log_det[rows] = block.log_det
+        return Conditioned(np.nan_to_num(V), pulls, precisions, log_det)
+
     def relative_to(self, unit: "Matrix") -> Array:
         """A symmetric array with the non-zero eigenvalues of unit⁻¹ M."""
         return unit.whiten(unit.whiten(self.dense()).T)
@@ -113,6 +126,12 @@ class Diagonal(Matrix):
 
     def solve(self, V: Array) -> Array:
         return V / self.values
+
+    def condition(self, V: Array) -> "Conditioned":
+        observed, gaps = ~np.isnan(V), np.nan_to_num(V)
+        return Conditioned(
+            gaps, self.solve(gaps), observed / self.values, observed @ np.log(self.values)
+        )
 
     def colour(self, Z: Array) -> Array:
         return Z * np.sqrt(self.values)
@@ -253,6 +272,29 @@ class LowRank(Matrix):
 
     def __mul__(self, factor: float | Array) -> Matrix:
         return LowRank(self.base * factor, self.factor * np.sqrt(factor))
+
+
+class Conditioned(NamedTuple):
+    """Vectors u under P, the inverse of a matrix's block on their observed cells. The arrays are
+    (n, d) with zero in the missing cells, but for the last.
+
+    (P u)_j / P_jj is what the other features leave unexplained of u_j, and 1 / P_jj is its variance.
+    """
+
+    gaps: Array  # u
+    pulls: Array  # P u
+    precisions: Array  # P_jj
+    log_det: Array  # (n,), of the block
+
+    @property
+    def distances(self) -> Array:
+        """The squared Mahalanobis distances, (n,)."""
+        return np.maximum(np.vecdot(self.gaps, self.pulls), 0)
+
+    @property
+    def surprises(self) -> Array:
+        """What integrating out each feature takes off the distance."""
+        return self.pulls**2 / np.where(self.precisions > 0, self.precisions, 1)
 
 
 def low_rank(base: Array, factor: Array) -> Matrix:

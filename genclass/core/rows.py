@@ -1,5 +1,6 @@
 """Training data as the core sees it: n rows, d features, K classes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,9 +28,6 @@ class Rows:
         weights = None if self.weights is None else self.weights[index]
         return replace(self, X=self.X[index], codes=self.codes[index], weights=weights)
 
-    def without(self, positions: Array | int) -> "Rows":
-        return self[np.delete(np.arange(len(self)), positions)]
-
     def on(self, columns: Array) -> "Rows":
         """The same rows with only these columns, given in increasing order."""
         return self if len(columns) == self.X.shape[1] else replace(self, X=self.X[:, columns])
@@ -38,6 +36,11 @@ class Rows:
     def repeats(self) -> Array:
         """How often each row counts."""
         return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def copies(self) -> Array:
+        """The whole number of rows that each stands for: at least one."""
+        return self.repeats.round().clip(1).astype(int)
 
     @property
     def class_count(self) -> Array:
@@ -49,3 +52,15 @@ class Rows:
     def class_shares(self) -> Array:
         count = self.class_count
         return count / count.sum()
+
+
+def missing_patterns(X: Array) -> Iterator[tuple[Array, Array]]:
+    """Each group of rows that have the same columns observed, with those columns."""
+    observed = ~np.isnan(X)
+    if observed.all():
+        yield np.arange(len(X)), np.arange(X.shape[1])
+        return
+    _, pattern = np.unique(np.packbits(observed, axis=1), axis=0, return_inverse=True)
+    order = np.argsort(pattern, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(pattern[order])) + 1):
+        yield rows, np.flatnonzero(observed[rows[0]])

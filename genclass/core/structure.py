@@ -48,3 +48,7 @@ class Structure:
 
 
 POOLED_DIAGONAL = Structure(pooled=True, shape="diagonal")
+
+
+POOLED_FULL = Structure(pooled=True, shape="full")
+PER_CLASS_FULL = Structure(pooled=False, shape="full")

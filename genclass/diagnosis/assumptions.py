@@ -10,6 +10,7 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.rows import Array, Rows
 from genclass.diagnosis import misfit
 from genclass.diagnosis.remedies import Remedy, Trial
+from genclass.held_out.content import row_keys, subsample
 from genclass.models.fit import Fit
 
 LEVEL = 0.01
@@ -85,15 +86,14 @@ def assumption_checks(trial: Trial, rng: np.random.Generator) -> list[Check]:
     return checks
 
 
-def sampled_rows(rows: Rows, rng: np.random.Generator) -> Array:
-    """The positions of about `MOST_ROWS` at most. Large classes give up theirs first."""
-    if len(rows) <= MOST_ROWS:
-        return np.arange(len(rows))
-    counts = rows.class_count
+def sampled_rows(rows: Rows) -> Array:
+    """The positions of about `MOST_ROWS` at most, in the order of their content. Large classes give
+    up theirs first.
+    """
     sizes = np.arange(LEAST_ROWS, MOST_ROWS)
-    most = LEAST_ROWS + np.count_nonzero(np.minimum.outer(sizes, counts).sum(axis=1) < MOST_ROWS)
-    members = (np.flatnonzero(rows.codes == code) for code in range(rows.n_classes))
-    return np.concatenate([_at_most(own, int(most), rng) for own in members])
+    fitting = np.minimum.outer(sizes, rows.class_count).sum(axis=1) < MOST_ROWS
+    picked = subsample(rows, LEAST_ROWS + fitting.sum())[0]
+    return picked[row_keys(rows[picked]).argsort()]
 
 
 def _assumptions(

@@ -101,7 +101,7 @@ def diagnose(
     with model._naming_errors():
         require_finite(rows.X)
     rng = np.random.default_rng(random_state)
-    trial = Trial(model, as_table(X), rows, sampled_rows(rows, rng))
+    trial = Trial(model, as_table(X), rows, sampled_rows(rows))
     checks = [*assumption_checks(trial, rng), _confidence(trial)]
     if isinstance(model, BayesianClassifier):
         from genclass.diagnosis.posterior_checks import posterior_checks  # it loads ArviZ

@@ -9,7 +9,8 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.errors import collected_warnings
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
-from genclass.evaluation.refitting import row_scores
+from genclass.held_out.content import subsample
+from genclass.held_out.scores import row_scores
 from genclass.tables.schema import Table
 
 _CERTAINTIES = np.array([0, 0.9, 0.99, 0.999])
@@ -29,7 +30,7 @@ def overconfidence(model: Any, X: Table, y: Any = None) -> str | None:
     with collected_warnings():  # the fit has given them
         rows = model.rows(X, y)
         shares = rows.class_count / len(rows)
-        sample = np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]
+        sample = subsample(rows, _MOST_ROWS * shares)[0]
         log_density = model.rule().log_density(rows.X[sample])
         is_quick = rows.X.size * rows.n_classes < _MOST_TO_LEAVE_OUT and not model.fit_.run
         is_whole = np.array_equal(rows.class_count, getattr(model, "class_count_", ()))

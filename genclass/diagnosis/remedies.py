@@ -11,14 +11,15 @@ from sklearn.base import clone
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.catalogue import classifiers
-from genclass.core.errors import DataError, collected_warnings
+from genclass.core.errors import DataError
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import log_posterior
-from genclass.evaluation.refitting import refit_log_proba, row_scores, take
-from genclass.evaluation.splits import Folds
-from genclass.held_out.groups import effective_groups
-from genclass.models.model import for_scoring
-from genclass.tables.schema import Table
+from genclass.evaluation.refitting import refitted_log_proba
+from genclass.held_out.copies import copied_rows
+from genclass.held_out.folds import deal
+from genclass.held_out.scores import row_scores
+from genclass.tables.labelled import Labelled
+from genclass.tables.schema import Table, take
 
 _FOLDS = 5
 _IN_FOLDS = {"class_prior": None, "random_state": 0}  # p(y) is that of the rows that are scored
@@ -105,23 +106,13 @@ class Trial:
         return name, model.set_params(**settings)
 
     def _held_out(self, model: Any) -> Array | None:
-        X, classes = take(self.X, self.sample), self.model.classes_
-        own = model.get_params(deep=False)
+        own, rows = model.get_params(deep=False), self.rows[self.sample]
         model = clone(model).set_params(**{k: value for k, value in _IN_FOLDS.items() if k in own})
-        y, result = classes[self.codes], np.empty((len(X), len(classes)))
+        table = Labelled(take(self.X, self.sample), None, self.model.classes_, rows.codes)
         try:
-            with for_scoring(), collected_warnings():  # the warnings would be about a fold
-                for train, test in self._folds.splits:
-                    result[test] = refit_log_proba(model, X, y, train, test, classes)
+            return refitted_log_proba(model, table, deal(rows, copied_rows(rows), _FOLDS)[0])
         except (DataError, MemoryError):
             return None
-        return result
-
-    @cached_property
-    def _folds(self) -> Folds:
-        groups = effective_groups(self.rows.X[self.sample], self.codes)
-        alone = np.arange(len(self.sample))
-        return Folds.dealt(self.codes, alone if groups is None else groups, 0, _FOLDS)
 
 
 def _written(settings: dict[str, Any]) -> str:

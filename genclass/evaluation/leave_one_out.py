@@ -8,30 +8,31 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.core.errors import DataError, NotEstimableError, collected_warnings
-from genclass.core.progress import progress
+from genclass.core.errors import DataError, NotEstimableError
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
 from genclass.evaluation.class_size import reads_class_size
 from genclass.evaluation.refitting import (
     HeldOut,
     elpd_data,
+    fitted_copy,
     good_k,
     has_probabilities,
     log_proba,
-    refit_log_proba,
-    row_scores,
+    refitted_log_proba,
 )
-from genclass.evaluation.splits import Folds
-from genclass.imported.estimator import ImportedPosterior
-from genclass.tables.labels import encode_labels, positions
-from genclass.tables.schema import Table, as_table, row_names
+from genclass.held_out.folds import Folds, deal
+from genclass.held_out.scores import row_scores
+from genclass.models.model import refitted_log_density
+from genclass.tables.labelled import Labelled, formula_of
+from genclass.tables.labels import positions
+from genclass.tables.schema import Table
 
 if TYPE_CHECKING:
     from arviz import ELPDData
 
 
-_CHEAP_REFITS = 5000
+_CHEAP_CELLS = 1e8  # that all the refits of a model of moments may read
 
 
 class TooManyRefits(ValueError):
@@ -59,7 +60,7 @@ def loo_proba(model: Any, X: Table, y: Any = None) -> Array:
     >>> gc.loo_proba(gc.LDA(formula="Species ~ ."), gc.datasets.iris())[70].round(3)
     array([0.   , 0.177, 0.823])
     """
-    return np.exp(_without_trap(model, X, y).log_proba)
+    return np.exp(_honestly_left_out(model, _table(model, X, y)).log_proba)
 
 
 def loo(model: Any, X: Table, y: Any = None) -> "ELPDData":
@@ -74,54 +75,65 @@ def loo(model: Any, X: Table, y: Any = None) -> "ELPDData":
     >>> round(gc.loo(gc.LDA(formula="Species ~ ."), gc.datasets.iris()).elpd, 1)
     -8.1
     """
-    result = with_in_sample(_without_trap(model, X, y), X, y)
-    values = row_scores(result.log_proba, _codes(result.model, X, y))
+    table = _table(model, X, y)
+    result = with_in_sample(_honestly_left_out(model, table), table)
+    values = row_scores(result.log_proba, _codes(result.model, table))
     n_draws = 0 if result.pareto_k is None else model.chains * model.draws
     return elpd_data(values, result.in_sample - float(values.sum()), result.pareto_k, n_draws)
 
 
-def with_in_sample(result: HeldOut, X: Table, y: Any) -> HeldOut:
+def with_in_sample(result: HeldOut, table: Labelled) -> HeldOut:
     """Add the in-sample score, whose excess is the effective number of parameters."""
     model = result.model
-    own = row_scores(log_proba(model, X, model.classes_), _codes(model, X, y))
+    own = row_scores(log_proba(model, table.X, model.classes_), _codes(model, table))
     return replace(result, in_sample=float(own.sum()))
 
 
-def _without_trap(model: Any, X: Table, y: Any) -> HeldOut:
-    result = left_out(model, X := as_table(X), y)
-    classes, codes = result.model.classes_, _codes(result.model, X, y)
-    if not result.method.startswith("LOO") or not reads_class_size(
-        X, codes, lambda codes: left_out(model, X, classes[codes]).log_proba
-    ):
-        return result
-    folded = Folds.even(codes, seed=0).held_out(model, X, classes[codes], classes)
-    return replace(folded, model=result.model)
-
-
-def _codes(model: Any, X: Table, y: Any) -> Array:
-    found, codes = encode_labels(model.labels_of(X, y) if y is None else y)
-    return positions(found, model.classes_)[codes]
-
-
-def left_out(model: Any, X: Table, y: Any = None, most_refits: float = np.inf) -> HeldOut:
+def left_out(
+    model: Any, table: Labelled, most_refits: float = np.inf, rough: bool = False
+) -> HeldOut:
     """Fit a copy of the model, and leave each row out in the cheapest way that it allows."""
     if not has_probabilities(model):
         raise ValueError(f"{type(model).__name__} has no predict_proba, so it cannot be scored.")
-    X = as_table(X)
-    if isinstance(model, ImportedPosterior) and model.__sklearn_is_fitted__():
-        from genclass.imported.held_out import imported_held_out
-
-        return imported_held_out(model, X)
-    if not (isinstance(model, GenerativeClassifier) or hasattr(model, "held_out")):
-        return by_refits(model, X, y, most_refits)
-    model = clone(model).fit(X, y)
-    if isinstance(model, GenerativeClassifier):
-        return _generative(model, X, y, most_refits)
-    return model.held_out(X, y, most_refits)
+    if hasattr(model, "held_out"):
+        return model.held_out(table, most_refits)
+    if not isinstance(model, GenerativeClassifier):
+        return by_refits(model, table, most_refits)
+    return _generative(fitted_copy(model, table, rough=rough), table, most_refits)
 
 
-def _generative(model: Any, X: Table, y: Any, most_refits: float) -> HeldOut:
-    rows, pareto_k = model.rows(X, y), None
+def by_refits(model: Any, table: Labelled, most_refits: float) -> HeldOut:
+    """Leave-one-out for any classifier."""
+    if len(table) > most_refits:
+        raise TooManyRefits
+    fitted, model = fitted_copy(model, table), clone(model)
+    if isinstance(fitted, Pipeline) and "class_prior" in fitted[-1].get_params():
+        model[-1].set_params(class_prior=getattr(fitted[-1], "class_prior_", model[-1].class_prior))
+    return HeldOut(
+        refitted_log_proba(model, table, Folds(np.arange(len(table)))), "LOO by refits", fitted
+    )
+
+
+def _table(model: Any, X: Table, y: Any) -> Labelled:
+    return Labelled.of(X, y, formula_of(model))
+
+
+def _honestly_left_out(model: Any, table: Labelled) -> HeldOut:
+    result = left_out(model, table)
+    if not result.method.startswith("LOO") or not reads_class_size(
+        table.rows, lambda codes: left_out(model, replace(table, codes=codes)).log_proba
+    ):
+        return result
+    folds = deal(table.rows, even=True)[0]
+    return HeldOut(refitted_log_proba(model, table, folds), folds.method, result.model)
+
+
+def _codes(model: Any, table: Labelled) -> Array:
+    return positions(table.classes, model.classes_)[table.codes]
+
+
+def _generative(model: Any, table: Labelled, most_refits: float) -> HeldOut:
+    rows, pareto_k = model.rows(table.X, table.y), None
     if model.fit_.has_draws:
         from genclass.evaluation.importance import importance_left_out
 
@@ -134,19 +146,25 @@ def _generative(model: Any, X: Table, y: Any, most_refits: float) -> HeldOut:
         log_density, method = model.left_out_log_density(rows), "LOO"
         if log_density is None:
             log_density = np.full((len(rows), rows.n_classes), np.nan)
-        elif model.fit_.moments is not None:  # its refits are from those, and cheap
-            most_refits = max(most_refits, _CHEAP_REFITS)
+        elif model.fit_.moments is not None:  # its refits are cheap
+            most_refits = max(most_refits, _CHEAP_CELLS / rows.X.size)
         which = np.flatnonzero(np.isnan(log_density.sum(axis=1)))
         if len(which) > most_refits:
             raise TooManyRefits
-    refits = model.refits(rows, which)
-    for i in progress(which, len(which), f"Refitting {type(model).__name__}"):
-        try:
-            log_density[i] = next(refits).rule(model.class_prior_).log_density(rows.X[i : i + 1])[0]
-        except DataError as error:
-            cause = error.named(model.classes_.tolist(), model.features_)
-            name = np.asarray(row_names(X, len(X))).tolist()[i]
-            raise type(error)(f"Without row {name!r}: {cause}") from None
+    settled, options = (
+        model._model().settled(model.fit_),
+        replace(model.options(), concentration=None),
+    )
+    try:
+        log_density[which] = refitted_log_density(
+            settled, rows, Folds.one_by_one(len(rows), which), options
+        )[which]
+    except DataError as error:
+        cause, name = (
+            error.named(model.classes_.tolist(), model.features_),
+            table.row_names.tolist()[error.held_out[0]],
+        )
+        raise type(error)(f"Without row {name!r}: {cause}") from None
     return HeldOut(log_posterior(log_density, model.class_prior_), method, model, pareto_k)
 
 
@@ -158,19 +176,3 @@ def _require_two_rows(model: Any) -> None:
             f"Class {single[0]!r} has 1 row, so without that row a plug-in has no estimate for "
             "it. Use the Bayesian form, or leave the class out."
         )
-
-
-def by_refits(model: Any, X: Table, y: Any, most_refits: float) -> HeldOut:
-    """Leave-one-out for any classifier."""
-    if len(X) > most_refits:
-        raise TooManyRefits
-    fitted = clone(model).fit(X, y)
-    model, y, everyone = clone(model), fitted.classes_[_codes(fitted, X, y)], np.arange(len(X))
-    if isinstance(fitted, Pipeline) and "class_prior" in fitted[-1].get_params():
-        model[-1].set_params(class_prior=getattr(fitted[-1], "class_prior_", model[-1].class_prior))
-    with collected_warnings():  # the fit to all rows has given them once
-        results = [
-            refit_log_proba(model, X, y, everyone[everyone != i], everyone[[i]], fitted.classes_)
-            for i in progress(everyone, len(y), f"Refitting {type(model).__name__}")
-        ]
-    return HeldOut(np.vstack(results), "LOO by refits", fitted)

@@ -8,17 +8,18 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
+from genclass.classifiers.classifier import Classifier
 from genclass.core.log_space import log
 from genclass.core.rows import Array
-from genclass.models.model import for_scoring
+from genclass.held_out.cross_fit import cross_fit
+from genclass.held_out.folds import Folds
+from genclass.tables.labelled import Labelled
 from genclass.tables.labels import encode_labels, positions
 from genclass.tables.levels import unseen_levels
-from genclass.tables.schema import Table
+from genclass.tables.schema import Table, take
 
 if TYPE_CHECKING:
     from arviz import ELPDData
-
-FLOOR = 1e-15  # the least probability that a score counts, so that one row cannot decide it
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,31 +59,39 @@ def elpd_data(
     )
 
 
-def fitted_copy(
-    model: Any, X: Table, y: Array, groups: Array | None = None, unlabelled: Table = None
-) -> Any:
+def fitted_copy(model: Any, table: Labelled, unlabelled: Table = None, rough: bool = False) -> Any:
     """Any classifier, fitted afresh. One that holds rows out for itself is told their groups."""
     extras = {} if unlabelled is None else {"unlabelled": unlabelled}
+    if table.weights is not None and (table.weights != 1).any():
+        if has_fit_parameter(model, "sample_weight"):
+            extras["sample_weight"] = table.weights
+        elif (table.weights % 1 == 0).all():
+            table = table.only(np.arange(len(table)).repeat(table.weights.astype(int)))
+        else:
+            raise ValueError(f"{model!r} takes no sample_weight, so weights must be whole numbers.")
+    groups = table.stated_groups
     if groups is not None and has_fit_parameter(model, "groups") and len(pd.unique(groups)) > 1:
         extras["groups"] = groups
-    return clone(model).fit(X, y, **extras)
+    if isinstance(model := clone(model), Classifier) and rough:
+        model.rough = True
+    return model.fit(table.X, table.y, **extras)
 
 
-def refit_log_proba(
-    model: Any,
-    X: Table,
-    y: Array,
-    train: Array,
-    test: Array,
-    classes: Array,
-    groups: Array | None = None,
-    unlabelled: Table = None,
+def refitted_log_proba(
+    model: Any, table: Labelled, folds: Folds, unlabelled: Table = None, **policy: Any
 ) -> Array:
-    """Fit a copy of any classifier to the rows `train`, and predict the rows `test`."""
-    groups = None if groups is None else groups[train]
-    with unseen_levels("ignore"), for_scoring():
-        fitted = fitted_copy(model, take(X, train), y[train], groups, unlabelled)
-        return log_proba(fitted, take(X, test), classes)
+    """Each row's log p(k | x) by a copy of any classifier that is fitted without the row's fold.
+
+    The `policy` on failures and warnings is that of `cross_fit`.
+    """
+    with unseen_levels("ignore"):
+        return cross_fit(
+            lambda train: fitted_copy(model, table.only(train), unlabelled, rough=True),
+            lambda fitted, test: log_proba(fitted, take(table.X, test), table.classes),
+            folds,
+            len(table.classes),
+            **policy,
+        )
 
 
 def has_probabilities(model: Any) -> bool:
@@ -107,20 +116,9 @@ def log_proba(model: Any, X: Table, classes: Array) -> Array:
     return result
 
 
-def floored(log_proba: Array) -> Array:
-    """Finite everywhere, and otherwise unchanged."""
-    return np.where(np.isneginf(log_proba), np.log(FLOOR), log_proba)
-
-
-def row_scores(log_proba: Array, codes: Array) -> Array:
-    """Each row's log probability of its own class, but no less than that of the `FLOOR`."""
-    return np.maximum(of_own_class(log_proba, codes), np.log(FLOOR))
-
-
-def of_own_class(values: Array, codes: Array) -> Array:
-    """values[i, codes[i]] for each row."""
-    return values[np.arange(len(codes)), codes]
-
-
-def take(X: Table, rows: Array) -> Table:
-    return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+def seed_unseeded(model: Any, seed: Any) -> None:
+    """Give the seed to the model and to its parts, wherever they have none."""
+    unseeded = [
+        k for k, v in model.get_params().items() if k.endswith("random_state") and v is None
+    ]
+    model.set_params(**dict.fromkeys(unseeded, seed))

@@ -5,12 +5,12 @@ from functools import singledispatch
 import numpy as np
 
 from genclass.core.bayes.sampled import SampledPosterior
-from genclass.core.densities import ClassDensities, integrate_missing, missing_patterns
+from genclass.core.densities import ClassDensities, integrate_missing
 from genclass.core.elliptical import (
     Elliptical,
     IndependentStudent,
     Student,
-    normal_log_density,
+    elliptical_log_density,
     student_log_density,
 )
 from genclass.core.latent.posterior import ConjugateMixture
@@ -58,33 +58,22 @@ def _(densities: IndependentStudent, X: Array) -> Array:
 @without_each.register
 def _(densities: Elliptical, X: Array) -> Array:
     """With precision P, the distance loses (P u)_j² / P_jj, and log|Σ| gains log P_jj."""
-    result = np.zeros((X.shape[1], len(X), len(densities.means)))
-    for rows, columns in missing_patterns(X):
-        if len(columns):
-            observed = densities if len(columns) == X.shape[1] else densities.marginal(columns)
-            x = X[np.ix_(rows, columns)]
-            result[:, rows] = observed.log_density(x)
-            result[np.ix_(columns, rows)] = _without_each_observed(observed, x)
-    return result
-
-
-def _without_each_observed(densities: Elliptical, X: Array) -> Array | float:
-    if (d := X.shape[1] - 1) == 0:
-        return 0.0
-    precisions = np.array([matrix.inverse_diagonal for matrix in densities.matrices]).T[:, None]
-    gaps = [X - mean for mean in densities.means]
-    pulls = np.array([densities.matrix(k).solve(gap) for k, gap in enumerate(gaps)]).T
-    terms = pulls * np.transpose(gaps)
-    if isinstance(densities.matrices[0], Diagonal):
-        distances = _all_but_one(terms)
-    else:
-        distances = (terms.sum(axis=0) - pulls**2 / precisions).clip(min=0)
-    log_det = densities.log_det + np.log(precisions)
-    if isinstance(densities, Student):
-        spread = densities.spread
-        log_det = log_det + d * np.log(spread)
-        return student_log_density(distances / spread, log_det, densities.dof, d)
-    return normal_log_density(distances, log_det, d)
+    observed, result = ~np.isnan(X.T), []
+    d = observed.sum(axis=0) - observed
+    for k, mean in enumerate(densities.means):
+        gaps = densities.matrix(k).condition(X - mean)
+        if isinstance(densities.matrix(k), Diagonal):
+            distances = _all_but_one(gaps.surprises.T)
+        else:
+            distances = (gaps.distances - gaps.surprises.T).clip(min=0)
+        log_det = gaps.log_det + np.log(np.where(observed, gaps.precisions.T, 1))
+        spread, dof = (
+            (densities.spread[k], densities.dof[k]) if isinstance(densities, Student) else (1, None)
+        )
+        result.append(
+            elliptical_log_density(distances / spread, log_det + d * np.log(spread), dof, d.clip(1))
+        )
+    return np.where(d[..., None] > 0, np.stack(result, axis=2), 0)
 
 
 def _all_but_one(terms: Array) -> Array:

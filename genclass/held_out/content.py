@@ -1,63 +1,93 @@
-"""Pseudo-random numbers that follow from what a table holds, and not from how it is laid out.
+"""An order of the rows that follows from what they hold, and not from where they stand.
 
-Whatever is drawn in their order does not depend on the order of the rows, columns or labels, nor on
-the units.
+Whatever is dealt or sampled in that order is the same for a shuffled table, and the same for a row
+of weight 3 as for three such rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array, Rows
+
+_MOST_RANKED = 2**20  # cells, beyond which sorting every column would outlast a fit
 
 
 @dataclass(frozen=True, eq=False)
-class Content:
-    """Hashes of the ranks within each column."""
+class Fingerprints:
+    """Hashes of the ranks within each column. They ignore the order of the columns too, and the
+    units and the names of the labels.
+    """
 
-    keys: Array  # of the rows; equal just where rows are equal and of one class
-    columns: Array  # those that vary, in the order of their content
-    classes: Array  # each class's place in the order of their content
+    rows: Array  # equal just where rows are equal and of one class
+    columns: Array  # those that vary, in the order of their hashes
+    classes: Array  # each class's place in the order of their hashes
 
     @classmethod
-    def of(cls, rows: Rows) -> "Content":
-        ranks = _ranks(rows.X)
+    def of(cls, rows: Rows) -> "Fingerprints":
+        ranks, copies = _ranks(rows.X), rows.copies.astype(np.uint64)
         varying = np.flatnonzero(ranks.max(axis=0) > 1)
-        cells = _scrambled(ranks[:, varying].astype(np.uint64))
-        keys = _scrambled(cells.sum(axis=1))
+        cells = scrambled(ranks[:, varying].astype(np.uint64))
+        keys = scrambled(cells.sum(axis=1))
         for _ in range(2):  # coarse rows are told apart only once their columns are
-            classes = _sums(keys, rows.codes, rows.n_classes)
-            columns = _scrambled(_scrambled(keys + classes[rows.codes]) @ cells)
-            keys = _scrambled(cells @ columns + classes[rows.codes])
-        # Where the table is symmetric, only position can break the ties.
+            classes = sum_keys(copies * keys, rows.codes, rows.n_classes)
+            columns = scrambled(copies * scrambled(keys + classes[rows.codes]) @ cells)
+            keys = scrambled(cells @ columns + classes[rows.codes])
+        # Between columns or classes that hash alike, only position can break the tie.
         column_places, class_places = _places(columns), _places(classes)
-        keys = cells @ _scrambled(column_places) + _scrambled(~class_places)[rows.codes]
-        return cls(_scrambled(keys), varying[column_places.argsort()], class_places.astype(int))
-
-    def folds(self, codes: Array, groups: Array | None, count: int) -> Array:
-        """Each row's fold, with the classes spread evenly and every group kept whole.
-
-        It is −1 for the rows of a class that would fall into one fold: they are never held out.
-        """
-        groups = np.arange(len(codes)) if groups is None else groups
-        K = len(self.classes)
-        rarity = np.lexsort((self.classes, np.bincount(codes, minlength=K))).argsort()
-        order = dealing_order(
-            groups, rarity[codes], _sums(self.keys, groups, int(groups.max()) + 1)
-        )
-        fold = (order.argsort() % count)[groups]
-        spread = np.bincount(np.unique(codes * count + fold) // count, minlength=K)
-        return np.where(spread[codes] > 1, fold, -1)
+        keys = cells @ scrambled(column_places) + scrambled(~class_places)[rows.codes]
+        return cls(scrambled(keys), varying[column_places.argsort()], class_places.astype(int))
 
 
-def dealing_order(groups: Array, rarity: Array, keys: Array) -> Array:
-    """The groups by their rarest class, then the largest first, and then by their keys.
+def row_keys(rows: Rows) -> Array:
+    """A pseudo-random whole number for each row, which equal rows of a class share."""
+    if rows.X.size <= _MOST_RANKED:
+        return Fingerprints.of(rows).rows
+    return _projected(rows.X).view(np.uint64)
 
-    `rarity` is the place of each row's class, from the rarest on.
+
+def subsample(rows: Rows, most: Array | float) -> tuple[Array, Array]:
+    """A systematic sample of at most so many rows of each class: their positions and weights.
+
+    A class that is small enough is taken as it is. In the others, a row is picked about as often as
+    its weight says, and then counts once.
     """
-    rarest = np.full(len(keys), rarity.max() + 1)
-    np.minimum.at(rarest, groups, rarity)
-    return np.lexsort((keys, -np.bincount(groups), rarest))
+    count = rows.class_count
+    sizes = np.minimum(count, np.ceil(most))
+    picked = [np.flatnonzero((sizes == count)[rows.codes])]
+    keys = row_keys(rows) if len(picked[0]) < len(rows) else picked[0]
+    for k in np.flatnonzero(sizes < count):
+        members = np.flatnonzero(rows.codes == k)
+        members = members[keys[members].argsort()]
+        places = (np.arange(sizes[k]) + 0.5) * count[k] / sizes[k]
+        if rows.weights is not None:
+            places = rows.weights[members].cumsum().searchsorted(places, "right")
+        picked.append(members[places.astype(int)])
+    positions = np.concatenate(picked)
+    weights = np.ones(len(positions))
+    weights[: len(picked[0])] = rows[picked[0]].repeats
+    return positions, weights
+
+
+def subsampled(rows: Rows, most: Array | float) -> Rows:
+    """`subsample`, as rows."""
+    positions, weights = subsample(rows, most)
+    return replace(rows[positions], weights=weights)
+
+
+def _projected(X: Array) -> Array:
+    """A weighted sum of each row, with weights that no two different rows are likely to tie on."""
+    weights = np.cos(np.arange(X.shape[1]))
+
+    def project(run: slice) -> Array:
+        # Unlike BLAS, einsum rounds a row alike wherever it stands.
+        sums = np.einsum("ij,j", X[run], weights)
+        if np.isnan(sums.sum()):
+            sums = np.einsum("ij,j", np.nan_to_num(X[run], nan=np.pi), weights)
+        return sums
+
+    return np.concatenate(in_threads(project, blocks(len(X), X.shape[1] // 8)))
 
 
 def _places(keys: Array) -> Array:
@@ -75,14 +105,14 @@ def _ranks(X: Array) -> Array:
     return result
 
 
-def _sums(keys: Array, codes: Array, count: int) -> Array:
-    """A key for each set of rows."""
+def sum_keys(keys: Array, codes: Array, count: int) -> Array:
+    """One key for each set of rows."""
     total = np.zeros(count, np.uint64)
     np.add.at(total, codes, keys)
-    return _scrambled(total)
+    return scrambled(total)
 
 
-def _scrambled(keys: Array) -> Array:
+def scrambled(keys: Array) -> Array:
     """SplitMix64's output function."""
     keys = keys + np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):

@@ -1,72 +1,123 @@
-"""Rows cut into folds, so that what a model chooses from the data is chosen without them."""
+"""Rows dealt into folds."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import accumulate
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from genclass.core.matrices import squared_norm
-from genclass.core.moments import Moments, ratio
 from genclass.core.rows import Array, Rows
-from genclass.core.structure import POOLED_DIAGONAL, Structure
+from genclass.held_out.content import row_keys, scrambled, sum_keys
 
-FOLDS = 20
-
-
-def folds(codes: Array, count: int = FOLDS) -> list[Array]:
-    """The rows of each fold. Every class is dealt out evenly."""
-    order = np.argsort(codes, kind="stable")
-    return [order[start::count] for start in range(min(count, len(codes)))]
+FOLDS = 10
+_ROWS_TIMES_FOLDS = 3000
 
 
-def weighted_folds(rows: Rows, count: int) -> Iterator[tuple[Rows, Rows, Array]]:
-    """Training rows, test rows and the test rows' positions, for folds that balance the classes.
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Which rows each fold tests, and which it learns from. No row is tested twice."""
 
-    Classes, and rows within them, are dealt out by their distance from the centre, and a row of
-    weight w is dealt w times. So the rows' order, labels and units do not change the folds.
+    fold: Array  # (n,): the one that tests each row; −1 for a row that is never tested
+    train: Array | None = None  # (F, n): how often each learns from a row, if not all the rest once
+    by_group: bool = False
+
+    @classmethod
+    def one_by_one(cls, n_rows: int, tested: Array) -> "Folds":
+        """Leave-one-out, for the rows at these positions."""
+        fold = np.full(n_rows, -1)
+        fold[tested] = np.arange(len(tested))
+        return cls(fold)
+
+    def __len__(self) -> int:
+        return int(self.fold.max()) + 1
+
+    def __iter__(self) -> Iterator[tuple[Array, Array]]:
+        """The positions of each fold's training rows and test rows."""
+        for f in range(len(self)):
+            train = self.fold != f if self.train is None else self.train[f]
+            yield np.arange(len(train)).repeat(train), np.flatnonzero(self.fold == f)
+
+    @property
+    def tested(self) -> Array:
+        return np.flatnonzero(self.fold >= 0)
+
+    @property
+    def training(self) -> Array:
+        """`train`, also where that is implied."""
+        return (
+            self.fold != np.arange(max(len(self), 1))[:, None] if self.train is None else self.train
+        )
+
+    @property
+    def method(self) -> str:
+        return (
+            "one split" if len(self) == 1 else f"{len(self)}-fold"
+        ) + " by group" * self.by_group
+
+    def testing(self, rows: Array) -> "Folds":
+        """With only the rows in this mask held out."""
+        folds = np.unique(np.append(-1, np.where(rows, self.fold, -1)), return_inverse=True)[1]
+        return replace(self, fold=folds[1:] - 1)
+
+    def evened(self, codes: Array, order: Array) -> "Folds":
+        """With a class as large in every training set: the last of its rows in `order` sit out.
+
+        Otherwise a tested row's class is the one that is short, and a model may read that.
+        """
+        train = self.training
+        for k in np.flatnonzero(np.bincount(codes) > 1):
+            members = order[codes[order] == k]
+            counted = train[:, members].cumsum(axis=1)
+            train[:, members] &= counted <= counted[:, -1].min()
+        return replace(self, train=train)
+
+
+def deal(
+    rows: Rows, groups: Array | None = None, count: int = FOLDS, seed: int = 0, even: bool = False
+) -> tuple[Folds, Array, Array]:
+    """Deal the rows out in turn, class by class, to at most `count` folds.
+
+    A group stays whole. Without groups, equal rows go to different folds, and so do the copies
+    that a weight stands for. A weighted row may thus be cut into pieces, and the folds are of the
+    pieces, which come with their rows' positions and their weights. For `even`, see `Folds.evened`.
     """
-    whole = Moments.of(rows, POOLED_DIAGONAL)
-    gaps = ratio(np.nan_to_num(rows.X - whole.grand_mean), np.sqrt(whole.total_variance))
-    distance = squared_norm(gaps)
-    of_class = np.bincount(rows.codes, rows.repeats * distance)[rows.codes]
-    order = np.lexsort((distance.round(9), of_class.round(6)))
-    unit = min(1.0, float(np.median(rows.repeats)))
-    laps, rest = np.divmod(np.append(0, rows.repeats[order].cumsum()) / unit, count)
-    for fold in range(count):
-        held = np.empty(len(rows))
-        held[order] = np.diff(laps + np.clip(rest - fold, 0, 1)) * unit
-        kept = rows.repeats - held
-        train, test = (np.flatnonzero(part > 1e-9 * rows.repeats) for part in (kept, held))
-        if len(train) and len(test):
-            yield replace(rows, weights=kept)[train], replace(rows, weights=held)[test], test
+    place = dealing_order(rows, groups, seed)
+    copies = rows.copies if groups is None else np.ones_like(place)
+    sizes = np.ones(place.max() + 1, int)
+    sizes[place] = copies
+    positions = np.arange(len(rows)).repeat(np.minimum(copies, count))
+    turn, copies = np.arange(len(positions)) - positions.searchsorted(positions), copies[positions]
+    fold = ((sizes.cumsum() - sizes)[place[positions]] + turn) % count
+    weights = rows.repeats[positions] * np.ceil((copies - turn) / count) / copies
+    folds = Folds(fold, by_group=groups is not None)
+    return (
+        folds.evened(rows.codes[positions], place[positions].argsort()) if even else folds,
+        positions,
+        weights,
+    )
 
 
-def moments_without_folds(
-    rows: Rows, structure: Structure, tails: bool = False, count: int = FOLDS
-) -> Iterator[tuple[Array, Moments]]:
-    """Each fold, with the moments of the other rows."""
-    (n, d), K, each = rows.X.shape, rows.n_classes, folds(rows.codes, count)
-    if n < 5 * count * K or n < count * d * structure.n_matrices(K) * structure.is_full:
-        for fold in each:  # the rows take less room than the moments of the folds would
-            yield fold, Moments.of(rows.without(fold), structure, tails)
-        return
-    parts = [Moments.of(rows[fold], structure, tails) for fold in each]
-    empty = Moments.empty(structure, K, d)
-    before = accumulate(parts[:-1], Moments.merge, initial=empty)
-    after = list(accumulate(parts[:0:-1], Moments.merge, initial=empty))[::-1]
-    yield from zip(each, map(Moments.merge, before, after), strict=True)
+def dealing_order(rows: Rows, groups: Array | None = None, seed: int = 0) -> Array:
+    """Each row's place, which the rows of a group share. The rarest class comes first, and within
+    it the largest group; a group counts under its rarest class. The rest is random by content.
+    """
+    keys, count = scrambled(row_keys(rows) + np.uint64(seed)), rows.class_count
+    counted = keys * rows.copies.astype(np.uint64)
+    by_rarity = np.lexsort((sum_keys(counted, rows.codes, len(count)), count.round(6)))
+    rarity = by_rarity.argsort()[rows.codes]
+    if groups is None:
+        return np.lexsort((keys, rarity)).argsort()
+    sizes = np.bincount(groups, rows.copies)
+    rarest = np.full(len(sizes), len(count))
+    np.minimum.at(rarest, groups, rarity)
+    return np.lexsort((sum_keys(counted, groups, len(sizes)), -sizes, rarest)).argsort()[groups]
 
 
-def moments_without(rows: Rows, which: Array, structure: Structure) -> Iterator[Moments]:
-    """The moments of all rows but one, for each of `which`, with no subtraction to lose digits."""
-    for run in np.split(which, range(256, len(which), 256)):
-        others = np.delete(np.arange(len(rows)), run)
-        if len(others) < 256:
-            for i in run:
-                yield Moments.of(rows.without(i), structure)
-            continue
-        # One of the others stays with the run, so that no part is empty.
-        rest = Moments.of(rows[others[1:]], structure)
-        for i in run:
-            yield rest.merge(Moments.of(rows[np.append(run[run != i], others[0])], structure))
+def dealt_rows(rows: Rows, groups: Array | None = None, count: int = FOLDS) -> tuple[Rows, Folds]:
+    """`deal`, with the pieces as rows of their own."""
+    folds, positions, weights = deal(rows, groups, count)
+    return rows if rows.weights is None else replace(rows[positions], weights=weights), folds
+
+
+def affordable_folds(rows: Rows, most: int) -> int:
+    """Many for a small table, where a few rows matter and a fit is quick; five for a long one."""
+    return int(np.clip(_ROWS_TIMES_FOLDS / rows.class_count.sum(), 5, most))

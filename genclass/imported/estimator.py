@@ -18,10 +18,12 @@ from genclass.core.errors import warn
 from genclass.core.latent.mixtures import MixtureDraws
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
+from genclass.evaluation.refitting import HeldOut
 from genclass.models.fit import Fit
 from genclass.models.gibbs import mixing
 from genclass.models.model import BayesianModel, Options
 from genclass.models.warped import in_data_units
+from genclass.tables.labelled import Labelled
 from genclass.tables.labels import ClassPrior
 
 if TYPE_CHECKING:
@@ -87,6 +89,14 @@ class ImportedPosterior(BayesianClassifier):
 
     def _model(self) -> BayesianModel:
         return _Unknown()
+
+    def held_out(self, table: Labelled, most_refits: float) -> HeldOut:
+        """By PSIS, since it cannot be refitted."""
+        from genclass.imported.held_out import imported_held_out  # it loads ArviZ
+
+        if not self.__sklearn_is_fitted__():  # a clone has lost the draws
+            self._model().check()
+        return imported_held_out(self, table.X)
 
     @property
     def plug_in_form(self) -> type[GenerativeClassifier]:  # type: ignore[override]

@@ -1,5 +1,7 @@
 """Held-out probabilities for a posterior that was sampled elsewhere, and cannot be refitted."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import log_softmax
@@ -10,14 +12,13 @@ from genclass.core.log_space import log, log_mean_exp
 from genclass.core.rows import Array
 from genclass.evaluation.importance import pareto_smoothed
 from genclass.evaluation.refitting import HeldOut
-from genclass.imported.estimator import ImportedPosterior
 from genclass.tables.schema import Table
 
 _LEAST_AGREEMENT = 0.5  # a rank correlation; group effects lower it, and another order ruins it
 
 
 def imported_held_out(
-    model: ImportedPosterior, X: Table, groups: Array | None = None, together: Array | None = None
+    model: Any, X: Table, groups: Array | None = None, together: Array | None = None
 ) -> HeldOut:
     """By PSIS: a draw's weight is 1 / the likelihood of the rows that are held out.
 
@@ -56,7 +57,7 @@ def _warn_if_reordered(stated: Array, own: Array) -> None:
         )
 
 
-def _terms(model: ImportedPosterior, n_rows: int, groups: Array | None) -> tuple[Array, Array]:
+def _terms(model: Any, n_rows: int, groups: Array | None) -> tuple[Array, Array]:
     """The terms of the log likelihood (terms, draws), and the term that each row belongs to."""
     if (terms := model.log_likelihood_) is None:
         raise ValueError(

@@ -9,6 +9,7 @@ from genclass.core.bayes.posterior import Posterior
 from genclass.core.columns import Columns
 from genclass.core.densities import ClassDensities, Form
 from genclass.core.elliptical import Normal
+from genclass.core.lazy import Lazy
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule
@@ -31,7 +32,7 @@ class Fit:
     distribution: Any = None  # the same prior as a distribution
     posterior: Posterior | None = None
     run: Convergence | None = None  # if a sampler ran
-    calibration: Calibration | None = None  # of typicality, from held-out rows
+    calibration: Calibration | Lazy[Calibration | None] | None = None  # of typicality
 
     @classmethod
     def bayesian(

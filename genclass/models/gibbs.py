@@ -27,11 +27,11 @@ def by_gibbs(
     """`prior` is the stated prior and its distribution. `start` begins each chain."""
     gibbs, rng = Gibbs(latent.one_by_one()), np.random.default_rng([options.seed, 3])
     chains = Chains(options.chains, options.draws, mixing)
-    if options.for_scoring:  # errors in single rows cancel in a sum
+    if options.rough:  # errors in single rows cancel in a sum
         chains = Chains(min(options.chains, 1 + latent.components.is_mixture), _FEW_DRAWS, mixing)
     states = [gibbs.start(start(rng), prior[1], rng) for _ in range(chains.count)]
     posterior, predictive, run = chains.run(gibbs, states, rng)
-    if (problems := run.problems) and not options.for_scoring:
+    if (problems := run.problems) and not options.rough:
         warn(" ".join(["Gibbs sampling did not converge.", *problems]), ConvergenceWarning)
     fit = replace(Fit.bayesian(columns, *prior, posterior, run), densities=predictive)
     if latent.unlabelled is None or options.concentration is None:

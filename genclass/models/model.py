@@ -2,9 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -17,7 +15,8 @@ from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.core.structure import POOLED_DIAGONAL, Structure
-from genclass.held_out.folds import moments_without
+from genclass.held_out.cross_fit import cross_fit
+from genclass.held_out.folds import Folds
 from genclass.models.fit import Fit
 
 if TYPE_CHECKING:
@@ -26,19 +25,6 @@ if TYPE_CHECKING:
 type Inference = Literal["auto", "exact", "gibbs", "nuts"]
 # A run of rows, log f_k(x_i | θ_s) as (K, n, S), and the log weights (n, S) that take out row i.
 type ImportanceTerm = tuple[slice, Array, Array]
-
-
-_FOR_SCORING = ContextVar("for_scoring", default=False)
-
-
-@contextmanager
-def for_scoring() -> Iterator[None]:
-    """Fits in this block, and this thread, need only give probabilities for a summed score."""
-    token = _FOR_SCORING.set(True)
-    try:
-        yield
-    finally:
-        _FOR_SCORING.reset(token)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +40,9 @@ class Options:
     seed: int = 0
     labels: tuple[Any, ...] = ()  # these two only name PyMC's dimensions
     features: tuple[str, ...] = ()
-    for_scoring: bool = field(default_factory=_FOR_SCORING.get)
+    rough: bool = (
+        False  # whether a summed score is all that the fit is for, so that runs may be short
+    )
 
     def nuts(self, **changes: Any) -> "Settings":
         from genclass.mcmc.sampler import Settings
@@ -85,9 +73,9 @@ class Model(ABC):
         """
         return None
 
-    def refits(self, fit: Fit, rows: Rows, which: Array, options: Options) -> Iterator[Fit]:
-        """The fits without each of the rows `which` in turn."""
-        return (self.fit(rows.without(i), options) for i in which)
+    def settled(self, fit: Fit) -> "Model":
+        """The model for refits, which do not reopen this fit's choice of form."""
+        return self
 
 
 class MomentModel(Model):
@@ -122,11 +110,6 @@ class MomentModel(Model):
         with among(columns.kept):
             fit = self.estimate(moments.select(columns.kept), columns, options)
         return replace(fit, moments=moments)
-
-    def refits(self, fit: Fit, rows: Rows, which: Array, options: Options) -> Iterator[Fit]:
-        if fit.moments is None:
-            return super().refits(fit, rows, which, options)
-        return (self.fit_moments(m, options) for m in moments_without(rows, which, self.structure))
 
 
 class BayesianModel(Model):
@@ -188,3 +171,13 @@ class Given(Model):
 def as_finite_floats(rows: Rows) -> Rows:
     require_finite(rows.X)
     return replace(rows, X=rows.X.astype(float, copy=False))
+
+
+def refitted_log_density(model: Model, rows: Rows, folds: Folds, options: Options) -> Array:
+    """log f_k(x_i), (n, K), from the fit without row i's fold."""
+    return cross_fit(
+        lambda train: model.fit(rows[train], options).rule(options.class_prior),
+        lambda rule, test: rule.log_density(rows.X[test]),
+        folds,
+        rows.n_classes,
+    )

@@ -24,7 +24,7 @@ def unlabelled(options: Options, columns: Columns | None = None) -> Unlabelled |
 
 def warn_if_overruled(fit: Fit, rows: Rows, options: Options) -> None:
     """Many unlabelled rows make classes of their own clusters, whatever a few labels say."""
-    if options.unlabelled is None or options.for_scoring:
+    if options.unlabelled is None or options.rough:
         return
     shares = rows.class_shares
     log_density = integrate_missing(fit.densities, rows.X)

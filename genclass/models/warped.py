@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from genclass.core.bayes.earlier import Earlier
-from genclass.core.errors import DataError, collected_warnings
+from genclass.core.errors import DataError
 from genclass.core.rows import Array, Rows
 from genclass.core.warp import Warp
 from genclass.core.warped import WarpedDensities, WarpedDraws, WarpedPosterior
+from genclass.held_out.cross_fit import cross_fit
+from genclass.held_out.folds import deal
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, ImportanceTerm, Model, Options, as_finite_floats
-
-_FOLDS = 10
 
 
 def with_warp(model: Model, warp: object) -> Any:
@@ -54,21 +54,24 @@ class Warped(Model):
         """Each row is left out under a warp that was chosen without its whole fold."""
         if fit.has_draws:  # importance sampling reweights the draws of this one fit
             return self.model.left_out(*_inside(fit, rows, options))
-        result = np.full((len(rows), rows.n_classes), np.nan)
-        fold = np.arange(len(rows)) % _FOLDS
-        for test in fold == np.unique(fold)[:, None]:
-            warp = Warp.of(rows[~test])
-            warped, own = warp.rows(rows), replace(_warped(options, warp), for_scoring=True)
-            try:
-                with collected_warnings():  # the whole fit has given them
-                    values = self.model.left_out(self.model.fit(warped, own), warped, own)
-            except DataError:
-                continue
-            if values is None:
-                return None
+
+        def left_out(warp: Warp, test: Array) -> Array:
+            warped, own = warp.rows(rows), replace(_warped(options, warp), rough=True)
+            values = self.model.left_out(self.model.fit(warped, own), warped, own)
             jacobian = warp.select(fit.columns.kept).log_jacobian(fit.columns.take(rows.X[test]))
-            result[test] = values[test] + jacobian[:, None]
-        return result
+            return (np.nan if values is None else values[test]) + jacobian[:, None]
+
+        result = cross_fit(
+            lambda train: Warp.of(rows[train]),
+            left_out,
+            deal(rows)[0],
+            rows.n_classes,
+            tolerated=[DataError],
+        )
+        return None if np.isnan(result).all() else result
+
+    def settled(self, fit: Fit) -> Model:
+        return replace(self, model=self.model.settled(fit.inner))
 
 
 @dataclass(frozen=True)

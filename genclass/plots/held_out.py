@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
-from sklearn.base import clone
 
-from genclass.core.errors import collected_warnings
 from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array
-from genclass.evaluation.refitting import take
-from genclass.evaluation.splits import Folds
-from genclass.models.model import for_scoring
+from genclass.evaluation.refitting import fitted_copy
+from genclass.held_out.cross_fit import cross_fit
+from genclass.held_out.folds import deal
+from genclass.tables.labelled import Labelled
+from genclass.tables.labels import positions
 from genclass.tables.levels import unseen_levels
-from genclass.tables.schema import Table
+from genclass.tables.schema import Table, take
 
 
 def is_flattered(model: Any) -> bool:
@@ -37,15 +37,21 @@ def are_training_rows(model: Any, X: Table) -> bool:
 
 def held_out_scores(model: Any, fisher: Fisher, X: Table, codes: Array) -> Array:
     """From ten folds, each turned so that its class means lie as the model's own do."""
-    target = fisher.scores(fisher.normal.means)
-    scores, weights = np.empty((len(X), target.shape[1])), np.sqrt(model.class_count_)[:, None]
-    for train, test in Folds.even(codes, 0).splits:
-        with collected_warnings(), unseen_levels("ignore"), for_scoring():
-            fold = clone(model).fit(take(X, train), model.classes_[codes[train]])
-            own = np.asarray(fold.transform(take(X, test)))
-        known, theirs = np.unique(codes[train]), fold._fisher()
+    table, target = Labelled(X, None, model.classes_, codes), fisher.scores(fisher.normal.means)
+    weights = np.sqrt(model.class_count_)[:, None]
+
+    def scores(fold: Any, test: Array) -> Array:
+        known, theirs = positions(fold.classes_, model.classes_), fold._fisher()
         means = theirs.scores(theirs.normal.means)
         room = (0, 0), (0, target.shape[1] - means.shape[1])  # a fold may lack a class
         pair = weights[known] * np.pad(means, room), (weights * target)[known]
-        scores[test] = np.pad(own, room) @ orthogonal_procrustes(*pair)[0]
-    return scores
+        return np.pad(fold.transform(take(X, test)), room) @ orthogonal_procrustes(*pair)[0]
+
+    folds = deal(model.rows(X, table.y), even=True)[0]
+    with unseen_levels("ignore"):
+        return cross_fit(
+            lambda train: fitted_copy(model, table.only(train), rough=True),
+            scores,
+            folds,
+            target.shape[1],
+        )

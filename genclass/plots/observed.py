@@ -16,12 +16,11 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.core.rule import require_finite
-from genclass.evaluation.refitting import take
 from genclass.families.known.estimator import BayesRule
 from genclass.plots.style import GREY, MANY_CLASSES, colour, marker, styled
 from genclass.stepwise.estimator import Stepwise
 from genclass.tables.labels import labels_per_row, positions
-from genclass.tables.schema import Table, as_table, column_names, is_numeric, row_names
+from genclass.tables.schema import Table, as_table, column_names, is_numeric, row_names, take
 
 MOST_POINTS = 2000
 _FEWEST_OF_A_CLASS = 20

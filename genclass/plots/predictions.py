@@ -15,7 +15,6 @@ from genclass.comparing.comparison import Comparison
 from genclass.comparing.scores import BINS, confidence_bins
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.rows import Array
-from genclass.evaluation.refitting import take
 from genclass.findings.operating_points import event_code, rates
 from genclass.plots.observed import label_codes, require_classifier
 from genclass.plots.sheet import Sheet
@@ -34,7 +33,7 @@ from genclass.plots.style import (
     styled,
 )
 from genclass.tables.labels import encode_labels, positions
-from genclass.tables.schema import Table, as_table, row_names
+from genclass.tables.schema import Table, as_table, row_names, take
 
 _CLASSES_A_ROW = 3
 _MOST_CURVES = 10

@@ -1,7 +1,7 @@
 """The members that a stack has unless it is given others, fitted to one reading of the table."""
 
 from collections.abc import Iterable
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import POOLED_DIAGONAL
 from genclass.core.warp import Warp
+from genclass.evaluation.refitting import fitted_copy
 from genclass.families.centroids.estimators import BayesianShrunkenCentroids
 from genclass.families.naive.mixed_estimators import BayesianMixedNB
 from genclass.families.normal.estimators import (
@@ -22,14 +23,16 @@ from genclass.families.normal.estimators import (
     BayesianLDA,
     BayesianQDA,
 )
+from genclass.held_out.cross_fit import cross_fit
+from genclass.held_out.folds import Folds
+from genclass.models.calibrating import calibrate
 from genclass.models.fit import Fit
-from genclass.models.model import Options, for_scoring
-from genclass.models.typicality import calibrate
+from genclass.models.model import Options
 from genclass.models.warped import Warped, in_data_units
-from genclass.stack.deal import Deal
-from genclass.stack.imputation import completed
-from genclass.stack.learners.model import LEARNERS, Discriminative, cross_fitted
-from genclass.stack.members import Sample, Tried, evidence_of, try_each
+from genclass.stack.imputation import imputed
+from genclass.stack.learners.model import LEARNERS, Discriminative, learners_on_folds
+from genclass.stack.members import Member, evidence_of, members_of
+from genclass.stack.sample import Sample
 from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table
 
@@ -53,13 +56,15 @@ class Learner(GenerativeClassifier):
         return Discriminative(self.kind)
 
 
-def tried(sample: Sample, deal: Deal, finish: bool) -> dict[str, Tried]:
+def default_members(sample: Sample, finish: bool) -> dict[str, Member]:
     """Every member that suits the table. Unless `finish`, only their evidence is wanted."""
-    naive = {"bayesian-mixed-nb": BayesianMixedNB(formula=sample.formula)} if sample.factors else {}
-    return try_each(naive, sample, deal) | _on_dummies(sample, deal, finish)
+    naive = {"bayesian-mixed-nb": BayesianMixedNB(formula=sample.whole.formula)}
+    return members_of(naive if sample.whole.schema.levels else {}, sample) | _on_dummies(
+        sample, finish
+    )
 
 
-def evidence(members: Iterable[Any], table: Table, shares: Array) -> Array:
+def default_evidence(members: Iterable[Any], table: Table, shares: Array) -> Array:
     """Each fitted member's evidence (M, n, K), with the table read once for all that read alike."""
     matrices: dict[Any, Array] = {}
     results = []
@@ -77,40 +82,36 @@ def evidence(members: Iterable[Any], table: Table, shares: Array) -> Array:
     return np.array(results)
 
 
-def _on_dummies(sample: Sample, deal: Deal, finish: bool) -> dict[str, Tried]:
-    many = [name for name, count in sample.factors.items() if count > _MOST_LEVELS]
-    if len(many) == sample.features.shape[1]:
+def _on_dummies(sample: Sample, finish: bool) -> dict[str, Member]:
+    table, factors, formula = sample.whole, sample.whole.schema.levels, sample.whole.formula
+    many = [name for name, levels in factors.items() if len(levels) > _MOST_LEVELS]
+    if len(many) == table.features.shape[1]:
         return {}
-    formula = sample.formula
-    if sample.factors:
-        terms = (f"`{name}`" if name in sample.table else name for name in many)
+    if factors:
+        terms = (f"`{name}`" if name in map(str, table.X) else name for name in many)
         formula = " - ".join([formula or "~ .", *terms])
     # The quickest of classifiers reads and checks the table for all the others.
-    with for_scoring(), collected_warnings() if sample.factors else nullcontext():
-        reader = BayesianDiagonalLDA(formula=formula)
-        reader.fit(sample.table, sample.classes[sample.codes], sample.weights)
-    X, K = reader.design_matrix(sample.table).astype(float, copy=False), len(sample.classes)
-    merged, places = deal.merged()
-    rows = Rows(X[merged.rows], merged.codes, K, merged.weights)
+    with collected_warnings() if factors else nullcontext():
+        reader = fitted_copy(BayesianDiagonalLDA(formula=formula), table, rough=True)
+    whole = table.as_rows(reader.design_matrix(table.X).astype(float, copy=False))
+    rows, folds = sample.table.as_rows(whole.X[sample.positions]), sample.folds
     # One warp serves every member and fold, so it is chosen without the labels.
     warp = Warp.of(Rows(rows.X, np.zeros(len(rows), int), 1, rows.weights))
-    normals = _Normals.suiting(rows, len(reader.columns_.kept), warp)
-    held_out, fits = normals.held_out(rows, merged), {}
-    if finish:  # on the dealt rows if they are all, since the choice of donors follows their order
-        is_whole = np.isclose(rows.repeats.sum(), sample.weights.sum())
-        whole = rows if is_whole else Rows(X, sample.codes, K, sample.weights)
+    normals, fits = _Normals.suiting(rows, len(reader.columns_.kept), warp), {}
+    held_out = normals.held_out(rows, folds)
+    if finish:
         fits = normals.fits(whole)
-        if not (options := Options(sample.shares)).for_scoring:
-            model, fit = normals.members[REFERENCE]._model(), fits[REFERENCE]
-            fold = merged.fold if is_whole and not deal.is_plain else None
-            calibration = calibrate(model, fit, completed(whole), options, fold)
-            fits[REFERENCE] = replace(fit, calibration=calibration)
-    for name, (fit, parts) in cross_fitted(warp.rows(rows), merged.train, LEARNERS).items():
-        fits[name] = in_data_units(fit, warp)
-        held_out[name] = (parts * merged.tests[..., None]).sum(axis=0)
+        model, options = normals.members[REFERENCE]._model(), Options(sample.shares)
+        calibration = calibrate(model, fits[REFERENCE], imputed(whole), options, table.groups)
+        fits[REFERENCE] = replace(fits[REFERENCE], calibration=calibration)
+    for name, (fit, parts) in learners_on_folds(warp.rows(rows), folds.training, LEARNERS).items():
+        fits[name], held_out[name] = (
+            in_data_units(fit, warp),
+            parts[folds.fold, np.arange(len(rows))],
+        )
     members = normals.members | {name: Learner(name) for name in LEARNERS}
     return {
-        name: Tried(member.with_fit(fits[name], reader) if finish else None, held_out[name][places])
+        name: Member(member.with_fit(fits[name], reader) if finish else None, held_out[name])
         for name, member in members.items()
     }
 
@@ -138,17 +139,27 @@ class _Normals:
             members["bayesian-shrunken-centroids"] = BayesianShrunkenCentroids()
         return cls(members, warp)
 
-    def held_out(self, rows: Rows, deal: Deal) -> dict[str, Array]:
-        evidence = {name: np.zeros((len(rows), rows.n_classes)) for name in self.members}
+    def held_out(self, rows: Rows, folds: Folds) -> dict[str, Array]:
         equal = np.full(rows.n_classes, 1 / rows.n_classes)
-        for train, test in zip(deal.train, deal.tests, strict=True):
-            with suppress(NotEstimableError):  # if only the tested rows vary
-                for name, fit in self.fits(rows[train]).items():
-                    evidence[name][test] = fit.rule(equal).log_proba(rows.X[test])
-        return evidence
+
+        def evidence(fits: dict[str, Fit], test: Array) -> Array:
+            return np.stack(
+                [fit.rule(equal).log_proba(rows.X[test]) for fit in fits.values()], axis=1
+            )
+
+        shape = len(self.members), rows.n_classes
+        # If only the tested rows vary, the others are no evidence.
+        result = cross_fit(
+            lambda train: self.fits(rows[train]),
+            evidence,
+            folds,
+            *shape,
+            tolerated=[NotEstimableError],
+        )
+        return dict(zip(self.members, np.nan_to_num(result).swapaxes(0, 1), strict=True))
 
     def fits(self, rows: Rows) -> dict[str, Fit]:
-        raw, warped = completed(rows), completed(self.warp.rows(rows))
+        raw, warped = imputed(rows), imputed(self.warp.rows(rows))
         options, fits = Options(rows.class_shares), {}
         for name, member in self.members.items():
             if not isinstance(model := member._model(), Warped):

@@ -14,15 +14,17 @@ from genclass.classifiers.classifier import Classifier, Seed
 from genclass.core.errors import collected_warnings, listed, warn
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
-from genclass.evaluation.leave_one_out import TooManyRefits
-from genclass.evaluation.refitting import HeldOut, log_proba
-from genclass.held_out.groups import in_one_group
-from genclass.stack import default_members
+from genclass.evaluation.refitting import HeldOut, log_proba, refitted_log_proba
+from genclass.held_out.copies import in_one_group
+from genclass.held_out.cross_fit import cross_fit
+from genclass.held_out.folds import Folds, deal
 from genclass.stack.blend import Blend
-from genclass.stack.deal import Deal
+from genclass.stack.default_members import REFERENCE, default_evidence, default_members
 from genclass.stack.intervals import BlendedDraws, Sources
-from genclass.stack.members import Sample, Tried, evidence_of, labels_of, try_each
-from genclass.tables.labels import ClassPrior, checked_class_prior
+from genclass.stack.members import Member, evidence_of, members_of
+from genclass.stack.sample import Sample
+from genclass.tables.labelled import Labelled
+from genclass.tables.labels import ClassPrior, checked_class_prior, require_classes
 from genclass.tables.schema import Table, as_table, column_names, has_factors
 
 _FOLDS = 5
@@ -112,66 +114,71 @@ class Stack(Classifier):
         """
         if not all(isinstance(n, Integral) and n > 0 for n in (self.draws, self.chains)):
             raise ValueError("draws and chains must be positive whole numbers.")
-        sample = self._sample(X, y, sample_weight, groups)
-        class_prior = self._stated_prior(sample)
-        if sample.groups is not None and (whole := in_one_group(sample.groups, sample.codes)).any():
+        table = self._labelled(X, y, sample_weight, groups)
+        class_prior = self._stated_prior(table)
+        if (stated := table.stated_groups) is not None and (
+            whole := in_one_group(stated, table.codes)
+        ).any():
             warn(
-                f"All rows of class {listed(sample.classes[whole].tolist())} are in one group, "
+                f"All rows of class {listed(table.classes[whole].tolist())} are in one group, "
                 "which cannot be held out, so their probabilities are not calibrated. Each class "
                 "needs at least two groups."
             )
-        deal = sample.deal(_FOLDS * (2 if sample.class_count.sum() <= _FEW_ROWS else 1))
-        tried = self._tried(sample, deal, finish=True)
-        held_out = _held_out(tried, deal, deal.fold >= 0, sample)
+        sample = Sample.of(table, _FOLDS * (2 if table.class_count.sum() <= _FEW_ROWS else 1))
+        members = self._members(sample, finish=True)
+        evidence = np.array([member.evidence for member in members.values()])
+        held_out = sample.for_blend(evidence, sample.folds.tested)
         self.blend_ = Blend.of(*held_out, sample.shares)
-        self.held_out_ = pd.DataFrame(self.blend_.scores(*held_out), [*tried, "stack"])
-        self.members_ = {name: result.member for name, result in tried.items()}
-        self.classes_, self.class_count_ = sample.classes, sample.class_count
+        self.held_out_ = pd.DataFrame(self.blend_.scores(*held_out), [*members, "stack"])
+        self.members_ = {name: member.fitted for name, member in members.items()}
+        self.classes_, self.class_count_ = table.classes, table.class_count
         self.class_prior_ = class_prior
         self.names_columns_ = self._must_name(as_table(X))
         self.seed_ = int(np.random.default_rng(self.random_state).integers(2**31))
         return self
 
-    def labels_of(self, X: Table, y: Any = None) -> Any:
-        """y if it is given, else the column of X that the formula names."""
-        return labels_of(X, y, self.formula)
+    def held_out(self, table: Labelled, most_refits: float) -> HeldOut:
+        """Each row's probabilities from members, and a blend of them, fitted without its fold."""
+        with collected_warnings():  # they would be about a fit that the user does not get
+            table = self._labelled(table.X, table.y, None, None)
+            sample = Sample.of(table, _FOLDS * (2 if table.features.size <= _FEW_CELLS else 1))
+            if len(sample.places) < len(table):  # so many rows that the stack takes a sample
+                folds = deal(table.rows, table.groups, _FOLDS)[0]
+                return HeldOut(refitted_log_proba(self, table, folds), folds.method, self)
+            members = np.array(
+                [member.evidence for member in self._members(sample, finish=False).values()]
+            )
+        evidence = cross_fit(
+            lambda train: Blend.of(*sample.for_blend(members, train), sample.shares),
+            lambda blend, test: blend.evidence(members[:, test]),
+            Folds(sample.folds.fold),
+            len(table.classes),
+        )
+        # A class that could not be held out has no evidence.
+        scores = log_posterior(np.nan_to_num(evidence[sample.places]), self._stated_prior(table))
+        return HeldOut(scores, sample.folds.method, self)
 
-    def held_out(self, X: Table, y: Any, most_refits: float) -> HeldOut:
-        """Each row's probabilities from members, and a blend of them, fitted without its fold.
+    def _labelled(self, X: Table, y: Any, weights: Any, groups: Any) -> Labelled:
+        X = as_table(X)
+        X, in_order = (_named(X), column_names(X)) if self._must_name(X) else (X, ())
+        table = Labelled.for_fitting(X, y, self.formula, weights, groups, stated=in_order)
+        require_classes(table.classes, table.class_count)
+        return table
 
-        The stack itself need not be fitted.
-        """
-        with collected_warnings():  # the fit has given them
-            sample = self._sample(X, y, None, None)
-            deal = sample.deal(_FOLDS * (2 if sample.features.size <= _FEW_CELLS else 1))
-            if len(deal.rows) < len(sample.codes):
-                raise TooManyRefits
-            tried = self._tried(sample, deal, finish=False)
-        members = np.array([result.evidence for result in tried.values()])
-        evidence = np.zeros(members.shape[1:])  # where a class has no other rows to learn from
-        for test in deal.tests:
-            others = _held_out(tried, deal, (deal.fold >= 0) & ~test, sample)
-            evidence[deal.rows[test]] = Blend.of(*others, sample.shares).evidence(members[:, test])
-        scores = log_posterior(evidence, self._stated_prior(sample))
-        return HeldOut(scores, f"{len(deal.train)}-fold", self)
-
-    def _sample(self, X: Table, y: Any, weights: Any, groups: Any) -> Sample:
-        table = as_table(X)
-        table = _named(table) if self._must_name(table) else table
-        return Sample.of(table, y, weights, groups, self.formula)
-
-    def _stated_prior(self, sample: Sample) -> Array:
-        stated = sample.shares if self.class_prior is None else self.class_prior
-        return checked_class_prior(stated, sample.classes)
+    def _stated_prior(self, table: Labelled) -> Array:
+        shares = table.class_count / table.class_count.sum()
+        return checked_class_prior(
+            shares if self.class_prior is None else self.class_prior, table.classes
+        )
 
     def _must_name(self, table: Table) -> bool:
         """Dummy codes come from a formula, which finds its columns by name."""
         is_array = not isinstance(table, pd.DataFrame)
         return self.models is None and self.formula is None and is_array and has_factors(table)
 
-    def _tried(self, sample: Sample, deal: Deal, finish: bool) -> dict[str, Tried]:
+    def _members(self, sample: Sample, finish: bool) -> dict[str, Member]:
         if self.models is None:
-            return default_members.tried(sample, deal, finish)
+            return default_members(sample, finish)
         given = self.models
         named = given.items() if isinstance(given, Mapping) else ((repr(m), m) for m in given)
         models = {name: clone(model) for name, model in named}
@@ -180,7 +187,7 @@ class Stack(Classifier):
         if self.formula is not None:
             for model in models.values():
                 model.set_params(formula=getattr(model, "formula", None) or self.formula)
-        return try_each(models, sample, deal)
+        return members_of(models, sample)
 
     # Predicting
 
@@ -236,7 +243,7 @@ class Stack(Classifier):
         check_is_fitted(self)
         table, shares = self._table(X), self.blend_.shares
         if self.models is None:
-            return default_members.evidence(self.members_.values(), table, shares)
+            return default_evidence(self.members_.values(), table, shares)
         members = self.members_.values()
         return np.array(
             [evidence_of(m, log_proba(m, table, self.classes_), shares) for m in members]
@@ -267,8 +274,8 @@ class Stack(Classifier):
 
     @property
     def reference_(self) -> Any:
-        if default_members.REFERENCE in self.members_:
-            return self.members_[default_members.REFERENCE]
+        if REFERENCE in self.members_:
+            return self.members_[REFERENCE]
         members = [*self.members_.values()]
         for m in np.argsort(-self.weights_):
             if isinstance(members[m], GenerativeClassifier):
@@ -293,16 +300,6 @@ class Stack(Classifier):
         if self.names_columns_:
             raise AttributeError("This Stack was fitted to an array, which names no features.")
         return pd.unique(np.concatenate([m.feature_names_in_ for m in self.members_.values()]))
-
-
-def _held_out(
-    tried: Mapping[str, Tried], deal: Deal, rows: Array, sample: Sample
-) -> tuple[Array, Array, Array]:
-    """For some dealt rows: the evidence, the classes, and weights that restore the shares."""
-    evidence = np.array([result.evidence[rows] for result in tried.values()])
-    dealt = np.bincount(deal.codes, deal.weights)
-    repeats = (deal.weights * (sample.shares / dealt * deal.information)[deal.codes])[rows]
-    return evidence, deal.codes[rows], repeats
 
 
 def _named(table: Table) -> pd.DataFrame:

@@ -4,25 +4,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from genclass.core.densities import missing_patterns
 from genclass.core.matrices import low_rank
 from genclass.core.moments import ratio
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, missing_patterns
+from genclass.held_out.content import row_keys
 
 _SWEEPS = 3
 _MOST_DONORS = 300
 _FEWEST_DONORS = 3  # in a class; with fewer, all the classes give
 
 
-def completed(rows: Rows) -> Rows:
+def imputed(rows: Rows) -> Rows:
     """Each missing cell takes after the row of its class with the nearest predicted value.
 
     The prediction is the regression on the other features, under a covariance that the classes
     share. Filled cells look like observed ones, so that no model can tell which were missing.
     """
-    missing = np.isnan(rows.X)
-    if not missing.any():
+    if not np.isnan(rows.X).any():
         return rows
+    order = row_keys(rows).argsort()  # which decides among equal donors
+    return replace(rows, X=_filled(rows[order])[order.argsort()])
+
+
+def _filled(rows: Rows) -> Array:
+    missing = np.isnan(rows.X)
     lowest = np.where(missing.all(axis=0), 0, np.fmin.reduce(rows.X))
     span = np.nan_to_num(np.fmax.reduce(rows.X) - lowest)
     Z = np.where(missing, 0, ratio(rows.X - lowest, span))
@@ -53,7 +58,7 @@ def completed(rows: Rows) -> Rows:
             shifted = (predicted[takers] + error[donors]).clip(0, 1)
             is_common = _is_common(Z[np.ix_(observed, columns)], values)
             Z[np.ix_(takers, columns)] = np.where(is_common, values, shifted)
-    return replace(rows, X=np.where(missing, lowest + span * Z, rows.X))
+    return np.where(missing, lowest + span * Z, rows.X)
 
 
 def _errors(residuals: Array, weights: Array, sets: list[Array]) -> list[Array]:

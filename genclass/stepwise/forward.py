@@ -1,4 +1,4 @@
-"""Forward selection by held-out log loss: when to stop, and a quick search for normal classes.
+"""Forward selection in closed form, for normal classes.
 
 A normal density factors as f_k(x_S, x_j) = f_k(x_S) · f_k(x_j | x_S), and the last factor is a
 regression of x_j on the class and the selected features S. All candidates j share its design, so
@@ -11,53 +11,29 @@ from functools import cached_property
 
 import numpy as np
 
-from genclass.core.densities import missing_patterns
 from genclass.core.elliptical import student_log_density
 from genclass.core.log_space import log
 from genclass.core.moments import Moments, ratio
 from genclass.core.resources import blocks
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, missing_patterns
 from genclass.core.rule import log_posterior
 from genclass.core.structure import POOLED_DIAGONAL, Structure
+from genclass.held_out.folds import Folds
 
 # The candidate that enters, and each row's held-out log probabilities (n, K) once it has.
 type Step = tuple[int, Array]
 
-_TOLL = 1.25  # the margin over luck grows with the candidates, as does the harm of a false entry
-_PATIENCE = 3  # steps without a gain, in case some features help only together
 # The prior, in rows of standardised features. It only keeps every regression solvable.
 _RIDGE = 0.1
 
 
-def worthwhile(steps: Iterator[Step], rows: Rows, groups: Array, n_candidates: int) -> list[Step]:
-    """The first steps, as many as maximise the log score less a toll for each.
-
-    The best of m useless candidates gains nearly log m by luck. Rows that vary together in `groups`
-    gain more by luck, so a gain is divided by its design effect.
-    """
-    score = log(rows.class_shares)[rows.codes]
-    path, worth = list[Step](), [0.0]
-    for candidate, log_proba in steps:
-        before, score = score, log_proba[np.arange(len(rows)), rows.codes]
-        gain = score - before
-        spread = gain - np.average(gain, weights=rows.weights)
-        together = np.square(np.bincount(groups, rows.repeats * spread)).sum()
-        design_effect = max(ratio(together, rows.repeats @ spread**2), 1)
-        toll = _TOLL * np.log(max(n_candidates - len(path), 2))
-        path.append((candidate, log_proba))
-        worth.append(worth[-1] + rows.repeats @ gain / design_effect - toll)
-        if len(path) - np.argmax(worth) == _PATIENCE:
-            break
-    return path[: np.argmax(worth)]
-
-
 def normal_steps(
-    rows: Rows, terms: Sequence[Array], structure: Structure, folds: Sequence[Array] | None = None
+    rows: Rows, terms: Sequence[Array], structure: Structure, folds: Folds | None = None
 ) -> Iterator[Step]:
     """Add, step by step, the term that lowers the held-out log loss most.
 
-    A term is some columns of `rows`, which enter together. The rows are held out one by one, or in
-    `folds`, which are their positions.
+    A term is some columns of `rows`, which enter together. The rows are held out one by one, unless
+    there are `folds`.
     """
     whole = Moments.of(rows, POOLED_DIAGONAL)
     X = ratio(rows.X - whole.grand_mean, np.sqrt(whole.total_variance))
@@ -90,7 +66,7 @@ def _log_loss(scores: Array, rows: Rows) -> Array:
 class _Selected:
     rows: Rows  # with the features that a candidate is regressed on, and no missing cell
     structure: Structure
-    folds: Sequence[Array] | None
+    folds: Folds | None
 
     def extended(self, X: Array) -> tuple["_Selected", Array]:
         """With these columns selected too, and their held-out log density given the rest (K, n)."""
@@ -122,15 +98,19 @@ class _Selected:
         rows, K = self.rows, self.rows.n_classes
         seen = np.bincount(observed, minlength=len(rows)).astype(bool)
         served = [slice(K)] if self.structure.pooled else [slice(k, k + 1) for k in range(K)]
-        for fold in self.folds or [observed]:
-            counted = rows.repeats * seen
-            if self.folds:
-                counted[fold] = 0
+        everyone = np.arange(len(rows))
+        for train, fold in self.folds or [(everyone, observed)]:
+            counted = rows.repeats * seen * np.bincount(train, minlength=len(rows))
             for classes in served:
                 indicators = rows.codes[:, None] == np.arange(K)[classes]
                 design = np.hstack([indicators, rows.X])
                 weights = counted * indicators.any(axis=1)
-                yield classes, _Regression(design, indicators.shape[1], weights, fold[seen[fold]])
+                yield (
+                    classes,
+                    _Regression(
+                        design, indicators.shape[1], weights, rows.copies, fold[seen[fold]]
+                    ),
+                )
 
 
 def _filled(x: Array, earlier: Rows) -> Array:
@@ -145,11 +125,12 @@ def _filled(x: Array, earlier: Rows) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class _Regression:
-    """Predicts the rows `test` as if in each class, each row from a fit without it."""
+    """Predicts the rows `test` as if in each class, each from a fit with one copy less of it."""
 
     design: Array  # (n, G + p): indicators of G classes, then the selected features
     n_classes: int
     weights: Array  # (n,), zero for a row that is not fitted
+    copies: Array  # (n,): how many rows each weight stands for
     test: Array
 
     @cached_property
@@ -160,7 +141,7 @@ class _Regression:
     @cached_property
     def _terms(self) -> tuple[Array, Array, Array, Array, Array]:
         """For the test rows, all that does not depend on the response."""
-        G, weights, inverse = self.n_classes, self.weights[self.test], self._inverse
+        G, weights, inverse = self.n_classes, (self.weights / self.copies)[self.test], self._inverse
         design = self.design[self.test]
         solved, features = design @ inverse, design[:, G:]
         downdate = weights / (1 - weights * np.vecdot(solved, design))

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from genclass.core.lazy import Lazy
 from genclass.core.rows import Array
 from genclass.storage.kinds import kinds
 from genclass.storage.records import classifiers, records
@@ -42,6 +43,7 @@ class _Encoder:
         self.written: dict[int, tuple[Array, Document]] = {}  # holds the array, to keep its id
 
     def encode(self, value: Any, where: str) -> Document:
+        value = value() if isinstance(value, Lazy) else value
         cls = type(value)
         if cls in _PLAIN:
             return value

@@ -6,8 +6,9 @@ alias. So a name is only a name, whatever quotes, dots or Python it holds.
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from genclass.core.errors import listed
 
@@ -106,3 +107,10 @@ def _response(left: str, names: dict[str, str], formula: str) -> str | None:
             "around a name that holds spaces or signs."
         )
     return names[match[1] or match[2]]
+
+
+def columns_of_formula(formula: str, columns: Iterable[Any]) -> tuple[set[str], list[str]]:
+    """The columns that a formula uses as features, and those that it names."""
+    terms = parse(formula, list(map(str, columns)))
+    used = {terms.names[a] for term in terms.terms for code in term for a in ALIAS.findall(code)}
+    return used, list(parse(formula).names.values())

@@ -38,8 +38,18 @@ class Schema:
             for j, name in enumerate(features)
             if name in categorical
         }
-        named = _has_names(table)
+        named = has_names(table)
         return cls(features, named, levels, isinstance(table, pd.DataFrame) and not named)
+
+    @classmethod
+    def with_factors(cls, table: pd.DataFrame | Array) -> "Schema":
+        """In which every column of text, categories or booleans is categorical."""
+        columns = pd.DataFrame(table).items() if has_factors(table) else ()
+        named = zip(column_names(table), columns, strict=False)
+        return cls.of(
+            table,
+            [name for name, (_, c) in named if not is_numeric(c) and c.dtype.kind not in "mMc"],
+        )
 
     def aligned(self, table: pd.DataFrame | Array, owner: str) -> pd.DataFrame | Array:
         """The table with the training table's columns, in their order."""
@@ -81,11 +91,11 @@ class Schema:
         labels = tuple(map(str, frame.columns.tolist()))
         if self.numbered and frame.columns.dtype.kind in "iu":
             wanted = tuple(map(str, range(len(self.features))))
-        elif self.named and (_has_names(frame) or not set(labels).isdisjoint(self.features)):
+        elif self.named and (has_names(frame) or not set(labels).isdisjoint(self.features)):
             wanted = self.features
         else:
             return frame
-        is_like_array = self.numbered and not _has_names(frame)
+        is_like_array = self.numbered and not has_names(frame)
         return frame if labels == wanted or is_like_array else named_columns(frame, wanted)
 
 
@@ -116,7 +126,7 @@ def is_dask(X: Table) -> bool:
 
 
 def column_names(table: pd.DataFrame | Array) -> tuple[str, ...]:
-    if isinstance(table, pd.DataFrame) and _has_names(table):
+    if isinstance(table, pd.DataFrame) and has_names(table):
         return tuple(map(str, table.columns.tolist()))
     return tuple(f"x{j}" for j in range(table.shape[1]))
 
@@ -144,15 +154,7 @@ def has_factors(table: pd.DataFrame | Array) -> bool:
     return not all(is_numeric(frame.iloc[:, j]) for j in suspects)
 
 
-def require_no_dates(name: object, column: pd.Series) -> None:
-    if column.dtype.kind in "Mm":
-        raise ValueError(
-            f"Column {name!r} holds dates or times, which are not numeric. Convert it to numbers, "
-            "such as days since the first, or leave it out."
-        )
-
-
-def _has_names(table: pd.DataFrame | Array) -> bool:
+def has_names(table: pd.DataFrame | Array) -> bool:
     """pandas keeps any evenly spaced labels as a range, but only 0, 1, … are its default."""
     return isinstance(table, pd.DataFrame) and not (
         isinstance(table.columns, pd.RangeIndex)
@@ -169,7 +171,11 @@ def _is_plain(table: pd.DataFrame | Array) -> bool:
 def _numbers(name: str, column: pd.Series) -> Array:
     if column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, as in column {name!r}.")
-    require_no_dates(name, column)
+    if column.dtype.kind in "Mm":
+        raise ValueError(
+            f"Column {name!r} holds dates or times, which are not numeric. Convert it to numbers, "
+            "such as days since the first, or leave it out."
+        )
     if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.type is Decimal:
         column = column.astype("float64[pyarrow]")
     observed = column.dropna() if column.dtype.kind not in "iufb" else column.iloc[:0]
@@ -180,3 +186,7 @@ def _numbers(name: str, column: pd.Series) -> Array:
             "numbers, leave it out, dummy-code it with formula='y ~ .', or use MixedNB or Stack."
         )
     return column.to_numpy(dtype=float, na_value=np.nan)
+
+
+def take(X: Table, rows: Array) -> Table:
+    return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]

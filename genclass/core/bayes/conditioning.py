@@ -17,10 +17,9 @@ import numpy as np
 from scipy import special
 
 from genclass.core.bayes.posterior import LogDensityDraws
-from genclass.core.densities import missing_patterns
 from genclass.core.matrices import Matrix, diagonals, squared_norm
 from genclass.core.resources import require_memory
-from genclass.core.rows import Array
+from genclass.core.rows import Array, missing_patterns
 from genclass.core.structure import Structure
 
 # (class joined, rows, draws) → log densities (K, rows, draws)

@@ -16,7 +16,7 @@ from genclass.core.rule import posterior
 # The names of a variable's dimensions after the first, and its draws (S, …).
 type Variable = tuple[tuple[str, ...], Array]
 
-_GOLDEN = (np.sqrt(5) - 1) / 2
+GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 class SampledPosterior(Posterior, ClassDensities):
@@ -80,7 +80,7 @@ class SampledPosterior(Posterior, ClassDensities):
     def conditioned(self, n_draws: int, seed: int) -> LogDensityDraws:
         """Resample the draws with weights f_c(x | θ_s), for the class c that the row joins."""
         # Every run of this sequence is spread evenly over [0, 1), wherever a class's share begins.
-        levels = (np.random.default_rng(seed).random() + _GOLDEN * np.arange(n_draws)) % 1
+        levels = (np.random.default_rng(seed).random() + GOLDEN * np.arange(n_draws)) % 1
 
         def log_density_draws(X: Array, edges: Array) -> Array:
             result = np.zeros((edges.shape[1] - 1, len(X), n_draws))

@@ -50,11 +50,11 @@ class Completion:
         moments = plus_scatter(self.components.moments(rows, tails), self.covariances)
         return known.merge(moments) if known.count.any() else moments
 
-    def without(self, which: Array) -> "Completion":
-        """Without some of `rows`."""
-        kept = np.delete(np.arange(len(self.rows)), which)
-        scales = None if self.scales is None else self.scales[kept]
-        return replace(self, rows=self.rows[kept], scales=scales)
+    def only(self, kept: Array) -> "Completion":
+        """With only these of `rows`."""
+        return replace(
+            self, rows=self.rows[kept], scales=None if self.scales is None else self.scales[kept]
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,9 @@ import numpy as np
 from genclass.core.elliptical import elliptical_log_density
 from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.missing_cells import observed_distances
-from genclass.core.matrices import inverse
+from genclass.core.matrices import Matrix, inverse
 from genclass.core.rows import Array
+from genclass.core.structure import POOLED_FULL
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,12 @@ class Ellipsoids:
         return cls(
             components, parameters.means[None], components.stacked(parameters.matrices)[None]
         )
+
+    @classmethod
+    def of(cls, means: Array, matrix: Matrix) -> "Ellipsoids":
+        """Around these means, with one full matrix."""
+        components = Components.one_each(POOLED_FULL, len(means))
+        return cls(components, means[None], matrix.dense()[None, None])
 
     def log_density(self, X: Array, dof: float | None = None) -> Array:
         """Normal, or Student with that many degrees of freedom."""

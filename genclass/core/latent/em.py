@@ -3,9 +3,7 @@
 Each cycle extrapolates along two steps (SQUAREM; Varadhan and Roland 2008).
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -19,22 +17,14 @@ type Maximise = Callable[[Completion], Parameters]
 
 TOLERANCE = 1e-9  # on the change in one step, in standard deviations
 MOST_CYCLES = 500
-_is_rough = ContextVar("is_rough", default=False)
 
 
-@contextmanager
-def roughly(is_rough: bool) -> Iterator[None]:
-    """If so, EM stops in this block as soon as its steps are far below the sampling error."""
-    token = _is_rough.set(is_rough)
-    try:
-        yield
-    finally:
-        _is_rough.reset(token)
+def settle(latent: LatentRows, maximise: Maximise, start: Parameters, rough: bool) -> Parameters:
+    """EM's fixed point. Centre the data first: the means must resolve the tolerance.
 
-
-def settle(latent: LatentRows, maximise: Maximise, start: Parameters) -> Parameters:
-    """EM's fixed point. Centre the data first: the means must resolve the tolerance."""
-    if _is_rough.get():
+    If `rough`, it stops as soon as its steps are far below the sampling error.
+    """
+    if rough:
         return iterate(latent, maximise, start, 3e-3, 10)[0]
     parameters, change = iterate(latent, maximise, start, TOLERANCE, MOST_CYCLES)
     if change > np.sqrt(TOLERANCE):

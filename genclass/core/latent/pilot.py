@@ -27,7 +27,7 @@ _MOST_DOF = 64.0
 
 
 @dataclass(frozen=True, eq=False)
-class Completed:
+class Pilot:
     """The rows, with their latent variables expected at about the posterior mean."""
 
     latent: LatentRows
@@ -36,7 +36,7 @@ class Completed:
     @classmethod
     def of(
         cls, latent: LatentRows, choose: ChoosePrior, start: Parameters | None = None
-    ) -> "Completed":
+    ) -> "Pilot":
         """Choose a prior and take a few steps of EM under it, in turn."""
         if start is None:
             medians, spread = robust_start(latent.rows)
@@ -45,15 +45,15 @@ class Completed:
         if latent.scales is not None:
             slack = latent.rows.X.shape[1] / (latent.rows.class_count + 1)
             latent = replace(latent, scales=replace(latent.scales, most_dof=_MOST_DOF, slack=slack))
-        completed = cls(latent, start)
+        pilot = cls(latent, start)
         for _ in range(_CHOICES if len(latent.open) else 0):
-            prior, before = latent.components.prior(choose(completed.for_prior())), completed
+            prior, before = latent.components.prior(choose(pilot.for_prior())), pilot
             maximise = partial(posterior_mean, latent, prior)
             parameters, _ = iterate(latent, maximise, before.parameters, _TOLERANCE, _CYCLES)
-            completed = cls(latent, parameters)
-            if np.allclose(completed._variances, before._variances, _TOLERANCE, 0):
+            pilot = cls(latent, parameters)
+            if np.allclose(pilot._variances, before._variances, _TOLERANCE, 0):
                 break  # the prior would hardly change
-        return completed
+        return pilot
 
     @cached_property
     def completion(self) -> Completion:
@@ -63,7 +63,9 @@ class Completed:
         """The moments from which to choose a prior, if need be without one labelled row."""
         if without is None:
             return prior_moments(self.latent, self.completion)
-        others = replace(self.latent, rows=self.latent.rows.without(without))
+        others = replace(
+            self.latent, rows=self.latent.rows[np.arange(len(self.latent.rows)) != without]
+        )
         return prior_moments(self.latent, others.expect(self.parameters))
 
     @property

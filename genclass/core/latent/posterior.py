@@ -273,7 +273,7 @@ class ConjugateMixture(Posterior, ClassDensities):
 
 
 def log_predictive(
-    distances: Array, log_det: Array, kappa: Array, strength: Array, dof: Array | None, cells: Array
+    distances: Array, log_det: Array, kappa: Array, strength: Array, dof: Any, cells: Array
 ) -> Array:
     """log f(x) under normal–inverse-Wishart posteriors, from the distances under Ψ."""
     if dof is not None:

@@ -119,3 +119,15 @@ def require_dof(moments: Moments, code: int | None, dof: Array) -> None:
         code,
         np.flatnonzero(dof <= 0) if where else (),
     )
+
+
+def borrowed(values: Array, pooling: float) -> Array:
+    """(1 − λ) · each class's own + λ · the sum over the classes, which are the first axis."""
+    return (1 - pooling) * values + pooling * values.sum(axis=0)
+
+
+def borrowed_scatter(moments: Moments, code: int, pooling: float) -> Matrix:
+    """`borrowed`, for one class's scatter."""
+    if 0 < pooling < 1:
+        return (1 - pooling) * moments.scatter[code] + pooling * moments.within
+    return moments.within if pooling else moments.scatter[code]

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from genclass.core.columns import Columns
-from genclass.core.densities import missing_patterns
 from genclass.core.elliptical import Normal
 from genclass.core.moments import ratio
 from genclass.core.rows import Array
@@ -59,12 +58,9 @@ class Fisher:
         return Normal(means, self.normal.matrices)
 
     def _expected_scores(self, X: Array) -> Array:
-        rule = Rule(self.normal, self.class_prior, Columns.all(X.shape[1]))
-        means = rule.proba(X) @ self.normal.means
-        scores = (means - self.centre) @ self.scalings
-        for rows, columns in missing_patterns(X):
-            if len(columns):
-                cells = np.ix_(rows, columns)
-                observed = self.normal.matrices[0].select(columns)
-                scores[rows] += observed.solve(X[cells] - means[cells]) @ self.loadings[columns]
-        return scores
+        means = (
+            Rule(self.normal, self.class_prior, Columns.all(X.shape[1])).proba(X)
+            @ self.normal.means
+        )
+        pulls = self.normal.matrices[0].condition(X - means).pulls
+        return (means - self.centre) @ self.scalings + pulls @ self.loadings

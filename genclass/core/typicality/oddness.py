@@ -4,6 +4,7 @@ The score is standard normal for members if the model is right, and keeps growin
 probability itself would underflow. `codes` gives the class to hold each row against.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import singledispatch
 
@@ -14,11 +15,10 @@ from genclass.core.densities import ClassDensities, integrate_missing
 from genclass.core.elliptical import Elliptical, IndependentStudent, Normal, Student
 from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.log_space import log
-from genclass.core.matrices import diagonals
+from genclass.core.matrices import Conditioned, diagonals
 from genclass.core.moments import Moments, ratio
 from genclass.core.plug_in.estimates import degrees_of_freedom
 from genclass.core.rows import Array
-from genclass.core.typicality.residuals import Residuals
 from genclass.families.naive.discrete.densities import (
     Categorical,
     NegativeBinomial,
@@ -106,13 +106,27 @@ def surprises(densities: ClassDensities, X: Array, codes: Array) -> Array:
 
 @oddness.register
 def _(densities: Elliptical, X: Array, codes: Array) -> Array:
-    residuals = Residuals.of(densities, X, codes)
-    return distance_score(densities, residuals.distances, residuals.n_observed, codes)
+    distances = np.empty(len(X))
+    for rows, gaps in _gaps_by_matrix(densities, X, codes):
+        distances[rows] = gaps.distances
+    return distance_score(densities, distances, (~np.isnan(X)).sum(axis=1), codes)
 
 
 @surprises.register
 def _(densities: Elliptical, X: Array, codes: Array) -> Array:
-    return Residuals.of(densities, X, codes).surprises
+    result = np.empty(X.shape)
+    for rows, gaps in _gaps_by_matrix(densities, X, codes):
+        result[rows] = gaps.surprises
+    return result
+
+
+def _gaps_by_matrix(
+    densities: Elliptical, X: Array, codes: Array
+) -> Iterator[tuple[Array, Conditioned]]:
+    owners = codes * (not densities.pooled)
+    for g in np.unique(owners):
+        rows = owners == g
+        yield rows, densities.matrices[g].condition(X[rows] - densities.means[codes[rows]])
 
 
 @oddness.register

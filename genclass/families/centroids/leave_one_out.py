@@ -7,7 +7,7 @@ import numpy as np
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
 from genclass.families.centroids.anova import Anova
-from genclass.held_out.folds import weighted_folds
+from genclass.held_out.cross_fit import left_out_after_choice
 
 _ROUNDING = 1e-12  # the share of a sum of squares that may be left when a row's part is subtracted
 
@@ -17,16 +17,18 @@ def left_out_by_feature[T](
 ) -> Array:
     """log f_k(x_i) from the table without row i, (n, K), by a setting chosen without i's fold."""
     whole = Anova.of_rows(rows)
-    result = np.full((len(rows), rows.n_classes), np.nan)
-    for train, test, positions in weighted_folds(rows, 5):
-        setting = choose(train)
-        for run in blocks(len(test), whole.mean.size):
-            X = test.X[run]
-            rest = whole.plus(X, test.codes[run], times=-1)
-            # A feature that is constant without the row would be no part of a fit without it.
-            constant = rest.total <= _ROUNDING * whole.total
-            rest = Anova(rest.cells * ~constant, rest.mean, rest.within * ~constant)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                values = log_density(rest, setting, np.where(constant[:, 0], np.nan, X))
-            result[positions[run]] = values
-    return result
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def of_block(setting: T, block: Rows) -> Array:
+        rest = whole.plus(block.X, block.codes, times=-1)
+        # A feature that is constant without the row would be no part of a fit without it.
+        constant = rest.total <= _ROUNDING * whole.total
+        rest = Anova(rest.cells * ~constant, rest.mean, rest.within * ~constant)
+        return log_density(rest, setting, np.where(constant[:, 0], np.nan, block.X))
+
+    def left_out(setting: T, test: Rows) -> Array:
+        return np.vstack(
+            [of_block(setting, test[run]) for run in blocks(len(test), whole.mean.size)]
+        )
+
+    return left_out_after_choice(rows, choose, left_out, most_folds=5)

@@ -20,10 +20,10 @@ from genclass.core.rows import Array, Rows
 from genclass.core.rule import log_posterior
 from genclass.families.centroids.anova import Anova, over_classes
 from genclass.families.centroids.leave_one_out import left_out_by_feature
-from genclass.held_out.folds import weighted_folds
+from genclass.held_out.cross_fit import cross_fit
+from genclass.held_out.folds import dealt_rows
 
 _THRESHOLDS = 30
-_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,16 +72,19 @@ def best_threshold(rows: Rows) -> float:
     # Closer together near zero, where noise drops out however strong the best feature is.
     largest = np.abs(Centroids(Anova.of_rows(rows)).statistics).max()
     thresholds = largest * np.linspace(1, 0, _THRESHOLDS) ** 2
-    shares, loss = rows.class_shares, np.zeros((_THRESHOLDS, len(rows)))
-    for train, test, positions in weighted_folds(rows, _FOLDS):
-        fit, part = Centroids(Anova.of_rows(train)), test.repeats / rows.repeats[positions]
-        observed = ~np.isnan(test.X) * 1.0
-        Z = np.nan_to_num(test.X - fit.table.grand_mean) / fit.sd
-        for t, threshold in enumerate(thresholds):
-            # The first threshold stands for no feature at all, in the folds too.
-            offsets = fit.offsets(threshold if t else np.inf) / fit.sd
-            scores = log_posterior(Z @ offsets.T - observed @ offsets.T**2 / 2, shares)
-            loss[t, positions] -= part * scores[np.arange(len(test)), test.codes]
+    shares, (rows, folds) = rows.class_shares, dealt_rows(rows)
+
+    def losses(fit: Centroids, test: Array) -> Array:
+        X, own = rows.X[test], (np.arange(len(test)), rows.codes[test])
+        Z, observed = np.nan_to_num(X - fit.table.grand_mean) / fit.sd, ~np.isnan(X) * 1.0
+        # The first threshold stands for no feature at all, in the folds too.
+        offsets = (fit.offsets(threshold) / fit.sd for threshold in [np.inf, *thresholds[1:]])
+        scores = (Z @ offset.T - observed @ offset.T**2 / 2 for offset in offsets)
+        return -np.transpose([log_posterior(each, shares)[own] for each in scores])
+
+    loss = cross_fit(
+        lambda train: Centroids(Anova.of_rows(rows[train])), losses, folds, _THRESHOLDS
+    ).T
     excess = loss - loss[np.argmin(loss @ rows.repeats)]
     spread = excess - np.average(excess, axis=1, weights=rows.repeats, keepdims=True)
     allowed = np.maximum(np.sqrt(spread**2 @ rows.repeats), 1)

@@ -9,11 +9,11 @@ from scipy import stats
 from scipy.linalg import block_diag
 
 from genclass.core.columns import dependent_columns
-from genclass.core.densities import ClassDensities, Form, missing_patterns
+from genclass.core.densities import ClassDensities, Form
 from genclass.core.elliptical import Normal
 from genclass.core.errors import DataError
 from genclass.core.matrices import Dense, Diagonal, Matrix
-from genclass.core.rows import Array
+from genclass.core.rows import Array, missing_patterns
 
 # SciPy exports no names for these types.
 _MULTIVARIATE_NORMAL = type(stats.multivariate_normal())

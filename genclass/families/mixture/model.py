@@ -12,26 +12,35 @@ from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.columns import Columns, columns_in_use
 from genclass.core.default_prior.choice import complete
 from genclass.core.elliptical import Normal
-from genclass.core.errors import among, collected_warnings
+from genclass.core.errors import among
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.components import Components
 from genclass.core.latent.mixtures import NormalMixture
-from genclass.core.latent.pilot import Completed, posterior_mean
+from genclass.core.latent.pilot import Pilot, posterior_mean
 from genclass.core.latent.start import as_extra_class, partition
 from genclass.core.matrices import diagonals
 from genclass.core.moments import Moments
 from genclass.core.plug_in.estimates import Shrinkage
 from genclass.core.rows import Array, Rows
+from genclass.core.rule import log_posterior
 from genclass.core.structure import Structure
 from genclass.families.mixture.em import fit_mixture
 from genclass.families.normal.bayesian_model import BayesianNormal
 from genclass.families.normal.elliptical_model import BayesianElliptical, with_class_shares
 from genclass.families.normal.model import NormalModel
-from genclass.held_out.folds import folds
+from genclass.held_out.folds import dealt_rows
+from genclass.held_out.scores import row_scores
 from genclass.models.checks import check_pooled
 from genclass.models.fit import Fit
 from genclass.models.gibbs import Start
-from genclass.models.model import BayesianModel, ImportanceTerm, Model, Options, as_finite_floats
+from genclass.models.model import (
+    BayesianModel,
+    ImportanceTerm,
+    Model,
+    Options,
+    as_finite_floats,
+    refitted_log_density,
+)
 from genclass.models.unlabelled import unlabelled, warn_if_overruled
 
 type Subclasses = int | Literal["auto"]
@@ -41,7 +50,7 @@ LEAST_ROWS = 5
 _TRIED = (1, 2, 3, 4, 6, 8)
 _TRIED_BY_BAYES = (1, 3, 12)  # spare subclasses stay empty, so a coarse grid will do
 _LEAST_ROWS_IF_AUTO = 8
-_FOLDS, _ENOUGH_ROWS, _LOWEST_SCORE = 4, 400, np.log(1e-15)
+_FOLDS, _ENOUGH_ROWS = 4, 400  # no further fold is tested once that many rows are
 
 
 @dataclass(frozen=True)
@@ -64,7 +73,7 @@ class Mixture(Model):
         rows = as_finite_floats(rows)
         shrinkage = None if (self.n_subclasses, self.shrinkage) == (1, "auto") else self.shrinkage
         whole = NormalModel(self.structure, self.ddof, shrinkage).fit(
-            rows, replace(options, for_scoring=self.n_subclasses != 1)
+            rows, replace(options, rough=self.n_subclasses != 1)
         )
         counts = _TRIED if self.n_subclasses == "auto" else [self.n_subclasses]
         candidates = np.unique([_capped(count, rows) for count in counts], axis=0)
@@ -121,25 +130,27 @@ class BayesianMixture(BayesianElliptical):
         if fit.chosen["subclasses"] == 1:
             normal = self._normal
             return normal.left_out(fit if fit.run else normal.fit(rows, options), rows, options)
-        fitted = self._with(fit.chosen["subclasses"]) if self.n_subclasses == "auto" else self
-        return BayesianElliptical.left_out(fitted, fit, rows, options)
+        return BayesianElliptical.left_out(self.settled(fit), fit, rows, options)
+
+    def settled(self, fit: Fit) -> "BayesianMixture":
+        return self._with(fit.chosen["subclasses"]) if self.n_subclasses == "auto" else self
 
     def _with(self, count: int) -> "BayesianMixture":
         return replace(self, n_subclasses=count, least_rows=_LEAST_ROWS_IF_AUTO)
 
-    def completed(self, latent: LatentRows, columns: Columns, options: Options) -> Completed:
+    def pilot(self, latent: LatentRows, columns: Columns, options: Options) -> Pilot:
         choose = partial(self.pilot_prior, latent, columns)
         first = self._partitions(latent, columns, options)(np.random.default_rng([options.seed, 5]))
         prior = latent.components.prior(choose(first.moments))
-        return Completed.of(latent, choose, posterior_mean(latent, prior, first))
+        return Pilot.of(latent, choose, posterior_mean(latent, prior, first))
 
-    def start(self, completed: Completed, columns: Columns, options: Options) -> Start:
+    def start(self, pilot: Pilot, columns: Columns, options: Options) -> Start:
         """Each chain cuts the classes in its own way."""
-        return self._partitions(completed.latent, columns, options)
+        return self._partitions(pilot.latent, columns, options)
 
     def _partitions(self, latent: LatentRows, columns: Columns, options: Options) -> Start:
         normal, labelled = self._normal, replace(options, unlabelled=None)
-        classes = normal.completed(normal.latent(latent.rows, columns, labelled), columns, labelled)
+        classes = normal.pilot(normal.latent(latent.rows, columns, labelled), columns, labelled)
         prior = normal.pilot_prior(classes.latent, columns, classes.for_prior())
         whole = posterior_mean(classes.latent, prior, classes.completion)
         return partial(partition, latent.rows, latent.components, whole)
@@ -199,19 +210,18 @@ def _best_held_out(models: list[BayesianMixture], rows: Rows, options: Options) 
     models = [models[i] for i in np.unique(sizes, return_index=True)[1]]
     if d >= n or len(models) == 1:
         return models[0]
-    scores, options = (
-        np.zeros((len(models), n)),
-        replace(options, for_scoring=True, inference="auto"),
+    (rows, folds), options = (
+        dealt_rows(rows, None, _FOLDS),
+        replace(options, rough=True, inference="auto"),
     )
-    for fold in folds(rows.codes, _FOLDS)[: -(-_FOLDS * _ENOUGH_ROWS // n)]:
-        held, others = rows[fold], rows.without(fold)
-        for own, model in zip(scores, models, strict=True):
-            with collected_warnings():
-                log_proba = model.fit(others, options).rule(options.class_prior).log_proba(held.X)
-            own[fold] = log_proba[np.arange(len(held)), held.codes].clip(_LOWEST_SCORE)
-    gains = scores - scores[0]
-    errors = np.sqrt((gains - gains.mean(axis=1, keepdims=True)) ** 2 @ rows.repeats)
-    return models[(gains @ rows.repeats - errors / 2).argmax()]
+    folds = folds.testing(folds.fold < _FOLDS * _ENOUGH_ROWS / rows.class_count.sum())
+    test, scores = rows[folds.tested], []
+    for model in models:
+        log_density = refitted_log_density(model, rows, folds, options)[folds.tested]
+        scores.append(row_scores(log_posterior(log_density, options.class_prior), test.codes))
+    gains = np.array(scores) - scores[0]
+    errors = np.sqrt((gains - gains.mean(axis=1, keepdims=True)) ** 2 @ test.repeats)
+    return models[(gains @ test.repeats - errors / 2).argmax()]
 
 
 def _check(structure: Structure, count: Any) -> None:

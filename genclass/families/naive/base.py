@@ -69,8 +69,13 @@ class NaiveBayes(GenerativeClassifier):
         self.column_kinds_ = tuple(kinds.values())
         return [name for name, kind in kinds.items() if kind == "categorical"]
 
-    def _learn_columns(self, X: Table, y: Any) -> Array:
-        return self._checked_counts(super()._learn_columns(X, y))
+    def _stated_factors(self, X: Table) -> Collection[str]:
+        if isinstance(self.densities, Mapping):
+            return list(map(str, self.densities))
+        return column_names(as_table(X)) if self.densities == "categorical" else ()
+
+    def _learn_columns(self, table: Table) -> Array:
+        return self._checked_counts(super()._learn_columns(table))
 
     def _matrix(self, X: Table) -> Array:
         matrix = self._checked_counts(super()._matrix(X))

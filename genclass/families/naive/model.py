@@ -21,7 +21,7 @@ from genclass.families.normal.bayesian_model import BayesianNormal
 from genclass.families.normal.model import NormalModel
 from genclass.models.checks import require_rows
 from genclass.models.fit import Fit
-from genclass.models.model import BayesianModel, ImportanceTerm, Model, MomentModel, Options
+from genclass.models.model import BayesianModel, ImportanceTerm, MomentModel, Options
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,8 @@ class Product(MomentModel):
         parts = [model.left_out(part, rows, options) for _, model, part in self._parts(fit)]
         return None if any(part is None for part in parts) else np.sum(parts, axis=0)
 
-    def refits(self, fit: Fit, rows: Rows, which: Array, options: Options) -> Iterator[Fit]:
-        moments: Any = fit.moments
-        return Model.refits(replace(self, kinds=moments.settled_kinds), fit, rows, which, options)
+    def settled(self, fit: Any) -> Self:
+        return replace(self, kinds=fit.moments.settled_kinds)
 
     def _estimates(self, moments: Any, columns: Columns, options: Options) -> dict[str, Fit]:
         parts = {}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -13,28 +14,30 @@ from genclass.core.bayes.lkj import LKJ, LKJPrior
 from genclass.core.bayes.posterior import Posterior, matching_dirichlet
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
 from genclass.core.columns import Columns
+from genclass.core.default_prior.borrowing import Borrowing
 from genclass.core.default_prior.choice import Choice, complete
-from genclass.core.errors import collected_warnings
 from genclass.core.latent.chains import announce
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.components import Components
-from genclass.core.latent.pilot import Completed, prior_moments
+from genclass.core.latent.gibbs import Gibbs, State
+from genclass.core.latent.pilot import Pilot, prior_moments
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.moments import Moments
-from genclass.core.progress import progress
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
-from genclass.families.normal.leave_one_out_latent import (
-    Fold,
-    Loan,
-    left_out_of_parts,
-    moves_the_others,
-)
-from genclass.held_out.folds import folds
+from genclass.families.normal.leave_one_out_latent import left_out_of_parts, moves_the_others
+from genclass.held_out.cross_fit import cross_fit
+from genclass.held_out.folds import deal
 from genclass.models.fit import Fit
 from genclass.models.gibbs import Start, by_gibbs
-from genclass.models.model import BayesianModel, ImportanceTerm, Options, as_finite_floats
+from genclass.models.model import (
+    BayesianModel,
+    ImportanceTerm,
+    Options,
+    as_finite_floats,
+    refitted_log_density,
+)
 from genclass.models.unlabelled import unlabelled, warn_if_overruled
 
 if TYPE_CHECKING:
@@ -42,7 +45,7 @@ if TYPE_CHECKING:
 
 # Beyond this, leave-one-out keeps the prior of the full fit, which one row then hardly moves.
 _MOST_ROWS_TO_CHOOSE_AGAIN = 2000
-_MOST_PARTS, _PRIOR_FOLDS, _FOLDS = 64, 5, 10
+_MOST_PARTS, _PRIOR_FOLDS = 64, 5
 _LEAST_EFFECTIVE = 0.2  # the share of the parts that must count, for three rows in four
 
 
@@ -104,10 +107,10 @@ class BayesianElliptical(BayesianModel):
 
     def fit_latent(self, latent: LatentRows, columns: Columns, options: Options) -> Fit:
         is_gibbs = self.takes_gibbs(latent, options)
-        completed = self.completed(latent, columns, options)
-        prior = self.prior_given(latent, columns, moments := completed.for_prior())
+        pilot = self.pilot(latent, columns, options)
+        prior = self.prior_given(latent, columns, moments := pilot.for_prior())
         if is_gibbs:
-            start = self.start(completed, columns, options)
+            start = self.start(pilot, columns, options)
             fit = by_gibbs(latent, start, prior, columns, options)
         else:
             fit = self.latent_by_nuts(latent, prior, moments, columns, options)
@@ -137,9 +140,9 @@ class BayesianElliptical(BayesianModel):
         announce(latent, options.chains, self.is_hierarchical)
         return True
 
-    def completed(self, latent: LatentRows, columns: Columns, options: Options) -> Completed:
+    def pilot(self, latent: LatentRows, columns: Columns, options: Options) -> Pilot:
         """The rows whose moments choose the prior."""
-        return Completed.of(latent, partial(self.pilot_prior, latent, columns))
+        return Pilot.of(latent, partial(self.pilot_prior, latent, columns))
 
     def prior_given(
         self, latent: LatentRows, columns: Columns, moments: Moments
@@ -155,9 +158,9 @@ class BayesianElliptical(BayesianModel):
             return self.prior_given(latent, columns, moments)[1]
         return complete(ConjugatePrior(), moments).distribution(self.structure, *moments.mean.shape)
 
-    def start(self, completed: Completed, columns: Columns, options: Options) -> Start:
+    def start(self, pilot: Pilot, columns: Columns, options: Options) -> Start:
         """Where each chain begins."""
-        return lambda rng: completed.completion
+        return lambda rng: pilot.completion
 
     def by_nuts(
         self,
@@ -210,16 +213,44 @@ class BayesianElliptical(BayesianModel):
         is_held = borrows and (
             latent.membership or moves_the_others(latent.rows, self.structure, dof)
         )
-        if is_held or options.unlabelled is not None:
-            return self._left_out_by_folds(rows, options)
-        latent, posterior = replace(latent, all_open=True), fit.posterior.thinned(_MOST_PARTS)
-        arguments = self.priors_of(posterior, fit), self.fold_priors(fit, latent, options)
-        with np.errstate(invalid="ignore"):
-            rng = np.random.default_rng([options.seed, 4])
-            result, effective = left_out_of_parts(latent, posterior, *arguments, rng)
-        if np.isfinite(result).all() and np.quantile(effective, 0.25) > _LEAST_EFFECTIVE:
-            return result
-        return self._left_out_by_folds(rows, options)
+        if not is_held and options.unlabelled is None:
+            result = self._left_out_of_parts(fit, replace(latent, all_open=True), options)
+            if np.isfinite(result).all() and np.quantile(result[:, -1], 0.25) > _LEAST_EFFECTIVE:
+                return result[:, :-1]
+        # One row moves the posterior too far for importance weights, so short runs are made.
+        return refitted_log_density(self, rows, deal(rows)[0], replace(options, rough=True))
+
+    def _left_out_of_parts(self, fit: Any, latent: LatentRows, options: Options) -> Array:
+        """A fit keeps no rows, so one more sweep from each of its parts completes the table."""
+        posterior, rng = (
+            fit.posterior.thinned(_MOST_PARTS),
+            np.random.default_rng([options.seed, 4]),
+        )
+        priors, gibbs, (n, d) = self.priors_of(posterior, fit), Gibbs(latent), latent.rows.X.shape
+        tables = [
+            gibbs.complete(State.at(posterior, p, prior), rng) for p, prior in enumerate(priors)
+        ]
+        K = latent.rows.n_classes
+
+        @np.errstate(invalid="ignore")
+        def left_out(chosen: tuple[Any, Borrowing | None], test: Array) -> Array:
+            states = list(map(State.given, tables, chosen[0]))
+            return left_out_of_parts(latent, states, tables, test, chosen[1])
+
+        if not self._chooses_prior or latent.membership:
+            return left_out((priors, None), np.arange(n))
+        stated = (self.prior or ConjugatePrior()).checked(K, fit.columns)
+        table = self.pilot(latent, fit.columns, options).completion
+        whole = prior_moments(latent, table)
+
+        def choose(train: Array) -> tuple[Any, Borrowing | None]:
+            others = prior_moments(latent, table.only(train))
+            choice = Choice.of(stated, others if Columns.varying(others).keeps_all else whole)
+            return repeat(choice.prior(whole).distribution(self.structure, K, d)), choice.borrowing
+
+        if n >= 20 * d:  # one row among so many hardly moves the choice
+            return left_out(choose(np.arange(n)), np.arange(n))
+        return cross_fit(choose, left_out, deal(latent.rows, None, _PRIOR_FOLDS)[0], K + 1)
 
     @property
     def _chooses_prior(self) -> bool:
@@ -231,33 +262,6 @@ class BayesianElliptical(BayesianModel):
         """The prior of each part."""
         return [posterior.components.prior(fit.distribution)] * len(posterior)
 
-    def fold_priors(self, fit: Fit, latent: LatentRows, options: Options) -> Iterator[Fold]:
-        """The rows, in folds, with the prior that the other rows would have chosen."""
-        stated, (n, d) = self.prior or ConjugatePrior(), latent.rows.X.shape
-        if not self._chooses_prior or latent.membership:
-            yield Fold(np.arange(n))
-            return
-        stated, K = stated.checked(latent.rows.n_classes, fit.columns), latent.rows.n_classes
-        table = self.completed(latent, fit.columns, options).completion
-        whole = prior_moments(latent, table)
-        for fold in folds(latent.rows.codes, _PRIOR_FOLDS if n < 20 * d else 1):
-            # One row among many hardly moves the choice.
-            others = prior_moments(latent, table.without(fold)) if len(fold) < n else whole
-            choice = Choice.of(stated, others if Columns.varying(others).keeps_all else whole)
-            prior = choice.prior(whole).distribution(self.structure, K, d)
-            loan = Loan.of(table, prior, choice.borrowing, fold) if choice.borrowing else None
-            yield Fold(fold, prior, loan)
-
-    def _left_out_by_folds(self, rows: Rows, options: Options) -> Array:
-        """Where one row moves the posterior too far for importance weights, short runs do it."""
-        result = np.empty((len(rows), rows.n_classes))
-        options = replace(options, for_scoring=True)
-        for fold in progress(folds(rows.codes, _FOLDS), _FOLDS, "Refitting on folds"):
-            with collected_warnings():  # the whole fit has given them
-                refit = self.fit(rows.without(fold), options)
-            result[fold] = refit.rule(options.class_prior).log_density(rows.X[fold])
-        return result
-
     def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
         """The weights also turn the prior into the one that the other rows would have chosen."""
         terms = super().importance_terms(fit, rows, options)
@@ -266,13 +270,13 @@ class BayesianElliptical(BayesianModel):
             yield from terms
             return
         latent = self.latent(fit.in_use(as_finite_floats(rows)), fit.columns, options)
-        completed, last = self.completed(latent, fit.columns, options), None
+        pilot, last = self.pilot(latent, fit.columns, options), None
         for run, factor, log_weights in terms:
             if run != last:
-                changes, last = iter(self._prior_changes(fit, completed, run)), run
+                changes, last = iter(self._prior_changes(fit, pilot, run)), run
             yield run, factor, log_weights + next(changes)
 
-    def _prior_changes(self, fit: Fit, completed: Completed, run: slice) -> Array:
+    def _prior_changes(self, fit: Fit, pilot: Pilot, run: slice) -> Array:
         """log p₋ᵢ(θ_s) − log p(θ_s), (factors, n, S); NaN where the others give no prior."""
         from genclass.core.bayes.log_prior import log_prior
 
@@ -280,7 +284,7 @@ class BayesianElliptical(BayesianModel):
         fitted: Any = sum(log_prior(fit.distribution, draws).values())
         changes = np.full((run.stop - run.start, *fitted.shape), np.nan)
         for change, i in zip(changes, range(run.start, run.stop), strict=True):
-            moments = completed.for_prior(without=i)
+            moments = pilot.for_prior(without=i)
             if Columns.varying(moments).keeps_all:
                 distribution = self.choose_prior(moments, fit.columns)[1]
                 change[:] = sum(log_prior(distribution, draws).values()) - fitted

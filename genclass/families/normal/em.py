@@ -36,6 +36,7 @@ def expected_moments(
     structure: Structure,
     covariances: Covariances | None = None,
     unlabelled: Unlabelled | None = None,
+    rough: bool = False,
 ) -> Moments:
     """The moments expected under the normal model that `covariances` estimates from them.
 
@@ -69,7 +70,7 @@ def expected_moments(
 
     matrices = [variances] * structure.n_matrices(K)
     start = latent.parameters(means - origin, matrices, rows.class_count)
-    return uncentred(latent.expect(settle(latent, maximise, start)).moments)
+    return uncentred(latent.expect(settle(latent, maximise, start, rough)).moments)
 
 
 def plug_in_moments(
@@ -78,6 +79,7 @@ def plug_in_moments(
     ddof: float,
     shrinkage: Shrinkage,
     unlabelled: Unlabelled | None = None,
+    rough: bool = False,
 ) -> Moments:
     """The expected moments for `estimate`. With ddof=0 and no shrinkage it is maximum likelihood,
     wherever the likelihood has a maximum.
@@ -96,7 +98,7 @@ def plug_in_moments(
         parts = zip(moments.scatter, dofs, ridges, strict=True)
         return [with_ridge(scatter / dof, ridge / dof, floor) for scatter, dof, ridge in parts]
 
-    return expected_moments(rows, structure, covariances, unlabelled)
+    return expected_moments(rows, structure, covariances, unlabelled, rough)
 
 
 def ridge_rows(rows: Rows, structure: Structure) -> Array:

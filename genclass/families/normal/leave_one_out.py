@@ -1,57 +1,118 @@
-"""log f_k(x_i) with row i left out, (n, K), for the normal models. NaN asks for a refit.
-
-A row's update can be undone, but not its part in what a model chooses from the data. That is chosen
-anew for each fold, without the fold's rows, and each of them then leaves a fit to all rows.
-"""
-
-from collections.abc import Iterator
+"""log f_k(x_i) with row i left out, (n, K), for the normal models. NaN asks for a refit."""
 
 import numpy as np
 
-from genclass.core.bayes.conjugate import NormalInverseWishart, log_predictive
+from genclass.core.bayes import conjugate
+from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
 from genclass.core.columns import Columns
 from genclass.core.default_prior.borrowing import Borrowing
 from genclass.core.default_prior.choice import Choice
-from genclass.core.default_prior.shared import class_size
 from genclass.core.elliptical import normal_log_density, student_log_density
+from genclass.core.latent.components import Components
+from genclass.core.matrices import Diagonal
 from genclass.core.moments import Moments
-from genclass.core.plug_in.estimates import VARIANCE_FLOOR, degrees_of_freedom
-from genclass.core.rows import Array, Rows
-from genclass.held_out.downdate import (
-    Block,
-    Sums,
-    positive,
-    total_variance_without,
+from genclass.core.plug_in.estimates import (
+    VARIANCE_FLOOR,
+    Shrinkage,
+    borrowed,
+    borrowed_scatter,
+    degrees_of_freedom,
+    oas_weight,
+    variance_floor,
 )
-from genclass.held_out.folds import FOLDS, moments_without_folds
+from genclass.core.rows import Array, Rows
+from genclass.families.normal.sums import Remainder, Sums, over_observed
+from genclass.held_out.cross_fit import left_out_after_choice
+from genclass.held_out.downdate import downdate, positive, total_variance_without
 
-# Where the classes barely differ, so do the rows' scores, and a few rows move the prior enough to
-# show in their sum. In a small table each row is then a fold.
-_NEAR_NOISE = 5  # standard errors
-_SMALL_TABLE = 200  # rows
+_LEAST_LEFT_IF_SHRUNK = 1e-11  # the target keeps the rest of the matrix from losing digits
 
 
 def left_out_plug_in(rows: Rows, moments: Moments, ddof: float) -> Array:
     """For the plug-in estimates without shrinkage."""
     structure, d = moments.structure, moments.n_features
 
-    def log_densities(block: Block) -> Iterator[Array]:
+    def log_density(left: Remainder, X: Array) -> Array:
         if structure.is_full:
-            for left in block.without():
-                dof = positive(left.count)
-                yield normal_log_density(left.distance * dof, left.size - d * np.log(dof), d)
-            return
-        floor = VARIANCE_FLOOR * total_variance_without(block.X, moments)
+            return normal_log_density(
+                left.distance * left.rows, left.size - d * np.log(left.rows), d
+            )
+        floor = VARIANCE_FLOOR * total_variance_without(X, moments)
         if structure.shape == "isotropic":
             floor = floor.min(axis=1, keepdims=True)
-        for left in block.without():
-            variance = np.maximum(left.size / positive(left.count), floor)
-            yield block.sum(normal_log_density(left.distance / variance, np.log(variance), 1))
+        variance = np.maximum(left.size / left.rows, floor)
+        return over_observed(normal_log_density(left.distance / variance, np.log(variance), 1), X)
 
-    scatter = [structure.tie(matrix) for matrix in moments.scatter]
-    sums = Sums(structure, moments.mean, moments.cells, scatter, degrees_of_freedom(moments, ddof))
-    return sums.left_out(rows, log_densities)
+    components = Components.one_each(structure, rows.n_classes)
+    scatter, dof = [*map(structure.tie, moments.scatter)], degrees_of_freedom(moments, ddof)
+    return Sums(components, moments.mean, moments.cells, scatter, dof).left_out(rows, log_density)
+
+
+def left_out_shrunk(rows: Rows, moments: Moments, ddof: float, shrinkage: Shrinkage) -> Array:
+    """For `estimate` with shrinkage, on complete rows."""
+    structure, floor = moments.structure, variance_floor(moments)
+
+    def choose(train: Rows) -> Array:
+        if shrinkage != "auto":
+            return np.full(len(moments.scatter), shrinkage)
+        others = Moments.of(train, structure, tails=False)
+        dofs = degrees_of_freedom(others, ddof)[:, 0].clip(1e-9)
+        covariances = [scatter / dof for scatter, dof in zip(others.scatter, dofs, strict=True)]
+        targets = [Diagonal(np.maximum(matrix.diagonal, floor)) for matrix in covariances]
+        return np.array([*map(oas_weight, covariances, targets, dofs)])
+
+    def left_out(weights: Array, test: Rows) -> Array:
+        return left_out_toward_diagonal(test, moments, ddof, structure.pooled, weights)
+
+    return left_out_after_choice(rows, choose, left_out)
+
+
+def left_out_toward_diagonal(
+    rows: Rows,
+    moments: Moments,
+    ddof: float,
+    pooling: float,
+    shrinkages: Array,
+    in_pooled_units: bool = False,
+) -> Array:
+    """For matrices that each hold the share `pooling` of the other classes' scatter, and are shrunk
+    toward a diagonal: their own, or a multiple of the pooled one.
+
+    The row leaves that target too, or wide data would look separable.
+    """
+    d, dofs = moments.n_features, degrees_of_freedom(moments, ddof)[:, 0]
+    count, gap = moments.count[rows.codes, None], rows.X - moments.mean[rows.codes]
+    stretch = count / positive(count - 1)
+    squares, floor = stretch * gap**2, VARIANCE_FLOOR * total_variance_without(rows.X, moments)
+    unit = np.maximum(moments.within.diagonal - squares, (dofs.sum() - 1) * floor)
+    result, is_own = (
+        np.empty((len(rows), rows.n_classes)),
+        rows.codes[:, None] == range(rows.n_classes),
+    )
+    for k, gamma in enumerate(shrinkages[: 1 if pooling == 1 else None]):
+        served, scatter = (
+            slice(k, None if pooling == 1 else k + 1),
+            borrowed_scatter(moments, k, pooling),
+        )
+        share = np.where(is_own[:, [k]], 1, pooling)
+        dof = positive(borrowed(dofs, pooling)[k] - share)
+        target = np.maximum(scatter.diagonal - share * squares, dof * floor)
+        if in_pooled_units:
+            target = (target / unit).mean(axis=1, keepdims=True) * unit
+        # From the rows' mean target, what each still has to lose is small.
+        typical = np.ma.masked_invalid(target).mean(axis=0).filled(1)
+        matrix = (1 - gamma) * scatter + Diagonal(gamma * typical)
+        removed = np.sqrt((1 - gamma) * share * stretch) * gap, gamma * (typical - target)
+        try:
+            distance, log_det = downdate(
+                matrix, rows.X, moments.mean[served], *removed, _LEAST_LEFT_IF_SHRUNK
+            )
+        except np.linalg.LinAlgError:
+            return result * np.nan
+        distance *= dof * np.where(is_own[:, served], stretch**2, 1)
+        result[:, served] = normal_log_density(distance, log_det - d * np.log(dof), d)
+    return result
 
 
 def left_out_conjugate(
@@ -67,18 +128,19 @@ def left_out_conjugate(
         result = left_out_predictive(rows, stated.update(moments))
         result[np.isnan(total_variance_without(rows.X, moments)).any(axis=1)] = np.nan
         return result
-    result = np.full((len(rows), K), np.nan)
-    count = len(rows) if len(rows) <= _SMALL_TABLE and _is_near_noise(stated, moments) else FOLDS
-    for fold, others in moments_without_folds(rows, structure, moments.tails is not None, count):
-        if not others.total_variance.any():
-            continue
+
+    def choose(train: Rows) -> tuple[Array, Choice]:
+        others = Moments.of(train, structure, moments.tails is not None)
         columns = Columns.varying(others)  # a fit would ignore the rest
-        whole = moments.select(columns.kept)
-        choice = Choice.of(stated.checked(K, columns), others.select(columns.kept))
-        posterior = choice.prior(whole).distribution(structure, *whole.mean.shape).update(whole)
-        held = rows[fold].on(columns.kept)
-        result[fold] = left_out_predictive(held, posterior, choice.borrowing)
-    return result
+        return columns.kept, Choice.of(stated.checked(K, columns), others.select(columns.kept))
+
+    def left_out(chosen: tuple[Array, Choice], test: Rows) -> Array:
+        kept, choice = chosen
+        whole = moments.select(kept)
+        posterior = choice.prior(whole).distribution(structure, K, len(kept)).update(whole)
+        return left_out_predictive(test.on(kept), posterior, choice.borrowing)
+
+    return left_out_after_choice(rows, choose, left_out)
 
 
 def left_out_predictive(
@@ -87,33 +149,25 @@ def left_out_predictive(
     """For these of the rows that gave a posterior, under a prior that has not seen them unless it
     is by `borrowing`.
     """
-    structure, d = posterior.structure, posterior.n_features
+    structure = posterior.structure
 
-    def log_densities(block: Block) -> Iterator[Array]:
-        for left in block.without():
-            if structure.is_full:
-                yield log_predictive(left.distance, left.size, left.kappa, positive(left.count), d)
-                continue
-            dof = positive(left.count) + 2
-            scale = left.size * ((1 + 1 / left.kappa) / dof)
-            distance, log_det = left.distance / scale, np.log(scale)
-            if structure.shape == "diagonal":
-                yield block.sum(student_log_density(distance, log_det, dof, 1))
-            else:
-                distance, log_det = block.sum(distance), block.sum(log_det)
-                yield student_log_density(distance, log_det, dof, block.sum(1))
+    def log_density(left: Remainder, X: Array) -> Array:
+        if structure.is_full:
+            return conjugate.log_predictive(*left, X.shape[1])
+        dof = left.rows + 2
+        scale = left.size * ((1 + 1 / left.kappa) / dof)
+        distance, log_det = left.distance / scale, np.log(scale)
+        if structure.shape == "diagonal":
+            return over_observed(student_log_density(distance, log_det, dof, 1), X)
+        distance, log_det, cells = (over_observed(terms, X) for terms in (distance, log_det, 1))
+        return student_log_density(distance, log_det, dof, cells)
 
-    means, kappa = posterior.mean, posterior.mean_strength
-    sums = Sums(structure, means, kappa, posterior.scale, posterior.strength, borrowing)
-    return sums.left_out(rows, log_densities)
+    components = Components.one_each(structure, rows.n_classes)
+    return sums_of(posterior, components, borrowing).left_out(rows, log_density)
 
 
-def _is_near_noise(stated: ConjugatePrior, moments: Moments) -> bool:
-    """Whether the class means lie scarcely further apart than chance would put them."""
-    if stated.mean_strength is not None:
-        return False
-    K, d = moments.mean.shape
-    kappa = np.min(
-        Choice.of(stated, moments).chosen.strength("mean_strength", moments.structure, K)
-    )
-    return bool(class_size(moments) / kappa * np.sqrt((K - 1) * d / 2) < _NEAR_NOISE)
+def sums_of(
+    posterior: NormalInverseWishart, components: Components, borrowing: Borrowing | None
+) -> Sums:
+    parts = posterior.mean, posterior.mean_strength, posterior.scale, posterior.strength
+    return Sums(components, *parts, borrowing)

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 from genclass.core.columns import Columns, columns_in_use
 from genclass.core.errors import NotEstimableError, among
 from genclass.core.latent.components import Components
-from genclass.core.latent.em import roughly
 from genclass.core.latent.start import as_extra_class
 from genclass.core.moments import Moments
 from genclass.core.plug_in.estimates import Shrinkage, estimate
@@ -15,9 +14,8 @@ from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 from genclass.families.normal.em import plug_in_moments
-from genclass.families.normal.leave_one_out import left_out_plug_in
+from genclass.families.normal.leave_one_out import left_out_plug_in, left_out_shrunk
 from genclass.families.normal.leave_one_out_latent import left_out_of_expectation, moves_the_others
-from genclass.families.normal.leave_one_out_shrunk import left_out_shrunk
 from genclass.models.checks import check_ddof, is_share_or_auto, require_rows
 from genclass.models.fit import Fit
 from genclass.models.model import MomentModel, Options, as_finite_floats
@@ -75,9 +73,11 @@ class NormalModel(MomentModel):
     def fit_incomplete(self, rows: Rows, options: Options) -> Fit:
         independent = self.structure.is_full and not self.shrinkage
         columns = columns_in_use(as_extra_class(rows, unlabelled(options)), independent)
-        with among(columns.kept), roughly(options.for_scoring):
+        with among(columns.kept):
             rows, more = rows.on(columns.kept), unlabelled(options, columns)
-            moments = plug_in_moments(rows, self.structure, self.ddof, self.shrinkage, more)
+            moments = plug_in_moments(
+                rows, self.structure, self.ddof, self.shrinkage, more, options.rough
+            )
             if more is None:
                 return self.estimate(moments, columns, options)
             if more.concentration is not None:

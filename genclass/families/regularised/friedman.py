@@ -14,19 +14,21 @@ from genclass.core.elliptical import Normal
 from genclass.core.matrices import Diagonal, Matrix
 from genclass.core.moments import Moments
 from genclass.core.plug_in.estimates import (
+    borrowed,
+    borrowed_scatter,
     degrees_of_freedom,
     require_cells,
     require_dof,
     require_full_rank,
     variance_floor,
 )
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Rows
 from genclass.core.structure import Structure
 from genclass.families.normal.em import expected_moments, require_estimable, ridge_rows, with_ridge
 
 
 def fit_regularised(
-    rows: Rows, structure: Structure, ddof: float, pooling: float, shrinkage: float
+    rows: Rows, structure: Structure, ddof: float, pooling: float, shrinkage: float, rough: bool
 ) -> Normal:
     """The regularised normal densities; by EM if cells are missing."""
     moments = Moments.of(rows, structure, tails=False)
@@ -40,7 +42,7 @@ def fit_regularised(
             floor = variance_floor(moments)
             return [with_ridge(m, w, floor) for m, w in zip(matrices, weights, strict=True)]
 
-        moments = expected_moments(rows, structure, covariances)
+        moments = expected_moments(rows, structure, covariances, rough=rough)
     return regularised(moments, ddof, pooling, shrinkage)
 
 
@@ -62,15 +64,3 @@ def regularised(moments: Moments, ddof: float, pooling: float, shrinkage: float)
             require_full_rank(covariance, moments, code)
         matrices.append(covariance)
     return Normal(moments.mean, tuple(matrices))
-
-
-def borrowed(values: Array, pooling: float) -> Array:
-    """(1 − λ) · each class's own + λ · the sum over the classes, which are the first axis."""
-    return (1 - pooling) * values + pooling * values.sum(axis=0)
-
-
-def borrowed_scatter(moments: Moments, code: int, pooling: float) -> Matrix:
-    """The same for one class's scatter."""
-    if 0 < pooling < 1:
-        return (1 - pooling) * moments.scatter[code] + pooling * moments.within
-    return moments.within if pooling else moments.scatter[code]

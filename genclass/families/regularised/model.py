@@ -10,16 +10,16 @@ from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.columns import Columns, columns_in_use
 from genclass.core.errors import among
 from genclass.core.latent.completion import LatentRows
-from genclass.core.latent.em import roughly
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
-from genclass.core.structure import Structure
+from genclass.core.structure import PER_CLASS_FULL, Structure
 from genclass.families.normal.bayesian_model import BayesianNormal
-from genclass.families.normal.leave_one_out_shrunk import left_out_regularised
-from genclass.families.regularised import search as friedman_search
+from genclass.families.normal.leave_one_out import left_out_toward_diagonal
+from genclass.families.regularised import search
 from genclass.families.regularised.friedman import fit_regularised
 from genclass.families.regularised.hierarchy import Hierarchy, completed
+from genclass.held_out.cross_fit import left_out_after_choice
 from genclass.models.checks import check_ddof, is_share_or_auto
 from genclass.models.fit import Fit
 from genclass.models.model import Model, Options, as_finite_floats
@@ -45,24 +45,38 @@ class Regularised(Model):
         rows = as_finite_floats(rows)
         columns = columns_in_use(rows, independent=self.shrinkage == 0)
         rows, structure = rows.on(columns.kept), Structure(self.pooling == 1, "full")
-        with among(columns.kept), roughly(options.for_scoring):
-            pooling, shrinkage = friedman_search.choose(rows, self.ddof, *self._grids)
-            densities = fit_regularised(rows, structure, self.ddof, pooling, shrinkage)
+        with among(columns.kept):
+            pooling, shrinkage = search.choose(rows, self.ddof, *self._grids)
+            densities = fit_regularised(
+                rows, structure, self.ddof, pooling, shrinkage, options.rough
+            )
         return Fit(densities, columns, chosen={"pooling": pooling, "shrinkage": shrinkage})
 
     @property
     def _grids(self) -> tuple[Array, Array]:
         return (
-            friedman_search.POOLINGS if self.pooling == "auto" else np.array([self.pooling]),
-            friedman_search.SHRINKAGES if self.shrinkage == "auto" else np.array([self.shrinkage]),
+            search.POOLINGS if self.pooling == "auto" else np.array([self.pooling]),
+            search.SHRINKAGES if self.shrinkage == "auto" else np.array([self.shrinkage]),
         )
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
         rows = fit.in_use(rows)
         if np.isnan(rows.X).any():
             return None
-        chosen = friedman_search.choose_without_each(rows, self.ddof, *self._grids)
-        return left_out_regularised(rows, self.ddof, *chosen)
+        moments = Moments.of(rows, PER_CLASS_FULL, tails=False)
+
+        def left_out(chosen: tuple[float, float], test: Rows) -> Array:
+            pooling, shrinkages = chosen[0], np.full(rows.n_classes, chosen[1])
+            return left_out_toward_diagonal(
+                test, moments, self.ddof, pooling, shrinkages, in_pooled_units=True
+            )
+
+        return left_out_after_choice(
+            rows,
+            lambda train: search.choose(train, self.ddof, *self._grids),
+            left_out,
+            most_folds=20,
+        )
 
 
 @dataclass(frozen=True)

@@ -21,11 +21,13 @@ from genclass.families.normal.em import plug_in_moments, ridge_rows, with_ridge
 _COLLAPSED = 1e-8  # a squared scale, as a share of the variance
 
 
-def fit_student(rows: Rows, pooled: bool, ddof: float, dof: float | None) -> Elliptical:
+def fit_student(
+    rows: Rows, pooled: bool, ddof: float, dof: float | None, rough: bool
+) -> Elliptical:
     """Maximum likelihood, with the scale matrices then multiplied by n / (n − ddof per mean)."""
     structure, K = Structure(pooled, "full"), rows.n_classes
-    calm = tempered(rows)
-    normal = estimate(plug_in_moments(calm, structure, ddof, None), ddof)
+    calm = with_outliers_capped(rows)
+    normal = estimate(plug_in_moments(calm, structure, ddof, None, rough=rough), ddof)
     centred = replace(rows, X=rows.X - normal.means[rows.codes])
     latent = LatentRows(centred, Components.one_each(structure, K), scales=Scales(dof))
     count = structure.pool(rows.class_count[:, None], 1)[:, 0]
@@ -42,13 +44,13 @@ def fit_student(rows: Rows, pooled: bool, ddof: float, dof: float | None) -> Ell
         return latent.parameters(moments.mean, matrices, rows.class_count)
 
     start = latent.parameters(np.zeros_like(normal.means), normal.matrices, rows.class_count)
-    fitted = settle(latent, maximise, start)
+    fitted = settle(latent, maximise, start, rough)
     factors = count / (count - ddof * (K if pooled else 1))
     scales = tuple(matrix * factor for matrix, factor in zip(fitted.matrices, factors, strict=True))
     return normal_or_student(normal.means + fitted.means, scales, latent.expect(fitted).dof)
 
 
-def tempered(rows: Rows) -> Rows:
+def with_outliers_capped(rows: Rows) -> Rows:
     """The rows, weighted so that none counts for more than one 30 quartile ranges from the median.
 
     Unweighted, a single wild row would make all columns look like multiples of one another.

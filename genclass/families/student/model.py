@@ -11,13 +11,12 @@ from genclass.core.bayes.priors import ReferencePrior
 from genclass.core.columns import Columns, columns_in_use
 from genclass.core.errors import among
 from genclass.core.latent.completion import LatentRows
-from genclass.core.latent.em import roughly
 from genclass.core.latent.scales import Scales
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 from genclass.families.normal.elliptical_model import BayesianElliptical
 from genclass.families.normal.model import left_out_after_em
-from genclass.families.student.em import fit_student, tempered
+from genclass.families.student.em import fit_student, with_outliers_capped
 from genclass.models.checks import check_ddof, check_pooled
 from genclass.models.fit import Fit
 from genclass.models.model import Model, Options, as_finite_floats
@@ -39,10 +38,13 @@ class StudentModel(Model):
 
     def fit(self, rows: Rows, options: Options) -> Fit:
         rows = as_finite_floats(rows)
-        columns = columns_in_use(tempered(rows), independent=True)
-        with among(columns.kept), roughly(options.for_scoring):
+        columns = columns_in_use(with_outliers_capped(rows), independent=True)
+        with among(columns.kept):
             pooled = bool(self.structure.pooled)
-            return Fit(fit_student(rows.on(columns.kept), pooled, self.ddof, self.dof), columns)
+            return Fit(
+                fit_student(rows.on(columns.kept), pooled, self.ddof, self.dof, options.rough),
+                columns,
+            )
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
         return left_out_after_em(fit, rows, self.structure, self.ddof)
@@ -75,7 +77,7 @@ class BayesianStudent(BayesianElliptical):
     def fit(self, rows: Rows, options: Options) -> Fit:
         rows = as_finite_floats(rows)
         # A redundant column would put every row at distance zero in one direction, and so lower ν.
-        columns = columns_in_use(tempered(rows), independent=True)
+        columns = columns_in_use(with_outliers_capped(rows), independent=True)
         with among(columns.kept):
             latent = self.latent(rows.on(columns.kept), columns, options)
             fit = self.fit_latent(latent, columns, options)

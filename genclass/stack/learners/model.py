@@ -9,10 +9,11 @@ from genclass.core.columns import Columns
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import POOLED_DIAGONAL
-from genclass.held_out.content import Content
+from genclass.held_out.content import Fingerprints, row_keys
+from genclass.held_out.folds import dealt_rows
 from genclass.models.fit import Fit
 from genclass.models.model import Model, Options, as_finite_floats
-from genclass.stack.imputation import completed
+from genclass.stack.imputation import imputed
 from genclass.stack.learners.folded import Folded, Scorer
 from genclass.stack.learners.network import Network
 from genclass.stack.learners.radial import Radial
@@ -35,23 +36,24 @@ class Discriminative(Model):
     learner: str
 
     def fit(self, rows: Rows, options: Options) -> Fit:
-        content = Content.of(rows := as_finite_floats(rows))
-        order = content.keys.argsort()
-        train = content.folds(rows.codes, None, _FOLDS)[order] != np.arange(_FOLDS)[:, None]
-        return cross_fitted(rows[order], train, [self.learner])[self.learner][0]
+        rows = as_finite_floats(rows)
+        rows, folds = dealt_rows(rows[row_keys(rows).argsort()], None, _FOLDS)
+        return learners_on_folds(rows, folds.training, [self.learner])[self.learner][0]
 
 
-def cross_fitted(rows: Rows, train: Array, learners: Iterable[str]) -> dict[str, tuple[Fit, Array]]:
+def learners_on_folds(
+    rows: Rows, train: Array, learners: Iterable[str]
+) -> dict[str, tuple[Fit, Array]]:
     """Each learner's fit, and the evidence (F, n, K) of its parts, which saw the rows `train`.
 
     The rows must be in random order. All that the parts share is chosen without the labels.
     """
-    content, moments = Content.of(rows), Moments.of(rows, POOLED_DIAGONAL)
+    content, moments = Fingerprints.of(rows), Moments.of(rows, POOLED_DIAGONAL)
     columns = Columns.varying(moments)
     order = content.columns[np.isin(content.columns, columns.kept)]
     mean, spread = moments.grand_mean[order], np.sqrt(moments.total_variance[order])
     Z = np.round(((rows.X[:, order] - mean) / spread).clip(-FAR, FAR) / _GRID) * _GRID
-    Z = completed(Rows(Z, np.zeros(len(rows), int), 1, rows.weights)).X
+    Z = imputed(Rows(Z, np.zeros(len(rows), int), 1, rows.weights)).X
     indicators = content.classes[rows.codes] == np.arange(rows.n_classes)[:, None]
     folded = Folded(
         *(a.astype(np.float32) for a in (Z, indicators, (train * rows.repeats)[:, None]))
@@ -61,7 +63,7 @@ def cross_fitted(rows: Rows, train: Array, learners: Iterable[str]) -> dict[str,
     results = {}
     for learner in learners:
         # A seed that is not kept, since with it the radial centres could be traced to the rows.
-        scorer = LEARNERS[learner](folded, np.random.default_rng(content.keys.sum()))
+        scorer = LEARNERS[learner](folded, np.random.default_rng(content.rows.sum()))
         evidence = scorer.scores(Z)[:, content.classes].mT
         results[learner] = Fit(Tilted(scorer, *about, log_shares), columns), evidence
     return results

@@ -1,0 +1,69 @@
+"""The rows on which a stack tries its members, dealt into folds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from genclass.core.rows import Array
+from genclass.evaluation.class_size import SUSPECT, dimensions_per_row
+from genclass.held_out.content import row_keys, subsample
+from genclass.held_out.copies import in_one_group
+from genclass.held_out.folds import Folds, deal
+from genclass.tables.labelled import Labelled
+
+_MOST_ROWS = 30_000  # more would hardly move the blend
+_MOST_CELLS = 400_000  # rows times classes
+_FEWEST_IN_CLASS = 30  # that remain of a class, when only some rows are taken
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows stand in a random order that their content fixes. Equal rows of a fold are one."""
+
+    whole: Labelled
+    table: Labelled
+    positions: Array  # of its rows in the whole table
+    folds: Folds
+    places: Array  # which of its rows each row that was dealt has become
+    is_plain: bool  # whether any one row could be left out alone
+    information: float  # the number of rows, if the copies of one count once
+
+    @classmethod
+    def of(cls, whole: Labelled, count: int) -> "Sample":
+        most, counts = min(_MOST_ROWS, _MOST_CELLS // len(whole.classes)), whole.class_count
+        table, picked = whole, np.arange(len(whole))
+        if len(whole) > most:
+            picked, weights = subsample(
+                whole.rows, np.maximum(most * counts / counts.sum(), _FEWEST_IN_CLASS)
+            )
+            table = whole.only(picked, weights)
+        folds, pieces, weights = deal(table.rows, table.groups, count)
+        keys = row_keys(table.rows)[pieces]
+        _, first, places = np.unique(
+            keys + folds.fold.astype(np.uint64), return_index=True, return_inverse=True
+        )
+        merged = table.only(pieces[first], np.bincount(places, weights))
+        # A class that lies in one fold could not be learnt without it, and is never held out.
+        folds = Folds(folds.fold[first]).testing(
+            ~in_one_group(folds.fold, table.codes[pieces])[merged.codes]
+        )
+        if is_equidistant := dimensions_per_row(table.rows[pieces[first]]) > SUSPECT:
+            folds = folds.evened(merged.codes, np.arange(len(merged)))
+        is_plain = table.groups is None and not is_equidistant
+        information = weights.sum() if is_plain else min(weights.sum(), len(np.unique(keys)))
+        return cls(whole, merged, picked[pieces[first]], folds, places, is_plain, information)
+
+    @property
+    def shares(self) -> Array:
+        """Of the classes in the whole table."""
+        return self.whole.class_count / self.whole.class_count.sum()
+
+    def for_blend(self, evidence: Array, rows: Array) -> tuple[Array, Array, Array]:
+        """Of the tested ones among these rows: the members' evidence (M, n, K), the classes, and
+        weights that restore the shares.
+        """
+        rows, table = rows[self.folds.fold[rows] >= 0], self.table
+        repeats = (
+            table.rows.repeats * (self.shares * self.information / table.class_count)[table.codes]
+        )
+        return evidence[:, rows], table.codes[rows], repeats[rows]

@@ -1,0 +1,140 @@
+"""What a column is: numbers, categories or no feature. Python and the command line ask here."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genclass.core.errors import warn
+from genclass.core.rows import Array
+from genclass.tables.fragments import IDENTIFIER
+
+# The names among `IDENTIFIER` that measurements do not have, unlike visit_no, index or lipID.
+_SURE_IDENTIFIER = re.compile(
+    r"(?i)id|id[._ -].*|.*[._ -]id|row[._ ]?names?|unnamed: \d+|\.\.\.1|patient|subject|participant"
+    r"|(patient|subject|participant|person|student|respondent|customer|client|user|animal"
+    r"|individual|specimen|sample|case|record|study|row)[._ -]?(id|no\.?|nr\.?|number)"
+)
+_DATE = re.compile(
+    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?([-/.])\d\d?\2(\d\d){1,2}"
+    r"|\d\d?[- ][A-Z][a-z]{2,8}[- ](\d\d){1,2}|[A-Z][a-z]{2,8} \d\d?, \d{4})([ T]\d.*)?"
+    r"|\d\d?:\d\d(:\d\d(\.\d+)?)?(?i: ?[ap]m)?"
+)
+MANY = 20  # fewer distinct values may be a measurement or a category by chance
+
+_QUANTITY = re.compile(r"[^\w\s]{0,3}\s?\d[\d\s.,']*([eE][-+]?\d+)?[^\d]{0,8}")  # $5, 5.1 cm, (3)
+_FRACTION = re.compile(r"\d[.,]\d")
+_MOST_LOOKED_AT = 1000  # distinct values
+
+
+class NotNumbers(ValueError):
+    """Some cell of a column is not a number."""
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Judges columns, and words its questions for the interface that the user has.
+
+    In a frame the types are the user's own, which settles what a file leaves open: numbers are
+    measurements, while digits as text, or a few texts such as '1', '2' and '3+', are categories.
+    """
+
+    has_types: bool
+    keep_as_categories: str
+    leave_out: str
+
+    def why_no_feature(self, name: str, column: pd.Series, is_stated: bool = False) -> str | None:
+        """For numbers or text, with NaN where missing. A column that `is_stated` to be a feature
+        is one, unless it holds numbers as text: that raises `NotNumbers`.
+        """
+        present = column.dropna()
+        if column.dtype.kind in "iuf":
+            return (
+                None
+                if is_stated or self.has_types
+                else self._why_no_measurement(name, present.to_numpy())
+            )
+        distinct = np.sort(present.astype("str").unique().to_numpy())
+        if (
+            self.has_types
+            and len(distinct) <= MANY
+            and not _mostly(_FRACTION.search, distinct, 0.9)
+        ):
+            return None
+        if not is_stated and self._is_named_identifier(
+            name, len(distinct), len(present), self.keep_as_categories
+        ):
+            return "as identifiers"
+        if _mostly(_DATE.fullmatch, distinct, 0.9):  # some may be mistyped
+            return None if is_stated else "as dates or times"
+        are_codes = self.has_types and _mostly(str.isdecimal, distinct, 1)
+        if not are_codes and _mostly(_QUANTITY.fullmatch, distinct, 0.5):
+            raise NotNumbers(
+                f"If it is no measurement, use {self.keep_as_categories} or {self.leave_out}."
+            )
+        return (
+            None
+            if is_stated
+            else self._why_no_factor(name, len(distinct), len(present), len(column))
+        )
+
+    def _why_no_factor(self, name: str, levels: int, values: int, rows: int) -> str | None:
+        if levels > min(max(values / 2, MANY), values - 1):
+            return "as identifiers"
+        if levels == 1 and values == rows:
+            return "with one value"
+        if levels > max(values / 10, 2 * MANY) and not self.has_types:
+            warn(
+                f"Column {name!r} has {levels:,} levels, with few rows each, which makes fits slow "
+                "and seldom helps. Give it to --ignore or --groups, or keep it with --categorical."
+            )
+        return None
+
+    def _why_no_measurement(self, name: str, values: Array) -> str | None:
+        if len(values) == 0:
+            return "without values"
+        is_whole = (values == values.round()).all()
+        return "as identifiers" if is_whole and self._are_serial_numbers(name, values) else None
+
+    def _is_named_identifier(self, name: str, n_distinct: int, n: int, keeping: str) -> bool:
+        """A name alone drops nothing: the values must differ from row to row too."""
+        if not _SURE_IDENTIFIER.fullmatch(name) or n_distinct <= 2:  # as in has_id
+            return False
+        if n_distinct < n and not self.has_types:
+            raise ValueError(
+                f"Column {name!r} is named like an identifier, but its values repeat. Give it to "
+                "--groups if rows that share a value belong together, as a patient's visits do; else "
+                f"to --ignore, or to {keeping} if it is a feature."
+            )
+        return n_distinct == n
+
+    def _are_serial_numbers(self, name: str, values: Array) -> bool:
+        """Whether whole numbers identify the rows. If they only might, the user must say."""
+        n, distinct = len(values), np.unique(values)
+        if self._is_named_identifier(name, len(distinct), n, "--numeric"):
+            return True
+        if len(distinct) < n or n <= 2:
+            return False
+        is_named, span = IDENTIFIER.fullmatch(name), np.ptp(distinct) + 1
+        if span == n and (n >= 10 or is_named):
+            return True
+        # As with birthdays, measurements would all differ with a chance below exp(−n² / 2 span).
+        is_beyond_chance = n >= MANY and ((np.diff(values) > 0).all() or n**2 > 14 * span)
+        if is_named or is_beyond_chance:
+            raise ValueError(
+                f"Column {name!r} holds another whole number in every row, as an identifier does. "
+                "Give it to --ignore if it is one, or to --numeric if it is a measurement."
+            )
+        return False
+
+
+IN_FRAMES = Judge(True, "astype('category')", "drop(columns=…)")
+IN_FILES = Judge(False, "--categorical", "--ignore")
+
+
+def _mostly(matches: Callable[[str], Any], distinct: Array, share: float) -> bool:
+    looked_at = distinct[:: len(distinct) // _MOST_LOOKED_AT + 1]
+    return sum(bool(matches(text)) for text in looked_at) >= max(share * len(looked_at), 1)

@@ -1,0 +1,171 @@
+"""A user's training table, read once: its features, labels, weights and groups."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from genclass.core.errors import listed
+from genclass.core.rows import Array, Rows
+from genclass.held_out.copies import copied_rows
+from genclass.tables.formula_terms import parse
+from genclass.tables.formulas import Design
+from genclass.tables.labels import checked_weights, labels_per_row, warn_if_misaligned
+from genclass.tables.roles import only_features
+from genclass.tables.schema import Schema, Table, as_frame, as_table, row_names, take
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """What every classifier, and every comparison of classifiers, starts from."""
+
+    X: Table  # without the columns that are no features, unless the formula names them
+    formula: str | None
+    classes: Array
+    codes: Array
+    weights: Array | None = None
+    stated_groups: Array | None = None  # as the user named them
+    names: Array | None = None  # of the rows, if they are a part of the user's table
+
+    @classmethod
+    def of(
+        cls, X: Table, y: Any, formula: str | None = None, weights: Any = None, groups: Any = None
+    ) -> Self:
+        """X as it is. `groups` may name a column of it."""
+        X = as_table(X)
+        if isinstance(groups, str) and isinstance(X, pd.DataFrame) and groups in X:
+            X, groups = X.drop(columns=groups), X[groups]
+        for column in y, weights, groups:
+            warn_if_misaligned(X, column)
+        classes, codes = labels_per_row(labels_of(X, y, formula), len(X))
+        weights, groups = checked_weights(weights, len(X)), _checked_groups(groups, len(X))
+        return cls(X, formula, classes, codes, weights, groups)
+
+    @classmethod
+    def for_fitting(
+        cls,
+        X: Table,
+        y: Any,
+        formula: str | None,
+        weights: Any = None,
+        groups: Any = None,
+        stated: Collection[str] = (),
+    ) -> Self:
+        """The rows of positive weight, on the columns that are features or are `stated` to be."""
+        table = cls.of(X, y, formula, weights, groups)
+        if table.weights is not None and not table.weights.any():
+            raise ValueError("Every sample weight is zero. Give some rows a positive weight.")
+        X = only_features(table.X, formula, stated, labels=y, groups=table.stated_groups)
+        return replace(table, X=X).counted()
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def only(self, rows: Array, weights: Array | None = None) -> Self:
+        """These rows, with the classes that they have, and with other weights if any are given."""
+        present, codes = np.unique(self.codes[rows], return_inverse=True)
+        return replace(
+            self,
+            X=take(self.X, rows),
+            classes=self.classes[present],
+            codes=codes,
+            weights=self.weights[rows] if weights is None and self.weights is not None else weights,
+            stated_groups=None if self.stated_groups is None else self.stated_groups[rows],
+            names=self.row_names[rows],
+        )
+
+    def counted(self) -> Self:
+        """Without the rows of weight zero."""
+        return (
+            self
+            if self.weights is None or self.weights.all()
+            else self.only(np.flatnonzero(self.weights))
+        )
+
+    def as_rows(self, matrix: Array) -> Rows:
+        """With these numbers for the features."""
+        return Rows(matrix, self.codes, len(self.classes), self.weights)
+
+    @property
+    def y(self) -> Array:
+        return self.classes[self.codes]
+
+    @cached_property
+    def class_count(self) -> Array:
+        return np.bincount(self.codes, self.weights).astype(float)
+
+    @cached_property
+    def row_names(self) -> Array:
+        """The user's index, or positions."""
+        return np.asarray(row_names(self.X, len(self))) if self.names is None else self.names
+
+    @cached_property
+    def features(self) -> Table:
+        """The formula's terms with their factors whole, or else X."""
+        if self.formula is None:
+            return self.X
+        try:
+            design = Design.of(self.formula, as_frame(self.X), dummies=False)
+        except ValueError:  # a term such as age:sex has only dummy codes; other faults recur
+            design = Design.of(self.formula, as_frame(self.X), dummies=True)
+        return design.features(self.X)
+
+    @cached_property
+    def schema(self) -> Schema:
+        """Of the features, with the levels of each that is not numeric."""
+        return Schema.with_factors(self.features)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """With the levels of each factor numbered in the order of their names."""
+        return self.as_rows(
+            self.schema.matrix(self.features, "the table").astype(float, copy=False)
+        )
+
+    @cached_property
+    def groups(self) -> Array | None:
+        """Codes 0..G−1 for the rows that must be held out together: the stated groups or, without
+        those, the copies of one row. None if all rows stand alone.
+        """
+        if self.stated_groups is None:
+            return copied_rows(self.rows)
+        return pd.factorize(self.stated_groups)[0]
+
+
+def labels_of(X: Table, y: Any, formula: str | None) -> Any:
+    """y if it is given, else the column of X that the formula names."""
+    if y is not None:
+        return y
+    if formula is None or (response := parse(formula).response) is None:
+        raise ValueError(
+            "This requires y to be passed, but the target y is None. Give the labels y, or a "
+            "formula that names their column."
+        )
+    frame = as_frame(as_table(X))
+    if response not in (names := list(map(str, frame.columns))):
+        raise ValueError(
+            f"X lacks the labels, column {response!r}. Its columns are {listed(names, 20)}."
+        )
+    return frame.iloc[:, names.index(response)]
+
+
+def _checked_groups(groups: Any, n_rows: int) -> Array | None:
+    if groups is None:
+        return None
+    if np.shape(groups) != (n_rows,):
+        raise ValueError(
+            f"groups must hold one value for each of the {n_rows} rows, or name a column of X."
+        )
+    if pd.isna(groups := np.asarray(groups)).any() or len(pd.unique(groups)) < 2:
+        raise ValueError("groups must name at least two groups, and one for every row.")
+    return groups
+
+
+def formula_of(model: Any) -> str | None:
+    """That of any classifier, or of the one that it wraps."""
+    return getattr(model, "formula", None) or getattr(
+        getattr(model, "model", None), "formula", None
+    )
