@@ -10,7 +10,6 @@ from sklearn.base import clone
 import genclass as gc
 from genclass.core.tally import Tally
 from genclass.families.naive.kernel.bandwidths import RULES, Bandwidth
-from genclass.families.naive.kernel.kernel_sum import left_out_log_sum
 from tests.tables import arrays, gap_from_r, load
 
 # R 4.2.2 on all of wine; bw.SJ, bw.ucv and bw.bcv with nb = 1000000 and tol = 1e-9.

@@ -278,7 +278,7 @@ class Conditioned(NamedTuple):
     """Vectors u under P, the inverse of a matrix's block on their observed cells. The arrays are
     (n, d) with zero in the missing cells, but for the last.
 
-    (P u)_j / P_jj is what the other features leave unexplained of u_j, and 1 / P_jj is its variance.
+    (P u)_j / P_jj is what the other features leave unexplained of u_j, with variance 1 / P_jj.
     """
 
     gaps: Array  # u

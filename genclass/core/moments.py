@@ -45,7 +45,7 @@ class Moments:
             require_dense(d, 3 * structure.n_matrices(rows.n_classes))
         # Runs long enough to outweigh the cost of visiting each class, and of merging.
         size = structure.n_matrices(rows.n_classes) * d**2 * structure.is_full
-        cells = max(2**19, 2**15 * rows.n_classes, 20 * size)
+        cells = max(2**18, 2**16 * rows.n_classes, 20 * size)
         runs = blocks(n, d, least=min(cells // d, 2**18))
         tails = tails and not structure.pooled
         parts = in_threads(lambda run: _of_run(rows, run, structure, tails), runs)
@@ -111,12 +111,17 @@ class Moments:
             )
 
     def _moved_tails(self, offset: Array) -> Array:
-        """Rows whose tails were not kept, as in older files, count as normal."""
+        """The `tails`, once `offset` is added to each deviation. If they were not kept, as in older
+        files, the rows count as normal.
+        """
         tails = self.tails
         if tails is None:
             fourth = 3 * ratio(self.squares**2, self.cells) * (self.cells - 1) / (self.cells + 1)
             tails = np.array([np.zeros_like(fourth), fourth])
-        return _moved(tails, self.cells, self.squares, offset)
+        cells, squares = self.cells, self.squares
+        third = tails[0] + offset * (3 * squares + cells * offset**2)
+        fourth = tails[1] + offset * (4 * tails[0] + offset * (6 * squares + cells * offset**2))
+        return np.array([third, fourth])
 
     def select(self, columns: Array) -> "Moments":
         if len(columns) == self.n_features:
@@ -196,29 +201,13 @@ def _of_run(rows: Rows, run: slice, structure: Structure, with_tails: bool) -> M
         for k, members in enumerate(classes):
             if len(members) == 0:
                 continue
-            g = 0 if structure.pooled else k
-            before = scatter[g].diagonal
-            for block in blocks(len(members), d, least=4 * d if structure.is_full else 1):
-                X = gather(rows.X, members[block])
-                weights = None if rows.weights is None else rows.weights[members[block]]
-                count[k] += len(X) if weights is None else weights.sum()
-                new_cells, new_mean = _centre(X, weights, skip_missing=not structure.is_full)
-                share = gap = np.zeros(1)
-                if block.start:
-                    share, gap = ratio(new_cells, cells[k] + new_cells), new_mean - mean[k]
-                if tails is not None:
-                    new_squares, new_tails = _powers(X, weights)
-                    if block.start:
-                        new_tails = _moved(new_tails, new_cells, new_squares, (1 - share) * gap)
-                        new_tails += _moved(
-                            tails[:, k], cells[k], scatter[g].diagonal, -share * gap
-                        )
-                    tails[:, k] = new_tails
-                scatter[g] = scatter[g].plus_outer(X)
-                if block.start:
-                    scatter[g] = scatter[g].plus_outer((np.sqrt(cells[k] * share) * gap)[None])
-                    new_cells, new_mean = cells[k] + new_cells, mean[k] + share * gap
-                cells[k], mean[k] = new_cells, new_mean
+            g, X = 0 if structure.pooled else k, gather(rows.X, members)
+            weights = None if rows.weights is None else rows.weights[members]
+            count[k] = len(X) if weights is None else weights.sum()
+            cells[k], mean[k] = _centre(X, weights, skip_missing=not structure.is_full)
+            if tails is not None:
+                tails[:, k] = _tails(X, weights)
+            before, scatter[g] = scatter[g].diagonal, scatter[g].plus_outer(X)
             squares[k] = scatter[g].diagonal - before
     if (cells == cells[:, :1]).all():
         cells = cells[:, :1]
@@ -227,22 +216,11 @@ def _of_run(rows: Rows, run: slice, structure: Structure, with_tails: bool) -> M
     )
 
 
-def _powers(X: Array, weights: Array | None) -> tuple[Array, Array]:
-    """The sums of squares, and of third and fourth powers, given √weight · (x − mean)."""
-    undo = np.ones(len(X)) if weights is None else weights**-0.5
-    powers, sums = X * X, np.empty((3, X.shape[1]))
-    for extra in range(3):
-        if extra:
-            powers *= X
-        sums[extra] = undo**extra @ powers
-    return sums[0], sums[1:]
-
-
-def _moved(tails: Array, cells: Array, squares: Array, offset: Array) -> Array:
-    """The sums of third and fourth powers of deviations, once `offset` is added to each."""
-    third = tails[0] + offset * (3 * squares + cells * offset**2)
-    fourth = tails[1] + offset * (4 * tails[0] + offset * (6 * squares + cells * offset**2))
-    return np.array([third, fourth])
+def _tails(X: Array, weights: Array | None) -> tuple[Array, Array]:
+    """The sums of third and fourth powers, given √weight · (x − mean)."""
+    undo, powers = np.ones(len(X)) if weights is None else weights**-0.5, X * X
+    powers *= X
+    return undo @ powers, undo**2 @ np.multiply(powers, X, out=powers)
 
 
 def _centre(X: Array, weights: Array | None, skip_missing: bool) -> tuple[Any, Array]:

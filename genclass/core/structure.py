@@ -26,6 +26,10 @@ class Structure:
     def n_matrices(self, n_classes: int) -> int:
         return 1 if self.pooled else n_classes
 
+    def matrix_of(self, n_means: int) -> Array:
+        """Which matrix goes with each mean."""
+        return np.arange(n_means) * (not self.pooled)
+
     def pool(self, count: Array, n_features: int) -> Array:
         """Add counts per class, (K, 1) or (K, d), over all that share a variance: (G, 1 or d)."""
         if self.pooled:

@@ -1,4 +1,4 @@
-"""One feature's values with their counts, and its spread with and without each of them."""
+"""One feature's values with their counts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,42 +40,14 @@ class Tally:
         return float(self.counts @ self.values)
 
     @cached_property
-    def _deviations(self) -> Array:
-        shifted = self.values - self.values[:1]  # so that a single value has exactly no scatter
-        return shifted - self.counts @ shifted / (self.size or 1)
-
-    @cached_property
     def scatter(self) -> float:
-        return self.counts @ self._deviations**2
+        shifted = self.values - self.values[:1]  # so that a single value has exactly no scatter
+        return self.counts @ (shifted - self.counts @ shifted / (self.size or 1)) ** 2
 
     def quantiles(self, probabilities: Array) -> Array:
         """R's default quantiles, of type 7."""
         rank, share = np.divmod(probabilities * max(self.size - 1, 0), 1)
         return (1 - share) * self._ranked(rank) + share * self._ranked(rank + 1)
-
-    def without(self, position: int) -> "Tally":
-        """One count fewer of values[position]."""
-        counts = self.counts.copy()
-        counts[position] -= 1
-        return Tally(self.values[counts > 0], counts[counts > 0])
-
-    @cached_property
-    def scatter_without_each(self) -> Array:
-        """The `scatter` of `without(i)`, for every i."""
-        scatter = self.scatter - self.size / max(self.size - 1, 1) * self._deviations**2
-        # Where one value holds most of the scatter, the subtraction cancels every digit.
-        for position in np.flatnonzero(scatter < 1e-3 * self.scatter).tolist():
-            scatter[position] = self.without(position).scatter
-        return scatter
-
-    def quantiles_without_each(self, probabilities: Array) -> Array:
-        """The `quantiles` of `without(i)`, in column i."""
-        rank, share = np.divmod(probabilities[:, None] * max(self.size - 2, 0), 1)
-        removed = np.cumsum(self.counts) - 1
-        lower, upper = (
-            np.where(r < removed, self._ranked(r), self._ranked(r + 1)) for r in (rank, rank + 1)
-        )
-        return (1 - share) * lower + share * upper
 
     def _ranked(self, rank: Array) -> Array:
         """The values at these places in the sorted rows, counting from 0."""

@@ -92,7 +92,7 @@ def sampled_rows(rows: Rows) -> Array:
     """
     sizes = np.arange(LEAST_ROWS, MOST_ROWS)
     fitting = np.minimum.outer(sizes, rows.class_count).sum(axis=1) < MOST_ROWS
-    picked = subsample(rows, LEAST_ROWS + fitting.sum())[0]
+    picked = subsample(rows, LEAST_ROWS + int(fitting.sum()))[0]
     return picked[row_keys(rows[picked]).argsort()]
 
 

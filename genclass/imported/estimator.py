@@ -11,16 +11,14 @@ from genclass.classifiers import catalogue, parameters
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import ABOUT_THE_TABLE, BayesianClassifier
 from genclass.classifiers.parameters import FromFit, named
-from genclass.core.bayes.convergence import Convergence
+from genclass.core.bayes.convergence import Convergence, mixing
 from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws, cov_dims
 from genclass.core.bayes.posterior import matching_dirichlet
 from genclass.core.errors import warn
-from genclass.core.latent.mixtures import MixtureDraws
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 from genclass.evaluation.refitting import HeldOut
 from genclass.models.fit import Fit
-from genclass.models.gibbs import mixing
 from genclass.models.model import BayesianModel, Options
 from genclass.models.warped import in_data_units
 from genclass.tables.labelled import Labelled
@@ -187,7 +185,7 @@ def _family(like: Any) -> str:
     )
 
 
-def _posterior(reader: "TreeReader", like: Any, fit: Fit) -> EllipticalDraws | MixtureDraws:
+def _posterior(reader: "TreeReader", like: Any, fit: Fit) -> EllipticalDraws:
     structure, kind = Structure(fit.form.pooled, fit.form.shape), fit.form.kinds[0]
     means = reader.draws("mu", ("subclass" if kind == "mixture" else "class_label", "feature"))
     cov = reader.covariances(cov_dims(structure))
@@ -195,7 +193,7 @@ def _posterior(reader: "TreeReader", like: Any, fit: Fit) -> EllipticalDraws | M
     if kind == "mixture":
         subclasses = fit.estimate.subclasses  # type: ignore[attr-defined]
         weights = _shares("weight", reader.draws("weight", ("subclass",)), subclasses)
-        return MixtureDraws(structure, subclasses, means, draws.covariances, weights)
+        draws = replace(draws, subclasses=subclasses, weights=weights)
     if kind == "student":
         is_known = like.get_params().get("dof") and not reader.has("dof")
         dof = np.full(len(means), float(like.dof)) if is_known else reader.draws("dof", ())
@@ -230,14 +228,12 @@ def _shares(name: str, values: Array, sizes: Any) -> Array:
     return values / totals.repeat(sizes, axis=1)
 
 
-def _checked(posterior: EllipticalDraws | MixtureDraws, diverging: Array) -> Convergence:
+def _checked(posterior: EllipticalDraws, diverging: Array) -> Convergence:
     """PyMC does not check a run of nutpie."""
-    variables = posterior.variables()
-    means, cov = variables.get("class_mean", variables["mu"])[1], posterior.covariances
-    variances = cov.diagonal(axis1=2, axis2=3) if posterior.structure.is_full else cov
-    values = np.hstack([v.reshape(diverging.size, -1) for v in (means, variances)]).T
-    traces = values[np.ptp(values, axis=1) > 0].reshape(-1, *diverging.shape)
-    run = Convergence(*mixing(traces), int(diverging.sum()), 0.0, {"diverging": diverging})
+    moments = posterior.ellipsoids.class_moments(posterior.weights)
+    run = Convergence(
+        *mixing(moments, len(diverging)), int(diverging.sum()), 0.0, {"diverging": diverging}
+    )
     if run.problems:
         warn(" ".join(["The tree's draws have not converged.", *run.problems]), ConvergenceWarning)
     return run

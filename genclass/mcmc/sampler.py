@@ -3,7 +3,7 @@
 import math
 import pickle
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from threading import RLock
@@ -13,17 +13,17 @@ import numpy as np
 import nutpie
 import pymc as pm
 import pytensor
-from arviz_stats.base import array_stats
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info
 
-from genclass.core.bayes.convergence import LEAST_ESS, Convergence
+from genclass.core.bayes.convergence import LEAST_ESS, Convergence, mixing
 from genclass.core.errors import warn
 from genclass.core.progress import step
 from genclass.core.rows import Array
 from genclass.mcmc.native import Native
 
 type Draws = dict[str, Array]  # by name, each (chains · draws, …), one chain after another
+type Checked = Callable[[Draws], Iterable[Array]]
 
 _STATS = {
     "diverging": "diverging",
@@ -53,19 +53,19 @@ def sample(
     shape: tuple[Hashable, ...],
     data: Mapping[str, Any],
     settings: Settings,
-    derive: Callable[[Draws], Draws] = dict,
+    checked: Checked = dict.values,
 ) -> tuple[Draws, Convergence]:
     """Sample the model whose variables `build(*shape, **data)` makes.
 
     `build` runs inside a `pm.Model`, once for each `shape`. It gets the data as `pm.Data` whose
-    lengths are unknown unless they are 1, so one compilation serves tables of every size. `derive`
-    turns the draws of the model's variables into those that are checked and returned.
+    lengths are unknown unless they are 1, so one compilation serves tables of every size. `checked`
+    gives the quantities whose chains must agree.
     """
     key = build, shape, *((name, *_known_lengths(value)) for name, value in data.items())
     with pytensor_in_use():
         if key not in _compiled:
             _compiled[key] = compiled(lambda **inputs: build(*shape, **inputs), data)
-    return run(_compiled[key], data, settings, derive)
+    return run(_compiled[key], data, settings, checked)
 
 
 @contextmanager
@@ -110,7 +110,7 @@ def run(
     model: Native,
     data: Mapping[str, Any],
     settings: Settings,
-    derive: Callable[[Draws], Draws] = dict,
+    checked: Checked = dict.values,
 ) -> tuple[Draws, Convergence]:
     """Sample a compiled model, and warn if the draws cannot be trusted."""
     with pytensor_in_use():
@@ -123,16 +123,20 @@ def run(
         values, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1], axis=1
     )
     pairs = zip(shapes.items(), parts, strict=True)
-    draws = derive({name: part.reshape(len(part), *shape).copy() for (name, shape), part in pairs})
+    draws = {
+        name: part.reshape(len(part), *shape).copy()
+        for (name, shape), part in pairs
+        if not name.endswith("_noise")  # the sampler's own coordinates
+    }
     stats = {ours: trace.sample_stats[theirs].to_numpy() for ours, theirs in _STATS.items()}
     convergence = Convergence(
-        *_mixing(draws, settings.chains), int(stats["diverging"].sum()), seconds, stats
+        *mixing(checked(draws), settings.chains), int(stats["diverging"].sum()), seconds, stats
     )
     # Smaller steps usually cure a few divergences, or a chain that sticks in a narrow tail. Many
     # divergences mean a fault that they would only slow.
     diverged, stuck = stats["diverging"].mean(), convergence.ess < LEAST_ESS <= len(values) / 10
     if settings.target_accept < _CAREFUL and (diverged or stuck) and diverged < 0.1:
-        return run(model, data, replace(settings, target_accept=_CAREFUL), derive)
+        return run(model, data, replace(settings, target_accept=_CAREFUL), checked)
     if problems := convergence.problems:
         warn(" ".join(["NUTS did not converge.", *problems]), ConvergenceWarning)
     return draws, convergence
@@ -164,16 +168,3 @@ def _trace(model: Any, settings: Settings) -> Any:
         except KeyboardInterrupt:
             sampler.cancel()
             raise
-
-
-def _mixing(draws: Draws, chains: int) -> tuple[float, float]:
-    """The largest R-hat and the lowest bulk ESS."""
-    values = np.hstack([array.reshape(len(array), -1) for array in draws.values()]).T
-    values = values[np.unique(values[:, :: max(values.shape[1] // 8, 1)], True, axis=0)[1]]
-    # Some are constant but for rounding, such as the diagonal of a correlation matrix.
-    varying = np.ptp(values, axis=1) > 1e-14 * np.abs(values[:, 0])
-    values = values[varying] if varying.any() else values
-    chains = max(chains, 2)  # a single chain is compared with itself, half against half
-    values = values[:, : values.shape[1] // chains * chains].reshape(len(values), chains, -1)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return float(array_stats.rhat(values).max()), float(array_stats.ess(values).min())

@@ -10,13 +10,12 @@ from sklearn.exceptions import ConvergenceWarning
 from genclass.core.columns import Columns
 from genclass.core.errors import warn
 from genclass.core.latent.chains import Chains
-from genclass.core.latent.completion import Completion, LatentRows
-from genclass.core.latent.gibbs import Gibbs
-from genclass.core.rows import Array
+from genclass.core.latent.completion import LatentRows
+from genclass.core.latent.gibbs import Gibbs, State
 from genclass.models.fit import Fit
 from genclass.models.model import Options
 
-type Start = Callable[[np.random.Generator], Completion]
+type Start = Callable[[np.random.Generator], State]
 
 _FEW_DRAWS = 24
 
@@ -26,10 +25,10 @@ def by_gibbs(
 ) -> Fit:
     """`prior` is the stated prior and its distribution. `start` begins each chain."""
     gibbs, rng = Gibbs(latent.one_by_one()), np.random.default_rng([options.seed, 3])
-    chains = Chains(options.chains, options.draws, mixing)
+    chains = Chains(options.chains, options.draws)
     if options.rough:  # errors in single rows cancel in a sum
-        chains = Chains(min(options.chains, 1 + latent.components.is_mixture), _FEW_DRAWS, mixing)
-    states = [gibbs.start(start(rng), prior[1], rng) for _ in range(chains.count)]
+        chains = Chains(min(options.chains, 1 + latent.components.is_mixture), _FEW_DRAWS)
+    states = [start(rng) for _ in range(chains.count)]
     posterior, predictive, run = chains.run(gibbs, states, rng)
     if (problems := run.problems) and not options.rough:
         warn(" ".join(["Gibbs sampling did not converge.", *problems]), ConvergenceWarning)
@@ -37,18 +36,3 @@ def by_gibbs(
     if latent.unlabelled is None or options.concentration is None:
         return fit
     return replace(fit, count=posterior.concentration - options.concentration)
-
-
-def mixing(traces: Array) -> tuple[float, float]:
-    """The largest R-hat and the lowest bulk ESS of traces (quantities, chains, draws)."""
-    from arviz_stats.base import array_stats
-
-    count, chains, draws = traces.shape
-    if count == 0:  # nothing varies, so every sweep is as good as a new chain
-        return 1.0, chains * draws
-    if chains == 1:  # it is compared with itself, half against half
-        traces = traces[..., : draws // 2 * 2].reshape(count, 2, -1)
-    if traces.shape[2] < 4:
-        return np.nan, np.nan
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return float(array_stats.rhat(traces).max()), float(array_stats.ess(traces).min())

@@ -49,7 +49,7 @@ def log_density_draws(model: BayesianClassifier, columns: Array, X: Array, most:
     posterior: Any = model.fit_.posterior
     sampled = posterior.marginal(columns).sampled(most, np.random.default_rng([model.seed_, 2]))
     chosen = np.linspace(0, sampled.n_draws - 1, min(most, sampled.n_draws)).astype(int)
-    if isinstance(sampled, EllipticalDraws):
+    if isinstance(sampled, EllipticalDraws) and sampled.weights is None:
         dof = None if sampled.dof is None else sampled.dof[chosen]
         means, covariances = sampled.means[chosen], sampled.covariances[chosen]
         sampled = replace(sampled, means=means, covariances=covariances, dof=dof)

@@ -7,11 +7,12 @@ file the classes come before the rows, since NumPy is far faster along a long la
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+from scipy import optimize
+from scipy.special import log_softmax, softmax
 
 from genclass.core.rows import Array
 
-_LOG_TEMPERATURES = np.linspace(-2.5, 6, 35)  # a member whose assumptions fail can need 400
+_LOG_TEMPERATURES = np.linspace(-2.5, 6, 52)  # a member whose assumptions fail can need 400
 _SPREAD = 0.25  # of the t₃ prior on log T, which holds T in place while no row is misclassified
 _CAUTION = 0.2  # its centre among several members, whose pool sharpens them again
 _TAIL = 20.0
@@ -36,6 +37,12 @@ class Blend:
     powers: Array | None = None  # a_m
     # A member's log likelihood ratios grow only logarithmically beyond this size.
     tail: float | None = None
+    floor: float = _FLOOR
+    # For the intervals, at 100 rows: the standard deviations of the log of a factor on the log
+    # odds, and of a shift in each class's score. They were set by simulated coverage.
+    sharpness_sd: float = 0.5
+    shift_sd: float = 0.2
+    tail_of_draws: float = 3.0  # as a multiple of `tail`, since the true ratio may be that large
 
     @classmethod
     def of(cls, evidence: Array, codes: Array, repeats: Array, shares: Array) -> "Blend":
@@ -64,7 +71,7 @@ class Blend:
 
     def scores(self, evidence: Array, codes: Array, repeats: Array) -> dict[str, Array]:
         """Of each tempered member and, last, of the blend; NaN if there are no rows."""
-        blended = _normalised(self.evidence(evidence).T + np.log(self.shares)[:, None])
+        blended = log_softmax(self.evidence(evidence).T + np.log(self.shares)[:, None], axis=0)
         log_proba = np.concatenate([self._members(evidence), blended[None]])
         losses = -log_proba[:, codes, np.arange(len(codes))], log_proba.argmax(axis=1) != codes
         log_loss, error = np.array(losses) @ repeats / (repeats.sum() or np.nan)
@@ -73,7 +80,7 @@ class Blend:
     def tempered(self, member: int, evidence: Array) -> Array:
         """log p_m(k | x) from that member's evidence, both (K, n)."""
         scores = self._damped(evidence) / float(self.temperatures[member])
-        return _normalised(scores + np.log(self.shares, dtype=scores.dtype)[:, None])
+        return log_softmax(scores + np.log(self.shares, dtype=scores.dtype)[:, None], axis=0)
 
     def _members(self, evidence: Array) -> Array:
         return np.array([self.tempered(m, member.T.copy()) for m, member in enumerate(evidence)])
@@ -86,13 +93,8 @@ class Blend:
         """log r_m for each member and then log r, (M + 1, K, n)."""
         peak = members.max(axis=0)
         mixed = np.log(np.tensordot(self.weights, np.exp(members - peak), 1)) + peak
-        floored = np.log(np.exp(members) + np.exp(_FLOOR))
+        floored = np.log(np.exp(members) + np.exp(self.floor))
         return np.concatenate([floored, mixed[None]]) - np.log(self.shares)[:, None]
-
-
-def _normalised(scores: Array) -> Array:
-    scores = scores - scores.max(axis=0)
-    return scores - np.log(np.exp(scores.clip(-50)).sum(axis=0))
 
 
 def _temperature(evidence: Array, labels: Array, shares: Array, centre: float) -> float:
@@ -105,10 +107,7 @@ def _temperature(evidence: Array, labels: Array, shares: Array, centre: float) -
         ]
     )
     fit -= 2 * np.log1p(((_LOG_TEMPERATURES - centre) / _SPREAD) ** 2 / 3)
-    # Many rows make the posterior narrower than the grid's steps.
-    fine = np.linspace(_LOG_TEMPERATURES[0], _LOG_TEMPERATURES[-1], 500)
-    fit = CubicSpline(_LOG_TEMPERATURES, fit)(fine)
-    return float(np.exp(np.average(fine, weights=np.exp(fit - fit.max()))))
+    return float(np.exp(softmax(fit) @ _LOG_TEMPERATURES))
 
 
 def _weights(scores: Array, repeats: Array) -> Array:
@@ -122,25 +121,18 @@ def _weights(scores: Array, repeats: Array) -> Array:
 
 
 def _powers(terms: Array, labels: Array, shares: Array, expected: Array) -> Array:
-    """Multinomial regression of the labels on the terms, with gamma priors, by Newton's method."""
+    """Multinomial regression of the labels on the terms, with gamma priors on the powers."""
     flat, repeats = terms.reshape(len(terms), -1), labels.sum(axis=0)
-    shape, own = _POWER_STRENGTH * expected, flat @ labels.ravel()
 
-    def at(powers: Array) -> tuple[float, Array]:
-        log_proba = _normalised(np.tensordot(powers, terms, 1) + np.log(shares)[:, None])
-        prior = shape @ np.log(powers) - _POWER_STRENGTH * powers.sum()
-        return np.vdot(labels, log_proba) + prior, np.exp(log_proba)
+    def loss(log_powers: Array) -> tuple[float, Array]:
+        powers = np.exp(log_powers)
+        log_proba = log_softmax(np.tensordot(powers, terms, 1) + np.log(shares)[:, None], axis=0)
+        fit = np.vdot(labels, log_proba) + _POWER_STRENGTH * (expected @ log_powers - powers.sum())
+        slopes = flat @ (labels - repeats * np.exp(log_proba)).ravel()
+        return -fit, _POWER_STRENGTH * (powers - expected) - powers * slopes
 
-    powers, (fit, proba) = expected, at(expected)
-    for _ in range(40):
-        means = (terms * proba).sum(axis=1)
-        gradient = own - means @ repeats + shape / powers - _POWER_STRENGTH
-        curvature = flat * (proba * repeats).ravel() @ flat.T - means * repeats @ means.T
-        step = np.linalg.solve(curvature + np.diag(shape / powers**2), gradient)
-        if gradient @ step < 1e-10 * (1 + abs(fit)):
-            break
-        step /= max(1, (-step / powers).max() / 0.8)  # the powers stay positive
-        while (tried := at(powers + step))[0] < fit and np.abs(step).max() > 1e-9:
-            step /= 2
-        powers, (fit, proba) = powers + step, tried
-    return powers
+    options = {"ftol": 1e-14, "gtol": 1e-7}
+    bounds = [(None, 5)] * len(expected)
+    return np.exp(
+        optimize.minimize(loss, np.log(expected), jac=True, bounds=bounds, options=options).x
+    )

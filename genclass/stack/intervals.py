@@ -20,9 +20,6 @@ from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
 from genclass.stack.blend import Blend
 
-# At 100 rows, the standard deviations of the log of that factor and of a shift in each class's
-# score. They were set by simulated coverage, and fall as the fourth root of the rows.
-_SHARPNESS, _SHIFT = 0.5, 0.2
 _MOST_TILTS, _TOLERANCE = 1000, 3e-4
 _IMPOSSIBLE = 1e4  # a larger log ratio is cut to this, which single precision can subtract
 
@@ -115,7 +112,9 @@ class BlendedDraws(Draws):
 
     def _tempered(self, member: int, evidence: Array) -> Array:
         """With less of the blend's caution about large ratios: the truth may be that large."""
-        blend = replace(self.blend, tail=self.blend.tail and 3 * self.blend.tail)
+        blend = replace(
+            self.blend, tail=self.blend.tail and self.blend.tail_of_draws * self.blend.tail
+        )
         return blend.tempered(member, evidence).clip(-_IMPOSSIBLE)
 
     @cached_property
@@ -123,12 +122,12 @@ class BlendedDraws(Draws):
         """The factors (S,), and the shifts (K, S), which take in p(y) and its uncertainty."""
         rng, shape = np.random.default_rng([self.seed, 2]), (len(self.class_count), self.n_draws)
         size = (100 / self.class_count.sum()) ** 0.25
-        shifts = rng.normal(-np.log(self.blend.shares)[:, None], _SHIFT * size, shape)
+        shifts = rng.normal(-np.log(self.blend.shares)[:, None], self.blend.shift_sd * size, shape)
         if self.prior_is_estimated:
             shifts += np.log(rng.gamma(self.class_count[:, None] + 1, size=shape))
         else:
             shifts += log(self.class_prior)[:, None]
-        sharpness = rng.lognormal(0, _SHARPNESS * size, self.n_draws)
+        sharpness = rng.lognormal(0, self.blend.sharpness_sd * size, self.n_draws)
         return sharpness.astype(np.float32), shifts.astype(np.float32)
 
 

@@ -128,7 +128,8 @@ def _usable(table: Labelled) -> Array:
         raise NotEstimableError("No feature has a value in every class. Leave out that class.")
     if not is_measured.all():
         warn(
-            f"Stepwise passes over {listed(table.X.columns[~is_measured])}: some class has no value.",
+            f"Stepwise passes over {listed(table.X.columns[~is_measured])}: some class has no "
+            "value.",
             IgnoredColumnWarning,
         )
     lowest, highest = np.fmin.reduce(table.rows.X), np.fmax.reduce(table.rows.X)

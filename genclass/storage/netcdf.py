@@ -12,13 +12,16 @@ import numpy as np
 
 from genclass import __version__
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.storage import format_1, records
+from genclass.storage import format_1, format_2, records
 from genclass.storage.atomic import replacing, writable
 from genclass.storage.encoding import Document, Numbers, decode, encode
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # MIGRATIONS[v] rewrites the document of a version v file as one of version v + 1.
-MIGRATIONS: dict[int, Callable[[Document, Numbers], Document]] = {1: format_1.upgraded}
+MIGRATIONS: dict[int, Callable[[Document, Numbers], Document]] = {
+    1: format_1.upgraded,
+    2: format_2.upgraded,
+}
 
 _GROUP = "genclass"
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from genclass.classifiers import catalogue
 from genclass.core import columns, elliptical, matrices, moments, structure, tally, warp, warped
 from genclass.core.bayes import conjugate, convergence, earlier, elliptical_draws, lkj, priors
-from genclass.core.latent import mixtures, posterior
+from genclass.core.latent import ellipsoids, posterior
 from genclass.core.typicality import calibration
 from genclass.families.centroids import anova, spike_and_slab
 from genclass.families.known import densities as known
@@ -63,7 +63,11 @@ RECORDS = {
     ),
     "run": Record(convergence.Convergence, "r_hat ess divergences seconds stats method error"),
     "calibration": Record(calibration.Calibration, "scores quantiles n_observed"),
-    "blend": Record(stacking.Blend, "shares temperatures weights temperature powers tail"),
+    "blend": Record(
+        stacking.Blend,
+        "shares temperatures weights temperature powers tail floor sharpness_sd shift_sd "
+        "tail_of_draws",
+    ),
     "structure": Record(structure.Structure, "pooled shape"),
     "moments": Record(moments.Moments, _MOMENTS),
     "moments.tallied": Record(tallied.TalliedMoments, f"{_MOMENTS} kinds tallies"),
@@ -81,19 +85,19 @@ RECORDS = {
     "density.poisson": Record(discrete.Poisson, "rates"),
     "density.negative_binomial": Record(discrete.NegativeBinomial, "events exposure"),
     "density.kernels": Record(kernels.KernelDensities, "tallies bandwidths"),
-    "density.log_splines": Record(splines.LogSplines, "nodes heights"),
+    "density.log_splines": Record(splines.LogSplines, "nodes heights tail"),
     "density.product": Record(product.ProductDensities, "kinds parts"),
     "density.warped": Record(warped.WarpedDensities, "inner warp"),
-    "density.mixture": Record(mixtures.NormalMixture, "subclasses means matrices weights"),
+    "density.mixture": Record(ellipsoids.NormalMixture, "subclasses means matrices weights"),
     "density.known": Record(known.Known, "factors columns"),
     "density.known.factor": Record(known.Distribution, "distribution width is_joint"),
     "density.tilted": Record(
-        tilted.Tilted, "scorer factors columns classes mean spread log_shares"
+        tilted.Tilted, "scorer factors columns classes mean spread log_shares far"
     ),
-    "density.tilted.factors": Record(tilted.Factors, "loadings noise"),
+    "density.tilted.factors": Record(tilted.Factors, "loadings noise n_completions"),
     "scorer.trees": Record(trees.Trees, "features thresholds values"),
     "scorer.network": Record(network.Network, "hidden bias output"),
-    "scorer.radial": Record(radial.Radial, "centres weights"),
+    "scorer.radial": Record(radial.Radial, "centres weights rate"),
     # Priors as users state them
     "prior.conjugate": Record(
         priors.ConjugatePrior, "mean mean_strength covariance covariance_strength concentration"
@@ -116,15 +120,13 @@ RECORDS = {
         "structure subclasses mean mean_strength scale strength "
         "weight_counts class_counts dof others",
     ),
-    "draws.mixture": Record(
-        mixtures.MixtureDraws, "structure subclasses means covariances weights others"
-    ),
     "draws.elliptical": Record(
-        elliptical_draws.EllipticalDraws, "structure means covariances dof others tied"
+        elliptical_draws.EllipticalDraws,
+        "structure means covariances dof others tied subclasses weights",
     ),
     "draws.categorical": Record(discrete_draws.CategoricalDraws, "log_tables"),
     "draws.poisson": Record(discrete_draws.PoissonDraws, "rates"),
-    "draws.splines": Record(splines.SplineDraws, "origin unit z coefficients roughness"),
+    "draws.splines": Record(splines.SplineDraws, "origin unit z coefficients roughness knee tail"),
 }
 
 

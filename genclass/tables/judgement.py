@@ -106,8 +106,8 @@ class Judge:
         if n_distinct < n and not self.has_types:
             raise ValueError(
                 f"Column {name!r} is named like an identifier, but its values repeat. Give it to "
-                "--groups if rows that share a value belong together, as a patient's visits do; else "
-                f"to --ignore, or to {keeping} if it is a feature."
+                "--groups if rows that share a value belong together, as a patient's visits do; "
+                f"else to --ignore, or to {keeping} if it is a feature."
             )
         return n_distinct == n
 

@@ -52,8 +52,9 @@ def _judged(name: str, column: pd.Series, is_stated: bool) -> str | None:
         present = column.dropna()
         i = pd.to_numeric(present.astype("str"), errors="coerce").isna().argmax()
         raise ValueError(
-            f"Column {name!r} is not numeric: it holds numbers as text, such as {present.iloc[i]!r} "
-            f"in row {present.index.tolist()[i]!r}. Convert it with pd.to_numeric. {remedy}"
+            f"Column {name!r} is not numeric: it holds numbers as text, such as "
+            f"{present.iloc[i]!r} in row {present.index.tolist()[i]!r}. Convert it with "
+            f"pd.to_numeric. {remedy}"
         ) from None
     return reason and f"is left out, its values taken {reason}. To keep it, use astype('category')"
 

@@ -11,6 +11,7 @@ from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import IndependentStudent, Normal, Student, student_log_density
+from genclass.core.latent.components import Components
 from genclass.core.matrices import Diagonal, Matrix, diagonals, require_dense
 from genclass.core.moments import Moments, per_column
 from genclass.core.rows import Array
@@ -53,6 +54,11 @@ class NormalInverseWishart(Posterior):
             tuple(structure.tie(new) + old for new, old in zip(scatter, self.scale, strict=True)),
             self.strength + structure.pool(moments.cells, self.n_features),
         )
+
+    def for_components(self, components: Components) -> "NormalInverseWishart":
+        """Every subclass's mean gets the prior of its class's mean."""
+        mean, strength = self.mean[components.class_of], self.mean_strength[components.class_of]
+        return replace(self, structure=components.layout, mean=mean, mean_strength=strength)
 
     def predictive(self) -> ClassDensities:
         """A new point's density: t with s + 2 degrees of freedom, scale Ψ (1 + 1/κ)/(s + 2)."""
@@ -115,7 +121,8 @@ class NormalInverseWishart(Posterior):
             ],
             axis=1,
         )
-        return self.mean + (noise[:, :, None] @ roots)[:, :, 0], roots.mT @ roots
+        own = roots if self.structure.pooled else roots[:, self.structure.matrix_of(K)]
+        return self.mean + np.vecmat(noise, own), roots.mT @ roots
 
 
 def log_predictive(

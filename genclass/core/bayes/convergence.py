@@ -1,6 +1,10 @@
 """Whether a sampler's run can be trusted, and what to change if not."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from genclass.core.rows import Array
 
@@ -97,3 +101,23 @@ class Convergence:
                 f"{max(4 * draws, 1000)}; if that does not help, use a stronger prior."
             )
         return problems
+
+
+def mixing(quantities: Iterable[Array], chains: int) -> tuple[float, float]:
+    """The largest R-hat and the lowest bulk ESS, over quantities (chains · draws, …)."""
+    from arviz_stats.base import array_stats  # slow to import
+
+    values = np.hstack(
+        [array.reshape(len(array), math.prod(array.shape[1:])) for array in quantities]
+    ).T
+    # A symmetric matrix repeats its entries, and some are constant but for rounding.
+    values = values[np.unique(values[:, :: values.shape[1] // 8 + 1], True, axis=0)[1]]
+    values = values[np.ptp(values, axis=1) > 1e-14 * np.abs(values[:, 0])]
+    if len(values) == 0:  # every draw is as good as a new chain
+        return 1.0, values.shape[1]
+    chains = max(chains, 2)  # a single chain is compared with itself, half against half
+    if (draws := values.shape[1] // chains) < 4:
+        return np.nan, np.nan
+    values = values[:, : chains * draws].reshape(-1, chains, draws)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return float(array_stats.rhat(values).max()), float(array_stats.ess(values).min())

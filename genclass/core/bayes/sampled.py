@@ -54,17 +54,10 @@ class SampledPosterior(Posterior, ClassDensities):
         return self
 
     def quantiles(self, levels: Array) -> dict[str, Array]:
-        variables = self.variables()
-        result: dict[str, Array] = {}
-        for name in (name for name in ("mu", "cov", "theta", "rate") if name in variables):
-            dims, values = variables[name]
-            if "other_feature" in dims:
-                values = values.diagonal(axis1=-2, axis2=-1)
-            elif not dims:  # one variance for every feature
-                values = np.repeat(values[:, None], variables["mu"][1].shape[-1], axis=1)
-            quantiles = np.quantile(values, levels, axis=0)
-            result[name] = quantiles.reshape(len(levels), -1, values.shape[-1])
-        return result
+        return {
+            name: np.quantile(values, levels, axis=0)
+            for name, (_, values) in self.variables().items()
+        }
 
     def blocks(self, n_rows: int) -> list[slice]:
         """Runs of rows for which `factors` takes little memory."""

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
 from genclass.core.default_prior.evidence import variance_evidence
 from genclass.core.default_prior.shared import class_size
-from genclass.core.default_prior.strengths import Strengths, normalised
+from genclass.core.default_prior.strengths import Strengths
 from genclass.core.matrices import Dense, Diagonal, Matrix, diagonals
 from genclass.core.moments import Moments, per_column, ratio
 from genclass.core.rows import Array
@@ -218,4 +219,4 @@ def _shrunk(estimates: Array, noise: Array) -> Array:
     gaps = estimates - (precisions @ estimates / total)[:, None]
     evidence = ((np.log(precisions) - precisions * gaps**2).sum(axis=1) - np.log(total)) / 2
     evidence[0] += np.log(_EQUAL_SCALES * (len(variances) - 1))
-    return normalised(evidence) @ (variances * precisions * gaps)
+    return softmax(evidence) @ (variances * precisions * gaps)

@@ -19,9 +19,6 @@ from genclass.core.matrices import Diagonal
 from genclass.core.moments import Moments, ratio
 from genclass.core.rows import Array
 
-_LUCK_ROWS = 4
-_LUCK_MOST = 4
-
 
 @dataclass(frozen=True, eq=False)
 class SharedPrior:
@@ -39,11 +36,7 @@ class SharedPrior:
         if moments.structure.shape == "isotropic":
             return float(grid.mean(self._by_feature[0])[0])
         scale = moments.within + Diagonal(self.strength * self.variances)
-        # d + 1 + s + n would do if the prior were right. On wide data it never quite is, and a
-        # slight bias would look like a strong signal. This fits the mean of the rows' leverages.
-        d, n = moments.n_features, moments.within_dof.sum()
-        leverage = (self._spectrum / (self._spectrum + self.strength)).sum()
-        dof = d * n / leverage if leverage > 0 else d + 1 + self.strength
+        dof = moments.n_features + 1 + self.strength + moments.within_dof.sum()
         evidence = means_evidence(self._gaps, moments.count, scale, dof, grid.values, self._centred)
         return float(grid.mean(grid.posterior(evidence)))
 
@@ -51,13 +44,10 @@ class SharedPrior:
     def variances(self) -> Array:
         """The variances within the classes, to which class means that look alike contribute."""
         moments, (posterior, between) = self.moments, self._by_feature
-        squares = self._tied(moments.within.diagonal)
-        dof = self._tied(self._dof)
-        total = self._tied(moments.total_variance) * (1 + 1 / np.maximum(dof, 1))
-        within = ratio(squares + (posterior * between).sum(axis=0), dof)
-        # With few rows, a small spread within the classes is often luck, and none at all is ties.
-        cautious = np.where(squares > 1e-20 * total, np.minimum(total, _LUCK_MOST * within), total)
-        variances = (dof * within + _LUCK_ROWS * cautious) / (dof + _LUCK_ROWS)
+        squares, total = self._tied(moments.within.diagonal), self._tied(moments.total_variance)
+        within = ratio(squares + (posterior * between).sum(axis=0), self._tied(self._dof))
+        # No spread at all within the classes is ties, and no sign of a small variance.
+        variances = np.where(squares > 1e-20 * total, within, total)
         return np.full(moments.n_features, np.where(variances > 0, variances, 1))
 
     @cached_property
@@ -68,7 +58,13 @@ class SharedPrior:
             return 1.0  # the centre only repeats the data, so more would count them twice
         # The centre's own error is ignored. These bounds keep that from shortening the intervals.
         grid = Strengths.between(0.1, max(moments.count.sum(), 3 * d), 1).values
-        evidence = wishart_evidence(self._spectrum, moments.within_dof.sum(), d, grid, grid)
+        evidence = wishart_evidence(
+            spectrum(moments.within, Diagonal(self.variances)),
+            moments.within_dof.sum(),
+            d,
+            grid,
+            grid,
+        )
         return likeliest(grid, evidence)
 
     def covariance(self, strength: Any) -> Array:
@@ -101,10 +97,6 @@ class SharedPrior:
         # Beyond n √d, no data could tell a strength from a greater one.
         rows = class_size(self.moments)
         return Strengths.between(1e-3, 30 * rows * np.sqrt(self.moments.n_features), rows, 40)
-
-    @cached_property
-    def _spectrum(self) -> Array:
-        return spectrum(self.moments.within, Diagonal(self.variances))
 
     @property
     def _centred(self) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
 from genclass.core.rows import Array
 
@@ -36,18 +37,18 @@ class Strengths:
         """
         own = self.own_weight
         shape = min((self.rows / 10) ** 2, 2)
-        prior = normalised(shape * np.log(own) + np.log(self.values * own) / 2)
+        prior = softmax(shape * np.log(own) + np.log(self.values * own) / 2)
         prior[-1] += _ALIKE
         return np.log(prior)
 
     def posterior(self, log_evidence: Array) -> Array:
-        return normalised(log_evidence + self.log_prior)
+        return softmax(log_evidence + self.log_prior)
 
     def posterior_by_feature(self, log_evidence: Array) -> Array:
         """From (grid, d) to (grid, d). The features share a strength, but for rare exceptions."""
         chance = _EXCEPTIONAL / log_evidence.shape[1]
         likelihood = np.exp(log_evidence - log_evidence.max(axis=0))
-        apart = chance * normalised(2 * np.log(self.own_weight))
+        apart = chance * softmax(2 * np.log(self.own_weight))
         inverse = 1 / (likelihood + apart @ likelihood)  # of a feature's likelihood either way
         shared = self.posterior(-np.log(inverse).sum(axis=1))
         return likelihood * (shared[:, None] * inverse + np.outer(apart, shared @ inverse))
@@ -57,11 +58,6 @@ class Strengths:
         return (self.values * self.own_weight) @ posterior / (self.own_weight @ posterior)
 
 
-def normalised(log_weights: Array) -> Array:
-    weights = np.exp(log_weights - log_weights.max())
-    return weights / weights.sum()
-
-
 def likeliest(grid: Array, log_evidence: Array) -> float:
     """The posterior mean on the log scale, if every point of the grid is as likely as any other."""
-    return float(np.exp(normalised(log_evidence) @ np.log(grid)))
+    return float(np.exp(softmax(log_evidence) @ np.log(grid)))

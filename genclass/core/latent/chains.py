@@ -1,16 +1,20 @@
-"""Run Gibbs chains until the class probabilities are precise, or more sweeps would not pay.
+"""Run Gibbs chains until the class probabilities are precise, or the work reaches a cap.
 
-The run goes in rounds, each longer than the last, and all but the last count as warm-up. Time is
-reckoned from the size of the problem and never from the clock, so that a seed repeats the run.
+The run goes in rounds, each twice as long as the last, and all but the last count as warm-up. The
+work is reckoned from the size of the problem and never from the clock, so a seed repeats the run.
 """
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from genclass.core.bayes.convergence import LARGEST_ERROR, LARGEST_R_HAT, LEAST_ESS, Convergence
+from genclass.core.bayes.convergence import (
+    LARGEST_ERROR,
+    LEAST_ESS,
+    Convergence,
+    mixing,
+)
 from genclass.core.errors import warn
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.gibbs import Gibbs, State
@@ -20,17 +24,15 @@ from genclass.core.progress import progress
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
 
-# From traces (quantities, chains, draws), the largest R-hat and the lowest ESS.
-type Mixing = Callable[[Array], tuple[float, float]]
-
-_USUAL_DRAWS = 4000  # the aim and the seconds below are for chains · draws of this size
+_USUAL_DRAWS = 4000  # the aim and the cap are for chains · draws of this size
 _AIM = 0.003  # the Monte Carlo error that is aimed at, so that the worst rows have about 0.01
-_SECONDS_TO_BEGIN = 0.2
-_SECONDS_TO_MIX, _SECONDS_TO_AIM, _SECONDS_TO_PASS = 0.6, 1.5, 10.0
-_STUCK = 1.5  # an R-hat
 
 _WARM_UP, _SHORTEST = 15, 24  # sweeps of each chain
+_FIRST_ROUND = 256  # sweeps over all chains
 _SLOWEST = 8
+_WORK_A_SECOND = 3e9
+_CAP = 1.2 * _WORK_A_SECOND  # on a round; eight times as high while the error would be warned of
+_STUCK = 1.5  # an R-hat at which the chains lie in different modes, and more sweeps would not help
 _LONG_WAIT = 120  # seconds
 
 
@@ -38,7 +40,6 @@ _LONG_WAIT = 120  # seconds
 class Chains:
     count: int
     draws: int  # the most that a round may take from each chain
-    mixing: Mixing
 
     @property
     def effort(self) -> float:
@@ -49,21 +50,25 @@ class Chains:
     ) -> tuple[ConjugateMixture, ConjugateMixture, Convergence]:
         """The posterior; the fewer parts that suffice for prediction; and the checks."""
         began, is_hierarchical = time.perf_counter(), states[0].shared is not None
-        cost = self.count * sweep_seconds(gibbs.latent, is_hierarchical)
+        work = self.count * sweep_work(gibbs.latent, is_hierarchical)
         warm_up = _WARM_UP * (2 if gibbs.latent.membership or is_hierarchical else 1)
         for _ in progress(range(warm_up), warm_up, "Gibbs warm-up"):
             states = [gibbs.sweep(state, rng, tune=True) for state in states]
-        length = int(np.clip(self.effort * _SECONDS_TO_BEGIN / cost, _SHORTEST, 250))
-        length, aim = min(length, self.draws), _AIM / np.sqrt(self.effort)
+        first = max(int(min(_FIRST_ROUND / self.count, self.effort * _CAP / work / 4)), _SHORTEST)
+        length, aim = min(first, self.draws), _AIM / np.sqrt(self.effort)
         while True:
             states, posterior, traces = self._round(gibbs, states, length, rng)
             probes = Probes.of(gibbs.latent, posterior, self.count, rng)
             predictive, error = probes.predictive(posterior, min(aim, _AIM), is_hierarchical)
-            r_hat, ess = self.mixing(_slowest(traces))
-            longer = self._next_length(length, cost, error / aim, r_hat, ess)
-            if longer < 2 * length:
+            r_hat, ess = mixing([_slowest(traces)], self.count)
+            cap = self.effort * _CAP * (8 if error > LARGEST_ERROR and r_hat < _STUCK else 1)
+            if (
+                (error <= aim and ess >= LEAST_ESS)
+                or length == self.draws
+                or 2 * length * work > cap
+            ):
                 break
-            length = longer
+            length = min(2 * length, self.draws)
         # More parts describe the parameters better, so keep those that take little room.
         kept = max(len(predictive), _parts_within(2**16, posterior, 32 if is_hierarchical else 8))
         posterior = posterior.thinned(self.count * -(-kept // self.count))
@@ -85,22 +90,6 @@ class Chains:
         by_chain = [state for chain in zip(*kept, strict=True) for state in chain]
         return states, gibbs.mixture(by_chain), np.transpose(traces)
 
-    def _next_length(
-        self, length: int, cost: float, excess: float, r_hat: float, ess: float
-    ) -> int:
-        """As long as the last round suggests, within the time that its shortfall is worth."""
-        is_mixed = r_hat < LARGEST_R_HAT and ess >= LEAST_ESS
-        if (excess <= 1 and is_mixed) or (excess < 0.1 and r_hat < 1.1):
-            return 0
-        seconds = _SECONDS_TO_MIX if excess <= 1 and r_hat < 1.05 else _SECONDS_TO_AIM
-        factor = np.nanmax([2, 1.5 * excess**2, 2 * LEAST_ESS / ess])
-        longer = min(factor * length, self.effort * seconds / cost)
-        # Chains that are stuck, each in its own mode, gain nothing from more time.
-        if (shortfall := excess * _AIM / LARGEST_ERROR) > 1 and r_hat < _STUCK:
-            needed = min(2 * shortfall**2 * length, self.effort * _SECONDS_TO_PASS / cost)
-            longer = max(longer, needed)
-        return int(min(longer, self.draws))
-
 
 def announce(latent: LatentRows, chains: int, is_hierarchical: bool) -> None:
     """Before any work is done, refuse what will not fit in memory, and say if it takes minutes."""
@@ -112,27 +101,22 @@ def announce(latent: LatentRows, chains: int, is_hierarchical: bool) -> None:
         numbers = (100 + 10 * chains) * len(components.served) * d**2
         require_memory(numbers, f"Gibbs sampling on {d:,} features", remedy)
     sweeps = chains * (_WARM_UP + _SHORTEST) + 30  # and about as many steps of EM
-    if (seconds := sweeps * sweep_seconds(latent, is_hierarchical)) > _LONG_WAIT:
+    if (seconds := sweeps * sweep_work(latent, is_hierarchical) / _WORK_A_SECOND) > _LONG_WAIT:
         warn(
             f"Gibbs sampling on {d:,} features "
             f"will take about {seconds / 60:,.0f} minutes. {remedy}"
         )
 
 
-def sweep_seconds(latent: LatentRows, is_hierarchical: bool = False) -> float:
-    """Roughly, on one core."""
+def sweep_work(latent: LatentRows, is_hierarchical: bool) -> float:
+    """Multiplications, roughly: d³ for each matrix and d² for each open row.
+
+    The overhead of NumPy's calls counts as 50 more features, and as two more matrices.
+    """
     components, (n, d) = latent.components, latent.open.X.shape
-    G, C = len(components.served), len(components)
-    if not components.structure.is_full:
-        return 3e-4 + 5e-5 * C + 1e-8 * n * (3 * d + 2 * C)
-    matrix = 6e-5 + 5e-8 * d**2 + 4e-10 * d**3
-    missing = np.isnan(latent.open.X).sum(axis=1)
-    cells = 6e-5 * G * len(np.unique(missing[missing > 0])) + 2e-8 * (missing**2).sum()
-    rows = n * (2e-8 * d + 2e-10 * d**2)
-    if latent.membership:
-        rows += n * (2e-8 * C + G * (1e-8 * d + 1e-10 * d**2)) + cells * G
-    extra = (latent.scales is not None) * (2e-4 + 1e-4 * G + 1e-7 * n)
-    return 2e-4 + G * matrix + rows + cells + extra + is_hierarchical * (1.5e-3 + 2 * G * matrix)
+    width = 50 + d * components.structure.is_full
+    matrices = 2 + len(components.served) * (5 if is_hierarchical else 1)
+    return (d + 50) * width * (matrices * width + n)
 
 
 def _parts_within(numbers: float, posterior: ConjugateMixture, least: int) -> int:
@@ -140,8 +124,8 @@ def _parts_within(numbers: float, posterior: ConjugateMixture, least: int) -> in
 
 
 def _slowest(traces: Array) -> Array:
-    """The few quantities that change least from one sweep to the next, for their spread."""
+    """The few quantities that change least from one sweep to the next, as (chains · sweeps, …)."""
     spread = traces.std(axis=(1, 2))
     varying = np.flatnonzero(spread > 1e-9 * np.abs(traces).max(axis=(1, 2)))
     change = np.square(np.diff(traces[varying])).sum(axis=(1, 2)) / spread[varying] ** 2
-    return traces[varying[np.argsort(change)[:_SLOWEST]]]
+    return traces.reshape(len(traces), -1)[varying[np.argsort(change)[:_SLOWEST]]].T

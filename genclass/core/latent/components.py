@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.log_space import log_sum_exp
 from genclass.core.matrices import Dense, Diagonal, Matrix
 from genclass.core.moments import Moments, ratio
@@ -91,12 +90,6 @@ class Components:
         """Positive values (…, C) as shares of their class's sum."""
         return values / self.by_class(values)[..., self.class_of]
 
-    def class_moments(self, means: Array, variances: Array, weights: Array) -> tuple[Array, Array]:
-        """Each whole class's mean and variances (…, K, d), from those within its subclasses."""
-        centres = self.by_class(weights[..., None] * means, -2)
-        gaps = means - centres[..., self.class_of, :]
-        return centres, variances + self.by_class(weights[..., None] * gaps**2, -2)
-
     def moments(self, rows: Rows, tails: bool = False) -> Moments:
         """Of rows whose codes are components. If the covariance is full they must be complete."""
         C, (n, d) = len(self), rows.X.shape
@@ -116,27 +109,6 @@ class Components:
         scatter = tuple(Dense(V.T @ V) for V in ([residuals] if self.structure.pooled else own))
         return Moments(self.layout, count, count[:, None], mean, scatter, squares)
 
-    def prior(self, of_classes: NormalInverseWishart) -> NormalInverseWishart:
-        """Every subclass's mean gets the prior of its class's mean."""
-        mean, strength = of_classes.mean[self.class_of], of_classes.mean_strength[self.class_of]
-        return replace(of_classes, structure=self.layout, mean=mean, mean_strength=strength)
-
-    def draw(
-        self, distribution: NormalInverseWishart, n: int, rng: np.random.Generator
-    ) -> tuple[Array, Array]:
-        """Means (n, C, d) and covariances, as `NormalInverseWishart.draw` gives them."""
-        if self.layout is self.structure:
-            return distribution.draw(n, rng)
-        pooled = replace(self.structure, pooled=True)
-        mean, kappa = distribution.mean, distribution.mean_strength
-        classes = zip(self.served, distribution.scale, distribution.strength, strict=True)
-        draws = [
-            NormalInverseWishart(pooled, mean[own], kappa[own], (scale,), s[None]).draw(n, rng)
-            for own, scale, s in classes
-        ]
-        means, covariances = zip(*draws, strict=True)
-        return np.hstack(means), np.hstack(covariances)
-
     def stacked(self, matrices: Sequence[Matrix]) -> Array:
         """(G, d, d) if they are full, else their diagonals (G, d)."""
         return np.array([m.dense() if self.structure.is_full else m.diagonal for m in matrices])
@@ -153,6 +125,9 @@ class _SharedWithinClasses(Structure):
 
     def n_matrices(self, n_classes: int) -> int:
         return len(self.first)
+
+    def matrix_of(self, n_means: int) -> Array:
+        return np.searchsorted(self.first, np.arange(n_means), "right") - 1
 
     def pool(self, count: Array, n_features: int) -> Array:
         return super().pool(np.add.reduceat(count, self.first), n_features)

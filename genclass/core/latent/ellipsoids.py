@@ -1,17 +1,19 @@
-"""Distances from many sets of means and matrices at once, on the cells that each row has."""
+"""Many sets of means and matrices at once, and the mixture of normals that is one such set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from genclass.core.elliptical import elliptical_log_density
+from genclass.core.densities import ClassDensities, Form
+from genclass.core.elliptical import elliptical_log_density, normal_or_student
 from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.missing_cells import observed_distances
+from genclass.core.log_space import log
 from genclass.core.matrices import Matrix, inverse
 from genclass.core.rows import Array
-from genclass.core.structure import POOLED_FULL
+from genclass.core.structure import POOLED_FULL, Structure
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,7 @@ class Ellipsoids:
         components = Components.one_each(POOLED_FULL, len(means))
         return cls(components, means[None], matrix.dense()[None, None])
 
-    def log_density(self, X: Array, dof: float | None = None) -> Array:
+    def log_density(self, X: Array, dof: Any = None) -> Array:
         """Normal, or Student with that many degrees of freedom."""
         return zero_if_empty(elliptical_log_density(*self.distances(X), dof, observed_cells(X)), X)
 
@@ -56,10 +58,47 @@ class Ellipsoids:
             :, components.class_of
         ]
 
+    def summary(self, weights: Array | None, dof: Array | None) -> ClassDensities:
+        """The densities at the mean of the parameters. That would merge the subclasses of a
+        mixture, which has `weights` (S, C), so it takes the set in which they are tightest.
+        """
+        components = self.components
+        if weights is None:
+            matrices = components.unstacked(self.matrices.mean(axis=0))
+            return normal_or_student(
+                self.means.mean(axis=0), matrices, None if dof is None else dof.mean()
+            )
+        s = self.log_det.sum(axis=1).argmin()
+        return NormalMixture(
+            components.subclasses, self.means[s], components.unstacked(self.matrices[s]), weights[s]
+        )
+
+    def parameters(self, weights: Array | None, dof: Array | None) -> dict[str, Any]:
+        """Their means over the sets, as in `ClassDensities.parameters`."""
+        if weights is None:
+            return self.summary(weights, dof).parameters()
+        means, variances = self.class_moments(weights)
+        return {"means": means.mean(axis=0), "variances": variances.mean(axis=0)}
+
+    def class_moments(self, weights: Array | None) -> tuple[Array, Array]:
+        """Each whole class's mean and variances, (S, K or 1, d)."""
+        components, within = self.components, self.matrices
+        within = within.diagonal(axis1=2, axis2=3) if components.structure.is_full else within
+        if weights is None:
+            return self.means, within
+        centres = components.by_class(weights[..., None] * self.means, 1)
+        gaps = self.means - centres[:, components.class_of]
+        return centres, within + components.by_class(weights[..., None] * gaps**2, 1)
+
+    @cached_property
+    def roots(self) -> Array:
+        """The Cholesky factors of full matrices."""
+        return np.linalg.cholesky(self.matrices)
+
     @cached_property
     def log_det(self) -> Array:
         """Of full matrices, (S, G)."""
-        return 2 * np.log(np.linalg.cholesky(self.matrices).diagonal(axis1=2, axis2=3)).sum(axis=2)
+        return 2 * np.log(self.roots.diagonal(axis1=2, axis2=3)).sum(axis=2)
 
     @cached_property
     def precisions(self) -> Array:
@@ -76,3 +115,42 @@ def zero_if_empty(log_density: Array, X: Array) -> Array:
     """A row without any cell has density 1. Rows are the last axis, which is changed in place."""
     log_density[..., np.isnan(X).all(axis=1)] = 0
     return log_density
+
+
+@dataclass(frozen=True, eq=False)
+class NormalMixture(ClassDensities):
+    """f_k = Σ weights[c] · N(means[c], Σ_k), over the subclasses c of class k."""
+
+    subclasses: Array  # (K,)
+    means: Array  # (C, d)
+    matrices: tuple[Matrix, ...]  # one for all classes, or one each
+    weights: Array  # (C,), which sum to 1 in each class
+
+    @cached_property
+    def components(self) -> Components:
+        return Components(Structure(len(self.matrices) == 1, "full"), self.subclasses)
+
+    @cached_property
+    def _ellipsoids(self) -> Ellipsoids:
+        matrices = self.components.stacked(self.matrices)
+        return Ellipsoids(self.components, self.means[None], matrices[None])
+
+    def log_density(self, X: Array) -> Array:
+        log_joint = self._ellipsoids.log_density(X)[0] + log(self.weights)[:, None]
+        return self.components.log_by_class(log_joint, 0).T
+
+    def marginal(self, columns: Array) -> "NormalMixture":
+        matrices = tuple(matrix.select(columns) for matrix in self.matrices)
+        return replace(self, means=self.means[:, columns], matrices=matrices)
+
+    def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
+        own = np.flatnonzero(self.components.class_of == code)
+        matrix = self.matrices[self.components.matrix_of[own[0]]]
+        noise = matrix.colour(rng.standard_normal((n, self.means.shape[1])))
+        return self.means[rng.choice(own, n, p=self.weights[own])] + noise
+
+    def form(self, n_features: int) -> Form:
+        return Form(("mixture",) * n_features, "full", self.components.structure.pooled)
+
+    def parameters(self) -> dict[str, Any]:
+        return self._ellipsoids.parameters(self.weights[None], None)

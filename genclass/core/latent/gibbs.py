@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +16,6 @@ from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.latent.scales import rescaled
 from genclass.core.matrices import Dense, Matrix, inverse
 from genclass.core.rows import Array
-from genclass.families.regularised.hierarchy import Hierarchy
-from genclass.families.regularised.shared_covariance import SharedCovariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,14 +26,14 @@ class State:
     posterior: NormalInverseWishart
     count: Array  # (C,) rows
     dof: float | None = None
-    shared: SharedCovariance | None = None  # which sets the prior, in Bayesian RDA
+    shared: Any = None  # the state of a hyperprior, which sets the prior: see Bayesian RDA
 
     @classmethod
     def given(
         cls,
         completion: Completion,
         prior: NormalInverseWishart,
-        shared: SharedCovariance | None = None,
+        shared: Any = None,
     ) -> "State":
         posterior, count = prior.update(completion.moments), completion.count
         if completion.scales is not None:  # a row counts u times for its mean, but once for Σ
@@ -59,25 +58,11 @@ class State:
 class Gibbs:
     latent: LatentRows
 
-    def start(
-        self,
-        completion: Completion,
-        prior: NormalInverseWishart | Hierarchy,
-        rng: np.random.Generator,
-    ) -> State:
-        """From a first completion, under the prior of the classes."""
-        if isinstance(prior, Hierarchy):
-            shared = SharedCovariance.start(prior, completion.moments, rng)
-            return State.given(completion, shared.distribution, shared)
-        return State.given(completion, self.latent.components.prior(prior))
-
     def sweep(self, state: State, rng: np.random.Generator, tune: bool = False) -> State:
         completion = self.complete(state, rng)
         if state.shared is None:
             return State.given(completion, state.prior)
         shared = state.shared.step(completion.moments, rng, tune)
-        if tune and rng.random() < 0.2:
-            shared = shared.recentred(completion.moments)
         return State.given(completion, shared.distribution, shared)
 
     def complete(self, state: State, rng: np.random.Generator) -> Completion:
@@ -85,7 +70,7 @@ class Gibbs:
         latent, components = self.latent, self.latent.components
         if len(latent.open) == 0:
             return Completion(components, latent.known, latent.open)
-        means, covariances = components.draw(state.posterior, 1, rng)
+        means, covariances = state.posterior.draw(1, rng)
         matrices = components.unstacked(covariances[0])
         parameters = latent.parameters(means[0], matrices, state.count, rng.standard_gamma)
         parameters = replace(parameters, dof=state.dof)

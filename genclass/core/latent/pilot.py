@@ -47,7 +47,7 @@ class Pilot:
             latent = replace(latent, scales=replace(latent.scales, most_dof=_MOST_DOF, slack=slack))
         pilot = cls(latent, start)
         for _ in range(_CHOICES if len(latent.open) else 0):
-            prior, before = latent.components.prior(choose(pilot.for_prior())), pilot
+            prior, before = choose(pilot.for_prior()).for_components(latent.components), pilot
             maximise = partial(posterior_mean, latent, prior)
             parameters, _ = iterate(latent, maximise, before.parameters, _TOLERANCE, _CYCLES)
             pilot = cls(latent, parameters)

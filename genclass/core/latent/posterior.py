@@ -23,10 +23,8 @@ from genclass.core.bayes.posterior import (
 )
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ClassDensities, Form, integrate_missing
-from genclass.core.elliptical import normal_or_student
 from genclass.core.latent.components import Components
 from genclass.core.latent.ellipsoids import Ellipsoids, observed_cells, zero_if_empty
-from genclass.core.latent.mixtures import MixtureDraws, NormalMixture
 from genclass.core.latent.scales import student_log_predictive
 from genclass.core.log_space import log_sum_exp
 from genclass.core.matrices import inverse
@@ -183,22 +181,14 @@ class ConjugateMixture(Posterior, ClassDensities):
     # The parameters
 
     def at_mean(self) -> ClassDensities:
-        """For a mixture, in the part with the tightest subclasses: all parts would merge them."""
-        covariances = self._covariances
-        if self.components.is_mixture:
-            p = (self.ellipsoids.log_det * self.strength[..., 0]).sum(axis=1).argmin()
-            matrices = self.components.unstacked(covariances[p])
-            return NormalMixture(self.subclasses, self.mean[p], matrices, self._weights[p])
-        matrices = self.components.unstacked(covariances.mean(axis=0))
-        dof = None if self.dof is None else self.dof.mean()
-        return normal_or_student(self.mean.mean(axis=0), matrices, dof)
+        return self._at_means.summary(
+            self._weights if self.components.is_mixture else None, self.dof
+        )
 
     def parameters(self) -> dict[str, Any]:
-        if not self.components.is_mixture:
-            return self.at_mean().parameters()
-        within = self._covariances.diagonal(axis1=2, axis2=3)
-        means, variances = self.components.class_moments(self.mean, within, self._weights)
-        return {"means": means.mean(axis=0), "variances": variances.mean(axis=0)}
+        return self._at_means.parameters(
+            self._weights if self.components.is_mixture else None, self.dof
+        )
 
     @property
     def concentration(self) -> Array:
@@ -212,23 +202,24 @@ class ConjugateMixture(Posterior, ClassDensities):
         """n draws, from one part after another, so that they keep the order of the chains."""
         components, owners = self.components, np.arange(n) * len(self) // n
         counts = zip(*np.unique(owners, return_counts=True), strict=True)
-        draws = [components.draw(self.part(p), count, rng) for p, count in counts]
+        draws = [self.part(p).draw(count, rng) for p, count in counts]
         means, covariances = map(np.concatenate, zip(*draws, strict=True))
         others = self._others(owners)
         if self.class_counts is not None:
             gammas = rng.standard_gamma(self.class_counts[owners])
             others["pi"] = ("class_label",), gammas / gammas.sum(axis=1, keepdims=True)
-        if components.is_mixture:
-            weights = components.within_class(rng.standard_gamma(self.weight_counts[owners]))
-            return MixtureDraws(
-                self.structure, self.subclasses, means, covariances, weights, others
-            )
         dof = None if self.dof is None else self.dof[owners]
-        return EllipticalDraws(self.structure, means, covariances, dof, others, tied=True)
+        result = EllipticalDraws(self.structure, means, covariances, dof, others, tied=True)
+        if not components.is_mixture:
+            return result
+        weights = components.within_class(rng.standard_gamma(self.weight_counts[owners]))
+        return replace(result, subclasses=self.subclasses, weights=weights)
 
-    @property
-    def _covariances(self) -> Array:
-        return self.scale / (self.strength[..., None] if self.structure.is_full else self.strength)
+    @cached_property
+    def _at_means(self) -> Ellipsoids:
+        """With each part's expected covariances."""
+        strength = self.strength[..., None] if self.structure.is_full else self.strength
+        return Ellipsoids(self.components, self.mean, self.scale / strength)
 
     def _others(self, parts: Array) -> dict[str, Variable]:
         return {name: (dims, values[parts]) for name, (dims, values) in self.others.items()}

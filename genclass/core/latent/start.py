@@ -42,18 +42,16 @@ def partition(
     components: Components,
     classes: Parameters | Normal,
     rng: np.random.Generator | None = None,
-    diagonal: float = 1.0,
 ) -> Completion:
     """Cut each class into its subclasses by k-means: from random rows, or else from halvings.
 
-    The metric lies between the class's covariance, which hides the direction in which the
-    subclasses differ, and its diagonal, which may see nothing but one common factor. `diagonal` is
-    the weight on the second, unless that too is random.
+    The metric is the diagonal of the class's covariance, which may see nothing but one common
+    factor. So a random start also moves it a random way toward the whole covariance.
     """
     owners, means = rows.codes * (not components.structure.pooled), classes.means[rows.codes]
     cells = MissingCells(np.isnan(rows.X), owners)
     residuals, covariances = cells.expect(rows.X - means, classes.matrices, rows.repeats)
-    weight, codes = np.sqrt(rng.random()) if rng else diagonal, components.first[rows.codes]
+    weight, codes = np.sqrt(rng.random()) if rng else 1, components.first[rows.codes]
     metrics = [(1 - weight) * m + weight * Diagonal(m.diagonal) for m in classes.matrices]
     for k in np.flatnonzero(components.subclasses > 1):
         own, count = rows.codes == k, components.subclasses[k]

@@ -11,7 +11,8 @@ from genclass.core.rows import Array
 
 FITS_NO_CLASS = 0.01  # a row's typicality is below this in every class
 _LEVELS = np.array([0.01, 0.04, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.997])
-_OWN_ROWS = 100  # with this many, a class's own quantiles count as much as those of all classes
+
+_LEAST_SPREAD = 0.05  # of the classes: with 20 rows, a class counts at least as much as the rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,7 @@ class Calibration:
         )
 
     def __bool__(self) -> bool:
+        """A file may hold an empty one, where the rows were too few."""
         return len(self.scores) > 0
 
     def __call__(self, oddness: Array, codes: Array, n_observed: Array) -> Array:
@@ -66,34 +68,22 @@ class Calibration:
 
 
 def _class_quantiles(oddness: Array, codes: Array, n_classes: int, levels: Array) -> Array:
-    """Those of all rows, moved to each class's centre; and to its own, if it has many rows."""
-    count = np.bincount(codes, minlength=n_classes)
-    centres, oddness = _centred(oddness, codes, count)
-    ordered = np.sort(oddness)
-    quantiles = centres[:, None] + _quantiles(ordered, levels)
-    for k in np.flatnonzero(count >= _OWN_ROWS / 2):
-        # Beyond the reach of its rows, a class keeps the offset that it had there.
-        reach = levels.clip(4 / count[k], 1 - 4 / count[k])
-        offset = _quantiles(np.sort(oddness[codes == k]), reach) - _quantiles(ordered, reach)
-        quantiles[k] += offset * count[k] ** 2 / (count[k] ** 2 + _OWN_ROWS**2)
+    """Those of all rows, plus each class's own offset from them, shrunk as a random effect."""
+    quantiles = np.tile(_quantiles(oddness, levels), (n_classes, 1))
+    present, counts = np.unique_counts(codes)
+    medians = np.array([np.median(oddness[codes == k]) for k in present])
+    # The variance between the classes, less that of a median, in units of the variance within.
+    within = np.var(oddness - medians[present.searchsorted(codes)]) + 1e-12
+    spread = max(medians.var() / within - np.mean(np.pi / 2 / counts), _LEAST_SPREAD)
+    for k, count in zip(present, counts, strict=True):
+        # Past the level with four of its rows outside, a class keeps the offset that it had there.
+        edge = min(4 / count, 0.5)
+        reach = levels.clip(edge, 1 - edge)
+        offset = _quantiles(oddness[codes == k], reach) - _quantiles(oddness, reach)
+        quantiles[k] += offset * count / (count + 1 / spread)
     return np.maximum.accumulate(quantiles, axis=1)
 
 
-def _centred(oddness: Array, codes: Array, count: Array) -> tuple[Array, Array]:
-    """Each class's mean, shrunk as a random effect; and each value less that of the others."""
-    values = oddness.clip(*_quantiles(np.sort(oddness), np.array([0.03, 0.97])))
-    values -= values.mean()
-    means, present = np.bincount(codes, values, len(count)) / count.clip(min=1), count > 0
-    within = ((values - means[codes]) ** 2).sum() / max(len(values) - present.sum(), 1)
-    between = (means[present] ** 2).sum() / max(present.sum() - 1, 1)
-    between -= within * (1 / count[present]).mean()
-    if between <= 0:
-        return np.zeros(len(count)), oddness
-    pull = within / between + 1e-9
-    others = ((count * means)[codes] - values) / (count[codes] - 1 + pull)
-    return count * means / (count + pull), oddness - others
-
-
-def _quantiles(ordered: Array, levels: Array) -> Array:
+def _quantiles(values: Array, levels: Array) -> Array:
     """A new value falls below the i-th of n with probability i / (n + 1)."""
-    return np.interp(levels * (len(ordered) + 1), np.arange(1, len(ordered) + 1), ordered)
+    return np.quantile(values, levels, method="weibull")

@@ -13,7 +13,7 @@ from scipy import special
 
 from genclass.core.densities import ClassDensities, integrate_missing
 from genclass.core.elliptical import Elliptical, IndependentStudent, Normal, Student
-from genclass.core.latent.mixtures import NormalMixture
+from genclass.core.latent.ellipsoids import NormalMixture
 from genclass.core.log_space import log
 from genclass.core.matrices import Conditioned, diagonals
 from genclass.core.moments import Moments, ratio

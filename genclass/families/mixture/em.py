@@ -9,15 +9,14 @@ import numpy as np
 from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import Completion, LatentRows
 from genclass.core.latent.components import SUBCLASS_CONCENTRATION, Components, Parameters
+from genclass.core.latent.ellipsoids import NormalMixture
 from genclass.core.latent.membership import Membership
-from genclass.core.latent.mixtures import NormalMixture
 from genclass.core.latent.start import partition
 from genclass.core.log_space import log_sum_exp
 from genclass.core.matrices import Diagonal
 from genclass.core.plug_in.estimates import Shrinkage, shrunk
 from genclass.core.rows import Array, Rows
 
-_METRICS = (1.0, 0.7)  # weights on the diagonal
 # Overlapping subclasses would drift for hundreds of steps more, and predict no better.
 _TRIAL_STEPS, _STEPS = 3, 20
 _LEAST_ROWS = 2.5  # in a subclass, counting each by its probability
@@ -130,7 +129,7 @@ def _fit(
         return fit
 
     cut = partial(partition, latent.rows, latent.components, classes)
-    starts = [cut(None, weight) for weight in _METRICS] + [cut(rng) for _ in _METRICS if rng]
+    starts = [cut(None), cut(rng), cut(rng)] if rng else [cut(None)]
     trials = [run(MixtureFit(latent, maximise(latent, start)), _TRIAL_STEPS) for start in starts]
     fit = run(max(trials, key=lambda trial: trial.log_likelihood), _STEPS)
     while (fewer := fit.without_small_subclasses()) is not None:

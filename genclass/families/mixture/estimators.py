@@ -8,7 +8,7 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import Seed
 from genclass.classifiers.parameters import FromFit
-from genclass.core.latent.mixtures import NormalMixture
+from genclass.core.latent.ellipsoids import NormalMixture
 from genclass.core.plug_in.estimates import Shrinkage
 from genclass.core.rows import Array
 from genclass.core.structure import Structure

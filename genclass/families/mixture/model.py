@@ -15,7 +15,7 @@ from genclass.core.elliptical import Normal
 from genclass.core.errors import among
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.components import Components
-from genclass.core.latent.mixtures import NormalMixture
+from genclass.core.latent.ellipsoids import NormalMixture
 from genclass.core.latent.pilot import Pilot, posterior_mean
 from genclass.core.latent.start import as_extra_class, partition
 from genclass.core.matrices import diagonals
@@ -26,13 +26,16 @@ from genclass.core.rule import log_posterior
 from genclass.core.structure import Structure
 from genclass.families.mixture.em import fit_mixture
 from genclass.families.normal.bayesian_model import BayesianNormal
-from genclass.families.normal.elliptical_model import BayesianElliptical, with_class_shares
+from genclass.families.normal.elliptical_model import (
+    BayesianElliptical,
+    FirstCompletion,
+    with_class_shares,
+)
 from genclass.families.normal.model import NormalModel
 from genclass.held_out.folds import dealt_rows
 from genclass.held_out.scores import row_scores
 from genclass.models.checks import check_pooled
 from genclass.models.fit import Fit
-from genclass.models.gibbs import Start
 from genclass.models.model import (
     BayesianModel,
     ImportanceTerm,
@@ -141,14 +144,16 @@ class BayesianMixture(BayesianElliptical):
     def pilot(self, latent: LatentRows, columns: Columns, options: Options) -> Pilot:
         choose = partial(self.pilot_prior, latent, columns)
         first = self._partitions(latent, columns, options)(np.random.default_rng([options.seed, 5]))
-        prior = latent.components.prior(choose(first.moments))
+        prior = choose(first.moments).for_components(latent.components)
         return Pilot.of(latent, choose, posterior_mean(latent, prior, first))
 
-    def start(self, pilot: Pilot, columns: Columns, options: Options) -> Start:
+    def start(self, pilot: Pilot, columns: Columns, options: Options) -> FirstCompletion:
         """Each chain cuts the classes in its own way."""
         return self._partitions(pilot.latent, columns, options)
 
-    def _partitions(self, latent: LatentRows, columns: Columns, options: Options) -> Start:
+    def _partitions(
+        self, latent: LatentRows, columns: Columns, options: Options
+    ) -> FirstCompletion:
         normal, labelled = self._normal, replace(options, unlabelled=None)
         classes = normal.pilot(normal.latent(latent.rows, columns, labelled), columns, labelled)
         prior = normal.pilot_prior(classes.latent, columns, classes.for_prior())
@@ -177,7 +182,7 @@ class BayesianMixture(BayesianElliptical):
     ) -> Fit:
         from genclass.families.mixture.statement import sample_mixtures
 
-        within = latent.components.prior(prior[1]).update(moments).at_mean()
+        within = prior[1].for_components(latent.components).update(moments).at_mean()
         means = within.means[latent.components.first]
         result = sample_mixtures(prior[1], replace(within, means=means), latent, options.nuts())
         return with_class_shares(Fit.bayesian(columns, prior[0], prior[1], *result), options)

@@ -12,10 +12,10 @@ import pytensor.tensor as pt
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.convergence import Convergence
+from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.components import SUBCLASS_CONCENTRATION
-from genclass.core.latent.mixtures import MixtureDraws
 from genclass.core.rows import Array
 from genclass.families.normal.statement import conjugate
 from genclass.families.normal.statement.coordinates import Named
@@ -44,10 +44,10 @@ def observe_mixtures(prior: NormalInverseWishart, estimate: Normal, latent: Late
 
 def sample_mixtures(
     prior: NormalInverseWishart, estimate: Normal, latent: LatentRows, settings: Settings
-) -> tuple[MixtureDraws, Convergence]:
+) -> tuple[EllipticalDraws, Convergence]:
     """Compiled for each table, and checked on what does not depend on the subclasses' order."""
     rows, rest, (K, d) = latent.rows, latent.unlabelled, prior.mean.shape
-    owner, kept = latent.components.class_of, {}
+    owner = latent.components.class_of
 
     def build() -> None:
         subclasses, log_weights = _state(prior, estimate, latent)
@@ -63,18 +63,19 @@ def sample_mixtures(
                 pi = shares("pi", rest.concentration + rows.class_count, [K], "class_label")
             pm.Potential("x_unlabelled", log_density(rest.X, log_weights + pt.log(pi)[owner]))
 
-    def unordered(draws: Draws) -> Draws:
-        kept.update(draws)
+    def unordered(draws: Draws) -> list[Array]:
         weighted = draws["weight"][..., None] * draws["mu"]
-        return {"cov": draws["cov"], "class_mean": np.eye(K)[owner].T @ weighted}
+        return [draws["cov"], np.eye(K)[owner].T @ weighted]
 
     coords = {"class_label": np.arange(K), "feature": np.arange(d), "other_feature": np.arange(d)}
     model = sampler.compiled(build, {}, coords)
-    convergence = sampler.run(model, {}, replace(settings, target_accept=0.9), unordered)[1]
+    kept, convergence = sampler.run(model, {}, replace(settings, target_accept=0.9), unordered)
     cov = kept["cov"][:, None] if prior.structure.pooled else kept["cov"]
     others: dict[str, Any] = {"pi": (("class_label",), kept["pi"])} if "pi" in kept else {}
-    parts = latent.components.subclasses, kept["mu"], cov, kept["weight"], others
-    return MixtureDraws(prior.structure, *parts), convergence
+    draws = EllipticalDraws(prior.structure, kept["mu"], cov, others=others, tied=True)
+    return replace(
+        draws, subclasses=latent.components.subclasses, weights=kept["weight"]
+    ), convergence
 
 
 def _state(

@@ -1,6 +1,7 @@
 """Normal classes with priors on their means and covariances."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
@@ -31,19 +32,17 @@ class BayesianNormal(BayesianElliptical, MomentModel):
         return columns_in_use(rows, independent=False)
 
     def estimate(self, moments: Moments, columns: Columns, options: Options) -> Fit:
+        prior = self.choose_prior(moments, columns)
         if options.inference != "nuts" and not self.why_not_exact:
-            prior = self.choose_prior(moments, columns)
             return Fit.bayesian(columns, *prior, prior[1].update(moments))
         latent = LatentRows.of_moments(moments)
         if self.takes_gibbs(latent, options):
-            nothing, prior = (
-                Completion(latent.components, moments, latent.rows),
-                self.choose_prior(moments, columns),
+            nothing = Completion(latent.components, moments, latent.rows)
+            return by_gibbs(
+                latent, partial(self.first_state, nothing, prior[1]), prior, columns, options
             )
-            return by_gibbs(latent, lambda rng: nothing, prior, columns, options)
         from genclass.families.normal.statement.likelihoods import normal
 
-        prior = self.choose_prior(moments, columns)
         return self.by_nuts(prior, moments, [normal(moments)], columns, options)
 
     def fit_incomplete(self, rows: Rows, options: Options) -> Fit:

@@ -1,6 +1,6 @@
 """What Bayesian normal and Student classes share: priors on means and covariances, and samplers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
@@ -11,13 +11,14 @@ import numpy as np
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.lkj import LKJ, LKJPrior
+from genclass.core.bayes.log_prior import log_prior
 from genclass.core.bayes.posterior import Posterior, matching_dirichlet
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
 from genclass.core.columns import Columns
 from genclass.core.default_prior.borrowing import Borrowing
 from genclass.core.default_prior.choice import Choice, complete
 from genclass.core.latent.chains import announce
-from genclass.core.latent.completion import LatentRows
+from genclass.core.latent.completion import Completion, LatentRows
 from genclass.core.latent.components import Components
 from genclass.core.latent.gibbs import Gibbs, State
 from genclass.core.latent.pilot import Pilot, prior_moments
@@ -30,7 +31,7 @@ from genclass.families.normal.leave_one_out_latent import left_out_of_parts, mov
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.folds import deal
 from genclass.models.fit import Fit
-from genclass.models.gibbs import Start, by_gibbs
+from genclass.models.gibbs import by_gibbs
 from genclass.models.model import (
     BayesianModel,
     ImportanceTerm,
@@ -47,6 +48,9 @@ if TYPE_CHECKING:
 _MOST_ROWS_TO_CHOOSE_AGAIN = 2000
 _MOST_PARTS, _PRIOR_FOLDS = 64, 5
 _LEAST_EFFECTIVE = 0.2  # the share of the parts that must count, for three rows in four
+
+
+type FirstCompletion = Callable[[np.random.Generator], Completion]
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,13 @@ class BayesianElliptical(BayesianModel):
         prior = self.prior_given(latent, columns, moments := pilot.for_prior())
         if is_gibbs:
             start = self.start(pilot, columns, options)
-            fit = by_gibbs(latent, start, prior, columns, options)
+            fit = by_gibbs(
+                latent,
+                lambda rng: self.first_state(start(rng), prior[1], rng),
+                prior,
+                columns,
+                options,
+            )
         else:
             fit = self.latent_by_nuts(latent, prior, moments, columns, options)
         warn_if_overruled(fit, latent.rows, options)
@@ -158,9 +168,18 @@ class BayesianElliptical(BayesianModel):
             return self.prior_given(latent, columns, moments)[1]
         return complete(ConjugatePrior(), moments).distribution(self.structure, *moments.mean.shape)
 
-    def start(self, pilot: Pilot, columns: Columns, options: Options) -> Start:
+    def start(self, pilot: Pilot, columns: Columns, options: Options) -> FirstCompletion:
         """Where each chain begins."""
         return lambda rng: pilot.completion
+
+    def first_state(self, completion: Completion, prior: Any, rng: np.random.Generator) -> State:
+        return State.given(completion, prior.for_components(completion.components))
+
+    def statement(self, prior: Any) -> Any:
+        """The module that states this prior in PyMC: see `statement.priors`."""
+        from genclass.families.normal.statement.priors import statement_of
+
+        return statement_of(prior)
 
     def by_nuts(
         self,
@@ -180,7 +199,9 @@ class BayesianElliptical(BayesianModel):
         else:
             if isinstance(distribution, LKJ):
                 distribution.require_proper(moments)
-            result = sample_classes(distribution, moments, likelihood, settings)
+            result = sample_classes(
+                self.statement(distribution), distribution, moments, likelihood, settings
+            )
         return with_class_shares(Fit.bayesian(columns, *prior, *result), options)
 
     def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
@@ -188,10 +209,9 @@ class BayesianElliptical(BayesianModel):
 
         assert fit.normal is not None
         latent = self.latent(fit.in_use(rows), fit.columns, options)
-        observe_classes(fit.distribution, fit.normal, latent)
+        observe_classes(self.statement(fit.distribution), fit.distribution, fit.normal, latent)
 
     def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
-        from genclass.core.bayes.log_prior import log_prior
 
         if callable(fit.distribution):
             from genclass.families.normal.statement.function import log_density
@@ -260,7 +280,7 @@ class BayesianElliptical(BayesianModel):
 
     def priors_of(self, posterior: ConjugateMixture, fit: Fit) -> list[NormalInverseWishart]:
         """The prior of each part."""
-        return [posterior.components.prior(fit.distribution)] * len(posterior)
+        return [fit.distribution.for_components(posterior.components)] * len(posterior)
 
     def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
         """The weights also turn the prior into the one that the other rows would have chosen."""
@@ -278,7 +298,6 @@ class BayesianElliptical(BayesianModel):
 
     def _prior_changes(self, fit: Fit, pilot: Pilot, run: slice) -> Array:
         """log p₋ᵢ(θ_s) − log p(θ_s), (factors, n, S); NaN where the others give no prior."""
-        from genclass.core.bayes.log_prior import log_prior
 
         draws: Any = fit.posterior
         fitted: Any = sum(log_prior(fit.distribution, draws).values())

@@ -5,8 +5,15 @@ a target.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import stats
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.log_prior import (
+    inverse_wishart_log_density,
+    log_prior_of_means,
+    log_prior_terms,
+)
 from genclass.core.bayes.priors import ConjugatePrior, as_matrix
 from genclass.core.default_prior.choice import complete
 from genclass.core.matrices import Dense, inverse
@@ -70,8 +77,29 @@ class Hierarchy:
         return (centre + centre.T) / 2
 
 
-def completed(stated: ConjugatePrior, moments: Moments) -> ConjugatePrior:
+def hierarchical_prior(stated: ConjugatePrior, moments: Moments) -> ConjugatePrior:
     """What is left out is chosen as for LDA, but for the median strength, which is d + 1."""
     prior = complete(stated, moments.pooled())
     median = stated.covariance_strength or moments.n_features + 1.0
     return replace(prior, covariance_strength=median)
+
+
+@log_prior_terms.register
+def _(prior: Hierarchy, draws: EllipticalDraws) -> dict[str, Array]:
+    d = len(prior.target)
+    shared, s, t = (draws.others[n][1] for n in ("shared_cov", "class_strength", "shared_strength"))
+    strength = stats.lognorm(STRENGTH_SD, LEAST_STRENGTH, prior.median_strength)
+    class_scale = (s[:, None, None] * shared)[:, None]
+    shared_scale = t[:, None, None] * prior.target
+    shared_log_det = np.linalg.slogdet(shared)[1]
+    return {
+        "mu": log_prior_of_means(prior.mean, np.full((1, 1), prior.mean_strength), draws),
+        "cov": inverse_wishart_log_density(
+            draws.ellipsoids.precisions, draws.ellipsoids.log_det, d + 1 + s[:, None], class_scale
+        ),
+        "shared_cov": inverse_wishart_log_density(
+            inverse(shared), shared_log_det, d + 1 + t, shared_scale
+        ),
+        "class_strength": strength.logpdf(s),
+        "shared_strength": strength.logpdf(t),
+    }

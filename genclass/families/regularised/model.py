@@ -9,7 +9,8 @@ from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.columns import Columns, columns_in_use
 from genclass.core.errors import among
-from genclass.core.latent.completion import LatentRows
+from genclass.core.latent.completion import Completion, LatentRows
+from genclass.core.latent.gibbs import State
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
@@ -18,7 +19,8 @@ from genclass.families.normal.bayesian_model import BayesianNormal
 from genclass.families.normal.leave_one_out import left_out_toward_diagonal
 from genclass.families.regularised import search
 from genclass.families.regularised.friedman import fit_regularised
-from genclass.families.regularised.hierarchy import Hierarchy, completed
+from genclass.families.regularised.hierarchy import Hierarchy, hierarchical_prior
+from genclass.families.regularised.shared_covariance import SharedCovariance
 from genclass.held_out.cross_fit import left_out_after_choice
 from genclass.models.checks import check_ddof, is_share_or_auto
 from genclass.models.fit import Fit
@@ -104,7 +106,7 @@ class BayesianRegularised(BayesianNormal):
 
     def choose_prior(self, moments: Moments, columns: Columns) -> tuple[Any, Any]:
         stated = (self.prior or ConjugatePrior()).checked(len(moments.count), columns)
-        prior = completed(stated, moments)
+        prior = hierarchical_prior(stated, moments)
         return prior, Hierarchy.of(prior, moments)
 
     def estimate(self, moments: Moments, columns: Columns, options: Options) -> Fit:
@@ -112,6 +114,15 @@ class BayesianRegularised(BayesianNormal):
 
     def fit_latent(self, latent: LatentRows, columns: Columns, options: Options) -> Fit:
         return _with_shares(super().fit_latent(latent, columns, options), latent.rows.class_count)
+
+    def first_state(self, completion: Completion, prior: Any, rng: np.random.Generator) -> State:
+        shared = SharedCovariance.start(prior, completion.moments, rng)
+        return State.given(completion, shared.distribution, shared)
+
+    def statement(self, prior: Any) -> Any:
+        from genclass.families.regularised import statement
+
+        return statement
 
     def priors_of(self, posterior: ConjugateMixture, fit: Fit) -> list[NormalInverseWishart]:
         shared, strengths = (posterior.others[name][1] for name in ("shared_cov", "class_strength"))

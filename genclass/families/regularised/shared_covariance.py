@@ -77,7 +77,8 @@ class SharedCovariance:
             state = state._next_strength(which, scatter, moments.count, rng)
         z, acceptance = _Coordinates(state).next_noise(scatter, moments.count, rng)
         angle = np.clip(self.angle * np.exp((acceptance - 0.8) / 2), 0.02, 0.9)
-        return replace(state, z=z, angle=float(angle) if tune else self.angle)
+        state = replace(state, z=z, angle=float(angle) if tune else self.angle)
+        return state.recentred(moments) if tune and rng.random() < 0.2 else state
 
     def _next_strength(
         self, which: Array, scatter: Array, count: Array, rng: np.random.Generator

@@ -7,10 +7,9 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
-from genclass.core.matrices import Dense, inverse
+from genclass.core.matrices import Dense
 from genclass.core.moments import Moments
-from genclass.core.rows import Array
-from genclass.families.normal.statement.coordinates import Coordinates, as_cov
+from genclass.families.normal.statement.coordinates import Coordinates
 from genclass.families.regularised.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
 from genclass.mcmc.distributions import (
     Tensor,
@@ -37,20 +36,12 @@ def term(prior: Hierarchy, moments: Moments | None = None) -> Term:
         "log_median": np.log(prior.median_strength),
     }
     if moments is not None:
-        scatter = as_cov(prior.nearby(moments).scale, moments.structure)
-        centre = _harmonic_mean(prior, moments.count, scatter)
+        scatter, centre = (
+            prior.scatter(moments),
+            prior.harmonic_mean(moments, prior.median_strength),
+        )
         data |= {"count": moments.count, "scatter": scatter, "centre": centre}
     return Term(_state, data)
-
-
-def _harmonic_mean(prior: Hierarchy, count: Array, scatter: Array) -> Array:
-    """Roughly that of the Σ_k, which is where the classes put s Σ₀ / (d + 1 + s)."""
-    dof, centre = len(prior.target) + 1 + prior.median_strength, scatter.sum(axis=0) / count.sum()
-    ridge = 1e-7 * np.diag(prior.target.diagonal() + centre.diagonal())
-    for _ in range(20):
-        covariances = (dof * centre + scatter) / (dof + count[:, None, None]) + ridge
-        centre = inverse(inverse(covariances).mean(axis=0))
-    return centre
 
 
 def _state(

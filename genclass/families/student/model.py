@@ -5,13 +5,14 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import stats
 
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.priors import ReferencePrior
 from genclass.core.columns import Columns, columns_in_use
 from genclass.core.errors import among
 from genclass.core.latent.completion import LatentRows
-from genclass.core.latent.scales import Scales
+from genclass.core.latent.scales import DOF_PRIOR, LEAST_DOF, Scales
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 from genclass.families.normal.elliptical_model import BayesianElliptical
@@ -89,7 +90,11 @@ class BayesianStudent(BayesianElliptical):
         return Fit.bayesian(columns, fit.prior, fit.distribution, replace(draws, dof=dof), fit.run)
 
     def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
-        from genclass.core.bayes.log_prior import log_dof_prior
 
         terms = super().log_prior(fit, draws, options)
-        return terms | {"dof": log_dof_prior(draws.dof)} if self.dof is None else terms
+        return terms | {"dof": _log_dof_prior(draws.dof)} if self.dof is None else terms
+
+
+def _log_dof_prior(dof: Array) -> Array:
+    shape, rate = DOF_PRIOR
+    return stats.gamma.logpdf(dof, shape, LEAST_DOF, 1 / rate)

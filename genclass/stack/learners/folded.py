@@ -33,11 +33,3 @@ class Folded:
     @cached_property
     def log_shares(self) -> Array:
         return np.log(self.class_count / self.class_count.sum(axis=1, keepdims=True))
-
-
-def softmax(scores: Array) -> Array:
-    """Over the classes of (F, K, n)."""
-    # Subnormal numbers are slow.
-    proba = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
-    proba /= proba.sum(axis=1, keepdims=True)
-    return proba

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
-from genclass.core.matrices import Matrix, low_rank
 from genclass.core.rows import Array
-from genclass.stack.learners.folded import Folded, softmax
+from genclass.stack.learners.folded import Folded
 
 _UNITS = 48
 _BATCH = 256
@@ -25,29 +25,19 @@ class Network:
 
     @classmethod
     def of(cls, rows: Folded, rng: np.random.Generator) -> "Network":
-        """Trained on features that are whitened within the classes, which takes far fewer steps."""
-        (F, _, n), d = rows.weights.shape, rows.Z.shape[1]
-        metrics = [_within(rows, f) for f in range(F)]
-        Z = np.ones((F, n, d + 1), np.float32)
-        Z[..., :d] = [metric.whiten(rows.Z) for metric in metrics]
-        hidden, output = _trained(Z, rows, rng)
-        # Whitening is linear, so the hidden layer absorbs it.
-        absorbed = [m.solve(m.colour(w[:, :d])) for m, w in zip(metrics, hidden, strict=True)]
-        return cls(np.array(absorbed, np.float32), hidden[..., d:].copy(), output.mT.copy())
+        """Trained on features in units of their spread within the classes."""
+        means = rows.indicators * rows.weights @ rows.Z / rows.class_count
+        squares = rows.weights @ np.square(rows.Z - rows.indicators.T @ means)
+        unit = np.sqrt(
+            (squares + 2) / ((rows.weights.sum(axis=2, keepdims=True) - len(means[0])).clip(0) + 2)
+        )
+        hidden, output = _trained(
+            np.pad(rows.Z / unit, ((0, 0), (0, 0), (0, 1)), constant_values=1), rows, rng
+        )
+        return cls(hidden[..., :-1] / unit, hidden[..., -1:].copy(), output.mT.copy())
 
     def scores(self, Z: Array) -> Array:
         return self.output @ np.maximum(self.hidden @ Z.T + self.bias, 0)
-
-
-def _within(rows: Folded, fold: int) -> Matrix:
-    """The covariance within the classes, shrunk toward its diagonal."""
-    weights, (K, _), d = rows.weights[fold], rows.indicators.shape, rows.Z.shape[1]
-    means = rows.indicators * weights @ rows.Z / rows.class_count[fold]
-    n = float(weights.sum())
-    dof, shrinkage = max(n - K, 0) + 2, min(0.9, 0.1 + d / (d + n))
-    residuals = ((rows.Z - rows.indicators.T @ means) * np.sqrt(weights.T / dof)).astype(float)
-    base = shrinkage * np.vecdot(residuals.T, residuals.T) + 2 / dof
-    return low_rank(base, np.sqrt(1 - shrinkage) * residuals)
 
 
 def _trained(Z: Array, rows: Folded, rng: np.random.Generator) -> list[Array]:
@@ -66,7 +56,7 @@ def _trained(Z: Array, rows: Folded, rng: np.random.Generator) -> list[Array]:
         batch, indicators, repeats = batches[step % count]
         units = hidden @ batch.mT
         np.maximum(units, 0, out=units)
-        error = softmax(output.mT @ units + rows.log_shares) - indicators
+        error = softmax(output.mT @ units + rows.log_shares, axis=1) - indicators
         error *= repeats * count
         gradient[..., d:] = units @ error.mT
         gradient[..., :d] = (output @ error * (units > 0)) @ batch

@@ -4,24 +4,26 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
+from sklearn.metrics.pairwise import euclidean_distances
 
-from genclass.core.matrices import squared_norm
 from genclass.core.rows import Array
 from genclass.stack.learners.folded import FEWEST_ROWS, Folded
 
 _MOST_CENTRES = 512
 _ROWS_FOR_CELLS = 3000
 _RIDGE = 0.1
+_RATE = 2.0
 _OWN, _POOLED = 0.8, 0.05  # how much of its own cell's covariance a centre has, and of all cells'
 _GAIN = 6.0  # turns a fitted indicator into log odds of about the right size
 
 
 @dataclass(frozen=True, eq=False)
 class Radial:
-    """scores = intercept + Σ_c weight_c / (1 + 2 |z − c|² / d)², where no centre c is a row."""
+    """scores = intercept + Σ_c weight_c / (1 + rate · |z − c|² / d)². No centre c is a row."""
 
     centres: Array  # (m, d)
     weights: Array  # (F, K, m + 1)
+    rate: float = _RATE
 
     @classmethod
     def of(cls, rows: Folded, rng: np.random.Generator) -> "Radial":
@@ -42,21 +44,18 @@ class Radial:
 
     def scores(self, Z: Array) -> Array:
         F, K, m = self.weights.shape
-        return (self.weights.reshape(-1, m) @ _basis(Z, self.centres).T).reshape(F, K, -1)
+        return (self.weights.reshape(-1, m) @ _basis(Z, self.centres, self.rate).T).reshape(
+            F, K, -1
+        )
 
 
-def _basis(Z: Array, centres: Array) -> Array:
+def _basis(Z: Array, centres: Array, rate: float = _RATE) -> Array:
     """The radial functions and a constant, (n, m + 1)."""
     basis = np.ones((len(Z), len(centres) + 1))
-    basis[:, :-1] = np.square(1 / (1 + 2 / Z.shape[1] * _distances(Z, centres)))
+    basis[:, :-1] = np.square(
+        1 / (1 + rate / Z.shape[1] * euclidean_distances(Z, centres, squared=True))
+    )
     return basis
-
-
-def _distances(A: Array, B: Array) -> Array:
-    result = A @ (-2 * B.T)
-    result += squared_norm(A)[:, None]
-    result += squared_norm(B)
-    return result
 
 
 def _centres(Z: Array, rng: np.random.Generator) -> Array:
@@ -77,8 +76,13 @@ def _cells(Z: Array, count: int) -> Array:
     """Two steps of k-means, after which the smallest cells are shared out among the others."""
     means = Z[: max(count, 1)]
     for _ in range(2):
-        means = _means(Z, np.unique(_distances(Z, means).argmin(axis=1), return_inverse=True)[1])
-    distances = _distances(Z, means)
+        means = _means(
+            Z,
+            np.unique(
+                euclidean_distances(Z, means, squared=True).argmin(axis=1), return_inverse=True
+            )[1],
+        )
+    distances = euclidean_distances(Z, means, squared=True)
     cell = distances.argmin(axis=1)
     size = np.bincount(cell, minlength=len(means))
     for c in size.argsort(kind="stable")[:-1]:

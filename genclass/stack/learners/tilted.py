@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 from scipy.stats import norm, qmc
+from sklearn.decomposition import PCA
 
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Normal
@@ -15,7 +16,6 @@ from genclass.core.rows import Array
 from genclass.stack.learners.folded import FEWEST_ROWS, Scorer
 
 _MOST_FACTORS = 16
-_COMPLETIONS = 8  # of a row with missing cells, in opposite pairs
 FAR = 8.0  # standard deviations, beyond which a learner has nothing to go by
 
 
@@ -25,17 +25,17 @@ class Factors:
 
     loadings: Array  # (q, d)
     noise: Array  # (d,) variances
+    n_completions: int = 8  # of a row with missing cells
 
     @classmethod
     def of(cls, Z: Array) -> "Factors":
         """Probabilistic principal components of standardised, complete rows."""
         n, d = Z.shape
         q = min(_MOST_FACTORS, d - 1, n // FEWEST_ROWS)
-        values, vectors = np.linalg.eigh(Z.T @ Z / n if d <= n else Z @ Z.T / n)
-        values, vectors = values[::-1].clip(1e-9), vectors[:, ::-1][:, :q].T
-        axes = vectors if d <= n else vectors @ Z / np.sqrt(n * values[:q, None])
-        axes = axes * np.sign(axes @ np.cos(np.arange(d)))[:, None]  # eigh's signs are arbitrary
-        loadings = axes * np.sqrt((values[:q, None] - values[q:].sum() / (d - q)).clip(0))
+        axes = PCA(q, svd_solver="full" if d > n else "covariance_eigh").fit(Z)
+        loadings = axes.components_ * np.sqrt(
+            (axes.explained_variance_[:, None] - axes.noise_variance_).clip(0)
+        )
         return cls(loadings, (1 - np.square(loadings).sum(axis=0)).clip(0.01))
 
     def completions(self, Z: Array) -> Array:
@@ -52,7 +52,7 @@ class Factors:
     def _normal_points(self) -> Array:
         """A Latin hypercube, so that each missing cell is tried over its whole range."""
         cube = qmc.LatinHypercube(sum(self.loadings.shape), scramble=False, rng=0)
-        return norm.ppf(cube.random(_COMPLETIONS))
+        return norm.ppf(cube.random(self.n_completions))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,19 +69,20 @@ class Tilted(ClassDensities):
     mean: Array  # these two in the scorer's order
     spread: Array
     log_shares: Array  # (K,)
+    far: float = FAR
 
     def relative_log_density(self, X: Array) -> Array:
-        Z = self._standardised(X).clip(-FAR, FAR)
+        Z = self._standardised(X).clip(-self.far, self.far)
         result, missing = np.empty((len(Z), len(self.classes))), np.isnan(Z)
         width = Z.shape[1] + 100
         complete, incomplete = np.flatnonzero(~missing.any(axis=1)), np.flatnonzero(missing.any(1))
         for run in blocks(len(complete), width):
             result[complete[run]] = self._log_proba(Z[complete[run]])
-        for run in blocks(len(incomplete), _COMPLETIONS * width):
+        for run in blocks(len(incomplete), self.factors.n_completions * width):
             drawn = self.factors.completions(Z[incomplete[run]])
             each = self._log_proba(drawn.reshape(-1, Z.shape[1]))
             each = each.reshape(*drawn.shape[:2], len(self.classes))
-            result[incomplete[run]] = logsumexp(each, axis=0) - np.log(_COMPLETIONS)
+            result[incomplete[run]] = logsumexp(each, axis=0) - np.log(len(each))
         result[missing.all(axis=1)] = self.log_shares
         return result - self.log_shares
 

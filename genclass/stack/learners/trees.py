@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from genclass.core.rows import Array
-from genclass.stack.learners.folded import FEWEST_ROWS, Folded, softmax
+from genclass.stack.learners.folded import FEWEST_ROWS, Folded
 
 _TREES, _DEPTH = 56, 3
-_FRESH, _MOVES = 32, 5  # the random splits that a tree tries, and the variants of each earlier one
+_TRIED = 48  # random splits for each tree, beside those of the last tree
 _RATE = 0.3
 _RIDGE = 2.0  # the precision of the normal prior on a leaf's value
 
@@ -30,13 +31,12 @@ class Trees:
         slopes = np.empty((F, K + 1, n), np.float32)  # the K gradients, and their mean curvature
         # A split is a feature, and a place among its sorted values.
         splits, values = [rng.integers(0, (d, n), (F, _DEPTH, 2))], []
-        for fresh, moves in zip(*_proposals(F, n, d, rng), strict=True):
-            proba = softmax(scores)
+        for fresh in rng.integers(0, (d, n), (_TREES, F, max(_TRIED, d // 2), 2)):
+            proba = softmax(scores, axis=1)
             curvature = proba * (1 - proba) * rows.weights
             slopes[:, :K] = (rows.indicators - proba) * rows.weights
             slopes[:, K] = curvature.mean(axis=1)
-            moved = (splits[-1][:, :, None] + moves).reshape(F, -1, 2)
-            tried = np.concatenate([moved, fresh], axis=1) % (d, n)
+            tried = np.concatenate([splits[-1], fresh], axis=1)
             features, places = tried[..., 0], tried[..., 1]
             best, leaves = _grown(slopes, columns[features] > cuts[places, features][..., None])
             step = _RATE * (slopes[:, :K] @ leaves.mT) / (curvature @ leaves.mT + _RIDGE)
@@ -61,14 +61,6 @@ def _cuts(Z: Array) -> Array:
     halfway = np.where(ordered[1:] > ordered[:-1], (ordered[1:] + ordered[:-1]) / 2, np.nan)
     padded = np.vstack([halfway, np.fmax.reduce(halfway)])
     return np.fmin.accumulate(padded[::-1])[::-1]
-
-
-def _proposals(F: int, n: int, d: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """For each tree, random splits, and the steps by which it moves those of the last tree."""
-    fresh = rng.random((_TREES, F, max(_FRESH, d // 2), 2)) * (d, n)
-    moves = np.zeros((_TREES, _MOVES, 2), int)
-    moves[:, 1:, 1] = n ** rng.uniform(0, 0.7, (_TREES, _MOVES - 1)) * (-1) ** np.arange(_MOVES - 1)
-    return fresh.astype(int), moves
 
 
 def _grown(slopes: Array, above: Array) -> tuple[Array, Array]:

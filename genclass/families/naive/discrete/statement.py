@@ -13,7 +13,7 @@ from genclass.families.naive.discrete.posteriors import Dirichlet, Gamma
 from genclass.mcmc import sampler
 from genclass.mcmc.distributions import Tensor
 from genclass.mcmc.labels import shares
-from genclass.mcmc.sampler import Draws, Settings
+from genclass.mcmc.sampler import Settings
 
 
 def sample_rates(
@@ -61,13 +61,13 @@ def _log_rates(
 ) -> tuple[Array, Convergence]:
     data = {"shape": prior.events, "rate": prior.exposure, "events": events, "exposure": exposure}
     data = {name: values.ravel() for name, values in data.items()}
-    draws, convergence = sampler.sample(_poisson, (), data, settings, _parameters)
+    draws, convergence = sampler.sample(_poisson, (), data, settings)
     return draws["log_rate"].reshape(-1, *events.shape), convergence
 
 
 def _poisson(shape: Tensor, rate: Tensor, events: Tensor, exposure: Tensor) -> None:
     count = shape + events
-    noise = np.log(np.expm1(1)) + pm.Flat("noise", shape=(count.shape[0],)) / pt.sqrt(count)
+    noise = np.log(np.expm1(1)) + pm.Flat("rate_noise", shape=(count.shape[0],)) / pt.sqrt(count)
     # The softplus is a logarithm for small rates, but spares NUTS its steep wall at large ones.
     near = count / (rate + exposure)
     log_rate = pm.Deterministic("log_rate", pt.log(near * pt.softplus(noise)))
@@ -75,7 +75,3 @@ def _poisson(shape: Tensor, rate: Tensor, events: Tensor, exposure: Tensor) -> N
     log_prior = shape * log_rate - rate * pt.exp(log_rate)
     log_likelihood = events * log_rate - exposure * pt.exp(log_rate)
     pm.Potential("posterior", (log_jacobian + log_prior + log_likelihood).sum())
-
-
-def _parameters(draws: Draws) -> Draws:
-    return {"log_rate": draws["log_rate"]}

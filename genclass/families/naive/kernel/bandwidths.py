@@ -35,45 +35,21 @@ class Bandwidth:
     def of(self, tally: Tally, fallback: float) -> float:
         if not isinstance(self.rule, str):
             return self.adjust * self.rule
-        n, sd = tally.size, _sd(tally.scatter, tally.size)
+        n = tally.size
+        sd = np.sqrt(tally.scatter / (n - 1 if n > 1 else n))  # weights may total under one
         iqr = np.diff(tally.quantiles(_QUARTILES))[0]
         if self.rule in _RULES_OF_THUMB or sd <= _ROUNDING * fallback:
-            return float(self._rule_of_thumb(n, sd, iqr, fallback))
-        scale = float(_robust(sd, iqr / 1.349) if self.rule == "SJ" else sd)
+            spread = _robust(sd, iqr / 1.34) if sd > _ROUNDING * fallback else fallback
+            return self.adjust * _RULES_OF_THUMB.get(self.rule, 0.9) * spread * n**-0.2
+        scale = _robust(sd, iqr / 1.349) if self.rule == "SJ" else sd
         largest = 1.144 * n**-0.2  # the oversmoothed bandwidth, in units of the scale
         pairs = _pair_sum(np.diff(tally.values) / scale, tally.counts, largest / 160)
         search = {"SJ": _sheather_jones, "ucv": _unbiased, "bcv": _biased}[self.rule]
         return self.adjust * scale * search(pairs, n, largest)
 
-    def without_each(self, tally: Tally, fallback: Array) -> Array:
-        """The bandwidth of `tally.without(i)` given fallback[i], for every i."""
-        if self.rule not in _RULES_OF_THUMB:
-            return np.array([self.of(tally.without(i), f) for i, f in enumerate(fallback)])
-        lower, upper = tally.quantiles_without_each(_QUARTILES)
-        n = tally.size - 1
-        return self._rule_of_thumb(n, _sd(tally.scatter_without_each, n), upper - lower, fallback)
 
-    def given_each(self, tally: Tally, fallback: Array) -> Array:
-        """The bandwidth of the whole tally, for each of many fallbacks."""
-        flat = _sd(tally.scatter, tally.size) <= _ROUNDING * fallback
-        if isinstance(self.rule, str) and flat.any():
-            borrowed = self._rule_of_thumb(tally.size, 0.0, 0.0, fallback)
-            return np.where(flat, borrowed, self.of(tally, fallback.min()))
-        return np.full_like(fallback, self.of(tally, fallback[0]))
-
-    def _rule_of_thumb(
-        self, n: float, sd: Array | float, iqr: Array | float, fallback: Array | float
-    ) -> Array:
-        spread = np.where(sd > _ROUNDING * fallback, _robust(sd, iqr / 1.34), fallback)
-        return self.adjust * _RULES_OF_THUMB.get(str(self.rule), 0.9) * spread * n**-0.2
-
-
-def _sd(scatter: Array | float, n: float) -> Array:
-    return np.sqrt(scatter / (n - 1 if n > 1 else n))  # fractional weights may total under one
-
-
-def _robust(sd: Array | float, from_quartiles: Array | float) -> Array:
-    return np.where(from_quartiles > _ROUNDING * sd, np.minimum(sd, from_quartiles), sd)
+def _robust(sd: float, from_quartiles: float) -> float:
+    return min(sd, from_quartiles) if from_quartiles > _ROUNDING * sd else sd
 
 
 def _pair_sum(gaps: Array, counts: Array, step: float) -> PairSum:

@@ -8,10 +8,10 @@ import numpy as np
 
 from genclass.core.densities import ClassDensities, Form
 from genclass.core.moments import typical_variances
-from genclass.core.rows import Array
+from genclass.core.rows import Array, Rows
 from genclass.core.tally import Tally
 from genclass.families.naive.kernel.bandwidths import Bandwidth
-from genclass.families.naive.kernel.kernel_sum import KernelSum, exact_log_sum, left_out_log_sum
+from genclass.families.naive.kernel.kernel_sum import KernelSum, exact_log_sum
 from genclass.families.naive.tallied import TalliedMoments
 
 
@@ -58,6 +58,18 @@ class KernelDensities(ClassDensities):
                 result[k] += values[position]
         return result.T
 
+    def left_out(self, rows: Rows) -> Array:
+        """log f_k(x_i), (n, K), for tallied rows, each taken out of its class's sums."""
+        result = self.log_density(rows.X)
+        result[np.arange(len(rows)), rows.codes] = 0
+        for k, j in np.ndindex(self.bandwidths.shape):
+            x, tally, bandwidth = rows.X[:, j], self.tallies[j][k], self.bandwidths.item(k, j)
+            members = np.flatnonzero((rows.codes == k) & ~np.isnan(x))
+            own, position = np.unique(tally.values.searchsorted(x[members]), return_inverse=True)
+            log_sum = exact_log_sum(tally, tally.values[own], bandwidth, own)
+            result[members, k] += log_sum[position] - _log_norm(tally.size - 1, bandwidth)
+        return result
+
     def marginal(self, columns: Array) -> "KernelDensities":
         return KernelDensities(tuple(self.tallies[j] for j in columns), self.bandwidths[:, columns])
 
@@ -67,41 +79,5 @@ class KernelDensities(ClassDensities):
         return centres + self.bandwidths[code] * rng.standard_normal(centres.shape)
 
 
-def left_out_kernel(x: Array, codes: Array, n_classes: int, bandwidth: Bandwidth) -> Array:
-    """log f_k(x_i) of one complete feature, with row i out of the sums and the bandwidths, (n, K).
-
-    Every class must have two values.
-    """
-    points, position = np.unique(x, return_inverse=True)
-    whole = Tally.of(x)
-    members = [np.flatnonzero(codes == code) for code in range(n_classes)]
-    tallies = [Tally.of(x[rows]) for rows in members]
-    places = [np.searchsorted(t.values, x[rows]) for t, rows in zip(tallies, members, strict=True)]
-    scatters = np.array([tally.scatter for tally in tallies])
-    within = np.empty(len(x))
-    for k, tally in enumerate(tallies):
-        within[members[k]] = np.delete(scatters, k).sum() + tally.scatter_without_each[places[k]]
-    total_variance = whole.scatter_without_each[position] / (len(x) - 1)
-    fallback = np.sqrt((within + total_variance) / (len(x) - n_classes))  # `typical_variances`
-    fallback[fallback == 0] = 1  # without that row the feature is constant, and is ignored
-
-    result = np.empty((n_classes, len(x)))
-    for k, (tally, rows, place) in enumerate(zip(tallies, members, places, strict=True)):
-        widths = bandwidth.given_each(tally, fallback)
-        if np.ptp(widths) == 0:
-            result[k] = KernelSum(tally, widths[0]).log_at(points)[position]
-        else:
-            order = np.argsort(x)
-            result[k, order] = exact_log_sum(tally, x[order], widths[order])
-        result[k] -= _log_norm(tally.size, widths)
-
-        own_fallback = np.empty(len(tally.values))
-        own_fallback[place] = fallback[rows]
-        widths = bandwidth.without_each(tally, own_fallback)
-        own = left_out_log_sum(tally, widths) - _log_norm(tally.size - 1, widths)
-        result[k, rows] = own[place]
-    return result.T
-
-
-def _log_norm(size: float, bandwidth: Array | float) -> Array:
+def _log_norm(size: float, bandwidth: float) -> float:
     return np.log(size * np.sqrt(2 * np.pi) * bandwidth)

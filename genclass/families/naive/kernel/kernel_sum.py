@@ -66,9 +66,7 @@ class KernelSum:
         return np.append(start[order], edges[-1]), np.hstack(series)[:, order]
 
 
-def exact_log_sum(
-    tally: Tally, x: Array, bandwidth: Array | float, own: Array | None = None
-) -> Array:
+def exact_log_sum(tally: Tally, x: Array, bandwidth: float, own: Array | None = None) -> Array:
     """The log sum at increasing points, over the values near enough to count.
 
     With `own`, each x[i] is values[own[i]], and one count of it is left out.
@@ -80,7 +78,7 @@ def exact_log_sum(
         padded = np.concatenate([[-np.inf], values, [np.inf]])
         below, above = padded[own], padded[own + 2]
         nearest = np.where(counts[own] > 1, x, np.where(x - below < above - x, below, above))
-    rate, distance = np.broadcast_to(0.5 / bandwidth**2, x.shape), x - nearest
+    rate, distance = 0.5 / bandwidth**2, x - nearest
     reach = np.sqrt(distance**2 + (_NEGLIGIBLE + np.log(tally.size / counts.min())) / rate)
     first = np.searchsorted(values, np.fmin(x - reach, nearest))
     last = np.searchsorted(values, np.fmax(x + reach, nearest), side="right")
@@ -90,31 +88,13 @@ def exact_log_sum(
         gap = values[window] - nearest[run, None]
         exponent = 2 * distance[run, None] - gap
         exponent *= gap
-        exponent *= rate[run, None]
+        exponent *= rate
         if own is not None:
             exponent[np.arange(len(gap)), own[run] - window.start] = -np.inf
         total[run] = np.exp(exponent, out=exponent) @ counts[window]
     if own is not None:
         total += counts[own] - 1
     return np.log(total) - rate * distance**2
-
-
-def left_out_log_sum(tally: Tally, bandwidths: Array) -> Array:
-    """The log sum at each value i without one count of it, with bandwidths[i]."""
-    values = tally.values
-    result, pending = np.empty(len(values)), np.ones(len(values), dtype=bool)
-    if len(values) > 4000:
-        # The exact sums cost n². But among so many rows, leaving one out barely moves the
-        # bandwidth, so a few tables serve nearly all, interpolated in the bandwidth.
-        usual = np.median(bandwidths)
-        place, nodes = (bandwidths / usual - 1) / 0.003, chebyshev.chebpts1(4)
-        tables = [KernelSum(tally, usual * (1 + 0.003 * node)).log_at(values) for node in nodes]
-        whole = np.exp(chebyshev.chebval(place, chebyshev.chebfit(nodes, tables, 3), tensor=False))
-        pending = (np.abs(place) > 1) | (whole < 2)  # the row's own term of 1 would cancel digits
-        result[~pending] = np.log(whole[~pending] - 1)
-    own = np.flatnonzero(pending)
-    result[own] = exact_log_sum(tally, values[own], bandwidths[own], own)
-    return result
 
 
 def _chunks(first: Array, last: Array) -> Iterator[tuple[slice, slice]]:

@@ -1,7 +1,7 @@
 """Independent features with a smooth density each: kernel sums, or log-splines with a prior."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,13 +15,14 @@ from genclass.core.log_space import log_mean_exp
 from genclass.core.plug_in.estimates import require_cells
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array, Rows
-from genclass.families.naive.discrete.model import ColumnModel, by_column
+from genclass.families.naive.discrete.model import ColumnModel
 from genclass.families.naive.kernel.bandwidths import RULES, Bandwidth
-from genclass.families.naive.kernel.densities import KernelDensities, left_out_kernel
+from genclass.families.naive.kernel.densities import KernelDensities
 from genclass.families.naive.kernel.spline_fit import SplinePrior
 from genclass.families.naive.kernel.splines import N_WAVES
 from genclass.families.naive.tallied import NAIVE, TalliedMoments
 from genclass.families.normal.leave_one_out import left_out_conjugate
+from genclass.held_out.cross_fit import left_out_after_choice
 from genclass.models.checks import check_number
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, ImportanceTerm, Options
@@ -44,10 +45,22 @@ class Kernels(ColumnModel):
         require_cells(moments)
         return Fit(KernelDensities.of(moments, self._in_floats), columns)
 
-    def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
+    def left_out(self, fit: Any, rows: Rows, options: Options) -> Array | None:
         if fit.moments_in_use.cells.min() < 2:
             return None
-        return by_column(fit, rows, partial(left_out_kernel, bandwidth=self._in_floats))
+
+        def choose(train: Rows) -> tuple[Array, Array]:
+            moments = TalliedMoments.of_rows(train, ("kernel",) * train.X.shape[1])
+            kept = Columns.varying(moments).kept  # a fit would ignore the rest
+            return kept, KernelDensities.of(moments.select(kept), self._in_floats).bandwidths
+
+        def left_out(chosen: tuple[Array, Array], test: Rows) -> Array:
+            kept, bandwidths = chosen
+            return replace(fit.densities.marginal(kept), bandwidths=bandwidths).left_out(
+                test.on(kept)
+            )
+
+        return left_out_after_choice(fit.in_use(rows), choose, left_out)
 
     @property
     def _in_floats(self) -> Bandwidth:
@@ -90,8 +103,9 @@ class Splines(BayesianModel, ColumnModel):
         normal = prior.distribution(NAIVE, *moments.mean.shape)
         splines = SplinePrior.around(moments, normal, float(self.roughness))
         settings = options.nuts(seed=options.seed + 1, target_accept=0.9)
-        theta, tau, run = sample_splines(splines.binned(moments), settings)
-        return Fit.bayesian(columns, prior, splines, splines.draws(theta, tau), run)
+        return Fit.bayesian(
+            columns, prior, splines, *sample_splines(splines, splines.binned(moments), settings)
+        )
 
     def _stated(self, n_classes: int, columns: Columns) -> ConjugatePrior:
         return (self.prior or ConjugatePrior()).checked(n_classes, columns)

@@ -1,16 +1,15 @@
-"""The log-spline model ready for NUTS: nodes, binned counts, prior, and the posterior's shape."""
+"""The log-spline model ready for NUTS: nodes, binned counts and prior."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
-from scipy.special import log_softmax
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.matrices import diagonals
 from genclass.core.rows import Array
 from genclass.core.tally import Tally
-from genclass.families.naive.kernel.splines import N_NODES, N_WAVES, SplineDraws, design, locate
+from genclass.families.naive.kernel.splines import N_NODES, SplineDraws, locate
 from genclass.families.naive.tallied import TalliedMoments
 
 _REACH = 7.0  # of the nodes, in standard deviations, unless the values reach further
@@ -48,19 +47,17 @@ class SplinePrior:
             z[k, j] = _nodes(tally, rounding[j] / unit[k, j])
         return cls(normal, roughness, rounding, origin, unit, z)
 
-    def binned(self, moments: TalliedMoments) -> "Binned":
+    def binned(self, moments: TalliedMoments) -> Array:
+        """The counts (K, d, G), with each value shared between the nodes beside it.
+
+        They are multinomial with probabilities ∝ width · density, which is bounded however many
+        values are tied.
+        """
         counts = np.empty_like(self.z)
         for k, j in np.ndindex(self.origin.shape):
             tally = _standard(moments.tallies[j][k], self.origin[k, j], self.unit[k, j])
             counts[k, j] = _shared(tally, self.z[k, j], self.rounding[j] / self.unit[k, j])
-        mean, strength, shape, rate = self.centre_and_variance
-        standard = ((mean - self.origin) / self.unit, strength, shape, rate / self.unit**2)
-        return Binned(
-            self.z.reshape(-1, N_NODES),
-            counts.reshape(-1, N_NODES),
-            self.roughness,
-            *(np.broadcast_to(part, self.origin.shape).flatten() for part in standard),
-        )
+        return counts
 
     @property
     def centre_and_variance(self) -> tuple[Array, Array, Array, Array]:
@@ -69,11 +66,14 @@ class SplinePrior:
         scale = diagonals(normal.scale)
         return normal.mean, normal.mean_strength, normal.dof / 2, scale / 2
 
-    def draws(self, coefficients: Array, roughness: Array) -> SplineDraws:
-        """From draws (D, S, …) of `Binned`'s densities."""
-        shape = (*self.origin.shape, roughness.shape[1])
-        parts = coefficients.reshape(*shape, -1), roughness.reshape(shape)
-        return SplineDraws(self.origin, self.unit, self.z, *parts)
+    def draws(self, centre: Array, variance: Array, roughness: Array, weight: Array) -> SplineDraws:
+        """From draws (S, K, d, …) of the model's variables."""
+        precision = self.unit**2 / variance
+        normal = np.stack([precision * (centre - self.origin) / self.unit, precision], axis=-1)
+        coefficients = np.moveaxis(np.concatenate([normal, weight], axis=-1), 0, 2).copy()
+        return SplineDraws(
+            self.origin, self.unit, self.z, coefficients, np.moveaxis(roughness, 0, 2)
+        )
 
     def log_density_of(self, draws: SplineDraws) -> dict[str, Array]:
         mean, strength, shape, rate = self.centre_and_variance
@@ -85,87 +85,6 @@ class SplinePrior:
             "weight": stats.norm.logpdf(weight, scale=roughness[..., None]).sum(axis=-1),
         }
         return {name: values.sum(axis=(1, 2)) for name, values in terms.items()}
-
-
-@dataclass(frozen=True, eq=False)
-class Binned:
-    """D densities on their standard scales, with θ = (μ/σ², 1/σ², w).
-
-    Each value is shared between the nodes beside it, and the counts are multinomial with
-    probabilities ∝ width · exp(design · θ). However many values are tied, that is bounded.
-    """
-
-    z: Array  # (D, G)
-    counts: Array  # (D, G)
-    roughness: float
-    mean: Array  # (D,): these four are the prior on μ and σ²
-    strength: Array
-    shape: Array
-    rate: Array
-
-    def laplace(self) -> tuple[Array, Array, Array, Array]:
-        """θ and τ near their modes, with the gradient and curvature there of all but w's prior.
-
-        Given τ the log posterior is concave, so Newton's steps alternate with MacKay's for τ.
-        """
-        theta = np.zeros((len(self.z), 2 + N_WAVES))
-        theta[:, 1], tau = 1, np.full(len(self.z), self.roughness / 2)
-        is_wave = np.arange(2 + N_WAVES) >= 2
-        for _ in range(200):
-            gradient, curvature = self._derivatives(theta)
-            penalty = is_wave / tau[:, None] ** 2
-            covariance = np.linalg.inv(curvature + penalty[..., None] * np.eye(len(is_wave)))
-            ascent = gradient - penalty * theta
-            step = np.matvec(covariance, ascent)
-            theta = self._improved(theta, step, penalty)
-            # In logit(τ/r) the mode has |w|²/τ² + 1 = determined weights + 3τ/(r − τ).
-            determined = N_WAVES - (penalty * covariance.diagonal(axis1=1, axis2=2)).sum(axis=1)
-            upward = (penalty * theta**2).sum(axis=1) + 1
-            odds = tau / (self.roughness - tau)
-            change = (upward / (determined + RELUCTANCE * odds)) ** 0.5
-            tau = self.roughness / (1 + 1 / (odds * change.clip(0.5, 2)))
-            if max(np.vecdot(step, ascent).max(), np.abs(change - 1).max()) < 0.01:
-                break
-        return theta, tau, *self._derivatives(theta)
-
-    def _improved(self, theta: Array, step: Array, penalty: Array) -> Array:
-        """Halve each density's step until it goes uphill."""
-        before = self._objective(theta, penalty)
-        for _ in range(40):
-            with np.errstate(invalid="ignore", divide="ignore"):
-                worse = ~(self._objective(theta + step, penalty) >= before - 1e-6)
-            if not worse.any():
-                break
-            step[worse] /= 2
-        return theta + step * ~worse[:, None]
-
-    def _log_shares(self, theta: Array) -> Array:
-        return log_softmax(np.matvec(design(self.z), theta) + np.log(widths(self.z)), axis=1)
-
-    def _objective(self, theta: Array, penalty: Array) -> Array:
-        slope, precision = theta[:, :2].T
-        gap = self.strength * (slope - self.mean * precision) ** 2 / precision
-        prior = (self.shape - 0.5) * np.log(precision) - self.rate * precision - gap / 2
-        fit = np.vecdot(self.counts, self._log_shares(theta))
-        return fit + prior - np.vecdot(penalty, theta**2) / 2
-
-    def _derivatives(self, theta: Array) -> tuple[Array, Array]:
-        shares, terms = np.exp(self._log_shares(theta)), design(self.z)
-        terms -= np.vecmat(shares, terms)[:, None]
-        gradient = np.vecmat(self.counts, terms)
-        curvature = terms.mT @ (
-            terms * (self.counts.sum(axis=1, keepdims=True) * shares)[..., None]
-        )
-        precision, mu = theta[:, 1], theta[:, 0] / theta[:, 1]
-        gradient[:, 0] -= self.strength * (mu - self.mean)
-        gradient[:, 1] += (self.shape - 0.5) / precision - self.rate
-        gradient[:, 1] += self.strength * (mu**2 - self.mean**2) / 2
-        across = (
-            np.column_stack([np.ones_like(mu), -mu]) * np.sqrt(self.strength / precision)[:, None]
-        )
-        curvature[:, :2, :2] += across[:, :, None] * across[:, None]
-        curvature[:, 1, 1] += (self.shape - 0.5) / precision**2
-        return gradient, curvature
 
 
 def widths(nodes: Array) -> Array:

@@ -1,6 +1,6 @@
 """Log-spline densities: a normal's log density plus a smooth curve, linear between 40 nodes.
 
-    log f(node g) = −(x_g − μ)² / 2σ² + Σ_m w_m · WAVES[g, m] − log Z
+    log f(node g) = −(x_g − μ)² / 2σ² + Σ_m w_m · waves[g, m] − log Z
 
 Beyond the last nodes it falls as a power of the distance. So Z has a closed form.
 """
@@ -19,27 +19,19 @@ from genclass.core.rows import Array
 
 N_NODES, N_WAVES = 40, 14
 _TAIL = 4  # the least exponent of a tail
+_KNEE = 6  # the wave from which on the amplitudes fall
 
 
-def _waves() -> Array:
+def waves(n_nodes: int = N_NODES, n_waves: int = N_WAVES, knee: float = _KNEE) -> Array:
     """Sines in the node's rank, with a Matérn-3/2 spectrum and variance 1 at the middle.
 
     They fade toward the ends, where no values would hold them and NUTS would diverge.
     """
-    m = np.arange(1, N_WAVES + 1)
-    amplitudes = 1 / (1 + (m / 6) ** 2)
+    m = np.arange(1, n_waves + 1)
+    amplitudes = 1 / (1 + (m / knee) ** 2)
     amplitudes *= np.sqrt(2) / np.linalg.norm(amplitudes)
-    angle = np.linspace(0, np.pi, N_NODES)[:, None]
+    angle = np.linspace(0, np.pi, n_nodes)[:, None]
     return amplitudes * np.sin(m * angle) * np.sin(angle)
-
-
-WAVES = _waves()
-
-
-def design(z: Array) -> Array:
-    """The terms (…, G, 2 + M) at the nodes z (…, G), whose coefficients are μ/σ², 1/σ² and w."""
-    waves = np.broadcast_to(WAVES, (*z.shape, N_WAVES))
-    return np.concatenate([z[..., None], -(z[..., None] ** 2) / 2, waves], axis=-1)
 
 
 def locate(nodes: Array, x: Array) -> tuple[Array, Array]:
@@ -54,10 +46,11 @@ class LogSplines(ClassDensities):
 
     nodes: Array  # (K, d, G)
     heights: Array  # (K, d, G)
+    tail: float = _TAIL
 
     @classmethod
-    def normalised(cls, nodes: Array, heights: Array) -> "LogSplines":
-        return cls(nodes, heights - _log_total(nodes, heights)[..., None])
+    def normalised(cls, nodes: Array, heights: Array, tail: float) -> "LogSplines":
+        return cls(nodes, heights - _log_total(nodes, heights, tail)[..., None], tail)
 
     def log_density(self, X: Array) -> Array:
         result = np.zeros((len(self.nodes), len(X)))
@@ -66,7 +59,7 @@ class LogSplines(ClassDensities):
             for k, (nodes, heights) in enumerate(
                 zip(self.nodes[:, j], self.heights[:, j], strict=True)
             ):
-                values = np.interp(x, nodes, heights) - _beyond(nodes, x) @ falls[k, j]
+                values = np.interp(x, nodes, heights) - _beyond(nodes, x, self.tail) @ falls[k, j]
                 result[k] += np.where(np.isnan(x), 0, values)
         return result.T
 
@@ -74,12 +67,12 @@ class LogSplines(ClassDensities):
         return Form(("kernel",) * n_features, "diagonal")
 
     def marginal(self, columns: Array) -> "LogSplines":
-        return LogSplines(self.nodes[:, columns], self.heights[:, columns])
+        return LogSplines(self.nodes[:, columns], self.heights[:, columns], self.tail)
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         features = zip(self.nodes[code], self.heights[code], strict=True)
         return np.column_stack(
-            [simulate(nodes, heights[None], n, rng) for nodes, heights in features]
+            [simulate(nodes, heights[None], self.tail, n, rng) for nodes, heights in features]
         )
 
 
@@ -90,8 +83,10 @@ class SplineDraws(SampledPosterior):
     origin: Array  # (K, d)
     unit: Array  # (K, d)
     z: Array  # (K, d, G): the nodes
-    coefficients: Array  # (K, d, S, 2 + M), of `design(z)`
+    coefficients: Array  # (K, d, S, 2 + M): μ/σ², 1/σ² and w
     roughness: Array  # (K, d, S)
+    knee: float = _KNEE
+    tail: float = _TAIL
 
     @property
     def n_draws(self) -> int:
@@ -101,9 +96,16 @@ class SplineDraws(SampledPosterior):
     def nodes(self) -> Array:
         return self.origin[..., None] + self.unit[..., None] * self.z
 
+    @cached_property
+    def _design(self) -> Array:
+        """The terms at the nodes, (K, d, G, 2 + M)."""
+        z = self.z[..., None]
+        each = waves(z.shape[2], self.coefficients.shape[3] - 2, self.knee) * np.ones_like(z)
+        return np.concatenate([z, -(z**2) / 2, each], axis=-1)
+
     def heights(self, k: int, j: int, draws: Array | slice = slice(None)) -> Array:
         """log f + log Z at the nodes, (S, G)."""
-        return self.coefficients[k, j, draws] @ design(self.z[k, j]).T
+        return self.coefficients[k, j, draws] @ self._design[k, j].T
 
     @cached_property
     def _norms_and_falls(self) -> Array:
@@ -111,7 +113,9 @@ class SplineDraws(SampledPosterior):
         result = np.empty((*self.roughness.shape, 3))
         for k, j in np.ndindex(self.origin.shape):
             heights = self.heights(k, j)
-            result[k, j, :, 0] = _log_total(self.z[k, j], heights) + np.log(self.unit[k, j])
+            result[k, j, :, 0] = _log_total(self.z[k, j], heights, self.tail) + np.log(
+                self.unit[k, j]
+            )
             result[k, j, :, 1:] = _falls(heights)
         return result
 
@@ -119,10 +123,10 @@ class SplineDraws(SampledPosterior):
         for j, x in enumerate(X.T):
             factor = np.empty((len(self.z), len(x), self.n_draws))
             for k, nodes in enumerate(self.z[:, j]):
-                z, terms = (x - self.origin[k, j]) / self.unit[k, j], design(nodes)
+                z, terms = (x - self.origin[k, j]) / self.unit[k, j], self._design[k, j]
                 cell, share = locate(nodes, z)
                 between = terms[cell] + share.clip(0, 1)[:, None] * np.diff(terms, axis=0)[cell]
-                lowering = np.column_stack([np.ones(len(z)), _beyond(nodes, z)])
+                lowering = np.column_stack([np.ones(len(z)), _beyond(nodes, z, self.tail)])
                 np.matmul(between, self.coefficients[k, j].T, out=factor[k])
                 factor[k] -= lowering @ self._norms_and_falls[k, j].T
             factor[:, np.isnan(x)] = 0
@@ -130,14 +134,16 @@ class SplineDraws(SampledPosterior):
 
     def marginal(self, columns: Array) -> "SplineDraws":
         parts = (self.origin, self.unit, self.z, self.coefficients, self.roughness)
-        return SplineDraws(*(part[:, columns] for part in parts))
+        return SplineDraws(*(part[:, columns] for part in parts), self.knee, self.tail)
 
     def replicate(self, codes: Array, draws: Array, rng: np.random.Generator) -> Array:
         X, nodes = np.empty((len(codes), self.origin.shape[1])), self.nodes
         for k, j in np.ndindex(self.origin.shape):
             rows = np.flatnonzero(codes == k)
             used, which = np.unique(draws[rows], return_inverse=True)
-            X[rows, j] = simulate(nodes[k, j], self.heights(k, j, used), len(rows), rng, which)
+            X[rows, j] = simulate(
+                nodes[k, j], self.heights(k, j, used), self.tail, len(rows), rng, which
+            )
         return X
 
     def variables(self) -> dict[str, Variable]:
@@ -162,22 +168,27 @@ class SplineDraws(SampledPosterior):
         return {}  # its parameters mean little one by one
 
     def at_mean(self) -> LogSplines:
-        heights = np.matvec(design(self.z), self.coefficients.mean(axis=2))
-        return LogSplines.normalised(self.nodes, heights)
+        heights = np.matvec(self._design, self.coefficients.mean(axis=2))
+        return LogSplines.normalised(self.nodes, heights, self.tail)
 
     def predictive(self) -> LogSplines:
         """The mean density at the nodes, so that a prediction costs the same as one draw's."""
         heights = np.empty_like(self.z)
         for k, j in np.ndindex(self.origin.shape):
             heights[k, j] = log_mean_exp(self.heights(k, j).T - self._norms_and_falls[k, j, :, 0])
-        return LogSplines.normalised(self.nodes, heights)
+        return LogSplines.normalised(self.nodes, heights, self.tail)
 
 
 def simulate(
-    nodes: Array, heights: Array, n: int, rng: np.random.Generator, which: Array | int = 0
+    nodes: Array,
+    heights: Array,
+    tail: float,
+    n: int,
+    rng: np.random.Generator,
+    which: Array | int = 0,
 ) -> Array:
     """n points, of which point i is from the log-spline with heights[which[i]]."""
-    shares = _masses(nodes, heights - heights.max(axis=1, keepdims=True)).cumsum(axis=1)
+    shares = _masses(nodes, heights - heights.max(axis=1, keepdims=True), tail).cumsum(axis=1)
     # With spline s moved to [s, s + 1], one search serves them all.
     shares = shares / shares[:, -1:] + np.arange(len(heights))[:, None]
     piece = shares.ravel().searchsorted(which + rng.random(n), side="right") % shares.shape[1]
@@ -185,9 +196,7 @@ def simulate(
     rise, u = heights[which, cell + 1] - heights[which, cell], rng.random(n)
     fall = np.maximum(np.abs(rise), 1e-100)
     from_top = -np.log1p(u * np.expm1(-fall)) / fall
-    excess = _TAIL * np.expm1(
-        -np.log1p(-u) / (_TAIL * _falls(heights)[which, piece.clip(0, 1)] - 1)
-    )
+    excess = tail * np.expm1(-np.log1p(-u) / (tail * _falls(heights)[which, piece.clip(0, 1)] - 1))
     cases = [piece == 0, piece == len(nodes), rise > 0]
     share = np.select(cases, [-excess, 1 + excess, 1 - from_top], from_top)
     return nodes[cell] + share * np.diff(nodes)[cell]
@@ -198,22 +207,22 @@ def _falls(heights: Array) -> Array:
     return np.maximum(heights[..., [1, -2]] - heights[..., [0, -1]], 1)
 
 
-def _beyond(nodes: Array, x: Array) -> Array:
+def _beyond(nodes: Array, x: Array, tail: float) -> Array:
     """How many such widths x lies below and above the nodes, (n, 2), bending to a logarithm."""
     ends = nodes[[0, -1], None]
     excess = np.maximum((x - ends) / (ends - nodes[[1, -2], None]), 0)
-    return _TAIL * np.log1p(excess.T / _TAIL)
+    return tail * np.log1p(excess.T / tail)
 
 
-def _masses(nodes: Array, heights: Array) -> Array:
+def _masses(nodes: Array, heights: Array, tail: float) -> Array:
     """The integral over the lower tail, each interval and the upper tail, (…, G + 1)."""
     widths, density = np.diff(nodes), np.exp(heights)
     rise, means = np.diff(heights), (density[..., 1:] + density[..., :-1]) / 2
     inner = widths * np.divide(np.diff(density), rise, out=means, where=np.abs(rise) > 1e-5)
-    tails = density[..., [0, -1]] * widths[..., [0, -1]] / (_falls(heights) - 1 / _TAIL)
+    tails = density[..., [0, -1]] * widths[..., [0, -1]] / (_falls(heights) - 1 / tail)
     return np.concatenate([tails[..., :1], inner, tails[..., 1:]], axis=-1)
 
 
-def _log_total(nodes: Array, heights: Array) -> Array:
+def _log_total(nodes: Array, heights: Array, tail: float) -> Array:
     peak = heights.max(axis=-1)
-    return peak + np.log(_masses(nodes, heights - peak[..., None]).sum(axis=-1))
+    return peak + np.log(_masses(nodes, heights - peak[..., None], tail).sum(axis=-1))

@@ -1,26 +1,24 @@
 """The models of `to_pymc`: named priors, and rows observed one by one, in the current model."""
 
 from collections.abc import Callable
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
 from genclass.core.bayes.elliptical_draws import cov_dims
-from genclass.core.bayes.log_prior import Prior
 from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import LatentRows
 from genclass.core.rows import Array, Rows
 from genclass.families.normal.statement import function
 from genclass.families.normal.statement.coordinates import CELLS, Named
 from genclass.families.normal.statement.likelihoods import Classes, dof_prior
-from genclass.families.normal.statement.priors import statement
 from genclass.mcmc.distributions import Tensor, custom, factorised, register
 
 
-def observe_classes(
-    prior: Prior | function.PriorFunction, estimate: Normal, latent: LatentRows
-) -> None:
+def observe_classes(stated: ModuleType, prior: Any, estimate: Normal, latent: LatentRows) -> None:
     """`mu`, `cov` and the rows, of normal or Student classes. `estimate` only sets the units."""
     rows, structure = latent.rows, latent.components.structure
     coordinates = Named(structure, estimate, rows.class_count)
@@ -31,7 +29,7 @@ def observe_classes(
                 pm.Deterministic(name, value, dims=dims)
         cov = factorised(cov) if structure.is_full else cov
     else:
-        mu, cov = statement(prior).term(prior).of_constants(coordinates)
+        mu, cov = stated.term(prior).of_constants(coordinates)
     dof = latent.scales and (latent.scales.dof or dof_prior())
     classes = Classes(structure, mu, cov, dof)
     observe_rows(classes, rows)

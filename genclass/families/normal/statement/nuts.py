@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from types import ModuleType
 from typing import Any
 
 import pymc as pm
 
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws
-from genclass.core.bayes.log_prior import Prior
 from genclass.core.bayes.sampled import Variable
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
@@ -16,10 +16,9 @@ from genclass.core.structure import Structure
 from genclass.families.normal.statement import function
 from genclass.families.normal.statement.coordinates import Standardised
 from genclass.families.normal.statement.likelihoods import Classes
-from genclass.families.normal.statement.priors import statement
 from genclass.mcmc import sampler
 from genclass.mcmc.distributions import Tensor, factorised
-from genclass.mcmc.sampler import Draws, Settings
+from genclass.mcmc.sampler import Settings
 from genclass.mcmc.terms import Term, bind, flatten
 
 _MU, _COV = "class means", "class covariances"  # no user would name a variable so
@@ -27,14 +26,13 @@ _DIMS = {"shared_cov": ("feature", "other_feature"), "pi": ("class_label",)}
 
 
 def sample_classes(
-    prior: Prior, moments: Moments, likelihood: Sequence[Term], settings: Settings
+    stated: ModuleType, prior: Any, moments: Moments, likelihood: Sequence[Term], settings: Settings
 ) -> tuple[EllipticalDraws, Convergence]:
     """The posterior under one of the library's priors. `moments` only set the coordinates."""
-    stated = statement(prior)
     coordinates = Term(Standardised, Standardised.data(stated.nearby(prior, moments)))
     terms = [coordinates, stated.term(prior, moments), *likelihood]
     shape = (moments.structure, *(term.shape for term in terms))
-    draws, convergence = sampler.sample(_build, shape, flatten(terms), settings, _parameters)
+    draws, convergence = sampler.sample(_build, shape, flatten(terms), settings)
     means, cov = draws.pop("mu"), draws.pop("cov")
     others: dict[str, Variable] = {name: (_DIMS.get(name, ()), v) for name, v in draws.items()}
     return as_draws(moments.structure, means, cov, others), convergence
@@ -78,11 +76,6 @@ def _build(structure: Structure, *shapes: Any, **tensors: Tensor) -> None:
 
 def _observe(classes: Classes, likelihood: Sequence[Callable[[Classes], Tensor]]) -> None:
     pm.Potential("log likelihood", sum(term(classes) for term in likelihood))
-
-
-def _parameters(draws: Draws) -> Draws:
-    """Without the sampler's own coordinates."""
-    return {name: v for name, v in draws.items() if not name.endswith("_noise")}
 
 
 def _named(name: str, dims: Sequence[str | None] | None, values: Array) -> tuple[str, ...]:

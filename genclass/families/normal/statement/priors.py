@@ -6,18 +6,18 @@ offers `term(prior, moments)`, which is that function with its constants, and
 `nearby(prior, moments)`, a conjugate posterior that resembles the true one.
 """
 
+from collections.abc import Callable
 from types import ModuleType
+from typing import Any
 
+from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.lkj import LKJ
-from genclass.core.bayes.log_prior import Prior
-from genclass.families.normal.statement import conjugate, lkj, reference
-from genclass.families.regularised import statement as hierarchy
-from genclass.families.regularised.hierarchy import Hierarchy
+from genclass.families.normal.statement import conjugate, function, lkj, reference
 
 
-def statement(prior: Prior) -> ModuleType:
-    if isinstance(prior, Hierarchy):
-        return hierarchy
+def statement_of(prior: NormalInverseWishart | LKJ | Callable[..., Any]) -> ModuleType:
+    if callable(prior):
+        return function
     if isinstance(prior, LKJ):
         return lkj
     return conjugate if prior.mean_strength.any() else reference
