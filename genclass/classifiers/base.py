@@ -41,6 +41,11 @@ from genclass.tables.labels import (
 from genclass.tables.roles import only_features
 from genclass.tables.schema import Schema, Table, as_frame, as_table, column_names, is_dask
 
+_ABOUT_THE_TABLE = (
+    *("classes_", "class_count_", "class_prior_", "design_", "schema_", "column_kinds_"),
+    *("n_features_in_", "feature_names_in_"),
+)
+
 
 class GenerativeClassifier(Classifier):
     """A classifier that models each class's density and applies Bayes' rule.
@@ -187,12 +192,8 @@ class GenerativeClassifier(Classifier):
         return self
 
     def with_fit(self, fit: Fit, like: "GenerativeClassifier") -> Self:
-        """This classifier with a fit that its model made on arrays, from the rows of `like`."""
-        self._forget()
-        for name in "classes_", "design_", "schema_", "n_features_in_", "feature_names_in_":
-            if hasattr(like, name):
-                setattr(self, name, getattr(like, name))
-        self._count_classes(like.class_count_)
+        """This classifier with a fit that was made on arrays, from the table that `like` read."""
+        vars(self).update({name: vars(like)[name] for name in vars(like).keys() & _ABOUT_THE_TABLE})
         self.formula, self.fit_ = like.formula, fit
         return self
 
@@ -244,8 +245,7 @@ class GenerativeClassifier(Classifier):
                 f"{type(self).__name__} cannot learn from unlabelled rows. Leave them out, or use "
                 "a normal or mixture model such as BayesianLDA."
             )
-        require_finite(matrix := self._matrix(table).astype(float, copy=False))
-        return matrix
+        return self._finite(self._matrix(table).astype(float, copy=False))
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:
@@ -362,7 +362,7 @@ class GenerativeClassifier(Classifier):
         matrix = self.design_matrix(X)
         table = Labelled.of(X if np.ndim(X) == 2 else matrix, y, self.formula)
         codes = positions(table.classes, self.classes_)[table.codes]
-        return Rows(matrix.astype(float, copy=False), codes, len(self.classes_))
+        return Rows(self._finite(matrix.astype(float, copy=False)), codes, len(self.classes_))
 
     @property
     def features_(self) -> tuple[str, ...]:
@@ -429,6 +429,11 @@ class GenerativeClassifier(Classifier):
             return map_rows(partial(copy(self)._evaluate, function), X)
         with self._naming_errors():
             return function(self._matrix(X))
+
+    def _finite(self, matrix: Array) -> Array:
+        with self._naming_errors():
+            require_finite(matrix)
+        return matrix
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

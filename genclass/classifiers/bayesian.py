@@ -1,14 +1,13 @@
 """The Bayesian form: intervals, and the posterior for ArviZ and PyMC."""
 
 from dataclasses import fields, replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 import numpy as np
 import pandas as pd
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.classifier import Seed
+from genclass.classifiers.classifier import Seed, with_parameters
 from genclass.classifiers.labelled_priors import by_position
 from genclass.classifiers.parameters import FromFit, levels_in_use
 from genclass.core.bayes.conjugate import NormalInverseWishart
@@ -16,7 +15,7 @@ from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.intervals import ProbabilityDraws
 from genclass.core.bayes.priors import checked_array
 from genclass.core.bayes.sampled import SampledPosterior
-from genclass.core.errors import listed, warn
+from genclass.core.errors import check_count, listed, warn
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.models.fit import Fit
@@ -31,12 +30,9 @@ if TYPE_CHECKING:
 
 ENOUGH_DRAWS = 100  # with fewer, each end of a 90% interval rests on less than five
 _METHODS = get_args(Inference.__value__)
-ABOUT_THE_TABLE = (
-    *("classes_", "class_count_", "class_prior_", "design_", "schema_", "column_kinds_"),
-    *("n_features_in_", "feature_names_in_"),
-)
 
 
+@with_parameters
 class BayesianClassifier(GenerativeClassifier):
     """Class densities with their parameters integrated out.
 
@@ -57,33 +53,20 @@ class BayesianClassifier(GenerativeClassifier):
         The seed of every draw from this fit.
     """
 
+    prior: Any = None
+    class_prior: ClassPrior = None
+    inference: Inference = "auto"
+    draws: int = 1000
+    chains: int = 4
+    random_state: Seed = None
+    warp: str | None = None
+    formula: str | None = None
+
     plug_in_form: ClassVar[type[GenerativeClassifier]]
 
-    concentration_: Array | None
     prior_ = FromFit(lambda model: model.fit_.prior)
     inference_ = FromFit(lambda model: model.fit_.run.method if model.fit_.run else "exact")
     convergence_ = FromFit(lambda model: model.fit_.run)
-
-    def __init__(
-        self,
-        *,
-        prior: Any = None,
-        class_prior: ClassPrior = None,
-        inference: Inference = "auto",
-        draws: int = 1000,
-        chains: int = 4,
-        random_state: Seed = None,
-        warp: str | None = None,
-        formula: str | None = None,
-    ) -> None:
-        self.prior = prior
-        self.class_prior = class_prior
-        self.inference = inference
-        self.draws = draws
-        self.chains = chains
-        self.random_state = random_state
-        self.warp = warp
-        self.formula = formula
 
     def _model(self) -> BayesianModel:
         raise NotImplementedError
@@ -111,9 +94,8 @@ class BayesianClassifier(GenerativeClassifier):
             raise ValueError(
                 f"inference must be one of {listed(_METHODS)}, not {self.inference!r}."
             )
-        for name, count in (("draws", self.draws), ("chains", self.chains)):
-            if not isinstance(count, Integral) or count < 1:
-                raise ValueError(f"{name} must be a positive whole number, not {count!r}.")
+        check_count("draws", self.draws)
+        check_count("chains", self.chains)
         super()._check_parameters()
         if self.inference == "exact" and (cause := self._model().why_not_exact):
             raise ValueError(
@@ -153,7 +135,7 @@ class BayesianClassifier(GenerativeClassifier):
 
     def _fit_class_prior(self, count: Array) -> None:
         prior = self._prior_counts()
-        self.concentration_ = None if prior is None else prior + count
+        self.concentration_: Array | None = None if prior is None else prior + count
         super()._fit_class_prior(count if prior is None else prior + count)
 
     # Intervals
@@ -235,11 +217,7 @@ class BayesianClassifier(GenerativeClassifier):
         self._require_fitted()
         twin, own = self.plug_in_form(), self.get_params(deep=False)
         twin.set_params(**{name: own[name] for name in twin.get_params().keys() & own})
-        twin.__dict__.update(
-            {name: vars(self)[name] for name in vars(self).keys() & ABOUT_THE_TABLE}
-        )
-        twin.fit_ = Fit(self.fit_.estimate, self.fit_.columns, chosen=self.fit_.chosen)
-        return twin
+        return twin.with_fit(Fit(self.fit_.estimate, self.columns_, chosen=self.fit_.chosen), self)
 
     def to_pymc(self, X: Table, y: Any = None, *, unlabelled: Table = None) -> "pm.Model":
         """The PyMC model of these rows, with the fitted prior, ready to extend or sample.
@@ -249,7 +227,7 @@ class BayesianClassifier(GenerativeClassifier):
         """
         from genclass.mcmc.labels import model_of_labels
 
-        rows, options = self._finite_rows(X, y), self.options(self._unlabelled_matrix(unlabelled))
+        rows, options = self.rows(X, y), self.options(self._unlabelled_matrix(unlabelled))
         coords = self._coords(len(rows))
         coords["other_feature"] = coords["feature"] = coords.pop(
             "normal_feature", coords["feature"]
@@ -270,12 +248,10 @@ class BayesianClassifier(GenerativeClassifier):
         from genclass.classifiers.datatree import Groups
 
         sampled, rng = self.sampled(), np.random.default_rng([self.seed_, 1])
-        rows = None if X is None else self.fit_.in_use(self._finite_rows(X, y))
-        # Only unlabelled rows tie p(y) to the rest, and the draws then have it.
+        rows = None if X is None else self.fit_.in_use(self.rows(X, y))
         pi = self.class_prior_
         if self.concentration_ is not None:
             pi = rng.dirichlet(self.concentration_, sampled.n_draws)
-            _, pi = sampled.variables().get("pi", ((), pi))
         stats = self.fit_.run.stats if self.fit_.run and self.fit_.has_draws else {}
         chains = len(next(iter(stats.values()))) if stats else self.chains
         groups = Groups(sampled, pi, chains, self._coords(len(rows or ())))
@@ -286,16 +262,6 @@ class BayesianClassifier(GenerativeClassifier):
             tree |= groups.data(rows, rng)
             tree["log_prior"] = groups.log_prior(self.log_prior(sampled), self._prior_counts())
         return xr.DataTree.from_dict(tree)
-
-    def _finite(self, matrix: Array) -> Array:
-        with self._naming_errors():
-            require_finite(matrix)
-        return matrix
-
-    def _finite_rows(self, X: Table, y: Any) -> Rows:
-        rows = self.rows(X, y)
-        self._finite(rows.X)
-        return rows
 
     def _coords(self, n_rows: int = 0) -> dict[str, Array]:
         coords, form = self.options().coords(self.columns_), self.fit_.form

@@ -1,6 +1,7 @@
 """What every classifier derives from its probabilities and, if it has them, their draws."""
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -162,3 +163,12 @@ def centred(scores: Array) -> Array:
     possible = np.isfinite(scores)
     total = np.where(possible, scores, 0).sum(axis=-1, keepdims=True)
     return scores - total / possible.sum(axis=-1, keepdims=True)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def with_parameters[C](cls: type[C]) -> type[C]:
+    """Write the constructor that scikit-learn expects, from the annotated attributes.
+
+    A subclass inherits them, and drops one by annotating it as a `ClassVar`.
+    """
+    return dataclass(cls, kw_only=True, eq=False, repr=False)

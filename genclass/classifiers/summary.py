@@ -12,7 +12,7 @@ from genclass.classifiers.display import Summary
 from genclass.classifiers.parameters import level_probabilities, levels_in_use, warps
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.posterior import share_quantiles
-from genclass.core.errors import listed
+from genclass.core.errors import counted, listed
 from genclass.core.rows import Array
 
 type Tables = Iterator[tuple[str, pd.DataFrame]]
@@ -24,10 +24,10 @@ _LEVELS = np.array(list(_BOUNDS.values()))
 def summarise(model: Any) -> Summary:
     """Counts, p(y) and the densities' parameters; for a Bayesian model, intervals and prior."""
     count, posterior = getattr(model, "class_count_", None), model.fit_.posterior
-    size = [_counted(len(model.classes_), "classes"), _counted(len(model.features_), "feature")]
+    size = [counted(len(model.classes_), "classes"), counted(len(model.features_), "feature")]
     classes = {"p(y)": model.class_prior_}
     if count is not None:  # a `BayesRule` has seen no rows
-        size, classes = [_counted(count.sum(), "row"), *size], {"rows": count} | classes
+        size, classes = [counted(count.sum(), "row"), *size], {"rows": count} | classes
     if posterior and model.concentration_ is not None:
         classes |= zip(_BOUNDS, share_quantiles(model.concentration_, _LEVELS), strict=True)
     tables = dict([("Classes", pd.DataFrame(classes, model.classes_)), *_estimates(model)])
@@ -168,11 +168,6 @@ def _intervals(model: Any) -> Tables:
             f"{title}: 90% intervals",
             pd.DataFrame(quantiles.T.reshape(len(index), -1), index, columns),
         )
-
-
-def _counted(count: float, noun: str) -> str:
-    plural = "s" * (count != 1 and not noun.endswith("s"))
-    return f"{count:,.10g} {noun}{plural}"
 
 
 def _is_number(value: Any) -> bool:

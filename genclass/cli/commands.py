@@ -19,6 +19,7 @@ from genclass.cli.training import Roles, Training, read_training
 from genclass.cli.values import MISSING, Notation
 from genclass.cli.writing import write, writer
 from genclass.comparing.candidates import SETS, named, takes_unlabelled
+from genclass.core.errors import counted
 from genclass.core.progress import step
 from genclass.diagnosis.overconfidence import overconfidence
 from genclass.storage.atomic import writable
@@ -220,7 +221,7 @@ def _reading(arguments: Namespace, path: Path) -> tuple[Source, Notation]:
 
 def _rows_read(n_rows: int, source: Source, notation: Notation) -> str:
     return (
-        f"Read {n_rows:,} row{'s' * (n_rows > 1)} from {source.path.name}"
+        f"Read {counted(n_rows, 'row')} from {source.path.name}"
         + ", with decimal commas" * (notation.decimal == ",")
         + f", and skipped {source.blank_rows:,} blank" * (source.blank_rows > 0)
         + "."

@@ -34,10 +34,6 @@ def split_names(options: Collection[str | None], names: Collection[str]) -> list
     ]
 
 
-def some(items: list[str], most: int = 12) -> str:
-    return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)
-
-
 def no_such_columns(wanted: Collection[str], names: Collection[str], path: Path) -> ValueError:
     hint = f" If it has more, name the separator, as in --sep whitespace. {TITLE_HINT}"
     return ValueError(

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from genclass.cli.features import refuse_totals
-from genclass.cli.headers import some, tidy
+from genclass.cli.headers import tidy
 from genclass.cli.matching import feature_names, matched
 from genclass.cli.reading import ROW_NAMES, Cells, Source
 from genclass.cli.values import Notation
@@ -95,7 +95,7 @@ class Predictor:
             f"{name!r}" + f" as {feature!r}" * bool(renamed and name != feature)
             for name, feature in self.inputs.items()
         ]
-        lines = [f"Features: {some(used)}"]
+        lines = [f"Features: {listed(used, 12, str)}"]
         present = set(self.inputs.values())
         if absent := [name for name in self.features if name not in present]:
             lines.append(f"Absent, so treated as missing: {listed(absent, 12)}")

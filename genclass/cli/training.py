@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from genclass.cli.features import feature, refuse_totals, with_tick_boxes
-from genclass.cli.headers import find, no_such_columns, some, split_names, tidy
+from genclass.cli.headers import find, no_such_columns, split_names, tidy
 from genclass.cli.reading import ROW_NAMES, Cells, Source
 from genclass.cli.values import MISSING, Notation, as_text
 from genclass.core.errors import listed, warn
@@ -89,7 +89,9 @@ class Training:
         }
         for name, reason in self.left_out.items():
             parts.setdefault(f"Left out, {reason}", []).append(repr(name))
-        return "\n".join(f"  {title}: {some(items)}" for title, items in parts.items() if items)
+        return "\n".join(
+            f"  {title}: {listed(items, 12, str)}" for title, items in parts.items() if items
+        )
 
 
 def read_training(source: Source, notation: Notation, roles: Roles) -> Training:

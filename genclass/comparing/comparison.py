@@ -14,7 +14,7 @@ from scipy.special import entr
 
 from genclass.comparing.study import Entry, Study
 from genclass.comparing.tables import is_clear
-from genclass.core.errors import listed
+from genclass.core.errors import counted, listed
 from genclass.evaluation.refitting import fitted_copy
 from genclass.tables.schema import Table
 
@@ -146,7 +146,7 @@ class Comparison:
         n, d = self.study.features.shape
         tested = self.pointwise.sizes["row"]
         return (
-            f"{n:,} rows, {d:,} feature{'s' * (d != 1)}, {len(self.study.classes)} classes. "
+            f"{n:,} rows, {counted(d, 'feature')}, {len(self.study.classes)} classes. "
             f"Scored by {self.method}{f' on {tested:,} rows' * (tested != n)}: elpd is the summed "
             "log probability of the true class, so higher is better. A gap counts as noise unless "
             "it exceeds 4 and a bootstrap of the rows agrees on its sign."

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from genclass.classifiers.classifier import Seed
 from genclass.comparing.candidates import Models, candidates
 from genclass.comparing.compare import seed_of
 from genclass.comparing.study import Entry, Study
-from genclass.core.errors import IgnoredColumnWarning, collected_warnings, warn
+from genclass.core.errors import IgnoredColumnWarning, check_count, collected_warnings, warn
 from genclass.core.rows import Array, Rows
 from genclass.evaluation.parallel import in_parallel
 from genclass.evaluation.refitting import fitted_copy, has_probabilities, log_proba
@@ -81,8 +80,7 @@ def learning_curve(
     True
     """
     seed, truth = seed_of(random_state), X if isinstance(X, BayesRule) else None
-    if not isinstance(repeats, Integral) or repeats < 1:
-        raise ValueError(f"repeats must be a positive whole number, not {repeats!r}.")
+    check_count("repeats", repeats)
     rngs = np.random.default_rng(seed).spawn(repeats)
     attributes: dict[str, Any] = {"seed": seed}
     if truth is None:

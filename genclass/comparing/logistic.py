@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from genclass.comparing.ridge import Path, Ridge
+from genclass.comparing.ridge import Ridge, tuned
 from genclass.core.rows import Array
 from genclass.evaluation.leave_one_out import by_refits
 from genclass.evaluation.refitting import HeldOut, fitted_copy
 from genclass.tables.labelled import Labelled
 from genclass.tables.labels import encode_labels
-from genclass.tables.schema import Schema, Table, as_table, column_names, has_factors, is_numeric
+from genclass.tables.schema import Schema, Table, as_table
 
 _MOST_COEFFICIENTS = 2000  # beyond which the Hessian, and so a tuned penalty, costs too much
 _MOST_LEVELS = 100
@@ -29,11 +29,9 @@ class Logistic(ClassifierMixin, BaseEstimator):
     def fit(self, X: Table, y: Any) -> Self:
         self.coding_ = _Coding.of(X := as_table(X))
         self.classes_, codes = encode_labels(y)
-        Z, K = self.coding_.matrix(X), len(self.classes_)
-        self.path_ = None
-        if K * Z.shape[1] <= _MOST_COEFFICIENTS:
-            self.path_ = Path.of(Z, codes, K)
-        self.ridge_ = Ridge.of(Z, codes, K, penalty=1) if self.path_ is None else self.path_.best
+        Z = self.coding_.matrix(X)
+        is_tuned = len(self.classes_) * Z.shape[1] <= _MOST_COEFFICIENTS
+        self.ridge_, self.left_out_ = tuned(Z, codes) if is_tuned else (Ridge.of(Z, codes, 1), None)
         return self
 
     def predict_log_proba(self, X: Table) -> Array:
@@ -46,11 +44,9 @@ class Logistic(ClassifierMixin, BaseEstimator):
         return self.classes_[self.predict_log_proba(X).argmax(axis=1)]
 
     def held_out(self, table: Labelled, most_refits: float) -> HeldOut:
-        fitted = fitted_copy(self, table)
-        if fitted.path_ is None:
+        if (fitted := fitted_copy(self, table)).left_out_ is None:
             return by_refits(self, table, most_refits)
-        scores = fitted.path_.left_out(fitted.coding_.matrix(table.X), table.codes)
-        return HeldOut(scores, "LOO, one Newton step", fitted)
+        return HeldOut(fitted.left_out_, "LOO, one Newton step", fitted)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,14 +61,12 @@ class _Coding:
 
     @classmethod
     def of(cls, X: Table) -> "_Coding":
-        columns = pd.DataFrame(X, copy=False).items() if has_factors(X) else ()
-        factors = [j for j, (_, column) in enumerate(columns) if not is_numeric(column)]
-        names = column_names(X)
-        schema = Schema.of(X, [names[j] for j in factors])
+        schema = Schema.with_factors(X)
         values = schema.matrix(X, "logistic regression")
         levels = {
-            j: pd.Series(values[:, j]).value_counts().index.to_numpy()[:_MOST_LEVELS]
-            for j in factors
+            j: pd.Series(np.sort(values[:, j])).value_counts().index.to_numpy()[:_MOST_LEVELS]
+            for j, name in enumerate(schema.features)
+            if name in schema.levels
         }
         raw = cls(schema, levels)._numbers(X)
         seen = np.maximum((~np.isnan(raw)).sum(axis=0), 1)
@@ -80,7 +74,7 @@ class _Coding:
         gaps = np.nan_to_num(raw - centre)
         scale = gaps.std(axis=0)
         scale[scale <= 1e-14 * np.abs(centre)] = np.inf
-        scale[len(names) - len(factors) :] = 1
+        scale[X.shape[1] - len(levels) :] = 1
         is_wide = gaps.shape[1] > len(gaps)
         axes = np.linalg.qr((gaps / scale).T)[0] if is_wide else None
         return cls(schema, levels, centre, scale, axes)

@@ -36,7 +36,6 @@ class Plan:
     folds: Folds  # under leave-one-out, for the models that cannot take it
     leaves_one_out: bool
     rough: Folds | None = None  # fewer, for the default's mixtures, whose fits are slow
-    copies: Folds | None = None  # under leave-one-out, for the few rows that have copies
 
     @classmethod
     def of(cls, study: Study, cv: Any, seed: int, needs_folds: bool = False) -> "Plan":
@@ -49,17 +48,8 @@ class Plan:
 
         units = len(study) if groups is None else groups.max() + 1
         count = units if groups is not None and units <= _FEW_GROUPS else FOLDS
-        plan = cls(
-            study, dealt(count if units < _MANY_ROWS else _ROUGH), not needs_folds, dealt(_ROUGH)
-        )
-        if groups is None:
-            return plan
-        copied = np.bincount(groups)[groups] > 1
-        # Enough folds that none takes more than a twentieth of a class, as nearly as can be.
-        count = int(np.ceil(20 * (np.bincount(study.codes, copied) / study.class_count).max()))
-        if study.stated_groups is not None or needs_folds or count >= FOLDS:
-            return plan.in_folds
-        return replace(plan, copies=dealt(count).testing(copied))
+        folds = dealt(count if units < _MANY_ROWS else _ROUGH)
+        return cls(study, folds, groups is None and not needs_folds, dealt(_ROUGH))
 
     @property
     def method(self) -> str:
@@ -73,15 +63,13 @@ class Plan:
         """The held-out probabilities of the tested rows, or the reason that there are none."""
         model, study = entry.model, self.study
         if isinstance(model, ImportedPosterior):
-            from genclass.imported.held_out import imported_held_out
-
-            return imported_held_out(model, entry.X, study.stated_groups, study.groups)
+            return model.held_out(study.seen_by(entry), 0)
         plan, most_refits = self, _MOST_REFITS_IF_OPTIONAL if is_optional else _MOST_REFITS
         if is_optional and "mixture-da" in name and self.rough is not None:
             plan = replace(self.in_folds, folds=self.rough)
         try:
             with step(name), _named_warnings(name):
-                result = plan._left_out(entry, most_refits) or plan._by(plan.folds, entry)
+                result = plan._left_out(entry, most_refits) or plan._by_folds(entry)
         except _MODEL_FAULTS as error:
             return error
         if result.log_proba.shape[1] != len(study.classes):
@@ -107,17 +95,13 @@ class Plan:
                 return model.held_out(table, most_refits)
             if reads_class_size(study.rows, lambda codes: given(codes).log_proba):
                 return None
-            result = with_in_sample(given(study.codes), table)
+            return with_in_sample(given(study.codes), table)
         except TooManyRefits:
             return None
-        if self.copies is not None:
-            result.log_proba[self.copies.tested] = self._by(self.copies, entry).log_proba
-        return result
 
-    def _by(self, folds: Folds, entry: Entry) -> HeldOut:
-        scores = refitted_log_proba(
-            entry.model, self.study.seen_by(entry), folds, entry.unlabelled, warns=True
-        )
+    def _by_folds(self, entry: Entry) -> HeldOut:
+        table, folds = self.study.seen_by(entry), self.folds
+        scores = refitted_log_proba(entry.model, table, folds, entry.unlabelled, warns=True)
         return HeldOut(scores[folds.tested], folds.method)
 
 

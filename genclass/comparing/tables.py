@@ -20,7 +20,7 @@ from genclass.comparing.scores import (
     total_interval,
 )
 from genclass.comparing.study import Entry, Study
-from genclass.core.errors import listed
+from genclass.core.errors import counted, listed
 from genclass.core.rows import Array
 from genclass.evaluation.refitting import HeldOut, elpd_data, good_k
 from genclass.held_out.scores import FLOOR, row_scores
@@ -141,7 +141,7 @@ class Results:
             )
         if result.pareto_k is not None:
             if rough := np.sum(result.pareto_k > good_k(result.model.chains * result.model.draws)):
-                rows = f"{rough:,} row{'s' * int(rough > 1)}"
+                rows = counted(rough, "row")
                 notes.append(f"Pareto k is too high in {rows}, so its score is too kind.")
             notes.extend(result.model.convergence_.problems)
         return {

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -65,6 +65,14 @@ class ClassDensities(ABC):
     def relative_log_density(self, X: Array) -> Array:
         """log f_k(x), less any term common to the classes that is dear to compute."""
         return self.log_density(X)
+
+
+class ByFeature:
+    """A dataclass of independent features, which lie on the second axis of each of its arrays."""
+
+    def marginal(self: Any, columns: Array) -> Any:
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{k: v[:, columns] for k, v in parts.items() if np.ndim(v) > 1})
 
 
 def integrate_missing(

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from genclass.core.densities import ClassDensities, Form
+from genclass.core.densities import ByFeature, ClassDensities, Form
 from genclass.core.layout import by_columns, minus
 from genclass.core.matrices import Diagonal, Matrix, diagonals, squared_norm
 from genclass.core.rows import Array
@@ -170,7 +170,7 @@ class Student(Elliptical):
 
 
 @dataclass(frozen=True, eq=False)
-class IndependentStudent(ClassDensities):
+class IndependentStudent(ByFeature, ClassDensities):
     """f_k = a product of univariate t densities, one per feature. All arrays are (K, d)."""
 
     means: Array
@@ -204,11 +204,6 @@ class IndependentStudent(ClassDensities):
 
     def parameters(self) -> dict[str, Any]:
         return {"means": self.means, "squared_scales": self.squared_scales}
-
-    def marginal(self, columns: Array) -> "IndependentStudent":
-        return IndependentStudent(
-            self.means[:, columns], self.squared_scales[:, columns], self.dof[:, columns]
-        )
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         noise = rng.standard_t(self.dof[code], (n, self.means.shape[1]))

@@ -2,9 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -76,8 +77,19 @@ def collected_warnings() -> Iterator[Warned]:
         _collected.reset(token)
 
 
-def listed(items: Iterable[Any], most: int = 8) -> str:
-    """The first few items, quoted, for a message."""
-    shown = [repr(item) for item in items]
+def listed(items: Iterable[Any], most: int = 8, show: Callable[[Any], str] = repr) -> str:
+    """The first few items, by default quoted, for a message."""
+    shown = list(map(show, items))
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
+
+
+def counted(count: float, noun: str) -> str:
+    """Such as "1 row" and "1,200 rows"."""
+    return f"{count:,.10g} {noun}" + "s" * int(count != 1 and not noun.endswith("s"))
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        what = "a positive whole number" if least == 1 else f"a whole number of at least {least}"
+        raise ValueError(f"{name} must be {what}, not {value!r}.")

@@ -116,3 +116,14 @@ def _below_best(log_density: Array, class_prior: Array) -> Array:
         scores[impossible], best[impossible] = log(class_prior), 0
     scores -= best
     return scores
+
+
+def crossings(best: Callable[[Array], Array], x: Array, changes: Array) -> Array:
+    """Where the `best` class changes between x[i] and x[i + 1], for each i in `changes`."""
+    low, high = x[changes], x[changes + 1]
+    before = best(low)
+    for _ in range(50):
+        middle = (low + high) / 2
+        same = best(middle) == before
+        low, high = np.where(same, middle, low), np.where(same, high, middle)
+    return low

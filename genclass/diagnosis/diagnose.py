@@ -12,7 +12,6 @@ from sklearn.base import clone
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import Seed
-from genclass.core.rule import require_finite
 from genclass.diagnosis.assumptions import Check, assumption_checks, sampled_rows
 from genclass.diagnosis.overconfidence import excess_errors
 from genclass.diagnosis.remedies import Trial
@@ -98,8 +97,6 @@ def diagnose(
     if not model.__sklearn_is_fitted__():
         model = clone(model).fit(X, y)
     rows = model.rows(X, y)
-    with model._naming_errors():
-        require_finite(rows.X)
     rng = np.random.default_rng(random_state)
     trial = Trial(model, as_table(X), rows, sampled_rows(rows))
     checks = [*assumption_checks(trial, rng), _confidence(trial)]

@@ -29,7 +29,7 @@ def overconfidence(model: Any, X: Table, y: Any = None) -> str | None:
         return None
     with collected_warnings():  # the fit has given them
         rows = model.rows(X, y)
-        shares = rows.class_count / len(rows)
+        shares = rows.class_shares
         sample = subsample(rows, _MOST_ROWS * shares)[0]
         log_density = model.rule().log_density(rows.X[sample])
         is_quick = rows.X.size * rows.n_classes < _MOST_TO_LEAVE_OUT and not model.fit_.run

@@ -122,9 +122,9 @@ def _prior_sensitivity(
     )
     if len(conflicts):
         worst = conflicts[np.argsort(-tension[conflicts])]
-        verdict = f"The prior fights the data over {_some(names[worst])}. {remedy}"
+        verdict = f"The prior fights the data over {listed(names[worst], 3, str)}. {remedy}"
     elif len(overruled):
-        verdict = f"The prior, not the data, decides {_some(names[overruled])}. {remedy}"
+        verdict = f"The prior, not the data, decides {listed(names[overruled], 3, str)}. {remedy}"
     elif sensitive.any():
         verdict = "The prior has a say in the posterior, and the data do not contradict it."
     else:
@@ -198,8 +198,3 @@ def _is_too_large(model: BayesianClassifier, n_rows: int) -> bool:
     K, d, n_draws = len(model.classes_), len(model.columns_.kept), model.chains * model.draws
     numbers = n_draws * (K * d + model.fit_.form.matrix_entries(K))
     return numbers > _MOST_NUMBERS or n_draws * n_rows * K * d > _MOST_WORK
-
-
-def _some(names: Array) -> str:
-    rest = f" and {len(names) - 3} more" if len(names) > 3 else ""
-    return ", ".join(names[:3]) + rest

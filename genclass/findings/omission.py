@@ -8,10 +8,8 @@ from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.densities import ClassDensities, integrate_missing
 from genclass.core.elliptical import (
     Elliptical,
-    IndependentStudent,
     Student,
     elliptical_log_density,
-    student_log_density,
 )
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.matrices import Diagonal
@@ -46,13 +44,6 @@ def without_each(densities: ClassDensities, X: Array) -> Array:
 @without_each.register
 def _(densities: WarpedDensities, X: Array) -> Array:
     return without_each(densities.inner, densities.warp.forward(X))
-
-
-@without_each.register
-def _(densities: IndependentStudent, X: Array) -> Array:
-    scales, dof = densities.squared_scales.T[:, None], densities.dof.T[:, None]
-    squares = (X.T[..., None] - densities.means.T[:, None]) ** 2 / scales
-    return _all_but_one(np.nan_to_num(student_log_density(squares, np.log(scales), dof, 1)))
 
 
 @without_each.register

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from genclass.classifiers import catalogue, parameters
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.bayesian import ABOUT_THE_TABLE, BayesianClassifier
+from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.parameters import FromFit, named
 from genclass.core.bayes.convergence import Convergence, mixing
 from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws, cov_dims
@@ -47,9 +47,6 @@ class _Unknown(BayesianModel):
 
     def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
         raise ValueError("This classifier holds the draws of a PyMC model, but not that model.")
-
-    def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
-        return {}
 
 
 class ImportedPosterior(BayesianClassifier):
@@ -94,7 +91,7 @@ class ImportedPosterior(BayesianClassifier):
 
         if not self.__sklearn_is_fitted__():  # a clone has lost the draws
             self._model().check()
-        return imported_held_out(self, table.X)
+        return imported_held_out(self, table.X, table.stated_groups, table.groups)
 
     @property
     def plug_in_form(self) -> type[GenerativeClassifier]:  # type: ignore[override]
@@ -158,16 +155,15 @@ def from_datatree(
     posterior = _posterior(reader, like, fit)
 
     chains, draws = reader.shape
-    model = ImportedPosterior(draws=draws, chains=chains, formula=like.formula)
-    model.__dict__.update({name: vars(like)[name] for name in vars(like).keys() & ABOUT_THE_TABLE})
+    run = _checked(posterior, reader.divergences())
+    fit = Fit.bayesian(fit.columns, "that of the PyMC model", None, posterior, run)
+    model = ImportedPosterior(draws=draws, chains=chains)
+    model.with_fit(fit if warp is None else in_data_units(fit, warp), like)
     model.family_, model.seed_ = family, getattr(like, "seed_", 0)
     _read_class_prior(model, reader, like)
     model.log_likelihood_draws_, model.groups_ = reader.log_likelihood(
         log_likelihood, like.class_count_.sum()
     )
-    run = _checked(posterior, reader.divergences())
-    fit = Fit.bayesian(fit.columns, "that of the PyMC model", None, posterior, run)
-    model.fit_ = fit if warp is None else in_data_units(fit, warp)
     return model
 
 

@@ -21,7 +21,6 @@ from genclass.core.typicality.oddness import (
     simulated_oddness,
     surprises,
 )
-from genclass.families.naive.product import ProductDensities
 from genclass.models.fit import Fit
 
 
@@ -42,8 +41,8 @@ class Typicality:
         densities = fit.densities
         if (fit.has_draws or not has_formula(densities)) and has_formula(fit.estimate):
             densities = fit.estimate
-        if isinstance(densities, ProductDensities) and len(densities.parts) == 1:
-            (densities,) = densities.parts.values()
+        if len(parts := getattr(densities, "parts", ())) == 1:  # a product of one kind
+            (densities,) = parts.values()
         if isinstance(densities, Normal) and fit.moments and not fit.posterior:
             return sampling_distribution(densities, fit.moments_in_use)
         return densities

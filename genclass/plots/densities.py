@@ -11,7 +11,7 @@ from genclass.core.bayes.intervals import check_prob
 from genclass.core.elliptical import Normal
 from genclass.core.plug_in.discriminants import DiscriminantScores
 from genclass.core.rows import Array
-from genclass.core.rule import Rule
+from genclass.core.rule import Rule, crossings
 from genclass.plots.axis import Axis
 from genclass.plots.draws import log_density_draws
 from genclass.plots.names import name_classes
@@ -189,18 +189,13 @@ def draw_cuts(ax: Axes, rule: Rule, axis: Axis) -> Key:
     changes = np.flatnonzero(np.diff(best(x)))
     if len(changes) == 0:
         return []
-    low, high = x[changes], x[changes + 1]
-    before = best(low)
-    for _ in range(24):
-        middle = (low + high) / 2
-        same = best(middle) == before
-        low, high = np.where(same, middle, low), np.where(same, high, middle)
-    look = _CUT | {"linewidth": 1.1 if len(low) <= 4 else 0.6}
-    for cut in low:
+    cuts = crossings(best, x, changes)
+    look = _CUT | {"linewidth": 1.1 if len(cuts) <= 4 else 0.6}
+    for cut in cuts:
         ax.axvline(cut, gid="boundary", **look)
     # As many decimals as the axis can show.
     decimals = max(0, 2 - int(np.floor(np.log10(np.ptp(axis.limits) / 5))))
-    where = " at " + ", ".join(f"{cut:z.{decimals}f}" for cut in low) if len(low) <= 2 else ""
+    where = " at " + ", ".join(f"{cut:z.{decimals}f}" for cut in cuts) if len(cuts) <= 2 else ""
     return [(line(**look), f"boundary{where}".replace("-", "−"))]
 
 
@@ -223,8 +218,7 @@ def _views(
     model: Any, X: Table, y: Any, features: Features, most: int, prob: float | None
 ) -> list[Marginal]:
     require_generative(model)
-    if prob is not None:
-        check_prob(prob)
+    check_prob(prob, optional=True)
     observed = Observed.of(model, X, y)
     names = observed.choose(features, most, terms(observed.model))
     if most == 1 < len(names):

@@ -8,7 +8,6 @@ from sklearn.base import clone
 
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
-from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.errors import NotEstimableError
 from genclass.core.rows import Array
 from genclass.plots.observed import require_classifier
@@ -53,16 +52,6 @@ def log_density_draws(model: BayesianClassifier, columns: Array, X: Array, most:
         dof = None if sampled.dof is None else sampled.dof[chosen]
         means, covariances = sampled.means[chosen], sampled.covariances[chosen]
         sampled = replace(sampled, means=means, covariances=covariances, dof=dof)
-        return _log_density(sampled, X, slice(None))
-    if model.fit_.form.shape == "full":
-        return _log_density(sampled, X, chosen)
-    total = np.zeros((len(model.classes_), len(X), len(chosen)))
-    for j, x in enumerate(X.T):  # independent features add up, and each takes few values on a grid
-        values, inverse = np.unique(x, return_inverse=True)
-        total += _log_density(sampled.marginal(np.array([j])), values[:, None], chosen)[:, inverse]
-    return total
-
-
-def _log_density(sampled: SampledPosterior, X: Array, chosen: Array | slice) -> Array:
+        chosen = np.arange(len(chosen))
     runs = sampled.blocks(len(X))
     return np.hstack([sum(part[..., chosen] for part in sampled.factors(X[run])) for run in runs])

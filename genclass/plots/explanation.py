@@ -1,12 +1,12 @@
 """Why a row got its class."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from genclass.core.errors import check_count
 from genclass.findings.casework import explain, leading_classes
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import INK, colour, plain, styled
@@ -45,8 +45,7 @@ def plot_explanation(
     X = as_table(X.to_frame().T.infer_objects() if isinstance(X, pd.Series) else X)
     if len(X) != 1:
         raise ValueError(f"X has {len(X):,} rows. Give the one to explain, as in X.iloc[[0]].")
-    if not (isinstance(max_features, Integral) and max_features >= 1):
-        raise ValueError(f"max_features must be a positive whole number, not {max_features!r}.")
+    check_count("max_features", max_features)
     lost = explain(model, X, class_prior=class_prior).iloc[0]
     (first,), (second,), (log_proba,) = leading_classes(model, X, class_prior)
     cells = pd.Series(np.asarray(X, dtype=object)[0], _names(model, X)).dropna()

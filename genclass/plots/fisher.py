@@ -75,8 +75,7 @@ def plot_biplot(
     """
     if space not in ("discriminant", "predictor"):
         raise ValueError(f"space must be 'discriminant' or 'predictor', not {space!r}.")
-    if prob is not None:
-        check_prob(prob)
+    check_prob(prob, optional=True)
     count = _count_discriminants(model)
     if space == "predictor":
         return _in_predictor_space(Observed.of(model, X, y), new, features, prob, ax)

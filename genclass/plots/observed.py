@@ -15,10 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.errors import listed
 from genclass.core.rows import Array
-from genclass.core.rule import require_finite
 from genclass.families.known.estimator import BayesRule
+from genclass.held_out.content import subsample
 from genclass.plots.style import GREY, MANY_CLASSES, colour, marker, styled
 from genclass.stepwise.estimator import Stepwise
+from genclass.tables.labelled import Labelled
 from genclass.tables.labels import labels_per_row, positions
 from genclass.tables.schema import Table, as_table, column_names, is_numeric, row_names, take
 
@@ -69,14 +70,12 @@ class Observed:
         X = as_table(pd.DataFrame(X) if np.ndim(X) == 1 else X)
         codes, n_rows, shown = label_codes(model, X, y), len(X), np.arange(len(X))
         if n_rows > MOST_POINTS:
-            shown = _some_rows(np.zeros(n_rows, int) if codes is None else codes)
+            shown = _some_rows(X, np.zeros(n_rows, int) if codes is None else codes)
             X, codes = take(X, shown), None if codes is None else codes[shown]
         if not is_generative(model):
             names = list(getattr(model, "feature_names_in_", column_names(X)))
             return cls(model, X, _numeric_columns(X, names), codes, shown, n_rows)
-        matrix = model.design_matrix(X).astype(float)
-        with model._naming_errors():
-            require_finite(matrix)
+        matrix = model._finite(model.design_matrix(X).astype(float))
         if isinstance(model, BayesRule):  # it takes columns by position, and knows no names
             model = copy(model)
             model.schema_ = replace(model.schema_, features=column_names(X))
@@ -200,11 +199,11 @@ def require_generative(model: Any, purpose: str = "This plot") -> None:
         )
 
 
-def _some_rows(codes: Array) -> Array:
-    """A random sample, in which a rare class still shows."""
-    order = np.random.default_rng(0).permutation(len(codes))
-    rank = pd.Series(codes[order]).groupby(codes[order]).cumcount().to_numpy()
-    return np.sort(order[np.argsort(rank >= _FEWEST_OF_A_CLASS, kind="stable")[:MOST_POINTS]])
+def _some_rows(X: Table, codes: Array) -> Array:
+    """A sample by content, in which a rare class still shows."""
+    rows = Labelled.of(X, codes).rows
+    spare = max(MOST_POINTS - _FEWEST_OF_A_CLASS * rows.n_classes, 0)
+    return np.sort(subsample(rows, _FEWEST_OF_A_CLASS + spare * rows.class_shares)[0])
 
 
 def _numeric_columns(X: Table, names: list[str]) -> pd.DataFrame:

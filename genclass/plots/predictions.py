@@ -1,6 +1,5 @@
 """Probabilities against labels: row by row, as a reliability diagram, and as a confusion matrix."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from sklearn.metrics import auc, roc_curve
 from genclass.comparing.comparison import Comparison
 from genclass.comparing.scores import BINS, confidence_bins
 from genclass.core.bayes.intervals import check_prob
+from genclass.core.errors import check_count
 from genclass.core.rows import Array
 from genclass.findings.operating_points import event_code, rates
 from genclass.plots.observed import label_codes, require_classifier
@@ -72,8 +72,7 @@ def plot_probabilities(
     """
     require_classifier(model)
     check_prob(prob)
-    if not isinstance(most, Integral) or most < 1:
-        raise ValueError(f"most must be a positive whole number, not {most!r}.")
+    check_count("most", most)
     X = as_table(X)
     codes, proba, rows = label_codes(model, X, y), model.predict_proba(X), np.arange(len(X))
     title = type(model).__name__

@@ -69,8 +69,7 @@ def plot_regions(
     >>> gc.plot_regions(gc.QDA(formula="Species ~ .").fit(iris), iris).get_xlabel()
     'Petal.Length'
     """
-    if prob is not None:
-        check_prob(prob)
+    check_prob(prob, optional=True)
     view = plane(Observed.of(model, X, y), features)
     sheet = Sheet.one(ax, n_classes=len(model.classes_))
     view, marked = with_new(view, sheet.ax, new)
@@ -95,8 +94,7 @@ def plot_pairs(
     >>> gc.plot_pairs(gc.LDA(formula="Species ~ .").fit(iris), iris).shape
     (3, 3)
     """
-    if prob is not None:
-        check_prob(prob)
+    check_prob(prob, optional=True)
     observed = Observed.of(model, X, y)
     names = observed.choose(features, _MOST_PAIRED, plane_features(observed))
     first, count = plane(observed, names[:2]), len(names) - 1

@@ -101,7 +101,7 @@ def _on_dummies(sample: Sample, finish: bool) -> dict[str, Member]:
     held_out = normals.held_out(rows, folds)
     if finish:
         fits = normals.fits(whole)
-        model, options = normals.members[REFERENCE]._model(), Options(sample.shares)
+        model, options = normals.members[REFERENCE]._model(), Options(sample.whole.class_shares)
         calibration = calibrate(model, fits[REFERENCE], imputed(whole), options, table.groups)
         fits[REFERENCE] = replace(fits[REFERENCE], calibration=calibration)
     for name, (fit, parts) in learners_on_folds(warp.rows(rows), folds.training, LEARNERS).items():
@@ -111,9 +111,14 @@ def _on_dummies(sample: Sample, finish: bool) -> dict[str, Member]:
         )
     members = normals.members | {name: Learner(name) for name in LEARNERS}
     return {
-        name: Member(member.with_fit(fits[name], reader) if finish else None, held_out[name])
+        name: Member(_given(fits[name], member, reader) if finish else None, held_out[name])
         for name, member in members.items()
     }
+
+
+def _given(fit: Fit, member: Any, reader: GenerativeClassifier) -> GenerativeClassifier:
+    member.with_fit(fit, reader)._count_classes(reader.class_count_)  # for p(y) and the seed
+    return member
 
 
 @dataclass(frozen=True, eq=False)

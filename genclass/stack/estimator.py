@@ -1,7 +1,6 @@
 """Several classifiers, calibrated and blended into one."""
 
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Classifier, Seed
-from genclass.core.errors import collected_warnings, listed, warn
+from genclass.core.errors import check_count, collected_warnings, listed, warn
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
 from genclass.evaluation.refitting import HeldOut, log_proba, refitted_log_proba
@@ -112,8 +111,8 @@ class Stack(Classifier):
             Rows with the same value, such as a patient's visits, are held out together. So are
             copied rows, with or without it.
         """
-        if not all(isinstance(n, Integral) and n > 0 for n in (self.draws, self.chains)):
-            raise ValueError("draws and chains must be positive whole numbers.")
+        check_count("draws", self.draws)
+        check_count("chains", self.chains)
         table = self._labelled(X, y, sample_weight, groups)
         class_prior = self._stated_prior(table)
         if (stated := table.stated_groups) is not None and (
@@ -128,7 +127,7 @@ class Stack(Classifier):
         members = self._members(sample, finish=True)
         evidence = np.array([member.evidence for member in members.values()])
         held_out = sample.for_blend(evidence, sample.folds.tested)
-        self.blend_ = Blend.of(*held_out, sample.shares)
+        self.blend_ = Blend.of(*held_out, sample.whole.class_shares)
         self.held_out_ = pd.DataFrame(self.blend_.scores(*held_out), [*members, "stack"])
         self.members_ = {name: member.fitted for name, member in members.items()}
         self.classes_, self.class_count_ = table.classes, table.class_count
@@ -149,7 +148,7 @@ class Stack(Classifier):
                 [member.evidence for member in self._members(sample, finish=False).values()]
             )
         evidence = cross_fit(
-            lambda train: Blend.of(*sample.for_blend(members, train), sample.shares),
+            lambda train: Blend.of(*sample.for_blend(members, train), sample.whole.class_shares),
             lambda blend, test: blend.evidence(members[:, test]),
             Folds(sample.folds.fold),
             len(table.classes),
@@ -166,10 +165,8 @@ class Stack(Classifier):
         return table
 
     def _stated_prior(self, table: Labelled) -> Array:
-        shares = table.class_count / table.class_count.sum()
-        return checked_class_prior(
-            shares if self.class_prior is None else self.class_prior, table.classes
-        )
+        stated = table.class_shares if self.class_prior is None else self.class_prior
+        return checked_class_prior(stated, table.classes)
 
     def _must_name(self, table: Table) -> bool:
         """Dummy codes come from a formula, which finds its columns by name."""

@@ -3,19 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.errors import NotEstimableError, warn
 from genclass.core.log_space import log
 from genclass.core.rows import Array
-from genclass.evaluation.leave_one_out import TooManyRefits, left_out
 from genclass.evaluation.refitting import fitted_copy, log_proba
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.scores import floored
 from genclass.stack.sample import Sample
 from genclass.tables.levels import unseen_levels
 from genclass.tables.schema import take
-
-_MOST_REFITS = 20  # for leave-one-out, beyond which folds are used
 
 
 class Member(NamedTuple):
@@ -33,7 +29,7 @@ def members_of(models: Mapping[str, Any], sample: Sample) -> dict[str, Member]:
     results, errors = {}, {}
     for name, model in models.items():
         try:
-            results[name] = _left_out(model, sample) or _in_folds(model, sample)
+            results[name] = _in_folds(model, sample)
         except NotEstimableError as error:
             errors[name] = error
     if errors and not results:
@@ -43,26 +39,11 @@ def members_of(models: Mapping[str, Any], sample: Sample) -> dict[str, Member]:
     return results
 
 
-def _left_out(model: Any, sample: Sample) -> Member | None:
-    """By leave-one-out, if that is honest here and the model has a quick way."""
-    is_whole = sample.whole.weights is None and len(sample.places) == len(sample.whole)
-    if not (is_whole and sample.is_plain and isinstance(model, GenerativeClassifier)):
-        return None
-    try:
-        result = left_out(model, sample.whole, _MOST_REFITS)
-    except TooManyRefits:
-        return None
-    return Member(
-        result.model, evidence_of(result.model, result.log_proba[sample.positions], sample.shares)
-    )
-
-
 def _in_folds(model: Any, sample: Sample) -> Member:
     fitted, table = fitted_copy(model, sample.whole), sample.table
 
     def fit(train: Array) -> tuple[Any, Array]:
-        count = table.rows[train].class_count
-        return fitted_copy(model, table.only(train), rough=True), count / count.sum()
+        return fitted_copy(model, table.only(train), rough=True), table.rows[train].class_shares
 
     def evidence(refit: tuple[Any, Array], test: Array) -> Array:
         return evidence_of(

@@ -25,7 +25,6 @@ class Sample:
     positions: Array  # of its rows in the whole table
     folds: Folds
     places: Array  # which of its rows each row that was dealt has become
-    is_plain: bool  # whether any one row could be left out alone
     information: float  # the number of rows, if the copies of one count once
 
     @classmethod
@@ -51,12 +50,7 @@ class Sample:
             folds = folds.evened(merged.codes, np.arange(len(merged)))
         is_plain = table.groups is None and not is_equidistant
         information = weights.sum() if is_plain else min(weights.sum(), len(np.unique(keys)))
-        return cls(whole, merged, picked[pieces[first]], folds, places, is_plain, information)
-
-    @property
-    def shares(self) -> Array:
-        """Of the classes in the whole table."""
-        return self.whole.class_count / self.whole.class_count.sum()
+        return cls(whole, merged, picked[pieces[first]], folds, places, information)
 
     def for_blend(self, evidence: Array, rows: Array) -> tuple[Array, Array, Array]:
         """Of the tested ones among these rows: the members' evidence (M, n, K), the classes, and
@@ -64,6 +58,7 @@ class Sample:
         """
         rows, table = rows[self.folds.fold[rows] >= 0], self.table
         repeats = (
-            table.rows.repeats * (self.shares * self.information / table.class_count)[table.codes]
+            table.rows.repeats
+            * (self.whole.class_shares * self.information / table.class_count)[table.codes]
         )
         return evidence[:, rows], table.codes[rows], repeats[rows]

@@ -1,7 +1,6 @@
 """A classifier on the features that a forward search picks."""
 
 from dataclasses import replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from genclass.classifiers.classifier import Classifier, Seed
 from genclass.core.errors import (
     NotEstimableError,
+    check_count,
 )
 from genclass.core.rows import Array
 from genclass.evaluation.refitting import (
@@ -207,9 +207,9 @@ class Stepwise(Classifier):
         return input_levels(self.schema_, self.design_)
 
     def _check_parameters(self) -> None:
-        most, model = self.max_features, self.model
-        if not (most is None or (isinstance(most, Integral) and most >= 1)):
-            raise ValueError(f"max_features must be a positive whole number, not {most!r}.")
+        if self.max_features is not None:
+            check_count("max_features", self.max_features)
+        model = self.model
         if model is not None and (isinstance(model, type) or not hasattr(model, "predict_proba")):
             raise ValueError(
                 f"model must be a classifier with predict_proba, such as LDA(), not {model!r}."

@@ -97,6 +97,10 @@ class Labelled:
     def class_count(self) -> Array:
         return np.bincount(self.codes, self.weights).astype(float)
 
+    @property
+    def class_shares(self) -> Array:
+        return self.class_count / self.class_count.sum()
+
     @cached_property
     def row_names(self) -> Array:
         """The user's index, or positions."""

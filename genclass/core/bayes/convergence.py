@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from genclass.core.errors import counted
 from genclass.core.rows import Array
 
 LARGEST_R_HAT = 1.01
@@ -51,7 +52,7 @@ class Convergence:
         chains, draws = self._shape
         checks = f"R-hat {self.r_hat:.3f}, lowest effective sample size {self.ess:,.0f}"
         if self.error is None:
-            divergences = f"{self.divergences:,} divergence{'s' * (self.divergences != 1)}"
+            divergences = counted(self.divergences, "divergence")
             return f"NUTS, {chains} × {draws:,} draws; {checks}, {divergences}."
         error = f"Monte Carlo error of the probabilities {self.error:.4f}"
         return f"Gibbs, {chains} × {draws:,} sweeps; {checks}, {error}."

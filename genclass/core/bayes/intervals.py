@@ -142,8 +142,8 @@ class ProbabilityDraws(Draws):
         return np.array([shares, np.log1p(rng.standard_exponential(shape) / gamma)], np.float32)
 
 
-def check_prob(prob: float) -> None:
-    if not 0 < prob < 1:
+def check_prob(prob: Any, optional: bool = False) -> None:
+    if not ((optional and prob is None) or 0 < prob < 1):
         raise ValueError(f"prob must lie between 0 and 1, as in prob=0.9, not {prob!r}.")
 
 

@@ -61,7 +61,8 @@ class Chains:
             probes = Probes.of(gibbs.latent, posterior, self.count, rng)
             predictive, error = probes.predictive(posterior, min(aim, _AIM), is_hierarchical)
             r_hat, ess = mixing([_slowest(traces)], self.count)
-            cap = self.effort * _CAP * (8 if error > LARGEST_ERROR and r_hat < _STUCK else 1)
+            is_stuck = r_hat > _STUCK and gibbs.latent.components.is_mixture
+            cap = self.effort * _CAP * (8 if error > LARGEST_ERROR and not is_stuck else 1)
             if (
                 (error <= aim and ess >= LEAST_ESS)
                 or length == self.draws

@@ -4,7 +4,6 @@ Each cycle extrapolates along two steps (SQUAREM; Varadhan and Roland 2008).
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -69,42 +68,25 @@ def iterate(
 
 
 class _Chart:
-    """Coordinates free of units in which every point is a valid model: the means, Cholesky factors
-    with the logarithm on their diagonals, and the square roots of the shares.
-    """
+    """The means, matrices and shares as one vector, in units of the features' spread."""
 
     def __init__(self, components: Components, start: Parameters) -> None:
+        sd = np.sqrt([matrix.diagonal for matrix in start.matrices])
+        products = sd[:, None] * sd[..., None] if components.structure.is_full else sd**2
         self.components = components
-        self.unit = np.sqrt([matrix.diagonal for matrix in start.matrices])
-        self.mean_unit = self.unit[components.matrix_of]
-        self.diagonal = np.arange(self.unit.shape[1])
+        self.units = sd[components.matrix_of], products, np.ones(len(components))
 
     def point(self, parameters: Parameters) -> Array:
-        matrices, j = self.components.stacked(parameters.matrices), self.diagonal
-        if self.components.structure.is_full:
-            roots = np.linalg.cholesky(matrices) / self.unit[:, :, None]
-            roots[:, j, j] = np.log(roots[:, j, j])
-        else:
-            roots = np.log(np.sqrt(matrices) / self.unit)
-        parts = parameters.means / self.mean_unit, np.sqrt(parameters.shares), roots
-        return np.concatenate(parts, axis=None)
+        parts = parameters.means, self.components.stacked(parameters.matrices), parameters.shares
+        return np.concatenate(list(map(np.divide, parts, self.units)), axis=None)
 
     def moved(self, parameters: Parameters, point: Array) -> Parameters:
-        (C, d), j = self.mean_unit.shape, self.diagonal
-        means, shares, roots = np.split(point.copy(), [C * d, C * d + C])
-        if self.components.structure.is_full:
-            roots = roots.reshape(-1, d, d)
-            roots[:, j, j] = np.exp(roots[:, j, j])
-            roots *= self.unit[:, :, None]
-            matrices = roots @ roots.mT
-        else:
-            matrices = (np.exp(roots.reshape(-1, d)) * self.unit) ** 2
-        return replace(
-            parameters,
-            means=means.reshape(C, d) * self.mean_unit,
-            matrices=self.components.unstacked(matrices),
-            shares=shares**2,
+        """They may be no valid model, and a step from them then fails."""
+        parts = np.split(point, np.cumsum([unit.size for unit in self.units[:2]]))
+        means, matrices, shares = (
+            part.reshape(unit.shape) * unit for part, unit in zip(parts, self.units, strict=True)
         )
+        return Parameters(means, self.components.unstacked(matrices), shares, parameters.dof)
 
 
 def _norm(values: Array) -> float:

@@ -13,7 +13,6 @@ from genclass.core.latent.components import SUBCLASS_CONCENTRATION, Parameters
 from genclass.core.latent.membership import UNLABELLED
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.latent.posterior import ConjugateMixture
-from genclass.core.latent.scales import rescaled
 from genclass.core.matrices import Dense, Matrix, inverse
 from genclass.core.rows import Array
 
@@ -76,14 +75,7 @@ class Gibbs:
         parameters = replace(parameters, dof=state.dof)
         if self._unseen is not None:
             parameters = self._redraw_unseen(parameters, self._unseen, state.prior, rng)
-        completion = latent.draw(parameters, rng)
-        if completion.scales is None:
-            return completion
-        parameters = replace(parameters, dof=completion.dof)
-        drawn = completion.scales, completion.rows
-        return replace(
-            completion, scales=rescaled(*drawn, components, parameters, state.prior, rng)
-        )
+        return latent.draw(parameters, rng)
 
     def mixture(self, states: Sequence[State]) -> ConjugateMixture:
         latent, components = self.latent, self.latent.components

@@ -18,11 +18,10 @@ from genclass.core.latent.gibbs import State
 from genclass.core.latent.start import robust_start
 from genclass.core.matrices import Matrix
 from genclass.core.moments import Moments
-from genclass.core.rows import Array
 
 type ChoosePrior = Callable[[Moments], NormalInverseWishart]
 
-_CHOICES, _CYCLES, _TOLERANCE = 4, 2, 0.01
+_CYCLES, _TOLERANCE = 4, 0.01
 _MOST_DOF = 64.0
 
 
@@ -37,7 +36,7 @@ class Pilot:
     def of(
         cls, latent: LatentRows, choose: ChoosePrior, start: Parameters | None = None
     ) -> "Pilot":
-        """Choose a prior and take a few steps of EM under it, in turn."""
+        """Choose a prior at the start, and take a few steps of EM under it."""
         if start is None:
             medians, spread = robust_start(latent.rows)
             matrices = [spread] * len(latent.components.served)
@@ -45,15 +44,9 @@ class Pilot:
         if latent.scales is not None:
             slack = latent.rows.X.shape[1] / (latent.rows.class_count + 1)
             latent = replace(latent, scales=replace(latent.scales, most_dof=_MOST_DOF, slack=slack))
-        pilot = cls(latent, start)
-        for _ in range(_CHOICES if len(latent.open) else 0):
-            prior, before = choose(pilot.for_prior()).for_components(latent.components), pilot
-            maximise = partial(posterior_mean, latent, prior)
-            parameters, _ = iterate(latent, maximise, before.parameters, _TOLERANCE, _CYCLES)
-            pilot = cls(latent, parameters)
-            if np.allclose(pilot._variances, before._variances, _TOLERANCE, 0):
-                break  # the prior would hardly change
-        return pilot
+        prior = choose(cls(latent, start).for_prior()).for_components(latent.components)
+        maximise = partial(posterior_mean, latent, prior)
+        return cls(latent, iterate(latent, maximise, start, _TOLERANCE, _CYCLES)[0])
 
     @cached_property
     def completion(self) -> Completion:
@@ -67,10 +60,6 @@ class Pilot:
             self.latent, rows=self.latent.rows[np.arange(len(self.latent.rows)) != without]
         )
         return prior_moments(self.latent, others.expect(self.parameters))
-
-    @property
-    def _variances(self) -> Array:
-        return self.completion.moments.within.diagonal
 
 
 def posterior_mean(

@@ -9,8 +9,6 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy import special
-from scipy.optimize.elementwise import find_root
 
 from genclass.core.bayes import conjugate
 from genclass.core.bayes.conjugate import NormalInverseWishart
@@ -27,7 +25,6 @@ from genclass.core.latent.components import Components
 from genclass.core.latent.ellipsoids import Ellipsoids, observed_cells, zero_if_empty
 from genclass.core.latent.scales import student_log_predictive
 from genclass.core.log_space import log_sum_exp
-from genclass.core.matrices import inverse
 from genclass.core.moments import per_column
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
@@ -80,36 +77,12 @@ class ConjugateMixture(Posterior, ClassDensities):
         return replace(self, **changes, others=self._others(kept))
 
     def merged(self, count: int) -> "ConjugateMixture":
-        """Each of that many runs of parts as the one part that is nearest to it, class by class.
-
-        That part has the run's means of Σ⁻¹, log |Σ⁻¹|, Σ⁻¹μ and μᵀΣ⁻¹μ. The classes must have a
-        full matrix each. Any dependence between them is lost, which prediction does not need.
-        """
+        """Each of that many runs of parts as one, with the run's mean of μ, E[Σ] and log s."""
         runs = np.arange(len(self)) * count // len(self) == np.arange(count)[:, None]
         average = partial(np.tensordot, runs / runs.sum(axis=1, keepdims=True), axes=1)
-        d, dof = self.mean.shape[2], self.strength + self.mean.shape[2] + 1
-        precisions = dof[..., None] * self.ellipsoids.precisions
-        covariance = inverse(average(precisions))
-        mean = np.matvec(covariance, average(np.matvec(precisions, self.mean)))
-        gaps = self.mean - mean[runs.argmax(axis=0)]
-        spread = d / self.mean_strength + np.vecdot(gaps, np.matvec(precisions, gaps))[..., None]
-
-        def shortfall(dof: Array) -> Array:
-            """Of a Wishart matrix's mean log determinant, below that of its mean."""
-            half = dof[..., None] / 2
-            return (np.log(half) - special.digamma(half - np.arange(d) / 2)).sum(axis=-1)
-
-        log_det = d * np.log(dof[..., 0]) - self.ellipsoids.log_det - shortfall(dof[..., 0])
-        total = -np.linalg.slogdet(covariance)[1] - average(log_det)
-        nu = find_root(lambda nu, total: shortfall(nu) - total, (d - 0.99, 1e12), args=(total,)).x
-        return replace(
-            self.thinned(count),
-            mean=mean,
-            mean_strength=d / average(spread),
-            scale=nu[..., None, None] * covariance,
-            strength=nu[..., None] - d - 1,
-            others={},
-        )
+        strength = np.exp(average(np.log(self.strength)))
+        scale = strength[..., None] * average(self._at_means.matrices)
+        return replace(self.thinned(count), mean=average(self.mean), scale=scale, strength=strength)
 
     def marginal(self, columns: Array) -> "ConjugateMixture":
         scale = self.scale[:, :, columns]

@@ -9,11 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, special
 
-from genclass.core.bayes.conjugate import NormalInverseWishart
-from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.slice_sampler import slice_step
 from genclass.core.log_space import log_sum_exp
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array
 
 # ν − 1 ~ Gamma(shape, rate). If ν could near zero, tied rows would make the posterior improper.
 LEAST_DOF, DOF_PRIOR = 1.0, (2.0, 0.1)
@@ -44,30 +42,6 @@ class Scales:
         if self.dof is None:
             dof = _next_dof(distances, cells, weights, dof, rng)
         return 2 * rng.standard_gamma((dof + cells) / 2) / (dof + distances), dof
-
-
-def rescaled(
-    scales: Array,
-    rows: Rows,
-    components: Components,
-    parameters: Parameters,
-    prior: NormalInverseWishart,
-    rng: np.random.Generator,
-) -> Array:
-    """Multiply each matrix and its rows' u by one drawn factor, which leaves the likelihood alone.
-
-    With many features each of the two pins the other down, so that alone they would creep.
-    """
-    assert parameters.dof is not None
-    result, d, owners = scales.copy(), prior.n_features, components.matrix_of[rows.codes]
-    for g, (matrix, own) in enumerate(zip(parameters.matrices, components.served, strict=True)):
-        members, gaps = owners == g, parameters.means[own] - prior.mean[own]
-        power = parameters.dof * (rows.repeats @ members) - d * (prior.dof[g, 0] + len(gaps))
-        rate = parameters.dof * ((rows.repeats * scales) @ members)
-        misfit = np.trace(matrix.solve(prior.scale[g].dense()))
-        misfit += prior.mean_strength[own, 0] @ matrix.distance(gaps)
-        result[members] *= _next_factor(power, rate, misfit, rng)
-    return result
 
 
 def student_log_predictive(
@@ -135,10 +109,3 @@ def _next_dof(
 
     here = np.log(max(dof - LEAST_DOF, 1e-9))  # EM may have ended on the bound
     return LEAST_DOF + float(np.exp(slice_step(log_density, here, 3, rng)))
-
-
-def _next_factor(power: float, rate: float, misfit: float, rng: np.random.Generator) -> float:
-    def log_density(log_factor: float) -> float:
-        return (power * log_factor - rate * np.exp(log_factor) - misfit * np.exp(-log_factor)) / 2
-
-    return np.exp(slice_step(log_density, 0, 10 / np.sqrt(rate + misfit), rng))

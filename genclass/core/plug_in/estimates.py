@@ -6,7 +6,7 @@ import numpy as np
 
 from genclass.core.columns import dependent_columns
 from genclass.core.elliptical import Normal
-from genclass.core.errors import NotEstimableError
+from genclass.core.errors import NotEstimableError, counted
 from genclass.core.matrices import Diagonal, Matrix
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
@@ -113,7 +113,7 @@ def require_dof(moments: Moments, code: int | None, dof: Array) -> None:
     subject = "The data have" if code is None else "Class {label} has"
     where = " of {columns}" if len(dof) > 1 else ""
     raise NotEstimableError(
-        f"{subject} {rows:g} row{'' if rows == 1 else 's'} for {moments.n_features} features: too "
+        f"{subject} {counted(rows, 'row')} for {moments.n_features} features: too "
         f"few to estimate a variance{where}. Use the Bayesian form (such as BayesianQDA), a model "
         "that pools the classes (such as LDA), or more rows.",
         code,

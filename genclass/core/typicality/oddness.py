@@ -19,15 +19,6 @@ from genclass.core.matrices import Conditioned, diagonals
 from genclass.core.moments import Moments, ratio
 from genclass.core.plug_in.estimates import degrees_of_freedom
 from genclass.core.rows import Array
-from genclass.families.naive.discrete.densities import (
-    Categorical,
-    NegativeBinomial,
-    Poisson,
-    level_positions,
-)
-from genclass.families.naive.kernel.densities import KernelDensities
-from genclass.families.naive.kernel.splines import LogSplines
-from genclass.families.naive.product import ProductDensities
 
 _UNDERFLOWS = 30.0  # the score beyond which the signed root of the deviance takes over
 _SIMULATED = 4000  # rows of each class
@@ -155,74 +146,16 @@ def likeliest_subclass(mixture: NormalMixture, X: Array, codes: Array) -> Array:
     return result
 
 
-@oddness.register(IndependentStudent | ProductDensities | KernelDensities | LogSplines)
-@oddness.register(Categorical | Poisson | NegativeBinomial)
-def _(densities: ClassDensities, X: Array, codes: Array) -> Array:
+@oddness.register(IndependentStudent)
+def summed_surprises(densities: ClassDensities, X: Array, codes: Array) -> Array:
+    """The oddness of independent features."""
     return chi_squared_score(surprises(densities, X, codes).sum(axis=1), (~np.isnan(X)).sum(axis=1))
-
-
-@surprises.register
-def _(densities: ProductDensities, X: Array, codes: Array) -> Array:
-    result = np.empty(X.shape)
-    for kind, part in densities.parts.items():
-        result[:, densities.columns(kind)] = surprises(part, X[:, densities.columns(kind)], codes)
-    return result
 
 
 @surprises.register
 def _(densities: IndependentStudent, X: Array, codes: Array) -> Array:
     squares = (X - densities.means[codes]) ** 2 / densities.squared_scales[codes]
-    return _or_zero(squared_normal_score(squares, densities.dof[codes]))
-
-
-@surprises.register
-def _(densities: Categorical, X: Array, codes: Array) -> Array:
-    """By the chance of a rarer level, with ties counting half, moved to a mean of 1."""
-    result = np.empty(X.shape)
-    for j, (table, levels) in enumerate(zip(densities.tables, level_positions(X).T, strict=True)):
-        ordered = np.sort(table, axis=1)
-        below = np.pad(ordered.cumsum(axis=1), ((0, 0), (1, 0)))
-        tails = [
-            total[ranked.searchsorted(p)] + total[ranked.searchsorted(p, "right")]
-            for p, ranked, total in zip(table, ordered, below, strict=True)
-        ]
-        squares = special.ndtri(np.maximum(tails, 1e-100) / 4) ** 2
-        squares += 1 - (table * squares).sum(axis=1, keepdims=True)
-        # A fit to a fold may lack the last levels: they count as usual.
-        squares = np.pad(squares, ((0, 0), (0, 1)), constant_values=1)
-        result[:, j] = np.where(levels < 0, 0, squares[codes, levels.clip(max=table.shape[1])])
-    return result
-
-
-@surprises.register
-def _(densities: Poisson, X: Array, codes: Array) -> Array:
-    return _or_zero(2 * special.kl_div(X, densities.rates[codes]))
-
-
-@surprises.register
-def _(densities: NegativeBinomial, X: Array, codes: Array) -> Array:
-    return surprises(Poisson(densities.events / densities.exposure), X, codes)
-
-
-@surprises.register
-def _(densities: KernelDensities, X: Array, codes: Array) -> Array:
-    """Measured from the peak of a normal with the same variance."""
-    scatter = np.array([[t.scatter / t.size for t in feature] for feature in densities.tallies]).T
-    peaks = -np.log(2 * np.pi * (scatter + densities.bandwidths**2)) / 2
-    return _below_peaks(densities, peaks, X, codes)
-
-
-@surprises.register
-def _(densities: LogSplines, X: Array, codes: Array) -> Array:
-    return _below_peaks(densities, densities.heights.max(axis=2), X, codes)
-
-
-def _below_peaks(densities: ClassDensities, peaks: Array, X: Array, codes: Array) -> Array:
-    each = [
-        densities.marginal(np.array([j])).log_density(x[:, None])[np.arange(len(X)), codes]
-        for j, x in enumerate(X.T)
-    ]
-    return np.where(np.isnan(X), 0, 2 * (peaks[codes] - np.transpose(each)).clip(min=0))
+    return or_zero(squared_normal_score(squares, densities.dof[codes]))
 
 
 def distance_score(densities: Elliptical, distances: Array, d: Array, codes: Array) -> Array:
@@ -263,5 +196,5 @@ def squared_normal_score(squares: Array, dof: Array) -> Array:
     return dof * np.log1p(squares / dof) * ((8 * dof + 1) / (8 * dof + 3)) ** 2
 
 
-def _or_zero(values: Array) -> Array:
+def or_zero(values: Array) -> Array:
     return np.where(np.isnan(values), 0, values)

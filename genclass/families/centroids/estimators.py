@@ -1,21 +1,22 @@
 """Nearest shrunken centroids, and their Bayesian twin: classifiers that select their features."""
 
 from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.classifiers.classifier import Seed
+from genclass.classifiers.classifier import with_parameters
 from genclass.classifiers.discriminants import DiscriminantFunctions
 from genclass.classifiers.display import Summary
 from genclass.classifiers.parameters import FromFit, named
 from genclass.core.rows import Array
 from genclass.families.centroids.model import BayesianShrunken, Shrunken, Threshold
-from genclass.models.model import Inference
 from genclass.tables.labels import ClassPrior
 
 
+@with_parameters
 class ShrunkenCentroids(DiscriminantFunctions):
     """Diagonal LDA whose class means are shrunk until most features drop out, as in R's pamr.
 
@@ -53,23 +54,16 @@ class ShrunkenCentroids(DiscriminantFunctions):
     ['Petal.Length', 'Petal.Width']
     """
 
+    threshold: Threshold = "auto"
+    class_prior: ClassPrior = None
+    formula: str | None = None
+
     threshold_ = named("threshold")
     scores_ = FromFit(
         lambda model: (
             None if (d := model.fit_.chosen.get("scores")) is None else model.columns_.pad(d)
         )
     )
-
-    def __init__(
-        self,
-        *,
-        threshold: Threshold = "auto",
-        class_prior: ClassPrior = None,
-        formula: str | None = None,
-    ) -> None:
-        self.threshold = threshold
-        self.class_prior = class_prior
-        self.formula = formula
 
     def _model(self) -> Shrunken:
         return Shrunken(self.threshold)
@@ -88,6 +82,7 @@ class ShrunkenCentroids(DiscriminantFunctions):
         return _leading(super().summary(), _ranked(self))
 
 
+@with_parameters
 class BayesianShrunkenCentroids(BayesianClassifier):
     """Diagonal LDA in which each feature differs between the classes with probability `share`.
 
@@ -127,31 +122,14 @@ class BayesianShrunkenCentroids(BayesianClassifier):
     array([1., 1., 1., 1., 0.])
     """
 
+    share: float | None = None
+    width: float | None = None
+    prior: ClassVar[Any] = None  # type: ignore[misc]
+    warp: ClassVar[Any] = None  # type: ignore[misc]
+
     plug_in_form = ShrunkenCentroids
-    prior = None
     share_ = named("share")
     width_ = named("width")
-
-    def __init__(
-        self,
-        *,
-        share: float | None = None,
-        width: float | None = None,
-        class_prior: ClassPrior = None,
-        inference: Inference = "auto",
-        draws: int = 1000,
-        chains: int = 4,
-        random_state: Seed = None,
-        formula: str | None = None,
-    ) -> None:
-        self.share = share
-        self.width = width
-        self.class_prior = class_prior
-        self.inference = inference
-        self.draws = draws
-        self.chains = chains
-        self.random_state = random_state
-        self.formula = formula
 
     def _model(self) -> BayesianShrunken:
         return BayesianShrunken(self.share, self.width)

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import special, stats
-from scipy.optimize.elementwise import find_root
 
 from genclass.core.elliptical import Normal
 from genclass.core.log_space import log
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
-from genclass.core.rule import Rule
+from genclass.core.rule import Rule, crossings
 from genclass.families.known.densities import Distribution, Known
 
 _NEGLIGIBLE = 1e-9  # what an exact error may leave out
@@ -121,11 +120,7 @@ def _one_feature(factors: list[Distribution], prior: Array) -> float | None:
     winner = joint(grid).argmax(axis=0)
     changes = np.flatnonzero(np.diff(winner))
 
-    def side(x: Array, before: Array) -> Array:
-        return np.where(joint(x).argmax(axis=0) == before, -1.0, 1.0)
-
-    brackets, close = (grid[changes], grid[changes + 1]), {"xatol": 1e-15 * np.diff(grid).min()}
-    cuts = find_root(side, brackets, args=(winner[changes],), tolerances=close).x
+    cuts = crossings(lambda x: joint(x).argmax(axis=0), grid, changes)
     chosen = np.r_[winner[changes], winner[-1]]
     return sum(
         share * np.diff(np.r_[0, factor.distribution.cdf(cuts), 1])[chosen != k].sum()

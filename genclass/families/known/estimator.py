@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from copy import copy
 from functools import partial
 from io import BytesIO
-from numbers import Integral
 from typing import Any, Self
 
 import cloudpickle
@@ -15,7 +14,7 @@ from scipy import stats
 from genclass.classifiers.classifier import Seed
 from genclass.classifiers.discriminants import DiscriminantFunctions
 from genclass.core.columns import Columns
-from genclass.core.errors import listed
+from genclass.core.errors import check_count, listed
 from genclass.core.rows import Array
 from genclass.families.known.bayes_error import BayesError, exact_error, simulated_error
 from genclass.families.known.densities import Distribution, known_densities, width
@@ -78,8 +77,7 @@ class BayesRule(DiscriminantFunctions):
         classes with one covariance if they are three or lie on a line. Otherwise it is the mean of
         1 − max_k p(k | x) over `draws` simulated rows.
         """
-        if not isinstance(draws, Integral) or draws < 2:
-            raise ValueError(f"draws must be a whole number of at least 2, not {draws!r}.")
+        check_count("draws", draws, 2)
         if (exact := exact_error(self.rule())) is not None:
             return BayesError(float(exact))
         return simulated_error(self.rule(), draws, np.random.default_rng(random_state))

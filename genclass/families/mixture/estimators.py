@@ -6,14 +6,14 @@ import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.classifiers.classifier import Seed
+from genclass.classifiers.classifier import Seed, with_parameters
 from genclass.classifiers.parameters import FromFit
 from genclass.core.latent.ellipsoids import NormalMixture
 from genclass.core.plug_in.estimates import Shrinkage
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
 from genclass.families.mixture.model import BayesianMixture, Mixture, Subclasses
-from genclass.models.model import BayesianModel, Inference, Model
+from genclass.models.model import BayesianModel, Model
 from genclass.models.warped import with_warp
 from genclass.tables.labels import ClassPrior
 
@@ -48,6 +48,7 @@ class WithSubclasses:
     variances_ = FromFit(lambda model: _covariance(model).diagonal(axis1=-2, axis2=-1))
 
 
+@with_parameters
 class MixtureDA(WithSubclasses, GenerativeClassifier):
     """Mixture discriminant analysis: x | k ~ Σ_r w_kr N(μ_kr, Σ), fitted by EM.
 
@@ -86,26 +87,14 @@ class MixtureDA(WithSubclasses, GenerativeClassifier):
     (0.73, 0.99)
     """
 
-    def __init__(
-        self,
-        *,
-        n_subclasses: Subclasses = "auto",
-        pooled: bool = True,
-        class_prior: ClassPrior = None,
-        ddof: float = 1,
-        shrinkage: Shrinkage = "auto",
-        random_state: Seed = None,
-        warp: str | None = None,
-        formula: str | None = None,
-    ) -> None:
-        self.n_subclasses = n_subclasses
-        self.pooled = pooled
-        self.class_prior = class_prior
-        self.ddof = ddof
-        self.shrinkage = shrinkage
-        self.random_state = random_state
-        self.warp = warp
-        self.formula = formula
+    n_subclasses: Subclasses = "auto"
+    pooled: bool = True
+    class_prior: ClassPrior = None
+    ddof: float = 1
+    shrinkage: Shrinkage = "auto"
+    random_state: Seed = None
+    warp: str | None = None
+    formula: str | None = None
 
     def _model(self) -> Model:
         structure = Structure(self.pooled, "full")
@@ -115,6 +104,7 @@ class MixtureDA(WithSubclasses, GenerativeClassifier):
         )
 
 
+@with_parameters
 class BayesianMixtureDA(WithSubclasses, BayesianClassifier):
     """The same mixture, averaged over the ways of cutting each class into subclasses.
 
@@ -155,38 +145,15 @@ class BayesianMixtureDA(WithSubclasses, BayesianClassifier):
     True
     """
 
+    n_subclasses: Subclasses = "auto"
+    pooled: bool = True
+    draws: int = 125
+    chains: int = 32
+
     plug_in_form = MixtureDA
-
-    def __init__(
-        self,
-        *,
-        n_subclasses: Subclasses = "auto",
-        pooled: bool = True,
-        prior: Any = None,
-        class_prior: ClassPrior = None,
-        inference: Inference = "auto",
-        draws: int = 125,
-        chains: int = 32,
-        random_state: Seed = None,
-        warp: str | None = None,
-        formula: str | None = None,
-    ) -> None:
-        self.n_subclasses = n_subclasses
-        self.pooled = pooled
-        self.prior = prior
-        self.class_prior = class_prior
-        self.inference = inference
-        self.draws = draws
-        self.chains = chains
-        self.random_state = random_state
-        self.warp = warp
-        self.formula = formula
-
-    @property
-    def structure(self) -> Structure:
-        return Structure(self.pooled, "full")
 
     def _model(self) -> BayesianModel:
         return with_warp(
-            BayesianMixture(self.structure, self._prior(), self.n_subclasses), self.warp
+            BayesianMixture(Structure(self.pooled, "full"), self._prior(), self.n_subclasses),
+            self.warp,
         )

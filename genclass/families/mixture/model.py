@@ -18,7 +18,6 @@ from genclass.core.latent.components import Components
 from genclass.core.latent.ellipsoids import NormalMixture
 from genclass.core.latent.pilot import Pilot, posterior_mean
 from genclass.core.latent.start import as_extra_class, partition
-from genclass.core.matrices import diagonals
 from genclass.core.moments import Moments
 from genclass.core.plug_in.estimates import Shrinkage
 from genclass.core.rows import Array, Rows
@@ -143,38 +142,27 @@ class BayesianMixture(BayesianElliptical):
 
     def pilot(self, latent: LatentRows, columns: Columns, options: Options) -> Pilot:
         choose = partial(self.pilot_prior, latent, columns)
-        first = self._partitions(latent, columns, options)(np.random.default_rng([options.seed, 5]))
+        first = self.start(latent, columns, options)(np.random.default_rng([options.seed, 5]))
         prior = choose(first.moments).for_components(latent.components)
         return Pilot.of(latent, choose, posterior_mean(latent, prior, first))
 
-    def start(self, pilot: Pilot, columns: Columns, options: Options) -> FirstCompletion:
+    def start(self, latent: LatentRows, columns: Columns, options: Options) -> FirstCompletion:
         """Each chain cuts the classes in its own way."""
-        return self._partitions(pilot.latent, columns, options)
-
-    def _partitions(
-        self, latent: LatentRows, columns: Columns, options: Options
-    ) -> FirstCompletion:
         normal, labelled = self._normal, replace(options, unlabelled=None)
         classes = normal.pilot(normal.latent(latent.rows, columns, labelled), columns, labelled)
-        prior = normal.pilot_prior(classes.latent, columns, classes.for_prior())
-        whole = posterior_mean(classes.latent, prior, classes.completion)
-        return partial(partition, latent.rows, latent.components, whole)
+        return partial(partition, latent.rows, latent.components, classes.parameters)
 
     def prior_given(
         self, latent: LatentRows, columns: Columns, moments: Moments
     ) -> tuple[Any, Any]:
-        """The prior on the means is chosen as if the subclasses were the classes of LDA."""
+        """The prior is chosen as if the subclasses were the classes of LDA."""
         components, (K, d) = latent.components, (latent.rows.n_classes, moments.n_features)
         stated = (self.prior or ConjugatePrior()).checked(K, columns)
-        if self.structure.pooled:
-            chosen = complete(_for_subclasses(stated, components), moments)
-        else:
-            of_means = replace(stated, covariance=None, covariance_strength=None)
-            chosen = complete(_for_subclasses(of_means, components), moments.pooled())
-            chosen = replace(stated, mean=chosen.mean, mean_strength=chosen.mean_strength)
+        common = stated
+        if not self.structure.pooled:  # each class may then have its own
+            common = replace(stated, covariance=None, covariance_strength=None)
+        chosen = complete(_for_subclasses(common, components), moments.pooled())
         chosen = replace(chosen, **_stated_parts(stated))
-        if not self.structure.pooled:
-            chosen = complete(chosen, _of_classes(moments, components, chosen))
         return chosen, chosen.distribution(self.structure, K, d)
 
     def latent_by_nuts(
@@ -256,15 +244,3 @@ def _for_subclasses(prior: ConjugatePrior, components: Components) -> ConjugateP
         mean=mean[components.class_of] if mean.ndim == 2 else prior.mean,
         mean_strength=strength[components.class_of] if strength.ndim == 1 else prior.mean_strength,
     )
-
-
-def _of_classes(moments: Moments, components: Components, prior: ConjugatePrior) -> Moments:
-    """Moments of whole classes, at the prior's means, that add to each scale what these do."""
-    structure, K, d = components.structure, len(components.subclasses), moments.n_features
-    means = np.full((K, d), prior.mean, float)
-    kappa = prior.strength("mean_strength", structure, K)[components.class_of]
-    gaps = moments.mean - means[components.class_of]
-    weights = np.sqrt(kappa * moments.cells / (kappa + moments.cells))
-    scatter = components.layout.plus_outer(moments.scatter, weights * gaps)
-    count, squares = components.by_class(moments.count), diagonals(scatter)
-    return Moments(structure, count, count[:, None], means, scatter, squares)

@@ -13,7 +13,6 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.parameters import FromFit, per_feature
 from genclass.core.errors import UnseenLevelWarning, listed, warn
 from genclass.core.rows import Array, Rows
-from genclass.core.rule import require_finite
 from genclass.families.naive.tallied import KINDS, NAIVE, columns_of
 from genclass.tables.labels import distinct, positions
 from genclass.tables.levels import as_levels
@@ -83,8 +82,7 @@ class NaiveBayes(GenerativeClassifier):
         for j in np.intersect1d(categorical, columns_of("numeric", self.column_kinds_)):
             x = matrix[:, j]
             if (unseen := (x != 0) & (x != 1) & ~np.isnan(x)).any():
-                with self._naming_errors():
-                    require_finite(matrix)
+                self._finite(matrix)
                 warn(
                     f"Column {self.features_[j]!r} held only 0 and 1 in training, so its value "
                     f"{listed(np.unique(x[unseen]).tolist())} is treated as missing.",

@@ -1,17 +1,17 @@
 """Naive Bayes with a smooth density for each class and feature."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.classifiers.classifier import Seed
+from genclass.classifiers.classifier import with_parameters
 from genclass.classifiers.parameters import per_feature
 from genclass.families.naive.base import NaiveBayes
 from genclass.families.naive.kernel.bandwidths import Bandwidth
 from genclass.families.naive.model import BayesianProduct, Product
-from genclass.models.model import Inference
 from genclass.tables.labels import ClassPrior
 
 
+@with_parameters
 class KernelNB(NaiveBayes):
     """Kernel naive Bayes: f_k(x) = Π_j mean_i N(x_j; x_ij, h²_kj), over the rows i of class k.
 
@@ -42,27 +42,20 @@ class KernelNB(NaiveBayes):
     array([0.0307, 0.0814, 0.113 ])
     """
 
+    bandwidth: str | float = "nrd0"
+    adjust: float = 1.0
+    class_prior: ClassPrior = None
+    formula: str | None = None
+
     densities = "kernel"
     _dummy_codes_factors = True
-
-    def __init__(
-        self,
-        *,
-        bandwidth: str | float = "nrd0",
-        adjust: float = 1.0,
-        class_prior: ClassPrior = None,
-        formula: str | None = None,
-    ) -> None:
-        self.bandwidth = bandwidth
-        self.adjust = adjust
-        self.class_prior = class_prior
-        self.formula = formula
 
     def _model(self) -> Product:
         bandwidth = Bandwidth(self.bandwidth, self.adjust)
         return Product.plug_in(self._stated_kinds(), bandwidth)
 
 
+@with_parameters
 class BayesianKernelNB(NaiveBayes, BayesianClassifier):
     """Naive Bayes with a log-spline density for each class and feature, sampled by NUTS.
 
@@ -99,31 +92,13 @@ class BayesianKernelNB(NaiveBayes, BayesianClassifier):
     ['setosa', 'versicolor', 'virginica']
     """
 
+    roughness: float = 3.0
+    warp: ClassVar[Any] = None  # type: ignore[misc]
+
     plug_in_form = KernelNB
     roughness_ = per_feature("roughness")
     densities = "kernel"
     _dummy_codes_factors = True
-
-    def __init__(
-        self,
-        *,
-        roughness: float = 3.0,
-        prior: Any = None,
-        class_prior: ClassPrior = None,
-        inference: Inference = "auto",
-        draws: int = 1000,
-        chains: int = 4,
-        random_state: Seed = None,
-        formula: str | None = None,
-    ) -> None:
-        self.prior = prior
-        self.class_prior = class_prior
-        self.inference = inference
-        self.draws = draws
-        self.chains = chains
-        self.random_state = random_state
-        self.formula = formula
-        self.roughness = roughness
 
     def _model(self) -> BayesianProduct:
         return BayesianProduct.of(self._stated_kinds(), self._prior(), self.roughness)

@@ -1,17 +1,17 @@
 """Naive Bayes for tables whose columns are of several kinds."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.classifiers.classifier import Seed
+from genclass.classifiers.classifier import with_parameters
 from genclass.classifiers.parameters import per_feature
 from genclass.families.naive.base import Kinds, NaiveBayes
 from genclass.families.naive.kernel.bandwidths import Bandwidth
 from genclass.families.naive.model import BayesianProduct, Product
-from genclass.models.model import Inference
 from genclass.tables.labels import ClassPrior
 
 
+@with_parameters
 class MixedNB(NaiveBayes):
     """Naive Bayes with a normal, kernel, categorical or Poisson density for each column.
 
@@ -61,30 +61,20 @@ class MixedNB(NaiveBayes):
     [0.984, 0.008, 0.008]
     """
 
-    def __init__(
-        self,
-        *,
-        densities: Kinds = None,
-        smoothing: float = 1.0,
-        bandwidth: str | float = "nrd0",
-        adjust: float = 1.0,
-        ddof: float = 1,
-        class_prior: ClassPrior = None,
-        formula: str | None = None,
-    ) -> None:
-        self.densities = densities
-        self.smoothing = smoothing
-        self.bandwidth = bandwidth
-        self.adjust = adjust
-        self.ddof = ddof
-        self.class_prior = class_prior
-        self.formula = formula
+    densities: Kinds = None
+    smoothing: float = 1.0
+    bandwidth: str | float = "nrd0"
+    adjust: float = 1.0
+    ddof: float = 1
+    class_prior: ClassPrior = None
+    formula: str | None = None
 
     def _model(self) -> Product:
         bandwidth = Bandwidth(self.bandwidth, self.adjust)
         return Product.plug_in(self._stated_kinds(), bandwidth, self.smoothing, self.ddof)
 
 
+@with_parameters
 class BayesianMixedNB(NaiveBayes, BayesianClassifier):
     """`MixedNB` with priors. The posterior is exact, unless a column is of kind "kernel".
 
@@ -129,33 +119,13 @@ class BayesianMixedNB(NaiveBayes, BayesianClassifier):
     ('exact', ['Adelie', 'Gentoo', 'Chinstrap'])
     """
 
+    densities: Kinds = None
+    smoothing: float = 1.0
+    roughness: float = 3.0
+    warp: ClassVar[Any] = None  # type: ignore[misc]
+
     plug_in_form = MixedNB
     roughness_ = per_feature("roughness")
-
-    def __init__(
-        self,
-        *,
-        densities: Kinds = None,
-        smoothing: float = 1.0,
-        roughness: float = 3.0,
-        prior: Any = None,
-        class_prior: ClassPrior = None,
-        inference: Inference = "auto",
-        draws: int = 1000,
-        chains: int = 4,
-        random_state: Seed = None,
-        formula: str | None = None,
-    ) -> None:
-        self.prior = prior
-        self.class_prior = class_prior
-        self.inference = inference
-        self.draws = draws
-        self.chains = chains
-        self.random_state = random_state
-        self.formula = formula
-        self.densities = densities
-        self.smoothing = smoothing
-        self.roughness = roughness
 
     def _model(self) -> BayesianProduct:
         return BayesianProduct.of(

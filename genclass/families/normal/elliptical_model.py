@@ -114,7 +114,7 @@ class BayesianElliptical(BayesianModel):
         pilot = self.pilot(latent, columns, options)
         prior = self.prior_given(latent, columns, moments := pilot.for_prior())
         if is_gibbs:
-            start = self.start(pilot, columns, options)
+            start = self.start(latent, columns, options) or (lambda _: pilot.completion)
             fit = by_gibbs(
                 latent,
                 lambda rng: self.first_state(start(rng), prior[1], rng),
@@ -168,9 +168,11 @@ class BayesianElliptical(BayesianModel):
             return self.prior_given(latent, columns, moments)[1]
         return complete(ConjugatePrior(), moments).distribution(self.structure, *moments.mean.shape)
 
-    def start(self, pilot: Pilot, columns: Columns, options: Options) -> FirstCompletion:
-        """Where each chain begins."""
-        return lambda rng: pilot.completion
+    def start(
+        self, latent: LatentRows, columns: Columns, options: Options
+    ) -> FirstCompletion | None:
+        """Where each chain begins, unless all begin at the pilot's completion."""
+        return None
 
     def first_state(self, completion: Completion, prior: Any, rng: np.random.Generator) -> State:
         return State.given(completion, prior.for_components(completion.components))

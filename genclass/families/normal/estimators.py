@@ -3,39 +3,38 @@
 from typing import Any, ClassVar
 
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.classifiers.classifier import Seed
+from genclass.classifiers.classifier import with_parameters
 from genclass.classifiers.discriminants import DiscriminantFunctions, FisherDiscriminants
 from genclass.core.plug_in.estimates import Shrinkage
 from genclass.core.structure import Structure
 from genclass.families.normal.bayesian_model import BayesianNormal
 from genclass.families.normal.model import NormalModel
-from genclass.models.model import BayesianModel, Inference, Model
+from genclass.models.model import BayesianModel, Model
 from genclass.models.warped import with_warp
 from genclass.tables.labels import ClassPrior
 
 
+def _bayesian_normal(self: Any) -> BayesianModel:
+    """The `_model` of every Bayesian classifier here: they differ only in their `structure`."""
+    return with_warp(BayesianNormal(self.structure, self._prior()), self.warp)
+
+
+@with_parameters
 class IndependentFeatures(DiscriminantFunctions):
     """The constructor and the model that the diagonal and isotropic plug-ins share."""
 
-    structure: ClassVar[Structure]
+    class_prior: ClassPrior = None
+    ddof: float = 1
+    warp: str | None = None
+    formula: str | None = None
 
-    def __init__(
-        self,
-        *,
-        class_prior: ClassPrior = None,
-        ddof: float = 1,
-        warp: str | None = None,
-        formula: str | None = None,
-    ) -> None:
-        self.class_prior = class_prior
-        self.ddof = ddof
-        self.warp = warp
-        self.formula = formula
+    structure: ClassVar[Structure]
 
     def _model(self) -> Model:
         return with_warp(NormalModel(self.structure, self.ddof), self.warp)
 
 
+@with_parameters
 class LDA(FisherDiscriminants, DiscriminantFunctions):
     """Linear discriminant analysis: x | k ~ N(μ_k, Σ), with one Σ for all classes.
 
@@ -78,24 +77,14 @@ class LDA(FisherDiscriminants, DiscriminantFunctions):
     ['setosa', 'versicolor', 'virginica']
     """
 
-    structure = Structure(pooled=True, shape="full")
+    class_prior: ClassPrior = None
+    ddof: float = 1
+    shrinkage: Shrinkage = None
+    n_components: int | None = None
+    warp: str | None = None
+    formula: str | None = None
 
-    def __init__(
-        self,
-        *,
-        class_prior: ClassPrior = None,
-        ddof: float = 1,
-        shrinkage: Shrinkage = None,
-        n_components: int | None = None,
-        warp: str | None = None,
-        formula: str | None = None,
-    ) -> None:
-        self.class_prior = class_prior
-        self.ddof = ddof
-        self.shrinkage = shrinkage
-        self.n_components = n_components
-        self.warp = warp
-        self.formula = formula
+    structure = Structure(pooled=True, shape="full")
 
     def _model(self) -> Model:
         return with_warp(
@@ -152,11 +141,10 @@ class BayesianLDA(FisherDiscriminants, BayesianClassifier):
 
     plug_in_form = LDA
     structure = LDA.structure
-
-    def _model(self) -> BayesianModel:
-        return with_warp(BayesianNormal(self.structure, self._prior()), self.warp)
+    _model = _bayesian_normal
 
 
+@with_parameters
 class QDA(DiscriminantFunctions):
     """Quadratic discriminant analysis: x | k ~ N(μ_k, Σ_k).
 
@@ -189,22 +177,13 @@ class QDA(DiscriminantFunctions):
     ['setosa', 'versicolor', 'virginica']
     """
 
-    structure = Structure(pooled=False, shape="full")
+    class_prior: ClassPrior = None
+    ddof: float = 1
+    shrinkage: Shrinkage = None
+    warp: str | None = None
+    formula: str | None = None
 
-    def __init__(
-        self,
-        *,
-        class_prior: ClassPrior = None,
-        ddof: float = 1,
-        shrinkage: Shrinkage = None,
-        warp: str | None = None,
-        formula: str | None = None,
-    ) -> None:
-        self.class_prior = class_prior
-        self.ddof = ddof
-        self.shrinkage = shrinkage
-        self.warp = warp
-        self.formula = formula
+    structure = Structure(pooled=False, shape="full")
 
     def _model(self) -> Model:
         return with_warp(NormalModel(self.structure, self.ddof, self.shrinkage), self.warp)
@@ -233,9 +212,7 @@ class BayesianQDA(BayesianClassifier):
 
     plug_in_form = QDA
     structure = QDA.structure
-
-    def _model(self) -> BayesianModel:
-        return with_warp(BayesianNormal(self.structure, self._prior()), self.warp)
+    _model = _bayesian_normal
 
 
 class DiagonalLDA(IndependentFeatures):
@@ -285,9 +262,7 @@ class BayesianDiagonalLDA(BayesianClassifier):
 
     plug_in_form = DiagonalLDA
     structure = DiagonalLDA.structure
-
-    def _model(self) -> BayesianModel:
-        return with_warp(BayesianNormal(self.structure, self._prior()), self.warp)
+    _model = _bayesian_normal
 
 
 class GaussianNB(IndependentFeatures):
@@ -335,9 +310,7 @@ class BayesianGaussianNB(BayesianClassifier):
 
     plug_in_form = GaussianNB
     structure = GaussianNB.structure
-
-    def _model(self) -> BayesianModel:
-        return with_warp(BayesianNormal(self.structure, self._prior()), self.warp)
+    _model = _bayesian_normal
 
 
 class IsotropicLDA(IndependentFeatures):
@@ -387,11 +360,10 @@ class BayesianIsotropicLDA(BayesianClassifier):
 
     plug_in_form: ClassVar[Any] = IsotropicLDA
     structure = IsotropicLDA.structure
-
-    def _model(self) -> BayesianModel:
-        return with_warp(BayesianNormal(self.structure, self._prior()), self.warp)
+    _model = _bayesian_normal
 
 
+@with_parameters
 class MinimumDistance(IndependentFeatures):
     """The nearest class mean: isotropic LDA with equal class probabilities.
 
@@ -411,17 +383,12 @@ class MinimumDistance(IndependentFeatures):
     ['setosa', 'versicolor', 'virginica']
     """
 
+    class_prior: ClassVar[Any] = "uniform"  # type: ignore[misc]
+
     structure = IsotropicLDA.structure
-    class_prior = "uniform"
-
-    def __init__(
-        self, *, ddof: float = 1, warp: str | None = None, formula: str | None = None
-    ) -> None:
-        self.ddof = ddof
-        self.warp = warp
-        self.formula = formula
 
 
+@with_parameters
 class BayesianMinimumDistance(BayesianIsotropicLDA):
     """Bayesian isotropic LDA with equal class probabilities.
 
@@ -443,24 +410,6 @@ class BayesianMinimumDistance(BayesianIsotropicLDA):
     ['setosa', 'versicolor', 'virginica']
     """
 
-    plug_in_form = MinimumDistance
-    class_prior = "uniform"
+    class_prior: ClassVar[Any] = "uniform"  # type: ignore[misc]
 
-    def __init__(
-        self,
-        *,
-        prior: Any = None,
-        inference: Inference = "auto",
-        draws: int = 1000,
-        chains: int = 4,
-        random_state: Seed = None,
-        warp: str | None = None,
-        formula: str | None = None,
-    ) -> None:
-        self.prior = prior
-        self.inference = inference
-        self.draws = draws
-        self.chains = chains
-        self.random_state = random_state
-        self.warp = warp
-        self.formula = formula
+    plug_in_form = MinimumDistance

@@ -1,11 +1,10 @@
 """Normal classes at the sample means and covariances: LDA, QDA and their diagonal relatives."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, ClassVar
 
 from genclass.core.columns import Columns, columns_in_use
-from genclass.core.errors import NotEstimableError, among
+from genclass.core.errors import NotEstimableError, among, check_count, counted
 from genclass.core.latent.components import Components
 from genclass.core.latent.start import as_extra_class
 from genclass.core.moments import Moments
@@ -41,9 +40,8 @@ class NormalModel(MomentModel):
             raise ValueError(
                 f"shrinkage must be None, 'auto' or a number in [0, 1], not {self.shrinkage!r}."
             )
-        count = self.n_components
-        if not (count is None or (isinstance(count, Integral) and count >= 1)):
-            raise ValueError(f"n_components must be a positive whole number, not {count!r}.")
+        if self.n_components is not None:
+            check_count("n_components", self.n_components)
 
     def columns(self, moments: Moments) -> Columns:
         if self.structure.is_full and not self.shrinkage:
@@ -57,7 +55,7 @@ class NormalModel(MomentModel):
         if count > most:
             raise NotEstimableError(
                 f"n_components is {count}, but {K} classes and {d} features in use have only "
-                f"{most} discriminant{'s' * (most > 1)}. Lower it, or leave it out."
+                f"{counted(most, 'discriminant')}. Lower it, or leave it out."
             )
         require_rows(moments, options.class_prior)
         normal = estimate(moments, self.ddof, self.shrinkage)

@@ -1,15 +1,17 @@
 """Regularised discriminant analysis, with the regularisation chosen or inferred."""
 
 from genclass.classifiers.bayesian import BayesianClassifier
+from genclass.classifiers.classifier import with_parameters
 from genclass.classifiers.discriminants import DiscriminantFunctions
 from genclass.classifiers.parameters import named
-from genclass.core.structure import Structure
+from genclass.core.structure import PER_CLASS_FULL
 from genclass.families.regularised.model import BayesianRegularised, Regularised, Share
 from genclass.models.model import BayesianModel, Model
 from genclass.models.warped import with_warp
 from genclass.tables.labels import ClassPrior
 
 
+@with_parameters
 class RDA(DiscriminantFunctions):
     """Friedman's regularised discriminant analysis: between QDA, LDA and diagonal LDA.
 
@@ -42,25 +44,15 @@ class RDA(DiscriminantFunctions):
     ['setosa', 'versicolor', 'virginica']
     """
 
+    pooling: Share = "auto"
+    shrinkage: Share = "auto"
+    class_prior: ClassPrior = None
+    ddof: float = 1
+    warp: str | None = None
+    formula: str | None = None
+
     pooling_ = named("pooling")
     shrinkage_ = named("shrinkage")
-
-    def __init__(
-        self,
-        *,
-        pooling: Share = "auto",
-        shrinkage: Share = "auto",
-        class_prior: ClassPrior = None,
-        ddof: float = 1,
-        warp: str | None = None,
-        formula: str | None = None,
-    ) -> None:
-        self.pooling = pooling
-        self.shrinkage = shrinkage
-        self.class_prior = class_prior
-        self.ddof = ddof
-        self.warp = warp
-        self.formula = formula
 
     def _model(self) -> Model:
         return with_warp(Regularised(self.pooling, self.shrinkage, self.ddof), self.warp)
@@ -101,9 +93,8 @@ class BayesianRDA(BayesianClassifier):
     """
 
     plug_in_form = RDA
-    structure = Structure(pooled=False, shape="full")
     pooling_ = named("pooling")
     shrinkage_ = named("shrinkage")
 
     def _model(self) -> BayesianModel:
-        return with_warp(BayesianRegularised(self.structure, self._prior()), self.warp)
+        return with_warp(BayesianRegularised(PER_CLASS_FULL, self._prior()), self.warp)

@@ -19,7 +19,7 @@ from genclass.core.default_prior.choice import complete
 from genclass.core.matrices import Dense, inverse
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
-from genclass.core.structure import Structure
+from genclass.core.structure import PER_CLASS_FULL
 
 STRENGTH_SD = 2.0  # on the log scale: nine in ten lie within a factor of 27 of the median
 LEAST_STRENGTH = 0.01  # or a class in a subspace would pull both strengths, and its Σ, to zero
@@ -60,9 +60,8 @@ class Hierarchy:
     def given(self, shared: Array, strength: float) -> NormalInverseWishart:
         """The conjugate prior of the classes, given Σ₀ and s."""
         ones, scale = np.ones((len(self.mean), 1)), (Dense(strength * shared),) * len(self.mean)
-        structure = Structure(pooled=False, shape="full")
         return NormalInverseWishart(
-            structure, self.mean, self.mean_strength * ones, scale, strength * ones
+            PER_CLASS_FULL, self.mean, self.mean_strength * ones, scale, strength * ones
         )
 
     def harmonic_mean(self, moments: Moments, strength: float) -> Array:

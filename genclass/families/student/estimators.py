@@ -1,19 +1,18 @@
 """Discriminant analysis that outliers hardly move."""
 
-from typing import Any
-
 from genclass.classifiers import parameters
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.classifiers.classifier import Seed
+from genclass.classifiers.classifier import with_parameters
 from genclass.classifiers.parameters import FromFit, named
 from genclass.core.structure import Structure
 from genclass.families.student.model import BayesianStudent, StudentModel
-from genclass.models.model import BayesianModel, Inference, Model
+from genclass.models.model import BayesianModel, Model
 from genclass.models.warped import with_warp
 from genclass.tables.labels import ClassPrior
 
 
+@with_parameters
 class StudentDA(GenerativeClassifier):
     """Multivariate t classes, x | k ~ t_ν(μ_k, Σ_k), fitted by EM.
 
@@ -48,25 +47,15 @@ class StudentDA(GenerativeClassifier):
     array([5. , 3.4, 1.5, 0.2])
     """
 
+    dof: float | None = None
+    pooled: bool = True
+    class_prior: ClassPrior = None
+    ddof: float = 1
+    warp: str | None = None
+    formula: str | None = None
+
     dof_ = named("dof")
     scale_ = FromFit(parameters.scale)
-
-    def __init__(
-        self,
-        *,
-        dof: float | None = None,
-        pooled: bool = True,
-        class_prior: ClassPrior = None,
-        ddof: float = 1,
-        warp: str | None = None,
-        formula: str | None = None,
-    ) -> None:
-        self.dof = dof
-        self.pooled = pooled
-        self.class_prior = class_prior
-        self.ddof = ddof
-        self.warp = warp
-        self.formula = formula
 
     def _model(self) -> Model:
         return with_warp(
@@ -74,6 +63,7 @@ class StudentDA(GenerativeClassifier):
         )
 
 
+@with_parameters
 class BayesianStudentDA(BayesianClassifier):
     """Multivariate t classes, x | k ~ t_ν(μ_k, Σ_k), with priors on μ_k, Σ_k and ν.
 
@@ -103,38 +93,14 @@ class BayesianStudentDA(BayesianClassifier):
     True
     """
 
+    dof: float | None = None
+    pooled: bool = True
+
     plug_in_form = StudentDA
     dof_ = named("dof")
     scale_ = FromFit(parameters.scale)
 
-    def __init__(
-        self,
-        *,
-        dof: float | None = None,
-        pooled: bool = True,
-        prior: Any = None,
-        class_prior: ClassPrior = None,
-        inference: Inference = "auto",
-        draws: int = 1000,
-        chains: int = 4,
-        random_state: Seed = None,
-        warp: str | None = None,
-        formula: str | None = None,
-    ) -> None:
-        self.dof = dof
-        self.pooled = pooled
-        self.prior = prior
-        self.class_prior = class_prior
-        self.inference = inference
-        self.draws = draws
-        self.chains = chains
-        self.random_state = random_state
-        self.warp = warp
-        self.formula = formula
-
-    @property
-    def structure(self) -> Structure:
-        return Structure(self.pooled, "full")
-
     def _model(self) -> BayesianModel:
-        return with_warp(BayesianStudent(self.structure, self._prior(), self.dof), self.warp)
+        return with_warp(
+            BayesianStudent(Structure(self.pooled, "full"), self._prior(), self.dof), self.warp
+        )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from genclass.core.densities import ClassDensities, Form
+from genclass.core.densities import ByFeature, ClassDensities
 from genclass.core.log_space import log
 from genclass.core.moments import ratio
 from genclass.core.rows import Array
@@ -30,9 +30,6 @@ class Categorical(ClassDensities):
             tables.append(np.where(seen, ratio(table, table.sum(axis=1, keepdims=True)), 1))
         return cls(tuple(tables))
 
-    def form(self, n_features: int) -> Form:
-        return Form(("categorical",) * n_features, "diagonal")
-
     def parameters(self) -> dict[str, Any]:
         return {"level_probabilities": self.tables}
 
@@ -52,13 +49,10 @@ class Categorical(ClassDensities):
 
 
 @dataclass(frozen=True, eq=False)
-class Poisson(ClassDensities):
+class Poisson(ByFeature, ClassDensities):
     """f_k(x) = Π_j Poisson(x_j; rates[k, j])."""
 
     rates: Array
-
-    def form(self, n_features: int) -> Form:
-        return Form(("poisson",) * n_features, "diagonal")
 
     def parameters(self) -> dict[str, Any]:
         return {"rates": self.rates}
@@ -71,15 +65,12 @@ class Poisson(ClassDensities):
         observed = ~np.isnan(X)
         return np.where(observed, X, 0) @ np.log(self.rates).T - observed @ self.rates.T
 
-    def marginal(self, columns: Array) -> "Poisson":
-        return Poisson(self.rates[:, columns])
-
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         return rng.poisson(self.rates[code], (n, self.rates.shape[1]))
 
 
 @dataclass(frozen=True, eq=False)
-class NegativeBinomial(ClassDensities):
+class NegativeBinomial(ByFeature, ClassDensities):
     """Poisson features whose rates are Gamma(events, exposure), integrated out. Both are (K, d)."""
 
     events: Array
@@ -92,9 +83,6 @@ class NegativeBinomial(ClassDensities):
             values = negative_binomial_log_mass(counts, events[:, None], exposure[:, None])
             result += np.where(np.isnan(counts), 0, values).take(position, axis=1)
         return result.T
-
-    def marginal(self, columns: Array) -> "NegativeBinomial":
-        return NegativeBinomial(self.events[:, columns], self.exposure[:, columns])
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         size = (n, self.events.shape[1])

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special, stats
 
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_class, share_quantiles
+from genclass.core.densities import ByFeature
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
 from genclass.families.naive.discrete.densities import Categorical, NegativeBinomial, Poisson
@@ -65,7 +66,7 @@ class Dirichlet(Posterior):
 
 
 @dataclass(frozen=True, eq=False)
-class Gamma(Posterior):
+class Gamma(ByFeature, Posterior):
     """Poisson rates λ_kj ~ Gamma(events[k, j], exposure[k, j]), with mean events / exposure."""
 
     events: Array
@@ -85,9 +86,6 @@ class Gamma(Posterior):
 
     def predictive(self) -> NegativeBinomial:
         return NegativeBinomial(self.events, self.exposure)
-
-    def marginal(self, columns: Array) -> "Gamma":
-        return Gamma(self.events[:, columns], self.exposure[:, columns])
 
     def quantiles(self, levels: Array) -> dict[str, Array]:
         return {"rate": special.gammaincinv(self.events, levels[:, None, None]) / self.exposure}

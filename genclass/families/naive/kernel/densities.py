@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from genclass.core.densities import ClassDensities, Form
+from genclass.core.densities import ClassDensities
 from genclass.core.moments import typical_variances
 from genclass.core.rows import Array, Rows
 from genclass.core.tally import Tally
@@ -35,9 +35,6 @@ class KernelDensities(ClassDensities):
             for feature, fallback in zip(tallies, fallbacks, strict=True)
         ]
         return cls(tallies, np.transpose(bandwidths))
-
-    def form(self, n_features: int) -> Form:
-        return Form(("kernel",) * n_features, "diagonal")
 
     def parameters(self) -> dict[str, Any]:
         return {"bandwidths": self.bandwidths}

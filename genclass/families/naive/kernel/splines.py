@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from genclass.core.bayes.sampled import SampledPosterior, Variable
-from genclass.core.densities import ClassDensities, Form
+from genclass.core.densities import ByFeature, ClassDensities
 from genclass.core.log_space import log_mean_exp
 from genclass.core.rows import Array
 
@@ -41,7 +41,7 @@ def locate(nodes: Array, x: Array) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True, eq=False)
-class LogSplines(ClassDensities):
+class LogSplines(ByFeature, ClassDensities):
     """f_k(x) = Π_j f_kj(x_j), where log f_kj joins its heights at the nodes by straight lines."""
 
     nodes: Array  # (K, d, G)
@@ -63,12 +63,6 @@ class LogSplines(ClassDensities):
                 result[k] += np.where(np.isnan(x), 0, values)
         return result.T
 
-    def form(self, n_features: int) -> Form:
-        return Form(("kernel",) * n_features, "diagonal")
-
-    def marginal(self, columns: Array) -> "LogSplines":
-        return LogSplines(self.nodes[:, columns], self.heights[:, columns], self.tail)
-
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         features = zip(self.nodes[code], self.heights[code], strict=True)
         return np.column_stack(
@@ -77,7 +71,7 @@ class LogSplines(ClassDensities):
 
 
 @dataclass(frozen=True, eq=False)
-class SplineDraws(SampledPosterior):
+class SplineDraws(ByFeature, SampledPosterior):
     """Each density has its own standard scale, z = (x − origin) / unit."""
 
     origin: Array  # (K, d)
@@ -131,10 +125,6 @@ class SplineDraws(SampledPosterior):
                 factor[k] -= lowering @ self._norms_and_falls[k, j].T
             factor[:, np.isnan(x)] = 0
             yield factor
-
-    def marginal(self, columns: Array) -> "SplineDraws":
-        parts = (self.origin, self.unit, self.z, self.coefficients, self.roughness)
-        return SplineDraws(*(part[:, columns] for part in parts), self.knee, self.tail)
 
     def replicate(self, codes: Array, draws: Array, rng: np.random.Generator) -> Array:
         X, nodes = np.empty((len(codes), self.origin.shape[1])), self.nodes
