@@ -27,7 +27,7 @@ from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule, require_finite
 from genclass.models.calibrating import calibrate
 from genclass.models.fit import Fit
-from genclass.models.model import Estimated, Model, MomentModel, Options
+from genclass.models.model import Estimated, Model, MomentModel, Options, as_finite_floats
 from genclass.tables.formula_terms import parse
 from genclass.tables.formulas import Design, input_levels
 from genclass.tables.labelled import Labelled
@@ -145,6 +145,8 @@ class GenerativeClassifier(Classifier):
                     X, y, self.formula, sample_weight, None, self._stated_factors(X)
                 )
                 self.classes_, rows = self._coded(table, self._learn_columns(table.X))
+                if not isinstance(self._model(), MomentModel):  # whose moments show any fault
+                    rows = as_finite_floats(rows)
                 self._fit_rows(rows, unlabelled := self._unlabelled_matrix(unlabelled))
                 if not self.rough:
                     calibration = calibrate(
@@ -194,7 +196,8 @@ class GenerativeClassifier(Classifier):
     def with_fit(self, fit: Fit, like: "GenerativeClassifier") -> Self:
         """This classifier with a fit that was made on arrays, from the table that `like` read."""
         vars(self).update({name: vars(like)[name] for name in vars(like).keys() & _ABOUT_THE_TABLE})
-        self.formula, self.fit_ = like.formula, fit
+        self.formula = like.formula
+        self.fit_ = fit
         return self
 
     def options(self, unlabelled: Array | None = None) -> Options:
@@ -384,7 +387,8 @@ class GenerativeClassifier(Classifier):
 
     def predict(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         """The most probable class of each row."""
-        rule, classes = self.rule(class_prior), self.classes_
+        rule = self.rule(class_prior)
+        classes = self.classes_
         return self._evaluate(lambda matrix: classes[rule.proba(matrix).argmax(axis=1)], X)
 
     def predict_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
@@ -409,7 +413,8 @@ class GenerativeClassifier(Classifier):
 
     def sample(self, n: int = 1, *, random_state: Seed = None) -> tuple[Table, Array]:
         """Simulate n rows of `features_`, and their labels."""
-        rule, rng = self.rule(), np.random.default_rng(random_state)
+        rule = self.rule()
+        rng = np.random.default_rng(random_state)
         codes = rng.choice(len(self.classes_), n, p=rule.class_prior)
         points = np.empty((n, len(rule.columns.kept)))
         for code in np.unique(codes):

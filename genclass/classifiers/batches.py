@@ -35,5 +35,6 @@ class Batch:
     def merge(self, other: "Batch") -> "Batch":
         if len(self.classes) == 0 or len(other.classes) == 0:
             return self if len(self.classes) else other
-        mine, theirs = self.among(other.classes), other.among(self.classes)
+        mine = self.among(other.classes)
+        theirs = other.among(self.classes)
         return Batch(mine.classes, mine.moments.merge(theirs.moments))

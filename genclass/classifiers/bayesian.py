@@ -112,7 +112,8 @@ class BayesianClassifier(GenerativeClassifier):
     def _prior_counts(self) -> Array | None:
         if self.class_prior is not None:
             return None
-        stated, K = getattr(self._prior(), "concentration", None), len(self.classes_)
+        stated = getattr(self._prior(), "concentration", None)
+        K = len(self.classes_)
         stated = 1.0 if stated is None else stated
         return np.full(K, checked_array("concentration", stated, [(), (K,)], positive=True))
 
@@ -147,7 +148,8 @@ class BayesianClassifier(GenerativeClassifier):
     def probability_draws(
         self, X: Table, class_prior: ClassPrior = None
     ) -> tuple[ProbabilityDraws, Array]:
-        rule, matrix = self.rule(class_prior), self._finite(self.design_matrix(X))
+        rule = self.rule(class_prior)
+        matrix = self._finite(self.design_matrix(X))
         concentration = self.concentration_ if class_prior is None else None
         n_draws = self.chains * self.draws
         return ProbabilityDraws(rule, self._posterior, concentration, n_draws, self.seed_), matrix
@@ -215,7 +217,8 @@ class BayesianClassifier(GenerativeClassifier):
         shrinking from the gain from integrating. Fitting it again gives the ordinary plug-in.
         """
         self._require_fitted()
-        twin, own = self.plug_in_form(), self.get_params(deep=False)
+        twin = self.plug_in_form()
+        own = self.get_params(deep=False)
         twin.set_params(**{name: own[name] for name in twin.get_params().keys() & own})
         return twin.with_fit(Fit(self.fit_.estimate, self.columns_, chosen=self.fit_.chosen), self)
 
@@ -227,7 +230,8 @@ class BayesianClassifier(GenerativeClassifier):
         """
         from genclass.mcmc.labels import model_of_labels
 
-        rows, options = self.rows(X, y), self.options(self._unlabelled_matrix(unlabelled))
+        rows = self.rows(X, y)
+        options = self.options(self._unlabelled_matrix(unlabelled))
         coords = self._coords(len(rows))
         coords["other_feature"] = coords["feature"] = coords.pop(
             "normal_feature", coords["feature"]
@@ -247,7 +251,8 @@ class BayesianClassifier(GenerativeClassifier):
 
         from genclass.classifiers.datatree import Groups
 
-        sampled, rng = self.sampled(), np.random.default_rng([self.seed_, 1])
+        sampled = self.sampled()
+        rng = np.random.default_rng([self.seed_, 1])
         rows = None if X is None else self.fit_.in_use(self.rows(X, y))
         pi = self.class_prior_
         if self.concentration_ is not None:
@@ -264,7 +269,8 @@ class BayesianClassifier(GenerativeClassifier):
         return xr.DataTree.from_dict(tree)
 
     def _coords(self, n_rows: int = 0) -> dict[str, Array]:
-        coords, form = self.options().coords(self.columns_), self.fit_.form
+        coords = self.options().coords(self.columns_)
+        form = self.fit_.form
         if len(kinds := set(form.kinds)) > 1:  # each kind of column then has its own dimension
             names = coords["feature"]
             coords |= {f"{k}_feature": names[form.columns(k)] for k in kinds - {"categorical"}}

@@ -41,7 +41,8 @@ class Groups:
 
     def data(self, rows: Rows, rng: np.random.Generator) -> dict[str, xr.Dataset]:
         """The rows; log p(x, y | θ); and replicates of x given y, and of y given x."""
-        (n, d), S = rows.X.shape, self.sampled.n_draws
+        n, d = rows.X.shape
+        S = self.sampled.n_draws
         require_memory(
             2 * S * n * (d + 2),
             f"{S:,} replicates of {n:,} rows",

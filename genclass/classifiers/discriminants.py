@@ -61,7 +61,8 @@ class DiscriminantFunctions(GenerativeClassifier):
         >>> model.boundary(*model.classes_).points.round(4)
         array([0.3411])
         """
-        normal, rule = self._normal_densities(), self.rule(class_prior)
+        normal = self._normal_densities()
+        rule = self.rule(class_prior)
         first, second = positions([a, b], self.classes_)
         if first == second:
             raise ValueError(f"A boundary lies between two classes, but both labels are {a!r}.")
@@ -104,7 +105,8 @@ class FisherDiscriminants(TransformerMixin, GenerativeClassifier):
         >>> gc.LDA().fit(X, y).transform(X.head(1)).round(2)
         array([[-6.04,  0.06]])
         """
-        fisher, warp = self._fisher(), self.fit_.warp
+        fisher = self._fisher()
+        warp = self.fit_.warp
 
         def scores(matrix: Array) -> Array:
             require_finite(matrix)
@@ -128,7 +130,8 @@ class FisherDiscriminants(TransformerMixin, GenerativeClassifier):
         return self._fisher().proportion_of_trace
 
     def summary(self) -> Summary:
-        summary, names = super().summary(), self.get_feature_names_out()
+        summary = super().summary()
+        names = self.get_feature_names_out()
         fisher = {
             "Coefficients of linear discriminants": pd.DataFrame(
                 self.scalings_, self.features_, names

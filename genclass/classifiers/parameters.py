@@ -71,7 +71,8 @@ def scale(model: Any) -> Array | None:
 
 
 def covariance(model: Any) -> Array | None:
-    matrices, dof = scale(model), model.fit_.parameters.get("dof")
+    matrices = scale(model)
+    dof = model.fit_.parameters.get("dof")
     if matrices is None or dof is None:
         return matrices
     if dof > 2:

@@ -23,11 +23,13 @@ _LEVELS = np.array(list(_BOUNDS.values()))
 
 def summarise(model: Any) -> Summary:
     """Counts, p(y) and the densities' parameters; for a Bayesian model, intervals and prior."""
-    count, posterior = getattr(model, "class_count_", None), model.fit_.posterior
+    count = getattr(model, "class_count_", None)
+    posterior = model.fit_.posterior
     size = [counted(len(model.classes_), "classes"), counted(len(model.features_), "feature")]
     classes = {"p(y)": model.class_prior_}
     if count is not None:  # a `BayesRule` has seen no rows
-        size, classes = [counted(count.sum(), "row"), *size], {"rows": count} | classes
+        size = [counted(count.sum(), "row"), *size]
+        classes = {"rows": count} | classes
     if posterior and model.concentration_ is not None:
         classes |= zip(_BOUNDS, share_quantiles(model.concentration_, _LEVELS), strict=True)
     tables = dict([("Classes", pd.DataFrame(classes, model.classes_)), *_estimates(model)])
@@ -39,7 +41,8 @@ def summarise(model: Any) -> Summary:
 
 
 def _facts(model: Any, count: Array | None) -> Iterator[tuple[str, str]]:
-    fit, settings = model.fit_, model.get_params(deep=False)
+    fit = model.fit_
+    settings = model.get_params(deep=False)
     if model.formula is not None:
         yield "Formula", model.formula
     yield "p(y)", _source_of_class_prior(model, count)
@@ -99,7 +102,8 @@ def _estimates(model: Any) -> Tables:
         elif isinstance(values, np.ndarray):
             yield _title(name), _table(model, values)
     if len(smooth := fit.form.columns("kernel")) and fit.moments is not None:
-        moments, is_smooth = fit.moments_in_use, np.isin(range(len(fit.columns.kept)), smooth)
+        moments = fit.moments_in_use
+        is_smooth = np.isin(range(len(fit.columns.kept)), smooth)
         yield (
             "Sample means",
             _table(model, np.where(is_smooth & (moments.cells > 0), moments.mean, np.nan)),
@@ -152,7 +156,8 @@ def _sample_variances(model: Any) -> Array:
 
 def _intervals(model: Any) -> Tables:
     """A row for each feature or level, and two columns for each class."""
-    form, names = model.fit_.form, _names(model)
+    form = model.fit_.form
+    names = _names(model)
     numeric = np.delete(names, form.columns("kernel", "categorical", "poisson"))
     rows = {
         "mu": ("Class means", numeric),

@@ -215,7 +215,7 @@ def _reading(arguments: Namespace, path: Path) -> tuple[Source, Notation]:
         arguments.header,
     )
     has_nulls = source.is_parquet or source.is_arff
-    missing = [*(arguments.na or (() if has_nulls else MISSING)), *["?"] * source.is_arff]
+    missing = arguments.na or (() if has_nulls else MISSING)
     return source, Notation(decimal, arguments.thousands, missing, arguments.case, has_nulls)
 
 

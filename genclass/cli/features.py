@@ -52,7 +52,8 @@ def with_tick_boxes(X: pd.DataFrame, categorical: list[str], numeric: list[str])
 
 def refuse_totals(X: pd.DataFrame, cells: Cells) -> None:
     values = X.select_dtypes(float).to_numpy()
-    last, above = values[-1], values[:-1]
+    last = values[-1]
+    above = values[:-1]
     is_sum = np.isclose(last, np.nansum(above, axis=0), rtol=1e-6, atol=0)
     is_beyond = last > 2 * np.nan_to_num(above).max(axis=0, initial=0)
     if (is_sum | np.isnan(last)).all() and is_beyond.any():

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
 from genclass.core.errors import listed
@@ -11,7 +11,6 @@ from genclass.core.errors import listed
 TITLE_HINT = "If a title stands above the column names, give its number of rows with --skip-rows."
 
 _NUMBER_OR_DATE = re.compile(r"[-+]?[.,]?\d[\d.,:/ -]*([eE][-+]?\d+)?")
-_ATTRIBUTE = re.compile(r"""(?i)@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))\s*(\S.*)""")
 
 
 def tidy(text: str) -> str:
@@ -82,14 +81,3 @@ def is_single_quoted(header: list[str], rows: list[list[str]]) -> bool:
 
     columns = ([cell for cell in cells if cell.strip()] for cells in zip(*rows, strict=False))
     return any(map(is_quoted, header)) or any(c and all(map(is_quoted, c)) for c in columns)
-
-
-def arff_attributes(lines: Iterator[tuple[int, str]]) -> dict[str, str]:
-    """The type that an ARFF file declares for each column. It takes the lines up to @data."""
-    attributes = []
-    for _, line in lines:
-        if line.strip().lower().startswith("@data"):
-            break
-        if match := _ATTRIBUTE.match(line.strip()):
-            attributes.append((tidy(match[1] or match[2] or match[3] or ""), match[4]))
-    return dict(attributes)

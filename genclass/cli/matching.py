@@ -24,7 +24,8 @@ def matched(
     model: Any, cells: Cells, source: Source, notation: Notation, ignore: Collection[str]
 ) -> dict[str, str]:
     """The model's name for each column that it reads. A fragment lacks some."""
-    features, known = feature_names(model), {*cells.columns, *feature_names(model)}
+    features = feature_names(model)
+    known = {*cells.columns, *feature_names(model)}
     stated = split_names(ignore, known)
     if unknown := [name for name in stated if find(name, known) is None]:
         raise no_such_columns(unknown, cells.columns, source.path)

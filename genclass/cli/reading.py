@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain, count, islice, tee
+from itertools import chain, count, islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -112,40 +112,20 @@ class Source:
     def _delimited_rows(self, lines: Lines) -> Iterator[Record]:
         start, first = next(((number, line) for number, line in lines if line.strip()), (0, ""))
         if stated := re.fullmatch(r'"?sep=(.)"?\s*', first):  # a line that Excel obeys and hides
-            self.sep, (_, first) = self.sep or stated[1], next(lines, (0, ""))
+            self.sep = self.sep or stated[1]
+            _, first = next(lines, (0, ""))
         self.sep = self.sep or ("\t" if ".tsv" in self.path.suffixes else _separator(first))
         text: Iterator[str] = chain([first], map(itemgetter(1), lines))
         if self.sep == WHITESPACE:
             text = (line.replace("\t", " ").strip() + "\n" for line in text)
-        return self._split(text, count(start))
-
-    def _arff_rows(self, lines: Lines) -> Iterator[Record]:
-        """Below its declarations, ARFF is CSV with comments and backslashes."""
-        if not (types := headers.arff_attributes(lines)):
-            raise ValueError(f"{self.path} declares no @attribute, so it is not an ARFF file.")
-        self.factors = [name for name, kind in types.items() if kind.startswith("{")]
-        is_double = any(re.search(r'[{,]\s*"', kind) for kind in types.values())
-        self.sep, self.quote, self.header = ",", self.quote or "'\""[is_double], True
-        yield 1, list(types)
-        numbers, text = tee(line for line in lines if not line[1].lstrip().startswith("%"))
-        for number, cells in self._split(
-            map(itemgetter(1), text), map(itemgetter(0), numbers), escape="\\"
-        ):
-            if cells and cells[0].startswith("{"):
-                raise ValueError(f"{self.path} is sparse ARFF. Save it in the ordinary form.")
-            yield number, cells
-
-    def _split(
-        self, lines: Iterator[str], numbers: Iterator[int], escape: str | None = None
-    ) -> Iterator[Record]:
         reader = csv.reader(
-            lines,
-            delimiter=" " if self.sep == WHITESPACE else self.sep or ",",
+            text,
+            delimiter=" " if self.sep == WHITESPACE else self.sep,
             quotechar=self.quote or '"',
-            escapechar=escape,
             skipinitialspace=True,
             strict=True,
         )
+        numbers = count(start)
         try:
             for cells in reader:
                 yield next(numbers), cells
@@ -154,6 +134,22 @@ class Source:
                 f"Cannot read row {next(numbers)} of {self.path}: {error}. Check its quotation "
                 "marks, or name them with --quote and the separator with --sep."
             ) from None
+
+    def _arff_rows(self, lines: Lines) -> Iterator[Record]:
+        import arff
+
+        try:
+            table = arff.loads("".join(line for _, line in lines))
+        except arff.ArffException as error:
+            raise ValueError(
+                f"{self.path} is not an ARFF file that can be read: {error} Correct it, or save "
+                "it as CSV."
+            ) from None
+        self.factors = [tidy(name) for name, kind in table["attributes"] if isinstance(kind, list)]
+        self.header = True
+        self.quote = "'"
+        rows = [[name for name, _ in table["attributes"]], *table["data"]]
+        return enumerate(["" if cell is None else str(cell) for cell in row] for row in rows)
 
     def _sheet_rows(self) -> Iterator[Record]:
         rows = read_sheet(self.path, self.sheet, self.decimal or ".")

@@ -105,12 +105,14 @@ def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
         return [find(name, names) or ROW_NAMES for name in split]
 
     mentioned: list[str] = []
-    target, used = roles.target, names
+    target = roles.target
+    used = names
     if roles.formula:
         target, mentioned, used = _formula_columns(roles.formula, names, source)
     if not target or (target := find(target, names)) is None:
         raise no_such_columns([roles.target or ""], names, source.path)
-    categorical, numeric = columns(*roles.categorical), columns(*roles.numeric)
+    categorical = columns(*roles.categorical)
+    numeric = columns(*roles.numeric)
     groups = columns(roles.groups)
     left_out = dict.fromkeys(sorted(set(names) - {*used, target}), _UNUSED)
     kept = {target, *categorical, *numeric, *mentioned, *left_out}

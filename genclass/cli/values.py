@@ -55,7 +55,8 @@ class Notation:
         text = pa.chunked_array(
             [c.unique() for c in columns if c.type == pa.string()], pa.string()
         ).unique()
-        grouped, clear = {}, {}
+        grouped = {}
+        clear = {}
         for mark in ".,":
             marked = text.filter(pc.match_substring_regex(text, _FRACTION.format(mark)))
             grouped[mark] = marked.filter(

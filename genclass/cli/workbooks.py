@@ -95,5 +95,6 @@ def _text(cell: Any, decimal: str) -> str:
         text = Typed(value.date())
     else:
         text = Typed(value)
-    text.value, text.number_format = value, cell.number_format
+    text.value = value
+    text.number_format = cell.number_format
     return text

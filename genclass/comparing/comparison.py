@@ -92,7 +92,8 @@ class Comparison:
     @property
     def recall(self) -> pd.DataFrame:
         """For each model and class, the share of that class's held-out rows that it found."""
-        observed, names = self.pointwise["observed"].to_numpy(), self.pointwise.indexes["model"]
+        observed = self.pointwise["observed"].to_numpy()
+        names = self.pointwise.indexes["model"]
         right = pd.DataFrame((self.pointwise["predicted"].to_numpy() == observed).T, columns=names)
         found = right.groupby(observed).mean().T.rename_axis(columns="label")
         return found.loc[self.table.index[self.table.index.isin(names)]]
@@ -113,7 +114,8 @@ class Comparison:
             if len(errors) > len(scored):
                 return f"{errors.idxmin()} has the lowest error rate, {errors.min():.1%}."
             return f"Only {scored.index[0]} was scored." if len(scored) else "No model was scored."
-        best, rest = scored.index[0], scored.iloc[1:]
+        best = scored.index[0]
+        rest = scored.iloc[1:]
         close = rest.index[~is_clear(rest)].tolist()
         if len(close) == len(rest):
             text = f"{best} scores best, but all the differences are within noise."

@@ -79,13 +79,15 @@ def learning_curve(
     >>> bool(few > 0.01 > many)
     True
     """
-    seed, truth = seed_of(random_state), X if isinstance(X, BayesRule) else None
+    seed = seed_of(random_state)
+    truth = X if isinstance(X, BayesRule) else None
     check_count("repeats", repeats)
     rngs = np.random.default_rng(seed).spawn(repeats)
     attributes: dict[str, Any] = {"seed": seed}
     if truth is None:
         study = Study.for_models(X, y, formula, models, groups)
-        n, K = len(study.codes), len(study.classes)
+        n = len(study.codes)
+        K = len(study.classes)
         group_sizes = np.ones(n, int) if study.groups is None else np.bincount(study.groups)
         most = n - group_sizes.max()
         usual = 3 * K * group_sizes.mean(), min(int(0.8 * n), most)
@@ -106,7 +108,8 @@ def learning_curve(
 
     names = ["error", "log_loss", "brier"]
     names += ["excess_error", "distance", "coverage"] * (truth is not None)
-    cells, dims = np.array(records, dtype=object).T, ("model", "size", "repeat")
+    cells = np.array(records, dtype=object).T
+    dims = ("model", "size", "repeat")
     variables = {name: (dims, np.vectorize(dict.get, "d")(cells, name, np.nan)) for name in names}
     variables["reason"] = dims, np.vectorize(dict.get, "O")(cells, "reason", "").astype(str)
     coords = {"model": list(entries), "size": steps, "repeat": np.arange(repeats)}
@@ -125,11 +128,13 @@ def _sizes(sizes: Sequence[int] | None, usual: tuple[float, int], K: int, most: 
 
 def _on_table(entries: Entries, study: Study, sizes: Array, rng: np.random.Generator) -> list[Any]:
     place = dealing_order(study.rows, study.groups, int(rng.integers(2**31)))
-    order, records = _stratified_order(study.rows, place), []
+    order = _stratified_order(study.rows, place)
+    records = []
     for size in sizes:
         train = order[:size]
         test = rng.permutation(order[~np.isin(place[order], place[train])])[:_TEST_ROWS]
-        observed, trials = np.eye(len(study.classes))[study.codes[test]], []
+        observed = np.eye(len(study.classes))[study.codes[test]]
+        trials = []
         for entry in entries.values():
             fit = partial(fitted_copy, entry.model, study.seen_by(entry).only(train), rough=True)
             trials.append(_trial(fit, take(entry.X, test), study.classes, observed))
@@ -141,7 +146,8 @@ def _on_simulation(
     entries: Entries, truth: BayesRule, sizes: Array, rng: np.random.Generator
 ) -> list[Any]:
     new, _ = truth.sample(_TEST_ROWS, random_state=rng)
-    true_proba, records = truth.predict_proba(new), []
+    true_proba = truth.predict_proba(new)
+    records = []
     for size in sizes:
         table = Labelled.of(*_simulated(truth, size, rng))
         fits = [partial(fitted_copy, entry.model, table) for entry in entries.values()]
@@ -181,7 +187,8 @@ def _trial(
     for message, category in given:
         if category is not IgnoredColumnWarning:  # which is usual with few rows
             warn(message, category)
-    proba, rows = np.exp(scores), np.arange(len(truth))
+    proba = np.exp(scores)
+    rows = np.arange(len(truth))
     right = truth[rows, scores.argmax(axis=1)]
     record = {"error": 1 - right.mean(), "excess_error": (truth.max(axis=1) - right).mean()}
     if has_probabilities(model):
@@ -192,6 +199,7 @@ def _trial(
         bounds = model.predict_uncertainty(new[:_INTERVAL_ROWS])
         # Near 1, rounding makes any interval look right; the second class stays informative.
         cell = rows[:_INTERVAL_ROWS], scores[:_INTERVAL_ROWS].argsort(axis=1)[:, -2]
-        lower, upper = bounds["lower"].to_numpy()[cell], bounds["upper"].to_numpy()[cell]
+        lower = bounds["lower"].to_numpy()[cell]
+        upper = bounds["upper"].to_numpy()[cell]
         record["coverage"] = ((lower <= truth[cell]) & (truth[cell] <= upper)).mean()
     return record

@@ -61,10 +61,12 @@ class Plan:
 
     def outcome(self, name: str, entry: Entry, is_optional: bool) -> Outcome:
         """The held-out probabilities of the tested rows, or the reason that there are none."""
-        model, study = entry.model, self.study
+        model = entry.model
+        study = self.study
         if isinstance(model, ImportedPosterior):
             return model.held_out(study.seen_by(entry), 0)
-        plan, most_refits = self, _MOST_REFITS_IF_OPTIONAL if is_optional else _MOST_REFITS
+        plan = self
+        most_refits = _MOST_REFITS_IF_OPTIONAL if is_optional else _MOST_REFITS
         if is_optional and "mixture-da" in name and self.rough is not None:
             plan = replace(self.in_folds, folds=self.rough)
         try:
@@ -80,7 +82,8 @@ class Plan:
 
     def _left_out(self, entry: Entry, most_refits: float) -> HeldOut | None:
         """None if the model is to be scored by folds."""
-        model, study = entry.model, self.study
+        model = entry.model
+        study = self.study
         if not self.leaves_one_out or not has_probabilities(model) or isinstance(model, Stepwise):
             return None
 
@@ -100,7 +103,8 @@ class Plan:
             return None
 
     def _by_folds(self, entry: Entry) -> HeldOut:
-        table, folds = self.study.seen_by(entry), self.folds
+        table = self.study.seen_by(entry)
+        folds = self.folds
         scores = refitted_log_proba(entry.model, table, folds, entry.unlabelled, warns=True)
         return HeldOut(scores[folds.tested], folds.method)
 

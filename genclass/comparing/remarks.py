@@ -19,7 +19,8 @@ def without_lone_classes(study: Study) -> tuple[Study, list[str]]:
     lone = count[study.codes] == 1
     if not lone.any() or (count > 1).sum() < 2:
         return study, []
-    labels, rows = listed(study.y[lone].tolist()), listed(study.row_names[lone].tolist())
+    labels = listed(study.y[lone].tolist())
+    rows = listed(study.row_names[lone].tolist())
     subject = f"Class {labels} has 1 row (row {rows})"
     if lone.sum() > 1:
         subject = f"Classes {labels} have 1 row each (rows {rows})"
@@ -59,7 +60,8 @@ def on_unmeasured(study: Study, narrowed: list[str]) -> list[str]:
 
 def on_missingness(study: Study) -> list[str]:
     """Name the columns whose share of missing cells differs between the classes, by a G-test."""
-    missing, codes = np.asarray(pd.isna(study.features)), study.codes
+    missing = np.asarray(pd.isna(study.features))
+    codes = study.codes
     if not len(columns := np.flatnonzero(missing.any(axis=0))):
         return []
     weights: Array = np.ones(len(codes))

@@ -42,7 +42,8 @@ class Ridge:
         inverse += np.tril(inverse, -1).T
         scores = Z @ self.coefficients.T
         for run in blocks(len(Z), m * max(m, d), least=512):
-            z, p = Z[run], np.exp(self.log_proba(Z[run])[:, -m:])
+            z = Z[run]
+            p = np.exp(self.log_proba(Z[run])[:, -m:])
             Q = np.empty((len(z), m, m))
             for a in range(m):
                 product = (z @ inverse[a * d : (a + 1) * d, a * d :]).reshape(len(z), -1, d)
@@ -56,7 +57,8 @@ class Ridge:
         """Σ_i (diag p_i − p_i p_iᵀ) ⊗ z_i z_iᵀ, and the ridge."""
         m, d = self.coefficients.shape
         ridge = np.append(np.full(d - 1, self.penalty), _INTERCEPT_PENALTY)
-        hessian, every = np.diag(np.tile(ridge, m)), np.arange(m)
+        hessian = np.diag(np.tile(ridge, m))
+        every = np.arange(m)
         for run in blocks(len(Z), m * d, least=1024):
             p = np.exp(self.log_proba(Z[run])[:, -m:])
             weighted = (p[:, :, None] * Z[run, None]).reshape(len(p), -1)

@@ -14,8 +14,10 @@ _MOST_UNITS = 500  # beyond which rows are resampled in random bundles
 def scores(log_proba: Array, codes: Array, groups: Array | None = None) -> dict[str, float]:
     """Each of `SCORES`, and ``_se`` for it. docs/comparing.md defines them."""
     proba = np.exp(log_proba)
-    right, confidence = log_proba.argmax(axis=1) == codes, proba.max(axis=1)
-    gaps, bins = right - confidence, confidence_bins(confidence)
+    right = log_proba.argmax(axis=1) == codes
+    confidence = proba.max(axis=1)
+    gaps = right - confidence
+    bins = confidence_bins(confidence)
     # Each score is the mean of one term per row, so one formula gives every standard error.
     terms = {
         "error": 1.0 - right,
@@ -35,7 +37,8 @@ def calibration_range(log_proba: Array, prob: float = 0.9) -> tuple[float, float
     """Where the calibration score would fall if these probabilities were exactly right."""
     confidence = np.exp(log_proba.max(axis=1))
     bins = confidence_bins(confidence)
-    count, expected = np.bincount(bins), np.bincount(bins, confidence)
+    count = np.bincount(bins)
+    expected = np.bincount(bins, confidence)
     chance = np.minimum(expected / np.maximum(count, 1), 1)
     right = np.random.default_rng(0).binomial(count, chance, (1000, len(count)))
     simulated = np.abs(right - expected).sum(axis=1) / len(confidence)
@@ -60,12 +63,14 @@ def total_interval(values: Array, groups: Array | None = None) -> Array:
     Log scores are skewed: a few disasters inflate the standard error of a difference whose sign
     they leave in no doubt. The limits follow that skew.
     """
-    rng, units = np.random.default_rng(0), np.array([by_group(v, groups) for v in values])
+    rng = np.random.default_rng(0)
+    units = np.array([by_group(v, groups) for v in values])
     if (count := units.shape[1]) < 2:
         return np.tile([[-np.inf], [np.inf]], len(values))
     units = units[:, np.lexsort(units.round(6))]  # so that the order of the rows does not matter
     if count > _MOST_UNITS:
-        bundles, count = rng.permutation(count) % _MOST_UNITS, _MOST_UNITS
+        bundles = rng.permutation(count) % _MOST_UNITS
+        count = _MOST_UNITS
         units = np.array([by_group(v, bundles) for v in units])
     weights = rng.standard_exponential((2000, count))
     totals = weights @ units.T / weights.mean(axis=1, keepdims=True)
@@ -81,15 +86,18 @@ def by_group(values: Array, groups: Array | None) -> Array:
 
 def _auc_terms(log_proba: Array, codes: Array) -> Array:
     """The mean AUC of each class against the rest, plus each row's influence on it (DeLong)."""
-    present, terms = np.unique(codes), np.zeros(len(codes))
+    present = np.unique(codes)
+    terms = np.zeros(len(codes))
     if len(present) < 2:
         return terms + np.nan
     odds = _log_odds(log_proba)
     for k in present:
         inside = codes == k
-        own, others = odds[inside, k], odds[~inside, k]
+        own = odds[inside, k]
+        others = odds[~inside, k]
         # The share of its pairs with the other side that each row gets right.
-        above, below = _share_under(own, others), 1 - _share_under(others, own)
+        above = _share_under(own, others)
+        below = 1 - _share_under(others, own)
         auc = above.mean()
         terms[inside] += auc + (above - auc) / inside.mean()
         terms[~inside] += auc + (below - auc) / (1 - inside.mean())
@@ -98,7 +106,8 @@ def _auc_terms(log_proba: Array, codes: Array) -> Array:
 
 def _log_odds(log_proba: Array) -> Array:
     """Of each class against the rest. Probabilities near 1 would tie by rounding."""
-    top, others = (np.arange(len(log_proba)), log_proba.argmax(axis=1)), log_proba.copy()
+    top = (np.arange(len(log_proba)), log_proba.argmax(axis=1))
+    others = log_proba.copy()
     others[top] = -np.inf
     rest = np.log1p(-np.exp(others))
     rest[top] = np.logaddexp.reduce(others, axis=1)

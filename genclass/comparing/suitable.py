@@ -24,7 +24,8 @@ class Shape:
 
     @classmethod
     def of(cls, table: Labelled) -> "Shape":
-        (n, d), levels = table.rows.X.shape, table.schema.levels.values()
+        n, d = table.rows.X.shape
+        levels = table.schema.levels.values()
         dummies = sum(max(len(each) - 1, 1) for each in levels)
         return cls(n, len(table.classes), d - len(levels), dummies, np.isnan(table.rows.X).mean())
 

@@ -64,7 +64,8 @@ class Results:
         }
 
     def pointwise(self) -> xr.Dataset:
-        classes, names = self.study.classes, list(self.held_out)
+        classes = self.study.classes
+        names = list(self.held_out)
         shape = len(names), len(self.tested), len(classes)
         log_proba = np.reshape([result.log_proba for result in self.held_out.values()], shape)
         predicted = classes[log_proba.argmax(axis=2)]
@@ -103,10 +104,12 @@ class Results:
         pairs = {name: pair for name, pair in pairs.items() if set(pair) <= set(self.elpd)}
         gains = np.array([self.elpd[new] - self.elpd[old] for old, new in pairs.values()])
         limits = total_interval(gains, self.groups).T if pairs else np.empty((0, 2))
-        records, rows = [], self.study.row_names[self.tested]
+        records = []
+        rows = self.study.row_names[self.tested]
         for pair, gain, (lower, upper) in zip(pairs.values(), gains, limits, strict=True):
             old, new = (np.exp(self.held_out[name].log_proba) for name in pair)
-            moved, total = np.abs(new - old).max(axis=1), gain.sum()
+            moved = np.abs(new - old).max(axis=1)
+            total = gain.sum()
             record: dict[str, Any] = dict(zip(roles, pair, strict=True))
             record |= {"elpd_diff": total, "dse": standard_error(gain, self.groups)}
             record |= {"diff_lower": lower, "diff_upper": upper, "largest_gap": moved.max()}
@@ -156,7 +159,8 @@ class Results:
 
 def twins(entries: Mapping[str, Entry]) -> dict[str, tuple[str, str]]:
     """Each Bayesian model after its plug-in twin, under a name for the pair."""
-    twin, pairs = {family.bayesian: family.plug_in for family in FAMILIES}, {}
+    twin = {family.bayesian: family.plug_in for family in FAMILIES}
+    pairs = {}
     for bayesian, entry in entries.items():
         plug_ins = [
             name

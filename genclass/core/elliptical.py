@@ -9,7 +9,7 @@ from scipy import special
 
 from genclass.core.densities import ByFeature, ClassDensities, Form
 from genclass.core.layout import by_columns, minus
-from genclass.core.matrices import Diagonal, Matrix, diagonals, squared_norm
+from genclass.core.matrices import Diagonal, Matrix, diagonals
 from genclass.core.rows import Array
 
 # Expanding (x − μ)² into matrix products is fast, but cancels digits in proportion to the squared
@@ -65,7 +65,9 @@ class Elliptical(ClassDensities):
         """Squared Mahalanobis distances, (n, K)."""
         # Built as (K, n): NumPy is far faster along the long axis.
         if not self._expands:
-            return np.array([self._distance(k, X) for k in range(len(self.means))]).T
+            return np.array(
+                [self.matrix(k).distance(minus(X, m)) for k, m in enumerate(self.means)]
+            ).T
         slopes, constants = self.linear_terms
         centred = minus(X, self.centre)
         distances = (-2 * slopes) @ centred.T
@@ -75,18 +77,6 @@ class Elliptical(ClassDensities):
             distances += self._precisions @ np.square(centred, out=centred).T
         distances += constants[:, None]
         return distances.T
-
-    def _distance(self, code: int, X: Array) -> Array:
-        """Whitening before centring saves a pass, and loses little if the origin is near."""
-        if np.abs(mean := self._whitened_means[code]).max() > _SAFE_TO_EXPAND / 100:
-            return self.matrix(code).distance(minus(X, self.means[code]))
-        whitened = self.matrix(code).whiten(X)
-        whitened -= mean
-        return squared_norm(whitened)
-
-    @cached_property
-    def _whitened_means(self) -> Array:
-        return np.array([self.matrix(k).whiten(mean) for k, mean in enumerate(self.means)])
 
     def marginal(self, columns: Array) -> Self:
         matrices = tuple(matrix.select(columns) for matrix in self.matrices)
@@ -129,18 +119,10 @@ class Normal(Elliptical):
     def relative_log_density(self, X: Array) -> Array:
         if not self.is_linear:
             return self.log_density(X)
-        # Against the first class, so that two classes need only a product with a vector.
-        slopes, constants = self._against_first
-        scores = np.empty((len(self.means), len(X)))
-        scores[0] = 0
-        np.matmul(slopes, X.T, out=scores[1:])
-        scores[1:] -= constants
+        slopes, distances = self.linear_terms
+        scores = slopes @ X.T
+        scores -= (slopes @ self.centre + distances / 2)[:, None]
         return scores.T
-
-    @cached_property
-    def _against_first(self) -> tuple[Array, Array]:
-        slopes, distances = (terms[1:] - terms[0] for terms in self.linear_terms)
-        return slopes, (slopes @ self.centre + distances / 2)[:, None]
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         return self.means[code] + self._noise(code, n, rng)

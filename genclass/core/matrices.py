@@ -79,14 +79,14 @@ class Matrix(ABC):
 
     def condition(self, V: Array) -> "Conditioned":
         """Solve each row of V on its observed cells; NaN marks the others."""
-        (pulls, precisions), log_det = np.zeros((2, *V.shape)), np.zeros(len(V))
+        pulls, precisions = np.zeros((2, *V.shape))
+        log_det = np.zeros(len(V))
         for rows, columns in missing_patterns(V):
             if len(columns):
-                block, cells = (
-                    self if len(columns) == V.shape[1] else self.select(columns),
-                    np.ix_(rows, columns),
-                )
-                pulls[cells], precisions[cells] = block.solve(V[cells]), block.inverse_diagonal
+                block = self if len(columns) == V.shape[1] else self.select(columns)
+                cells = np.ix_(rows, columns)
+                pulls[cells] = block.solve(V[cells])
+                precisions[cells] = block.inverse_diagonal
                 log_det[rows] = block.log_det
         return Conditioned(np.nan_to_num(V), pulls, precisions, log_det)
 
@@ -128,7 +128,8 @@ class Diagonal(Matrix):
         return V / self.values
 
     def condition(self, V: Array) -> "Conditioned":
-        observed, gaps = ~np.isnan(V), np.nan_to_num(V)
+        observed = ~np.isnan(V)
+        gaps = np.nan_to_num(V)
         return Conditioned(
             gaps, self.solve(gaps), observed / self.values, observed @ np.log(self.values)
         )
@@ -184,7 +185,8 @@ class Dense(Matrix):
         if V.ndim != 2 or len(V) < 64:
             return V @ self._root
         # The root is triangular, so a panel of its columns needs only the features up to its end.
-        result, count = np.empty(V.shape, order="F"), max(d // 32 if d < 256 else d // 64, 1)
+        result = np.empty(V.shape, order="F")
+        count = max(d // 32 if d < 256 else d // 64, 1)
         for start, stop in pairwise(i * d // count for i in range(count + 1)):
             np.matmul(self._root[:stop, start:stop].T, V.T[:stop], out=result.T[start:stop])
         return result

@@ -33,7 +33,8 @@ class Moments:
     @classmethod
     def empty(cls, structure: Structure, n_classes: int, n_features: int) -> "Moments":
         scatter = (_zero(structure, n_features),) * structure.n_matrices(n_classes)
-        count, zeros = np.zeros(n_classes), np.zeros((n_classes, n_features))
+        count = np.zeros(n_classes)
+        zeros = np.zeros((n_classes, n_features))
         tails = None if structure.pooled else np.zeros((2, n_classes, n_features))
         return cls(structure, count, count[:, None], zeros, scatter, zeros, tails=tails)
 
@@ -118,7 +119,8 @@ class Moments:
         if tails is None:
             fourth = 3 * ratio(self.squares**2, self.cells) * (self.cells - 1) / (self.cells + 1)
             tails = np.array([np.zeros_like(fourth), fourth])
-        cells, squares = self.cells, self.squares
+        cells = self.cells
+        squares = self.squares
         third = tails[0] + offset * (3 * squares + cells * offset**2)
         fourth = tails[1] + offset * (4 * tails[0] + offset * (6 * squares + cells * offset**2))
         return np.array([third, fourth])
@@ -201,13 +203,15 @@ def _of_run(rows: Rows, run: slice, structure: Structure, with_tails: bool) -> M
         for k, members in enumerate(classes):
             if len(members) == 0:
                 continue
-            g, X = 0 if structure.pooled else k, gather(rows.X, members)
+            g = 0 if structure.pooled else k
+            X = gather(rows.X, members)
             weights = None if rows.weights is None else rows.weights[members]
             count[k] = len(X) if weights is None else weights.sum()
             cells[k], mean[k] = _centre(X, weights, skip_missing=not structure.is_full)
             if tails is not None:
                 tails[:, k] = _tails(X, weights)
-            before, scatter[g] = scatter[g].diagonal, scatter[g].plus_outer(X)
+            before = scatter[g].diagonal
+            scatter[g] = scatter[g].plus_outer(X)
             squares[k] = scatter[g].diagonal - before
     if (cells == cells[:, :1]).all():
         cells = cells[:, :1]
@@ -218,7 +222,8 @@ def _of_run(rows: Rows, run: slice, structure: Structure, with_tails: bool) -> M
 
 def _tails(X: Array, weights: Array | None) -> tuple[Array, Array]:
     """The sums of third and fourth powers, given √weight · (x − mean)."""
-    undo, powers = np.ones(len(X)) if weights is None else weights**-0.5, X * X
+    undo = np.ones(len(X)) if weights is None else weights**-0.5
+    powers = X * X
     powers *= X
     return undo @ powers, undo**2 @ np.multiply(powers, X, out=powers)
 

@@ -51,8 +51,10 @@ def progress[T](items: Iterable[T], total: int, label: str) -> Iterator[T]:
 @contextmanager
 def step(label: str, total: int | None = None) -> Iterator[Step]:
     """Name the work inside the block. Steps within steps share one line."""
-    steps, current = _running.steps, Step(label, total)
-    finished, speaker = threading.Event(), None
+    steps = _running.steps
+    current = Step(label, total)
+    finished = threading.Event()
+    speaker = None
     steps.append(current)
     if len(steps) == 1 and sys.stderr is not None and not os.environ.get("GENCLASS_QUIET"):
         # A thread of its own, since one item or one compilation may itself take minutes.

@@ -70,15 +70,6 @@ class Rule:
 
 def posterior(log_density: Array, class_prior: Array) -> Array:
     """p(k | x) from log f_k(x)."""
-    if len(class_prior) == 2 and class_prior.all():  # one exponential a row is then enough
-        with np.errstate(invalid="ignore"):
-            log_odds = log_density[:, 1] - log_density[:, 0]
-        if log_odds.min(initial=0) > -600 and log_odds.max(initial=0) < 600:
-            first, second = proba = np.empty((2, len(log_odds)))
-            np.multiply(np.exp(log_odds, out=log_odds), class_prior[1] / class_prior[0], out=second)
-            np.divide(1, second + 1, out=first)
-            second *= first
-            return proba.T
     proba = _below_best(log_density, class_prior)
     np.exp(proba, out=proba)
     proba *= 1 / proba.sum(axis=1, keepdims=True)
@@ -113,17 +104,20 @@ def _below_best(log_density: Array, class_prior: Array) -> Array:
     if best.min(initial=0) == -np.inf:
         # A point that is impossible in every class tells them apart no better than no point.
         impossible = best[:, 0] == -np.inf
-        scores[impossible], best[impossible] = log(class_prior), 0
+        scores[impossible] = log(class_prior)
+        best[impossible] = 0
     scores -= best
     return scores
 
 
 def crossings(best: Callable[[Array], Array], x: Array, changes: Array) -> Array:
     """Where the `best` class changes between x[i] and x[i + 1], for each i in `changes`."""
-    low, high = x[changes], x[changes + 1]
+    low = x[changes]
+    high = x[changes + 1]
     before = best(low)
     for _ in range(50):
         middle = (low + high) / 2
         same = best(middle) == before
-        low, high = np.where(same, middle, low), np.where(same, high, middle)
+        low = np.where(same, middle, low)
+        high = np.where(same, high, middle)
     return low

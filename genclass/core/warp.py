@@ -42,14 +42,15 @@ class Warp:
 
     def forward(self, X: Array) -> Array:
         Z = X.astype(float)
-        Z[..., self.columns] = self.offset + self.slope * _asinh(self._scaled(X))[0]
+        Z[..., self.columns] = self.offset + self.slope * np.arcsinh(self._scaled(X))
         return Z
 
     def rows(self, rows: Rows) -> Rows:
         return replace(rows, X=self.forward(rows.X))
 
     def inverse(self, Z: Array) -> Array:
-        X, standard = Z.astype(float), (Z[..., self.columns] - self.offset) / self.slope
+        X = Z.astype(float)
+        standard = (Z[..., self.columns] - self.offset) / self.slope
         X[..., self.columns] = self.centre + self.scale * np.sinh(standard.clip(-300, 300))
         return X
 
@@ -73,7 +74,8 @@ def _choose(rows: Rows, run: slice) -> tuple[Array, ...]:
     weights = np.where(np.isnan(X), 0, rows.repeats)
     anchors, typical, least, varied = _landmarks(X, weights)
     X = np.where(weights > 0, X, anchors[1, :, None])
-    total, n = weights.sum(axis=1), len(rows)
+    total = weights.sum(axis=1)
+    n = len(rows)
     members = csr_array((np.ones(n), (rows.codes, np.arange(n))), shape=(rows.n_classes, n))
     counts = members @ weights.T
 
@@ -91,9 +93,9 @@ def _choose(rows: Rows, run: slice) -> tuple[Array, ...]:
         for anchor, centre in enumerate(anchors):
             for factor in _SCALES[anchor]:
                 scale = np.maximum(factor * typical[anchor], least[anchor])
-                Z, root = _asinh((X - centre[:, None]) / scale[:, None])
-                mean, variance, fit = moments(Z)
-                fit -= np.vecdot(weights, np.log(root)) + total * np.log(scale)
+                u = (X - centre[:, None]) / scale[:, None]
+                mean, variance, fit = moments(np.arcsinh(u))
+                fit -= np.vecdot(weights, np.log(1 + u * u)) / 2 + total * np.log(scale)
                 yield fit, np.full(len(X), anchor), centre, scale, mean, variance
 
     raw_mean, raw_variance, raw_fit = moments(X)
@@ -108,8 +110,10 @@ def _choose(rows: Rows, run: slice) -> tuple[Array, ...]:
 
 def _landmarks(X: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
     """The anchors (3, d), the typical distances and least scales there, and what can be warped."""
-    order, each = X.argsort(axis=1), np.arange(len(X))
-    X, below = X[each[:, None], order], weights[each[:, None], order].cumsum(axis=1)
+    order = X.argsort(axis=1)
+    each = np.arange(len(X))
+    X = X[each[:, None], order]
+    below = weights[each[:, None], order].cumsum(axis=1)
 
     def quantile(weight: Array) -> Array:
         return X[each, (below >= weight[:, None] * (1 - 1e-9)).argmax(axis=1)]
@@ -117,7 +121,8 @@ def _landmarks(X: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
     total = below[:, -1]
     anchors = np.array([X[:, 0], quantile(total / 2), quantile(total)])
     # Most values may tie with an anchor, so a distance is measured on those that do not.
-    lowest, highest = (below[each, (X[:, :1] >= X).sum(axis=1) - 1], (anchors[2, :, None] > X))
+    lowest = below[each, (X[:, :1] >= X).sum(axis=1) - 1]
+    highest = anchors[2, :, None] > X
     under_highest = np.where(highest, below, 0).max(axis=1)
     typical = np.array(
         [
@@ -133,10 +138,3 @@ def _landmarks(X: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
     distances = np.abs(X - anchors[..., None])
     nearest = np.where(distances > 0, distances, np.inf).min(axis=2)
     return anchors, typical, np.maximum(gaps[each, n_gaps // 2], nearest), n_gaps > 1
-
-
-def _asinh(u: Array) -> tuple[Array, Array]:
-    """asinh u and √(1 + u²), several times faster than NumPy's own."""
-    size = np.abs(u)
-    root = np.sqrt(1 + size * size)
-    return np.copysign(np.log(size + root), u), root

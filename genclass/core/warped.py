@@ -5,7 +5,7 @@ The Jacobian is the same for every class, so it cancels from the class probabili
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,11 +17,21 @@ from genclass.core.warp import Warp
 
 
 @dataclass(frozen=True, eq=False)
-class WarpedDensities(ClassDensities):
-    """f_k(x) = inner_k(z) · |dz/dx|. Its form and parameters are those of z."""
+class _OfWarped:
+    """Wraps densities or a posterior of the warped features z."""
 
-    inner: ClassDensities
+    inner: Any
     warp: Warp
+
+    def marginal(self, columns: Array) -> Self:
+        return type(self)(self.inner.marginal(columns), self.warp.select(columns))
+
+    def parameters(self) -> dict[str, Any]:
+        return self.inner.parameters()
+
+
+class WarpedDensities(_OfWarped, ClassDensities):
+    """f_k(x) = inner_k(z) · |dz/dx|. Its form and parameters are those of z."""
 
     def log_density(self, X: Array) -> Array:
         return self.inner.log_density(self.warp.forward(X)) + self.warp.log_jacobian(X)[:, None]
@@ -29,25 +39,15 @@ class WarpedDensities(ClassDensities):
     def relative_log_density(self, X: Array) -> Array:
         return self.inner.relative_log_density(self.warp.forward(X))
 
-    def marginal(self, columns: Array) -> "WarpedDensities":
-        return WarpedDensities(self.inner.marginal(columns), self.warp.select(columns))
-
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         return self.warp.inverse(self.inner.sample(code, n, rng))
 
     def form(self, n_features: int) -> Form:
         return self.inner.form(n_features)
 
-    def parameters(self) -> dict[str, Any]:
-        return self.inner.parameters()
 
-
-@dataclass(frozen=True, eq=False)
-class WarpedPosterior(Posterior):
+class WarpedPosterior(_OfWarped, Posterior):
     """The posterior of the parameters of z, with the warp taken as known."""
-
-    inner: Posterior
-    warp: Warp
 
     @property
     def has_draws(self) -> bool:
@@ -59,9 +59,6 @@ class WarpedPosterior(Posterior):
     def at_mean(self) -> ClassDensities:
         return WarpedDensities(self.inner.at_mean(), self.warp)
 
-    def marginal(self, columns: Array) -> "WarpedPosterior":
-        return WarpedPosterior(self.inner.marginal(columns), self.warp.select(columns))
-
     def sampled(self, n: int, rng: np.random.Generator) -> "WarpedDraws":
         return WarpedDraws(self.inner.sampled(n, rng), self.warp)
 
@@ -72,19 +69,12 @@ class WarpedPosterior(Posterior):
     def effective_draws(self, X: Array, class_prior: Array) -> Array:
         return self.inner.effective_draws(self.warp.forward(X), class_prior)
 
-    def parameters(self) -> dict[str, Any]:
-        return self.inner.parameters()
-
     def quantiles(self, levels: Array) -> dict[str, Array]:
         return self.inner.quantiles(levels)
 
 
-@dataclass(frozen=True, eq=False)
-class WarpedDraws(SampledPosterior):
+class WarpedDraws(WarpedPosterior, SampledPosterior):
     """Draws of the parameters of z, which score and replicate rows in the data's units."""
-
-    inner: SampledPosterior
-    warp: Warp
 
     @property
     def n_draws(self) -> int:
@@ -100,9 +90,3 @@ class WarpedDraws(SampledPosterior):
 
     def variables(self) -> dict[str, Variable]:
         return self.inner.variables()
-
-    def at_mean(self) -> ClassDensities:
-        return WarpedDensities(self.inner.at_mean(), self.warp)
-
-    def marginal(self, columns: Array) -> "WarpedDraws":
-        return WarpedDraws(self.inner.marginal(columns), self.warp.select(columns))

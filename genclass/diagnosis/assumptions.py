@@ -45,17 +45,17 @@ class Assumption:
 
 
 def assumption_checks(trial: Trial, rng: np.random.Generator) -> list[Check]:
-    model, rows = trial.model, trial.rows[trial.sample]
+    model = trial.model
+    rows = trial.rows[trial.sample]
     fit = model.fit_.inner
     rows = fit.in_use(model.fit_.warped(rows))[rows.class_count[rows.codes] >= LEAST_ROWS]
     codes = np.unique(rows.codes)
-    order, ends = (
-        np.argsort(rows.codes, kind="stable"),
-        np.cumsum(np.bincount(rows.codes)[codes])[:-1],
-    )
+    order = np.argsort(rows.codes, kind="stable")
+    ends = np.cumsum(np.bincount(rows.codes)[codes])[:-1]
     # A covariance must be well determined for its whitened residuals to say anything.
     most = int(np.clip((len(rows) - len(codes)) // 3, 2, MOST_FEATURES))
-    features, labels = np.array(model.features_)[fit.columns.kept], model.classes_.tolist()
+    features = np.array(model.features_)[fit.columns.kept]
+    labels = model.classes_.tolist()
     assumptions = list(_assumptions(model, rows, features, lambda c: _at_most(c, most, rng)))
     if len(codes) < 2:
         verdict = f"Not checked: that needs two classes with {LEAST_ROWS} rows each."
@@ -64,7 +64,8 @@ def assumption_checks(trial: Trial, rng: np.random.Generator) -> list[Check]:
     def measure(assumption: Assumption, X: Array) -> misfit.Misfit:
         return assumption.statistic(np.split(X[np.ix_(order, assumption.columns)], ends))
 
-    missing, replicate = np.isnan(rows.X), _replicator(fit, rows, rng)
+    missing = np.isnan(rows.X)
+    replicate = _replicator(fit, rows, rng)
     replicated = cache(lambda _: np.where(missing, np.nan, replicate()))
     checks = []
     for assumption in assumptions:
@@ -74,7 +75,8 @@ def assumption_checks(trial: Trial, rng: np.random.Generator) -> list[Check]:
         matters = (
             found.effect - np.median([other.effect for other in others]) > assumption.least_effect
         )
-        ok, verdict = p_value > LEVEL or not matters, assumption.success
+        ok = p_value > LEVEL or not matters
+        verdict = assumption.success
         if not ok:
             names = map(repr, features[assumption.columns[list(found.columns)]].tolist())
             label = repr(labels[codes[found.code]])
@@ -100,8 +102,10 @@ def _assumptions(
     model: GenerativeClassifier, rows: Rows, features: Array, limited: Callable[[Array], Array]
 ) -> Iterator[Assumption]:
     form = model.fit_.form
-    kinds, is_full = np.array(form.kinds), form.shape == "full"
-    separate, warp = {} if form.pooled else {"pooled": False}, Remedy(None, {"warp": "auto"})
+    kinds = np.array(form.kinds)
+    is_full = form.shape == "full"
+    separate = {} if form.pooled else {"pooled": False}
+    warp = Remedy(None, {"warp": "auto"})
     smooth = limited(np.flatnonzero(~np.isin(kinds, ["kernel", "categorical", "poisson"])))
     # No transform makes a dummy normal, and a linear or quadratic rule does not need it to be.
     is_measured = [len(np.unique(x[~np.isnan(x)])) > 2 for x in rows.X.T[smooth]]

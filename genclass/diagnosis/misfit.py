@@ -37,7 +37,8 @@ def sequential_test(observed: Misfit, replicates: Iterable[Misfit]) -> tuple[flo
 
     It stops once enough of them are as large as the observed statistic (Besag and Clifford).
     """
-    taken, larger = [], 0
+    taken = []
+    larger = 0
     for replicate in replicates:
         taken.append(replicate)
         larger += replicate.statistic >= observed.statistic
@@ -64,7 +65,8 @@ def shape(classes: Classes) -> Misfit:
 
     It uses quantiles, which heavy tails barely move.
     """
-    effects, counts = [], []
+    effects = []
+    counts = []
     for X in classes:
         count = (~np.isnan(X)).sum(axis=0)
         lowest, low, median, high, highest = _quantiles(X, count, [0.1, 0.3, 0.5, 0.7, 0.9])
@@ -84,7 +86,8 @@ def unequal_covariances(classes: Classes) -> Misfit:
     residuals = [_residuals(X) for X in classes]
     stacked = np.vstack(residuals)
     whitened = stacked @ _whitener(stacked)
-    (n, d), squares = whitened.shape, squared_norm(whitened)
+    n, d = whitened.shape
+    squares = squared_norm(whitened)
     normal_squares = special.chdtri(max(d, 1), 1 - stats.rankdata(squares) / (n + 1))
     whitened *= np.sqrt(ratio(normal_squares, squares))[:, None]
     pooled = whitened.T @ whitened / n
@@ -111,7 +114,8 @@ def dependence(categorical: Array) -> Callable[[Classes], Misfit]:
     """
 
     def misfit(classes: Classes) -> Misfit:
-        total, worst = 0.0, (0.0, 0.0, 0, (0, 1))
+        total = 0.0
+        worst = (0.0, 0.0, 0, (0, 1))
         for code, X in enumerate(classes):
             scores, owner = _rank_scores(X, categorical)
             scores = ratio(scores, np.sqrt(squared_norm(scores.T)))
@@ -140,10 +144,12 @@ def _quantiles(X: Array, count: Array, levels: list[float]) -> Array:
     """Of each column. Ties are spread over its finest step, so that rounding is no fault."""
     ordered = np.sort(X, axis=0)
     ranks = np.outer(levels, np.maximum(count - 1, 0)).round().astype(int)
-    values, gaps = np.take_along_axis(ordered, ranks, axis=0), np.diff(ordered, axis=0)
+    values = np.take_along_axis(ordered, ranks, axis=0)
+    gaps = np.diff(ordered, axis=0)
     step = np.nan_to_num(gaps.min(axis=0, where=gaps > 0, initial=np.inf), posinf=0)
     step *= (gaps > 0).sum(axis=0) > 2  # two or three values are no rounded normal
-    below, tied = (ordered < values[:, None]).sum(axis=1), (ordered == values[:, None]).sum(axis=1)
+    below = (ordered < values[:, None]).sum(axis=1)
+    tied = (ordered == values[:, None]).sum(axis=1)
     return values + step * (ratio(ranks - below + 0.5, tied) - 0.5)
 
 
@@ -172,9 +178,11 @@ def _whitener(residuals: Array) -> Array:
 
 def _rank_scores(X: Array, categorical: Array) -> tuple[Array, Array]:
     """Centred ranks or indicators, and the column of X that each stands for."""
-    numeric, missing = X[:, ~categorical], np.isnan(X)
+    numeric = X[:, ~categorical]
+    missing = np.isnan(X)
     ranks = stats.rankdata(np.where(np.isnan(numeric), np.inf, numeric), axis=0)
-    scores, owner = [ranks], [np.flatnonzero(~categorical)]
+    scores = [ranks]
+    owner = [np.flatnonzero(~categorical)]
     for j in np.flatnonzero(categorical):
         levels, counts = np.unique(X[~missing[:, j], j], return_counts=True)
         # Of two levels, one indicator says all.

@@ -44,13 +44,16 @@ def excess_errors(log_proba: Array, codes: Array) -> tuple[float, float, str | N
     """Errors over expected errors, among the rows above the certainty where that is most striking;
     its p-value; and a sentence, if the excess is sure and a higher temperature scores far better.
     """
-    certainty, wrong = np.exp(log_proba.max(axis=1)), log_proba.argmax(axis=1) != codes
+    certainty = np.exp(log_proba.max(axis=1))
+    wrong = log_proba.argmax(axis=1) != codes
     above = certainty > _CERTAINTIES[:, None]
-    made, expected = above @ wrong.astype(int), (above @ (1 - certainty)).clip(min=1e-9)
+    made = above @ wrong.astype(int)
+    expected = (above @ (1 - certainty)).clip(min=1e-9)
     p_values = np.where(made > 0, special.gammainc(made.clip(min=1), expected), 1)
     # One or two wrong labels should not condemn a model.
     worst = np.where(made > 2, p_values, np.inf).argmin()
-    excess, p_value = made[worst] / expected[worst], min(len(made) * p_values[worst], 1)
+    excess = made[worst] / expected[worst]
+    p_value = min(len(made) * p_values[worst], 1)
     if made[worst] <= 2 or p_value > 0.001:
         return excess, p_value, None
     shares = np.bincount(codes, minlength=log_proba.shape[1]) / len(codes)

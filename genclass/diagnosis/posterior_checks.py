@@ -41,7 +41,8 @@ def posterior_checks(model: BayesianClassifier, rows: Rows, row_names: Array) ->
         yield from (Check(name, None, verdict) for name in ("pareto k", "prior sensitivity"))
         return
     sampled = model.sampled()
-    total, spread = np.zeros(sampled.n_draws), np.zeros(len(rows))
+    total = np.zeros(sampled.n_draws)
+    spread = np.zeros(len(rows))
     X = model.columns_.take(rows.X)
     # Only a factor of a row's likelihood that varies widely over the draws can have a high k.
     suspects: list[tuple[float, int, Array]] = []
@@ -153,7 +154,8 @@ def _parameters(
         if name not in _PARAMETERS or "subclass" in dims:  # subclasses have no fixed order
             continue
         if "other_feature" in dims:
-            dims, values = dims[:-1], values.diagonal(axis1=-2, axis2=-1)
+            dims = dims[:-1]
+            values = values.diagonal(axis1=-2, axis2=-1)
         axes = (coords.get(dim, range(n)) for dim, n in zip(dims, values.shape[1:], strict=True))
         names += [f"{name}[{', '.join(map(str, at))}]" if at else name for at in product(*axes)]
         columns.append(values.reshape(len(values), -1))

@@ -64,7 +64,8 @@ class Trial:
         """The one that scores best, if it beats the model by a standard error."""
         if self.log_proba is None:
             return "The rows are too few to try a remedy."
-        own, losses = row_scores(self.log_proba, self.codes), {}
+        own = row_scores(self.log_proba, self.codes)
+        losses = {}
         for name, model in filter(None, map(self._candidate, remedies)):
             if name not in self._scores:
                 self._scores[name] = self._held_out(model)
@@ -86,7 +87,8 @@ class Trial:
 
     def _candidate(self, remedy: Remedy) -> tuple[str, Any] | None:
         """Its name as a user would write it, and the classifier; None if it is nothing new."""
-        own, settings = self.model.get_params(deep=False), remedy.settings
+        own = self.model.get_params(deep=False)
+        settings = remedy.settings
         if remedy.family is None:
             if self._ran_nuts or any(own.get(k, value) == value for k, value in settings.items()):
                 return None
@@ -106,7 +108,8 @@ class Trial:
         return name, model.set_params(**settings)
 
     def _held_out(self, model: Any) -> Array | None:
-        own, rows = model.get_params(deep=False), self.rows[self.sample]
+        own = model.get_params(deep=False)
+        rows = self.rows[self.sample]
         model = clone(model).set_params(**{k: value for k, value in _IN_FOLDS.items() if k in own})
         table = Labelled(take(self.X, self.sample), None, self.model.classes_, rows.codes)
         try:

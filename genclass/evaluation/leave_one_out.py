@@ -106,7 +106,8 @@ def by_refits(model: Any, table: Labelled, most_refits: float) -> HeldOut:
     """Leave-one-out for any classifier."""
     if len(table) > most_refits:
         raise TooManyRefits
-    fitted, model = fitted_copy(model, table), clone(model)
+    fitted = fitted_copy(model, table)
+    model = clone(model)
     if isinstance(fitted, Pipeline) and "class_prior" in fitted[-1].get_params():
         model[-1].set_params(class_prior=getattr(fitted[-1], "class_prior_", model[-1].class_prior))
     return HeldOut(
@@ -133,7 +134,8 @@ def _codes(model: Any, table: Labelled) -> Array:
 
 
 def _generative(model: Any, table: Labelled, most_refits: float) -> HeldOut:
-    rows, pareto_k = model.rows(table.X, table.y), None
+    rows = model.rows(table.X, table.y)
+    pareto_k = None
     if model.fit_.has_draws:
         from genclass.evaluation.importance import importance_left_out
 
@@ -143,7 +145,8 @@ def _generative(model: Any, table: Labelled, most_refits: float) -> HeldOut:
         method = f"PSIS-LOO, {len(which)} refitted" if len(which) else "PSIS-LOO"
     else:
         _require_two_rows(model)
-        log_density, method = model.left_out_log_density(rows), "LOO"
+        log_density = model.left_out_log_density(rows)
+        method = "LOO"
         if log_density is None:
             log_density = np.full((len(rows), rows.n_classes), np.nan)
         elif model.fit_.moments is not None:  # its refits are cheap
@@ -151,19 +154,15 @@ def _generative(model: Any, table: Labelled, most_refits: float) -> HeldOut:
         which = np.flatnonzero(np.isnan(log_density.sum(axis=1)))
         if len(which) > most_refits:
             raise TooManyRefits
-    settled, options = (
-        model._model().settled(model.fit_),
-        replace(model.options(), concentration=None),
-    )
+    settled = model._model().settled(model.fit_)
+    options = replace(model.options(), concentration=None)
     try:
         log_density[which] = refitted_log_density(
             settled, rows, Folds.one_by_one(len(rows), which), options
         )[which]
     except DataError as error:
-        cause, name = (
-            error.named(model.classes_.tolist(), model.features_),
-            table.row_names.tolist()[error.held_out[0]],
-        )
+        cause = error.named(model.classes_.tolist(), model.features_)
+        name = table.row_names.tolist()[error.held_out[0]]
         raise type(error)(f"Without row {name!r}: {cause}") from None
     return HeldOut(log_posterior(log_density, model.class_prior_), method, model, pareto_k)
 

@@ -21,7 +21,8 @@ def folds_of(cv: Any, table: Labelled, seed: int) -> Folds:
         return deal(table.rows, table.groups, int(cv), seed)[0]
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
         raise ValueError(f"cv must be a number of folds, a splitter or (train, test), not {cv!r}.")
-    groups, everyone = table.groups, np.arange(len(table))
+    groups = table.groups
+    everyone = np.arange(len(table))
     if hasattr(cv, "split"):
         cv = cv.split(table.codes[:, None], table.codes, groups if _takes_groups(cv) else None)
     splits = list(cv)

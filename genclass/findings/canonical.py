@@ -1,7 +1,6 @@
 """Canonical discriminant analysis: the tables that SPSS and SAS print for LDA."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,8 @@ from genclass.core.matrices import Dense
 from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array
 from genclass.stepwise.estimator import Stepwise
+
+_LOOK: dict[str, Any] = {"float_format": "{:.4g}".format, "max_rows": 16, "max_cols": 10}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,15 +63,14 @@ class CanonicalAnalysis:
         return self.functions["wilks_lambda"]
 
     def __repr__(self) -> str:
-        return "\n\n".join(f"{name}\n{text}" for name, text in self._shown("to_string"))
+        return "\n\n".join(
+            f"{name}\n{table.to_string(**_LOOK)}" for name, table in vars(self).items()
+        )
 
     def _repr_html_(self) -> str:
-        return "".join(f"<p><b>{name}</b></p>{text}" for name, text in self._shown("to_html"))
-
-    def _shown(self, method: str) -> Iterator[tuple[str, str]]:
-        for field in fields(self):
-            render = getattr(getattr(self, field.name), method)
-            yield field.name, render(float_format="{:.4g}".format, max_rows=16, max_cols=10)
+        return "".join(
+            f"<p><b>{name}</b></p>{table.to_html(**_LOOK)}" for name, table in vars(self).items()
+        )
 
 
 def canonical_analysis(model: Any) -> CanonicalAnalysis:
@@ -107,7 +107,8 @@ def canonical_analysis(model: Any) -> CanonicalAnalysis:
 
     covariance = Dense(within / dof)
     fisher = Fisher.of(Normal(means, (covariance,)), count / count.sum())
-    centroids, sd = fisher.scores(means), np.sqrt(covariance.diagonal)[:, None]
+    centroids = fisher.scores(means)
+    sd = np.sqrt(covariance.diagonal)[:, None]
     eigenvalues = count @ centroids**2 / dof
     axes = [f"LD{j + 1}" for j in range(len(eigenvalues))]
     between = np.sqrt(count / dof)[:, None] * (means - fisher.centre) / sd.T
@@ -124,8 +125,10 @@ def canonical_analysis(model: Any) -> CanonicalAnalysis:
 
 def _scatter(model: Any) -> tuple[list[str], Array, Array]:
     """The features in use, their class means and their scatter within the classes."""
-    fit, count = model.fit_.inner, model.class_count_
-    dof, d = count.sum() - np.count_nonzero(count), len(fit.columns.kept)
+    fit = model.fit_.inner
+    count = model.class_count_
+    dof = count.sum() - np.count_nonzero(count)
+    d = len(fit.columns.kept)
     if dof < d:
         raise NotEstimableError(
             f"A canonical analysis of {d:,} features needs at least {d + len(count):,} rows, and "
@@ -140,7 +143,8 @@ def _scatter(model: Any) -> tuple[list[str], Array, Array]:
         kept, means, within = fit.columns.kept, fit.normal.means, fit.normal.matrices[0] * dof
     else:
         kept = Columns.independent(fit.moments).kept
-        means, within = fit.moments.mean[:, kept], fit.moments.within.select(kept)
+        means = fit.moments.mean[:, kept]
+        within = fit.moments.within.select(kept)
     names = [model.features_[j] for j in kept]
     if len(flat := dependent_columns(within)):
         raise NotEstimableError(
@@ -155,7 +159,8 @@ def _functions(eigenvalues: Array, d: int, q: int, dof: float) -> pd.DataFrame:
     j = np.arange(len(eigenvalues))
     log_wilks = -np.log1p(eigenvalues)[::-1].cumsum()[::-1]
     rows = dof + q - (d + q + 1) / 2
-    df1, squares = (d - j) * (q - j), (d - j) ** 2 + (q - j) ** 2 - 5
+    df1 = (d - j) * (q - j)
+    squares = (d - j) ** 2 + (q - j) ** 2 - 5
     power = np.sqrt(np.where(squares > 0, (df1**2 - 4) / np.maximum(squares, 1), 1))
     df2 = rows * power - df1 / 2 + 1
     F = np.expm1(-log_wilks / power) * df2 / df1
@@ -191,7 +196,8 @@ def _tests(eigenvalues: Array, d: int, q: int, dof: float) -> pd.DataFrame:
 
 def _features(within: Array, between: Array, dof: float) -> pd.DataFrame:
     """From W and the rows of B = betweenᵀ between, in units in which W is a correlation matrix."""
-    q, left = len(between) - 1, dof - len(within) + 1
+    q = len(between) - 1
+    left = dof - len(within) + 1
     alone = np.square(between).sum(axis=0)
     total = within + between.T @ between
     added = np.linalg.inv(within).diagonal() / np.linalg.inv(total).diagonal() - 1

@@ -41,7 +41,8 @@ def typicality(model: Any, X: Table) -> Array:
     array([[0.98, 0.  , 0.  ]])
     """
     model, X = reference(model, X)
-    within, K = Typicality(model.fit_), len(model.classes_)
+    within = Typicality(model.fit_)
+    K = len(model.classes_)
     return model._evaluate(lambda matrix: within.in_every_class(matrix, K), X)
 
 
@@ -101,7 +102,8 @@ def fit_in_class(model: Any, X: Table, codes: Array) -> dict[str, Array]:
     """The last three columns of `assign`, for rows that are held against the classes `codes`."""
     model, X = reference(model, X)
     with collected_warnings():  # the prediction has given them
-        within, matrix = Typicality(model.fit_), model.design_matrix(X)
+        within = Typicality(model.fit_)
+        matrix = model.design_matrix(X)
     with model._naming_errors():
         values = within.in_class(matrix, codes)
     strange = values < FITS_NO_CLASS
@@ -142,7 +144,8 @@ def explain(model: Any, X: Table, *, class_prior: ClassPrior = None) -> pd.DataF
     if class_prior is not None and np.isneginf(log_proba[np.arange(n), second]).all():
         raise ValueError("class_prior leaves one class, and so no odds. Name two candidates.")
     names = _names(inner)
-    evidence, values = _omissions(inner, table, names), np.empty((n, len(names)))
+    evidence = _omissions(inner, table, names)
+    values = np.empty((n, len(names)))
     for run in blocks(n, len(names) * K // 16):
         scores = evidence(run)
         own = np.arange(scores.shape[1])
@@ -167,7 +170,8 @@ def _omissions(model: Any, X: Table, names: list[str]) -> Callable[[slice], Arra
     """
     if isinstance(model, Stack):
         return _blended(model, model._table(X), names)
-    densities, inputs = model.fit_.densities, _inputs(model)
+    densities = model.fit_.densities
+    inputs = _inputs(model)
     with collected_warnings():  # the prediction has given them
         matrix = model.fit_.columns.take(model.design_matrix(X))
     groups: dict[str, list[int]] = {name: [] for name in names}
@@ -177,7 +181,8 @@ def _omissions(model: Any, X: Table, names: list[str]) -> Callable[[slice], Arra
 
     def evidence(run: slice) -> Array:
         rows = matrix[run].astype(float)
-        whole, single = without(densities, rows, []), without_each(densities, rows)
+        whole = without(densities, rows, [])
+        single = without_each(densities, rows)
         scores = [
             single[own[0]] if len(own) == 1 else without(densities, rows, own) if own else whole
             for own in groups.values()
@@ -188,7 +193,8 @@ def _omissions(model: Any, X: Table, names: list[str]) -> Callable[[slice], Arra
 
 
 def _blended(stack: Stack, X: Table, names: list[str]) -> Callable[[slice], Array]:
-    K, shares = len(stack.classes_), stack.blend_.shares
+    K = len(stack.classes_)
+    shares = stack.blend_.shares
     members = [
         _omissions(member, X, names)
         if isinstance(member, GenerativeClassifier)

@@ -59,18 +59,21 @@ def decide(
     expected = proba @ matrix
     # Without costs this is `predict`, also where rounding makes two sums equal.
     best = proba.argmax(axis=1) if costs is None else expected.argmin(axis=1)
-    choice, cost = pd.Series(choices[best]), expected.min(axis=1)
+    choice = pd.Series(choices[best])
+    cost = expected.min(axis=1)
     rejected = np.zeros(len(cost), dtype=bool)
     if reject_cost is not None:
         rejected = cost > reject_cost
-        choice, cost = choice.astype(object).mask(rejected, None), np.minimum(cost, reject_cost)
+        choice = choice.astype(object).mask(rejected, None)
+        cost = np.minimum(cost, reject_cost)
     result = pd.DataFrame({"choice": choice, "expected_cost": cost, "rejected": rejected})
     return result.set_axis(pd.Index(row_names(X, len(cost)), name="row"))
 
 
 def _cost_matrix(costs: Any, classes: Array) -> tuple[Array, Array]:
     """The choices, and the cost of each (columns) under each true class (rows)."""
-    K, choices = len(classes), classes
+    K = len(classes)
+    choices = classes
     if isinstance(costs, pd.DataFrame):
         codes = positions(costs.index, classes)
         if sorted(codes) != list(range(K)) or costs.columns.empty:
@@ -78,9 +81,11 @@ def _cost_matrix(costs: Any, classes: Array) -> tuple[Array, Array]:
                 f"costs needs one row for each true class, {listed(classes.tolist())}, and a "
                 "column for each choice."
             )
-        choices, costs = costs.columns.to_numpy(), costs.iloc[np.argsort(codes)]
+        choices = costs.columns.to_numpy()
+        costs = costs.iloc[np.argsort(codes)]
     elif costs is None or isinstance(costs, Mapping):
-        stated, costs = costs or {}, (1 - np.eye(K)).astype(object)
+        stated = costs or {}
+        costs = (1 - np.eye(K)).astype(object)
         for pair, cost in stated.items():
             if not (isinstance(pair, tuple) and len(pair) == 2):
                 raise ValueError(f"A key of costs is a pair (true, chosen), not {pair!r}.")

@@ -49,7 +49,8 @@ def _(densities: WarpedDensities, X: Array) -> Array:
 @without_each.register
 def _(densities: Elliptical, X: Array) -> Array:
     """With precision P, the distance loses (P u)_j² / P_jj, and log|Σ| gains log P_jj."""
-    observed, result = ~np.isnan(X.T), []
+    observed = ~np.isnan(X.T)
+    result = []
     d = observed.sum(axis=0) - observed
     for k, mean in enumerate(densities.means):
         gaps = densities.matrix(k).condition(X - mean)

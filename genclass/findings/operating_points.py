@@ -60,7 +60,8 @@ def operating_points(
     """
     if not isinstance(comparison, Comparison):
         raise TypeError(f"Give the result of compare, not {type(comparison).__name__}.")
-    points, study = comparison.points(model), comparison.study
+    points = comparison.points(model)
+    study = comparison.study
     code = event_code(label, study.classes, study.codes)
     return rates(
         points["probability"].to_numpy()[:, code],
@@ -88,9 +89,11 @@ def rates(
     cuts = np.atleast_1d(thresholds)
     if cuts.ndim > 1 or cuts.dtype.kind not in "iuf" or not ((cuts >= 0) & (cuts <= 1)).all():
         raise ValueError(f"thresholds are probabilities, from 0 to 1, not {thresholds!r}.")
-    units, records = np.arange(len(risk)) if groups is None else groups, []
+    units = np.arange(len(risk)) if groups is None else groups
+    records = []
     for cut in cuts:
-        flagged, record = risk >= cut, []
+        flagged = risk >= cut
+        record = []
         for among in happened, ~happened, flagged, ~flagged:
             record += _share((flagged == happened)[among], units[among], prob)
         found = (flagged & happened).sum()
@@ -105,7 +108,8 @@ def _share(hits: Array, groups: Array, prob: float) -> list[float]:
     """The share of hits, with Wilson's limits at the effective number of rows."""
     if (n := len(hits)) == 0:
         return [np.nan] * 3
-    share, sizes = hits.mean(), np.bincount(groups)
+    share = hits.mean()
+    sizes = np.bincount(groups)
     count = np.count_nonzero(sizes)
     effective = n**2 / (sizes @ sizes)  # if the rows of a group always agreed
     if count > 1 and 0 < share < 1:
@@ -115,6 +119,8 @@ def _share(hits: Array, groups: Array, prob: float) -> list[float]:
     telling = len(np.unique(groups[hits == (share < 0.5)]))
     dof = np.inf if count == n else max(min(count - 1, max(telling, 4)), 1)
     pull = stdtrit(dof, (1 + prob) / 2) ** 2 / effective
-    centre, half = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    lower, upper = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
+    centre = share + pull / 2
+    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    lower = (centre - half) / (1 + pull)
+    upper = (centre + half) / (1 + pull)
     return [share, np.clip(lower, 0, share), np.clip(upper, share, 1)]

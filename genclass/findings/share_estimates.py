@@ -1,33 +1,10 @@
 """The mix of classes in unlabelled rows, from each row's likelihood L_k under each class."""
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from genclass.core.rows import Array
-
-
-def likeliest_shares(likelihood: Array, added: float = 0.0) -> Array:
-    """The π that maximise Σ log(L π), with `added` rows known to be of each class.
-
-    At the maximum of mean(log L w) − Σ w the w sum to 1, so bounds are the only constraint.
-    """
-    K = likelihood.shape[1]
-    n = len(likelihood) + K * added
-
-    def loss(weights: Array) -> tuple[float, Array]:
-        mixture = likelihood @ weights
-        fit = np.log(mixture).sum() + added * np.log(weights).sum()
-        return weights.sum() - fit / n, 1 - ((1 / mixture) @ likelihood + added / weights) / n
-
-    weights = optimize.minimize(
-        loss,
-        np.full(K, 1 / K),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(1e-9 / n, None)] * K,
-        options={"ftol": 0, "gtol": 1e-10},
-    ).x
-    return weights / weights.sum()
+from genclass.core.shares import likeliest_shares
 
 
 def share_intervals(likelihood: Array, count: Array, prob: float) -> tuple[Array, Array, Array]:

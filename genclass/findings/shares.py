@@ -12,9 +12,10 @@ from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.errors import warn
 from genclass.core.rows import Array
+from genclass.core.shares import likeliest_shares
 from genclass.core.typicality.calibration import FITS_NO_CLASS
 from genclass.findings.casework import fit_in_class
-from genclass.findings.share_estimates import likeliest_shares, share_intervals
+from genclass.findings.share_estimates import share_intervals
 from genclass.findings.wrappers import unwrapped
 from genclass.tables.schema import Table
 

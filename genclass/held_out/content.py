@@ -26,7 +26,8 @@ class Fingerprints:
 
     @classmethod
     def of(cls, rows: Rows) -> "Fingerprints":
-        ranks, copies = _ranks(rows.X), rows.copies.astype(np.uint64)
+        ranks = _ranks(rows.X)
+        copies = rows.copies.astype(np.uint64)
         varying = np.flatnonzero(ranks.max(axis=0) > 1)
         cells = scrambled(ranks[:, varying].astype(np.uint64))
         keys = scrambled(cells.sum(axis=1))
@@ -35,7 +36,8 @@ class Fingerprints:
             columns = scrambled(copies * scrambled(keys + classes[rows.codes]) @ cells)
             keys = scrambled(cells @ columns + classes[rows.codes])
         # Between columns or classes that hash alike, only position can break the tie.
-        column_places, class_places = _places(columns), _places(classes)
+        column_places = _places(columns)
+        class_places = _places(classes)
         keys = cells @ scrambled(column_places) + scrambled(~class_places)[rows.codes]
         return cls(scrambled(keys), varying[column_places.argsort()], class_places.astype(int))
 

@@ -27,22 +27,26 @@ def downdate(
     same formula takes out each b_j, which omits only how two of them act on each other. The result
     is NaN if under `least_left` of the matrix remains in some direction.
     """
-    missing, centre = np.isnan(X), means.mean(axis=0)
+    missing = np.isnan(X)
+    centre = means.mean(axis=0)
     if missing.any():
         distance, log_det = (part[0].T for part in Ellipsoids.of(means, matrix).distances(X))
         # M⁻¹ of a vector completed by its conditional means is M_oo⁻¹ of its observed part.
         removed = MissingCells(missing, np.zeros(len(X), int)).means(removed, [matrix])
     else:
-        distance, log_det = Normal(means, (matrix,)).distances(X), matrix.log_det
+        distance = Normal(means, (matrix,)).distances(X)
+        log_det = matrix.log_det
     x, means, p = np.where(missing, 0, X - centre), means - centre, matrix.solve(removed)
     left = positive(1 - _dot(p, removed), least_left)
     cross = _dot(p, x) - p @ means.T
     lever = cross / left
-    distance, log_det = distance + lever * cross, log_det + np.log(left)
+    distance = distance + lever * cross
+    log_det = log_det + np.log(left)
     if removed_diagonal is None:
         return distance, log_det
     # Without u, the inverse matrix takes the gap from mean k to r − q_k + lever_k · p.
-    r, q = matrix.solve(x), matrix.solve(means)
+    r = matrix.solve(x)
+    q = matrix.solve(means)
     left = positive(1 - removed_diagonal * (matrix.inverse_diagonal + p**2 / left), least_left)
     gain = removed_diagonal / left
     distance += _dot(gain * r, r) - 2 * (gain * r) @ q.T + gain @ q.T**2
@@ -52,7 +56,8 @@ def downdate(
 
 def total_variance_without(X: Array, moments: Moments) -> Array:
     """Each feature's variance over all other rows; NaN if it may be constant there."""
-    cells, total = moments.cells.sum(axis=0), moments.total_variance
+    cells = moments.cells.sum(axis=0)
+    total = moments.total_variance
     left = (cells * total - cells / (cells - 1) * (X - moments.grand_mean) ** 2) / (cells - 1)
     return np.where(np.isnan(X), total, positive(left, LEAST_LEFT * total))
 

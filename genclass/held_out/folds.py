@@ -85,7 +85,8 @@ def deal(
     sizes = np.ones(place.max() + 1, int)
     sizes[place] = copies
     positions = np.arange(len(rows)).repeat(np.minimum(copies, count))
-    turn, copies = np.arange(len(positions)) - positions.searchsorted(positions), copies[positions]
+    turn = np.arange(len(positions)) - positions.searchsorted(positions)
+    copies = copies[positions]
     fold = ((sizes.cumsum() - sizes)[place[positions]] + turn) % count
     weights = rows.repeats[positions] * np.ceil((copies - turn) / count) / copies
     folds = Folds(fold, by_group=groups is not None)
@@ -100,7 +101,8 @@ def dealing_order(rows: Rows, groups: Array | None = None, seed: int = 0) -> Arr
     """Each row's place, which the rows of a group share. The rarest class comes first, and within
     it the largest group; a group counts under its rarest class. The rest is random by content.
     """
-    keys, count = scrambled(row_keys(rows) + np.uint64(seed)), rows.class_count
+    keys = scrambled(row_keys(rows) + np.uint64(seed))
+    count = rows.class_count
     counted = keys * rows.copies.astype(np.uint64)
     by_rarity = np.lexsort((sum_keys(counted, rows.codes, len(count)), count.round(6)))
     rarity = by_rarity.argsort()[rows.codes]

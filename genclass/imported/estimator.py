@@ -147,7 +147,8 @@ def from_datatree(
     from genclass.imported.tree_reader import TreeReader
 
     family = _family(like)
-    fit, warp = like.fit_.inner, like.fit_.warp
+    fit = like.fit_.inner
+    warp = like.fit_.warp
     features = np.array(like.features_)[fit.columns.kept]
     coords = {"class_label": like.classes_, "feature": features, "other_feature": features}
     coords["subclass"] = np.arange(np.sum(getattr(fit.estimate, "subclasses", 0)))
@@ -159,7 +160,8 @@ def from_datatree(
     fit = Fit.bayesian(fit.columns, "that of the PyMC model", None, posterior, run)
     model = ImportedPosterior(draws=draws, chains=chains)
     model.with_fit(fit if warp is None else in_data_units(fit, warp), like)
-    model.family_, model.seed_ = family, getattr(like, "seed_", 0)
+    model.family_ = family
+    model.seed_ = getattr(like, "seed_", 0)
     _read_class_prior(model, reader, like)
     model.log_likelihood_draws_, model.groups_ = reader.log_likelihood(
         log_likelihood, like.class_count_.sum()
@@ -182,7 +184,8 @@ def _family(like: Any) -> str:
 
 
 def _posterior(reader: "TreeReader", like: Any, fit: Fit) -> EllipticalDraws:
-    structure, kind = Structure(fit.form.pooled, fit.form.shape), fit.form.kinds[0]
+    structure = Structure(fit.form.pooled, fit.form.shape)
+    kind = fit.form.kinds[0]
     means = reader.draws("mu", ("subclass" if kind == "mixture" else "class_label", "feature"))
     cov = reader.covariances(cov_dims(structure))
     draws = as_draws(structure, means, cov, {})
@@ -200,7 +203,8 @@ def _posterior(reader: "TreeReader", like: Any, fit: Fit) -> EllipticalDraws:
 
 
 def _read_class_prior(model: ImportedPosterior, reader: "TreeReader", like: Any) -> None:
-    model.concentration_, model.class_prior_draws_ = None, None
+    model.concentration_ = None
+    model.class_prior_draws_ = None
     if reader.has("pi"):
         pi = reader.draws("pi", ("class_label",))
     elif reader.has("pi", "constant_data"):
@@ -212,7 +216,8 @@ def _read_class_prior(model: ImportedPosterior, reader: "TreeReader", like: Any)
     pi = _shares("pi", pi, [pi.shape[1]])
     model.class_prior_ = pi.mean(axis=0)
     if np.ptp(pi, axis=0).any():
-        model.concentration_, model.class_prior_draws_ = matching_dirichlet(pi), pi
+        model.concentration_ = matching_dirichlet(pi)
+        model.class_prior_draws_ = pi
     else:
         model.class_prior = model.class_prior_
 

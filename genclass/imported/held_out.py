@@ -34,7 +34,8 @@ def imported_held_out(
     weights, pareto_k = map(np.array, zip(*map(pareto_smoothed, -totals), strict=True))
     weights -= log_mean_exp(weights)[:, None]
 
-    draws, matrix = model.sampled(), model.columns_.take(model.design_matrix(X)).astype(float)
+    draws = model.sampled()
+    matrix = model.columns_.take(model.design_matrix(X)).astype(float)
     log_density = [
         log_mean_exp(sum(draws.factors(matrix[run])) + weights[unit[run]])
         for run in draws.blocks(len(X))

@@ -42,7 +42,8 @@ def root_of_inverse(cov: Tensor) -> Tensor:
     root = disconnected_grad(reversed_root.mT[..., ::-1, ::-1])
     # A Newton step from the answer changes nothing, and gives the gradient by products alone.
     # PyTensor's own gradient of a stack of Cholesky factors would run in Python.
-    i, j = pt.arange(cov.shape[-1])[:, None], pt.arange(cov.shape[-1])
+    i = pt.arange(cov.shape[-1])[:, None]
+    j = pt.arange(cov.shape[-1])
     return root - root @ ((root.mT @ cov @ root - pt.eq(i, j)) * ((i > j) + pt.eq(i, j) / 2))
 
 
@@ -99,7 +100,8 @@ def inverse_wishart(dof: Tensor, scale_root: Tensor) -> Tensor:
     """With scale Cᵀ C, for a triangular C = `scale_root`."""
 
     def log_density(cov: Tensor, dof: Tensor, C: Tensor) -> Tensor:
-        R, d = precision_root(cov), C.shape[-1]
+        R = precision_root(cov)
+        d = C.shape[-1]
         log_gamma = pt.gammaln((dof[..., None] - pt.arange(d)) / 2).sum(axis=-1)
         constant = dof * (log_det(C) - d / 2 * np.log(2)) - d * (d - 1) / 4 * np.log(np.pi)
         trace = pt.square(C @ R).sum(axis=(-2, -1))
@@ -118,7 +120,8 @@ def multivariate_normal(mean: Tensor, cov: Tensor, strength: Tensor) -> Tensor:
     """N(mean, cov / strength)."""
 
     def log_density(value: Tensor, mean: Tensor, cov: Tensor, strength: Tensor) -> Tensor:
-        R, d = precision_root(cov), mean.shape[-1]
+        R = precision_root(cov)
+        d = mean.shape[-1]
         distance = strength * pt.square(times(value - mean, R)).sum(axis=-1)
         return log_det(R) + (d * (pt.log(strength) - LOG_2PI) - distance) / 2
 

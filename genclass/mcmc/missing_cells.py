@@ -31,9 +31,11 @@ def _fill(
     """Each row's −P_mm⁻¹ P_mo r_o and log |P_mm|, and the weighted sum of P_mm⁻¹."""
     n, d = residuals.shape
     filling, log_det, slope = np.zeros((n, d)), np.zeros(n), np.zeros(P.shape)
-    cell, block = np.empty(d, np.int64), np.empty((d, d + 1))
+    cell = np.empty(d, np.int64)
+    block = np.empty((d, d + 1))
     for i in range(n):
-        g, m = min(groups[i], len(P) - 1), 0
+        g = min(groups[i], len(P) - 1)
+        m = 0
         for j in range(d):
             cell[m] = j
             m += missing[i, j] > 0
@@ -44,13 +46,15 @@ def _fill(
             for j in range(d):
                 block[a, m] += P[g, cell[a], j] * residuals[i, j]
         for a in range(m):  # Gauss–Jordan, in place, to [P_mm⁻¹ | P_mm⁻¹ P_mo r_o]
-            pivot, block[a, a] = block[a, a], 1
+            pivot = block[a, a]
+            block[a, a] = 1
             log_det[i] += np.log(pivot)
             for b in range(m + 1):
                 block[a, b] /= pivot
             for c in range(m):
                 if c != a:
-                    share, block[c, a] = block[c, a], 0
+                    share = block[c, a]
+                    block[c, a] = 0
                     for b in range(m + 1):
                         block[c, b] -= share * block[a, b]
         for a in range(m):

@@ -66,7 +66,8 @@ class Native:
     """A model in which the `pm.Data` in `data` may change, and any size may depend on them."""
 
     def __init__(self, model: pm.Model, data: Mapping[str, Any]) -> None:
-        self._names, free = list(data), model.value_vars
+        self._names = list(data)
+        free = model.value_vars
         slots = {name: shared.type(name) for name, shared in data.items()}
         inputs = [*free, *slots.values()]
         recorded = [v for v in model.unobserved_value_vars if v.name in model.named_vars]
@@ -94,8 +95,10 @@ class Native:
         """What nutpie samples, as one vector "values", and the variables that stand in it."""
         arrays = [data[name] for name in self._names]
         values = self._start(*arrays)
-        free, recorded = values[: -len(self._recorded)], values[-len(self._recorded) :]
-        start, size = np.concatenate(free, axis=None), sum(v.size for v in recorded)
+        free = values[: -len(self._recorded)]
+        recorded = values[-len(self._recorded) :]
+        start = np.concatenate(free, axis=None)
+        size = sum(v.size for v in recorded)
         compiled = CompiledPyMCModel(
             compiled_logp_func=self._log_density,
             compiled_expand_func=self._expand,
@@ -122,7 +125,8 @@ def _unshared(outputs: list[Any], slots: dict[str, Any]) -> list[Any]:
 
 def _buffer(free: Sequence[Array], data: Sequence[Array]) -> Array:
     """The total length; each array's start, stop and shape; then the data's values."""
-    table, header = [], 1 + sum(2 + array.ndim for array in (*free, *data))
+    table = []
+    header = 1 + sum(2 + array.ndim for array in (*free, *data))
     for arrays, at in ((free, 0), (data, header)):
         for array in arrays:
             table += [at, at := at + array.size, *array.shape]
@@ -133,7 +137,8 @@ def _c_function(signature: str, inputs: list[Any], n_free: int, outputs: list[An
     """The graph as a C function that finds its inputs by the table of `_buffer`."""
     graph = pm.pytensorf.compile(inputs, outputs, mode="NUMBA", on_unused_input="ignore")
     function, key = numba_funcify_ensure_cache(graph.maker.fgraph)
-    arguments, at = [], 1
+    arguments = []
+    at = 1
     for i, variable in enumerate(inputs):
         shape = "".join(f"table[{at + 2 + axis}], " for axis in range(variable.ndim))
         source = "point" if i < n_free else "data"

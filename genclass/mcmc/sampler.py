@@ -134,7 +134,8 @@ def run(
     )
     # Smaller steps usually cure a few divergences, or a chain that sticks in a narrow tail. Many
     # divergences mean a fault that they would only slow.
-    diverged, stuck = stats["diverging"].mean(), convergence.ess < LEAST_ESS <= len(values) / 10
+    diverged = stats["diverging"].mean()
+    stuck = convergence.ess < LEAST_ESS <= len(values) / 10
     if settings.target_accept < _CAREFUL and (diverged or stuck) and diverged < 0.1:
         return run(model, data, replace(settings, target_accept=_CAREFUL), checked)
     if problems := convergence.problems:

@@ -41,7 +41,8 @@ class Bartlett(Transform):
         return *batch, d * (d + 1) // 2
 
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
-        i, j = self._position[:, None], self._position
+        i = self._position[:, None]
+        j = self._position
         entries = value[..., i * (i + 1) // 2 + pt.minimum(i, j)]
         chi = pt.exp(_log_chi(entries, self._chi_dof[..., None]))
         return from_precision_root(self.root @ pt.where(pt.eq(i, j), chi, entries * (i > j)))

@@ -52,7 +52,8 @@ def held_out_calibration(
         return _after_nuts(model, fit, rows, options)
     rows, folds = dealt_rows(rows, groups, _FOLDS)
     folds = folds.testing(folds.fold < _FOLDS * _ENOUGH_REFITTED / rows.class_count.sum())
-    model, options = model.settled(fit), replace(options, rough=True)
+    model = model.settled(fit)
+    options = replace(options, rough=True)
     scores = cross_fit(
         lambda train: Typicality(model.fit(rows[train], options)),
         lambda refit, test: _scores(refit, rows[test], folds.fold[test[0]]),
@@ -69,7 +70,8 @@ def _are_plenty(fit: Fit, count: Array) -> bool:
 
     Estimating a full matrix from n rows adds d²/n to a squared distance, whose spread is √(2d).
     """
-    form, d = fit.form, len(fit.columns.kept)
+    form = fit.form
+    d = len(fit.columns.kept)
     for_matrix = count.sum() if form.pooled else count.min()
     return count.min() >= 100 * d**0.5 and (form.shape != "full" or for_matrix >= 5 * d**1.5)
 
@@ -95,9 +97,11 @@ def _after_nuts(model: BayesianModel, fit: Fit, rows: Rows, options: Options) ->
     """Refits would take minutes. So importance sampling finds what each row's log density owes to
     the row itself, and twice that is added to its χ².
     """
-    within, sample = Typicality(fit), subsampled(rows, _ENOUGH_ROWS / rows.n_classes)
+    within = Typicality(fit)
+    sample = subsampled(rows, _ENOUGH_ROWS / rows.n_classes)
     X = within.seen(sample.X)
-    total, d = surprises(within.densities, X, sample.codes).sum(axis=1), (X == X).sum(axis=1)
+    total = surprises(within.densities, X, sample.codes).sum(axis=1)
+    d = (X == X).sum(axis=1)
     for run, _, log_weights in BayesianModel.importance_terms(model, fit, sample, options):
         total[run] += 2 * (log_mean_exp(log_weights) + log_mean_exp(-log_weights))
     return _calibration(sample, np.c_[chi_squared_score(total, d), d][..., None])

@@ -24,7 +24,8 @@ def by_gibbs(
     latent: LatentRows, start: Start, prior: tuple[Any, Any], columns: Columns, options: Options
 ) -> Fit:
     """`prior` is the stated prior and its distribution. `start` begins each chain."""
-    gibbs, rng = Gibbs(latent.one_by_one()), np.random.default_rng([options.seed, 3])
+    gibbs = Gibbs(latent.one_by_one())
+    rng = np.random.default_rng([options.seed, 3])
     chains = Chains(options.chains, options.draws)
     if options.rough:  # errors in single rows cancel in a sum
         chains = Chains(min(options.chains, 1 + latent.components.is_mixture), _FEW_DRAWS)

@@ -64,7 +64,8 @@ class Model(ABC):
         """Raise ValueError for a bad setting, before any work is done."""
 
     @abstractmethod
-    def fit(self, rows: Rows, options: Options) -> Fit: ...
+    def fit(self, rows: Rows, options: Options) -> Fit:
+        """The rows are finite floats or NaN, except for a `MomentModel`, which checks its own."""
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
         """log f_k(x_i) fitted without row i, (n, K), or None if only n refits can give it.
@@ -149,7 +150,6 @@ class Estimated(Model):
     densities: Callable[[Rows], ClassDensities]
 
     def fit(self, rows: Rows, options: Options) -> Fit:
-        rows = as_finite_floats(rows)
         columns = Columns.varying(Moments.of(rows, POOLED_DIAGONAL))
         with among(columns.kept):
             return Fit(self.densities(rows.on(columns.kept)), columns)

@@ -58,7 +58,8 @@ class Typicality:
 
     def in_every_class(self, X: Array, n_classes: int) -> Array:
         """The same for each class, (n, K)."""
-        result, every = np.empty((len(X), n_classes)), np.arange(n_classes)
+        result = np.empty((len(X), n_classes))
+        every = np.arange(n_classes)
         for run in blocks(len(X), X.shape[1] * n_classes // 16, least=32):
             rows = X[run].repeat(n_classes, axis=0)
             result[run].flat = self.in_class(rows, np.resize(every, len(rows)))
@@ -76,7 +77,8 @@ class Typicality:
 
     def seen(self, X: Array) -> Array:
         """The rows as `densities` take them."""
-        X, warp = X.astype(float, copy=False), self.fit.warp
+        X = X.astype(float, copy=False)
+        warp = self.fit.warp
         return self.fit.columns.take(X if warp is None else warp.forward(X))
 
     def _in_class(self, X: Array, codes: Array) -> Array:

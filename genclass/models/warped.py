@@ -14,7 +14,7 @@ from genclass.core.warped import WarpedDensities, WarpedDraws, WarpedPosterior
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.folds import deal
 from genclass.models.fit import Fit
-from genclass.models.model import BayesianModel, ImportanceTerm, Model, Options, as_finite_floats
+from genclass.models.model import BayesianModel, ImportanceTerm, Model, Options
 
 
 def with_warp(model: Model, warp: object) -> Any:
@@ -46,7 +46,6 @@ class Warped(Model):
         self.model.check()
 
     def fit(self, rows: Rows, options: Options) -> Fit:
-        rows = as_finite_floats(rows)
         warp = Warp.of(rows)
         return in_data_units(self.model.fit(warp.rows(rows), _warped(options, warp)), warp)
 
@@ -56,7 +55,8 @@ class Warped(Model):
             return self.model.left_out(*_inside(fit, rows, options))
 
         def left_out(warp: Warp, test: Array) -> Array:
-            warped, own = warp.rows(rows), replace(_warped(options, warp), rough=True)
+            warped = warp.rows(rows)
+            own = replace(_warped(options, warp), rough=True)
             values = self.model.left_out(self.model.fit(warped, own), warped, own)
             jacobian = warp.select(fit.columns.kept).log_jacobian(fit.columns.take(rows.X[test]))
             return (np.nan if values is None else values[test]) + jacobian[:, None]

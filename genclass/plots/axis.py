@@ -20,7 +20,8 @@ class Axis:
 
     @classmethod
     def around(cls, name: str, values: Array, margin: float) -> "Axis":
-        low, high = np.nanmin(values), np.nanmax(values)
+        low = np.nanmin(values)
+        high = np.nanmax(values)
         room = margin * (high - low or abs(high) or 1)
         return cls(name, values, (low - room, high + room))
 
@@ -31,7 +32,8 @@ class Axis:
 
     def holding(self, values: Array) -> "Axis":
         """Lengthened where these would lie outside, or on the frame."""
-        values, room = values[~np.isnan(values)], 0.04 * np.ptp(self.limits)
+        values = values[~np.isnan(values)]
+        room = 0.04 * np.ptp(self.limits)
         ends = np.concatenate([self.limits, values - room, values + room])
         return self if self.is_discrete else replace(self, limits=(ends.min(), ends.max()))
 

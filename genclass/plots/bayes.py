@@ -168,7 +168,8 @@ def _plane(model: Any, X: Table, y: Any, features: Features) -> Marginal:
 
 
 def _draw_boundaries(ax: Axes, view: Marginal, draws: int) -> Key:
-    fine, coarse = Grid.of(view), Grid.over(view.axes, 100)
+    fine = Grid.of(view)
+    coarse = Grid.over(view.axes, 100)
     log_proba = view.log_proba(fine.points)
     fine.tint(ax, log_proba)
     densities = log_density_draws(view.model, view.columns, view.embedded(coarse.points), draws).T
@@ -199,7 +200,8 @@ def _uncertainty(view: View, kind: str) -> tuple[Grid, Array, Array | None]:
 
 
 def _draw_uncertainty(ax: Axes, view: View, kind: str) -> Key:
-    fine, (coarse, values, effective) = Grid.of(view), _uncertainty(view, kind)
+    fine = Grid.of(view)
+    coarse, values, effective = _uncertainty(view, kind)
     image = coarse.image(ax, values, cmap=_SHADES, vmin=0, interpolation="bicubic", gid=kind)
     bar = ax.inset_axes((1.03, 0, 0.04, 1))
     ax.figure.colorbar(image, cax=bar, label=f"{kind} uncertainty (nats)")

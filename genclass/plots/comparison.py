@@ -71,10 +71,12 @@ def _forest(
     ax: Axes | None, table: pd.DataFrame, fills: dict[str, Any], title: str, label: str
 ) -> Axes:
     """A line for each difference, the first on top, filled by its verdict."""
-    names, heights = [plain(name, 36) for name in table.index], np.arange(len(table), 0, -1)
+    names = [plain(name, 36) for name in table.index]
+    heights = np.arange(len(table), 0, -1)
     lines = max(name.count("\n") for name in names) + 1
     sheet = Sheet.one(ax, (4.2, 0.4 + len(names) * (0.06 + 0.17 * lines)))
-    ax, gaps = sheet.ax, table["elpd_diff"].to_numpy()
+    ax = sheet.ax
+    gaps = table["elpd_diff"].to_numpy()
     ax.set_yticks(heights, names)
     ax.set(ylim=(0.3, len(names) + 0.7), title=title)
     ax.grid(axis="y", color="#efefef")

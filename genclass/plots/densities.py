@@ -208,7 +208,8 @@ def draw_rug(ax: Axes, observed: Observed, axis: Axis) -> None:
     ticks = [tick for tick in ax.get_yticks() if low <= tick <= high]
     step = (high - low) * min(0.035, 0.22 / (codes.max() + 1))
     for k in np.unique(codes):
-        x, top = axis.values[codes == k], low - (k + 0.4) * step
+        x = axis.values[codes == k]
+        top = low - (k + 0.4) * step
         shade = INK if observed.codes is None else colour(k)
         ax.vlines(x, top - 0.85 * step, top, color=shade, linewidth=0.8, alpha=0.8, gid="rows")
     ax.set(yticks=ticks, ylim=(low - (codes.max() + 1.7) * step, high))
@@ -230,12 +231,14 @@ def _draw_densities(
     ax: Axes, view: Marginal, prob: float | None, weighted: bool, width: int = 40
 ) -> Key:
     (axis,), model, K = view.axes, view.model, len(view.model.classes_)
-    x, weights = positions_on(axis), model.class_prior_ if weighted else np.ones(K)
+    x = positions_on(axis)
+    weights = model.class_prior_ if weighted else np.ones(K)
     if view.observed.codes is not None:  # so that no spike falls between two positions
         middles = pd.Series(axis.values).groupby(view.observed.codes).median().dropna()
         x = np.union1d(x, axis.snapped(middles.to_numpy()))
     heights = weights[:, None] * np.exp(view.rule.log_density(x[:, None])).T
-    bounds, key = None, []
+    bounds = None
+    key = []
     if prob is not None and model.fit_.posterior and K <= MANY_CLASSES:
         draws = np.exp(log_density_draws(model, view.columns, x[:, None], 1000))
         bounds = weights[:, None] * np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=2)

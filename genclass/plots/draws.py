@@ -50,7 +50,8 @@ def log_density_draws(model: BayesianClassifier, columns: Array, X: Array, most:
     chosen = np.linspace(0, sampled.n_draws - 1, min(most, sampled.n_draws)).astype(int)
     if isinstance(sampled, EllipticalDraws) and sampled.weights is None:
         dof = None if sampled.dof is None else sampled.dof[chosen]
-        means, covariances = sampled.means[chosen], sampled.covariances[chosen]
+        means = sampled.means[chosen]
+        covariances = sampled.covariances[chosen]
         sampled = replace(sampled, means=means, covariances=covariances, dof=dof)
         chosen = np.arange(len(chosen))
     runs = sampled.blocks(len(X))

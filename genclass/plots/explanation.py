@@ -53,7 +53,8 @@ def plot_explanation(
     shown = measured.iloc[np.argsort(-measured.abs().to_numpy(), kind="stable")[:max_features]]
 
     sheet = Sheet.one(ax, (4.4, 0.3 * max(len(shown), 3)))
-    ax, places = sheet.ax, np.arange(len(shown))
+    ax = sheet.ax
+    places = np.arange(len(shown))
     # A level that rules a class out has infinite odds: its bar is the longest.
     reach = 1.2 * (shown.abs()[np.isfinite(shown)].to_numpy().max(initial=0) or 1)
     colours = [colour(0 if value > 0 else 1) for value in shown]

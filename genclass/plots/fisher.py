@@ -111,7 +111,8 @@ def plot_fisher_densities(
     """
     scores = _along(model, X, y, new, component)
     observed, rule, (axis,) = scores.observed, scores.rule, scores.axes
-    sheet, x = Sheet.one(ax, (5.2, 2.8), len(model.classes_)), positions_on(axis)
+    sheet = Sheet.one(ax, (5.2, 2.8), len(model.classes_))
+    x = positions_on(axis)
     edges = np.linspace(*axis.limits, int(np.clip(2 * np.ptp(axis.limits), 12, 80)))
     has_bars = observed.X is not None and observed.codes is not None and len(model.classes_) <= 5
     for k, density in enumerate(np.exp(rule.log_density(x[:, None])).T):
@@ -148,7 +149,8 @@ def plot_fisher_probabilities(
     """
     scores = _along(model, X, y, new, component)
     observed, rule, (axis,) = scores.observed, scores.rule, scores.axes
-    sheet, x = Sheet.one(ax, (5.2, 2.8), len(model.classes_)), positions_on(axis)
+    sheet = Sheet.one(ax, (5.2, 2.8), len(model.classes_))
+    x = positions_on(axis)
     for k, proba in enumerate(rule.proba(x[:, None]).T):
         sheet.ax.plot(x, proba, gid="curve", **curve(k))
     sheet.ax.set_ylim(-0.01, 1.03)
@@ -169,16 +171,19 @@ class _Scores:
 
     @classmethod
     def of(cls, model: Any, X: Table, y: Any, new: Table, components: list[int]) -> "_Scores":
-        observed, fisher = Observed.of(model, X, y), model._fisher()
+        observed = Observed.of(model, X, y)
+        fisher = model._fisher()
 
         def scores(rows: Observed) -> Array:
-            values, warp = rows.values[terms(model)].to_numpy(), model.fit_.warp
+            values = rows.values[terms(model)].to_numpy()
+            warp = model.fit_.warp
             if warp is not None:
                 values = warp.select(model.columns_.kept).forward(values)
             return fisher.scores(values)[:, components]
 
         means = fisher.scores(fisher.normal.means)[:, components]
-        points, normal = scores(observed), Normal(means, (Diagonal(np.ones(len(components))),))
+        points = scores(observed)
+        normal = Normal(means, (Diagonal(np.ones(len(components))),))
         held_out = None
         if is_flattered(model):
             observed, held_out = _without_flattery(observed, fisher, X, y)
@@ -241,7 +246,8 @@ def _along(model: Any, X: Table, y: Any, new: Table, component: int) -> _Scores:
 
 
 def _finish(sheet: Sheet, scores: _Scores, height: str, key: Key) -> Axes:
-    ax, observed = sheet.ax, scores.observed
+    ax = sheet.ax
+    observed = scores.observed
     if scores.new is not None:
         key += draw_new(ax, np.pad(scores.new[0], ((0, 0), (0, 1))), scores.new[1])
     scores.axes[0].label(ax, "x")
@@ -258,7 +264,8 @@ def _in_discriminant_space(
     scores: _Scores, features: Features, prob: float | None, ax: Axes | None
 ) -> Axes:
     observed, fisher, (x, y) = scores.observed, scores.fisher, scores.axes
-    names, classes = terms(observed.model), observed.model.classes_
+    names = terms(observed.model)
+    classes = observed.model.classes_
     correlations = fisher.loadings[:, :2] / np.sqrt(fisher.normal.matrices[0].diagonal)[:, None]
     shown = np.argsort(-np.hypot(*correlations.T))[:_MOST_ARROWS]
     if features is not None:
@@ -266,7 +273,8 @@ def _in_discriminant_space(
     # Circles stay round, so the shorter axis grows until the panel has a usable shape.
     x, y = _at_least(x, np.ptp(y.limits)), _at_least(y, 0.55 * np.ptp(x.limits))
     sheet = Sheet.one(ax, (5.4, 5.4 * np.ptp(y.limits) / np.ptp(x.limits)), len(classes))
-    ax, grid = sheet.ax, Grid.over((x, y))
+    ax = sheet.ax
+    grid = Grid.over((x, y))
     log_proba = scores.rule.log_proba(grid.points)
     if len(classes) <= MANY_CLASSES:
         grid.tint(ax, log_proba)
@@ -287,16 +295,19 @@ def _in_discriminant_space(
 def _in_predictor_space(
     observed: Observed, new: Table, features: Features, prob: float | None, ax: Axes | None
 ) -> Axes:
-    model, names = observed.model, observed.choose(features, 2, terms(observed.model))
+    model = observed.model
+    names = observed.choose(features, 2, terms(observed.model))
     if len(names) != 2:
         raise ValueError(f"Predictor space needs two features, but has {len(names)}.")
     if model.fit_.normal is None:
         raise ValueError("Among warped features the discriminants are curves. Leave out `space`.")
-    columns, fisher = _positions(observed, names), model._fisher()
+    columns = _positions(observed, names)
+    fisher = model._fisher()
     axes = tuple(Axis.around(name, observed.values[name].to_numpy(), 0.1) for name in names)
     sheet = Sheet.one(ax, (5.0, 3.8), len(model.classes_))
     view, marked = with_new(holding_ellipses(Marginal(observed, axes), prob), sheet.ax, new)
-    ax, normal = sheet.ax, view.normal()
+    ax = sheet.ax
+    normal = view.normal()
     assert normal is not None
     key = draw_classes(ax, normal, prob)
     if not view.others:  # then the plane determines the scores

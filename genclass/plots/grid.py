@@ -44,7 +44,8 @@ class Grid:
 
     def image(self, ax: Axes, values: Array, **look: Any) -> Any:
         """A value, or a colour, for each of `points`."""
-        dx, dy = (self.x[1] - self.x[0]) / 2, (self.y[1] - self.y[0]) / 2
+        dx = (self.x[1] - self.x[0]) / 2
+        dy = (self.y[1] - self.y[0]) / 2
         extent = self.x[0] - dx, self.x[-1] + dx, self.y[0] - dy, self.y[-1] + dy
         return ax.imshow(self.shaped(values), origin="lower", extent=extent, aspect="auto", **look)
 

@@ -22,7 +22,8 @@ from genclass.tables.schema import Table, take
 
 def is_flattered(model: Any) -> bool:
     """Noise gives the first discriminant an eigenvalue of at least about (d + K) / n."""
-    d, count = len(model.columns_.kept), model.class_count_
+    d = len(model.columns_.kept)
+    count = model.class_count_
     return d >= 10 and d + len(count) > 0.2 * count.sum()
 
 
@@ -37,11 +38,13 @@ def are_training_rows(model: Any, X: Table) -> bool:
 
 def held_out_scores(model: Any, fisher: Fisher, X: Table, codes: Array) -> Array:
     """From ten folds, each turned so that its class means lie as the model's own do."""
-    table, target = Labelled(X, None, model.classes_, codes), fisher.scores(fisher.normal.means)
+    table = Labelled(X, None, model.classes_, codes)
+    target = fisher.scores(fisher.normal.means)
     weights = np.sqrt(model.class_count_)[:, None]
 
     def scores(fold: Any, test: Array) -> Array:
-        known, theirs = positions(fold.classes_, model.classes_), fold._fisher()
+        known = positions(fold.classes_, model.classes_)
+        theirs = fold._fisher()
         means = theirs.scores(theirs.normal.means)
         room = (0, 0), (0, target.shape[1] - means.shape[1])  # a fold may lack a class
         pair = weights[known] * np.pad(means, room), (weights * target)[known]

@@ -49,11 +49,10 @@ def plot_learning_curve(
         raise TypeError("Give the result of learning_curve, with its model, size and repeat.")
     if score not in (known := [name for name in _SCORES if name in curve]):
         raise ValueError(f"This curve has no score {score!r}. Choose from {listed(known)}.")
-    values, sizes = (
-        curve[score].transpose("model", "size", "repeat").to_numpy(),
-        curve["size"].values,
-    )
-    means, repeats = values.mean(axis=2), values.shape[2]
+    values = curve[score].transpose("model", "size", "repeat").to_numpy()
+    sizes = curve["size"].values
+    means = values.mean(axis=2)
+    repeats = values.shape[2]
     if np.isnan(means).all():
         raise ValueError(f"No model has a {score} in every repeat of a size. See the `reason`.")
     errors = 2 * values.std(axis=2) / np.sqrt(max(repeats - 1, 1))
@@ -71,9 +70,11 @@ def plot_learning_curve(
             key += [(line(linestyle="none"), plain(f"{name} (no fit)", 30))] * (score != "coverage")
             continue
         key.append((sheet.ax.plot(sizes, mean, gid="curve", **look)[0], plain(name, 30)))
-        lower, upper = np.maximum(mean - error, 0), mean + error
+        lower = np.maximum(mean - error, 0)
+        upper = mean + error
         if is_wide:  # the errors of the logarithm, by the delta method
-            lower, upper = mean * np.exp(-error / mean), mean * np.exp(error / mean)
+            lower = mean * np.exp(-error / mean)
+            upper = mean * np.exp(error / mean)
         sheet.ax.fill_between(sizes, lower, upper, color=colour(k), alpha=0.13, lw=0, gid="band")
     key += [(band(), "± 2 standard errors")] * (repeats > 1)
     ideal = {

@@ -39,7 +39,8 @@ def name_classes(
 
     A class whose point is NaN or out of sight stays in the legend.
     """
-    key, are_many = class_key(classes, lines=lines), len(classes) > MANY_CLASSES
+    key = class_key(classes, lines=lines)
+    are_many = len(classes) > MANY_CLASSES
     named = [(are_many or always) and ax.viewLim.contains(*point) for point in points]
     for k in np.flatnonzero(named).tolist():
         darker = [0.7 * part for part in to_rgb(colour(k))]

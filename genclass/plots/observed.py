@@ -41,7 +41,8 @@ def plot_of_model[F: Callable[..., Any]](plot: F) -> F:
                 raise ValueError("This Stepwise selected no feature, so there is nothing to draw.")
             if X is not None:
                 codes = label_codes(model, X := as_table(X), y)
-                X, y = model.model_input(X), None if codes is None else model.classes_[codes]
+                X = model.model_input(X)
+                y = None if codes is None else model.classes_[codes]
             if options.get("new") is not None:
                 options["new"] = model.model_input(options["new"])
             model = model.model_
@@ -71,7 +72,8 @@ class Observed:
         codes, n_rows, shown = label_codes(model, X, y), len(X), np.arange(len(X))
         if n_rows > MOST_POINTS:
             shown = _some_rows(X, np.zeros(n_rows, int) if codes is None else codes)
-            X, codes = take(X, shown), None if codes is None else codes[shown]
+            X = take(X, shown)
+            codes = None if codes is None else codes[shown]
         if not is_generative(model):
             names = list(getattr(model, "feature_names_in_", column_names(X)))
             return cls(model, X, _numeric_columns(X, names), codes, shown, n_rows)

@@ -60,11 +60,13 @@ def plot_posterior(
     require_bayesian(model)
     if parameter not in ("mu", "cov", "pi"):
         raise ValueError(f"parameter must be 'mu', 'cov' or 'pi', not {parameter!r}.")
-    twin, note = None, None
+    twin = None
+    note = None
     if X is not None or plug_in is not None:
         twin, reason = fitted_twin(model, X, y, plug_in)
         if reason:
-            twin, note = None, "The plug-in has no estimate"
+            twin = None
+            note = "The plug-in has no estimate"
     if parameter == "pi":
         panels = _class_prior(model, twin)
     else:
@@ -99,8 +101,10 @@ def _class_prior(model: Any, twin: Any) -> list[_Panel]:
 def _normal_parameters(
     observed: Observed, twin: Any, parameter: str, features: Features
 ) -> list[_Panel]:
-    model, used = observed.model, terms(observed.model)
-    fit, warp = model.fit_.inner, model.fit_.warp
+    model = observed.model
+    used = terms(observed.model)
+    fit = model.fit_.inner
+    warp = model.fit_.warp
     normal = [used[j] for j in fit.form.columns("normal", "student")]
     names = observed.choose(features, _MOST_FEATURES[parameter], normal) if normal else []
     if not names or not set(names) <= set(normal):
@@ -122,7 +126,8 @@ def _normal_parameters(
 
 def _covariances(draws: EllipticalDraws, twin: Any, names: list[str]) -> list[_Panel]:
     """The variances, then the covariances if they are free."""
-    is_scale, is_full = draws.dof is not None, draws.structure.is_full
+    is_scale = draws.dof is not None
+    is_full = draws.structure.is_full
     if draws.structure.shape == "isotropic":
         estimate = twin and twin.variances_[..., _column(twin, names[0])]
         return [_Panel("variance of every feature", draws.covariances[..., 0], estimate)]

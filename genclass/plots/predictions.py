@@ -151,11 +151,13 @@ def plot_reliability(
     check_prob(prob)
     title, classes, proba, codes = _scored(source, X, y, model)
     claimed = proba.argmax(axis=1) if label is None else positions([label], classes)
-    stated, happened = proba[np.arange(len(proba)), claimed], codes == claimed
+    stated = proba[np.arange(len(proba)), claimed]
+    happened = codes == claimed
     bins, members, count = np.unique(
         confidence_bins(stated), return_inverse=True, return_counts=True
     )
-    mean, share = np.bincount(members, stated) / count, np.bincount(members, happened) / count
+    mean = np.bincount(members, stated) / count
+    share = np.bincount(members, happened) / count
     levels = [[(1 - prob) / 2], [(1 + prob) / 2]]
     low, high = stats.binom.ppf(levels, count, mean.clip(0, 1)) / count
 
@@ -238,8 +240,10 @@ def plot_roc(
 
 
 def _mark_thresholds(ax: Axes, marks: pd.DataFrame) -> None:
-    x, y = 1 - marks["specificity"], marks["sensitivity"]
-    left, right = 1 - marks["specificity_upper"], 1 - marks["specificity_lower"]
+    x = 1 - marks["specificity"]
+    y = marks["sensitivity"]
+    left = 1 - marks["specificity_upper"]
+    right = 1 - marks["specificity_lower"]
     look: dict[str, Any] = {"color": INK, "linewidth": 1, "gid": "interval", "zorder": 3}
     ax.vlines(x, marks["sensitivity_lower"], marks["sensitivity_upper"], **look)
     ax.hlines(y, left, right, **look)
@@ -314,7 +318,8 @@ def _scored(source: Any, X: Table, y: Any, name: str | None) -> tuple[str, Array
     if isinstance(source, Comparison):
         if X is not None or y is not None:
             raise ValueError("A comparison brings its own rows. Choose a model with model='name'.")
-        points, classes = source.points(name), source.study.classes
+        points = source.points(name)
+        classes = source.study.classes
         name = points["model"].item()
         labels, codes = encode_labels(points["observed"].to_numpy())
         title = plain(f"{name}, held-out rows", 34)

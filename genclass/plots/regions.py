@@ -97,7 +97,8 @@ def plot_pairs(
     check_prob(prob, optional=True)
     observed = Observed.of(model, X, y)
     names = observed.choose(features, _MOST_PAIRED, plane_features(observed))
-    first, count = plane(observed, names[:2]), len(names) - 1
+    first = plane(observed, names[:2])
+    count = len(names) - 1
     side = max(2.0, 4.4 / count)
     sheet = Sheet.grid(count, count, (side, 0.9 * side))
     for (i, j), ax in np.ndenumerate(sheet.axes):

@@ -69,7 +69,8 @@ class Sheet:
             place_names(ax)
 
     def _legend(self, key: Key, note: str | None) -> None:
-        handles, texts = [handle for handle, _ in key], [text for _, text in key]
+        handles = [handle for handle, _ in key]
+        texts = [text for _, text in key]
         look: dict[str, Any] = {"title": note, "alignment": "left"}
         if self.size is None:
             if key or note:
@@ -87,7 +88,8 @@ class Sheet:
 
     def _legend_on_axes(self, handles: list[Any], texts: list[str], **look: Any) -> None:
         """Under the panel if the figure's layout will make room for it, and else inside."""
-        ax, inside = self.ax, self.ax.legend(handles, texts, **look)
+        ax = self.ax
+        inside = self.ax.legend(handles, texts, **look)
         if self.figure.get_figure(root=True).get_layout_engine() is None:
             return
         columns = max(int(ax.bbox.width // inside.get_window_extent().width), 1)
@@ -110,7 +112,8 @@ class Sheet:
 
 def svg(draw: Callable[[], Any]) -> bytes:
     """What a plot function draws, without pyplot, so that no window or notebook shows it."""
-    token, file = _new_figure.set(Figure), io.BytesIO()
+    token = _new_figure.set(Figure)
+    file = io.BytesIO()
     # Text stays text, and the viewer's fonts then cover scripts that Matplotlib's do not.
     settings: dict[Any, Any] = {
         "svg.fonttype": "none",

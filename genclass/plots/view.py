@@ -201,13 +201,15 @@ def plane_features(observed: Observed) -> list[str]:
     """The default axes: the model's terms, unless it makes many terms of a few columns."""
     if not is_generative(observed.model):
         return list(observed.values)
-    raw, own = _derived_from(observed), terms(observed.model)
+    raw = _derived_from(observed)
+    own = terms(observed.model)
     return raw if 2 <= len(raw) < len(own) else own
 
 
 def _derived_from(observed: Observed) -> list[str]:
     """The numeric raw columns, if the formula transforms or multiplies any."""
-    design, levels = observed.model.design_, observed.model.schema_.levels
+    design = observed.model.design_
+    levels = observed.model.schema_.levels
     if design is None or observed.X is None:
         return []
     if design.factors == design.variables and all(len(parts) == 1 for parts in design.products):
@@ -216,7 +218,8 @@ def _derived_from(observed: Observed) -> list[str]:
 
 
 def _term_axis(observed: Observed, name: str, margin: float) -> Axis:
-    model, values = observed.model, observed.values[name].to_numpy()
+    model = observed.model
+    values = observed.values[name].to_numpy()
     if model.fit_.form.kinds[terms(model).index(name)] in ("categorical", "poisson", "discrete"):
         return Axis.whole(name, values, model.schema_.levels.get(name))
     return Axis.around(name, values, margin)

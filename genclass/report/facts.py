@@ -31,8 +31,10 @@ def best_in_words(comparison: Comparison) -> str:
     """How good the best model is, beside guessing."""
     if not (names := ranked(comparison)):
         return ""
-    best, observed = comparison.table.loc[names[0]], comparison.pointwise["observed"].to_series()
-    n, guessing = len(observed), 1 - observed.value_counts(normalize=True).max()
+    best = comparison.table.loc[names[0]]
+    observed = comparison.pointwise["observed"].to_series()
+    n = len(observed)
+    guessing = 1 - observed.value_counts(normalize=True).max()
     errors = (
         f"{names[0]} misclassified {round(best['error'] * n):,} of {n:,} held-out rows "
         f"({best['error']:.1%}); always naming the commonest class would miss {guessing:.1%}."
@@ -51,7 +53,8 @@ def event_in_words(comparison: Comparison) -> str:
         return ""
     names = ranked(comparison)
     points = comparison.points()
-    count, n = int((points["observed"] == label).sum()), points.sizes["row"]
+    count = int((points["observed"] == label).sum())
+    n = points.sizes["row"]
     share = float(f"{count / n:.2g}")
     usual, low = operating_points(comparison, thresholds=[0.5, share]).to_dict("records")
     return (
@@ -66,7 +69,8 @@ def event_in_words(comparison: Comparison) -> str:
 
 def event(comparison: Comparison) -> Any:
     """Of two classes that were both tested, the rarer; else None."""
-    study, observed = comparison.study, comparison.pointwise["observed"].to_series()
+    study = comparison.study
+    observed = comparison.pointwise["observed"].to_series()
     if len(study.classes) != 2 or observed.nunique() != 2 or not ranked(comparison):
         return None
     return study.classes.tolist()[event_code(None, study.classes, study.codes)]
@@ -96,11 +100,13 @@ def thresholds(comparison: Comparison) -> list[dict[str, Any]]:
 
 def classes(comparison: Comparison) -> list[tuple[Any, ...]]:
     """Each class's rows, the best model's recall, and its commonest mistake; the worst first."""
-    study, points = comparison.study, comparison.pointwise
+    study = comparison.study
+    points = comparison.pointwise
     count = dict(zip(study.classes.tolist(), np.bincount(study.codes), strict=True))
     if (recall := comparison.recall).empty:
         return [(label, rows, "", "") for label, rows in count.items()][:_MOST_CLASSES]
-    predicted, observed = points["predicted"].sel(model=recall.index[0]), points["observed"]
+    predicted = points["predicted"].sel(model=recall.index[0])
+    observed = points["observed"]
     records = []
     for label, share in recall.iloc[0].sort_values(kind="stable").head(_MOST_CLASSES).items():
         wrong = predicted.values[(observed.values == label) & (predicted.values != label)]
@@ -147,7 +153,8 @@ def diagnoses(comparison: Comparison) -> dict[str, Diagnosis | str]:
     results: dict[str, Diagnosis | str] = {}
     for name in dict.fromkeys(names[:1] + sampled):
         try:
-            model, rows = comparison.model(name), comparison.data(name)
+            model = comparison.model(name)
+            rows = comparison.data(name)
             results[name] = diagnose(model, *rows, random_state=comparison.seed)
         except (ValueError, MemoryError) as error:
             results[name] = str(error)
@@ -156,7 +163,8 @@ def diagnoses(comparison: Comparison) -> dict[str, Diagnosis | str]:
 
 def data(comparison: Comparison) -> dict[str, Any]:
     study = comparison.study
-    frame, names = pd.DataFrame(study.features), column_names(study.features)
+    frame = pd.DataFrame(study.features)
+    names = column_names(study.features)
     columns = (column for _, column in frame.iloc[:, :_MOST_FEATURES].items())
     digest = hashlib.sha256()
     for part in (frame, pd.Series(study.y)):

@@ -11,6 +11,7 @@ from scipy import optimize
 from scipy.special import log_softmax, softmax
 
 from genclass.core.rows import Array
+from genclass.core.shares import likeliest_shares
 
 _LOG_TEMPERATURES = np.linspace(-2.5, 6, 52)  # a member whose assumptions fail can need 400
 _SPREAD = 0.25  # of the t₃ prior on log T, which holds T in place while no row is misclassified
@@ -47,7 +48,8 @@ class Blend:
     @classmethod
     def of(cls, evidence: Array, codes: Array, repeats: Array, shares: Array) -> "Blend":
         """From evidence about rows that the members had not seen."""
-        M, labels = len(evidence), np.eye(len(shares))[codes].T * repeats
+        M = len(evidence)
+        labels = np.eye(len(shares))[codes].T * repeats
         equal = np.full(M, 1 / M)
         blend = cls(shares, np.ones(M), equal, tail=_TAIL if M > 1 else None)
         temperatures = [
@@ -58,7 +60,8 @@ class Blend:
         if M == 1:
             return blend
         members = blend._members(evidence)
-        blend = replace(blend, weights=_weights(members[:, codes, np.arange(len(codes))], repeats))
+        likelihood = softmax(members[:, codes, np.arange(len(codes))], axis=0).T
+        blend = replace(blend, weights=likeliest_shares(likelihood, _PRIOR_ROWS / M, repeats))
         expected = np.append(_PRODUCT * blend.weights, 1 - _PRODUCT)
         powers = _powers(blend._terms(members), labels, shares, expected)
         return replace(blend, temperature=float(1 / powers[-1]), powers=powers[:-1])
@@ -99,7 +102,8 @@ class Blend:
 
 def _temperature(evidence: Array, labels: Array, shares: Array, centre: float) -> float:
     """At the posterior mean of log T. The evidence is at most 0."""
-    own, repeats = np.vdot(labels, evidence), labels.sum(axis=0)
+    own = np.vdot(labels, evidence)
+    repeats = labels.sum(axis=0)
     fit = np.array(
         [
             own * sharpness - repeats @ np.log(shares @ np.exp((evidence * sharpness).clip(-50)))
@@ -110,19 +114,10 @@ def _temperature(evidence: Array, labels: Array, shares: Array, centre: float) -
     return float(np.exp(softmax(fit) @ _LOG_TEMPERATURES))
 
 
-def _weights(scores: Array, repeats: Array) -> Array:
-    """The mixture weights that best predict the labels, by EM."""
-    M, likelihood = len(scores), np.exp(scores - scores.max(axis=0))
-    weights = np.full(M, 1 / M)
-    for _ in range(100):
-        counts = weights * (likelihood @ (repeats / (weights @ likelihood))) + _PRIOR_ROWS / M
-        weights = counts / counts.sum()
-    return weights
-
-
 def _powers(terms: Array, labels: Array, shares: Array, expected: Array) -> Array:
     """Multinomial regression of the labels on the terms, with gamma priors on the powers."""
-    flat, repeats = terms.reshape(len(terms), -1), labels.sum(axis=0)
+    flat = terms.reshape(len(terms), -1)
+    repeats = labels.sum(axis=0)
 
     def loss(log_powers: Array) -> tuple[float, Array]:
         powers = np.exp(log_powers)

@@ -94,21 +94,22 @@ def _on_dummies(sample: Sample, finish: bool) -> dict[str, Member]:
     with collected_warnings() if factors else nullcontext():
         reader = fitted_copy(BayesianDiagonalLDA(formula=formula), table, rough=True)
     whole = table.as_rows(reader.design_matrix(table.X).astype(float, copy=False))
-    rows, folds = sample.table.as_rows(whole.X[sample.positions]), sample.folds
+    rows = sample.table.as_rows(whole.X[sample.positions])
+    folds = sample.folds
     # One warp serves every member and fold, so it is chosen without the labels.
     warp = Warp.of(Rows(rows.X, np.zeros(len(rows), int), 1, rows.weights))
-    normals, fits = _Normals.suiting(rows, len(reader.columns_.kept), warp), {}
+    normals = _Normals.suiting(rows, len(reader.columns_.kept), warp)
+    fits = {}
     held_out = normals.held_out(rows, folds)
     if finish:
         fits = normals.fits(whole)
-        model, options = normals.members[REFERENCE]._model(), Options(sample.whole.class_shares)
+        model = normals.members[REFERENCE]._model()
+        options = Options(sample.whole.class_shares)
         calibration = calibrate(model, fits[REFERENCE], imputed(whole), options, table.groups)
         fits[REFERENCE] = replace(fits[REFERENCE], calibration=calibration)
     for name, (fit, parts) in learners_on_folds(warp.rows(rows), folds.training, LEARNERS).items():
-        fits[name], held_out[name] = (
-            in_data_units(fit, warp),
-            parts[folds.fold, np.arange(len(rows))],
-        )
+        fits[name] = in_data_units(fit, warp)
+        held_out[name] = parts[folds.fold, np.arange(len(rows))]
     members = normals.members | {name: Learner(name) for name in LEARNERS}
     return {
         name: Member(_given(fits[name], member, reader) if finish else None, held_out[name])
@@ -130,7 +131,8 @@ class _Normals:
 
     @classmethod
     def suiting(cls, rows: Rows, d: int, warp: Warp) -> "_Normals":
-        K, n = rows.n_classes, rows.repeats.sum()
+        K = rows.n_classes
+        n = rows.repeats.sum()
         members: dict[str, Any] = {
             "bayesian-lda": BayesianLDA(),
             REFERENCE: BayesianLDA(warp="auto"),
@@ -164,8 +166,10 @@ class _Normals:
         return dict(zip(self.members, np.nan_to_num(result).swapaxes(0, 1), strict=True))
 
     def fits(self, rows: Rows) -> dict[str, Fit]:
-        raw, warped = imputed(rows), imputed(self.warp.rows(rows))
-        options, fits = Options(rows.class_shares), {}
+        raw = imputed(rows)
+        warped = imputed(self.warp.rows(rows))
+        options = Options(rows.class_shares)
+        fits = {}
         for name, member in self.members.items():
             if not isinstance(model := member._model(), Warped):
                 # The moments of a class with few rows are those rows.

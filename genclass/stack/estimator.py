@@ -130,7 +130,8 @@ class Stack(Classifier):
         self.blend_ = Blend.of(*held_out, sample.whole.class_shares)
         self.held_out_ = pd.DataFrame(self.blend_.scores(*held_out), [*members, "stack"])
         self.members_ = {name: member.fitted for name, member in members.items()}
-        self.classes_, self.class_count_ = table.classes, table.class_count
+        self.classes_ = table.classes
+        self.class_count_ = table.class_count
         self.class_prior_ = class_prior
         self.names_columns_ = self._must_name(as_table(X))
         self.seed_ = int(np.random.default_rng(self.random_state).integers(2**31))
@@ -208,7 +209,8 @@ class Stack(Classifier):
     def probability_draws(
         self, X: Table, class_prior: ClassPrior = None
     ) -> tuple[BlendedDraws, Sources]:
-        evidence, table = self._evidence(X), self._table(X)
+        evidence = self._evidence(X)
+        table = self._table(X)
         with collected_warnings():  # the table has been read once
             bayesian = {
                 m: member.probability_draws(table, self.blend_.shares)
@@ -238,7 +240,8 @@ class Stack(Classifier):
     def _evidence(self, X: Table) -> Array:
         """Each member's, (M, n, K)."""
         check_is_fitted(self)
-        table, shares = self._table(X), self.blend_.shares
+        table = self._table(X)
+        shares = self.blend_.shares
         if self.models is None:
             return default_evidence(self.members_.values(), table, shares)
         members = self.members_.values()

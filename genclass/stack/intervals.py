@@ -62,7 +62,8 @@ class BlendedDraws(Draws):
 
     def log_odds_interval(self, X: Sources, a: int, b: int, prob: float) -> Array:
         """Stretched in the same way."""
-        (lower, upper), log_proba = super().log_odds_interval(X, a, b, prob), self._log_proba(X)
+        lower, upper = super().log_odds_interval(X, a, b, prob)
+        log_proba = self._log_proba(X)
         value = log_proba[:, a] - log_proba[:, b]
         return np.array([np.minimum(lower, value), np.maximum(upper, value)])
 
@@ -90,9 +91,11 @@ class BlendedDraws(Draws):
     def _allotted(self, bayesian: list[int]) -> tuple[Array, dict[int, Array]]:
         """Each draw's member, and the draws that take their deviations from each posterior."""
         # Held-out rows show which member is best on average, but not which is right at this x.
-        weights, rng = np.sqrt(self.blend.weights), np.random.default_rng([self.seed, 1])
+        weights = np.sqrt(self.blend.weights)
+        rng = np.random.default_rng([self.seed, 1])
         owners = _shared_out(weights, self.n_draws)
-        lenders, lacking = owners.copy(), ~np.isin(owners, bayesian)
+        lenders = owners.copy()
+        lacking = ~np.isin(owners, bayesian)
         turns = _shared_out(weights[bayesian], int(lacking.sum()))
         lenders[lacking] = rng.permutation(np.take(bayesian, turns))
         # A posterior's draws come sorted by the class that the row joins.
@@ -120,7 +123,8 @@ class BlendedDraws(Draws):
     @cached_property
     def _disturbances(self) -> tuple[Array, Array]:
         """The factors (S,), and the shifts (K, S), which take in p(y) and its uncertainty."""
-        rng, shape = np.random.default_rng([self.seed, 2]), (len(self.class_count), self.n_draws)
+        rng = np.random.default_rng([self.seed, 2])
+        shape = (len(self.class_count), self.n_draws)
         size = (100 / self.class_count.sum()) ** 0.25
         shifts = rng.normal(-np.log(self.blend.shares)[:, None], self.blend.shift_sd * size, shape)
         if self.prior_is_estimated:
@@ -141,7 +145,8 @@ def _tilted(scores: Array, log_mean: Array) -> Array:
     scores -= scores.max(axis=0)
     peak = scores.max(axis=2).clip(-1e30)
     odds = np.exp((scores - peak[..., None]).clip(-60), dtype=float).transpose(1, 0, 2).copy()
-    shift, target = peak.T.astype(float), log_mean.T
+    shift = peak.T.astype(float)
+    target = log_mean.T
     active = np.arange(len(shift))
     for _ in range(_MOST_TILTS):
         factors = np.exp(shift[active] - shift[active].max(axis=1, keepdims=True))
@@ -149,7 +154,8 @@ def _tilted(scores: Array, log_mean: Array) -> Array:
         shift[active] = target[active] - np.log(means)
         is_off = np.abs(factors * means - np.exp(target[active])).max(axis=1) > _TOLERANCE
         if not is_off.all():
-            active, odds = active[is_off], odds[is_off]
+            active = active[is_off]
+            odds = odds[is_off]
         if not len(active):
             break
     return scores + (shift.T - peak).astype(np.float32)[..., None]

@@ -26,7 +26,8 @@ def evidence_of(member: Any, log_proba: Array, shares: Array) -> Array:
 
 def members_of(models: Mapping[str, Any], sample: Sample) -> dict[str, Member]:
     """A model that the rows do not determine sits out."""
-    results, errors = {}, {}
+    results = {}
+    errors = {}
     for name, model in models.items():
         try:
             results[name] = _in_folds(model, sample)
@@ -40,7 +41,8 @@ def members_of(models: Mapping[str, Any], sample: Sample) -> dict[str, Member]:
 
 
 def _in_folds(model: Any, sample: Sample) -> Member:
-    fitted, table = fitted_copy(model, sample.whole), sample.table
+    fitted = fitted_copy(model, sample.whole)
+    table = sample.table
 
     def fit(train: Array) -> tuple[Any, Array]:
         return fitted_copy(model, table.only(train), rough=True), table.rows[train].class_shares

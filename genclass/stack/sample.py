@@ -29,8 +29,10 @@ class Sample:
 
     @classmethod
     def of(cls, whole: Labelled, count: int) -> "Sample":
-        most, counts = min(_MOST_ROWS, _MOST_CELLS // len(whole.classes)), whole.class_count
-        table, picked = whole, np.arange(len(whole))
+        most = min(_MOST_ROWS, _MOST_CELLS // len(whole.classes))
+        counts = whole.class_count
+        table = whole
+        picked = np.arange(len(whole))
         if len(whole) > most:
             picked, weights = subsample(
                 whole.rows, np.maximum(most * counts / counts.sum(), _FEWEST_IN_CLASS)
@@ -56,7 +58,8 @@ class Sample:
         """Of the tested ones among these rows: the members' evidence (M, n, K), the classes, and
         weights that restore the shares.
         """
-        rows, table = rows[self.folds.fold[rows] >= 0], self.table
+        rows = rows[self.folds.fold[rows] >= 0]
+        table = self.table
         repeats = (
             table.rows.repeats
             * (self.whole.class_shares * self.information / table.class_count)[table.codes]

@@ -70,7 +70,8 @@ class _Selected:
 
     def extended(self, X: Array) -> tuple["_Selected", Array]:
         """With these columns selected too, and their held-out log density given the rest (K, n)."""
-        state, total = self, np.zeros((self.rows.n_classes, len(X)))
+        state = self
+        total = np.zeros((self.rows.n_classes, len(X)))
         for x in X.T:
             total += next(state.log_conditionals(x[:, None]))[1][0]
             if self.structure.is_full:
@@ -82,7 +83,8 @@ class _Selected:
 
     def log_conditionals(self, X: Array) -> Iterator[tuple[Array, Array]]:
         """Some columns of X at a time, with their held-out log f_k(x_j | x_S), (m, K, n)."""
-        n, K = len(X), self.rows.n_classes
+        n = len(X)
+        K = self.rows.n_classes
         for columns, observed in missing_patterns(X.T) if X.size else ():
             parts = list(self._regressions(observed))
             for run in blocks(len(columns), n * K):
@@ -95,7 +97,8 @@ class _Selected:
 
     def _regressions(self, observed: Array) -> Iterator[tuple[slice, "_Regression"]]:
         """One for each fold and covariance matrix, with the classes that it serves."""
-        rows, K = self.rows, self.rows.n_classes
+        rows = self.rows
+        K = self.rows.n_classes
         seen = np.bincount(observed, minlength=len(rows)).astype(bool)
         served = [slice(K)] if self.structure.pooled else [slice(k, k + 1) for k in range(K)]
         everyone = np.arange(len(rows))
@@ -143,7 +146,8 @@ class _Regression:
         """For the test rows, all that does not depend on the response."""
         G, weights, inverse = self.n_classes, (self.weights / self.copies)[self.test], self._inverse
         design = self.design[self.test]
-        solved, features = design @ inverse, design[:, G:]
+        solved = design @ inverse
+        features = design[:, G:]
         downdate = weights / (1 - weights * np.vecdot(solved, design))
         # In class k the row's design is z_k = (e_k, features). With the inverse A, and z as fitted:
         cross = solved[:, :G].T + np.vecdot(solved[:, G:], features)  # z_kᵀ A z
@@ -156,7 +160,8 @@ class _Regression:
 
     def log_density(self, Y: Array) -> Array:
         """Of m responses (m, n), by the regression's t predictive: (m, G, tested rows)."""
-        G, (downdate, pull, spread, dof, level) = self.n_classes, self._terms
+        G = self.n_classes
+        downdate, pull, spread, dof, level = self._terms
         coefficients = Y * self.weights @ self.design @ self._inverse
         residuals = Y - coefficients @ self.design.T
         scatter = residuals**2 @ self.weights + _RIDGE * (1 + np.square(coefficients).sum(axis=1))

@@ -38,7 +38,8 @@ def forward_search(table: Labelled, model: ForColumns, most: int | None) -> list
     """Each selected column of X, with the log loss and the error rate once it has entered."""
     columns = _usable(table)
     table = replace(table, X=table.X.iloc[:, columns])
-    groups, structure = _groups(table), _closed_form(model(table.X))
+    groups = _groups(table)
+    structure = _closed_form(model(table.X))
     folds = None
     if structure is None or groups is not None:
         folds, pieces, weights = deal(
@@ -50,7 +51,8 @@ def forward_search(table: Labelled, model: ForColumns, most: int | None) -> list
     else:
         X, terms = _numbers(table.X)
         steps = normal_steps(table.as_rows(X), terms, structure, folds)
-    path, rows = worthwhile(islice(steps, most), table.rows, groups, len(columns)), table.rows
+    path = worthwhile(islice(steps, most), table.rows, groups, len(columns))
+    rows = table.rows
     return [
         (
             columns[j],
@@ -71,11 +73,14 @@ def worthwhile(
     gain more by luck, so a gain is divided by its design effect.
     """
     score = log(rows.class_shares)[rows.codes]
-    path, worth = list[Step](), [0.0]
+    path = list[Step]()
+    worth = [0.0]
     for candidate, log_proba in steps:
-        before, score = score, log_proba[np.arange(len(rows)), rows.codes]
+        before = score
+        score = log_proba[np.arange(len(rows)), rows.codes]
         gain = score - before
-        spread, design_effect = gain - np.average(gain, weights=rows.weights), 1.0
+        spread = gain - np.average(gain, weights=rows.weights)
+        design_effect = 1.0
         if groups is not None:
             together = np.square(np.bincount(groups, rows.repeats * spread)).sum()
             design_effect = max(float(ratio(together, rows.repeats @ spread**2)), 1)
@@ -99,7 +104,8 @@ def _refitted_steps(table: Labelled, model: ForColumns, folds: Any) -> Iterator[
         )
         return floored(np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf))
 
-    selected, left = list[int](), list(range(table.X.shape[1]))
+    selected = list[int]()
+    left = list(range(table.X.shape[1]))
     while left:
         label = f"Choosing feature {len(selected) + 1}"
         tried = ((j, held_out([*selected, j])) for j in progress(left, len(left), label))
@@ -132,7 +138,8 @@ def _usable(table: Labelled) -> Array:
             "value.",
             IgnoredColumnWarning,
         )
-    lowest, highest = np.fmin.reduce(table.rows.X), np.fmax.reduce(table.rows.X)
+    lowest = np.fmin.reduce(table.rows.X)
+    highest = np.fmax.reduce(table.rows.X)
     varies = is_measured & ((highest > lowest) | np.isinf(highest))  # infinity is refused later
     return np.flatnonzero(varies if varies.any() else is_measured)
 
@@ -150,7 +157,8 @@ def _numbers(frame: pd.DataFrame) -> tuple[Array, list[Array]]:
     source = np.arange(frame.shape[1])
     if has_factors(frame):
         design = Design.of("~ .", frame, dummies=True)
-        frame, source = design.features(frame), np.array([p[0][0] for p in design.products])
+        frame = design.features(frame)
+        source = np.array([p[0][0] for p in design.products])
     X = Schema.of(frame).matrix(frame, "Stepwise").astype(float, copy=False)
     try:
         require_finite(X)

@@ -96,7 +96,8 @@ class _Encoder:
 
 class _Decoder:
     def __init__(self, numbers: Numbers) -> None:
-        self.classifiers, self.records = classifiers(), records()
+        self.classifiers = classifiers()
+        self.records = records()
         self.numbers = numbers
 
     def decode(self, node: Document) -> Any:

@@ -136,7 +136,8 @@ def _require_classifier(model: Any) -> None:
 
 
 def _draws_are_modest(model: BayesianClassifier) -> bool:
-    K, d = len(model.classes_), len(model.columns_.kept)
+    K = len(model.classes_)
+    d = len(model.columns_.kept)
     per_draw = K * (2 * d + sum(map(len, model.schema_.levels.values())))
     per_draw += model.fit_.form.matrix_entries(K)
     return model.draws * model.chains * per_draw <= _MODEST

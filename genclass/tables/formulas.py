@@ -59,7 +59,8 @@ class Design:
         values = [_values(factor, raw) for factor in factors]
 
         names: list[str] = []
-        levels, positions = {}, {}
+        levels = {}
+        positions = {}
         for code, factor, columns in zip(codes, factors, values, strict=True):
             stem = factor if isinstance(factor, str) else factor.name
             positions[code] = range(len(names), len(names) + len(columns))
@@ -70,7 +71,8 @@ class Design:
         schema = Schema(tuple(names), True, levels)
         products = tuple(_products(parsed.terms, positions, schema, dummies, len(frame)))
         response = labels.get(parsed.response or "", parsed.response)
-        widths, unused = tuple(map(len, values)), tuple(n for n in labels if n not in raw)
+        widths = tuple(map(len, values))
+        unused = tuple(n for n in labels if n not in raw)
         return cls(response, variables, factors, widths, schema, products, dummies, unused)
 
     def features(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -119,7 +121,8 @@ class Design:
         return pd.Series([spellings.get(value) for value in column.tolist()])
 
     def _name(self, part: Part) -> str:
-        name, level = self.schema.features[part[0]], part[1]
+        name = self.schema.features[part[0]]
+        level = part[1]
         return name if level is None else f"{name}[{self.schema.levels[name][level]}]"
 
 

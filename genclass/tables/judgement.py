@@ -113,12 +113,14 @@ class Judge:
 
     def _are_serial_numbers(self, name: str, values: Array) -> bool:
         """Whether whole numbers identify the rows. If they only might, the user must say."""
-        n, distinct = len(values), np.unique(values)
+        n = len(values)
+        distinct = np.unique(values)
         if self._is_named_identifier(name, len(distinct), n, "--numeric"):
             return True
         if len(distinct) < n or n <= 2:
             return False
-        is_named, span = IDENTIFIER.fullmatch(name), np.ptp(distinct) + 1
+        is_named = IDENTIFIER.fullmatch(name)
+        span = np.ptp(distinct) + 1
         if span == n and (n >= 10 or is_named):
             return True
         # As with birthdays, measurements would all differ with a chance below exp(−n² / 2 span).

@@ -41,7 +41,8 @@ class Labelled:
         for column in y, weights, groups:
             warn_if_misaligned(X, column)
         classes, codes = labels_per_row(labels_of(X, y, formula), len(X))
-        weights, groups = checked_weights(weights, len(X)), _checked_groups(groups, len(X))
+        weights = checked_weights(weights, len(X))
+        groups = _checked_groups(groups, len(X))
         return cls(X, formula, classes, codes, weights, groups)
 
     @classmethod

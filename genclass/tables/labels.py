@@ -22,10 +22,10 @@ def encode_labels(y: Any) -> tuple[Array, Array]:
     # By runs and into the smallest type, so that the codes weigh little beside X.
     codes, runs, found = np.empty(len(y), np.int8), blocks(len(y), 1), []
     for run in runs:
-        local, labels = _factorize(y[run])
+        local, labels = pd.factorize(y[run])
         codes = _able_to_hold(len(labels), codes)
         codes[run] = local
-        found.append(labels)
+        found.append(np.asarray(labels))
     if codes.min() < 0:
         raise ValueError(
             f"y has missing labels (NaN) in rows {listed(np.flatnonzero(codes < 0).tolist())}, "
@@ -153,15 +153,6 @@ def _as_vector(y: Any) -> Any:
     if isinstance(y, list | tuple) and values.dtype.kind == "U":
         values = np.array(y, dtype=object)  # NumPy would turn NaN and numbers into text
     return values if values.ndim == 1 else column_or_1d(values, warn=True)
-
-
-def _factorize(y: Any) -> tuple[Array, Array]:
-    if isinstance(y, np.ndarray) and y.dtype.kind == "i" and y.min() >= 0 and y.max() < 127:
-        present = np.bincount(y) > 0  # small whole numbers need no hashing
-        codes = (present.cumsum() - 1).astype(np.int8).take(y)
-        return codes, np.flatnonzero(present).astype(y.dtype)
-    codes, found = pd.factorize(y)
-    return codes, np.asarray(found)
 
 
 def _able_to_hold(n_classes: int, codes: Array) -> Array:

@@ -60,7 +60,8 @@ def conditioned(posterior: Conjugate, n_draws: int, seed: int) -> LogDensityDraw
         everything = [(np.arange(len(X)), np.arange(d))]
         for rows, columns in everything if _is_by_feature(posterior) else missing_patterns(X):
             if len(columns):
-                marginal, observed = posterior.marginal(columns), X[np.ix_(rows, columns)]
+                marginal = posterior.marginal(columns)
+                observed = X[np.ix_(rows, columns)]
                 _fill(
                     result, rows, edges[rows], evaluate(marginal, observed, *variates(len(columns)))
                 )
@@ -72,7 +73,8 @@ def conditioned(posterior: Conjugate, n_draws: int, seed: int) -> LogDensityDraw
 
 def _method(posterior: Conjugate) -> tuple[Callable[..., tuple[Any, ...]], Callable[..., Joined]]:
     """How to draw the variates, and how to turn them into log densities."""
-    structure, (K, d) = posterior.structure, posterior.mean.shape
+    structure = posterior.structure
+    K, d = posterior.mean.shape
     if structure.pooled and structure.is_full:
         return _shared_variates, _shared
     if structure.shape == "diagonal" and K * d > _MANY_MEANS and d > _MANY_FEATURES:
@@ -89,7 +91,8 @@ def _fill(result: Array, rows: Array, edges: Array, joined: Joined) -> None:
     """Give each row's draws the values for the class that it joins in them."""
     for c in np.flatnonzero(np.diff(edges).any(axis=0)).tolist():
         members = np.flatnonzero(edges[:, c] < edges[:, c + 1])
-        starts, stops = edges[members, c].tolist(), edges[members, c + 1].tolist()
+        starts = edges[members, c].tolist()
+        stops = edges[members, c + 1].tolist()
         first = min(starts)
         values = joined(c, members, slice(first, max(stops)))
         for i, (row, start, stop) in enumerate(zip(rows[members], starts, stops, strict=True)):
@@ -116,7 +119,8 @@ def _shared(
     posterior: Conjugate, X: Array, root: list[Array], along: Array, across: Array
 ) -> Joined:
     """One full matrix: (x − μ_k)ᵀ Λ (x − μ_k) = (|Aᵀ v_k| − z_k/√κ_k)² + χ²_{d−1}/κ_k."""
-    whiten, centre = posterior.scale[0].whiten, posterior.mean.mean(axis=0)
+    whiten = posterior.scale[0].whiten
+    centre = posterior.mean.mean(axis=0)
     gaps = whiten(X - centre)[:, None] - whiten(posterior.mean - centre)
     coordinates = np.linalg.qr(gaps.clip(-_FAR, _FAR).mT, mode="r").transpose(2, 0, 1)  # (K, n, q)
 
@@ -150,7 +154,8 @@ def _radii(posterior: Conjugate, X: Array) -> Callable[[int, Array], tuple[Array
     Given the class that some rows join, the function returns those distances (K, rows, blocks),
     whether each was observed, and −½ log|Ψ| (K, rows).
     """
-    structure, K = posterior.structure, len(posterior.mean)
+    structure = posterior.structure
+    K = len(posterior.mean)
     scales = posterior.scale * K if structure.pooled else posterior.scale
     radii = np.array([s.whiten(X - m) for s, m in zip(scales, posterior.mean, strict=True)])
     if _is_by_feature(posterior):
@@ -158,11 +163,13 @@ def _radii(posterior: Conjugate, X: Array) -> Callable[[int, Array], tuple[Array
     else:
         log_scale = np.repeat([[scale.log_det] for scale in scales], len(X), axis=1)
         radii = np.sqrt(squared_norm(radii.clip(-_FAR, _FAR)))[..., None]
-    observed, radii = ~np.isnan(radii), np.nan_to_num(radii).clip(-_FAR, _FAR)
+    observed = ~np.isnan(radii)
+    radii = np.nan_to_num(radii).clip(-_FAR, _FAR)
 
     def after_joining(c: int, rows: Array) -> tuple[Array, Array, Array]:
         rho = posterior.mean_strength[c] / (posterior.mean_strength[c] + 1)
-        r, level = radii[:, rows], -log_scale[:, rows] / 2
+        r = radii[:, rows]
+        level = -log_scale[:, rows] / 2
         added = rho * r[c] ** 2
         stretch = np.sqrt(1 + (added if structure.shape == "diagonal" else added.sum(1)[:, None]))
         if structure.pooled:
@@ -184,7 +191,8 @@ def _radial_variates(
     (x − μ)ᵀ Λ (x − μ) = (r √a − z/√κ)² + χ²_{p−1}/κ and log|Λ| = Σ_{i<p} log χ²_{ν−i} − log|Ψ|,
     where a is the first of those χ². A diagonal matrix is d such blocks, with p = 1.
     """
-    structure, (K, d) = posterior.structure, posterior.mean.shape
+    structure = posterior.structure
+    K, d = posterior.mean.shape
     blocks, p = (d, 1) if _is_by_feature(posterior) else (1, d)
     require_memory(
         8 * K * blocks * n_draws, f"{n_draws:,} draws of {K * d:,} means", "Ask for fewer draws."
@@ -252,12 +260,15 @@ def _summed(posterior: Conjugate, X: Array, noise: Array, alpha: Array, of_log: 
     Classes that share the a_j are jointly normal. Others are independent, and keep their skewness
     by Wilson and Hilferty's cube.
     """
-    after_joining, K = _radii(posterior, X), len(posterior.mean)
+    after_joining = _radii(posterior, X)
+    K = len(posterior.mean)
 
     def joined(c: int, rows: Array, draws: slice) -> Array:
         r, observed, level = after_joining(c, rows)
-        own, z = (np.arange(K) == c)[:, None, None], noise[0, :, None, draws]
-        shape, square = np.where(own, alpha[1, :, None], alpha[0, :, None]), r**2
+        own = (np.arange(K) == c)[:, None, None]
+        z = noise[0, :, None, draws]
+        shape = np.where(own, alpha[1, :, None], alpha[0, :, None])
+        square = r**2
         error = observed / (posterior.mean_strength[:, None] + own)  # the variance of a mean
         level -= (shape * square + error / 2).sum(axis=2)
         variance = (error * (2 * shape * square + error / 2)).sum(axis=2)

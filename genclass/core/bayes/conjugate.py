@@ -45,7 +45,8 @@ class NormalInverseWishart(Posterior):
         """The posterior: κ + n, s + n, and Ψ + scatter + κn/(κ + n) · (x̄ − m)(x̄ − m)ᵀ."""
         structure = self.structure
         mean_strength = self.mean_strength + moments.cells
-        share, gap = moments.cells / mean_strength, moments.mean - self.mean
+        share = moments.cells / mean_strength
+        gap = moments.mean - self.mean
         scatter = structure.plus_outer(moments.scatter, np.sqrt(self.mean_strength * share) * gap)
         return NormalInverseWishart(
             structure,
@@ -57,7 +58,8 @@ class NormalInverseWishart(Posterior):
 
     def for_components(self, components: Components) -> "NormalInverseWishart":
         """Every subclass's mean gets the prior of its class's mean."""
-        mean, strength = self.mean[components.class_of], self.mean_strength[components.class_of]
+        mean = self.mean[components.class_of]
+        strength = self.mean_strength[components.class_of]
         return replace(self, structure=components.layout, mean=mean, mean_strength=strength)
 
     def predictive(self) -> ClassDensities:
@@ -96,7 +98,8 @@ class NormalInverseWishart(Posterior):
 
     def quantiles(self, levels: Array) -> dict[str, Array]:
         """Alone, a variance is Ψ_jj / χ² and a mean is t, both on s + 2 degrees of freedom."""
-        dof, scale = self.strength + 2, diagonals(self.scale)
+        dof = self.strength + 2
+        scale = diagonals(self.scale)
         levels = levels[:, None, None]
         errors = special.stdtrit(dof, levels) * np.sqrt(scale / (dof * self.mean_strength))
         return {"mu": self.mean + errors, "cov": scale / special.chdtri(dof, levels)}

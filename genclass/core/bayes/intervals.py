@@ -48,7 +48,8 @@ class Draws(ABC):
         """Equal-tailed intervals, the two parts of the entropy, and how often the choice holds."""
         proba = self.proba(X)
         bounds = np.empty((2, *proba.shape))
-        epistemic, stability = np.empty(len(X)), np.empty(len(X))
+        epistemic = np.empty(len(X))
+        stability = np.empty(len(X))
 
         def summarise(rows: Array, log_p: Array) -> None:
             log_p -= log_p.max(axis=0)
@@ -105,7 +106,8 @@ class ProbabilityDraws(Draws):
         return self.rule.proba(X)
 
     def visit(self, X: Array, proba: Array, visit: Callable[[Array, Array], None]) -> None:
-        log_density_draws, (without, with_x) = self._log_density_draws, self._log_prior_draws
+        log_density_draws = self._log_density_draws
+        without, with_x = self._log_prior_draws
         K = proba.shape[1]
         # Rows that miss as many values and join the same classes share most of their work.
         order = np.lexsort((proba.max(axis=1), proba.argmax(axis=1), np.isnan(X).sum(axis=1)))
@@ -152,6 +154,7 @@ def _interval(draws: Array, prob: float) -> Array:
     # NumPy selects one rank at a time far faster than it sorts, or selects two.
     outside = round((1 - prob) / 2 * (draws.shape[-1] - 1))
     draws.partition(outside)
-    lower, rest = draws[..., outside].copy(), draws[..., outside:]
+    lower = draws[..., outside].copy()
+    rest = draws[..., outside:]
     rest.partition(-1 - outside)
     return np.array([lower, rest[..., -1 - outside]], dtype=float)

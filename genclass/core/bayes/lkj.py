@@ -60,7 +60,8 @@ class LKJPrior:
 
     def completed(self, moments: Moments, columns: Columns) -> "LKJPrior":
         """With every part known, on the columns in use, or an error that names the faulty part."""
-        (K, used), d = moments.mean.shape, len(columns.centre)
+        K, used = moments.mean.shape
+        d = len(columns.centre)
         checked_array("eta", self.eta, [()], positive=True)
         if checked_array("scale_shape", self.scale_shape, [()]) <= 1:
             raise ValueError("The prior's scale_shape must be above 1, or σ has no expected value.")
@@ -108,7 +109,8 @@ class LKJ:
 
     def nearby(self, moments: Moments) -> NormalInverseWishart:
         """A conjugate posterior that resembles this prior's."""
-        structure, (K, d) = moments.structure, moments.mean.shape
+        structure = moments.structure
+        K, d = moments.mean.shape
         # The prior hardly widens a narrow direction, unless the rows are too few to show it.
         plenty = structure.is_full and structure.pool(moments.count[:, None] - 1, d).min() > d + 2
         prior = ConjugatePrior(
@@ -123,7 +125,8 @@ class LKJ:
         """Refuse rows in a subspace: n of them in r dimensions have a likelihood that outgrows the
         prior, as the correlations flatten onto it, once n − 1 − r reaches 2 eta.
         """
-        structure, d = moments.structure, moments.n_features
+        structure = moments.structure
+        d = moments.n_features
         if not structure.is_full:
             return
         dof = structure.pool(np.maximum(moments.count[:, None] - 1, 0), d)

@@ -19,9 +19,11 @@ from genclass.core.rows import Array
 
 
 def log_prior(prior: Any, draws: EllipticalDraws) -> dict[str, Array]:
-    factors, terms = draws.means.shape[2] if draws.by_feature else 1, log_prior_terms(prior, draws)
+    factors = draws.means.shape[2] if draws.by_feature else 1
+    terms = log_prior_terms(prior, draws)
     if draws.weights is not None:
-        a, subclasses = SUBCLASS_CONCENTRATION, draws.components.subclasses
+        a = SUBCLASS_CONCENTRATION
+        subclasses = draws.components.subclasses
         terms["weight"] = ((a - 1) * np.log(draws.weights) - special.gammaln(a)).sum(
             axis=1
         ) + special.gammaln(a * subclasses).sum()
@@ -31,7 +33,8 @@ def log_prior(prior: Any, draws: EllipticalDraws) -> dict[str, Array]:
 @singledispatch
 def log_prior_terms(prior: Any, draws: EllipticalDraws) -> dict[str, Array]:
     """By variable, with the draws on the first axis. Each other kind of prior registers its own."""
-    structure, d = prior.structure, prior.n_features
+    structure = prior.structure
+    d = prior.n_features
     variances = draws.covariances[..., : 1 if structure.shape == "isotropic" else d]
     if not prior.mean_strength.any():  # the reference prior
         return {
@@ -53,7 +56,8 @@ def log_prior_terms(prior: Any, draws: EllipticalDraws) -> dict[str, Array]:
 
 @log_prior_terms.register
 def _(prior: LKJ, draws: EllipticalDraws) -> dict[str, Array]:
-    structure, variances = draws.structure, draws.covariances
+    structure = draws.structure
+    variances = draws.covariances
     if structure.is_full:
         variances = variances.diagonal(axis1=2, axis2=3)
     free = slice(1 if structure.shape == "isotropic" else None)
@@ -75,7 +79,8 @@ def log_prior_of_means(mean: Array, strength: Array, draws: EllipticalDraws) -> 
     if not draws.structure.is_full:
         variances = draws.covariances / strength
         return normal_log_density(gaps**2 / variances, np.log(variances), 1)
-    d, kappa = mean.shape[1], strength[:, 0]
+    d = mean.shape[1]
+    kappa = strength[:, 0]
     owners = slice(None) if draws.structure.pooled else draws.components.matrix_of
     distances = kappa * np.vecdot(gaps, np.matvec(draws.ellipsoids.precisions[:, owners], gaps))
     return normal_log_density(distances, draws.ellipsoids.log_det[:, owners] - d * np.log(kappa), d)

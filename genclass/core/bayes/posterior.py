@@ -79,6 +79,7 @@ def matching_dirichlet(shares: Array, added: Array | float = 0.0) -> Array:
 
 def joined_class(edges: Array) -> Array:
     """The class that each row joins in each draw, (n, S)."""
-    n, K = len(edges), edges.shape[1] - 1
+    n = len(edges)
+    K = edges.shape[1] - 1
     codes = np.arange(K, dtype=np.min_scalar_type(K))
     return np.repeat(np.tile(codes, n), np.diff(edges).ravel()).reshape(n, -1)

@@ -100,10 +100,7 @@ class ConjugatePrior:
         """The distribution of the means and covariances, once every part of the prior is known."""
         centres = self.centres(structure, n_classes, n_features)
         strength = self.strength("covariance_strength", structure, structure.n_matrices(n_classes))
-        if all(c is centres[0] for c in centres) and (strength == strength[0]).all():
-            scale = (structure.tie(centres[0] * strength[0]),) * len(centres)  # factorised once
-        else:
-            scale = tuple(structure.tie(c * s) for c, s in zip(centres, strength, strict=True))
+        scale = tuple(structure.tie(c * s) for c, s in zip(centres, strength, strict=True))
         return NormalInverseWishart(
             structure,
             np.full((n_classes, n_features), self.mean, float),
@@ -152,7 +149,8 @@ class ReferencePrior:
 
     def distribution(self, moments: Moments) -> NormalInverseWishart:
         """The improper limit κ = 0, Ψ = 0 of the conjugate family; each flat mean takes a row."""
-        structure, (K, d) = moments.structure, moments.mean.shape
+        structure = moments.structure
+        K, d = moments.mean.shape
         strength = -structure.pool(np.ones((K, 1)), d) - (d if structure.is_full else 1) - 1
         scale = (Diagonal(np.zeros(d)),) * len(strength)
         prior = NormalInverseWishart(structure, moments.mean, np.zeros((K, 1)), scale, strength)

@@ -45,8 +45,10 @@ class Borrowing:
         cls, variances: ClassVariances, shared: SharedPrior, strength: Array | None
     ) -> "Borrowing":
         """At the stated strength, if there is one."""
-        moments, s = variances.moments, shared.strength
-        (K, d), others = moments.mean.shape, _others(moments.cells, s)
+        moments = variances.moments
+        s = shared.strength
+        K, d = moments.mean.shape
+        others = _others(moments.cells, s)
         base = s * shared.covariance(s)
         if not moments.structure.is_full:
             shares = weights = variances.shares if strength is None else strength / others
@@ -74,7 +76,8 @@ class Borrowing:
         """Each class's expected covariance and its strength, given the prior on the means."""
         strength = self.shares * _others(moments.cells, self.base_strength)
         gaps = np.sqrt(kappa * moments.cells / (kappa + moments.cells)) * (moments.mean - mean)
-        factors, smoothing = self.weights * self.scales / strength, self.smoothing / strength
+        factors = self.weights * self.scales / strength
+        smoothing = self.smoothing / strength
         if not moments.structure.is_full:
             added = (diagonals(moments.scatter) + gaps**2) / self.scales
             return (factors * _others(added, self.base) + smoothing)[:, None], strength
@@ -95,7 +98,8 @@ class Borrowing:
 
     def lent(self, gaps: Array, codes: Array, k: int) -> Array:
         """The gaps of rows from their own class means, as class k's full matrix borrowed them."""
-        gaps, tightening = gaps / np.sqrt(self.scales[codes]), self.tightenings[k]
+        gaps = gaps / np.sqrt(self.scales[codes])
+        tightening = self.tightenings[k]
         gaps = gaps if tightening is None else gaps @ tightening
         return gaps * np.sqrt(self.weights[k] * self.scales[k])
 
@@ -115,8 +119,10 @@ def on_one_scale(variances: ClassVariances, stated_mean: Any) -> SharedPrior:
 
 def _strength(variances: ClassVariances, total: Matrix, base: float, inflation: float) -> float:
     """How many normal rows a matrix that all classes shared is worth."""
-    moments, d = variances.moments, variances.moments.n_features
-    rows, dof = max(class_size(moments) - 1, 1), moments.within_dof[:, 0]
+    moments = variances.moments
+    d = variances.moments.n_features
+    rows = max(class_size(moments) - 1, 1)
+    dof = moments.within_dof[:, 0]
     grid = Strengths.between(0.1, 100 * max(moments.count.sum(), d) * d, rows)
     evidence = np.zeros(len(grid.values))
     for k in np.flatnonzero(dof):
@@ -138,13 +144,17 @@ def _tightening(variances: ClassVariances, shared: SharedPrior, k: int) -> Array
 
     Borrowed rows would otherwise swamp such a direction, however few they are.
     """
-    moments, d = variances.moments, variances.moments.n_features
-    inflation, dofs = variances.matrix_inflation(k), moments.within_dof[:, 0]
-    dof, others = dofs[k], dofs.sum() - dofs[k]
+    moments = variances.moments
+    d = variances.moments.n_features
+    inflation = variances.matrix_inflation(k)
+    dofs = moments.within_dof[:, 0]
+    dof = dofs[k]
+    others = dofs.sum() - dofs[k]
     if dof <= d * inflation or others <= d:
         return None
     # The least eigenvalue of a ratio of two Wishart matrices, less a margin for small samples.
-    p, q = d * inflation / dof, d / others
+    p = d * inflation / dof
+    q = d / others
     root = (1 - np.sqrt(p + q - p * q) - 1 / np.sqrt(dof)) / (1 - q)
     if root <= 0:
         return None

@@ -30,7 +30,8 @@ class Choice:
 
     @classmethod
     def of(cls, stated: ConjugatePrior, moments: Moments) -> "Choice":
-        structure, K = moments.structure, len(moments.count)
+        structure = moments.structure
+        K = len(moments.count)
         prior = replace(stated, concentration=1.0) if stated.concentration is None else stated
         if stated.is_whole:
             return cls(prior)
@@ -67,9 +68,11 @@ class Choice:
 
 def _strength_of(stated: ConjugatePrior, moments: Moments) -> float:
     """How many rows a stated covariance is worth, by how well it foretold the scatter."""
-    structure, (K, d) = moments.structure, moments.mean.shape
+    structure = moments.structure
+    K, d = moments.mean.shape
     grid = Strengths.between(0.1, max(moments.count.sum(), d), 1).values
-    evidence, dofs = np.zeros(len(grid)), structure.pool(moments.within_dof, d)
+    evidence = np.zeros(len(grid))
+    dofs = structure.pool(moments.within_dof, d)
     centres = stated.centres(structure, K, d)
     for scatter, centre, dof in zip(moments.scatter, centres, dofs, strict=True):
         if structure.is_full:

@@ -68,12 +68,14 @@ class ClassVariances:
         """c_k, (K, 1), if Σ_k is about c_k times a shared matrix. Near 1 without clear evidence."""
         dof = self._dof
         weights = (dof > 0) / self.inflation
-        features, scales = weights.sum(axis=1), np.ones(len(dof))
+        features = weights.sum(axis=1)
+        scales = np.ones(len(dof))
         known = features > 0
         if known.sum() < 2:
             return scales[:, None]
         squares, weights, dof = self._squares[known], weights[known], dof[known]
-        relative, features = ratio(squares, dof) * dof.sum(axis=0), features[known]
+        relative = ratio(squares, dof) * dof.sum(axis=0)
+        features = features[known]
         estimates = np.ones(len(dof))
         for _ in range(8):  # maximum likelihood, in which no feature's say is unbounded
             ratios = relative / (1 / estimates @ squares)
@@ -90,10 +92,12 @@ class ClassVariances:
     @cached_property
     def strengths(self) -> Array:
         """For each feature, how many normal rows a variance that all classes shared is worth."""
-        rows, d = class_size(self.moments), self.moments.n_features
+        rows = class_size(self.moments)
+        d = self.moments.n_features
         most = 100 * self.moments.count.sum() * np.sqrt(d)
         grid = Strengths.between(1e-3, most, max(rows - 1, 1), 24)
-        squares, inflation = self._squares / self.scales, self.inflation
+        squares = self._squares / self.scales
+        inflation = self.inflation
         ratios = squares / np.maximum(squares.sum(axis=0) - squares, 1e-12 * squares)
 
         def predicted(columns: Array, dof: Array) -> Array:
@@ -103,7 +107,8 @@ class ClassVariances:
             return variance_evidence(ratios[:, columns], dof, share * others, share).sum(axis=1)
 
         # Most features have the same degrees of freedom, which spares most of the gamma functions.
-        evidence, heavy = np.empty((len(grid.values), d)), inflation > inflation.min()
+        evidence = np.empty((len(grid.values), d))
+        heavy = inflation > inflation.min()
         evidence[:, ~heavy] = predicted(~heavy, per_column(self._dof, ~heavy) / inflation.min())
         evidence[:, heavy] = predicted(heavy, per_column(self._dof, heavy) / inflation[heavy])
         return grid.mean(grid.posterior_by_feature(evidence))
@@ -147,14 +152,16 @@ class ClassVariances:
 
     @cached_property
     def _pooled(self) -> Array:
-        squares, total = self._raw_squares.sum(axis=0), self.moments.total_variance
+        squares = self._raw_squares.sum(axis=0)
+        total = self.moments.total_variance
         variances = np.where(squares > 1e-20 * total, ratio(squares, self._dof.sum(axis=0)), total)
         return np.where(variances > 0, variances, 1)
 
     @cached_property
     def _feature_excess(self) -> tuple[Array, Array]:
         """(d,): the excess kurtosis within the classes, and its standard error."""
-        (excess, variance), weights = self._kurtosis, ratio(self._dof, self._dof.sum(axis=0))
+        excess, variance = self._kurtosis
+        weights = ratio(self._dof, self._dof.sum(axis=0))
         return (weights * excess).sum(axis=0), np.sqrt((weights**2 * variance).sum(axis=0))
 
     @cached_property
@@ -171,7 +178,8 @@ class ClassVariances:
         moments = self.moments
         if moments.tails is None:
             return np.zeros_like(moments.mean), np.zeros_like(moments.mean)
-        n, squares = np.maximum(moments.cells, 1), moments.squares
+        n = np.maximum(moments.cells, 1)
+        squares = moments.squares
         normal = 3 * (n - 1) / (n + 1)
         with np.errstate(all="ignore"):
             kurtosis = n * moments.tails[1] / squares**2
@@ -184,7 +192,8 @@ class ClassVariances:
     @cached_property
     def redundancy(self) -> float:
         """tr(R²) / d for the correlations R: how many features it takes to tell as much as one."""
-        d, shares = self.moments.n_features, (self._raw_squares / self._pooled).sum(axis=1)
+        d = self.moments.n_features
+        shares = (self._raw_squares / self._pooled).sum(axis=1)
         if not (self.moments.structure.is_full and shares.any()):
             return 1.0
         squares = Diagonal(self._pooled * self._dof.sum())

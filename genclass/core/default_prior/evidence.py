@@ -45,7 +45,8 @@ def between_squares(gaps: Array, cells: Array, kappa: Array, centred: bool) -> t
     def total(values: Array) -> Array:
         return weights[..., 0] @ values if cells.shape[1] == 1 else (weights * values).sum(axis=1)
 
-    squares, log_det = total(gaps**2), -np.log(np.where(cells > 0, weights, 1)).sum(axis=1)
+    squares = total(gaps**2)
+    log_det = -np.log(np.where(cells > 0, weights, 1)).sum(axis=1)
     if centred:
         return squares, log_det
     precision = np.where(cells.any(axis=0), weights.sum(axis=1), 1)
@@ -59,7 +60,8 @@ def means_evidence(
 
     An unknown centre is integrated out, so that K classes count as K − 1.
     """
-    gaps, noise = gaps[count > 0], 1 / count[count > 0]
+    gaps = gaps[count > 0]
+    noise = 1 / count[count > 0]
     if not centred:
         contrasts = helmert(len(gaps))
         noise, axes = np.linalg.eigh(contrasts * noise @ contrasts.T)

@@ -30,7 +30,8 @@ class SharedPrior:
     @cached_property
     def mean_strength(self) -> Any:
         """κ: a number, or one for each feature of a diagonal model."""
-        moments, grid = self.moments, self._mean_strengths
+        moments = self.moments
+        grid = self._mean_strengths
         if moments.structure.shape == "diagonal":
             return grid.mean(self._by_feature[0])[None]
         if moments.structure.shape == "isotropic":
@@ -43,8 +44,10 @@ class SharedPrior:
     @cached_property
     def variances(self) -> Array:
         """The variances within the classes, to which class means that look alike contribute."""
-        moments, (posterior, between) = self.moments, self._by_feature
-        squares, total = self._tied(moments.within.diagonal), self._tied(moments.total_variance)
+        moments = self.moments
+        posterior, between = self._by_feature
+        squares = self._tied(moments.within.diagonal)
+        total = self._tied(moments.total_variance)
         within = ratio(squares + (posterior * between).sum(axis=0), self._tied(self._dof))
         # No spread at all within the classes is ties, and no sign of a small variance.
         variances = np.where(squares > 1e-20 * total, within, total)
@@ -53,7 +56,8 @@ class SharedPrior:
     @cached_property
     def strength(self) -> float:
         """How many rows the diagonal centre is worth."""
-        moments, d = self.moments, self.moments.n_features
+        moments = self.moments
+        d = self.moments.n_features
         if not moments.structure.is_full:
             return 1.0  # the centre only repeats the data, so more would count them twice
         # The centre's own error is ignored. These bounds keep that from shortening the intervals.
@@ -73,7 +77,8 @@ class SharedPrior:
         New rows then favour neither a wider nor a narrower scale. On wide data they must not, or
         the class of the wider scale would take them all.
         """
-        shape, dof = self.moments.structure.shape, np.maximum(self._tied(self._dof), 3)
+        shape = self.moments.structure.shape
+        dof = np.maximum(self._tied(self._dof), 3)
         if shape == "full":
             return self.variances * (dof + 2) / (dof + 1) * dof / (dof - 2)
         rows = 4 + 12 / (dof + 1) if shape == "diagonal" else 1 + 3 / self.moments.n_features
@@ -82,7 +87,8 @@ class SharedPrior:
     @cached_property
     def _by_feature(self) -> tuple[Array, Array]:
         """A one-way analysis of each variance: κ's posterior, and the squares that each κ adds."""
-        moments, grid = self.moments, self._mean_strengths
+        moments = self.moments
+        grid = self._mean_strengths
         between, log_det = between_squares(self._gaps, moments.cells, grid.values, self._centred)
         between = self._tied(between)
         squares = self._tied(moments.within.diagonal + 1e-20 * moments.total_variance) + between

@@ -49,13 +49,15 @@ class Chains:
         self, gibbs: Gibbs, states: list[State], rng: np.random.Generator
     ) -> tuple[ConjugateMixture, ConjugateMixture, Convergence]:
         """The posterior; the fewer parts that suffice for prediction; and the checks."""
-        began, is_hierarchical = time.perf_counter(), states[0].shared is not None
+        began = time.perf_counter()
+        is_hierarchical = states[0].shared is not None
         work = self.count * sweep_work(gibbs.latent, is_hierarchical)
         warm_up = _WARM_UP * (2 if gibbs.latent.membership or is_hierarchical else 1)
         for _ in progress(range(warm_up), warm_up, "Gibbs warm-up"):
             states = [gibbs.sweep(state, rng, tune=True) for state in states]
         first = max(int(min(_FIRST_ROUND / self.count, self.effort * _CAP / work / 4)), _SHORTEST)
-        length, aim = min(first, self.draws), _AIM / np.sqrt(self.effort)
+        length = min(first, self.draws)
+        aim = _AIM / np.sqrt(self.effort)
         while True:
             states, posterior, traces = self._round(gibbs, states, length, rng)
             probes = Probes.of(gibbs.latent, posterior, self.count, rng)
@@ -73,7 +75,8 @@ class Chains:
         # More parts describe the parameters better, so keep those that take little room.
         kept = max(len(predictive), _parts_within(2**16, posterior, 32 if is_hierarchical else 8))
         posterior = posterior.thinned(self.count * -(-kept // self.count))
-        seconds, stats = time.perf_counter() - began, {"sweep": np.indices(traces.shape[1:])[1]}
+        seconds = time.perf_counter() - began
+        stats = {"sweep": np.indices(traces.shape[1:])[1]}
         return posterior, predictive, Convergence(r_hat, ess, 0, seconds, stats, "gibbs", error)
 
     def _round(
@@ -94,7 +97,8 @@ class Chains:
 
 def announce(latent: LatentRows, chains: int, is_hierarchical: bool) -> None:
     """Before any work is done, refuse what will not fit in memory, and say if it takes minutes."""
-    components, d = latent.components, latent.rows.X.shape[1]
+    components = latent.components
+    d = latent.rows.X.shape[1]
     remedy = "A diagonal model such as BayesianDiagonalLDA takes seconds, as do fewer features."
     if len(latent.open) > 100 * d:
         remedy = "With so many rows, the plug-in form gives nearly the same answer far sooner."
@@ -114,7 +118,8 @@ def sweep_work(latent: LatentRows, is_hierarchical: bool) -> float:
 
     The overhead of NumPy's calls counts as 50 more features, and as two more matrices.
     """
-    components, (n, d) = latent.components, latent.open.X.shape
+    components = latent.components
+    n, d = latent.open.X.shape
     width = 50 + d * components.structure.is_full
     matrices = 2 + len(components.served) * (5 if is_hierarchical else 1)
     return (d + 50) * width * (matrices * width + n)

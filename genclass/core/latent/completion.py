@@ -42,7 +42,8 @@ class Completion:
         return self.summed(tails=False)
 
     def summed(self, tails: bool) -> Moments:
-        rows, known = self.rows, self.known if tails else replace(self.known, tails=None)
+        rows = self.rows
+        known = self.known if tails else replace(self.known, tails=None)
         if len(rows) == 0:
             return known
         if self.scales is not None:
@@ -107,7 +108,8 @@ class LatentRows:
     def known(self) -> Moments:
         if self.summed is not None:
             return self.summed
-        components, rows = self.components, self.rows[~self.is_latent]
+        components = self.components
+        rows = self.rows[~self.is_latent]
         if components.structure.is_full:
             require_dense(rows.X.shape[1], 12 * len(components.served))
         codes = components.first[rows.codes]
@@ -123,9 +125,11 @@ class LatentRows:
         """With the shares at their posterior mean, given `count` rows in each component; or drawn,
         if `size` draws gamma variates. Without unlabelled rows, those of the classes cancel.
         """
-        components, classes = self.components, np.ones(self.rows.n_classes)
+        components = self.components
+        classes = np.ones(self.rows.n_classes)
         if self.unlabelled is not None:
-            classes, prior = self.unlabelled.class_prior, self.unlabelled.concentration
+            classes = self.unlabelled.class_prior
+            prior = self.unlabelled.concentration
             classes = classes if prior is None else size(prior + components.by_class(count))
         shares = (classes / classes.sum())[components.class_of]
         if components.is_mixture:
@@ -141,7 +145,8 @@ class LatentRows:
             weights = rows.repeats[index] * probabilities
             rows = Rows(rows.X[index], codes, len(self.components), weights)
         means = parameters.means[rows.codes]
-        completion, residuals = Completion(self.components, self.known, rows), rows.X - means
+        completion = Completion(self.components, self.known, rows)
+        residuals = rows.X - means
         if cells := self._missing_cells(rows):
             residuals, covariances = cells.expect(residuals, parameters.matrices, rows.repeats)
             filled = replace(rows, X=np.where(cells.missing, means + residuals, rows.X))
@@ -149,7 +154,7 @@ class LatentRows:
         if self.scales is None:
             return completion
         distances, observed = self._distances(rows, residuals, parameters)
-        scales, dof = self.scales.expect(distances, observed, rows.codes, rows.repeats)
+        scales, dof = self.scales.expect(distances, observed, rows.repeats)
         return replace(completion, scales=scales, dof=dof)
 
     def draw(self, parameters: Parameters, rng: np.random.Generator) -> Completion:
@@ -203,7 +208,8 @@ class LatentRows:
 
     @cached_property
     def _sorted_cells(self) -> MissingCells | None:
-        missing, structure = np.isnan(self.open.X), self.components.structure
+        missing = np.isnan(self.open.X)
+        structure = self.components.structure
         if not (structure.is_full and missing.any()):  # independent features simply skip theirs
             return None
         return MissingCells(missing, self.open.codes * (not structure.pooled))
@@ -215,7 +221,8 @@ class LatentRows:
 
         That is the distance of the whole row, with its missing cells at their conditional means.
         """
-        distances, owners = np.empty(len(rows)), self.components.matrix_of[rows.codes]
+        distances = np.empty(len(rows))
+        owners = self.components.matrix_of[rows.codes]
         for g, matrix in enumerate(parameters.matrices):
             distances[owners == g] = matrix.distance(residuals[owners == g])
         return distances, (~np.isnan(rows.X)).sum(axis=1)
@@ -228,7 +235,8 @@ def plus_scatter(moments: Moments, scatter: tuple[Matrix, ...]) -> Moments:
     moments = replace(moments, scatter=tuple(map(add, scatter, moments.scatter)))
     if len(scatter) != len(moments.count):
         return moments
-    squares, tails = moments.squares + [matrix.diagonal for matrix in scatter], moments.tails
+    squares = moments.squares + [matrix.diagonal for matrix in scatter]
+    tails = moments.tails
     if tails is not None:
         fourth = tails[1] + 3 * ratio(squares**2 - moments.squares**2, moments.cells)
         tails = np.array([tails[0], fourth])

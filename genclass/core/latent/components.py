@@ -92,7 +92,8 @@ class Components:
 
     def moments(self, rows: Rows, tails: bool = False) -> Moments:
         """Of rows whose codes are components. If the covariance is full they must be complete."""
-        C, (n, d) = len(self), rows.X.shape
+        C = len(self)
+        n, d = rows.X.shape
         if n == 0:
             return replace(Moments.empty(self.layout, C, d), tails=None)
         if not self.structure.is_full or (tails and not (self.structure.pooled or self.is_mixture)):

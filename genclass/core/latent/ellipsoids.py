@@ -47,8 +47,10 @@ class Ellipsoids:
             distances, added = observed_distances(X, self.means, self.precisions, components.served)
             log_det = self.log_det[..., None] + added
         else:
-            observed, centre = ~np.isnan(X), self.means[0].mean(axis=0)
-            V, offsets = np.where(observed, X - centre, 0).T, self.means - centre
+            observed = ~np.isnan(X)
+            centre = self.means[0].mean(axis=0)
+            V = np.where(observed, X - centre, 0).T
+            offsets = self.means - centre
             slopes = offsets / self.matrices
             distances = (
                 (slopes * offsets) @ observed.T - 2 * slopes @ V + (1 / self.matrices) @ V**2
@@ -82,7 +84,8 @@ class Ellipsoids:
 
     def class_moments(self, weights: Array | None) -> tuple[Array, Array]:
         """Each whole class's mean and variances, (S, K or 1, d)."""
-        components, within = self.components, self.matrices
+        components = self.components
+        within = self.matrices
         within = within.diagonal(axis1=2, axis2=3) if components.structure.is_full else within
         if weights is None:
             return self.means, within

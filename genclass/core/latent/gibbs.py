@@ -34,7 +34,8 @@ class State:
         prior: NormalInverseWishart,
         shared: Any = None,
     ) -> "State":
-        posterior, count = prior.update(completion.moments), completion.count
+        posterior = prior.update(completion.moments)
+        count = completion.count
         if completion.scales is not None:  # a row counts u times for its mean, but once for Σ
             rows = prior.structure.pool(count[:, None], prior.n_features)
             posterior = replace(posterior, strength=prior.strength + rows)
@@ -66,7 +67,8 @@ class Gibbs:
 
     def complete(self, state: State, rng: np.random.Generator) -> Completion:
         """Draw the parameters, and given them the latent variables."""
-        latent, components = self.latent, self.latent.components
+        latent = self.latent
+        components = self.latent.components
         if len(latent.open) == 0:
             return Completion(components, latent.known, latent.open)
         means, covariances = state.posterior.draw(1, rng)
@@ -78,8 +80,10 @@ class Gibbs:
         return latent.draw(parameters, rng)
 
     def mixture(self, states: Sequence[State]) -> ConjugateMixture:
-        latent, components = self.latent, self.latent.components
-        parts, count = [state.posterior for state in states], np.array([s.count for s in states])
+        latent = self.latent
+        components = self.latent.components
+        parts = [state.posterior for state in states]
+        count = np.array([s.count for s in states])
         dof = None if latent.scales is None else np.array([state.dof for state in states], float)
         shared = [state.shared.variables for state in states if state.shared]
         others = {
@@ -104,7 +108,8 @@ class Gibbs:
 
     def trace(self, state: State) -> Array:
         """Quantities by which to judge mixing, none of which depends on the subclasses' order."""
-        components, posterior = self.latent.components, state.posterior
+        components = self.latent.components
+        posterior = state.posterior
         weights = components.within_class(state.weight_counts)
         values = [
             components.by_class(weights[:, None] * posterior.mean, 0),
@@ -118,7 +123,8 @@ class Gibbs:
     @cached_property
     def _unseen(self) -> MissingCells | None:
         """For each component, the columns of which none of its possible rows has a value."""
-        latent, components = self.latent, self.latent.components
+        latent = self.latent
+        components = self.latent.components
         seen = np.zeros((len(components.subclasses) + 1, latent.rows.X.shape[1]), bool)
         np.logical_or.at(seen, latent.open.codes, ~np.isnan(latent.open.X))
         unseen = ~(seen[components.class_of] | seen[UNLABELLED] | (latent.known.count > 0)[:, None])
@@ -147,7 +153,8 @@ class Gibbs:
 
 def _with_regression(matrix: Matrix, donor: Array, columns: Array) -> Matrix:
     """The matrix on the other columns, with the donor's regression of these columns on them."""
-    rows, kept = inverse(donor)[columns], np.ix_(~columns, ~columns)
+    rows = inverse(donor)[columns]
+    kept = np.ix_(~columns, ~columns)
     precision = rows.T @ inverse(rows[:, columns]) @ rows
     precision[kept] += inverse(matrix.dense()[kept])
     covariance = inverse(precision)

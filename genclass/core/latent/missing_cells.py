@@ -18,8 +18,6 @@ from genclass.core.matrices import Dense, Matrix
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 
-_COMMON = 32  # a pattern with this many rows is factorised alone, and not copied for each of them
-
 
 @dataclass(frozen=True, eq=False)
 class _Group:
@@ -27,7 +25,7 @@ class _Group:
 
     rows: Array
     patterns: Array  # (patterns, missing cells): their columns
-    pattern_of_row: Array  # of length 1 if there is one pattern, so that it broadcasts
+    pattern_of_row: Array
 
     @property
     def columns(self) -> Array:
@@ -67,11 +65,11 @@ class MissingCells:
         self, residuals: Array, matrices: Sequence[Matrix], weights: Array
     ) -> tuple[Array, tuple[Matrix, ...]]:
         """The same; and for each matrix, the weighted sum of its rows' conditional covariances."""
-        filled, d = np.where(self.missing, 0, residuals), residuals.shape[1]
+        filled = np.where(self.missing, 0, residuals)
+        d = residuals.shape[1]
         totals = np.zeros((len(matrices), d * d))
         for g, rows, group, covariances in self._fill(filled, matrices):
-            patterns = np.broadcast_to(group.pattern_of_row, rows.shape)
-            covariances *= np.bincount(patterns, weights[rows])[:, None, None]
+            covariances *= np.bincount(group.pattern_of_row, weights[rows])[:, None, None]
             i, j = group.block
             np.add.at(totals[g], (d * i + j).ravel(), covariances.ravel())
         return filled, tuple(Dense((total + total.T) / 2) for total in totals.reshape(-1, d, d))
@@ -80,11 +78,12 @@ class MissingCells:
         self, residuals: Array, matrices: Sequence[Matrix], rng: np.random.Generator
     ) -> tuple[Array, Array]:
         """The same residuals, and apart from them a draw of the noise about those means."""
-        filled, noise = np.where(self.missing, 0, residuals), np.zeros(residuals.shape)
+        filled = np.where(self.missing, 0, residuals)
+        noise = np.zeros(residuals.shape)
         for _, rows, group, covariances in self._fill(filled, matrices):
             roots = np.linalg.cholesky(covariances)[group.pattern_of_row]
             standard = rng.standard_normal((len(rows), roots.shape[1]))
-            noise[rows[:, None], group.columns] = _times(roots, standard)
+            noise[rows[:, None], group.columns] = np.matvec(roots, standard)
         return filled, noise
 
     def _fill(
@@ -97,7 +96,7 @@ class MissingCells:
             pull = (residuals[rows] / unit) @ precision
             for group in self._groups[g]:
                 covariances = np.linalg.inv(precision[group.block])
-                shift = _times(covariances[group.pattern_of_row], pull[group.cells])
+                shift = np.matvec(covariances[group.pattern_of_row], pull[group.cells])
                 residuals[rows[group.rows, None], group.columns] = -shift * unit[group.columns]
                 i, j = group.block
                 yield g, rows[group.rows], group, covariances * (unit[i] * unit[j])
@@ -111,14 +110,18 @@ def observed_distances(
 
     Means are (S, C, d) and precisions (S, G, d, d). Matrix g serves the means `served[g]`.
     """
-    (S, C, _), missing = means.shape, np.isnan(X)
+    S, C, _ = means.shape
+    missing = np.isnan(X)
     groups = list(_groups(missing, copies=S))
     distances = np.empty((S, C, len(X)))
     log_det = np.zeros((S, len(served), len(X) if groups else 1))
     for g, own in enumerate(served):
-        precision, centre = precisions[:, g], means[0, own].mean(axis=0)
-        V, offsets = np.where(missing, 0, X - centre), means[:, own] - centre
-        pull, slopes = V @ precision, offsets @ precision
+        precision = precisions[:, g]
+        centre = means[0, own].mean(axis=0)
+        V = np.where(missing, 0, X - centre)
+        offsets = means[:, own] - centre
+        pull = V @ precision
+        slopes = offsets @ precision
         distances[:, own] = (-2 * slopes) @ V.T
         distances[:, own] += np.einsum("snd,nd->sn", pull, V)[:, None]
         distances[:, own] += np.vecdot(slopes, offsets)[..., None]
@@ -141,19 +144,9 @@ def _groups(missing: Array, copies: int = 1) -> Iterator[_Group]:
         rows = np.flatnonzero(count == size)
         columns = np.nonzero(missing[rows])[1].reshape(-1, size)
         order = np.lexsort(columns.T)
-        rows, columns = rows[order], columns[order]
+        rows = rows[order]
+        columns = columns[order]
         pattern = np.concatenate([[0], (columns[1:] != columns[:-1]).any(axis=1).cumsum()])
-        is_common = np.bincount(pattern) >= _COMMON
-        for common in np.flatnonzero(is_common):
-            own = pattern == common
-            yield _Group(rows[own], columns[own][:1], np.zeros(1, int))
-        rare = np.flatnonzero(~is_common[pattern])
-        for block in blocks(len(rare), copies * size**2):
-            if len(own := rare[block]):
-                _, first, pattern_of_row = np.unique(pattern[own], True, True)
-                yield _Group(rows[own], columns[own[first]], pattern_of_row)
-
-
-def _times(matrices: Array, V: Array) -> Array:
-    """Each row of V times its own matrix, or all times the one."""
-    return V @ matrices[0].T if len(matrices) == 1 else np.einsum("ijk,ik->ij", matrices, V)
+        for block in blocks(len(rows), copies * size**2):
+            _, first, pattern_of_row = np.unique(pattern[block], True, True)
+            yield _Group(rows[block], columns[block][first], pattern_of_row)

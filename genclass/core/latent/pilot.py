@@ -42,8 +42,7 @@ class Pilot:
             matrices = [spread] * len(latent.components.served)
             start = latent.parameters(medians, matrices, latent.rows.class_count)
         if latent.scales is not None:
-            slack = latent.rows.X.shape[1] / (latent.rows.class_count + 1)
-            latent = replace(latent, scales=replace(latent.scales, most_dof=_MOST_DOF, slack=slack))
+            latent = replace(latent, scales=replace(latent.scales, most_dof=_MOST_DOF))
         prior = choose(cls(latent, start).for_prior()).for_components(latent.components)
         maximise = partial(posterior_mean, latent, prior)
         return cls(latent, iterate(latent, maximise, start, _TOLERANCE, _CYCLES)[0])
@@ -80,7 +79,8 @@ def prior_moments(latent: LatentRows, completion: Completion) -> Moments:
     """
     if completion.scales is None:
         return completion.summed(tails=True)
-    moments, stretch = completion.moments, completion.count.sum() / completion.moments.count.sum()
+    moments = completion.moments
+    stretch = completion.count.sum() / completion.moments.count.sum()
     floor: Matrix = robust_start(latent.rows)[1] / len(moments.scatter)
     moments = replace(moments, count=moments.count * stretch, cells=moments.cells * stretch)
     return plus_scatter(moments, (floor,) * len(moments.scatter))

@@ -59,8 +59,10 @@ class ConjugateMixture(Posterior, ClassDensities):
         return Components(self.structure, self.subclasses)
 
     def part(self, p: int) -> NormalInverseWishart:
-        layout, scale = self.components.layout, self.components.unstacked(self.scale[p])
-        mean, kappa = self.mean[p], self.mean_strength[p]
+        layout = self.components.layout
+        scale = self.components.unstacked(self.scale[p])
+        mean = self.mean[p]
+        kappa = self.mean_strength[p]
         return NormalInverseWishart(layout, mean, kappa, scale, self.strength[p])
 
     def spaced(self, count: int) -> Array:
@@ -106,7 +108,8 @@ class ConjugateMixture(Posterior, ClassDensities):
     def log_terms(self, X: Array) -> Array:
         """Each part's term in log f_k(x), (P, K, n)."""
         if self.structure.is_full:
-            strength, cells = self.strength[:, self.components.matrix_of], observed_cells(X)
+            strength = self.strength[:, self.components.matrix_of]
+            cells = observed_cells(X)
             geometry = self.ellipsoids.distances(X)
             dof = None if self.dof is None else self.dof[:, None, None]
             terms = log_predictive(*geometry, self.mean_strength, strength, dof, cells)
@@ -118,10 +121,12 @@ class ConjugateMixture(Posterior, ClassDensities):
         return self.components.log_by_class(terms, 1)
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
-        components, d = self.components, self.mean.shape[2]
+        components = self.components
+        d = self.mean.shape[2]
         chances = np.exp(self.log_weights) * (components.class_of == code)
         p, c = np.divmod(rng.choice(chances.size, n, p=chances.ravel()), len(components))
-        g, noise = components.matrix_of[components.first[code]], rng.standard_normal((n, d))
+        g = components.matrix_of[components.first[code]]
+        noise = rng.standard_normal((n, d))
         for part in np.unique(p):
             noise[p == part] = self.part(part).scale[g].colour(noise[p == part])
         own = 1 if self.dof is None else self.dof[p, None] / rng.chisquare(self.dof[p, None])
@@ -173,7 +178,8 @@ class ConjugateMixture(Posterior, ClassDensities):
 
     def sampled(self, n: int, rng: np.random.Generator) -> SampledPosterior:
         """n draws, from one part after another, so that they keep the order of the chains."""
-        components, owners = self.components, np.arange(n) * len(self) // n
+        components = self.components
+        owners = np.arange(n) * len(self) // n
         counts = zip(*np.unique(owners, return_counts=True), strict=True)
         draws = [self.part(p).draw(count, rng) for p, count in counts]
         means, covariances = map(np.concatenate, zip(*draws, strict=True))

@@ -28,7 +28,8 @@ class Probes:
         """Half are simulated, since with many features the real ones are all beyond doubt."""
         count = posterior.components.by_class(posterior.weight_counts[0])
         real = latent.rows.X[rng.permutation(len(latent.rows))[: _ROWS // 2]]
-        sizes, one = rng.multinomial(_ROWS - len(real), count / count.sum()), posterior.thinned(1)
+        sizes = rng.multinomial(_ROWS - len(real), count / count.sum())
+        one = posterior.thinned(1)
         X = np.vstack([real, *(one.sample(k, n, rng) for k, n in enumerate(sizes) if n)])
         return cls(X, count / count.sum(), chains * -(-_LEAST_BATCHES // chains))
 

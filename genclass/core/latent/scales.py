@@ -23,15 +23,9 @@ _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
 class Scales:
     dof: float | None = None  # unless it is to be learnt
     most_dof: float = 1000.0  # that EM may choose
-    # (C,): what the uncertainty about each mean adds to its rows' squared distances, in EM.
-    slack: Array | None = None
 
-    def expect(
-        self, distances: Array, cells: Array, codes: Array, weights: Array
-    ) -> tuple[Array, float]:
+    def expect(self, distances: Array, cells: Array, weights: Array) -> tuple[Array, float]:
         """The mean of each u, and the ν that makes the distances likeliest."""
-        if self.slack is not None:
-            distances = distances + self.slack[codes]
         dof = self.dof or _likeliest_dof(distances, cells, weights, self.most_dof)
         return (dof + cells) / (dof + distances), dof
 
@@ -52,7 +46,8 @@ def student_log_predictive(
     Given u, x is t with m = s + 2 degrees of freedom and scale Ψ (1/u + 1/κ) / m. The integral over
     log u is by Gauss–Hermite quadrature about the integrand's peak.
     """
-    m, half = strength + 2, dof / 2
+    m = strength + 2
+    half = dof / 2
 
     def peak(distances: Array) -> Array:
         """Where it would be if κ were infinite: the root of a quadratic."""
@@ -64,7 +59,8 @@ def student_log_predictive(
     near = near / (1 + peak(near) / kappa)
     u = peak(near)
     curvature = half * u + (m + cells) / 2 * near * u / (1 + near * u) ** 2
-    centre, sd = np.log(u), np.minimum(curvature**-0.5, 3)
+    centre = np.log(u)
+    sd = np.minimum(curvature**-0.5, 3)
     terms = []
     for node, weight in zip(_NODES, _WEIGHTS, strict=True):
         log_u = centre + sd * node
@@ -98,7 +94,8 @@ def _likeliest_dof(distances: Array, cells: Array, weights: Array, most: float) 
 def _next_dof(
     distances: Array, cells: Array, weights: Array, dof: float, rng: np.random.Generator
 ) -> float:
-    rows_by_size, (shape, rate) = np.bincount(cells, weights), DOF_PRIOR
+    rows_by_size = np.bincount(cells, weights)
+    shape, rate = DOF_PRIOR
     sizes = np.arange(len(rows_by_size))
 
     def log_density(log_excess: float) -> float:

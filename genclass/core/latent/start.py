@@ -20,7 +20,8 @@ def as_extra_class(rows: Rows, unlabelled: Unlabelled | None) -> Rows:
     """All the rows, for what depends only on the columns' spread."""
     if unlabelled is None:
         return rows
-    K, m = rows.n_classes, len(unlabelled.X)
+    K = rows.n_classes
+    m = len(unlabelled.X)
     weights = None if rows.weights is None else np.append(rows.weights, np.ones(m))
     return Rows(np.vstack([rows.X, unlabelled.X]), np.append(rows.codes, [K] * m), K + 1, weights)
 
@@ -48,14 +49,18 @@ def partition(
     The metric is the diagonal of the class's covariance, which may see nothing but one common
     factor. So a random start also moves it a random way toward the whole covariance.
     """
-    owners, means = rows.codes * (not components.structure.pooled), classes.means[rows.codes]
+    owners = rows.codes * (not components.structure.pooled)
+    means = classes.means[rows.codes]
     cells = MissingCells(np.isnan(rows.X), owners)
     residuals, covariances = cells.expect(rows.X - means, classes.matrices, rows.repeats)
-    weight, codes = np.sqrt(rng.random()) if rng else 1, components.first[rows.codes]
+    weight = np.sqrt(rng.random()) if rng else 1
+    codes = components.first[rows.codes]
     metrics = [(1 - weight) * m + weight * Diagonal(m.diagonal) for m in classes.matrices]
     for k in np.flatnonzero(components.subclasses > 1):
-        own, count = rows.codes == k, components.subclasses[k]
-        X, weights = metrics[owners[own][0]].whiten(residuals[own]), rows.repeats[own]
+        own = rows.codes == k
+        count = components.subclasses[k]
+        X = metrics[owners[own][0]].whiten(residuals[own])
+        weights = rows.repeats[own]
         cell = _nearest(X, rng.choice(X, count)) if rng else _halvings(X, weights, count)
         for _ in range(_LLOYD_STEPS):
             members = (cell == np.arange(count)[:, None]) * weights
@@ -72,7 +77,8 @@ def _nearest(X: Array, centres: Array) -> Array:
 
 def _halvings(X: Array, weights: Array, count: int) -> Array:
     """Cut the cell with the most scatter across its principal axis, again and again."""
-    cell, gaps = np.zeros(len(X), int), X - np.average(X, 0, weights)
+    cell = np.zeros(len(X), int)
+    gaps = X - np.average(X, 0, weights)
     for new in range(1, count):
         own = np.flatnonzero(cell == np.bincount(cell, weights * squared_norm(gaps)).argmax())
         scaled = np.sqrt(weights[own, None]) * gaps[own]
@@ -85,8 +91,4 @@ def _halvings(X: Array, weights: Array, count: int) -> Array:
 
 def _median(X: Array, default: Array) -> Array:
     """Of each column, or `default` where it has no value."""
-    if len(X) == 0:
-        return default
-    ordered, count = np.sort(X, axis=0), (~np.isnan(X)).sum(axis=0)  # NaN sorts last
-    middle = np.take_along_axis(ordered, np.array([(count - 1) // 2, count // 2]), axis=0)
-    return np.where(count > 0, middle.mean(axis=0), default)
+    return np.ma.median(np.ma.masked_invalid(X), axis=0).filled(default) if len(X) else default

@@ -52,12 +52,14 @@ def boundary(normal: Normal, class_prior: Array, columns: Columns, a: int, b: in
     """The boundary between classes a and b, on all columns."""
     d, first, second = len(columns.centre), normal.matrix(a), normal.matrix(b)
     # Expanded about the midpoint, where no digits cancel, and only then moved to the origin.
-    middle, half = (normal.means[a] + normal.means[b]) / 2, (normal.means[a] - normal.means[b]) / 2
+    middle = (normal.means[a] + normal.means[b]) / 2
+    half = (normal.means[a] - normal.means[b]) / 2
     slope = first.solve(half) + second.solve(half)
     height = float(log(class_prior[a])) - float(log(class_prior[b]))
     height -= (first.distance(half) - second.distance(half) + (first.log_det - second.log_det)) / 2
     if first is second:
-        quadratic, turn = np.broadcast_to(0.0, (d, d)), np.zeros_like(middle)
+        quadratic = np.broadcast_to(0.0, (d, d))
+        turn = np.zeros_like(middle)
     else:
         require_dense(d, 4)
         identity = np.eye(len(middle))

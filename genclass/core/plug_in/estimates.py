@@ -53,11 +53,13 @@ def require_full_rank(covariance: Matrix, moments: Moments, code: int | None) ->
     """Raise, with cause and remedies, if class `code`'s or the pooled matrix is singular."""
     d = moments.n_features
     if code is None:
-        rows, means = moments.count.sum(), int(np.count_nonzero(moments.count))
+        rows = moments.count.sum()
+        means = int(np.count_nonzero(moments.count))
         subject = "The pooled covariance is singular"
         remedies = "Use BayesianLDA, LDA(shrinkage='auto') or DiagonalLDA"
     else:
-        rows, means = moments.count[code], 1
+        rows = moments.count[code]
+        means = 1
         subject = "The covariance of class {label} is singular"
         remedies = "Use BayesianQDA, QDA(shrinkage='auto'), RDA or LDA"
     if rows < d + means:

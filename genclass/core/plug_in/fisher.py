@@ -26,7 +26,8 @@ class Fisher:
 
     @classmethod
     def of(cls, normal: Normal, class_prior: Array, n_components: int | None = None) -> "Fisher":
-        (K, d), covariance = normal.means.shape, normal.matrices[0]
+        K, d = normal.means.shape
+        covariance = normal.matrices[0]
         offsets = normal.means - normal.centre
         offsets -= class_prior @ offsets
         between = np.sqrt(class_prior)[:, None] * covariance.whiten(offsets)

@@ -48,7 +48,8 @@ class Calibration:
 
     def __call__(self, oddness: Array, codes: Array, n_observed: Array) -> Array:
         """The calibrated oddness, which is standard normal for members of the classes `codes`."""
-        scores, last = self.scores, len(self.scores) - 1
+        scores = self.scores
+        last = len(self.scores) - 1
         # The margin gives a value that many rows share the highest typicality among them.
         knots = self._knots(codes, n_observed) + 1e-6 * np.arange(1, last + 2)
         above = (oddness[:, None] > knots).sum(axis=1)
@@ -59,7 +60,8 @@ class Calibration:
         return scores[lower] + (oddness - start) / (stop - start) * (scores[upper] - scores[lower])
 
     def _knots(self, codes: Array, n_observed: Array) -> Array:
-        knots, reached = self.scores, 0.0
+        knots = self.scores
+        reached = 0.0
         for quantiles, size in zip(self.quantiles, np.sqrt(self.n_observed), strict=True):
             step = (np.sqrt(n_observed) - reached) / np.maximum(size[codes] - reached, 1e-9)
             knots = knots + step.clip(0, 1)[:, None] * (quantiles[codes] - knots)

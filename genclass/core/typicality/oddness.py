@@ -35,7 +35,8 @@ def sampling_distribution(normal: Normal, moments: Moments) -> Elliptical | Inde
     """The exact distribution of a new row about `normal`, if that holds the sample means and
     covariances. Shrunk estimates have none, and stand for themselves.
     """
-    structure, (K, d) = moments.structure, moments.mean.shape
+    structure = moments.structure
+    K, d = moments.mean.shape
     if not _are_unshrunk(normal, moments):
         return normal
     variances = normal.diagonals
@@ -54,7 +55,8 @@ def _are_unshrunk(normal: Normal, moments: Moments) -> bool:
         return False
     if not moments.structure.is_full:
         return True
-    g, few = moments.count.argmax() * (not normal.pooled), np.arange(min(moments.n_features, 8))
+    g = moments.count.argmax() * (not normal.pooled)
+    few = np.arange(min(moments.n_features, 8))
     matrix, scatter = (m[g].select(few).dense() for m in (normal.matrices, moments.scatter))
     unit = np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
     return np.abs((ratio(scatter * matrix[0, 0], scatter[0, 0]) - matrix) / unit).max() < 1e-9
@@ -69,7 +71,8 @@ def simulated_oddness(densities: ClassDensities, X: Array, codes: Array) -> Arra
 def _simulated_tails(densities: ClassDensities, X: Array) -> Array:
     """P(f_k(x′) ≤ f_k(x)) for x′ from class k, (n, K); NaN if a cell is missing."""
     log_density = densities.log_density(X)
-    result, rng = np.empty_like(log_density), np.random.default_rng(0)
+    result = np.empty_like(log_density)
+    rng = np.random.default_rng(0)
     for k, observed in enumerate(log_density.T):
         simulated = np.sort(densities.log_density(densities.sample(k, _SIMULATED, rng))[:, k])
         result[:, k] = (np.searchsorted(simulated, observed, side="right") + 1) / (_SIMULATED + 1)
@@ -139,7 +142,8 @@ def subclasses(mixture: NormalMixture) -> Normal:
 def likeliest_subclass(mixture: NormalMixture, X: Array, codes: Array) -> Array:
     result = np.empty(len(X), int)
     for k in np.unique(codes):
-        own, rows = np.flatnonzero(mixture.components.class_of == k), codes == k
+        own = np.flatnonzero(mixture.components.class_of == k)
+        rows = codes == k
         normal = Normal(mixture.means[own], (mixture.matrices[k * (len(mixture.matrices) > 1)],))
         scores = integrate_missing(normal, X[rows])
         result[rows] = own[(scores + log(mixture.weights[own])).argmax(axis=1)]
@@ -179,7 +183,8 @@ def chi_squared_score(x: Array, dof: Array) -> Array:
 def _beta_score(odds: Array, a: Array, b: Array) -> Array:
     """Of χ²_a / χ²_b."""
     a = np.maximum(a, 1)
-    lower, upper = odds / (1 + odds), 1 / (1 + odds)
+    lower = odds / (1 + odds)
+    upper = 1 / (1 + odds)
     deviance = special.kl_div(a, (a + b) * lower) + special.kl_div(b, (a + b) * upper)
     root = np.sign(odds - a / b) * np.sqrt(deviance.clip(min=0))
     return _score(special.betainc(b / 2, a / 2, upper), root)

@@ -52,7 +52,8 @@ class Anova:
         """One table for each row of X, with that row added to its class."""
         own = np.arange(len(self.mean))[:, None] == codes[:, None, None]
         added = times * (own & ~np.isnan(X[:, None]))
-        cells, gap = self.cells + added, np.where(added, X[:, None] - self.mean, 0)
+        cells = self.cells + added
+        gap = np.where(added, X[:, None] - self.mean, 0)
         step = np.where(cells > 0, ratio(added, cells), 0) * gap
         within = self.within + over_classes(self.cells * step * gap)
         return Anova(np.maximum(cells, 0), self.mean + step, np.maximum(within, 0))

@@ -158,7 +158,8 @@ class BayesianShrunkenCentroids(BayesianClassifier):
 
 def _ranked(model: ShrunkenCentroids | BayesianShrunkenCentroids) -> pd.DataFrame:
     """The selected features' class means, in standard deviations from the grand mean."""
-    kept, shares = model.get_support(indices=True), model.class_count_ / model.class_count_.sum()
+    kept = model.get_support(indices=True)
+    shares = model.class_count_ / model.class_count_.sum()
     means = model.means_[:, kept]
     offsets = (means - shares @ means) / np.sqrt(model.variances_[kept])
     table = pd.DataFrame(offsets.T, np.array(model.features_)[kept].tolist(), model.classes_)

@@ -19,7 +19,7 @@ from genclass.families.centroids.anova import Anova
 from genclass.families.centroids.spike_and_slab import SpikeAndSlab
 from genclass.models.checks import check_number
 from genclass.models.fit import Fit
-from genclass.models.model import BayesianModel, Model, MomentModel, Options, as_finite_floats
+from genclass.models.model import BayesianModel, Model, MomentModel, Options
 
 type Threshold = float | Literal["auto"]
 
@@ -35,7 +35,6 @@ class Shrunken(Model):
             check_number("threshold, unless it is 'auto',", self.threshold, zero=True)
 
     def fit(self, rows: Rows, options: Options) -> Fit:
-        rows = as_finite_floats(rows)
         moments = Moments.of(rows, POOLED_DIAGONAL)
         columns = Columns.varying(moments)
         fitted = centroids.Centroids(Anova.of(moments.select(columns.kept)))
@@ -100,8 +99,10 @@ class BayesianShrunken(BayesianModel, MomentModel):
 
     def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
         """That of "mu" is the density of the K − 1 contrasts of each included feature."""
-        included, variances = draws.others["included"][1], draws.covariances[:, 0]
-        K, slab = draws.means.shape[1], fit.chosen["width"] ** 2 * variances
+        included = draws.others["included"][1]
+        variances = draws.covariances[:, 0]
+        K = draws.means.shape[1]
+        slab = fit.chosen["width"] ** 2 * variances
         contrasts = -((K - 1) * np.log(2 * np.pi * slab) + K * draws.means.var(axis=1) / slab) / 2
         return {
             "included": stats.bernoulli.logpmf(included, fit.chosen["share"]).sum(axis=1),

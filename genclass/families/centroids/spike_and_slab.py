@@ -162,7 +162,8 @@ class SpikeAndSlab(Posterior, ClassDensities):
         return EllipticalDraws(POOLED_DIAGONAL, means, variances, others={"included": included})
 
     def quantiles(self, levels: Array) -> dict[str, Array]:
-        rng, (K, d) = np.random.default_rng(0), self.table.mean.shape
+        rng = np.random.default_rng(0)
+        K, d = self.table.mean.shape
         parts = [
             self.marginal(run).sampled(1000, rng).quantiles(levels) for run in blocks(d, 100 * K)
         ]
@@ -181,7 +182,8 @@ class SpikeAndSlab(Posterior, ClassDensities):
             for run in blocks(d, len(rows) * K):
                 x = X[rows, run]
                 joined = replace(self, table=self.table.select(run).plus(x, codes))
-                inclusion, slab = special.expit(joined.log_odds[:, 0]) * ~np.isnan(x), joined.slab
+                inclusion = special.expit(joined.log_odds[:, 0]) * ~np.isnan(x)
+                slab = joined.slab
                 gaps = np.nan_to_num(x[:, None] - slab.mean) / np.sqrt(slab.scatter)
                 terms = np.stack([gaps, *slab.errors], axis=-1)
                 for j, dof in enumerate(self.slab.dof[0, run] + 1):
@@ -236,7 +238,8 @@ def left_out(rows: Rows, share: float | None = None, width: float | None = None)
 
 def _grid_posterior(table: Anova, logits: Array, log_widths: Array) -> Array:
     """Weights (widths, shares) from Π_j (share · BF_j + 1 − share), times the prior."""
-    shares, spike = special.expit(logits), _Given(table, 0.0).log_evidence
+    shares = special.expit(logits)
+    spike = _Given(table, 0.0).log_evidence
     log_posterior = np.empty((len(log_widths), len(logits)))
     for i, width in enumerate(np.exp(log_widths)):
         log_factor = _Given(table, width).log_evidence - spike

@@ -51,7 +51,8 @@ def _state(share: float, width: float, moments: Moments) -> Classes:
         return pt.neq(mu.max(axis=0), mu.min(axis=0))
 
     def log_density(mu: Tensor, cov: Tensor) -> Tensor:
-        K, slab = len(moments.mean), width**2 * cov
+        K = len(moments.mean)
+        slab = width**2 * cov
         contrasts = -((K - 1) * (LOG_2PI + pt.log(slab)) + K * mu.var(axis=0) / slab) / 2
         return pt.where(differs(mu), np.log(share) + contrasts, np.log1p(-share)).sum()
 
@@ -77,18 +78,21 @@ class _Summed(Transform):
 
     @classmethod
     def of(cls, share: float, width: float, moments: Moments) -> "_Summed":
-        n, H = (moments.cells + 0 * moments.mean).T, linalg.helmert(len(moments.mean))
+        n = (moments.cells + 0 * moments.mean).T
+        H = linalg.helmert(len(moments.mean))
         size = np.maximum(n.sum(axis=1), np.finfo(float).tiny)
         # Each contrast is moved so as to leave the mean over the rows where it is.
         H = H - (n @ H.T / size[:, None])[..., None]
         information, rotation = np.linalg.eigh(H * n[:, None] @ H.mT)
-        axes, sd = rotation.mT @ H, (information + width**-2) ** -0.5
+        axes = rotation.mT @ H
+        sd = (information + width**-2) ** -0.5
         estimate = sd * np.matvec(axes, n * (moments.mean - moments.grand_mean).T)
         log_odds = special.logit(share) + np.log(sd / width).sum(axis=1)
         return cls(log_odds, moments.grand_mean, size, axes.transpose(1, 2, 0), sd.T, estimate.T)
 
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
-        sigma, included = pt.sqrt(inputs[-1]), value[0] < self._log_odds(inputs[-1])
+        sigma = pt.sqrt(inputs[-1])
+        included = value[0] < self._log_odds(inputs[-1])
         contrasts = included * self.sd * (self.estimate + sigma * value[2:])
         level = self.grand_mean + sigma * value[1] / np.sqrt(self.size)
         return level + (contrasts[:, None] * self.axes).sum(axis=0)
@@ -98,7 +102,8 @@ class _Summed(Transform):
         return pt.zeros((len(self.axes) + 2, len(self.size)))
 
     def log_jac_det(self, value: Tensor, *inputs: Any) -> Tensor:
-        log_sigma, log_odds = pt.log(inputs[-1]) / 2, self._log_odds(inputs[-1])
+        log_sigma = pt.log(inputs[-1]) / 2
+        log_odds = self._log_odds(inputs[-1])
         slab = pt.softplus(-log_odds) + (np.log(self.sd) + log_sigma).sum(axis=0)
         # Contrasts that are not in use keep the distribution that they have when they are.
         spike = pt.softplus(log_odds) - (LOG_2PI + value[2:] ** 2).sum(axis=0) / 2

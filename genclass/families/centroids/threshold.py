@@ -33,7 +33,8 @@ class Centroids:
     @cached_property
     def sd(self) -> Array:
         """s_j + s_0, (…, 1, d). It is 1 for a constant feature, which no threshold keeps."""
-        table, varies = self.table, self.table.total > 0
+        table = self.table
+        varies = self.table.total > 0
         dof = table.size - over_classes(table.cells > 0)
         pooled = np.where(dof > 0, ratio(table.within, dof), ratio(table.total, table.size))
         sd = np.sqrt(np.maximum(pooled, VARIANCE_FLOOR * ratio(table.total, table.size)))
@@ -43,7 +44,8 @@ class Centroids:
     @cached_property
     def error(self) -> Array:
         """m_k (s_j + s_0), (…, K, d)."""
-        cells, size = self.table.cells, self.table.size
+        cells = self.table.cells
+        size = self.table.size
         return self.sd * np.sqrt(ratio(size - cells, cells * size) * (cells > 0))
 
     @cached_property
@@ -72,11 +74,14 @@ def best_threshold(rows: Rows) -> float:
     # Closer together near zero, where noise drops out however strong the best feature is.
     largest = np.abs(Centroids(Anova.of_rows(rows)).statistics).max()
     thresholds = largest * np.linspace(1, 0, _THRESHOLDS) ** 2
-    shares, (rows, folds) = rows.class_shares, dealt_rows(rows)
+    shares = rows.class_shares
+    rows, folds = dealt_rows(rows)
 
     def losses(fit: Centroids, test: Array) -> Array:
-        X, own = rows.X[test], (np.arange(len(test)), rows.codes[test])
-        Z, observed = np.nan_to_num(X - fit.table.grand_mean) / fit.sd, ~np.isnan(X) * 1.0
+        X = rows.X[test]
+        own = (np.arange(len(test)), rows.codes[test])
+        Z = np.nan_to_num(X - fit.table.grand_mean) / fit.sd
+        observed = ~np.isnan(X) * 1.0
         # The first threshold stands for no feature at all, in the folds too.
         offsets = (fit.offsets(threshold) / fit.sd for threshold in [np.inf, *thresholds[1:]])
         scores = (Z @ offset.T - observed @ offset.T**2 / 2 for offset in offsets)

@@ -29,7 +29,8 @@ class BayesError:
 
 def exact_error(rule: Rule) -> float | None:
     """By a formula or quadrature, or None where neither serves."""
-    densities, possible = rule.densities, np.flatnonzero(rule.class_prior).tolist()
+    densities = rule.densities
+    possible = np.flatnonzero(rule.class_prior).tolist()
     prior = rule.class_prior[possible]
     if len(possible) == 1:
         return 0.0
@@ -85,7 +86,8 @@ def _two_normals(shift: Array, variances: Array, prior: Array) -> float | None:
 
     The integrand is analytic, so the trapezoid rule is exact to rounding at this step.
     """
-    step, total = 0.08, 0.0
+    step = 0.08
+    total = 0.0
     for block in blocks(_MOST_TERMS, 16 * len(shift)):
         t = step * np.arange(block.start, block.stop)
         s = (0.5 + 1j * t)[:, None]

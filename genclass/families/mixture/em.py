@@ -38,12 +38,14 @@ class MixtureFit:
     @property
     def penalised(self) -> float:
         """Schwarz's criterion, with each mean charged for the rows that it has on average."""
-        (C, d), rows = self.parameters.means.shape, self.latent.open.repeats.sum()
+        C, d = self.parameters.means.shape
+        rows = self.latent.open.repeats.sum()
         return self.log_likelihood - C * (d + 1) / 2 * np.log(rows / C)
 
     @property
     def densities(self) -> NormalMixture:
-        components, parameters = self.latent.components, self.parameters
+        components = self.latent.components
+        parameters = self.parameters
         weights = components.within_class(self.count + SUBCLASS_CONCENTRATION)
         return NormalMixture(components.subclasses, parameters.means, parameters.matrices, weights)
 
@@ -53,13 +55,15 @@ class MixtureFit:
 
     def without_small_subclasses(self) -> "MixtureFit | None":
         """The mean of such a subclass would give away its rows. None if there is none."""
-        components, parameters = self.latent.components, self.parameters
+        components = self.latent.components
+        parameters = self.parameters
         largest = np.maximum.reduceat(self.count, components.first)[components.class_of]
         if (kept := self.count >= np.minimum(_LEAST_ROWS, largest)).all():
             return None
         fewer = replace(components, subclasses=components.by_class(kept.astype(int)))
         latent = replace(self.latent, components=fewer)
-        means, count = parameters.means[kept], self.count[kept]
+        means = parameters.means[kept]
+        count = self.count[kept]
         return MixtureFit(latent, latent.parameters(means, parameters.matrices, count))
 
 
@@ -76,7 +80,8 @@ def fit_mixture(
     `classes` are the estimates with one each. The search ends at the second candidate in a row
     that does no better.
     """
-    best, misses = None, 0
+    best = None
+    misses = 0
     for subclasses in candidates:
         components = Components(latent.components.structure, subclasses)
         fit = _fit(
@@ -108,7 +113,8 @@ def _fit(
 
     def maximise(latent: LatentRows, completion: Completion) -> Parameters:
         components = latent.components
-        moments, cells = completion.moments, completion.moments.cells
+        moments = completion.moments
+        cells = completion.moments.cells
         means = np.where(cells > 0, moments.mean, classes.means[components.class_of])
         # One row's worth of the classes' variances, or subclasses could split a discrete column
         # and leave it none.

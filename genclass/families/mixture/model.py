@@ -40,7 +40,6 @@ from genclass.models.model import (
     ImportanceTerm,
     Model,
     Options,
-    as_finite_floats,
     refitted_log_density,
 )
 from genclass.models.unlabelled import unlabelled, warn_if_overruled
@@ -72,7 +71,6 @@ class Mixture(Model):
         _check(self.structure, self.n_subclasses)
 
     def fit(self, rows: Rows, options: Options) -> Fit:
-        rows = as_finite_floats(rows)
         shrinkage = None if (self.n_subclasses, self.shrinkage) == (1, "auto") else self.shrinkage
         whole = NormalModel(self.structure, self.ddof, shrinkage).fit(
             rows, replace(options, rough=self.n_subclasses != 1)
@@ -81,7 +79,8 @@ class Mixture(Model):
         candidates = np.unique([_capped(count, rows) for count in counts], axis=0)
         rng = None if self.seed is None else np.random.default_rng(self.seed)
         assert whole.normal is not None
-        columns, classes = whole.columns, Components.one_each(self.structure, rows.n_classes)
+        columns = whole.columns
+        classes = Components.one_each(self.structure, rows.n_classes)
         latent = LatentRows(rows.on(columns.kept), classes, unlabelled(options, columns))
         fit = fit_mixture(latent, whole.normal, candidates, self.ddof, shrinkage, rng)
         count = None if options.unlabelled is None else fit.latent.components.by_class(fit.count)
@@ -114,7 +113,6 @@ class BayesianMixture(BayesianElliptical):
         return LatentRows(rows, components, unlabelled(options, columns))
 
     def fit(self, rows: Rows, options: Options) -> Fit:
-        rows = as_finite_floats(rows)
         if self.n_subclasses == "auto":
             return _best_held_out(list(map(self._with, _TRIED_BY_BAYES)), rows, options).fit(
                 rows, options
@@ -148,7 +146,8 @@ class BayesianMixture(BayesianElliptical):
 
     def start(self, latent: LatentRows, columns: Columns, options: Options) -> FirstCompletion:
         """Each chain cuts the classes in its own way."""
-        normal, labelled = self._normal, replace(options, unlabelled=None)
+        normal = self._normal
+        labelled = replace(options, unlabelled=None)
         classes = normal.pilot(normal.latent(latent.rows, columns, labelled), columns, labelled)
         return partial(partition, latent.rows, latent.components, classes.parameters)
 
@@ -156,7 +155,8 @@ class BayesianMixture(BayesianElliptical):
         self, latent: LatentRows, columns: Columns, moments: Moments
     ) -> tuple[Any, Any]:
         """The prior is chosen as if the subclasses were the classes of LDA."""
-        components, (K, d) = latent.components, (latent.rows.n_classes, moments.n_features)
+        components = latent.components
+        K, d = (latent.rows.n_classes, moments.n_features)
         stated = (self.prior or ConjugatePrior()).checked(K, columns)
         common = stated
         if not self.structure.pooled:  # each class may then have its own
@@ -203,12 +203,11 @@ def _best_held_out(models: list[BayesianMixture], rows: Rows, options: Options) 
     models = [models[i] for i in np.unique(sizes, return_index=True)[1]]
     if d >= n or len(models) == 1:
         return models[0]
-    (rows, folds), options = (
-        dealt_rows(rows, None, _FOLDS),
-        replace(options, rough=True, inference="auto"),
-    )
+    rows, folds = dealt_rows(rows, None, _FOLDS)
+    options = replace(options, rough=True, inference="auto")
     folds = folds.testing(folds.fold < _FOLDS * _ENOUGH_ROWS / rows.class_count.sum())
-    test, scores = rows[folds.tested], []
+    test = rows[folds.tested]
+    scores = []
     for model in models:
         log_density = refitted_log_density(model, rows, folds, options)[folds.tested]
         scores.append(row_scores(log_posterior(log_density, options.class_prior), test.codes))
@@ -238,7 +237,8 @@ def _stated_parts(prior: ConjugatePrior) -> dict[str, Any]:
 
 def _for_subclasses(prior: ConjugatePrior, components: Components) -> ConjugatePrior:
     """With what it says of each class's mean said of each of its subclasses."""
-    mean, strength = np.asarray(prior.mean), np.asarray(prior.mean_strength)
+    mean = np.asarray(prior.mean)
+    strength = np.asarray(prior.mean_strength)
     return replace(
         prior,
         mean=mean[components.class_of] if mean.ndim == 2 else prior.mean,

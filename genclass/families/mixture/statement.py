@@ -82,11 +82,9 @@ def _state(
     prior: NormalInverseWishart, estimate: Normal, latent: LatentRows
 ) -> tuple[Classes, Tensor]:
     """The subclasses, and their log weights."""
-    structure, owner, given = (
-        prior.structure,
-        latent.components.class_of,
-        conjugate.term(prior).data,
-    )
+    structure = prior.structure
+    owner = latent.components.class_of
+    given = conjugate.term(prior).data
     pm.modelcontext(None).add_coord("subclass", np.arange(len(owner)))
     coordinates = Named(structure, estimate, latent.rows.class_count)
     cov = coordinates.covariances("cov", inverse_wishart(given["dof"], given["scale_root"]))

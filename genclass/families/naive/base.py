@@ -122,7 +122,8 @@ class NaiveBayes(GenerativeClassifier):
         table = as_table(X)
         if self.design_ is not None and isinstance(table, pd.DataFrame):
             table = self.design_.features(table)
-        names, levels = column_names(table), dict(self.schema_.levels)
+        names = column_names(table)
+        levels = dict(self.schema_.levels)
         by_name = self.schema_.named and set(names) >= set(levels)
         columns = (column for _, column in pd.DataFrame(table).items())
         for name, column in zip(names if by_name else self.features_, columns, strict=False):
@@ -136,10 +137,13 @@ class NaiveBayes(GenerativeClassifier):
 
     def _in_order(self, moments: Any) -> Any:
         """Keep, in order, only the levels that occur: those in rows of weight zero do not."""
-        levels, moves = dict(self.schema_.levels), {}
+        levels = dict(self.schema_.levels)
+        moves = {}
         for j in columns_of("categorical", moments.kinds).tolist():
-            name, present = self.features_[j], moments.levels(j)
-            old, levels[name] = levels[name], distinct(levels[name][present])
+            name = self.features_[j]
+            present = moments.levels(j)
+            old = levels[name]
+            levels[name] = distinct(levels[name][present])
             if old.tolist() != levels[name].tolist():
                 moves[j] = np.full(len(old), np.nan)
                 moves[j][present] = positions(old[present], levels[name])

@@ -105,7 +105,8 @@ class BayesianProduct(Product, BayesianModel):
         return next(filter(None, causes), None)
 
     def estimate(self, moments: Any, columns: Columns, options: Options) -> Fit:
-        parts, kinds = self._estimates(moments, columns, options), moments.settled_kinds
+        parts = self._estimates(moments, columns, options)
+        kinds = moments.settled_kinds
 
         def each(name: str) -> dict[str, Any]:
             return {kind: getattr(part, name) for kind, part in parts.items()}

@@ -52,6 +52,9 @@ class Parts:
                     result[name][:, self.columns(kind)] = values
         return result
 
+    def at_mean(self) -> "ProductDensities":
+        return ProductDensities(self.kinds, self._each(lambda part: part.at_mean()))
+
     def _each(self, function: Callable[[Any], Any]) -> dict[str, Any]:
         return {kind: function(part) for kind, part in self.parts.items()}
 
@@ -90,9 +93,6 @@ class ProductPosterior(Parts, Posterior):
     def predictive(self) -> ProductDensities:
         return ProductDensities(self.kinds, self._each(lambda part: part.predictive()))
 
-    def at_mean(self) -> ProductDensities:
-        return ProductDensities(self.kinds, self._each(lambda part: part.at_mean()))
-
     def sampled(self, n: int, rng: np.random.Generator) -> "ProductDraws":
         return ProductDraws(self.kinds, self._each(lambda part: part.sampled(n, rng)))
 
@@ -127,9 +127,6 @@ class ProductDraws(Parts, SampledPosterior):
     @property
     def n_draws(self) -> int:
         return next(iter(self.parts.values())).n_draws
-
-    def at_mean(self) -> ProductDensities:
-        return ProductDensities(self.kinds, self._each(lambda part: part.at_mean()))
 
     def factors(self, X: Array) -> Iterator[Array]:
         for part, columns in self.split(X):

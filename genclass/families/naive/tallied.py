@@ -29,7 +29,8 @@ class TalliedMoments(Moments):
         def tally(j: int) -> tuple[Tally, ...]:
             if kinds[j] == "normal" or (kinds[j] == "numeric" and not _is_binary(rows.X[:, j])):
                 return ()
-            x, weights = np.ascontiguousarray(rows.X[:, j], dtype=float), rows.weights
+            x = np.ascontiguousarray(rows.X[:, j], dtype=float)
+            weights = rows.weights
             return tuple(Tally.of(x[m], None if weights is None else weights[m]) for m in members)
 
         d = len(kinds)
@@ -45,11 +46,13 @@ class TalliedMoments(Moments):
         return _tallied(super().merge(other), self.kinds, tallies)
 
     def select(self, columns: Array) -> "TalliedMoments":
-        kinds, tallies = [self.kinds[j] for j in columns], [self.tallies[j] for j in columns]
+        kinds = [self.kinds[j] for j in columns]
+        tallies = [self.tallies[j] for j in columns]
         return _tallied(super().select(columns), kinds, tallies)
 
     def among(self, codes: Array, n_classes: int) -> "TalliedMoments":
-        source, empty = {code: k for k, code in enumerate(codes)}, Tally.of(np.empty(0))
+        source = {code: k for k, code in enumerate(codes)}
+        empty = Tally.of(np.empty(0))
         tallies = tuple(
             tuple(column[source[k]] if k in source else empty for k in range(n_classes))
             if column or (len(codes) == 0 and kind != "normal")
@@ -71,7 +74,8 @@ class TalliedMoments(Moments):
 
     def recoded(self, positions: Mapping[int, Array]) -> "TalliedMoments":
         """Level i of column j becomes level positions[j][i]."""
-        tallies, mean = list(self.tallies), self.mean.copy()
+        tallies = list(self.tallies)
+        mean = self.mean.copy()
         for j, new in positions.items():
             tallies[j] = tuple(Tally.of(new[t.values.astype(int)], t.counts) for t in tallies[j])
             # A categorical column's moments only tell whether it is constant.

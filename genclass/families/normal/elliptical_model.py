@@ -36,7 +36,6 @@ from genclass.models.model import (
     BayesianModel,
     ImportanceTerm,
     Options,
-    as_finite_floats,
     refitted_log_density,
 )
 from genclass.models.unlabelled import unlabelled, warn_if_overruled
@@ -44,9 +43,10 @@ from genclass.models.unlabelled import unlabelled, warn_if_overruled
 if TYPE_CHECKING:
     from genclass.mcmc.terms import Term
 
+_MOST_PARTS, _PRIOR_FOLDS = 64, 5
 # Beyond this, leave-one-out keeps the prior of the full fit, which one row then hardly moves.
 _MOST_ROWS_TO_CHOOSE_AGAIN = 2000
-_MOST_PARTS, _PRIOR_FOLDS = 64, 5
+
 _LEAST_EFFECTIVE = 0.2  # the share of the parts that must count, for three rows in four
 
 
@@ -194,7 +194,8 @@ class BayesianElliptical(BayesianModel):
         from genclass.families.normal.statement.nuts import sample_classes, sample_custom
 
         _require_room(moments, options.chains * options.draws)
-        distribution, settings = prior[1], options.nuts()
+        distribution = prior[1]
+        settings = options.nuts()
         if callable(distribution):
             coords = options.coords(columns)
             result = sample_custom(distribution, self.structure, coords, likelihood, settings)
@@ -228,7 +229,7 @@ class BayesianElliptical(BayesianModel):
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
         if not isinstance(fit.posterior, ConjugateMixture):
             return np.zeros((len(rows), rows.n_classes))  # importance sampling does all
-        latent = self.latent(fit.in_use(as_finite_floats(rows)), fit.columns, options)
+        latent = self.latent(fit.in_use(rows), fit.columns, options)
         # A prior that borrows the other classes' rows holds them as EM completed them.
         borrows = not self.structure.pooled and self._chooses_prior
         dof = fit.parameters.get("dof")
@@ -244,10 +245,8 @@ class BayesianElliptical(BayesianModel):
 
     def _left_out_of_parts(self, fit: Any, latent: LatentRows, options: Options) -> Array:
         """A fit keeps no rows, so one more sweep from each of its parts completes the table."""
-        posterior, rng = (
-            fit.posterior.thinned(_MOST_PARTS),
-            np.random.default_rng([options.seed, 4]),
-        )
+        posterior = fit.posterior.thinned(_MOST_PARTS)
+        rng = np.random.default_rng([options.seed, 4])
         priors, gibbs, (n, d) = self.priors_of(posterior, fit), Gibbs(latent), latent.rows.X.shape
         tables = [
             gibbs.complete(State.at(posterior, p, prior), rng) for p, prior in enumerate(priors)
@@ -291,11 +290,13 @@ class BayesianElliptical(BayesianModel):
         if not (fit.has_draws and chosen and len(rows) <= _MOST_ROWS_TO_CHOOSE_AGAIN):
             yield from terms
             return
-        latent = self.latent(fit.in_use(as_finite_floats(rows)), fit.columns, options)
-        pilot, last = self.pilot(latent, fit.columns, options), None
+        latent = self.latent(fit.in_use(rows), fit.columns, options)
+        pilot = self.pilot(latent, fit.columns, options)
+        last = None
         for run, factor, log_weights in terms:
             if run != last:
-                changes, last = iter(self._prior_changes(fit, pilot, run)), run
+                changes = iter(self._prior_changes(fit, pilot, run))
+                last = run
             yield run, factor, log_weights + next(changes)
 
     def _prior_changes(self, fit: Fit, pilot: Pilot, run: slice) -> Array:
@@ -321,7 +322,8 @@ def with_class_shares(fit: Fit, options: Options) -> Fit:
 
 
 def _require_room(moments: Moments, n_draws: int) -> None:
-    structure, (K, d) = moments.structure, moments.mean.shape
+    structure = moments.structure
+    K, d = moments.mean.shape
     per_draw = K * d + structure.n_matrices(K) * d ** (1 + structure.is_full)
     require_memory(
         8 * n_draws * per_draw,

@@ -45,7 +45,8 @@ def expected_moments(
     """
     if unlabelled is None and not np.isnan(rows.X).any():
         return Moments.of(rows, structure)
-    K, observed = rows.n_classes, observed_moments(as_extra_class(rows, unlabelled), pooled=True)
+    K = rows.n_classes
+    observed = observed_moments(as_extra_class(rows, unlabelled), pooled=True)
     variances = Diagonal(typical_variances(observed))
 
     def regularised(moments: Moments) -> list[Matrix]:
@@ -94,7 +95,8 @@ def plug_in_moments(
     def covariances(moments: Moments) -> Sequence[Matrix]:
         if ridges is None:
             return estimate(moments, ddof, shrinkage).matrices
-        dofs, floor = np.maximum(degrees_of_freedom(moments, ddof), 1e-3), variance_floor(moments)
+        dofs = np.maximum(degrees_of_freedom(moments, ddof), 1e-3)
+        floor = variance_floor(moments)
         parts = zip(moments.scatter, dofs, ridges, strict=True)
         return [with_ridge(scatter / dof, ridge / dof, floor) for scatter, dof, ridge in parts]
 

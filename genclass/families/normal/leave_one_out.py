@@ -31,7 +31,8 @@ _LEAST_LEFT_IF_SHRUNK = 1e-11  # the target keeps the rest of the matrix from lo
 
 def left_out_plug_in(rows: Rows, moments: Moments, ddof: float) -> Array:
     """For the plug-in estimates without shrinkage."""
-    structure, d = moments.structure, moments.n_features
+    structure = moments.structure
+    d = moments.n_features
 
     def log_density(left: Remainder, X: Array) -> Array:
         if structure.is_full:
@@ -45,13 +46,15 @@ def left_out_plug_in(rows: Rows, moments: Moments, ddof: float) -> Array:
         return over_observed(normal_log_density(left.distance / variance, np.log(variance), 1), X)
 
     components = Components.one_each(structure, rows.n_classes)
-    scatter, dof = [*map(structure.tie, moments.scatter)], degrees_of_freedom(moments, ddof)
+    scatter = [*map(structure.tie, moments.scatter)]
+    dof = degrees_of_freedom(moments, ddof)
     return Sums(components, moments.mean, moments.cells, scatter, dof).left_out(rows, log_density)
 
 
 def left_out_shrunk(rows: Rows, moments: Moments, ddof: float, shrinkage: Shrinkage) -> Array:
     """For `estimate` with shrinkage, on complete rows."""
-    structure, floor = moments.structure, variance_floor(moments)
+    structure = moments.structure
+    floor = variance_floor(moments)
 
     def choose(train: Rows) -> Array:
         if shrinkage != "auto":
@@ -81,20 +84,19 @@ def left_out_toward_diagonal(
 
     The row leaves that target too, or wide data would look separable.
     """
-    d, dofs = moments.n_features, degrees_of_freedom(moments, ddof)[:, 0]
-    count, gap = moments.count[rows.codes, None], rows.X - moments.mean[rows.codes]
+    d = moments.n_features
+    dofs = degrees_of_freedom(moments, ddof)[:, 0]
+    count = moments.count[rows.codes, None]
+    gap = rows.X - moments.mean[rows.codes]
     stretch = count / positive(count - 1)
-    squares, floor = stretch * gap**2, VARIANCE_FLOOR * total_variance_without(rows.X, moments)
+    squares = stretch * gap**2
+    floor = VARIANCE_FLOOR * total_variance_without(rows.X, moments)
     unit = np.maximum(moments.within.diagonal - squares, (dofs.sum() - 1) * floor)
-    result, is_own = (
-        np.empty((len(rows), rows.n_classes)),
-        rows.codes[:, None] == range(rows.n_classes),
-    )
+    result = np.empty((len(rows), rows.n_classes))
+    is_own = rows.codes[:, None] == range(rows.n_classes)
     for k, gamma in enumerate(shrinkages[: 1 if pooling == 1 else None]):
-        served, scatter = (
-            slice(k, None if pooling == 1 else k + 1),
-            borrowed_scatter(moments, k, pooling),
-        )
+        served = slice(k, None if pooling == 1 else k + 1)
+        scatter = borrowed_scatter(moments, k, pooling)
         share = np.where(is_own[:, [k]], 1, pooling)
         dof = positive(borrowed(dofs, pooling)[k] - share)
         target = np.maximum(scatter.diagonal - share * squares, dof * floor)
@@ -119,7 +121,8 @@ def left_out_conjugate(
     rows: Rows, moments: Moments, stated: ConjugatePrior | ReferencePrior | NormalInverseWishart
 ) -> Array:
     """For the posterior predictive, under a prior whose unstated parts come from the data."""
-    structure, (K, d) = moments.structure, moments.mean.shape
+    structure = moments.structure
+    K, d = moments.mean.shape
     if isinstance(stated, ReferencePrior):
         stated = stated.distribution(moments)
     elif isinstance(stated, ConjugatePrior) and stated.is_whole:
@@ -156,7 +159,8 @@ def left_out_predictive(
             return conjugate.log_predictive(*left, X.shape[1])
         dof = left.rows + 2
         scale = left.size * ((1 + 1 / left.kappa) / dof)
-        distance, log_det = left.distance / scale, np.log(scale)
+        distance = left.distance / scale
+        log_det = np.log(scale)
         if structure.shape == "diagonal":
             return over_observed(student_log_density(distance, log_det, dof, 1), X)
         distance, log_det, cells = (over_observed(terms, X) for terms in (distance, log_det, 1))

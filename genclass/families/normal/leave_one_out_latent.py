@@ -41,13 +41,12 @@ def left_out_of_parts(
 
     Each state is the posterior given its completed table, in which all rows are open.
     """
-    components, X = latent.components, latent.rows.X[test]
+    components = latent.components
+    X = latent.rows.X[test]
     terms = np.empty((len(tables), latent.rows.n_classes, len(test)))
     for own, state, table in zip(terms, states, tables, strict=True):
-        codes, scales = (
-            table.rows.codes[test],
-            1.0 if table.scales is None else table.scales[test, None],
-        )
+        codes = table.rows.codes[test]
+        scales = 1.0 if table.scales is None else table.scales[test, None]
         left = sums_of(state.posterior, components, borrowing).without(X, codes, scales)
         values = log_predictive(
             left.distance.T, left.size.T, left.kappa.T, left.rows.T, state.dof, observed_cells(X)
@@ -63,7 +62,8 @@ def left_out_of_parts(
 
 def moves_the_others(rows: Rows, structure: Structure, dof: float | None) -> bool:
     """Whether a row gains noticeably from its effect on what EM expects of the other rows."""
-    (n, d), K = rows.X.shape, rows.n_classes
+    n, d = rows.X.shape
+    K = rows.n_classes
     influence = d * (K + (d + 1) / 2 * structure.n_matrices(K)) / n  # on its own log density
     indirect = np.isnan(rows.X).mean() + (2 / (dof + d + 2) if dof else 0)
     return influence * indirect > 0.1
@@ -83,7 +83,8 @@ def left_out_of_expectation(
         likeliest = components.structure.pool(count, 1)
         matrices = [matrix / n for matrix, n in zip(scatter, likeliest, strict=True)]
         table = latent.expect(latent.parameters(estimates.means, matrices, rows.class_count))
-        weights, count = np.c_[table.scales], table.moments.cells
+        weights = np.c_[table.scales]
+        count = table.moments.cells
     left = Sums(components, estimates.means, count, scatter, divisors).without(
         rows.X, rows.codes, weights
     )

@@ -17,7 +17,7 @@ from genclass.families.normal.leave_one_out import left_out_plug_in, left_out_sh
 from genclass.families.normal.leave_one_out_latent import left_out_of_expectation, moves_the_others
 from genclass.models.checks import check_ddof, is_share_or_auto, require_rows
 from genclass.models.fit import Fit
-from genclass.models.model import MomentModel, Options, as_finite_floats
+from genclass.models.model import MomentModel, Options
 from genclass.models.unlabelled import unlabelled, warn_if_overruled
 
 _FEW_ROWS = 100  # which are quick to refit exactly
@@ -72,7 +72,8 @@ class NormalModel(MomentModel):
         independent = self.structure.is_full and not self.shrinkage
         columns = columns_in_use(as_extra_class(rows, unlabelled(options)), independent)
         with among(columns.kept):
-            rows, more = rows.on(columns.kept), unlabelled(options, columns)
+            rows = rows.on(columns.kept)
+            more = unlabelled(options, columns)
             moments = plug_in_moments(
                 rows, self.structure, self.ddof, self.shrinkage, more, options.rough
             )
@@ -97,7 +98,8 @@ class NormalModel(MomentModel):
 
 def left_out_after_em(fit: Fit, rows: Rows, structure: Structure, ddof: float) -> Array | None:
     """By a downdate, if a row has next to no effect on what EM expects of the others."""
-    rows, dof = fit.in_use(as_finite_floats(rows)), fit.parameters.get("dof")
+    rows = fit.in_use(rows)
+    dof = fit.parameters.get("dof")
     is_small = len(rows) <= _FEW_ROWS or rows.class_count.min() < 5
     if is_small or moves_the_others(rows, structure, dof):
         return None

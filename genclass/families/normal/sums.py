@@ -47,7 +47,8 @@ class Sums:
         result = np.empty((len(rows), rows.n_classes), order="F")
 
         def fill(members: Array) -> None:
-            X, codes = gather(rows.X, members), rows.codes[members]
+            X = gather(rows.X, members)
+            codes = rows.codes[members]
             with np.errstate(divide="ignore", invalid="ignore"):
                 if self.components.structure.is_full:
                     values = log_density(self.without(X, codes), X)
@@ -56,13 +57,15 @@ class Sums:
                     values = np.where(codes[:, None] == range(len(others)), own, np.hstack(others))
             result[members] = np.where(np.isfinite(values), values, np.nan)
 
-        order, width = np.argsort(rows.codes, kind="stable"), rows.X.shape[1] + rows.n_classes
+        order = np.argsort(rows.codes, kind="stable")
+        width = rows.X.shape[1] + rows.n_classes
         in_threads(fill, [order[run] for run in blocks(len(rows), width, least=256)])
         return result
 
     def without(self, X: Array, codes: Array, weights: Array | float = 1.0) -> Remainder:
         """For full matrices, and rows that count `weights` (n, 1) times in their mean."""
-        components, borrowing = self.components, self.borrowing
+        components = self.components
+        borrowing = self.borrowing
         is_own = codes[:, None] == np.arange(len(components))
         stretch = self.kappa[codes] / positive(self.kappa[codes] - weights)
         added = np.sqrt(weights * stretch) * np.nan_to_num(X - self.means[codes])
@@ -72,10 +75,8 @@ class Sums:
             lent, share = (
                 (borrowing.lent(added, codes, g), borrowing.shares[g]) if borrowing else (0, 0)
             )
-            removed, count[:, served] = (
-                np.where(holds, added, lent),
-                self.count[g] - np.where(holds, 1, share),
-            )
+            removed = np.where(holds, added, lent)
+            count[:, served] = self.count[g] - np.where(holds, 1, share)
             distance[:, served], log_det[:, served] = downdate(
                 self.scatter[g], X, self.means[served], removed
             )
@@ -84,16 +85,21 @@ class Sums:
 
     def _by_feature(self, X: Array, codes: Array) -> Iterator[Remainder]:
         """For every class as if the rows were not its own, and last for each row's own class."""
-        structure, scatters = self.components.structure, diagonals(self.scatter)
+        structure = self.components.structure
+        scatters = diagonals(self.scatter)
         own = codes[:1] if codes[0] == codes[-1] else codes  # one code broadcasts
-        gap, stretch = X - self.means[own], self.kappa[own] / positive(self.kappa[own] - 1)
-        squares, values = stretch * gap**2, np.ones(1)
+        gap = X - self.means[own]
+        stretch = self.kappa[own] / positive(self.kappa[own] - 1)
+        squares = stretch * gap**2
+        values = np.ones(1)
         if structure.shape == "isotropic":
-            squares, values = over_observed(squares, X), over_observed(1, X)
+            squares = over_observed(squares, X)
+            values = over_observed(1, X)
         for k, g in enumerate(self.components.matrix_of):
             share = weight = np.full(1, float(structure.pooled))
             if borrowing := self.borrowing:
-                share, scales = borrowing.shares[g], borrowing.scales
+                share = borrowing.shares[g]
+                scales = borrowing.scales
                 weight = borrowing.weights[g] * (scales[g] / scales[own])
             left = scatters[g] - weight * squares if weight.any() else scatters[g]
             count = positive(self.count[g] - share * values)

@@ -49,7 +49,8 @@ def fit_regularised(
 def regularised(moments: Moments, ddof: float, pooling: float, shrinkage: float) -> Normal:
     """Normal densities at the class means and Σ_k."""
     require_cells(moments)
-    dof, floor = degrees_of_freedom(moments, ddof)[:, 0], variance_floor(moments)
+    dof = degrees_of_freedom(moments, ddof)[:, 0]
+    floor = variance_floor(moments)
     require_dof(moments, None, dof.sum(keepdims=True))
     unit = np.maximum(moments.within.diagonal / dof.sum(), floor)
     matrices = []

@@ -59,14 +59,16 @@ class Hierarchy:
 
     def given(self, shared: Array, strength: float) -> NormalInverseWishart:
         """The conjugate prior of the classes, given Σ₀ and s."""
-        ones, scale = np.ones((len(self.mean), 1)), (Dense(strength * shared),) * len(self.mean)
+        ones = np.ones((len(self.mean), 1))
+        scale = (Dense(strength * shared),) * len(self.mean)
         return NormalInverseWishart(
             PER_CLASS_FULL, self.mean, self.mean_strength * ones, scale, strength * ones
         )
 
     def harmonic_mean(self, moments: Moments, strength: float) -> Array:
         """Roughly s Σ₀ / (d + 1 + s), the harmonic mean of the Σ_k, at that s."""
-        dof, count = moments.n_features + 1 + strength, moments.count[:, None, None]
+        dof = moments.n_features + 1 + strength
+        count = moments.count[:, None, None]
         scatter = self.scatter(moments)
         centre = scatter.sum(axis=0) / count.sum()
         ridge = 1e-7 * np.diag(self.target.diagonal() + centre.diagonal())

@@ -24,7 +24,7 @@ from genclass.families.regularised.shared_covariance import SharedCovariance
 from genclass.held_out.cross_fit import left_out_after_choice
 from genclass.models.checks import check_ddof, is_share_or_auto
 from genclass.models.fit import Fit
-from genclass.models.model import Model, Options, as_finite_floats
+from genclass.models.model import Model, Options
 
 type Share = float | Literal["auto"]
 
@@ -44,9 +44,9 @@ class Regularised(Model):
                 raise ValueError(f"{name} must be 'auto' or a number in [0, 1], not {value!r}.")
 
     def fit(self, rows: Rows, options: Options) -> Fit:
-        rows = as_finite_floats(rows)
         columns = columns_in_use(rows, independent=self.shrinkage == 0)
-        rows, structure = rows.on(columns.kept), Structure(self.pooling == 1, "full")
+        rows = rows.on(columns.kept)
+        structure = Structure(self.pooling == 1, "full")
         with among(columns.kept):
             pooling, shrinkage = search.choose(rows, self.ddof, *self._grids)
             densities = fit_regularised(
@@ -68,7 +68,8 @@ class Regularised(Model):
         moments = Moments.of(rows, PER_CLASS_FULL, tails=False)
 
         def left_out(chosen: tuple[float, float], test: Rows) -> Array:
-            pooling, shrinkages = chosen[0], np.full(rows.n_classes, chosen[1])
+            pooling = chosen[0]
+            shrinkages = np.full(rows.n_classes, chosen[1])
             return left_out_toward_diagonal(
                 test, moments, self.ddof, pooling, shrinkages, in_pooled_units=True
             )
@@ -133,6 +134,7 @@ def _with_shares(fit: Fit, count: Array) -> Fit:
     """The weights on Σ₀ and on the diagonal that the strengths amount to."""
     posterior: Any = fit.posterior
     s, t = (posterior.others[name][1] for name in ("class_strength", "shared_strength"))
-    pooling, shrinkage = s / (s + count.mean()), t / (t + count.sum())
+    pooling = s / (s + count.mean())
+    shrinkage = t / (t + count.sum())
     chosen = {"pooling": float(pooling.mean()), "shrinkage": float(shrinkage.mean())}
     return replace(fit, chosen=chosen)

@@ -61,16 +61,20 @@ def held_out_losses(
 ) -> Array:
     """−log p(y | x) of the test rows for each pair of λ and γ, (n, pairs). NaN if singular."""
     pooled = Moments.of(train, POOLED_DIAGONAL)
-    varying, dof = pooled.total_variance > 0, degrees_of_freedom(pooled, ddof).item()
+    varying = pooled.total_variance > 0
+    dof = degrees_of_freedom(pooled, ddof).item()
     unit = np.sqrt(np.maximum(pooled.within.diagonal / max(dof, 1e-9), variance_floor(pooled)))
     seen, new = (((rows.X - pooled.grand_mean) / unit)[:, varying] for rows in (train, test))
-    d, gamma = seen.shape[1], shrinkages[:, None]
+    d = seen.shape[1]
+    gamma = shrinkages[:, None]
     if len(seen) + len(new) < d:  # only the space that the rows span needs decomposing
         basis = np.linalg.qr(np.vstack([seen, new]).T)[0]
-        seen, new = seen @ basis, new @ basis
+        seen = seen @ basis
+        new = new @ basis
     moments = Moments.of(replace(train, X=seen), PER_CLASS_FULL, tails=False)
     scatters = np.array([matrix.dense() for matrix in moments.scatter])
-    dofs, gaps = degrees_of_freedom(moments, ddof)[..., None], new - moments.mean[:, None]
+    dofs = degrees_of_freedom(moments, ddof)[..., None]
+    gaps = new - moments.mean[:, None]
     losses = []
     for pooling in poolings:
         covariances = borrowed(scatters, pooling) / borrowed(dofs, pooling).clip(1e-9)
@@ -95,7 +99,8 @@ def _completed_sample(rows: Rows) -> Rows:
     if not np.isnan(rows.X).any():
         return rows
     pooled = expected_moments(rows, POOLED_FULL, rough=True)
-    n, means = pooled.count.sum(), pooled.mean[rows.codes]
+    n = pooled.count.sum()
+    means = pooled.mean[rows.codes]
     covariance = with_ridge(pooled.within / n, np.array(1 / n), variance_floor(pooled))
     cells = MissingCells(np.isnan(rows.X), np.zeros(len(rows), int))
     return replace(rows, X=means + cells.means(rows.X - means, [covariance]))

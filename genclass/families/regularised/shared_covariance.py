@@ -133,10 +133,13 @@ class _Coordinates:
         self, scatter: Array, count: Array, rng: np.random.Generator
     ) -> tuple[Array, float]:
         """The normal part of the motion is an exact rotation, and leaps correct for the rest."""
-        start, angle = self.state.z, self.state.angle * rng.uniform(0.8, 1.2)
-        z, momentum = start, np.tril(rng.standard_normal(start.shape))
+        start = self.state.z
+        angle = self.state.angle * rng.uniform(0.8, 1.2)
+        z = start
+        momentum = np.tril(rng.standard_normal(start.shape))
         energy = np.square(momentum).sum() / 2 - self.log_density(z, scatter, count)
-        cos, sin = np.cos(angle), np.sin(angle)
+        cos = np.cos(angle)
+        sin = np.sin(angle)
         with np.errstate(all="ignore"):  # a diverging path is rejected
             try:
                 kick = angle / 2 * (self._gradient(z, scatter, count) + z)
@@ -152,7 +155,8 @@ class _Coordinates:
         return z if rng.random() < acceptance else start, acceptance
 
     def _gradient(self, z: Array, scatter: Array, count: Array) -> Array:
-        L, j = self.root(z), self.j
+        L = self.root(z)
+        j = self.j
         pulled = L.T @ scatter / self.s
         terms = np.linalg.solve(np.eye(len(z)) + pulled @ L, pulled)
         by_root = (

@@ -36,10 +36,8 @@ def term(prior: Hierarchy, moments: Moments | None = None) -> Term:
         "log_median": np.log(prior.median_strength),
     }
     if moments is not None:
-        scatter, centre = (
-            prior.scatter(moments),
-            prior.harmonic_mean(moments, prior.median_strength),
-        )
+        scatter = prior.scatter(moments)
+        centre = prior.harmonic_mean(moments, prior.median_strength)
         data |= {"count": moments.count, "scatter": scatter, "centre": centre}
     return Term(_state, data)
 
@@ -55,10 +53,12 @@ def _state(
     centre: Tensor = None,
 ) -> tuple[Tensor, Tensor]:
     """With the last three, each level's coordinates are its posterior given the levels above."""
-    d, near = mean.shape[1], None
+    d = mean.shape[1]
+    near = None
     s = above(LEAST_STRENGTH, "class_strength", pm.LogNormal, log_median, STRENGTH_SD)
     t = above(LEAST_STRENGTH, "shared_strength", pm.LogNormal, log_median, STRENGTH_SD)
-    class_dof, shared_dof = (d + 1 + s) * pt.ones_like(strength), d + 1 + t
+    class_dof = (d + 1 + s) * pt.ones_like(strength)
+    shared_dof = d + 1 + t
 
     scale_root = pt.sqrt(t) * target_root
     if count is not None:

@@ -25,7 +25,8 @@ def fit_student(
     rows: Rows, pooled: bool, ddof: float, dof: float | None, rough: bool
 ) -> Elliptical:
     """Maximum likelihood, with the scale matrices then multiplied by n / (n − ddof per mean)."""
-    structure, K = Structure(pooled, "full"), rows.n_classes
+    structure = Structure(pooled, "full")
+    K = rows.n_classes
     calm = with_outliers_capped(rows)
     normal = estimate(plug_in_moments(calm, structure, ddof, None, rough=rough), ddof)
     centred = replace(rows, X=rows.X - normal.means[rows.codes])
@@ -35,7 +36,8 @@ def fit_student(
 
     def maximise(completion: Completion) -> Parameters:
         # The weights average 1 at the maximum. Dividing by their sum gets there much sooner.
-        moments, matrices = completion.moments, []
+        moments = completion.moments
+        matrices = []
         for g, total in enumerate(degrees_of_freedom(moments, 0)[:, 0]):
             variances = normal.matrices[g].diagonal
             scale = with_ridge(moments.scatter[g] / total, ridges[g], _COLLAPSED * variances)

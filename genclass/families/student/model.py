@@ -20,7 +20,7 @@ from genclass.families.normal.model import left_out_after_em
 from genclass.families.student.em import fit_student, with_outliers_capped
 from genclass.models.checks import check_ddof, check_pooled
 from genclass.models.fit import Fit
-from genclass.models.model import Model, Options, as_finite_floats
+from genclass.models.model import Model, Options
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,6 @@ class StudentModel(Model):
         check_pooled(self.structure.pooled)
 
     def fit(self, rows: Rows, options: Options) -> Fit:
-        rows = as_finite_floats(rows)
         columns = columns_in_use(with_outliers_capped(rows), independent=True)
         with among(columns.kept):
             pooled = bool(self.structure.pooled)
@@ -76,7 +75,6 @@ class BayesianStudent(BayesianElliptical):
         return replace(super().latent(rows, columns, options), scales=Scales(self.dof))
 
     def fit(self, rows: Rows, options: Options) -> Fit:
-        rows = as_finite_floats(rows)
         # A redundant column would put every row at distance zero in one direction, and so lower ν.
         columns = columns_in_use(with_outliers_capped(rows), independent=True)
         with among(columns.kept):

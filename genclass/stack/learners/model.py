@@ -12,7 +12,7 @@ from genclass.core.structure import POOLED_DIAGONAL
 from genclass.held_out.content import Fingerprints, row_keys
 from genclass.held_out.folds import dealt_rows
 from genclass.models.fit import Fit
-from genclass.models.model import Model, Options, as_finite_floats
+from genclass.models.model import Model, Options
 from genclass.stack.imputation import imputed
 from genclass.stack.learners.folded import Folded, Scorer
 from genclass.stack.learners.network import Network
@@ -36,7 +36,6 @@ class Discriminative(Model):
     learner: str
 
     def fit(self, rows: Rows, options: Options) -> Fit:
-        rows = as_finite_floats(rows)
         rows, folds = dealt_rows(rows[row_keys(rows).argsort()], None, _FOLDS)
         return learners_on_folds(rows, folds.training, [self.learner])[self.learner][0]
 
@@ -48,10 +47,12 @@ def learners_on_folds(
 
     The rows must be in random order. All that the parts share is chosen without the labels.
     """
-    content, moments = Fingerprints.of(rows), Moments.of(rows, POOLED_DIAGONAL)
+    content = Fingerprints.of(rows)
+    moments = Moments.of(rows, POOLED_DIAGONAL)
     columns = Columns.varying(moments)
     order = content.columns[np.isin(content.columns, columns.kept)]
-    mean, spread = moments.grand_mean[order], np.sqrt(moments.total_variance[order])
+    mean = moments.grand_mean[order]
+    spread = np.sqrt(moments.total_variance[order])
     Z = np.round(((rows.X[:, order] - mean) / spread).clip(-FAR, FAR) / _GRID) * _GRID
     Z = imputed(Rows(Z, np.zeros(len(rows), int), 1, rows.weights)).X
     indicators = content.classes[rows.codes] == np.arange(rows.n_classes)[:, None]

@@ -42,7 +42,8 @@ class Network:
 
 def _trained(Z: Array, rows: Folded, rng: np.random.Generator) -> list[Array]:
     """The two layers' weights, (F, units, d + 1) and (F, units, K)."""
-    (F, n, d), K = Z.shape, len(rows.indicators)
+    F, n, d = Z.shape
+    K = len(rows.indicators)
     count = -(-n // _BATCH)
     batches = [
         (Z[:, i::count].copy(), rows.indicators[:, i::count].copy(), rows.weights[..., i::count])

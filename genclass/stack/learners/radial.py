@@ -29,13 +29,15 @@ class Radial:
     def of(cls, rows: Folded, rng: np.random.Generator) -> "Radial":
         Z = rows.Z.astype(float)
         centres = _centres(Z[:_ROWS_FOR_CELLS], rng)
-        basis, m = _basis(Z, centres), len(centres)
+        basis = _basis(Z, centres)
+        m = len(centres)
         penalty = 1e-6 * np.eye(m + 1)
         penalty[:m, :m] += _RIDGE * _basis(centres, centres)[:, :m]
         targets = rows.indicators - np.exp(rows.log_shares)
         repeats = rows.weights.max(axis=0)[0]
         scaled = basis * np.sqrt(repeats)[:, None]
-        gram, solved = scaled.T @ scaled + penalty, []
+        gram = scaled.T @ scaled + penalty
+        solved = []
         for weights, target in zip(rows.weights, targets, strict=True):
             out = scaled[weights[0] == 0]
             factor = cho_factor((gram - out.T @ out).T, overwrite_a=True, check_finite=False)
@@ -64,9 +66,11 @@ def _centres(Z: Array, rng: np.random.Generator) -> Array:
     Its covariance is partly that of all cells, so that the draws do not span the cell's own rows.
     """
     Z = Z[np.sort(np.unique(Z @ rng.standard_normal(Z.shape[1]), return_index=True)[1])]
-    n, m = len(Z), min(_MOST_CENTRES, 3 * len(Z) // 2)
+    n = len(Z)
+    m = min(_MOST_CENTRES, 3 * len(Z) // 2)
     cell = _cells(Z, min(n // FEWEST_ROWS, m))
-    size, means = np.bincount(cell), _means(Z, cell)
+    size = np.bincount(cell)
+    means = _means(Z, cell)
     drawn = np.sort(cell)[np.arange(m) * n // m]
     variances = _OWN * (drawn[:, None] == cell) / size[cell] + _POOLED / n
     return means[drawn] + rng.standard_normal((m, n)) * np.sqrt(variances) @ (Z - means[cell])

@@ -40,7 +40,8 @@ class Factors:
 
     def completions(self, Z: Array) -> Array:
         """Draws (S, n, d) of the rows given their observed cells, the same in every call."""
-        q, missing = len(self.loadings), np.isnan(Z)
+        q = len(self.loadings)
+        missing = np.isnan(Z)
         weighted = (~missing / self.noise)[:, None] * self.loadings
         root = np.linalg.inv(np.linalg.cholesky(weighted @ self.loadings.T + np.eye(q)))
         whitened = np.matvec(root, np.matvec(weighted, np.where(missing, 0, Z)))
@@ -73,9 +74,11 @@ class Tilted(ClassDensities):
 
     def relative_log_density(self, X: Array) -> Array:
         Z = self._standardised(X).clip(-self.far, self.far)
-        result, missing = np.empty((len(Z), len(self.classes))), np.isnan(Z)
+        result = np.empty((len(Z), len(self.classes)))
+        missing = np.isnan(Z)
         width = Z.shape[1] + 100
-        complete, incomplete = np.flatnonzero(~missing.any(axis=1)), np.flatnonzero(missing.any(1))
+        complete = np.flatnonzero(~missing.any(axis=1))
+        incomplete = np.flatnonzero(missing.any(1))
         for run in blocks(len(complete), width):
             result[complete[run]] = self._log_proba(Z[complete[run]])
         for run in blocks(len(incomplete), self.factors.n_completions * width):

@@ -26,18 +26,21 @@ class Trees:
     def of(cls, rows: Folded, rng: np.random.Generator) -> "Trees":
         """Each tree is one damped Newton step on the log loss."""
         (F, _, n), K, d = rows.weights.shape, len(rows.indicators), rows.Z.shape[1]
-        columns, cuts = rows.Z.T.copy(), _cuts(rows.Z)
+        columns = rows.Z.T.copy()
+        cuts = _cuts(rows.Z)
         scores = np.repeat(rows.log_shares, n, axis=2)
         slopes = np.empty((F, K + 1, n), np.float32)  # the K gradients, and their mean curvature
         # A split is a feature, and a place among its sorted values.
-        splits, values = [rng.integers(0, (d, n), (F, _DEPTH, 2))], []
+        splits = [rng.integers(0, (d, n), (F, _DEPTH, 2))]
+        values = []
         for fresh in rng.integers(0, (d, n), (_TREES, F, max(_TRIED, d // 2), 2)):
             proba = softmax(scores, axis=1)
             curvature = proba * (1 - proba) * rows.weights
             slopes[:, :K] = (rows.indicators - proba) * rows.weights
             slopes[:, K] = curvature.mean(axis=1)
             tried = np.concatenate([splits[-1], fresh], axis=1)
-            features, places = tried[..., 0], tried[..., 1]
+            features = tried[..., 0]
+            places = tried[..., 1]
             best, leaves = _grown(slopes, columns[features] > cuts[places, features][..., None])
             step = _RATE * (slopes[:, :K] @ leaves.mT) / (curvature @ leaves.mT + _RIDGE)
             step *= rows.weights @ leaves.mT >= FEWEST_ROWS
@@ -65,10 +68,12 @@ def _cuts(Z: Array) -> Array:
 
 def _grown(slopes: Array, above: Array) -> tuple[Array, Array]:
     """The best split at each level, (F, depth), and which rows each leaf has, (F, leaves, n)."""
-    (F, width, n), count = slopes.shape, above.shape[1]
+    F, width, n = slopes.shape
+    count = above.shape[1]
     sides = np.ones((F, count + 1, n), np.float32)  # the last gives the totals
     sides[:, :-1] = above
-    leaves, best = sides[:, -1:], []
+    leaves = sides[:, -1:]
+    best = []
     for _ in range(_DEPTH):
         by_leaf = (leaves[:, :, None] * slopes[:, None]).reshape(F, -1, n)
         upper = (by_leaf @ sides.mT).reshape(F, -1, width, count + 1)

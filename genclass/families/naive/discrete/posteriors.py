@@ -101,7 +101,8 @@ class Gamma(ByFeature, Posterior):
 
         def draw(j: int, count: int, rng: np.random.Generator) -> Array:
             joins = np.arange(2)[:, None, None]
-            events, exposure = self.events[:, j, None], self.exposure[:, j, None]
+            events = self.events[:, j, None]
+            exposure = self.exposure[:, j, None]
             rates = rng.gamma(events + joins * float(count), size=(2, len(events), n_draws))
             rates /= exposure + joins
             return float(count) * np.log(rates) - rates

@@ -49,10 +49,8 @@ def observe_levels(prior: Dirichlet, rows: Rows, names: Sequence[str]) -> None:
     for name, size, end, x in zip(names, sizes, np.cumsum(sizes), rows.X.T, strict=True):
         # PyMC reserves "/" and "::". Escaped as in a URL, distinct names stay distinct.
         name = name.replace("%", "%25").replace("/", "%2F").replace("::", "%3A%3A")
-        table, observed = (
-            pm.Deterministic(f"theta[{name}]", theta[:, end - size : end]),
-            ~np.isnan(x),
-        )
+        table = pm.Deterministic(f"theta[{name}]", theta[:, end - size : end])
+        observed = ~np.isnan(x)
         pm.Categorical(f"x[{name}]", table[rows.codes[observed]], observed=x[observed])
 
 

@@ -107,7 +107,8 @@ def _sheather_jones(pairs: PairSum, n: float, largest: float) -> float:
         total = pairs(lambda d: np.exp(-d / 2) * np.polyval(hermite, d), h) + n * hermite[-1]
         return total / (norm * h ** (2 * len(hermite) - 1))
 
-    second, third = [1, -6, 3], [-1, 15, -45, 15]
+    second = [1, -6, 3]
+    third = [-1, 15, -45, 15]
     ratio = roughness(second, 1.24 * n ** (-1 / 7)) / roughness(third, 1.23 * n ** (-1 / 9))
 
     def excess(h: float) -> float:
@@ -115,9 +116,11 @@ def _sheather_jones(pairs: PairSum, n: float, largest: float) -> float:
         return (2 * np.sqrt(np.pi) * n * roughness(second, pilot)) ** -0.2 - h
 
     # The excess is of order h^(5/7) at both extremes: positive near 0, and negative far from it.
-    lower, upper = largest / 10, largest
+    lower = largest / 10
+    upper = largest
     while excess(upper) > 0:
-        lower, upper = upper, 1.2 * upper
+        lower = upper
+        upper = 1.2 * upper
     while excess(lower) < 0:
         lower, upper = lower / 1.2, lower
     return optimize.brentq(excess, lower, upper, xtol=1e-13)

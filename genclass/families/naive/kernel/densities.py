@@ -48,7 +48,8 @@ class KernelDensities(ClassDensities):
         result = np.zeros((len(self.bandwidths), len(X)))
         for x, sums in zip(X.T, self._sums, strict=True):
             points, position = np.unique(x, return_inverse=True)
-            values, finite = np.where(np.isnan(points), 0, np.nan), np.isfinite(points)
+            values = np.where(np.isnan(points), 0, np.nan)
+            finite = np.isfinite(points)
             for k, kernel in enumerate(sums):
                 log_sum = kernel.log_at(points[finite])
                 values[finite] = log_sum - _log_norm(kernel.tally.size, kernel.bandwidth)

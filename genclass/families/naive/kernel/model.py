@@ -1,17 +1,13 @@
 """Independent features with a smooth density each: kernel sums, or log-splines with a prior."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.columns import Columns
 from genclass.core.default_prior.choice import complete
 from genclass.core.errors import listed
-from genclass.core.log_space import log_mean_exp
 from genclass.core.plug_in.estimates import require_cells
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array, Rows
@@ -25,7 +21,7 @@ from genclass.families.normal.leave_one_out import left_out_conjugate
 from genclass.held_out.cross_fit import left_out_after_choice
 from genclass.models.checks import check_number
 from genclass.models.fit import Fit
-from genclass.models.model import BayesianModel, ImportanceTerm, Options
+from genclass.models.model import BayesianModel, Options
 
 
 @dataclass(frozen=True)
@@ -114,13 +110,6 @@ class Splines(BayesianModel, ColumnModel):
         """The row's effect on the prior of μ and σ², as the normal model measures it."""
         normal = partial(left_out_conjugate, fit.in_use(rows), fit.moments_in_use)
         return normal(self._stated(rows.n_classes, fit.columns)) - normal(fit.prior)
-
-    def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
-        for run, factor, log_weights in super().importance_terms(fit, rows, options):
-            # The other classes' parameters never saw the row, so weights would only add noise.
-            steady = np.repeat(log_mean_exp(factor)[..., None], factor.shape[-1], axis=-1)
-            steady[rows.codes[run], np.arange(len(log_weights))] = -log_weights
-            yield run, steady, log_weights
 
     def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
         return fit.distribution.log_density_of(draws)

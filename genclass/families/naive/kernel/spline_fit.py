@@ -67,9 +67,8 @@ class SplinePrior:
         return normal.mean, normal.mean_strength, normal.dof / 2, scale / 2
 
     def draws(self, centre: Array, variance: Array, roughness: Array, weight: Array) -> SplineDraws:
-        """From draws (S, K, d, …) of the model's variables."""
-        precision = self.unit**2 / variance
-        normal = np.stack([precision * (centre - self.origin) / self.unit, precision], axis=-1)
+        """From draws (S, K, d, …) of the model's variables, on the standard scale z."""
+        normal = np.stack([centre / variance, 1 / variance], axis=-1)
         coefficients = np.moveaxis(np.concatenate([normal, weight], axis=-1), 0, 2).copy()
         return SplineDraws(
             self.origin, self.unit, self.z, coefficients, np.moveaxis(roughness, 0, 2)
@@ -108,7 +107,8 @@ def _shared(tally: Tally, nodes: Array, rounding: Array) -> Array:
     parts = int(8 * rounding / np.diff(nodes).min()) + 1
     offsets = rounding * ((np.arange(parts) + 0.5) / parts - 0.5)
     cell, share = locate(nodes, np.add.outer(tally.values, offsets).ravel())
-    counts, share = tally.counts.repeat(parts) / parts, share.clip(0, 1)
+    counts = tally.counts.repeat(parts) / parts
+    share = share.clip(0, 1)
     below = np.bincount(cell, counts * (1 - share), N_NODES)
     return below + np.bincount(cell + 1, counts * share, N_NODES)
 

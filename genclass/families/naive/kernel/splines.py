@@ -117,7 +117,8 @@ class SplineDraws(ByFeature, SampledPosterior):
         for j, x in enumerate(X.T):
             factor = np.empty((len(self.z), len(x), self.n_draws))
             for k, nodes in enumerate(self.z[:, j]):
-                z, terms = (x - self.origin[k, j]) / self.unit[k, j], self._design[k, j]
+                z = (x - self.origin[k, j]) / self.unit[k, j]
+                terms = self._design[k, j]
                 cell, share = locate(nodes, z)
                 between = terms[cell] + share.clip(0, 1)[:, None] * np.diff(terms, axis=0)[cell]
                 lowering = np.column_stack([np.ones(len(z)), _beyond(nodes, z, self.tail)])
@@ -127,7 +128,8 @@ class SplineDraws(ByFeature, SampledPosterior):
             yield factor
 
     def replicate(self, codes: Array, draws: Array, rng: np.random.Generator) -> Array:
-        X, nodes = np.empty((len(codes), self.origin.shape[1])), self.nodes
+        X = np.empty((len(codes), self.origin.shape[1]))
+        nodes = self.nodes
         for k, j in np.ndindex(self.origin.shape):
             rows = np.flatnonzero(codes == k)
             used, which = np.unique(draws[rows], return_inverse=True)
@@ -137,12 +139,11 @@ class SplineDraws(ByFeature, SampledPosterior):
         return X
 
     def variables(self) -> dict[str, Variable]:
-        slope, precision = self.coefficients[..., 0], self.coefficients[..., 1]
-        origin, unit, dims = (
-            self.origin[..., None],
-            self.unit[..., None],
-            ("class_label", "feature"),
-        )
+        slope = self.coefficients[..., 0]
+        precision = self.coefficients[..., 1]
+        origin = self.origin[..., None]
+        unit = self.unit[..., None]
+        dims = ("class_label", "feature")
         variables = {
             "centre": (dims, origin + unit * slope / precision),
             "variance": (dims, unit**2 / precision),
@@ -183,7 +184,8 @@ def simulate(
     shares = shares / shares[:, -1:] + np.arange(len(heights))[:, None]
     piece = shares.ravel().searchsorted(which + rng.random(n), side="right") % shares.shape[1]
     cell = (piece - 1).clip(0, len(nodes) - 2)
-    rise, u = heights[which, cell + 1] - heights[which, cell], rng.random(n)
+    rise = heights[which, cell + 1] - heights[which, cell]
+    u = rng.random(n)
     fall = np.maximum(np.abs(rise), 1e-100)
     from_top = -np.log1p(u * np.expm1(-fall)) / fall
     excess = tail * np.expm1(-np.log1p(-u) / (tail * _falls(heights)[which, piece.clip(0, 1)] - 1))
@@ -206,8 +208,10 @@ def _beyond(nodes: Array, x: Array, tail: float) -> Array:
 
 def _masses(nodes: Array, heights: Array, tail: float) -> Array:
     """The integral over the lower tail, each interval and the upper tail, (…, G + 1)."""
-    widths, density = np.diff(nodes), np.exp(heights)
-    rise, means = np.diff(heights), (density[..., 1:] + density[..., :-1]) / 2
+    widths = np.diff(nodes)
+    density = np.exp(heights)
+    rise = np.diff(heights)
+    means = (density[..., 1:] + density[..., :-1]) / 2
     inner = widths * np.divide(np.diff(density), rise, out=means, where=np.abs(rise) > 1e-5)
     tails = density[..., [0, -1]] * widths[..., [0, -1]] / (_falls(heights) - 1 / tail)
     return np.concatenate([tails[..., :1], inner, tails[..., 1:]], axis=-1)

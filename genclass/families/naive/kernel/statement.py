@@ -1,5 +1,7 @@
 """The log-spline densities in PyMC."""
 
+from typing import Any
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -25,7 +27,9 @@ def observe_splines(prior: SplinePrior, counts: Array, feature: str) -> None:
         lambda value, log_shares, n: (value * log_shares).sum(axis=-1),
         lambda log_shares, n: pm.Multinomial.dist(n.astype(int), pt.exp(log_shares)).astype(float),
         lambda log_shares, n: n[..., None] * pt.exp(log_shares),
-        Term(_log_shares, _constants(prior)).of_constants(cells),
+        Term(_log_shares, _constants(prior, 0, 1)).of_constants(
+            cells, Scaled(prior.origin, prior.unit)
+        ),
         counts.sum(axis=-1).round(),
     )
     register("binned", multinomial, observed=counts, dims=(*cells, "node"))
@@ -37,45 +41,46 @@ def sample_splines(
     def checked(draws: Draws) -> list[Array]:
         return [draws[name] for name in ("centre", "variance", "roughness")]
 
-    data = _constants(prior) | {"counts": counts}
+    data = _constants(prior, prior.origin, prior.unit) | {"counts": counts}
     draws, convergence = sampler.sample(_posterior, (), data, settings, checked)
     return prior.draws(**draws), convergence
 
 
 def _posterior(counts: Tensor, **constants: Tensor) -> None:
-    pm.Potential("log likelihood", (counts * _log_shares(None, **constants)).sum())
+    pm.Potential("log likelihood", (counts * _log_shares(None, None, **constants)).sum())
 
 
-def _constants(prior: SplinePrior) -> dict[str, Array]:
+def _constants(prior: SplinePrior, origin: Any, unit: Any) -> dict[str, Array]:
+    """For the features (x − origin) / unit."""
+    mean, strength, shape, rate = prior.centre_and_variance
     ones = np.ones_like(prior.origin)
-    parts = zip(("mean", "strength", "shape", "rate"), prior.centre_and_variance, strict=True)
-    nodes = {
-        "origin": prior.origin,
-        "unit": prior.unit,
-        "z": prior.z,
+    nodes = (prior.origin - origin + prior.unit * prior.z.transpose(2, 0, 1)) / unit
+    return {
+        "mean": (mean - origin) / unit,
+        "strength": strength * ones,
+        "shape": shape * ones,
+        "rate": rate / unit**2,
+        "most": prior.roughness * ones,
+        "nodes": nodes.transpose(1, 2, 0),
         "log_widths": np.log(widths(prior.z)),
     }
-    return (
-        {name: values * ones for name, values in parts} | nodes | {"most": prior.roughness * ones}
-    )
 
 
 def _log_shares(
     cells: tuple[str, str] | None,
+    transform: Scaled | None,
     mean: Tensor,
     strength: Tensor,
     shape: Tensor,
     rate: Tensor,
     most: Tensor,
-    origin: Tensor,
-    unit: Tensor,
-    z: Tensor,
+    nodes: Tensor,
     log_widths: Tensor,
 ) -> Tensor:
     """Make the variables, over the dimensions `cells`. Return the log probability of each node."""
     variance = pm.InverseGamma("variance", shape, rate, dims=cells)
     centre = pm.Normal(
-        "centre", mean, pt.sqrt(variance / strength), dims=cells, transform=Scaled(origin, unit)
+        "centre", mean, pt.sqrt(variance / strength), dims=cells, transform=transform
     )
     roughness = pm.CustomDist(
         "roughness",
@@ -86,6 +91,6 @@ def _log_shares(
     )
     spread = roughness[..., None] * np.ones(N_WAVES)
     weight = pm.Normal("weight", 0, spread, dims=cells and (*cells, "wave"), transform=Scaled())
-    gaps = (origin - centre)[..., None] + unit[..., None] * z
+    gaps = nodes - centre[..., None]
     heights = weight @ waves().T - gaps**2 / (2 * variance[..., None])
     return pt.special.log_softmax(heights + log_widths, axis=-1)

@@ -49,7 +49,8 @@ class Named:
         """`near` is ignored, since a transform in PyMC cannot depend on other variables."""
         dims, cov, count = cov_dims(self.structure), self.typical[1], self.count
         if distribution.ndim < len(dims):  # one matrix above those of the classes
-            dims, cov = dims[1:], cov.mean(axis=0)
+            dims = dims[1:]
+            cov = cov.mean(axis=0)
         count = count if "class_label" in dims else count.sum()
         transform = pm.distributions.transforms.log
         if self.structure.is_full:
@@ -59,7 +60,8 @@ class Named:
 
     def means(self, distribution: Tensor, cov: Tensor, classes: Array | None = None) -> Tensor:
         """Of the classes, or of subclasses that lie in these `classes`."""
-        centre, dims = self.estimate.means, CELLS
+        centre = self.estimate.means
+        dims = CELLS
         unit = np.sqrt([m.diagonal for m in self.estimate.matrices]) * np.ones_like(centre)
         if classes is not None:
             centre, unit, dims = centre[classes], unit[classes], ("subclass", "feature")
@@ -78,7 +80,8 @@ class Standardised:
 
     @staticmethod
     def data(near: NormalInverseWishart) -> dict[str, Array]:
-        structure, scale = near.structure, as_cov(near.scale, near.structure)
+        structure = near.structure
+        scale = as_cov(near.scale, near.structure)
         if structure.is_full:
             upper = np.linalg.cholesky(scale[..., ::-1, ::-1], upper=True)
             scale = np.linalg.inv(upper)[..., ::-1, ::-1]
@@ -127,7 +130,8 @@ def as_cov(matrices: tuple[Matrix, ...], structure: Structure) -> Array:
 
 def as_dof(distribution: NormalInverseWishart) -> Array:
     """The degrees of freedom of each full matrix, or of each free variance."""
-    structure, dof = distribution.structure, distribution.dof
+    structure = distribution.structure
+    dof = distribution.dof
     dof = dof * np.ones(distribution.n_features) if structure.shape == "diagonal" else dof[:, 0]
     return dof[0] if structure.pooled else dof
 

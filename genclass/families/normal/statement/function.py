@@ -22,7 +22,8 @@ _RESERVED = {"pi", "x", "y", "dof"}
 def state(prior: PriorFunction, structure: Structure) -> tuple[Tensor, Tensor]:
     """Call it in the current model, and check the `mu` and `cov` that it returns."""
     model = pm.modelcontext(None)
-    K, d = len(model.coords["class_label"]), len(model.coords["feature"])
+    K = len(model.coords["class_label"])
+    d = len(model.coords["feature"])
     before = set(model.named_vars)
     result = prior(K, d)
     if not isinstance(result, tuple | list) or len(result) != 2:

@@ -20,7 +20,8 @@ from genclass.mcmc.distributions import Tensor, custom, factorised, register
 
 def observe_classes(stated: ModuleType, prior: Any, estimate: Normal, latent: LatentRows) -> None:
     """`mu`, `cov` and the rows, of normal or Student classes. `estimate` only sets the units."""
-    rows, structure = latent.rows, latent.components.structure
+    rows = latent.rows
+    structure = latent.components.structure
     coordinates = Named(structure, estimate, rows.class_count)
     if callable(prior):
         mu, cov = function.state(prior, structure)
@@ -63,7 +64,8 @@ def _observe(
     draw: Callable[..., Tensor],
 ) -> None:
     """Rows whose `density` and `draw` are methods of `classes` that take `given`."""
-    structure, incomplete = classes.structure, np.isnan(X).any()
+    structure = classes.structure
+    incomplete = np.isnan(X).any()
     parameters = [given, classes.mu, classes.cov] + [classes.dof] * (classes.dof is not None)
 
     def log_density(X: Tensor, given: Tensor, *values: Tensor) -> Tensor:

@@ -46,8 +46,10 @@ class Classes:
         if missing is not None:
             precisions = pt.atleast_3d(root @ root.mT)
             residuals, log_det_missing = integrate_out(residuals, missing, precisions, codes)
-            log_scale, size = log_scale - log_det_missing / 2, size - missing.sum(axis=1)
-        distances, dof = pt.square(times(residuals, root[own])).sum(axis=1), self.dof
+            log_scale = log_scale - log_det_missing / 2
+            size = size - missing.sum(axis=1)
+        distances = pt.square(times(residuals, root[own])).sum(axis=1)
+        dof = self.dof
         if dof is None:
             return log_scale - (size * LOG_2PI + distances) / 2
         constant = pt.gammaln((dof + size) / 2) - pt.gammaln(dof / 2)
@@ -59,15 +61,18 @@ class Classes:
 
     def log_mixture(self, X: Tensor, log_weights: Tensor, missing: Tensor = None) -> Tensor:
         """Of each row with its class summed out. The weights are (K,) or (n, K)."""
-        n, K = X.shape[0], self.mu.shape[0]
-        rows, codes = pt.arange(n * K) // K, pt.arange(n * K) % K
+        n = X.shape[0]
+        K = self.mu.shape[0]
+        rows = pt.arange(n * K) // K
+        codes = pt.arange(n * K) % K
         each = self.log_density(X[rows], codes, None if missing is None else missing[rows])
         return pt.logsumexp(log_weights + each.reshape((n, K)), axis=1)
 
     def draw(self, codes: Tensor) -> Tensor:
         """A random row from the class of each code."""
         codes = codes.astype("int64")
-        mu, cov = self.mu[codes], self.cov if self.structure.pooled else self.cov[codes]
+        mu = self.mu[codes]
+        cov = self.cov if self.structure.pooled else self.cov[codes]
         if not self.structure.is_full:
             return pm.Normal.dist(mu, pt.sqrt(cov))
         if self.dof is None:
@@ -110,7 +115,8 @@ def dof_prior() -> Tensor:
 
 def _on_moments(classes: Classes, cells: Tensor, mean: Tensor, scatter: Tensor) -> Tensor:
     """−½ Σ_k [n_k log |Σ_k| + tr(Σ_k⁻¹ S_k) + n_k (x̄_k − μ_k)ᵀ Σ_k⁻¹ (x̄_k − μ_k)]."""
-    gaps, cov = mean - classes.mu, classes.cov
+    gaps = mean - classes.mu
+    cov = classes.cov
     if not classes.structure.is_full:
         return -((cells * (pt.log(cov) + gaps**2 / cov)).sum() + (scatter / cov).sum()) / 2
     root = precision_root(cov)

@@ -44,7 +44,8 @@ def _variances(shape: Tensor, rate: Tensor) -> Tensor:
 def _matrices(shape: Tensor, rate: Tensor, eta: Tensor) -> Tensor:
     def log_density(cov: Tensor, shape: Tensor, rate: Tensor, eta: Tensor) -> Tensor:
         """Up to a constant. From the correlations to Σ, the Jacobian is Π σ_j^−(d − 1)."""
-        root, d = precision_root(cov), rate.shape[-1]
+        root = precision_root(cov)
+        d = rate.shape[-1]
         variances = pt.square(inverse_root(root)).sum(axis=-2)
         terms = _of_variances(variances, shape, rate) - (eta - 1 + (d - 1) / 2) * pt.log(variances)
         return terms.sum(axis=-1) - 2 * (eta - 1) * log_det(root)

@@ -33,7 +33,8 @@ def sample_classes(
     terms = [coordinates, stated.term(prior, moments), *likelihood]
     shape = (moments.structure, *(term.shape for term in terms))
     draws, convergence = sampler.sample(_build, shape, flatten(terms), settings)
-    means, cov = draws.pop("mu"), draws.pop("cov")
+    means = draws.pop("mu")
+    cov = draws.pop("cov")
     others: dict[str, Variable] = {name: (_DIMS.get(name, ()), v) for name, v in draws.items()}
     return as_draws(moments.structure, means, cov, others), convergence
 
@@ -46,7 +47,8 @@ def sample_custom(
     settings: Settings,
 ) -> tuple[EllipticalDraws, Convergence]:
     """The posterior under a user's function. That may read anything, so it is compiled anew."""
-    data, dims = flatten(likelihood), dict(_DIMS)
+    data = flatten(likelihood)
+    dims = dict(_DIMS)
 
     def build(**tensors: Tensor) -> None:
         mu, cov = function.state(prior, structure)
@@ -64,7 +66,8 @@ def sample_custom(
             "NUTS could not start under the prior function. Check that its cov is positive "
             "(definite) for all values of its variables."
         ) from error
-    means, cov = draws.pop(_MU), draws.pop(_COV)
+    means = draws.pop(_MU)
+    cov = draws.pop(_COV)
     others = {name: (_named(name, dims.get(name), v), v) for name, v in draws.items()}
     return replace(as_draws(structure, means, cov, others), tied=True), convergence
 
