@@ -18,7 +18,7 @@ import pandas as pd
 
 import genclass as gc
 from benchmarks.timing import geometric_mean, show, simulated
-from tests.tables import EVERYDAY, PANEL, load
+from tests.examples import EVERYDAY, PANEL, load
 
 WAITS = ["215 × 5", "333 × 129", "57 × 16, a third missing", "10,000 × 6, 1,000 levels"]
 

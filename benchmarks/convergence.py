@@ -8,7 +8,7 @@ import warnings
 from sklearn.exceptions import ConvergenceWarning
 
 import genclass as gc
-from tests.tables import load
+from tests.examples import load
 
 TABLES = ["iris", "wine", "crabs", "pima", "vehicle", "glass"]
 MODELS = {

@@ -14,7 +14,7 @@ from benchmarks.timing import seconds, show, simulated
 from genclass.comparing.scores import standard_error
 from genclass.evaluation.leave_one_out import by_refits
 from genclass.held_out.scores import row_scores
-from tests.tables import load
+from tests.examples import load
 
 MASS = """
 args <- commandArgs(TRUE); n <- as.integer(args[3]); fit <- getExportedValue("MASS", args[2])

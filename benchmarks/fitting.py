@@ -6,7 +6,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import genclass as gc
 from benchmarks.timing import as_frame, geometric_mean, seconds, show, simulated
-from tests.tables import arrays
+from tests.examples import arrays
 
 PEERS = {  # the default solver first
     "LDA": [LinearDiscriminantAnalysis(solver=solver) for solver in ("svd", "lsqr", "eigen")],

@@ -16,8 +16,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import genclass as gc
 from benchmarks.mixtures import line, log_loss
+from tests.examples import arrays, load
 from tests.latent_models import CASES
-from tests.tables import arrays, load
 
 RANKS, BINS = 19, 5
 

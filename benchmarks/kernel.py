@@ -15,7 +15,7 @@ from sklearn.neighbors import KernelDensity
 
 import genclass as gc
 from benchmarks.panel import SIZES, split
-from tests.tables import PANEL, arrays
+from tests.examples import PANEL, arrays
 
 
 def timed(work):

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import genclass as gc
 from benchmarks.timing import show, simulated
-from tests.tables import arrays, load
+from tests.examples import arrays, load
 
 MODELS = [
     *(form() for form in (gc.BayesianLDA, gc.BayesianQDA, gc.BayesianDiagonalLDA)),

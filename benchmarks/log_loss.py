@@ -10,8 +10,8 @@ from sklearn.preprocessing import StandardScaler
 
 import genclass as gc
 from benchmarks.panel import losses
+from tests.examples import EVERYDAY, PANEL, load
 from tests.normal_classes import log_loss, tight_class
-from tests.tables import EVERYDAY, PANEL, load
 
 PEERS = {
     "default LDA": LinearDiscriminantAnalysis(),

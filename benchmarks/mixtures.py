@@ -16,7 +16,7 @@ from sklearn.model_selection import train_test_split
 
 import genclass as gc
 from benchmarks.timing import geometric_mean
-from tests.tables import PANEL, arrays
+from tests.examples import PANEL, arrays
 
 
 def waveform(n, rng):

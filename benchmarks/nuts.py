@@ -13,7 +13,7 @@ import nutpie
 import pymc as pm
 
 import genclass as gc
-from tests.tables import arrays
+from tests.examples import arrays
 
 
 def simulated(n, d=10, K=3):

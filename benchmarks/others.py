@@ -9,7 +9,7 @@ from sklearn.neighbors import NearestCentroid
 
 import genclass as gc
 from benchmarks.timing import seconds, show, simulated
-from tests.tables import arrays, exact_classifiers
+from tests.examples import arrays, exact_classifiers
 
 
 def every_classifier():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from tests.tables import PANEL, arrays
+from tests.examples import PANEL, arrays
 
 SIZES = {"10 rows a class": 10, "half the data": np.inf}
 

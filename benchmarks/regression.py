@@ -17,7 +17,7 @@ from sklearn.base import clone
 import genclass as gc
 from benchmarks import coverage, truths
 from benchmarks.panel import SIZES, split
-from tests.tables import EVERYDAY, PANEL, arrays
+from tests.examples import EVERYDAY, PANEL, arrays
 
 NORMAL = ["LDA", "QDA", "DiagonalLDA", "GaussianNB", "IsotropicLDA", "MinimumDistance"]
 QUICK = [*NORMAL, "ShrunkenCentroids", "MixedNB"]

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 import genclass as gc
 from benchmarks.timing import show
-from tests.tables import load
+from tests.examples import load
 
 # Rows, features, classes, features that differ, their shift, and the correlation within tens.
 WIDE = [

@@ -25,7 +25,7 @@ from genclass.core.rule import log_posterior
 from genclass.stack import default_members
 from genclass.stack.blend import Blend
 from genclass.stack.sample import Sample
-from tests.tables import EVERYDAY, PANEL, arrays, load
+from tests.examples import EVERYDAY, PANEL, arrays, load
 
 # No constant of Stack was set on these, nor on every third table of PANEL and EVERYDAY.
 FROM_R = {  # by package and name: the labels, and then columns that would give them away

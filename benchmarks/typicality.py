@@ -9,7 +9,7 @@ import pandas as pd
 
 import genclass as gc
 from genclass.models.calibrating import calibrate
-from tests.tables import EVERYDAY, PANEL, load
+from tests.examples import EVERYDAY, PANEL, load
 
 
 def normal_classes(n, d, correlation=0.0, K=3):

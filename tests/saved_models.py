@@ -16,7 +16,7 @@ from scipy import stats
 import genclass as gc
 from genclass.classifiers import catalogue
 from genclass.storage.netcdf import FORMAT_VERSION
-from tests.tables import DATA
+from tests.examples import DATA
 
 SAVED = DATA / "saved"
 FEW_DRAWS = {"draws": 30, "chains": 2, "random_state": 0}

@@ -195,7 +195,9 @@ class GenerativeClassifier(Classifier):
 
     def with_fit(self, fit: Fit, like: "GenerativeClassifier") -> Self:
         """This classifier with a fit that was made on arrays, from the table that `like` read."""
-        vars(self).update({name: vars(like)[name] for name in vars(like).keys() & _ABOUT_THE_TABLE})
+        self.__dict__.update(
+            {name: vars(like)[name] for name in vars(like).keys() & _ABOUT_THE_TABLE}
+        )
         self.formula = like.formula
         self.fit_ = fit
         return self

@@ -116,7 +116,7 @@ def learning_curve(
     return xr.Dataset(variables, coords, attributes)
 
 
-def _sizes(sizes: Sequence[int] | None, usual: tuple[float, int], K: int, most: float) -> Array:
+def _sizes(sizes: Sequence[int] | None, usual: tuple[Any, Any], K: int, most: Any) -> Array:
     if sizes is None:
         return np.unique(np.geomspace(min(usual), usual[1], 6).round().astype(int))
     steps = np.unique(sizes)

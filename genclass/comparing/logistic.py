@@ -26,6 +26,8 @@ class Logistic(ClassifierMixin, BaseEstimator):
     mean, so that being missing is no evidence, as in the generative models.
     """
 
+    left_out_: Array | None  # the training rows' log probabilities, unless that costs too much
+
     def fit(self, X: Table, y: Any) -> Self:
         self.coding_ = _Coding.of(X := as_table(X))
         self.classes_, codes = encode_labels(y)

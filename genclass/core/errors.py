@@ -84,7 +84,7 @@ def listed(items: Iterable[Any], most: int = 8, show: Callable[[Any], str] = rep
     return ", ".join(shown[:most]) + rest
 
 
-def counted(count: float, noun: str) -> str:
+def counted(count: Any, noun: str) -> str:
     """Such as "1 row" and "1,200 rows"."""
     return f"{count:,.10g} {noun}" + "s" * int(count != 1 and not noun.endswith("s"))
 

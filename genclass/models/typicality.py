@@ -41,7 +41,7 @@ class Typicality:
         densities = fit.densities
         if (fit.has_draws or not has_formula(densities)) and has_formula(fit.estimate):
             densities = fit.estimate
-        if len(parts := getattr(densities, "parts", ())) == 1:  # a product of one kind
+        if len(parts := getattr(densities, "parts", {})) == 1:  # a product of one kind
             (densities,) = parts.values()
         if isinstance(densities, Normal) and fit.moments and not fit.posterior:
             return sampling_distribution(densities, fit.moments_in_use)

@@ -9,11 +9,10 @@ import numpy as np
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.latent.completion import Completion, LatentRows
-from genclass.core.latent.components import SUBCLASS_CONCENTRATION, Parameters
+from genclass.core.latent.components import SUBCLASS_CONCENTRATION
 from genclass.core.latent.membership import UNLABELLED
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.latent.posterior import ConjugateMixture
-from genclass.core.matrices import Dense, Matrix, inverse
 from genclass.core.rows import Array
 
 
@@ -73,10 +72,13 @@ class Gibbs:
             return Completion(components, latent.known, latent.open)
         means, covariances = state.posterior.draw(1, rng)
         matrices = components.unstacked(covariances[0])
-        parameters = latent.parameters(means[0], matrices, state.count, rng.standard_gamma)
+        means = means[0]
+        if self._unseen is not None:  # drawn given the filled cells, these means would creep
+            prior = state.prior
+            gaps, noise = self._unseen.draw(means - prior.mean, matrices, rng)
+            means = prior.mean + gaps + noise / np.sqrt(prior.mean_strength)
+        parameters = latent.parameters(means, matrices, state.count, rng.standard_gamma)
         parameters = replace(parameters, dof=state.dof)
-        if self._unseen is not None:
-            parameters = self._redraw_unseen(parameters, self._unseen, state.prior, rng)
         return latent.draw(parameters, rng)
 
     def mixture(self, states: Sequence[State]) -> ConjugateMixture:
@@ -131,34 +133,6 @@ class Gibbs:
         if not (components.structure.is_full and unseen.any()):
             return None
         return MissingCells(unseen, components.matrix_of)
-
-    def _redraw_unseen(
-        self,
-        parameters: Parameters,
-        unseen: MissingCells,
-        prior: NormalInverseWishart,
-        rng: np.random.Generator,
-    ) -> Parameters:
-        """Draw from the prior what no row informs. Tied to the filled cells, it would creep."""
-        matrices = list(parameters.matrices)
-        never = [unseen.missing[own].all(axis=0) for own in self.latent.components.served]
-        for g in np.flatnonzero(np.any(never, axis=1)):
-            one = replace(prior, mean=prior.mean[:1], mean_strength=prior.mean_strength[:1])
-            one = replace(one, scale=(prior.scale[g],), strength=prior.strength[g, None])
-            matrices[g] = _with_regression(matrices[g], one.draw(1, rng)[1][0, 0], never[g])
-        gaps, noise = unseen.draw(parameters.means - prior.mean, matrices, rng)
-        means = prior.mean + gaps + noise / np.sqrt(prior.mean_strength)
-        return replace(parameters, means=means, matrices=tuple(matrices))
-
-
-def _with_regression(matrix: Matrix, donor: Array, columns: Array) -> Matrix:
-    """The matrix on the other columns, with the donor's regression of these columns on them."""
-    rows = inverse(donor)[columns]
-    kept = np.ix_(~columns, ~columns)
-    precision = rows.T @ inverse(rows[:, columns]) @ rows
-    precision[kept] += inverse(matrix.dense()[kept])
-    covariance = inverse(precision)
-    return Dense((covariance + covariance.T) / 2)
 
 
 def _stacked(arrays: list[Array]) -> Array:

@@ -91,4 +91,5 @@ def _halvings(X: Array, weights: Array, count: int) -> Array:
 
 def _median(X: Array, default: Array) -> Array:
     """Of each column, or `default` where it has no value."""
-    return np.ma.median(np.ma.masked_invalid(X), axis=0).filled(default) if len(X) else default
+    medians = np.ma.median(np.ma.masked_invalid(X), axis=0) if len(X) else default
+    return np.where(np.ma.getmaskarray(medians), default, medians)

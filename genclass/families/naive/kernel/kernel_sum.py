@@ -1,17 +1,16 @@
 """log Σ_i count_i · exp(−(x − v_i)² / 2h²), to about ten digits however far x lies from the v_i."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.tally import Tally
 
 _NEGLIGIBLE = 28  # terms this many nats below the nearest one, in all, are skipped
-_CHUNK_CELLS = 2**15
 _NODES = chebyshev.chebpts2(14)
 
 
@@ -40,7 +39,7 @@ class KernelSum:
 
     @cached_property
     def _table(self) -> tuple[Array, Array]:
-        """The cells, a bandwidth wide, that hold a value; and a Chebyshev series for each one's sum.
+        """The cells, a bandwidth wide, that hold a value; and the sum's Chebyshev series in each.
 
         The sum is never small there, so the series keeps its digits.
         """
@@ -71,7 +70,8 @@ def exact_log_sum(tally: Tally, x: Array, bandwidth: float, own: Array | None = 
     first = np.searchsorted(values, np.fmin(x - reach, nearest))
     last = np.searchsorted(values, np.fmax(x + reach, nearest), side="right")
     total = np.empty(len(x))
-    for run, window in _chunks(first, last):
+    for run in blocks(len(x), len(values) // 2, least=16) if len(x) else ():
+        window = slice(first[run].min(), last[run].max())
         # Each exponent less the nearest value's, factored so that no digits cancel far away.
         gap = values[window] - nearest[run, None]
         exponent = 2 * distance[run, None] - gap
@@ -83,16 +83,3 @@ def exact_log_sum(tally: Tally, x: Array, bandwidth: float, own: Array | None = 
     if own is not None:
         total += counts[own] - 1
     return np.log(total) - rate * distance**2
-
-
-def _chunks(first: Array, last: Array) -> Iterator[tuple[slice, slice]]:
-    """Runs of points, each with a window that holds all of theirs and stays in the cache."""
-    first = np.minimum.accumulate(first[::-1])[::-1]
-    last = np.maximum.accumulate(last)
-    start = 0
-    while start < len(first):
-        widths = last[start : start + 2048] - first[start]
-        fitting = np.count_nonzero(widths * np.arange(1, len(widths) + 1) <= _CHUNK_CELLS)
-        stop = start + max(int(fitting), 1)
-        yield slice(start, stop), slice(first[start], last[stop - 1])
-        start = stop

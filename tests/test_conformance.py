@@ -1,0 +1,114 @@
+"""What users assume of every classifier. A family joins by its entry in the catalogue."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+import genclass as gc
+from genclass.classifiers.catalogue import classifiers
+from tests.examples import random_table
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Ignoring", "ignore::sklearn.exceptions.ConvergenceWarning"
+)
+MODELS = [form() for form in classifiers().values()]
+MODELS += [gc.Stack(), gc.Stepwise(), gc.BayesianLDA(warp="auto"), gc.QDA(shrinkage="auto")]
+
+
+def cases():
+    """Three tables for each classifier, or one if it needs a sampler."""
+    for model in MODELS:
+        is_sampled = getattr(model, "needs_sampling", False)
+        marks = [pytest.mark.slow, pytest.mark.xdist_group(repr(model))] * is_sampled
+        for seed in range(1 if is_sampled else 3):
+            yield pytest.param((model, seed), id=f"{model!r}-{seed}", marks=marks)
+
+
+class Case:
+    """A classifier, a table, and its probabilities for some new rows."""
+
+    def __init__(self, model, seed):
+        is_bayesian = hasattr(model, "predict_uncertainty")
+        self.model = clone(model).set_params(**{"random_state": 0} if is_bayesian else {})
+        self.X, self.y, self.new, self.rng = random_table(seed)
+        self.fitted = self.fit(self.X, self.y)
+        self.proba = self.fitted.predict_proba(self.new)
+
+    def fit(self, X, y, **options):
+        return clone(self.model).fit(X, y, **options)
+
+    def check(self, fitted, new, classes=slice(None), expected=None):
+        """To six digits, or within Monte Carlo error if a sampler ran."""
+        tolerance = 1e-6 if getattr(fitted, "inference_", "exact") == "exact" else 0.05
+        expected = self.proba if expected is None else expected
+        assert_allclose(fitted.predict_proba(new)[:, classes], expected, atol=tolerance)
+
+
+@pytest.fixture(scope="module", params=cases())
+def case(request):
+    return Case(*request.param)
+
+
+def test_the_order_of_the_rows(case):
+    case.check(case.fit(case.X[::-1], case.y[::-1]), case.new)
+
+
+def test_the_order_of_rows_with_missing_cells(case):
+    X, order = case.X.copy(), np.random.default_rng(0).permutation(len(case.y))
+    X[::7, 0] = np.nan
+    expected = case.fit(X, case.y).predict_proba(case.new)
+    case.check(case.fit(X[order], case.y[order]), case.new, expected=expected)
+
+
+def test_the_order_of_the_columns(case):
+    case.check(case.fit(case.X[:, ::-1], case.y), case.new[:, ::-1])
+
+
+def test_the_names_of_the_labels(case):
+    case.check(case.fit(case.X, np.array(list("zyxw"))[case.y]), case.new, slice(None, None, -1))
+
+
+def test_the_units(case):
+    # Isotropic features share a variance, and shrunken centroids an offset, so they share a unit.
+    is_shared = case.fitted.__dict__.get("fit_") and case.fitted.fit_.form.shape == "isotropic"
+    is_shared = is_shared or isinstance(case.model, gc.ShrunkenCentroids)
+    units = 10 ** np.random.default_rng(0).uniform(-6, 6, 1 if is_shared else case.X.shape[1])
+    case.check(case.fit((case.X + 5) * units, case.y), (case.new + 5) * units)
+
+
+def test_a_constant_column(case):
+    X, new = (np.insert(table, 1, 0.1, axis=1) for table in (case.X, case.new))
+    case.check(case.fit(X, case.y), new)
+
+
+def test_whole_weights_are_repeats(case):
+    weights = np.random.default_rng(0).integers(1, 4, len(case.y))
+    weights[0] = 0
+    expected = case.fit(case.X.repeat(weights, 0), case.y.repeat(weights)).predict_proba(case.new)
+    case.check(case.fit(case.X, case.y, sample_weight=weights), case.new, expected=expected)
+
+
+def test_a_row_alone_or_in_a_batch(case):
+    new = case.new.copy()
+    new[0, 0] = np.nan
+    alone = [case.fitted.predict_proba(row[None])[0] for row in new]
+    assert_allclose(alone, case.fitted.predict_proba(new), atol=1e-9)
+    assert_allclose(gc.typicality(case.fitted, new[1:2]), gc.typicality(case.fitted, new)[1:2])
+
+
+@pytest.mark.filterwarnings("ignore:For .* effective draws")
+def test_one_seed_twice(case):
+    again = case.fit(case.X, case.y)
+    assert_array_equal(again.predict_proba(case.new), case.proba)
+    assert gc.assign(again, case.new).equals(gc.assign(case.fitted, case.new))
+
+
+@pytest.mark.filterwarnings("ignore:For .* effective draws")
+def test_saving(case, tmp_path):
+    gc.save(case.fitted, tmp_path / "model.nc")
+    for copy in gc.load(tmp_path / "model.nc"), pickle.loads(pickle.dumps(case.fitted)):
+        assert_array_equal(copy.predict_proba(case.new), case.proba)
+        assert gc.assign(copy, case.new).equals(gc.assign(case.fitted, case.new))
