@@ -113,15 +113,14 @@ def left_out():
             gc.BayesianRDA(),
             mixture,
         ):
-            with for_scoring():
-                model.set_params(random_state=0)
-                refits = cross_val_predict(model, X, y, cv=folds, method="predict_proba")
-                line(
-                    name,
-                    type(model).__name__,
-                    log_loss(gc.loo_proba(model, X, y), y),
-                    log_loss(refits, y),
-                )
+            model.set_params(random_state=0)
+            refits = cross_val_predict(model, X, y, cv=folds, method="predict_proba")
+            line(
+                name,
+                type(model).__name__,
+                log_loss(gc.loo_proba(model, X, y), y),
+                log_loss(refits, y),
+            )
 
 
 if __name__ == "__main__":

@@ -42,7 +42,8 @@ class Case:
 
     def check(self, fitted, new, classes=slice(None), expected=None):
         """To six digits, or within Monte Carlo error if a sampler ran."""
-        tolerance = 1e-6 if getattr(fitted, "inference_", "exact") == "exact" else 0.05
+        inference = getattr(getattr(fitted, "model_", fitted), "inference_", "exact")
+        tolerance = 1e-6 if inference == "exact" else 0.05
         expected = self.proba if expected is None else expected
         assert_allclose(fitted.predict_proba(new)[:, classes], expected, atol=tolerance)
 

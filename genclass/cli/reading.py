@@ -142,8 +142,8 @@ class Source:
             table = arff.loads("".join(line for _, line in lines))
         except arff.ArffException as error:
             raise ValueError(
-                f"{self.path} is not an ARFF file that can be read: {error} Correct it, or save "
-                "it as CSV."
+                f"{self.path} is not an ARFF file that can be read. Correct it, or save it as "
+                f"CSV. {error}"
             ) from None
         self.factors = [tidy(name) for name, kind in table["attributes"] if isinstance(kind, list)]
         self.header = True

@@ -204,8 +204,9 @@ def require_generative(model: Any, purpose: str = "This plot") -> None:
 def _some_rows(X: Table, codes: Array) -> Array:
     """A sample by content, in which a rare class still shows."""
     rows = Labelled.of(X, codes).rows
-    spare = max(MOST_POINTS - _FEWEST_OF_A_CLASS * rows.n_classes, 0)
-    return np.sort(subsample(rows, _FEWEST_OF_A_CLASS + spare * rows.class_shares)[0])
+    fewest = np.minimum(rows.class_count, _FEWEST_OF_A_CLASS)
+    share = max(MOST_POINTS - fewest.sum(), 0) / (len(rows) - fewest.sum() or 1)
+    return np.sort(subsample(rows, np.round(fewest + share * (rows.class_count - fewest)))[0])
 
 
 def _numeric_columns(X: Table, names: list[str]) -> pd.DataFrame:

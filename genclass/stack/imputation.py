@@ -37,9 +37,12 @@ def _filled(rows: Rows) -> Array:
     for (columns, seen), error in zip(sets, errors, strict=True):
         takers = np.flatnonzero(missing[:, columns[0]])
         predicted = ratio(X - observed.grand_mean, unit)[:, columns] - error
-        X[np.ix_(takers, columns)] = X[
-            np.ix_(_donors(predicted, rows.codes, takers, seen), columns)
-        ]
+        donors = _donors(predicted, rows.codes, takers, seen)
+        values = X[np.ix_(donors, columns)]
+        # A measurement takes only the donor's error, which keeps strong correlations.
+        if len(np.unique(X[seen, columns[0]])) > len(seen) / 2:
+            values += (predicted[takers] - predicted[donors]) * unit[columns]
+        X[np.ix_(takers, columns)] = values
     return X
 
 

@@ -46,10 +46,7 @@ class Schema:
         """In which every column of text, categories or booleans is categorical."""
         columns = pd.DataFrame(table).items() if has_factors(table) else ()
         named = zip(column_names(table), columns, strict=False)
-        return cls.of(
-            table,
-            [name for name, (_, c) in named if not is_numeric(c) and c.dtype.kind not in "mMc"],
-        )
+        return cls.of(table, [name for name, (_, column) in named if is_factor(column)])
 
     def aligned(self, table: pd.DataFrame | Array, owner: str) -> pd.DataFrame | Array:
         """The table with the training table's columns, in their order."""
@@ -145,6 +142,12 @@ def is_numeric(column: pd.Series) -> bool:
         return column.dtype.kind in "iuf" or column.dtype.type is Decimal
     kinds = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
     return pd.api.types.infer_dtype(column.dropna() if column.dtype == object else column) in kinds
+
+
+def is_factor(column: pd.Series) -> bool:
+    """Times, lists and the like are neither numbers nor categories, and are refused as numbers."""
+    is_hashable = column.dtype != object or all(map(pd.api.types.is_hashable, column))
+    return not is_numeric(column) and column.dtype.kind not in "cmM" and is_hashable
 
 
 def has_factors(table: pd.DataFrame | Array) -> bool:

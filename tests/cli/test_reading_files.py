@@ -477,7 +477,7 @@ FAULTY = {
     "Row 152 of data.csv repeats the column names": lambda: text(2 * csv(IRIS)),
     "no class in any row": lambda: text(csv(IRIS.assign(Species=None))),
     "not an ARFF file": lambda: text(csv(IRIS), "data.arff"),
-    "sparse ARFF": lambda: text(arff(IRIS) + "\n{0 5.1, 4 setosa}", "data.arff"),
+    "% checked": lambda: text(arff(IRIS) + " % checked", "data.arff"),
     "Cell C2 of data.xlsx holds a formula": lambda: sheets(
         data=IRIS.assign(**{"Petal.Length": "=1"})
     ),

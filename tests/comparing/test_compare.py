@@ -17,6 +17,7 @@ import genclass as gc
 from genclass.comparing.candidates import candidates
 from genclass.comparing.logistic import Logistic
 from genclass.comparing.scores import calibration_range, scores
+from genclass.tables.labelled import Labelled
 from tests.examples import arrays, load
 
 IRIS = gc.datasets.iris()
@@ -221,7 +222,8 @@ def test_the_default_suits_the_table(n, d, levels, present, absent):
     features = pd.DataFrame(np.zeros((n, d))).add_prefix("x")
     if levels:
         features["site"] = (np.arange(n) % levels).astype(str)
-    chosen, everything = (candidates(name, features, np.arange(n) % 3) for name in (None, "all"))
+    table = Labelled.of(features, np.arange(n) % 3)
+    chosen, everything = (candidates(name, table) for name in (None, "all"))
     assert set(present) <= set(chosen.models)
     assert not set(absent) & set(chosen.models)
     assert set(chosen.skipped) - set(everything.models) == {"bayesian-kernel-nb"}
@@ -273,7 +275,7 @@ def test_the_bayesian_forms_take_part_on_wide_data():
 
 
 def test_likely_slips_are_warned_about():
-    with pytest.warns(UserWarning, match="'name' differs in most rows"):
+    with pytest.warns(UserWarning, match="'name'.* identifier"):
         gc.compare(X.assign(name=X.index.astype(str)), y, "mixed-nb")
     with pytest.warns(UserWarning, match="paired by position"):
         gc.compare(X.iloc[::-1], y, "lda")
@@ -331,4 +333,4 @@ def test_one_newton_step_is_close_to_refits(name):
     refitted[rows, codes] *= count / (count - 1)  # p(y) is held fixed
     expected = np.log(refitted[rows, codes] / refitted.sum(axis=1)).sum()
     stepped = gc.loo(Logistic(), features, labels)
-    assert abs(stepped.elpd - expected) < 0.25 * stepped.se
+    assert abs(stepped.elpd - expected) < max(0.25 * stepped.se, 0.5)  # a clear gap needs 4

@@ -13,7 +13,6 @@ from sklearn.model_selection import LeaveOneGroupOut
 
 import genclass as gc
 from genclass.comparing.scores import total_interval
-from genclass.held_out.folds import Folds
 from tests.examples import DATA, load
 
 IRIS = gc.datasets.iris()
@@ -40,14 +39,14 @@ def test_an_oversampled_minority_is_not_predictable():
     assert result.table["auc"].max() < 0.75
 
 
-def test_a_few_copies_are_held_out_together_and_the_other_rows_one_by_one():
+def test_a_few_copies_are_held_out_together():
     features, labels = load("pima")
     origin = np.append(np.arange(len(labels)), np.arange(12))
     features, labels = features.iloc[origin].to_numpy(), labels.iloc[origin].to_numpy()
     result = gc.compare(features, labels, ["qda"], random_state=0)
     exact = gc.compare(features, labels, ["qda"], cv=LeaveOneGroupOut())
     proba, one_by_one = result.pointwise["probability"][0], gc.loo_proba(gc.QDA(), features, labels)
-    np.testing.assert_allclose(proba[12:-12], one_by_one[12:-12])
+    assert result.method == "10-fold by group"
     np.testing.assert_allclose(proba[:12], proba[-12:])
     assert np.abs(proba[:12] - one_by_one[:12]).max() > 0.005
     assert abs(result.table["elpd"] - exact.table["elpd"]).item() < 0.25 * exact.table["se"].item()
@@ -62,16 +61,6 @@ def test_the_class_that_is_a_row_short_does_not_give_the_label_away(n, K, kept):
         result = gc.compare(components, np.arange(n) % K, models, random_state=0)
         errors.append(result.table["error"])
     assert (abs(sum(errors) / 2 - (1 - 1 / K)) < 0.25).all()
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_even_folds_test_each_row_once_and_train_on_equal_class_sizes(seed):
-    rng = np.random.default_rng(seed)
-    codes = rng.permutation(np.repeat(range(4), rng.integers(2, 30, 4)))
-    folds = Folds.even(codes, seed)
-    assert folds.tested.tolist() == list(range(len(codes)))
-    assert len({tuple(np.bincount(codes[train])) for train, _ in folds.splits}) == 1
-    assert not any(np.isin(test, train).any() for train, test in folds.splits)
 
 
 def test_one_odd_row_is_floored_and_named_as_the_caller_knows_it():

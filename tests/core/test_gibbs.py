@@ -6,19 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import genclass as gc
 from genclass.core.latent import chains
-from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.latent.scales import student_log_predictive
-from genclass.core.moments import Moments
-from genclass.core.rows import Rows
-from genclass.core.structure import Structure
+from genclass.evaluation.leave_one_out import left_out
 from genclass.families.mixture import model as mixture
-from genclass.families.normal import elliptical_model as elliptical
+from genclass.tables.labelled import Labelled
 from tests.core.test_missing import with_missing
 from tests.examples import arrays
 from tests.latent_models import CASES, PRIOR
@@ -94,9 +91,14 @@ def test_an_imprecise_run_warns():
         gc.BayesianMixtureDA(n_subclasses=3, chains=2, draws=10).fit(X[::3], y[::3])
 
 
+def rough_loo(model, X, y):
+    """From short runs, as in `compare`."""
+    return np.exp(left_out(model, Labelled.of(X, y), rough=True).log_proba)
+
+
 def test_a_long_wait_is_announced(monkeypatch):
     monkeypatch.setattr(chains, "_LONG_WAIT", 0)
-    with for_scoring(), pytest.warns(UserWarning, match="will take about .* BayesianDiagonalLDA"):
+    with pytest.warns(UserWarning, match="will take about .* BayesianDiagonalLDA"):
         gc.BayesianStudentDA().fit(*arrays("iris"))
 
 
@@ -163,25 +165,16 @@ def test_draws_samples_and_marginals_agree_with_the_predictive(name):
     assert ((lower < model.means_) & (model.means_ < upper)).all()
 
 
-def test_merging_parts_recovers_the_distribution_that_they_came_from():
-    """Posteriors for tables drawn from a prior average to that prior."""
-    rng, structure = np.random.default_rng(0), Structure(False, "full")
-    prior, y = PRIOR.distribution(structure, 2, 3), np.arange(6) % 2
-    fits = []
-    for _ in range(600):
-        X = CASES["QDA, a class without a column"].from_prior(1, 3, rng).rows(y, rng)
-        fits.append(prior.update(Moments.of(Rows(X, y, 2), structure)))
-    scales = np.array([[scale.dense() for scale in fit.scale] for fit in fits])
-    mean, kappa, s = (
-        np.array([getattr(f, n) for f in fits]) for n in ("mean", "mean_strength", "strength")
+@quiet
+def test_on_wide_data_the_merged_posterior_predicts_better_than_its_parts():
+    X, y = correlated(660, 80)
+    model = gc.BayesianRDA(random_state=0, draws=100).fit(X[:60], y[:60])
+    merged, parts = (
+        special.log_softmax(densities.log_density(X[60:]), axis=1)[np.arange(600), y[60:]].mean()
+        for densities in (model.densities_, model.posterior_)
     )
-    one = ConjugateMixture(
-        structure, np.ones(2, int), mean, kappa, scales, s, kappa[..., 0]
-    ).merged(1)
-    np.testing.assert_allclose(one.mean, 0, atol=0.12)
-    np.testing.assert_allclose(one.mean_strength, 1, rtol=0.1)
-    np.testing.assert_allclose(one.strength, 4, rtol=0.12)
-    np.testing.assert_allclose(one.scale[0], [4 * np.eye(3)] * 2, atol=0.5)
+    assert len(model.densities_) == 1 < len(model.posterior_)
+    assert merged > parts
 
 
 @quiet
@@ -201,10 +194,14 @@ def test_leaving_a_row_out_agrees_with_a_refit(name):
     case, rng, y = CASES[name], np.random.default_rng(1), np.arange(24) % 2
     X = case.hidden(case.from_prior(1, 3, rng).rows(y, rng), y, rng)["X"]
     model = clone(case.model).set_params(class_prior="uniform", **SHORT)
-    found = gc.loo_proba(model, X, y)
+    # The importance weights of RDA's most influential row are noisy, so it gets several runs.
+    models = [clone(model).set_params(random_state=s) for s in range(8 if name == "RDA" else 1)]
+    found = np.mean([gc.loo_proba(each, X, y) for each in models], axis=0)
     i = np.abs(found - model.fit(X, y).predict_proba(X))[:, 0].argmax()  # the most influential
-    refit = model.fit(np.delete(X, i, 0), np.delete(y, i))
-    np.testing.assert_allclose(found[i], refit.predict_proba(X[[i]])[0], atol=0.06)
+    refits = [
+        each.fit(np.delete(X, i, 0), np.delete(y, i)).predict_proba(X[[i]]) for each in models
+    ]
+    np.testing.assert_allclose(found[i], np.mean(refits, axis=0)[0], atol=0.06)
 
 
 @pytest.mark.parametrize(
@@ -217,8 +214,7 @@ def test_leaving_a_row_out_agrees_with_a_refit(name):
 )
 def test_leave_one_out_finds_nothing_in_noise(model):
     X, y = with_missing(np.random.default_rng(0).normal(size=(60, 25)), 0.05), np.arange(60) % 2
-    with for_scoring():
-        proba = gc.loo_proba(clone(model).set_params(random_state=0), X, y)
+    proba = rough_loo(clone(model).set_params(random_state=0), X, y)
     assert -np.log(proba[np.arange(60), y]).mean() > 0.65
 
 
@@ -227,17 +223,15 @@ def test_one_missing_cell_leaves_leave_one_out_nearly_exact():
     X, y = correlated(90, 30)
     H, model = X.copy(), gc.BayesianQDA(random_state=0)
     H[0, -1] = np.nan
-    with for_scoring():
-        assert np.abs(gc.loo_proba(model, H, y) - gc.loo_proba(model, X, y)).mean() < 0.02
+    assert np.abs(rough_loo(model, H, y) - gc.loo_proba(model, X, y)).mean() < 0.02
 
 
 def test_poor_importance_weights_give_way_to_folds(monkeypatch):
     X, y = arrays("iris")
     model = gc.BayesianStudentDA(random_state=0)
-    with for_scoring():
-        by_weights = gc.loo(model, X, y).elpd
-        monkeypatch.setattr(elliptical, "_LEAST_EFFECTIVE", 1)
-        assert 0 < abs(gc.loo(model, X, y).elpd - by_weights) < 2
+    by_weights = gc.loo(model, X, y).elpd
+    monkeypatch.setattr("genclass.families.normal.elliptical_model._LEAST_EFFECTIVE", 1)
+    assert 0 < abs(gc.loo(model, X, y).elpd - by_weights) < 2
 
 
 @pytest.mark.parametrize("model", [gc.LDA(), gc.QDA(), gc.StudentDA(), gc.StudentDA(pooled=False)])

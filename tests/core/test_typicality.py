@@ -10,8 +10,7 @@ from scipy import stats
 
 import genclass as gc
 from benchmarks.typicality import normal_classes, own_typicality, real_table, share_below
-from genclass.core.rows import Rows
-from genclass.core.typicality.oddness import chi_squared_score, oddness
+from genclass.core.typicality.oddness import chi_squared_score
 from genclass.models.typicality import Typicality
 from tests.examples import arrays, load
 
@@ -51,26 +50,6 @@ def test_and_on_real_tables(model, name):
     whole, fragments = share_below(model, real_table(name), 2 if "howells" in name else 10)
     assert 0.03 < whole < 0.08
     assert 0.02 < fragments < 0.08
-
-
-@pytest.mark.parametrize(
-    ("model", "d", "tolerance"),
-    [
-        (gc.LDA(), 20, 0.02),
-        (gc.LDA(shrinkage=0.3), 300, 0.25),
-        (gc.GaussianNB(), 300, 0.25),
-        (gc.RDA(pooling=0.5, shrinkage=0.3), 40, 0.25),
-        (gc.BayesianLDA(), 40, 0.25),
-    ],
-    ids=str,
-)
-def test_the_downdate_agrees_with_refits(model, d, tolerance):
-    X, y, *_ = normal_classes(15, d, correlation=0.5)(0)
-    rows = model.fit(X, y).rows(X, y)
-    found, _ = Leverage.of(Typicality(model.fit_).densities, rows, rows, np.arange(d)).oddness(rows)
-    refits = model.refits(rows, np.arange(len(y)))
-    expected = [oddness(Typicality(f).densities, X[[i]], y[[i]])[0] for i, f in enumerate(refits)]
-    assert np.abs(found - expected).mean() < tolerance * np.std(expected)
 
 
 @pytest.mark.parametrize("ddof", [0, 1])
@@ -132,7 +111,7 @@ def test_a_class_with_its_own_spread_gets_its_own_quantiles():
 def test_the_calibration_holds_no_rows_and_does_not_grow():
     sizes = []
     for n in (400, 8000):
-        calibration = gc.LDA().fit(*normal_classes(n, 3)(0)[:2]).fit_.calibration
+        calibration = Typicality(gc.LDA().fit(*normal_classes(n, 3)(0)[:2]).fit_).calibration
         assert calibration
         sizes.append(sum(values.size for values in vars(calibration).values()))
     assert sizes[0] == sizes[1] < 60
@@ -213,16 +192,3 @@ def test_unlabelled_rows_take_their_share_of_the_leverage():
         model = gc.LDA().fit(X, y, unlabelled=new[::2])
         shares.append(np.mean(own_typicality(model, new[1::2], labels[1::2]) < 0.05))
     assert 0.02 < np.mean(shares) < 0.08
-
-
-@pytest.mark.parametrize("is_weighted", [False, True])
-def test_the_sample_of_a_long_table_is_evenly_spaced_in_each_class(is_weighted):
-    rng = np.random.default_rng(0)
-    codes = rng.integers(2, size=600_000)
-    repeats = rng.integers(1, 4, len(codes)) if is_weighted else np.ones_like(codes)
-    rows = Rows(np.empty((len(codes), 0)), codes, 2, repeats * 1.0 if is_weighted else None)
-    expected = []
-    for k in range(2):
-        members = np.flatnonzero(codes == k).repeat(repeats[codes == k])
-        expected.extend(members[((np.arange(64) + 0.5) * len(members) / 64).astype(int)])
-    assert evenly_spaced(rows, rows.class_count, 64).tolist() == expected

@@ -107,12 +107,13 @@ def without_sampling(estimator, X, y, monkeypatch, sample_weight=None, **options
     """Fit to a few made-up draws, and return the model that NUTS would have sampled."""
     models = []
 
-    def run(model, data, settings, derive=dict):
+    def run(model, data, settings, checked=None):
         models.append(model)
         values = values_at(model, [v.name for v in model.unobserved_RVs])
         draws = [values(point) for point in points(model)]
         draws = {name: np.array([draw[name] for draw in draws]) for name in draws[0]}
-        return derive(draws), Convergence(1, 4, 0, 0, {"diverging": np.zeros((1, 4))})
+        draws = {name: values for name, values in draws.items() if not name.endswith("_noise")}
+        return draws, Convergence(1, 4, 0, 0, {"diverging": np.zeros((1, 4))})
 
     with monkeypatch.context() as patch:
         patch.setattr(sampler, "_compiled", {})
@@ -208,7 +209,7 @@ def test_nuts_coordinates_keep_the_posterior(estimator, missing, monkeypatch):
         gaps.append(log_density(point) - expected - np.linalg.slogdet(slopes(entries, point))[1])
     assert_constant(gaps)
     # Between them these use every hand-written gradient.
-    if isinstance(estimator, gc.BayesianRDA) or (missing and estimator.structure.is_full):
+    if isinstance(estimator, gc.BayesianRDA) or (missing and estimator._model().structure.is_full):
         gradient = model.compile_dlogp()(point)
         np.testing.assert_allclose(gradient, slopes(log_density, point), atol=1e-5)
 

@@ -8,6 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import genclass as gc
 from genclass.core.rows import Rows
+from genclass.held_out.content import row_keys
 from genclass.stack.blend import Blend
 from genclass.stack.default_members import Learner
 from genclass.stack.imputation import imputed
@@ -78,8 +79,8 @@ def test_random_labels_score_as_guessing_does(n):
     rng = np.random.default_rng(n)
     X, y = rng.normal(size=(n, 200)), rng.permutation(n) % 3
     X = np.linalg.svd(X - X.mean(axis=0))[0][:, :29]
-    proba = gc.Stack().fit(X, y).held_out(X, y, np.inf).log_proba
-    assert -proba[np.arange(n), y].mean() == pytest.approx(np.log(3), abs=0.12)
+    proba = gc.loo_proba(gc.Stack(), X, y)
+    assert -np.log(proba[np.arange(n), y]).mean() == pytest.approx(np.log(3), abs=0.12)
 
 
 def test_copied_rows_and_groups_are_held_out_together():
@@ -138,7 +139,7 @@ def test_completed_cells_keep_the_correlations_and_the_levels():
 
 def test_rows_of_a_symmetric_table_keep_their_own_keys():
     X = np.array([[0, 0], [0, 1], [1, 0], [1, 1], [1, 1]], float)
-    assert len(set(Content.of(Rows(X, np.array([0, 1, 1, 0, 0]), 2)).keys)) == 4
+    assert len(set(row_keys(Rows(X, np.array([0, 1, 1, 0, 0]), 2)))) == 4
 
 
 @pytest.mark.parametrize("y", [[0, 1], [0, 0, 0, 1], [0, 0, 1, 1, 1, 1, 1, 2]])
@@ -199,7 +200,7 @@ def test_its_scores_on_held_out_rows_are_those_of_new_rows():
 
 
 def test_a_large_table_is_tried_on_a_sample_and_fitted_whole(monkeypatch):
-    monkeypatch.setattr("genclass.stack.deal._MOST_ROWS", 300)
+    monkeypatch.setattr("genclass.stack.sample._MOST_ROWS", 300)
     rng, y = np.random.default_rng(0), (np.arange(3000) % 50 == 0).astype(int)
     X = rng.normal(size=(3000, 2)) + 2 * y[:, None]
     stack = gc.Stack().fit(X, y)

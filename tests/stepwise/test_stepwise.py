@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import genclass as gc
 from genclass.core.rows import Rows
 from genclass.core.structure import Structure
+from genclass.held_out.folds import Folds
 from genclass.stepwise.estimator import Stepwise
 from genclass.stepwise.forward import normal_steps
 from tests.examples import load
@@ -51,9 +52,9 @@ def by_refits(rows, columns, structure, held):
 def test_the_closed_form_equals_refits(pooled, shape, in_folds):
     rng, codes, structure = np.random.default_rng(1), np.arange(18) % 3, Structure(pooled, shape)
     X = rng.normal(size=(18, 4)) @ rng.normal(size=(4, 4)) + rng.normal(size=(3, 4))[codes]
-    rows, terms = Rows(X, codes, 3, rng.uniform(0.5, 2, 18)), [[0], [1, 2], [3]]
-    folds = np.split(np.arange(18), 3) if in_folds else None
-    held = [folds[i // 6] if in_folds else [i] for i in range(18)]
+    rows, terms = Rows(X, codes, 3, rng.uniform(0.5, 1.5, 18)), [[0], [1, 2], [3]]
+    folds = Folds(np.arange(18) // 6) if in_folds else None
+    held = [range(i // 6 * 6, i // 6 * 6 + 6) if in_folds else [i] for i in range(18)]
     steps = list(normal_steps(rows, terms, structure, folds))
     columns = [j for term, _ in steps for j in terms[term]]
     assert steps[-1][1] == pytest.approx(by_refits(rows, columns, structure, held))

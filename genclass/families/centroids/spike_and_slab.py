@@ -221,6 +221,10 @@ def likely_prior(table: Anova, share: float | None, width: float | None) -> tupl
     if width is not None:
         log_widths = np.log([width])
     weights = _grid_posterior(table, logits, log_widths)
+    # Thousands of features make the posterior narrower than a step of the first grid.
+    logits = _closer(logits, weights.sum(axis=0))
+    log_widths = _closer(log_widths, weights.sum(axis=1))
+    weights = _grid_posterior(table, logits, log_widths)
     return (
         share or float(special.expit(weights.sum(axis=0) @ logits)),
         width or float(np.exp(weights.sum(axis=1) @ log_widths)),
@@ -247,6 +251,12 @@ def _grid_posterior(table: Anova, logits: Array, log_widths: Array) -> Array:
         mixed = shares[:, None] * np.exp(log_factor - peak) + (1 - shares[:, None]) * np.exp(-peak)
         log_posterior[i] = np.log(mixed).sum(axis=1) + peak.sum()
     return special.softmax(log_posterior + np.log(np.sqrt(shares) * (1 - shares) ** 4))
+
+
+def _closer(grid: Array, weights: Array) -> Array:
+    """As many points again, on the part of the grid that has any weight and a step beyond."""
+    ends = np.flatnonzero(weights > 1e-6)[[0, -1]] + [-1, 1]
+    return np.linspace(*grid.take(ends, mode="clip"), len(grid))
 
 
 def _variates(

@@ -31,6 +31,7 @@ from genclass.families.normal.elliptical_model import (
     with_class_shares,
 )
 from genclass.families.normal.model import NormalModel
+from genclass.held_out.content import row_keys
 from genclass.held_out.folds import dealt_rows
 from genclass.held_out.scores import row_scores
 from genclass.models.checks import check_pooled
@@ -71,6 +72,7 @@ class Mixture(Model):
         _check(self.structure, self.n_subclasses)
 
     def fit(self, rows: Rows, options: Options) -> Fit:
+        rows = rows[row_keys(rows).argsort()]  # for the random starts
         shrinkage = None if (self.n_subclasses, self.shrinkage) == (1, "auto") else self.shrinkage
         whole = NormalModel(self.structure, self.ddof, shrinkage).fit(
             rows, replace(options, rough=self.n_subclasses != 1)

@@ -16,7 +16,7 @@ from genclass.core.rows import Array, Rows
 from genclass.families.naive.tallied import KINDS, NAIVE, columns_of
 from genclass.tables.labels import distinct, positions
 from genclass.tables.levels import as_levels
-from genclass.tables.schema import Table, as_table, column_names, is_numeric
+from genclass.tables.schema import Table, as_table, column_names, is_factor, is_numeric
 
 type Kinds = str | Mapping[str | int, str] | None
 
@@ -180,10 +180,4 @@ def _kinds(table: pd.DataFrame | Array, densities: Kinds) -> dict[str, str]:
 
 
 def _kind_by_type(column: pd.Series) -> str:
-    # Times, lists and the like are no categories. As "normal" they are refused.
-    if column.dtype.kind in "cmM":
-        return "normal"
-    if is_numeric(column):
-        return "numeric"
-    holds_containers = column.dtype == object and not all(map(pd.api.types.is_hashable, column))
-    return "normal" if holds_containers else "categorical"
+    return "categorical" if is_factor(column) else "numeric" if is_numeric(column) else "normal"

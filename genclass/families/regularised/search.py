@@ -27,6 +27,7 @@ from genclass.held_out.content import subsampled
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.downdate import positive
 from genclass.held_out.folds import dealt_rows
+from genclass.held_out.scores import FLOOR
 
 # The simplest model comes first, and so wins a tie.
 POOLINGS = np.array([1, 0.6, 0.3, 0.1, 0.03, 0])
@@ -90,7 +91,7 @@ def held_out_losses(
             log(moments.count)[:, None, None] - (distances + log_det) / 2, axis=0
         )
         losses.append(-log_proba[test.codes, :, np.arange(len(test))])
-    return np.hstack(losses)
+    return np.minimum(np.hstack(losses), -np.log(FLOOR))  # or one outlier would decide
 
 
 def _completed_sample(rows: Rows) -> Rows:

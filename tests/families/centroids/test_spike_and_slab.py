@@ -13,6 +13,7 @@ from genclass.core.structure import POOLED_DIAGONAL
 from genclass.families.centroids import spike_and_slab
 from genclass.families.centroids import threshold as centroids
 from genclass.families.centroids.spike_and_slab import SpikeAndSlab
+from genclass.held_out.folds import affordable_folds, deal
 
 
 def planted(n, d, K=3, share=0.3, width=1.0, seed=0, missing=0.0):
@@ -57,7 +58,7 @@ def test_draws_agree_with_the_closed_forms():
     posterior, rng = posterior_of(rows, 0.4, 0.7), np.random.default_rng(0)
     draws = posterior.sampled(40_000, rng)
     assert draws.log_density(rows.X) == pytest.approx(posterior.log_density(rows.X), abs=0.03)
-    assert draws.centres == pytest.approx(posterior.at_mean().means, abs=0.015)
+    assert draws.means.mean(axis=0) == pytest.approx(posterior.at_mean().means, abs=0.015)
     assert draws.others["included"][1].mean(0) == pytest.approx(posterior.inclusion, abs=0.01)
     ours, theirs = posterior.sample(1, 4000, rng), draws.sample(1, 4000, rng)
     assert stats.ks_2samp(ours, theirs).pvalue.min() > 1e-3
@@ -109,8 +110,8 @@ def test_noise_includes_nothing_and_scores_chance(module, n, d):
 def test_left_out_equals_refits_under_the_prior_of_the_other_folds():
     rows, _ = planted(21, 6, share=0.5, missing=0.1)
     result = spike_and_slab.left_out(rows)
-    for train, _, positions in weighted_folds(rows, 5):
-        chosen = posterior_of(train)
+    for train, positions in deal(rows, None, 5)[0]:
+        chosen = posterior_of(rows[train])
         for i in positions:
             refit = posterior_of(rows[np.arange(21) != i], chosen.share, chosen.width)
             assert result[i] == pytest.approx(refit.log_density(rows.X[[i]])[0])

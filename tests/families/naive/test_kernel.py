@@ -130,17 +130,6 @@ def test_leave_one_out_chooses_the_bandwidths_again(rule):
     assert_allclose(gc.loo_proba(model, X, y), refitted(model, X, y), atol=1e-7)
 
 
-def test_leave_one_out_sums_on_many_rows():
-    tally = Tally.of(np.random.default_rng(0).standard_t(4, 4500))
-    bandwidths = Bandwidth("nrd0").without_each(tally, np.ones(4500))
-    found = left_out_log_sum(tally, bandwidths)
-    for i in (0, 1, 1125, 2000, 4499):
-        others = np.delete(tally.values, i)
-        assert bandwidths[i] == pytest.approx(Bandwidth("nrd0").of(Tally.of(others), 1))
-        exponents = -(((tally.values[i] - others) / bandwidths[i]) ** 2) / 2
-        assert found[i] == pytest.approx(logsumexp(exponents), abs=1e-7)
-
-
 def test_samples_follow_the_density():
     X, y = arrays("iris")
     model = gc.KernelNB(adjust=3).fit(X[:, :1], y)

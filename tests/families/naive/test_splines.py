@@ -12,9 +12,7 @@ from scipy import integrate, stats
 from sklearn.base import clone
 
 import genclass as gc
-from genclass.families.naive.kernel import statement as kernel
 from genclass.families.naive.kernel.splines import LogSplines
-from genclass.mcmc.sampler import tensors
 from tests.examples import arrays, load
 from tests.families.naive.test_kernel import refitted
 from tests.families.naive.test_mixed import COUNTS, table
@@ -42,7 +40,7 @@ def evaluated(model, output):
 def test_a_log_spline_integrates_to_one_and_samples_itself():
     # Flat, falling and rising pieces, and tails that hold much of the mass.
     nodes, heights = np.array([[[0.0, 1, 3, 4, 6]]]), np.array([[[1.0, 1, -2, 2, 0.5]]])
-    spline, x = LogSplines.normalised(nodes, heights), np.sinh(np.linspace(-9, 9, 200_001))
+    spline, x = LogSplines.normalised(nodes, heights, 4), np.sinh(np.linspace(-9, 9, 200_001))
     cdf = integrate.cumulative_trapezoid(np.exp(spline.log_density(x[:, None])[:, 0]), x, initial=0)
     assert cdf[-1] == pytest.approx(1, abs=1e-6)
     points = spline.sample(0, 50_000, np.random.default_rng(0))[:, 0]
@@ -87,47 +85,15 @@ def test_without_roughness_it_is_gaussian_naive_bayes():
     )
 
 
-def test_nuts_samples_the_textbook_model(iris):
-    """The two log densities differ by a constant, once the change of variables is counted."""
-    prior, textbook = iris.fit_.distribution["kernel"], iris.to_pymc(X, y)
-    arguments, axes = kernel.whitening(prior.binned(iris.fit_.moments))
-    with pm.Model() as fast:
-        kernel._whitened(**tensors(arguments))
-    outputs = evaluated(fast, fast.replace_rvs_by_values([fast["theta"], fast["tau"]]))
-    fast_logp, fast_slopes = evaluated(fast, fast.logp()), evaluated(fast, fast.dlogp())
-    textbook_logp = evaluated(textbook, textbook.logp(jacobian=False))
-
-    def point(noise):  # (17, densities)
-        names = ["tau_noise", "precision_noise", "slope_noise"]
-        return dict(zip(names, noise, strict=False), wave_noise=noise[3:])
-
-    def parameters(noise):
-        theta, tau = outputs(point(noise))
-        theta = np.column_stack([theta[:2].T, np.matvec(axes, theta[2:].T)])
-        draw = prior.draws(theta[:, None], tau[:, None]).variables()
-        centre, variance, tau, weight = (values[0] for _, values in draw.values())
-        return np.dstack([centre, variance, tau, weight])
-
-    gaps, steps = [], 1e-6 * np.eye(17)[..., None]
-    for noise in np.random.default_rng(0).normal(size=(3, 17, 12)):
-        jacobians = np.stack([parameters(noise + h) - parameters(noise - h) for h in steps], -1)
-        values = parameters(noise)
-        at = {
-            "pi_log-odds__": np.zeros(2),
-            "centre_scaled__": (values[..., 0] - prior.origin) / prior.unit,
-            "variance_log__": np.log(values[..., 1]),
-            "roughness_interval__": np.log(values[..., 2] / (3 - values[..., 2])),
-            "weight_scaled__": values[..., 3:] / values[..., 2:3],
-        }
-        gaps.append(
-            textbook_logp(at) + np.linalg.slogdet(jacobians)[1].sum() - fast_logp(point(noise))
-        )
-    assert np.ptp(gaps) < 1e-4
-
-    direction = np.random.default_rng(1).normal(size=noise.shape)
-    rise = fast_logp(point(noise + 1e-6 * direction)) - fast_logp(point(noise - 1e-6 * direction))
-    flat = np.concatenate([point(direction)[v.name] for v in fast.value_vars], axis=None)
-    assert fast_slopes(point(noise)) @ flat == pytest.approx(rise / 2e-6, rel=1e-5)
+def test_a_fit_samples_the_model_of_to_pymc():
+    values, labels = X.iloc[40:110:2, [3]], y[40:110:2]
+    model = clone(MODEL).fit(values, labels)
+    with model.to_pymc(values, labels):
+        theirs = pm.sample(2000, nuts_sampler="nutpie", random_seed=0, progressbar=False).posterior
+    ours = model.to_datatree().posterior
+    for name in "centre", "variance", "roughness", "weight":
+        gap = ours[name].median(["chain", "draw"]) - theirs[name].median(["chain", "draw"])
+        assert abs(gap / theirs[name].std(["chain", "draw"])).max() < 0.2
 
 
 def test_the_posterior_in_other_forms(iris, tmp_path):

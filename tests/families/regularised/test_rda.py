@@ -9,7 +9,8 @@ from sklearn.utils.estimator_checks import check_sample_weight_equivalence_on_de
 import genclass as gc
 from genclass.core.rows import Rows
 from genclass.families.regularised import search as friedman_search
-from genclass.families.regularised.search import SHRINKAGES
+from genclass.families.regularised.search import SHRINKAGES, held_out_losses
+from genclass.held_out.folds import affordable_folds, deal
 from tests.examples import arrays
 
 CORNERS = [(0, 0, gc.QDA), (1, 0, gc.LDA), (1, 1, gc.DiagonalLDA)]
@@ -58,20 +59,16 @@ def test_the_formula():
 
 @pytest.mark.parametrize("shape", [(30, 4), (20, 60)])
 @pytest.mark.parametrize("pooling", [0, 0.3, 1])
-def test_the_search_scores_what_refits_score(shape, pooling):
+def test_the_search_scores_what_fits_score(shape, pooling):
     X, y = noise(*shape)
-    losses = Search.of(Rows(X, y, 2), 1, np.array([1, 0.3, 0])).losses(pooling, np.arange(len(y)))
-
-    def refit_losses(shrinkage):
-        density = refitted(gc.RDA(pooling=pooling, shrinkage=shrinkage), X, y, range(len(y)))
-        return -log_softmax(density, axis=1)[np.arange(len(y)), y]
-
-    np.testing.assert_allclose(losses[0], refit_losses(1), atol=1e-9)
-    assert losses[1].mean() == pytest.approx(refit_losses(0.3).mean(), rel=0.15)
-    if shape[1] < shape[0]:
-        np.testing.assert_allclose(losses[2], refit_losses(0), atol=1e-9)
-    else:
-        assert np.isnan(losses[2]).all()
+    rows, shrinkages = Rows(X, y, 2), np.array([1, 0.3, 0])
+    losses = held_out_losses(rows[5:], rows[:5], 1, np.array([pooling]), shrinkages)
+    for found, shrinkage in zip(losses.T, shrinkages, strict=True):
+        if shrinkage == 0 and shape[1] > shape[0]:
+            assert np.isnan(found).all()
+            continue
+        model = gc.RDA(pooling=pooling, shrinkage=shrinkage).fit(X[5:], y[5:])
+        np.testing.assert_allclose(found, -model.predict_log_proba(X[:5])[range(5), y[:5]])
 
 
 def test_the_search_finds_the_structure():
@@ -91,19 +88,30 @@ def test_the_search_finds_the_structure():
 def test_many_rows_are_sampled(monkeypatch):
     X, y = noise(2000, 3)
     X[y == 1, 0] *= 4
-    monkeypatch.setattr(friedman_search, "MOST_SCORED", 200)
+    monkeypatch.setattr(friedman_search, "MOST_ROWS", 100)
     assert gc.RDA().fit(X, y).pooling_ <= 0.1
 
 
 @pytest.mark.filterwarnings("ignore:Ignoring")
-@pytest.mark.parametrize("model", [gc.RDA(), gc.RDA(pooling=0.4, shrinkage=0.2, ddof=0)])
-def test_leave_one_out_without_refits(model):
-    X, y = arrays("vehicle")
+def test_leave_one_out_without_refits():
+    (X, y), model = arrays("vehicle"), gc.RDA(pooling=0.4, shrinkage=0.2, ddof=0)
     X = np.c_[X, np.arange(len(y)) == 0]  # a column that row 0 takes with it
     rows = list(range(0, len(y), 100))
     expected = log_softmax(refitted(model, X, y, rows) + np.log(np.unique_counts(y).counts), axis=1)
     np.testing.assert_allclose(gc.loo_proba(model, X, y)[rows], np.exp(expected), atol=1e-3)
     assert np.isnan(model.fit(X, y).left_out_log_density(model.rows(X, y))[:, 0]).sum() == 1
+
+
+def test_a_row_is_left_out_under_the_choice_of_the_other_folds():
+    X, y = (values[::3] for values in arrays("vehicle"))
+    model = gc.RDA().fit(X, y)
+    rows, found = model.rows(X, y), gc.loo_proba(model, X, y)
+    for train, (i, *_) in deal(rows, None, affordable_folds(rows, 20))[0]:
+        chosen = gc.RDA().fit(X[train], y[train])
+        refit = gc.RDA(pooling=chosen.pooling_, shrinkage=chosen.shrinkage_)
+        refit.fit(np.delete(X, i, 0), np.delete(y, i))
+        expected = refit.predict_proba(X[[i]], class_prior=model.class_prior_)[0]
+        np.testing.assert_allclose(found[i], expected, atol=1e-3)
 
 
 def test_leave_one_out_redoes_the_search_on_few_rows():
@@ -120,14 +128,10 @@ def test_leave_one_out_takes_the_row_out_of_the_target(pooling, shrinkage):
     assert np.abs(np.diff(found) - np.diff(expected)).max() < 0.1 * np.diff(expected).std()
 
 
-def test_among_many_classes_the_closest_are_compared(monkeypatch):
+def test_among_many_classes_the_closest_decide():
     X, y = noise(900, 6, K=30)
     X[:, 1] = X[:, 0] + 0.1 * X[:, 1]
     X[:, 1:3] += np.c_[0.3 * (y % 2), y // 2 * (5 + y // 2)]
-    monkeypatch.setattr(friedman_search, "_MOST_WORK", 0)
-    compared = Search.of(Rows(X, y, 30), 1, SHRINKAGES).compared
-    assert len(compared) == 8
-    assert (compared[::2] + 1 == compared[1::2]).all()
     assert gc.RDA().fit(X, y).shrinkage_ <= 0.01
 
 

@@ -1,5 +1,6 @@
 """The log-spline densities in PyMC."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from genclass.core.rows import Array
 from genclass.families.naive.kernel.spline_fit import RELUCTANCE, SplinePrior, widths
 from genclass.families.naive.kernel.splines import N_NODES, N_WAVES, SplineDraws, waves
 from genclass.mcmc import sampler
-from genclass.mcmc.distributions import Tensor, custom, register
+from genclass.mcmc.distributions import Tensor, custom, register, times
 from genclass.mcmc.sampler import Draws, Settings
 from genclass.mcmc.terms import Term
 from genclass.mcmc.transforms import Scaled
@@ -21,6 +22,10 @@ def observe_splines(prior: SplinePrior, counts: Array, feature: str) -> None:
     """The priors and the binned counts, in the current model. `feature` names the dimension."""
     pm.modelcontext(None).add_coords({"wave": range(N_WAVES), "node": range(N_NODES)})
     cells = "class_label", feature
+
+    def weight(spread: Tensor) -> Tensor:
+        return pm.Normal("weight", 0, spread, dims=(*cells, "wave"), transform=Scaled())
+
     multinomial = custom(  # whose counts may be fractions
         "Multinomial",
         1,
@@ -28,7 +33,7 @@ def observe_splines(prior: SplinePrior, counts: Array, feature: str) -> None:
         lambda log_shares, n: pm.Multinomial.dist(n.astype(int), pt.exp(log_shares)).astype(float),
         lambda log_shares, n: n[..., None] * pt.exp(log_shares),
         Term(_log_shares, _constants(prior, 0, 1)).of_constants(
-            cells, Scaled(prior.origin, prior.unit)
+            cells, Scaled(prior.origin, prior.unit), weight
         ),
         counts.sum(axis=-1).round(),
     )
@@ -41,13 +46,26 @@ def sample_splines(
     def checked(draws: Draws) -> list[Array]:
         return [draws[name] for name in ("centre", "variance", "roughness")]
 
-    data = _constants(prior, prior.origin, prior.unit) | {"counts": counts}
+    # The information of the counts on the waves, beyond what a normal's log density can fit.
+    roots = np.sqrt(counts + 1e-3)[..., None]
+    normal = np.linalg.qr(roots * prior.z[..., None] ** np.arange(3))[0]
+    beyond = roots * waves() - normal @ (normal.mT @ (roots * waves()))
+    _, spread, axes = np.linalg.svd(beyond, full_matrices=False)
+    data = _constants(prior, prior.origin, prior.unit)
+    data |= {"counts": counts, "axes": axes, "information": spread**2}
     draws, convergence = sampler.sample(_posterior, (), data, settings, checked)
     return prior.draws(**draws), convergence
 
 
-def _posterior(counts: Tensor, **constants: Tensor) -> None:
-    pm.Potential("log likelihood", (counts * _log_shares(None, None, **constants)).sum())
+def _posterior(counts: Tensor, axes: Tensor, information: Tensor, **constants: Tensor) -> None:
+    def weight(spread: Tensor) -> Tensor:
+        """Along the `axes`, the weights keep their prior and are nearly independent."""
+        sd = (spread**-2 + information) ** -0.5
+        rotated = sd * pm.Flat("weight_noise", shape=tuple(information.shape))
+        pm.Potential("weight prior", (pt.log(sd / spread) - (rotated / spread) ** 2 / 2).sum())
+        return pm.Deterministic("weight", times(rotated, axes))
+
+    pm.Potential("log likelihood", (counts * _log_shares(None, None, weight, **constants)).sum())
 
 
 def _constants(prior: SplinePrior, origin: Any, unit: Any) -> dict[str, Array]:
@@ -69,6 +87,7 @@ def _constants(prior: SplinePrior, origin: Any, unit: Any) -> dict[str, Array]:
 def _log_shares(
     cells: tuple[str, str] | None,
     transform: Scaled | None,
+    weight: Callable[[Tensor], Tensor],
     mean: Tensor,
     strength: Tensor,
     shape: Tensor,
@@ -77,7 +96,10 @@ def _log_shares(
     nodes: Tensor,
     log_widths: Tensor,
 ) -> Tensor:
-    """Make the variables, over the dimensions `cells`. Return the log probability of each node."""
+    """Make the variables, over the dimensions `cells`. Return the log probability of each node.
+
+    `transform` is that of the centre, and `weight` makes the normal weights of the waves.
+    """
     variance = pm.InverseGamma("variance", shape, rate, dims=cells)
     centre = pm.Normal(
         "centre", mean, pt.sqrt(variance / strength), dims=cells, transform=transform
@@ -89,8 +111,8 @@ def _log_shares(
         transform=pm.distributions.transforms.Interval(bounds_fn=lambda *_: (0, most)),
         dims=cells,
     )
-    spread = roughness[..., None] * np.ones(N_WAVES)
-    weight = pm.Normal("weight", 0, spread, dims=cells and (*cells, "wave"), transform=Scaled())
     gaps = nodes - centre[..., None]
-    heights = weight @ waves().T - gaps**2 / (2 * variance[..., None])
+    heights = weight(roughness[..., None] * np.ones(N_WAVES)) @ waves().T - gaps**2 / (
+        2 * variance[..., None]
+    )
     return pt.special.log_softmax(heights + log_widths, axis=-1)
