@@ -1,17 +1,16 @@
 """The moments of some rows with their labels, which is how batches and Dask blocks add up."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
+from genclass.core.values import frozen
 from genclass.models.model import MomentModel
 from genclass.tables.labels import distinct, positions
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Batch:
     classes: Array
     moments: Moments

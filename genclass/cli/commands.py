@@ -142,7 +142,7 @@ def predict(arguments: Namespace) -> None:
     model = gc.load(arguments.model)
     source, notation = _reading(arguments, arguments.file)
     prior = class_prior(arguments.class_prior, model.classes_.tolist())
-    prob = None if arguments.no_intervals else arguments.prob
+    prob = arguments.prob if model.has_intervals and not arguments.no_intervals else None
     source.expected = feature_names(model)
     predictor = Predictor(model, source, notation, prior, prob, arguments.ignore)
 

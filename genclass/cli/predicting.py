@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,25 +29,20 @@ _SHARE = re.compile(r"(.+?)=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:
 _MOST_NAMED = 5
 
 
+@dataclass
 class Predictor:
     """Classifies a file's batches, and counts what it has seen for the notice."""
 
-    def __init__(
-        self,
-        model: Any,
-        source: Source,
-        notation: Notation,
-        prior: ClassPrior,
-        prob: float | None,
-        ignore: Collection[str] = (),
-    ) -> None:
-        self.model, self.source, self.notation, self.prior = model, source, notation, prior
-        self.prob = prob if model.has_intervals else None
-        self.ignore = ignore
-        self.levels = model.levels_
-        self.features = feature_names(model)
-        self.inputs: dict[str, str] = {}  # the model's name for each of the file's features
-        self.copied: list[str] = []
+    model: Any
+    source: Source
+    notation: Notation
+    prior: ClassPrior
+    prob: float | None  # of the intervals, or None for none
+    ignore: Collection[str]
+
+    def __post_init__(self) -> None:
+        self.levels = self.model.levels_
+        self.features = feature_names(self.model)
         self.n_rows = 0
         self.missing: Counter[str] = Counter()
         self.n_strange = 0  # the rows that fit no class

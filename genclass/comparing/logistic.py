@@ -1,6 +1,5 @@
 """Logistic regression, the discriminative baseline."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from genclass.comparing.ridge import Ridge, tuned
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.evaluation.leave_one_out import by_refits
 from genclass.evaluation.refitting import HeldOut, fitted_copy
 from genclass.tables.labelled import Labelled
@@ -51,7 +51,7 @@ class Logistic(ClassifierMixin, BaseEstimator):
         return HeldOut(fitted.left_out_, "LOO, one Newton step", fitted)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _Coding:
     """From a table to centred numbers, with a last column of ones."""
 

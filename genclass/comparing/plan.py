@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from genclass.comparing.study import Entry, Study
 from genclass.core.errors import collected_warnings, warn
 from genclass.core.progress import step
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.evaluation.class_size import reads_class_size
 from genclass.evaluation.leave_one_out import TooManyRefits, left_out, with_in_sample
 from genclass.evaluation.refitting import HeldOut, has_probabilities, refitted_log_proba
@@ -30,7 +31,7 @@ _FEW_GROUPS = 20  # which are held out one by one
 _MODEL_FAULTS = (ValueError, TypeError, AttributeError, MemoryError, np.linalg.LinAlgError)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Plan:
     study: Study
     folds: Folds  # under leave-one-out, for the models that cannot take it

@@ -4,8 +4,6 @@ Z (n, d) ends in a column of ones. The coefficients B minimise Σ_i −log p(y_i
 Of two classes only the second has coefficients; of more, all m = K have.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import linalg
 from scipy.special import log_softmax
@@ -13,13 +11,14 @@ from sklearn.linear_model import LogisticRegression
 
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 _STRONGER = np.array([10.0, 100.0, 1000.0])
 _INTERCEPT_PENALTY = 1e-6  # all but free, yet enough to fix the constant that softmax ignores
 _MOST_FOR_NEWTON = 200  # coefficients; with more, quasi-Newton steps are cheaper in all
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Ridge:
     coefficients: Array  # (m, d)
     penalty: float

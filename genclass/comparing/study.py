@@ -1,7 +1,7 @@
 """One labelled table, handed to each model in the form that it takes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from genclass.classifiers.catalogue import FAMILIES
 from genclass.comparing.candidates import Candidates, Models
 from genclass.comparing.logistic import Logistic
 from genclass.core.errors import listed
+from genclass.core.values import frozen
 from genclass.evaluation.refitting import seed_unseeded
 from genclass.imported.estimator import ImportedPosterior
 from genclass.tables.formula_terms import parse
@@ -33,7 +34,7 @@ class Entry(NamedTuple):
     unlabelled: Table = None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Study(Labelled):
     hidden: tuple[
         Any, ...

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +21,7 @@ from genclass.comparing.scores import (
 from genclass.comparing.study import Entry, Study
 from genclass.core.errors import counted, listed
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.evaluation.refitting import HeldOut, elpd_data, good_k
 from genclass.held_out.scores import FLOOR, row_scores
 
@@ -36,7 +36,7 @@ _COLUMNS = [
 type Pairs = Mapping[str, tuple[str, str]]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Results:
     """What each model said of the `tested` rows of a study."""
 

@@ -1,6 +1,6 @@
 """Columns that carry no information, and the way back from the rest to all of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from genclass.core.matrices import Dense, Matrix
 from genclass.core.moments import Moments, observed_moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
+from genclass.core.values import frozen
 
 # A feature depends on others if they leave less than this share of its variance unexplained.
 DEPENDENT = 1e-10
@@ -16,7 +17,7 @@ DEPENDENT = 1e-10
 _CONSTANT = 4 * np.finfo(float).eps
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Columns:
     """The columns that a model uses. Each of the others is `centre` plus a combination of them."""
 

@@ -57,11 +57,6 @@ class ClassDensities(ABC):
         """The `Normal` densities with the same contours, or None unless those are ellipses."""
         return None
 
-    @property
-    def is_linear(self) -> bool:
-        """Whether `relative_log_density` is one matrix product, with no copy of X."""
-        return False
-
     def relative_log_density(self, X: Array) -> Array:
         """log f_k(x), less any term common to the classes that is dear to compute."""
         return self.log_density(X)

@@ -1,6 +1,6 @@
 """Normal and Student class densities."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,16 +8,17 @@ import numpy as np
 from scipy import special
 
 from genclass.core.densities import ByFeature, ClassDensities, Form
-from genclass.core.layout import by_columns, minus
+from genclass.core.layout import minus
 from genclass.core.matrices import Diagonal, Matrix, diagonals
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 # Expanding (x − μ)² into matrix products is fast, but cancels digits in proportion to the squared
 # distance of μ from the centre. Up to this distance, ten decimals survive.
 _SAFE_TO_EXPAND = 1e5
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Elliptical(ClassDensities):
     """Densities that depend on x through (x − μ_k)ᵀ M_k⁻¹ (x − μ_k)."""
 
@@ -99,7 +100,7 @@ class Elliptical(ClassDensities):
         return self.matrix(code).colour(rng.standard_normal((n, self.means.shape[1])))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Normal(Elliptical):
     """f_k = N(means[k], matrices[k])."""
 
@@ -112,12 +113,8 @@ class Normal(Elliptical):
     def parameters(self) -> dict[str, Any]:
         return {"means": self.means, "variances": self.diagonals}
 
-    @property
-    def is_linear(self) -> bool:
-        return self.pooled and self._expands
-
     def relative_log_density(self, X: Array) -> Array:
-        if not self.is_linear:
+        if not (self.pooled and self._expands):
             return self.log_density(X)
         slopes, distances = self.linear_terms
         scores = slopes @ X.T
@@ -128,7 +125,7 @@ class Normal(Elliptical):
         return self.means[code] + self._noise(code, n, rng)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Student(Elliptical):
     """f_k = multivariate t with dof[k], about means[k], with scale spread[k] · matrices[k]."""
 
@@ -151,7 +148,7 @@ class Student(Elliptical):
         return self.means[code] + np.sqrt(stretch) * self._noise(code, n, rng)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class IndependentStudent(ByFeature, ClassDensities):
     """f_k = a product of univariate t densities, one per feature. All arrays are (K, d)."""
 
@@ -166,20 +163,15 @@ class IndependentStudent(ByFeature, ClassDensities):
         )
 
     def log_density(self, X: Array) -> Array:
-        missing = np.isnan(X)
-        incomplete = missing.any()
-        peak = self._log_peak @ ~missing.T if incomplete else self._log_peak.sum(1, keepdims=True)
-        decay = np.empty((len(self.means), len(X)))
-        X = by_columns(X).T
-        work = np.empty_like(X)
+        observed = ~np.isnan(X.T)
+        result = self._log_peak @ observed
         for k, rate in enumerate(1 / (self.dof * self.squared_scales)):
-            np.square(np.subtract(X, self.means[k, :, None], out=work), out=work)
-            work *= rate[:, None]
-            if incomplete:
-                work[missing.T] = 0
-            work += 1
-            decay[k] = _weighted_log_sum((self.dof[k] + 1) / 2, work)
-        return (peak - decay).T
+            terms = np.square(np.subtract(X.T, self.means[k, :, None], order="C"))
+            terms *= rate[:, None]
+            terms[~observed] = 0
+            terms += 1
+            result[k] -= (self.dof[k] + 1) / 2 @ np.log(terms, out=terms)
+        return result.T
 
     def form(self, n_features: int) -> Form:
         return Form(("student",) * n_features, "diagonal")
@@ -190,16 +182,6 @@ class IndependentStudent(ByFeature, ClassDensities):
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         noise = rng.standard_t(self.dof[code], (n, self.means.shape[1]))
         return self.means[code] + np.sqrt(self.squared_scales[code]) * noise
-
-
-def _weighted_log_sum(weights: Array, factors: Array) -> Array:
-    """weights @ log(factors), with one logarithm per column if equal weights allow it."""
-    if weights.min() == weights.max():
-        with np.errstate(over="ignore"):
-            product = factors.prod(axis=0)
-        if product.max(initial=1) < np.inf:
-            return weights[0] * np.log(product)
-    return weights @ np.log(factors)
 
 
 def normal_or_student(

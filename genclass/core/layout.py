@@ -16,10 +16,5 @@ def gather(X: Array, rows: Array) -> Array:
     return block.astype(float, copy=False)
 
 
-def by_columns(X: Array) -> Array:
-    """The same block with contiguous columns, unless it is wider than long."""
-    return X if len(X) < X.shape[1] else np.asfortranarray(X)
-
-
 def minus(X: Array, row: Array) -> Array:
     return np.subtract(X, row, order="F" if X.shape[1] < _NARROW else "K")

@@ -4,9 +4,7 @@ which it has. Vectors are rows: V has shape (n, d).
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +12,7 @@ from scipy.linalg import lapack
 
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array, missing_patterns
+from genclass.core.values import frozen
 
 
 class Matrix(ABC):
@@ -95,7 +94,7 @@ class Matrix(ABC):
         return unit.whiten(unit.whiten(self.dense()).T)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Diagonal(Matrix):
     values: Array
 
@@ -144,7 +143,7 @@ class Diagonal(Matrix):
         return Diagonal(self.values * factor)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Dense(Matrix):
     values: Array
 
@@ -181,15 +180,7 @@ class Dense(Matrix):
         return Dense(total)
 
     def whiten(self, V: Array) -> Array:
-        d = len(self.values)
-        if V.ndim != 2 or len(V) < 64:
-            return V @ self._root
-        # The root is triangular, so a panel of its columns needs only the features up to its end.
-        result = np.empty(V.shape, order="F")
-        count = max(d // 32 if d < 256 else d // 64, 1)
-        for start, stop in pairwise(i * d // count for i in range(count + 1)):
-            np.matmul(self._root[:stop, start:stop].T, V.T[:stop], out=result.T[start:stop])
-        return result
+        return (self._root.T @ V.T).T if V.ndim == 2 else V @ self._root  # by columns, it is faster
 
     def solve(self, V: Array) -> Array:
         return self.whiten(V) @ self._root.T
@@ -204,7 +195,7 @@ class Dense(Matrix):
         return Dense(self.values * factor)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class LowRank(Matrix):
     """diag(base) + factorᵀ factor, for wide data: no operation but `dense` costs d²."""
 

@@ -1,6 +1,6 @@
 """Count, mean and centred scatter per class: all that a normal model needs of its rows."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property, reduce
 from operator import add
 from typing import Any
@@ -12,9 +12,10 @@ from genclass.core.matrices import Dense, Diagonal, LowRank, Matrix, is_wide, re
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
+from genclass.core.values import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Moments:
     """Summaries that merge. They are centred, since raw sums lose every digit at a large offset.
 

@@ -1,18 +1,20 @@
 """Training data as the core sees it: n rows, d features, K classes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from genclass.core.values import frozen
 
 type Array = NDArray[Any]
 
 LONGEST_RUN = 2**18  # rows; an index for every row could outweigh a narrow table
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Rows:
     """Features (n, d) with NaN where missing, classes as codes 0..K−1, and positive weights."""
 

@@ -1,7 +1,6 @@
 """Bayes' rule, p(k | x) ∝ p(k) f_k(x), in log space and block by block."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,11 +10,12 @@ from genclass.core.errors import DataError
 from genclass.core.log_space import log
 from genclass.core.resources import BLOCK_CELLS, blocks, in_threads
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 _LARGEST = 1e150  # squares of larger values overflow
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Rule:
     """Class densities and class probabilities. X has all d columns; every result is (n, K)."""
 
@@ -60,11 +60,8 @@ class Rule:
                 values = integrate_missing(self.densities, self.columns.take(rows), checked)
                 result[block] = finish(values)
 
-        # Long blocks make threads wait less for each other; short ones give a small table to all.
         width = X.shape[1] + K
-        is_long = self.densities.is_linear or len(X) * width > 8 * BLOCK_CELLS
-        cells = (4 if is_long else 2) * BLOCK_CELLS
-        in_threads(fill, blocks(len(X), width, least=max(cells // width, 256)))
+        in_threads(fill, blocks(len(X), width, least=max(2 * BLOCK_CELLS // width, 256)))
         return result
 
 

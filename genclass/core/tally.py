@@ -1,15 +1,15 @@
 """One feature's values with their counts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Tally:
     """Distinct values in increasing order. Weights and repeated rows give the same tally."""
 

@@ -7,7 +7,7 @@ it draws in both tails. Unlike a logarithm it is defined for every x.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,14 @@ from scipy.sparse import csr_array
 from genclass.core.moments import ratio
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
+from genclass.core.values import frozen
 
 # For each anchor, the scales that are tried, in units of the typical distance from it.
 _SCALES = ((2, 0.6, 0.2, 0.05), (2, 0.7), (2, 0.6, 0.2))
 _MARGIN = 3.0  # the log likelihood by which a warp must beat the identity
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Warp:
     """The transforms of some columns; the others stay as they are. NaN passes through."""
 

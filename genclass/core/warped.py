@@ -4,7 +4,6 @@ The Jacobian is the same for every class, so it cancels from the class probabili
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +12,11 @@ from genclass.core.bayes.posterior import LogDensityDraws, Posterior
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ClassDensities, Form
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.core.warp import Warp
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _OfWarped:
     """Wraps densities or a posterior of the warped features z."""
 

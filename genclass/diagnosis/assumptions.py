@@ -8,6 +8,7 @@ import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.rows import Array, Rows
+from genclass.core.values import frozen
 from genclass.diagnosis import misfit
 from genclass.diagnosis.remedies import Remedy, Trial
 from genclass.held_out.content import row_keys, subsample
@@ -31,7 +32,7 @@ class Check:
     p_value: float = np.nan
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Assumption:
     """`failure` is filled with the misfit's {size}, {label} and columns {0} and {1}."""
 

@@ -1,7 +1,7 @@
 """Models that relax an assumption, tried on held-out rows before any is advised."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from genclass.classifiers.catalogue import classifiers
 from genclass.core.errors import DataError
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import log_posterior
+from genclass.core.values import frozen
 from genclass.evaluation.refitting import refitted_log_proba
 from genclass.held_out.copies import copied_rows
 from genclass.held_out.folds import deal
@@ -27,7 +28,7 @@ _IN_FOLDS = {"class_prior": None, "random_state": 0}  # p(y) is that of the rows
 _EXACT_TWINS = ("lda", "qda", "diagonal-lda", "gaussian-nb")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Remedy:
     """A family of the catalogue with some settings, or else the model itself with other ones."""
 
@@ -35,7 +36,7 @@ class Remedy:
     settings: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Trial:
     """A fitted model's training table, and the `sample` of its rows on which models are scored."""
 

@@ -1,6 +1,5 @@
 """Class probabilities of rows from fits that did not see them."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 from genclass.classifiers.classifier import Classifier
 from genclass.core.log_space import log
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.folds import Folds
 from genclass.tables.labelled import Labelled
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from arviz import ELPDData
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class HeldOut:
     log_proba: Array  # (n, K)
     method: str  # how the rows were held out, in words

@@ -4,17 +4,18 @@ Whatever is dealt or sampled in that order is the same for a shuffled table, and
 of weight 3 as for three such rows.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array, Rows
+from genclass.core.values import frozen
 
 _MOST_RANKED = 2**20  # cells, beyond which sorting every column would outlast a fit
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Fingerprints:
     """Hashes of the ranks within each column. They ignore the order of the columns too, and the
     units and the names of the labels.

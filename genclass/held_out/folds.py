@@ -1,18 +1,19 @@
 """Rows dealt into folds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from genclass.core.rows import Array, Rows
+from genclass.core.values import frozen
 from genclass.held_out.content import row_keys, scrambled, sum_keys
 
 FOLDS = 10
 _ROWS_TIMES_FOLDS = 3000
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Folds:
     """Which rows each fold tests, and which it learns from. No row is tested twice."""
 

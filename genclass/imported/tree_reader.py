@@ -1,7 +1,6 @@
 """Read a tree's draws in the order of a classifier's labels, or say what is wrong with them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,13 @@ import xarray as xr
 
 from genclass.core.errors import listed
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 _SAMPLE = ("chain", "draw")
 _NOUNS = {"class_label": "classes", "subclass": "subclasses"}
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class TreeReader:
     tree: xr.DataTree
     coords: dict[str, Array]  # the labels that each of the classifier's dimensions has

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import pymc as pm
-import pytensor.tensor as pt
 
 from genclass.core.rows import Array
-from genclass.mcmc.distributions import Tensor, custom, dirichlets, register
+from genclass.mcmc.distributions import Tensor, dirichlets, register
 from genclass.mcmc.sampler import pytensor_in_use
 from genclass.mcmc.transforms import Shares
 
@@ -22,15 +21,7 @@ def model_of_labels(
             pi = pm.Data("pi", class_prior, dims="class_label")
         else:
             pi = shares("pi", concentration, [len(concentration)], "class_label")
-        categorical = custom(  # without PyMC's checks on pi, which are slow to compile
-            "Categorical",
-            0,
-            lambda y, pi: pt.log(pi)[y],
-            lambda pi: pm.Categorical.dist(pi, size=len(codes)),
-            lambda pi: pt.as_tensor(codes),
-            pi,
-        )
-        register("y", categorical, observed=codes, dims=("row",))
+        pm.Categorical("y", pi, observed=codes, dims="row")
         yield model
 
 

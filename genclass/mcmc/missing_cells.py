@@ -5,14 +5,19 @@ and log |Σ_oo| = log |Σ| + log |P_mm|. So a row with m missing cells costs one
 These plain loops spare each row the calls to LAPACK, which would take longer than the arithmetic.
 """
 
+import inspect
+from typing import Any
+from zlib import crc32
+
+import numba
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_type
-from pytensor.graph import Apply
+from pytensor.graph import Apply, Op
+from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
 
 from genclass.core.rows import Array
 from genclass.mcmc.distributions import Tensor
-from genclass.mcmc.loops import Loops
 
 
 def integrate_out(
@@ -64,8 +69,12 @@ def _fill(
     return filling, log_det, slope
 
 
-class _Fill(Loops):
-    run = staticmethod(_fill)
+class _Fill(Op):
+    __props__ = ()
+
+    def perform(self, node: Apply, inputs: Any, output_storage: Any) -> None:
+        for storage, result in zip(output_storage, _fill(*inputs), strict=True):
+            storage[0] = result
 
     def make_node(self, *inputs: Tensor) -> Apply:
         return Apply(self, inputs, [inputs[0].type(), inputs[3].type(), inputs[4].type()])
@@ -77,3 +86,9 @@ class _Fill(Loops):
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         # The filling minimises the distance, so a change in it changes nothing to first order.
         return [*[[False] * 3] * 4, [False, True, False]]
+
+
+@register_funcify_default_op_cache_key(_Fill)
+def _compiled(op: _Fill, **_: Any) -> Any:
+    version = crc32(inspect.getsource(_fill).encode())  # the cache must not outlive a change
+    return numba.njit(_fill, error_model="numpy", fastmath={"reassoc", "contract"}), version

@@ -1,7 +1,6 @@
 """A model as a list of parts whose numbers can be changed without compiling it again."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,9 +8,10 @@ import numpy as np
 import pytensor.tensor as pt
 
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Term:
     """A function of tensors, with the arrays that they stand for."""
 

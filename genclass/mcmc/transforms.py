@@ -1,7 +1,6 @@
 """Maps from unconstrained values near zero to parameters, with their Jacobians."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import Transform
 
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.mcmc.distributions import (
     Tensor,
     from_precision_root,
@@ -19,7 +19,7 @@ from genclass.mcmc.distributions import (
 )
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Bartlett(Transform):
     """Matrices near InverseWishart(dof, Ψ), where Ψ⁻¹ = root rootᵀ.
 
@@ -67,7 +67,7 @@ class Bartlett(Transform):
         return self.dof[..., None] - self._position
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class ChiSquared:
     """Variances near scale / χ²(dof). The Jacobian is right up to a constant."""
 
@@ -85,7 +85,7 @@ class ChiSquared:
         return pt.log(self.scale) - 2 * _log_chi(value, self.dof)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Scaled(Transform):
     """centre + unit · value, with the unit of a `pm.Normal`'s own sigma unless one is given."""
 

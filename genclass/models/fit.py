@@ -1,6 +1,6 @@
 """What a model has learnt from its rows."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,11 +14,12 @@ from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule
 from genclass.core.typicality.calibration import Calibration
+from genclass.core.values import frozen
 from genclass.core.warp import Warp
 from genclass.core.warped import WarpedDensities
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Fit:
     """K class densities, and how they came about. All but `moments` is on the columns in use."""
 

@@ -15,6 +15,7 @@ from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.core.structure import POOLED_DIAGONAL, Structure
+from genclass.core.values import frozen
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.folds import Folds
 from genclass.models.fit import Fit
@@ -27,7 +28,7 @@ type Inference = Literal["auto", "exact", "gibbs", "nuts"]
 type ImportanceTerm = tuple[slice, Array, Array]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Options:
     """What a fit needs beside its rows."""
 

@@ -1,7 +1,6 @@
 """How usual rows are in the classes of a fit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -21,10 +20,11 @@ from genclass.core.typicality.oddness import (
     simulated_oddness,
     surprises,
 )
+from genclass.core.values import frozen
 from genclass.models.fit import Fit
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Typicality:
     """How rows sit in the classes of a fit. X has all columns; `codes` gives each row a class."""
 

@@ -50,16 +50,15 @@ class Warped(Model):
         return in_data_units(self.model.fit(warp.rows(rows), _warped(options, warp)), warp)
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
-        """Each row is left out under a warp that was chosen without its whole fold."""
+        """Under a warp chosen without the row's fold. Its Jacobian cancels, and is left out."""
         if fit.has_draws:  # importance sampling reweights the draws of this one fit
             return self.model.left_out(*_inside(fit, rows, options))
 
-        def left_out(warp: Warp, test: Array) -> Array:
+        def left_out(warp: Warp, test: Array) -> Any:
             warped = warp.rows(rows)
             own = replace(_warped(options, warp), rough=True)
             values = self.model.left_out(self.model.fit(warped, own), warped, own)
-            jacobian = warp.select(fit.columns.kept).log_jacobian(fit.columns.take(rows.X[test]))
-            return (np.nan if values is None else values[test]) + jacobian[:, None]
+            return np.nan if values is None else values[test]
 
         result = cross_fit(
             lambda train: Warp.of(rows[train]),

@@ -1,16 +1,17 @@
 """One axis of a plot: its name, the rows' values on it, and its range."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.plots.style import plain
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Axis:
     name: str
     values: Array  # of the rows

@@ -1,13 +1,11 @@
 """For the plots of a Bayesian classifier: draws on the columns shown, and the plug-in twin."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.errors import NotEstimableError
 from genclass.core.rows import Array
 from genclass.plots.observed import require_classifier
@@ -48,11 +46,5 @@ def log_density_draws(model: BayesianClassifier, columns: Array, X: Array, most:
     posterior: Any = model.fit_.posterior
     sampled = posterior.marginal(columns).sampled(most, np.random.default_rng([model.seed_, 2]))
     chosen = np.linspace(0, sampled.n_draws - 1, min(most, sampled.n_draws)).astype(int)
-    if isinstance(sampled, EllipticalDraws) and sampled.weights is None:
-        dof = None if sampled.dof is None else sampled.dof[chosen]
-        means = sampled.means[chosen]
-        covariances = sampled.covariances[chosen]
-        sampled = replace(sampled, means=means, covariances=covariances, dof=dof)
-        chosen = np.arange(len(chosen))
     runs = sampled.blocks(len(X))
     return np.hstack([sum(part[..., chosen] for part in sampled.factors(X[run])) for run in runs])

@@ -1,7 +1,7 @@
 """Fisher's discriminants: biplots, and the classes along one discriminant."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -17,6 +17,7 @@ from genclass.core.matrices import Dense, Diagonal
 from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array
 from genclass.core.rule import Rule
+from genclass.core.values import frozen
 from genclass.plots.axis import Axis
 from genclass.plots.densities import draw_cuts, draw_rug, name_curves, positions_on
 from genclass.plots.grid import BOUNDARY, Grid
@@ -158,7 +159,7 @@ def plot_fisher_probabilities(
     return _finish(sheet, scores, "class probability", draw_cuts(sheet.ax, rule, axis))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _Scores:
     """The rows and the classes on some discriminants."""
 

@@ -1,6 +1,5 @@
 """Class probabilities over a plane, as tinted regions and as boundaries."""
 
-from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -12,6 +11,7 @@ from matplotlib.colors import to_rgb
 from scipy.ndimage import maximum_filter
 
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.plots.axis import Axis
 from genclass.plots.style import INK, MANY_CLASSES, colour
 from genclass.plots.view import Marginal, View
@@ -20,7 +20,7 @@ BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 1.3}
 _COARSE = 90
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Grid:
     x: Array
     y: Array

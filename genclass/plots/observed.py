@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import wraps
 from numbers import Integral
 from typing import Any, cast
@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.errors import listed
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.families.known.estimator import BayesRule
 from genclass.held_out.content import subsample
 from genclass.plots.style import GREY, MANY_CLASSES, colour, marker, styled
@@ -52,7 +53,7 @@ def plot_of_model[F: Callable[..., Any]](plot: F) -> F:
     return cast(F, draw)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Observed:
     """Up to `MOST_POINTS` rows. Without X they are simulated, and serve only to set the axes."""
 

@@ -1,12 +1,12 @@
 """ArviZ's posterior densities of the parameters, with the plug-in estimates marked."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.families.naive.product import ProductDraws
 from genclass.plots.draws import class_prior_draws, fitted_twin, require_bayesian
 from genclass.plots.observed import Features, Observed, plot_of_model, terms
@@ -18,7 +18,7 @@ _MOST_FEATURES = {"mu": 6, "cov": 3}
 _ESTIMATE: dict[str, Any] = {"linewidth": 1.1, "linestyle": "--", "marker": "v", "markevery": [1]}
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _Panel:
     name: str
     draws: Array  # (S, K), or (S, 1) if it is not one for each class

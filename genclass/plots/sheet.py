@@ -4,7 +4,6 @@ import io
 import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -15,6 +14,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.transforms import ScaledTranslation
 
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.plots.names import place_names
 from genclass.plots.style import MANY_CLASSES, Key
 
@@ -23,7 +23,7 @@ _PAD = 0.09  # inches
 _LEGEND_LINES = 28  # in one column
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Sheet:
     axes: Array  # (rows, columns)
     size: tuple[float, float] | None  # of a panel in inches, or None on the user's figure

@@ -1,6 +1,6 @@
 """A classifier seen along one or two features."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from genclass.core.elliptical import Normal
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import Rule
+from genclass.core.values import frozen
 from genclass.evaluation.refitting import log_proba
 from genclass.plots.axis import Axis
 from genclass.plots.observed import Features, Observed, is_generative, terms
@@ -20,7 +21,7 @@ from genclass.stack.estimator import Stack
 from genclass.tables.schema import column_names, is_numeric
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class View:
     """Any classifier, through its `predict_proba` on rows of the user's own columns."""
 
@@ -103,7 +104,7 @@ class View:
         return table if isinstance(self.observed.X, pd.DataFrame) else table.to_numpy()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Marginal(View):
     """A generative classifier, through the marginal densities of the features shown."""
 
@@ -144,7 +145,7 @@ class Marginal(View):
         return pd.Index(terms(self.model)).get_indexer([axis.name for axis in self.axes])
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class ThroughFormula(Marginal):
     """The axes are raw columns, from which a formula makes terms such as their product."""
 

@@ -4,7 +4,7 @@ Evidence is log f_k(x), up to a term common to the classes: (M, n, K) for M memb
 file the classes come before the rows, since NumPy is far faster along a long last axis.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import optimize
@@ -12,6 +12,7 @@ from scipy.special import log_softmax, softmax
 
 from genclass.core.rows import Array
 from genclass.core.shares import likeliest_shares
+from genclass.core.values import frozen
 
 _LOG_TEMPERATURES = np.linspace(-2.5, 6, 52)  # a member whose assumptions fail can need 400
 _SPREAD = 0.25  # of the t₃ prior on log T, which holds T in place while no row is misclassified
@@ -23,7 +24,7 @@ _PRODUCT = 0.6  # the expected sum of the members' powers; the mixture's has the
 _FLOOR = -14.0  # the least log probability by which one member can speak against a class
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Blend:
     """p(k | x) ∝ shares_k · r_k^(1/T) · Π_m r_mk^(a_m), where r_k = Σ_m w_m r_mk.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from genclass.core.errors import DataError, NotEstimableError, collected_warning
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import POOLED_DIAGONAL
+from genclass.core.values import frozen
 from genclass.core.warp import Warp
 from genclass.evaluation.refitting import fitted_copy
 from genclass.families.centroids.estimators import BayesianShrunkenCentroids
@@ -122,7 +123,7 @@ def _given(fit: Fit, member: Any, reader: GenerativeClassifier) -> GenerativeCla
     return member
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _Normals:
     """The Bayesian members. They learn from completed rows, so that none needs a sampler."""
 

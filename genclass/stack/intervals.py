@@ -7,7 +7,7 @@ draws are tilted, by one factor per class, until their mean is the blend's proba
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -18,13 +18,14 @@ from genclass.core.log_space import log
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
+from genclass.core.values import frozen
 from genclass.stack.blend import Blend
 
 _MOST_TILTS, _TOLERANCE = 1000, 3e-4
 _IMPOSSIBLE = 1e4  # a larger log ratio is cut to this, which single precision can subtract
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Sources:
     """What the members say about some rows."""
 
@@ -39,7 +40,7 @@ class Sources:
         return Sources(self.evidence[:, index], bayesian)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class BlendedDraws(Draws):
     """Draws for the rows of some `Sources`."""
 

@@ -1,10 +1,9 @@
 """The rows on which a stack tries its members, dealt into folds."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.evaluation.class_size import SUSPECT, dimensions_per_row
 from genclass.held_out.content import row_keys, subsample
 from genclass.held_out.copies import in_one_group
@@ -16,7 +15,7 @@ _MOST_CELLS = 400_000  # rows times classes
 _FEWEST_IN_CLASS = 30  # that remain of a class, when only some rows are taken
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Sample:
     """The rows stand in a random order that their content fixes. Equal rows of a fold are one."""
 

@@ -6,7 +6,6 @@ one solve serves them all, and a rank-one downdate takes each row out of all of 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +17,7 @@ from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows, missing_patterns
 from genclass.core.rule import log_posterior
 from genclass.core.structure import POOLED_DIAGONAL, Structure
+from genclass.core.values import frozen
 from genclass.held_out.folds import Folds
 
 # The candidate that enters, and each row's held-out log probabilities (n, K) once it has.
@@ -62,7 +62,7 @@ def _log_loss(scores: Array, rows: Rows) -> Array:
     return (np.log(np.exp(scores, out=scores).sum(axis=-2)) - own) @ rows.repeats
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _Selected:
     rows: Rows  # with the features that a candidate is regressed on, and no missing cell
     structure: Structure
@@ -126,7 +126,7 @@ def _filled(x: Array, earlier: Rows) -> Array:
     return np.where(missing, earlier.X @ np.linalg.solve(gram, weighted @ np.nan_to_num(x)), x)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _Regression:
     """Predicts the rows `test` as if in each class, each from a fit with one copy less of it."""
 

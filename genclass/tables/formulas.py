@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import product
 from math import prod
 from typing import Any
@@ -12,6 +11,7 @@ import pandas as pd
 
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.tables.formula_terms import ALIAS, Terms, parse
 from genclass.tables.fragments import named_columns
 from genclass.tables.labels import distinct
@@ -25,7 +25,7 @@ type Part = tuple[int, int | None]
 _AS_FACTOR = re.compile(r"(?:C|factor)\(\w+[,)].*")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Design:
     """A formula, with all that it learnt from the training frame.
 

@@ -1,7 +1,7 @@
 """A user's training table, read once: its features, labels, weights and groups."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from genclass.core.errors import listed
 from genclass.core.rows import Array, Rows
+from genclass.core.values import frozen
 from genclass.held_out.copies import copied_rows
 from genclass.tables.formula_terms import parse
 from genclass.tables.formulas import Design
@@ -18,7 +19,7 @@ from genclass.tables.roles import only_features
 from genclass.tables.schema import Schema, Table, as_frame, as_table, row_names, take
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Labelled:
     """What every classifier, and every comparison of classifiers, starts from."""
 

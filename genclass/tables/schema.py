@@ -1,7 +1,7 @@
 """From the user's array or frame to a numeric matrix, the same way at fit and at prediction."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import field
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +11,7 @@ from sklearn.utils import check_array
 
 from genclass.core.errors import listed
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.tables.fragments import named_columns
 from genclass.tables.labels import distinct
 from genclass.tables.levels import level_codes
@@ -18,7 +19,7 @@ from genclass.tables.levels import level_codes
 type Table = Any  # an array, or a pandas or polars frame
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Schema:
     """The columns of the training table. A categorical one becomes its level's position."""
 

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from itertools import count
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from genclass.core.errors import listed
+from genclass.core.values import frozen
 from genclass.tables.formula_terms import ALIAS, parse
 from genclass.tables.schema import is_numeric
 
@@ -23,7 +24,7 @@ _FUNCTIONS = ("I", "C", "factor", *_STATEFUL, *_ELEMENTWISE)
 _SAFE_CALLS = {*_FUNCTIONS, *(f"np.{name}" for name in _ELEMENTWISE)}
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Transform:
     """Python on some columns, with what its calls of ``scale`` and the like learnt at first use."""
 

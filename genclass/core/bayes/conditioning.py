@@ -11,16 +11,15 @@ They are in single precision: their rounding is far below their Monte Carlo erro
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, Protocol, Self
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from genclass.core.bayes.posterior import LogDensityDraws
-from genclass.core.matrices import Matrix, diagonals, squared_norm
+from genclass.core.matrices import diagonals, squared_norm
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array, missing_patterns
-from genclass.core.structure import Structure
 
 # (class joined, rows, draws) → log densities (K, rows, draws)
 type Joined = Callable[[int, Array, slice], Array]
@@ -30,20 +29,7 @@ _FAR = 1e15  # standard deviations; squares of more overflow in single precision
 _MANY_MEANS, _MANY_FEATURES = 512, 12
 
 
-class Conjugate(Protocol):
-    """The parameters of a normal–inverse-Wishart distribution."""
-
-    @property
-    def structure(self) -> Structure: ...
-    @property
-    def mean(self) -> Array: ...
-    @property
-    def mean_strength(self) -> Array: ...
-    @property
-    def scale(self) -> tuple[Matrix, ...]: ...
-    @property
-    def dof(self) -> Array: ...
-    def marginal(self, columns: Array) -> Self: ...
+type Conjugate = Any  # a `NormalInverseWishart`, whose module imports this one
 
 
 def conditioned(posterior: Conjugate, n_draws: int, seed: int) -> LogDensityDraws:

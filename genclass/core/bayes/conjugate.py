@@ -1,6 +1,6 @@
 """The normal–inverse-Wishart family, which is both the prior and the posterior."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -16,9 +16,10 @@ from genclass.core.matrices import Diagonal, Matrix, diagonals, require_dense
 from genclass.core.moments import Moments, per_column
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
+from genclass.core.values import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class NormalInverseWishart(Posterior):
     """μ_k | Σ ~ N(mean_k, Σ / κ_k) and Σ ~ InverseWishart(p + 1 + s, Ψ), so that E[Σ] = Ψ / s.
 

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from genclass.core.errors import counted
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 LARGEST_R_HAT = 1.01
 LEAST_ESS = 400
@@ -17,7 +18,7 @@ LARGEST_ERROR = 0.01
 _UNMIXED_R_HAT, _LARGEST_ERROR_IF_UNMIXED = 1.1, 0.005
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Convergence:
     """The checks on a run of NUTS or of the Gibbs sampler.
 

@@ -1,7 +1,7 @@
 """Draws of the parameters of normal, Student or mixture classes, and the densities under them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,9 +17,10 @@ from genclass.core.latent.ellipsoids import Ellipsoids
 from genclass.core.log_space import log
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
+from genclass.core.values import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class EllipticalDraws(SampledPosterior):
     """f_k(x | θ_s) = Σ weights[s, c] · N(means[s, c], Σ_sk) over the subclasses c of class k,
     or the t with that scale and dof[s]. Without `subclasses`, each class is a mixture of one.

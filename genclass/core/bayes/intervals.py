@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +13,7 @@ from genclass.core.log_space import log
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array
 from genclass.core.rule import Rule
+from genclass.core.values import frozen
 
 
 class Draws(ABC):
@@ -92,7 +92,7 @@ class Draws(ABC):
         return bounds
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class ProbabilityDraws(Draws):
     """Draws of p(k | x, θ), for θ from the posterior given the training rows and x."""
 

@@ -13,6 +13,7 @@ from genclass.core.errors import NotEstimableError
 from genclass.core.moments import Moments, typical_variances
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
+from genclass.core.values import frozen
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -90,7 +91,7 @@ class LKJPrior:
         return LKJ(float(self.eta), mean, mean_sd, scale, float(self.scale_shape))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class LKJ:
     eta: float
     mean: Array  # (K, d)

@@ -5,7 +5,7 @@ pooled model, whatever its size, and at a full discount it stands alone.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import add
 from typing import Any
 
@@ -19,12 +19,13 @@ from genclass.core.default_prior.strengths import Strengths
 from genclass.core.matrices import Dense, Diagonal, LowRank, Matrix, diagonals, low_rank
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 _LEAST = 4.0  # the least strength of a full matrix, short of which few rows overfit it
 _SMALL_TABLE = 20_000  # rows a class, times the entries of a matrix
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Borrowing:
     """With A_j what the rows of class j add to a scale matrix, class k's prior has
 

@@ -1,6 +1,6 @@
 """Choose from the data what a conjugate prior leaves out. See docs/priors.md."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from genclass.core.default_prior.evidence import spectrum, variance_evidence, wi
 from genclass.core.default_prior.shared import SharedPrior, common_mean
 from genclass.core.default_prior.strengths import Strengths, likeliest
 from genclass.core.moments import Moments
+from genclass.core.values import frozen
 
 
 def complete(prior: ConjugatePrior, moments: Moments) -> ConjugatePrior:
@@ -21,7 +22,7 @@ def complete(prior: ConjugatePrior, moments: Moments) -> ConjugatePrior:
     return replace(completed, covariance_strength=prior.covariance_strength)  # not up to rounding
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Choice:
     """All that is chosen from the data. The rows that classes borrow may then be other rows."""
 

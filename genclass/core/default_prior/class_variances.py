@@ -1,7 +1,6 @@
 """How the classes' variances differ: by a scale of each class, and then feature by feature."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +12,7 @@ from genclass.core.default_prior.strengths import Strengths
 from genclass.core.matrices import Dense, Diagonal, Matrix, diagonals
 from genclass.core.moments import Moments, per_column, ratio
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 _CHANCE = 1.5  # standard errors of kurtosis that are put down to chance
 _CLEAR_IN_ALL, _CLEAR_IN_ONE = (2.5, 4), (5, 8)  # standard errors, over all features or in one
@@ -25,7 +25,7 @@ _EQUAL_SCALES = 12  # the prior odds
 _SCALE_VARIANCES = np.append(0, np.geomspace(1e-4, 100, 16))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class ClassVariances:
     """Each part is worked out when it is first asked for."""
 

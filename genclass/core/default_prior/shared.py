@@ -2,7 +2,6 @@
 to diagonal that covariance is.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -18,9 +17,10 @@ from genclass.core.default_prior.strengths import Strengths, likeliest
 from genclass.core.matrices import Diagonal
 from genclass.core.moments import Moments, ratio
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class SharedPrior:
     """Each part is worked out when it is first asked for."""
 

@@ -1,18 +1,18 @@
 """A prior strength averaged over a grid, by its marginal likelihood."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
 
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 _ALIKE = 0.03  # the prior odds that the classes do not differ at all
 _EXCEPTIONAL = 0.02  # the prior chance that some feature has a strength of its own
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Strengths:
     """Candidates s for the strength of a prior that meets classes of `rows` rows."""
 

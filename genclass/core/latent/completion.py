@@ -1,7 +1,7 @@
 """Complete a table: in expectation for EM, or by a draw for Gibbs sampling."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from operator import add
 
@@ -14,11 +14,12 @@ from genclass.core.latent.scales import Scales
 from genclass.core.matrices import Matrix, require_dense
 from genclass.core.moments import Moments, ratio
 from genclass.core.rows import Array, Rows
+from genclass.core.values import frozen
 
 _MOST_COPIES = 50_000
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Completion:
     """A table with values for its latent variables."""
 
@@ -58,7 +59,7 @@ class Completion:
         )
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class LatentRows:
     """Labelled and unlabelled rows, with whatever the model leaves latent in them.
 

@@ -12,12 +12,13 @@ from genclass.core.matrices import Dense, Diagonal, Matrix
 from genclass.core.moments import Moments, ratio
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
+from genclass.core.values import frozen
 
 # The weights of a class's subclasses have a symmetric Dirichlet prior with this concentration.
 SUBCLASS_CONCENTRATION = 0.5
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Parameters:
     """One value of everything that the latent variables depend on."""
 
@@ -27,7 +28,7 @@ class Parameters:
     dof: float | None = None  # of Student classes
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Components:
     """C components, ordered by class: the subclasses of a mixture, or else the classes themselves.
 

@@ -1,6 +1,6 @@
 """Many sets of means and matrices at once, and the mixture of normals that is one such set."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,9 +14,10 @@ from genclass.core.log_space import log
 from genclass.core.matrices import Matrix, inverse
 from genclass.core.rows import Array
 from genclass.core.structure import POOLED_FULL, Structure
+from genclass.core.values import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Ellipsoids:
     """S sets of parameters. Every result is (S, C, n), or broadcasts to that."""
 
@@ -120,7 +121,7 @@ def zero_if_empty(log_density: Array, X: Array) -> Array:
     return log_density
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class NormalMixture(ClassDensities):
     """f_k = Σ weights[c] · N(means[c], Σ_k), over the subclasses c of class k."""
 

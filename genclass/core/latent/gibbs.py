@@ -1,7 +1,7 @@
 """One sweep of the Gibbs sampler: draw the parameters, complete the table, update the prior."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,9 +14,10 @@ from genclass.core.latent.membership import UNLABELLED
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class State:
     """The conjugate posterior given one completed table, which is all that a sweep needs."""
 
@@ -53,7 +54,7 @@ class State:
         return self.count + SUBCLASS_CONCENTRATION
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Gibbs:
     latent: LatentRows
 
@@ -99,9 +100,9 @@ class Gibbs:
             components.structure,
             components.subclasses,
             np.array([part.mean for part in parts]),
-            _stacked([part.mean_strength for part in parts]),
+            np.array(np.broadcast_arrays(*(part.mean_strength for part in parts))),
             np.array([components.stacked(part.scale) for part in parts]),
-            _stacked([part.strength for part in parts]),
+            np.array(np.broadcast_arrays(*(part.strength for part in parts))),
             np.array([state.weight_counts for state in states]),
             None if counts is None else counts + components.by_class(count),
             dof,
@@ -133,9 +134,3 @@ class Gibbs:
         if not (components.structure.is_full and unseen.any()):
             return None
         return MissingCells(unseen, components.matrix_of)
-
-
-def _stacked(arrays: list[Array]) -> Array:
-    """Some may have one column for all features, where others have a column for each."""
-    width = max(array.shape[1] for array in arrays)
-    return np.array([array.repeat(width // array.shape[1], axis=1) for array in arrays])

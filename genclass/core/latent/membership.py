@@ -1,19 +1,18 @@
 """Which component a row belongs to: any subclass of its class, or any at all if it has no label."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.ellipsoids import Ellipsoids
 from genclass.core.log_space import log, log_sum_exp
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 UNLABELLED = -1
 _NEGLIGIBLE = 1e-12
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Membership:
     components: Components
     X: Array
@@ -44,7 +43,7 @@ class Membership:
         return (cumulative <= rng.random(len(self.X)) * cumulative[-1]).sum(axis=0)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Unlabelled:
     """Rows without a class, and what is known of the classes' shares among them."""
 

@@ -10,16 +10,16 @@ with equally many missing cells are factorised in one call.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from genclass.core.matrices import Dense, Matrix
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _Group:
     """Rows that have the same number of missing cells."""
 

@@ -5,7 +5,7 @@ The samplers use the rows themselves, and take from here only the prior and a st
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -18,6 +18,7 @@ from genclass.core.latent.gibbs import State
 from genclass.core.latent.start import robust_start
 from genclass.core.matrices import Matrix
 from genclass.core.moments import Moments
+from genclass.core.values import frozen
 
 type ChoosePrior = Callable[[Moments], NormalInverseWishart]
 
@@ -25,7 +26,7 @@ _CYCLES, _TOLERANCE = 4, 0.01
 _MOST_DOF = 64.0
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Pilot:
     """The rows, with their latent variables expected at about the posterior mean."""
 

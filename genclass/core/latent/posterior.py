@@ -4,7 +4,7 @@ Each part is the exact posterior given one completed table. The means and covari
 out within it, so a few dozen parts predict as precisely as thousands of draws of them would.
 """
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import field, fields, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -29,6 +29,7 @@ from genclass.core.moments import per_column
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
+from genclass.core.values import frozen
 
 # Multiples of these two numbers, modulo 1, cover the unit square evenly in every run of them.
 _EVEN = np.array([[0.7548776662466927], [0.5698402909980532]])
@@ -36,7 +37,7 @@ _MOST_PARTS = 64  # that make exact draws
 _MOST_NUMBERS = 2**23  # in the draws that are made only to be resampled
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class ConjugateMixture(Posterior, ClassDensities):
     """P equally likely normal–inverse-Wishart parts. As class densities it is the predictive."""
 

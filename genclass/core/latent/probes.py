@@ -1,7 +1,5 @@
 """The Monte Carlo error of a Gibbs run's class probabilities, and the fewest parts that keep it."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from genclass.core.bayes.convergence import LARGEST_ERROR
@@ -9,11 +7,12 @@ from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.log_space import log_sum_exp
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 _ROWS, _LEAST_BATCHES = 256, 8
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Probes:
     """Rows at which to watch the probabilities."""
 

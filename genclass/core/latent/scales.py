@@ -4,14 +4,13 @@ Given a row with d cells at squared distance δ, u ~ Gamma((ν + d)/2, (ν + δ)
 So far rows count little.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import optimize, special
 
 from genclass.core.latent.slice_sampler import slice_step
 from genclass.core.log_space import log_sum_exp
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 # ν − 1 ~ Gamma(shape, rate). If ν could near zero, tied rows would make the posterior improper.
 LEAST_DOF, DOF_PRIOR = 1.0, (2.0, 0.1)
@@ -19,7 +18,7 @@ LEAST_DOF, DOF_PRIOR = 1.0, (2.0, 0.1)
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Scales:
     dof: float | None = None  # unless it is to be learnt
     most_dof: float = 1000.0  # that EM may choose

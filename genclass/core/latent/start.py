@@ -12,6 +12,7 @@ from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.matrices import Diagonal, squared_norm
 from genclass.core.moments import Moments, ratio
 from genclass.core.rows import Array, Rows
+from genclass.core.tally import Tally
 
 _LLOYD_STEPS = 8
 
@@ -44,7 +45,7 @@ def partition(
     classes: Parameters | Normal,
     rng: np.random.Generator | None = None,
 ) -> Completion:
-    """Cut each class into its subclasses by k-means: from random rows, or else from halvings.
+    """Cut each class into its subclasses by k-means: from random rows, or else from slices.
 
     The metric is the diagonal of the class's covariance, which may see nothing but one common
     factor. So a random start also moves it a random way toward the whole covariance.
@@ -61,7 +62,7 @@ def partition(
         count = components.subclasses[k]
         X = metrics[owners[own][0]].whiten(residuals[own])
         weights = rows.repeats[own]
-        cell = _nearest(X, rng.choice(X, count)) if rng else _halvings(X, weights, count)
+        cell = _nearest(X, rng.choice(X, count)) if rng else _slices(X, weights, count)
         for _ in range(_LLOYD_STEPS):
             members = (cell == np.arange(count)[:, None]) * weights
             cell = _nearest(X, ratio(members @ X, members.sum(axis=1, keepdims=True)))
@@ -75,18 +76,11 @@ def _nearest(X: Array, centres: Array) -> Array:
     return (squared_norm(centres) - 2 * X @ centres.T).argmin(axis=1)
 
 
-def _halvings(X: Array, weights: Array, count: int) -> Array:
-    """Cut the cell with the most scatter across its principal axis, again and again."""
-    cell = np.zeros(len(X), int)
+def _slices(X: Array, weights: Array, count: int) -> Array:
+    """Cut the rows across their principal axis, into cells of equal weight."""
     gaps = X - np.average(X, 0, weights)
-    for new in range(1, count):
-        own = np.flatnonzero(cell == np.bincount(cell, weights * squared_norm(gaps)).argmax())
-        scaled = np.sqrt(weights[own, None]) * gaps[own]
-        is_far = gaps[own] @ np.linalg.svd(scaled, full_matrices=False).Vh[0] > 0
-        cell[own[is_far]] = new
-        for half in filter(len, (own[is_far], own[~is_far])):
-            gaps[half] -= np.average(gaps[half], 0, weights[half])
-    return cell
+    scores = gaps @ np.linalg.svd(np.sqrt(weights[:, None]) * gaps, full_matrices=False).Vh[0]
+    return Tally.of(scores, weights).quantiles(np.arange(1, count) / count).searchsorted(scores)
 
 
 def _median(X: Array, default: Array) -> Array:

@@ -1,7 +1,5 @@
 """Discriminant functions of normal classes, and the boundaries on which two of them are equal."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from genclass.core.columns import Columns
@@ -9,9 +7,10 @@ from genclass.core.elliptical import Normal
 from genclass.core.log_space import log
 from genclass.core.matrices import require_dense
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class DiscriminantScores(Normal):
     """Normal log densities without the terms that all classes share: δ_k(x) − log π_k."""
 
@@ -22,7 +21,7 @@ class DiscriminantScores(Normal):
         return -(self.distances(X) + self.log_det) / 2
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Boundary:
     """δ_a(x) − δ_b(x) = xᵀ quadratic x + linearᵀ x + constant, positive where a is the likelier.
 

@@ -3,8 +3,6 @@
 Whitened by Σ, they are the principal axes of the K class means, so no d × d matrix is decomposed.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from genclass.core.columns import Columns
@@ -12,9 +10,10 @@ from genclass.core.elliptical import Normal
 from genclass.core.moments import ratio
 from genclass.core.rows import Array
 from genclass.core.rule import Rule
+from genclass.core.values import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Fisher:
     """The first r discriminants, each with variance 1 within the classes, as in MASS."""
 

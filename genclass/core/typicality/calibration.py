@@ -2,12 +2,11 @@
 map under which the held-out training rows are uniform.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import special
 
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 FITS_NO_CLASS = 0.01  # a row's typicality is below this in every class
 _LEVELS = np.array([0.01, 0.04, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.997])
@@ -15,7 +14,7 @@ _LEVELS = np.array([0.01, 0.04, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.9
 _LEAST_SPREAD = 0.05  # of the classes: with 20 rows, a class counts at least as much as the rest
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Calibration:
     """A few quantiles of the members' held-out oddness. It holds no rows.
 

@@ -5,7 +5,6 @@ probability itself would underflow. `codes` gives the class to hold each row aga
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import singledispatch
 
 import numpy as np
@@ -19,12 +18,13 @@ from genclass.core.matrices import Conditioned, diagonals
 from genclass.core.moments import Moments, ratio
 from genclass.core.plug_in.estimates import degrees_of_freedom
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 _UNDERFLOWS = 30.0  # the score beyond which the signed root of the deviance takes over
 _SIMULATED = 4000  # rows of each class
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Hotelling(Student):
     """How new rows scatter about plug-in estimates: as a t, but each feature after the first
     costs a degree of freedom.

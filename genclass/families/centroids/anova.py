@@ -1,6 +1,5 @@
 """A one-way analysis of variance for each feature."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,9 +7,10 @@ import numpy as np
 from genclass.core.moments import Moments, ratio
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import POOLED_DIAGONAL
+from genclass.core.values import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Anova:
     """Pooled diagonal moments as plain arrays. A leading axis may hold several tables at once."""
 

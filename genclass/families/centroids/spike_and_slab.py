@@ -7,7 +7,7 @@ factor is well defined, and it does not depend on the feature's units. Given the
 width, the features are independent, and each one's posterior is a mixture of two conjugate ones.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,7 @@ from genclass.core.moments import Moments
 from genclass.core.resources import blocks, require_memory
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import POOLED_DIAGONAL
+from genclass.core.values import frozen
 from genclass.families.centroids.anova import Anova, over_classes
 from genclass.families.centroids.leave_one_out import left_out_by_feature
 
@@ -30,7 +31,7 @@ _GRID = 20  # points a side
 _WIDEST = 30.0
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _Given:
     """The posterior given γ: the slab's, or with a width of zero, the spike's."""
 
@@ -94,7 +95,7 @@ class _Given:
         return self.mean + np.sqrt(variances) * shifts, variances
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class SpikeAndSlab(Posterior, ClassDensities):
     """The exact posterior. As class densities it is the predictive: two t's for each feature."""
 
@@ -255,8 +256,8 @@ def _grid_posterior(table: Anova, logits: Array, log_widths: Array) -> Array:
 
 def _closer(grid: Array, weights: Array) -> Array:
     """As many points again, on the part of the grid that has any weight and a step beyond."""
-    ends = np.flatnonzero(weights > 1e-6)[[0, -1]] + [-1, 1]
-    return np.linspace(*grid.take(ends, mode="clip"), len(grid))
+    held = np.flatnonzero(weights > 1e-6)
+    return np.linspace(grid[max(held[0] - 1, 0)], grid[: held[-1] + 2][-1], len(grid))
 
 
 def _variates(

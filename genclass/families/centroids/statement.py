@@ -6,7 +6,6 @@ variable instead, and is included when that is below its posterior log odds give
 of these coordinates is smooth, since both cases then give the sum over the indicator.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import POOLED_DIAGONAL
+from genclass.core.values import frozen
 from genclass.families.normal.statement import likelihoods
 from genclass.families.normal.statement.coordinates import CELLS
 from genclass.families.normal.statement.generative import observe_rows
@@ -64,7 +64,7 @@ def _state(share: float, width: float, moments: Moments) -> Classes:
     return Classes(POOLED_DIAGONAL, mu, cov)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class _Summed(Transform):
     """From (K + 1, d) values: the logistic variable, the level, and K − 1 contrasts."""
 

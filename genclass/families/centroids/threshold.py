@@ -6,7 +6,6 @@ Each d_kj is moved toward zero by the threshold, and the classes are normal abou
 result, with standard deviations s_j + s_0.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +17,7 @@ from genclass.core.moments import ratio
 from genclass.core.plug_in.estimates import VARIANCE_FLOOR
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import log_posterior
+from genclass.core.values import frozen
 from genclass.families.centroids.anova import Anova, over_classes
 from genclass.families.centroids.leave_one_out import left_out_by_feature
 from genclass.held_out.cross_fit import cross_fit
@@ -26,7 +26,7 @@ from genclass.held_out.folds import dealt_rows
 _THRESHOLDS = 30
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Centroids:
     table: Anova
 

@@ -1,7 +1,7 @@
 """Class densities that are given, as SciPy distributions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from genclass.core.elliptical import Normal
 from genclass.core.errors import DataError
 from genclass.core.matrices import Dense, Diagonal, Matrix
 from genclass.core.rows import Array, missing_patterns
+from genclass.core.values import frozen
 
 # SciPy exports no names for these types.
 _MULTIVARIATE_NORMAL = type(stats.multivariate_normal())
@@ -21,7 +22,7 @@ _DIRICHLET = type(stats.dirichlet([1, 1]))
 _POLE = 1e300  # stands for an infinite density, so that the classes can still be compared
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Distribution:
     """One SciPy distribution of one or more features, whichever of SciPy's interfaces it has."""
 
@@ -111,7 +112,7 @@ class Distribution:
         return self.distribution.marginal(columns)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Known(ClassDensities):
     """Each class is a product of independent factors, on successive features."""
 

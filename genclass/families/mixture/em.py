@@ -1,14 +1,14 @@
 """Mixtures of normal subclasses by EM."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import Completion, LatentRows
-from genclass.core.latent.components import SUBCLASS_CONCENTRATION, Components, Parameters
+from genclass.core.latent.components import SUBCLASS_CONCENTRATION, Parameters
 from genclass.core.latent.ellipsoids import NormalMixture
 from genclass.core.latent.membership import Membership
 from genclass.core.latent.start import partition
@@ -16,13 +16,14 @@ from genclass.core.log_space import log_sum_exp
 from genclass.core.matrices import Diagonal
 from genclass.core.plug_in.estimates import Shrinkage, shrunk
 from genclass.core.rows import Array, Rows
+from genclass.core.values import frozen
 
 # Overlapping subclasses would drift for hundreds of steps more, and predict no better.
 _TRIAL_STEPS, _STEPS = 3, 20
 _LEAST_ROWS = 2.5  # in a subclass, counting each by its probability
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class MixtureFit:
     latent: LatentRows
     parameters: Parameters
@@ -80,19 +81,12 @@ def fit_mixture(
     `classes` are the estimates with one each. The search ends at the second candidate in a row
     that does no better.
     """
-    best = None
-    misses = 0
+    fits: list[MixtureFit] = []
     for subclasses in candidates:
-        components = Components(latent.components.structure, subclasses)
-        fit = _fit(
-            replace(latent, components=components, all_open=True), classes, ddof, shrinkage, rng
-        )
-        best, misses = (
-            (fit, 0) if not best or fit.penalised > best.penalised else (best, misses + 1)
-        )
-        if misses == 2:
+        split = replace(latent, components=replace(latent.components, subclasses=subclasses))
+        fits.append(_fit(replace(split, all_open=True), classes, ddof, shrinkage, rng))
+        if (best := max(fits, key=lambda fit: fit.penalised)) not in fits[-2:]:
             break
-    assert best is not None
     return best
 
 

@@ -1,7 +1,7 @@
 """Naive Bayes over columns of several kinds: a product of densities, and of their posteriors."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +11,11 @@ from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ClassDensities, Form, integrate_missing
 from genclass.core.rows import Array
 from genclass.core.rule import posterior
+from genclass.core.values import frozen
 from genclass.families.naive.tallied import columns_of
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Parts:
     """One independent part for each kind of column that occurs."""
 
@@ -65,7 +66,7 @@ class Parts:
         return X
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class ProductDensities(Parts, ClassDensities):
     """f_k(x) = the product of the parts' densities."""
 
@@ -82,7 +83,7 @@ class ProductDensities(Parts, ClassDensities):
         return np.asarray(sum(integrate_missing(*pair, evaluate) for pair in self.split(X)))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class ProductPosterior(Parts, Posterior):
     """The parts' parameters are independent a posteriori."""
 
@@ -120,7 +121,7 @@ class ProductPosterior(Parts, Posterior):
         return np.min(counts, axis=0)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class ProductDraws(Parts, SampledPosterior):
     """Every part as draws."""
 

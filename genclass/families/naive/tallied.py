@@ -1,7 +1,7 @@
 """All that naive Bayes needs of its rows: the moments, and tallies of the columns not normal."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -10,12 +10,13 @@ from genclass.core.resources import in_threads
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 from genclass.core.tally import Tally
+from genclass.core.values import frozen
 
 KINDS = ("normal", "kernel", "categorical", "poisson")
 NAIVE = Structure(pooled=False, shape="diagonal")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class TalliedMoments(Moments):
     """Tallies merge as moments do, so every kind of column can be learnt batch by batch."""
 

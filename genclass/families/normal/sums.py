@@ -6,7 +6,6 @@ lose digits, the result is NaN.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from genclass.core.layout import gather
 from genclass.core.matrices import Matrix, diagonals
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array, Rows
+from genclass.core.values import frozen
 from genclass.held_out.downdate import downdate, positive
 
 
@@ -31,7 +31,7 @@ class Remainder(NamedTuple):
     rows: Array  # that the scatter rests on
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Sums:
     """Means that rest on κ rows each, and scatters that rest on `count`."""
 

@@ -2,7 +2,7 @@
 a target.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import stats
@@ -20,12 +20,13 @@ from genclass.core.matrices import Dense, inverse
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
 from genclass.core.structure import PER_CLASS_FULL
+from genclass.core.values import frozen
 
 STRENGTH_SD = 2.0  # on the log scale: nine in ten lie within a factor of 27 of the median
 LEAST_STRENGTH = 0.01  # or a class in a subspace would pull both strengths, and its Σ, to zero
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Hierarchy:
     """μ_k | Σ_k ~ N(mean_k, Σ_k / κ), Σ_k ~ IW(d + 1 + s, s Σ₀) and Σ₀ ~ IW(d + 1 + t, t · target),
     with the strengths s and t log-normal above a floor.

@@ -6,7 +6,7 @@ its posterior were the nearest Wishart for the current s and t. So the strengths
 held fixed, by slice sampling, and z can change in long steps of Hamiltonian Monte Carlo.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -17,12 +17,13 @@ from genclass.core.bayes.sampled import Variable
 from genclass.core.latent.slice_sampler import slice_step
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.families.regularised.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
 
 _MOST_LEAPS = 12
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class SharedCovariance:
     """A state of the chain."""
 

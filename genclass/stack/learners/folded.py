@@ -1,12 +1,12 @@
 """The training rows of several folds as one table with several sets of weights."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 FEWEST_ROWS = 5  # on which a leaf or a cell may rest, so that no fit holds a row in disguise
 
@@ -17,7 +17,7 @@ class Scorer(Protocol):
         ...
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Folded:
     """Arrays are in single precision, and the rows in random order."""
 

@@ -1,11 +1,10 @@
 """A neural network with one hidden layer, for boundaries that are oblique and curved."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import softmax
 
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.stack.learners.folded import Folded
 
 _UNITS = 48
@@ -15,7 +14,7 @@ _DECAY = 0.2  # the precision of the normal prior on every weight
 _RATE, _MOMENTUM, _MEMORY = 0.12, 0.8, 0.95  # of Adam
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Network:
     """scores = output · max(0, hidden · z + bias)."""
 
@@ -25,16 +24,8 @@ class Network:
 
     @classmethod
     def of(cls, rows: Folded, rng: np.random.Generator) -> "Network":
-        """Trained on features in units of their spread within the classes."""
-        means = rows.indicators * rows.weights @ rows.Z / rows.class_count
-        squares = rows.weights @ np.square(rows.Z - rows.indicators.T @ means)
-        unit = np.sqrt(
-            (squares + 2) / ((rows.weights.sum(axis=2, keepdims=True) - len(means[0])).clip(0) + 2)
-        )
-        hidden, output = _trained(
-            np.pad(rows.Z / unit, ((0, 0), (0, 0), (0, 1)), constant_values=1), rows, rng
-        )
-        return cls(hidden[..., :-1] / unit, hidden[..., -1:].copy(), output.mT.copy())
+        hidden, output = _trained(np.pad(rows.Z, ((0, 0), (0, 1)), constant_values=1), rows, rng)
+        return cls(hidden[..., :-1].copy(), hidden[..., -1:].copy(), output.mT.copy())
 
     def scores(self, Z: Array) -> Array:
         return self.output @ np.maximum(self.hidden @ Z.T + self.bias, 0)
@@ -42,11 +33,12 @@ class Network:
 
 def _trained(Z: Array, rows: Folded, rng: np.random.Generator) -> list[Array]:
     """The two layers' weights, (F, units, d + 1) and (F, units, K)."""
-    F, n, d = Z.shape
+    F = len(rows.weights)
+    n, d = Z.shape
     K = len(rows.indicators)
     count = -(-n // _BATCH)
     batches = [
-        (Z[:, i::count].copy(), rows.indicators[:, i::count].copy(), rows.weights[..., i::count])
+        (Z[i::count].copy(), rows.indicators[:, i::count].copy(), rows.weights[..., i::count])
         for i in range(count)
     ]
     weights, gradient, mean, square = np.zeros((4, F, max(_UNITS, K), d + K), np.float32)

@@ -1,12 +1,11 @@
 """Ridge regression of the class indicators on radial functions, for classes of several lumps."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.metrics.pairwise import euclidean_distances
 
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.stack.learners.folded import FEWEST_ROWS, Folded
 
 _MOST_CENTRES = 512
@@ -17,7 +16,7 @@ _OWN, _POOLED = 0.8, 0.05  # how much of its own cell's covariance a centre has,
 _GAIN = 6.0  # turns a fitted indicator into log odds of about the right size
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Radial:
     """scores = intercept + Σ_c weight_c / (1 + rate · |z − c|² / d)². No centre c is a row."""
 

@@ -1,6 +1,6 @@
 """Class densities from a discriminative fit: f_k(x) = f(x) · p(k | x) / p(k)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,13 +13,14 @@ from genclass.core.elliptical import Normal
 from genclass.core.matrices import low_rank
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.stack.learners.folded import FEWEST_ROWS, Scorer
 
 _MOST_FACTORS = 16
 FAR = 8.0  # standard deviations, beyond which a learner has nothing to go by
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Factors:
     """A normal distribution of all rows, whatever their class: z = uᵀ loadings + noise."""
 
@@ -56,7 +57,7 @@ class Factors:
         return norm.ppf(cube.random(self.n_completions))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Tilted(ClassDensities):
     """The mean of the folds' scores, with a rough normal f(x) that serves for missing cells.
 

@@ -1,11 +1,10 @@
 """Boosted trees, for thresholds and for their interactions."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import softmax
 
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.stack.learners.folded import FEWEST_ROWS, Folded
 
 _TREES, _DEPTH = 56, 3
@@ -14,7 +13,7 @@ _RATE = 0.3
 _RIDGE = 2.0  # the precision of the normal prior on a leaf's value
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Trees:
     """Each tree asks the same question at every node of a level, so it is a look-up table."""
 

@@ -13,7 +13,7 @@ from genclass.core.structure import POOLED_DIAGONAL
 from genclass.families.centroids import spike_and_slab
 from genclass.families.centroids import threshold as centroids
 from genclass.families.centroids.spike_and_slab import SpikeAndSlab
-from genclass.held_out.folds import affordable_folds, deal
+from genclass.held_out.folds import deal
 
 
 def planted(n, d, K=3, share=0.3, width=1.0, seed=0, missing=0.0):

@@ -1,7 +1,6 @@
 """Densities of categorical and count features. Each skips the values that are missing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +11,10 @@ from genclass.core.densities import ByFeature, ClassDensities
 from genclass.core.log_space import log
 from genclass.core.moments import ratio
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Categorical(ClassDensities):
     """f_k(x) = Π_j tables[j][k, x_j], where x_j is the position of a level."""
 
@@ -48,7 +48,7 @@ class Categorical(ClassDensities):
         return np.column_stack([rng.choice(t.shape[1], n, p=t[code]) for t in self.tables])
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Poisson(ByFeature, ClassDensities):
     """f_k(x) = Π_j Poisson(x_j; rates[k, j])."""
 
@@ -69,7 +69,7 @@ class Poisson(ByFeature, ClassDensities):
         return rng.poisson(self.rates[code], (n, self.rates.shape[1]))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class NegativeBinomial(ByFeature, ClassDensities):
     """Poisson features whose rates are Gamma(events, exposure), integrated out. Both are (K, d)."""
 

@@ -1,13 +1,13 @@
 """Draws of level probabilities and of Poisson rates."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import log_softmax
 
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.families.naive.discrete.densities import (
     Categorical,
     Poisson,
@@ -16,7 +16,7 @@ from genclass.families.naive.discrete.densities import (
 )
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class CategoricalDraws(SampledPosterior):
     log_tables: tuple[Array, ...]  # each (S, K, levels)
 
@@ -53,7 +53,7 @@ class CategoricalDraws(SampledPosterior):
         return self.at_mean()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class PoissonDraws(SampledPosterior):
     rates: Array  # (S, K, d)
 

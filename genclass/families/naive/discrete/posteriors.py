@@ -1,7 +1,6 @@
 """The conjugate distributions of level probabilities and Poisson rates, prior or posterior."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -11,13 +10,14 @@ from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_cla
 from genclass.core.densities import ByFeature
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.families.naive.discrete.densities import Categorical, NegativeBinomial, Poisson
 from genclass.families.naive.discrete.draws import CategoricalDraws, PoissonDraws
 
 _CACHED_CELLS = 2**24
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Dirichlet(Posterior):
     """In class k, feature j's level probabilities are Dirichlet(concentrations[j][k])."""
 
@@ -65,7 +65,7 @@ class Dirichlet(Posterior):
         return _by_value(draw, len(self.concentrations[0]), n_draws, seed)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Gamma(ByFeature, Posterior):
     """Poisson rates λ_kj ~ Gamma(events[k, j], exposure[k, j]), with mean events / exposure."""
 

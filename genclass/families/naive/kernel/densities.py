@@ -1,6 +1,5 @@
 """Kernel density estimates, one for each class and feature."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,14 +7,15 @@ import numpy as np
 
 from genclass.core.densities import ClassDensities
 from genclass.core.moments import typical_variances
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array
 from genclass.core.tally import Tally
+from genclass.core.values import frozen
 from genclass.families.naive.kernel.bandwidths import Bandwidth
-from genclass.families.naive.kernel.kernel_sum import KernelSum, exact_log_sum
+from genclass.families.naive.kernel.kernel_sum import KernelSum
 from genclass.families.naive.tallied import TalliedMoments
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class KernelDensities(ClassDensities):
     """f_k(x) = Π_j mean_i N(x_j; v_i, h_kj²), over the values v_i of feature j in class k."""
 
@@ -34,7 +34,7 @@ class KernelDensities(ClassDensities):
             [bandwidth.of(tally, fallback) for tally in feature]
             for feature, fallback in zip(tallies, fallbacks, strict=True)
         ]
-        return cls(tallies, np.transpose(bandwidths))
+        return cls(tallies, np.array(bandwidths, float).T)
 
     def parameters(self) -> dict[str, Any]:
         return {"bandwidths": self.bandwidths}
@@ -52,21 +52,11 @@ class KernelDensities(ClassDensities):
             finite = np.isfinite(points)
             for k, kernel in enumerate(sums):
                 log_sum = kernel.log_at(points[finite])
-                values[finite] = log_sum - _log_norm(kernel.tally.size, kernel.bandwidth)
+                values[finite] = log_sum - np.log(
+                    kernel.tally.size * np.sqrt(2 * np.pi) * kernel.bandwidth
+                )
                 result[k] += values[position]
         return result.T
-
-    def left_out(self, rows: Rows) -> Array:
-        """log f_k(x_i), (n, K), for tallied rows, each taken out of its class's sums."""
-        result = self.log_density(rows.X)
-        result[np.arange(len(rows)), rows.codes] = 0
-        for k, j in np.ndindex(self.bandwidths.shape):
-            x, tally, bandwidth = rows.X[:, j], self.tallies[j][k], self.bandwidths.item(k, j)
-            members = np.flatnonzero((rows.codes == k) & ~np.isnan(x))
-            own, position = np.unique(tally.values.searchsorted(x[members]), return_inverse=True)
-            log_sum = exact_log_sum(tally, tally.values[own], bandwidth, own)
-            result[members, k] += log_sum[position] - _log_norm(tally.size - 1, bandwidth)
-        return result
 
     def marginal(self, columns: Array) -> "KernelDensities":
         return KernelDensities(tuple(self.tallies[j] for j in columns), self.bandwidths[:, columns])
@@ -75,7 +65,3 @@ class KernelDensities(ClassDensities):
         tallies = [feature[code] for feature in self.tallies]
         centres = np.column_stack([rng.choice(t.values, n, p=t.counts / t.size) for t in tallies])
         return centres + self.bandwidths[code] * rng.standard_normal(centres.shape)
-
-
-def _log_norm(size: float, bandwidth: float) -> float:
-    return np.log(size * np.sqrt(2 * np.pi) * bandwidth)

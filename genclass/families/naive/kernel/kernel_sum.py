@@ -1,6 +1,5 @@
 """log Σ_i count_i · exp(−(x − v_i)² / 2h²), to about ten digits however far x lies from the v_i."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,12 +8,13 @@ from numpy.polynomial import chebyshev
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.tally import Tally
+from genclass.core.values import frozen
 
 _NEGLIGIBLE = 28  # terms this many nats below the nearest one, in all, are skipped
 _NODES = chebyshev.chebpts2(14)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class KernelSum:
     tally: Tally
     bandwidth: float
@@ -50,20 +50,11 @@ class KernelSum:
         return cells, chebyshev.chebfit(_NODES, sums.reshape(nodes.shape).T, len(_NODES) - 1)
 
 
-def exact_log_sum(tally: Tally, x: Array, bandwidth: float, own: Array | None = None) -> Array:
-    """The log sum at increasing points, over the values near enough to count.
-
-    With `own`, each x[i] is values[own[i]], and one count of it is left out.
-    """
+def exact_log_sum(tally: Tally, x: Array, bandwidth: float) -> Array:
+    """The log sum at increasing points, over the values near enough to count."""
     values = tally.values
     counts = tally.counts
-    if own is None:
-        nearest = values[np.searchsorted((values[1:] + values[:-1]) / 2, x)]
-    else:
-        padded = np.concatenate([[-np.inf], values, [np.inf]])
-        below = padded[own]
-        above = padded[own + 2]
-        nearest = np.where(counts[own] > 1, x, np.where(x - below < above - x, below, above))
+    nearest = values[np.searchsorted((values[1:] + values[:-1]) / 2, x)]
     rate = 0.5 / bandwidth**2
     distance = x - nearest
     reach = np.sqrt(distance**2 + (_NEGLIGIBLE + np.log(tally.size / counts.min())) / rate)
@@ -77,9 +68,5 @@ def exact_log_sum(tally: Tally, x: Array, bandwidth: float, own: Array | None = 
         exponent = 2 * distance[run, None] - gap
         exponent *= gap
         exponent *= rate
-        if own is not None:
-            exponent[np.arange(len(gap)), own[run] - window.start] = -np.inf
         total[run] = np.exp(exponent, out=exponent) @ counts[window]
-    if own is not None:
-        total += counts[own] - 1
     return np.log(total) - rate * distance**2

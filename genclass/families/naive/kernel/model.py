@@ -1,6 +1,6 @@
 """Independent features with a smooth density each: kernel sums, or log-splines with a prior."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,6 @@ from genclass.families.naive.kernel.spline_fit import SplinePrior
 from genclass.families.naive.kernel.splines import N_WAVES
 from genclass.families.naive.tallied import NAIVE, TalliedMoments
 from genclass.families.normal.leave_one_out import left_out_conjugate
-from genclass.held_out.cross_fit import left_out_after_choice
 from genclass.models.checks import check_number
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, Options
@@ -39,31 +38,7 @@ class Kernels(ColumnModel):
 
     def estimate(self, moments: Any, columns: Columns, options: Options) -> Fit:
         require_cells(moments)
-        return Fit(KernelDensities.of(moments, self._in_floats), columns)
-
-    def left_out(self, fit: Any, rows: Rows, options: Options) -> Array | None:
-        if fit.moments_in_use.cells.min() < 2:
-            return None
-
-        def choose(train: Rows) -> tuple[Array, Array]:
-            moments = TalliedMoments.of_rows(train, ("kernel",) * train.X.shape[1])
-            kept = Columns.varying(moments).kept  # a fit would ignore the rest
-            return kept, KernelDensities.of(moments.select(kept), self._in_floats).bandwidths
-
-        def left_out(chosen: tuple[Array, Array], test: Rows) -> Array:
-            kept, bandwidths = chosen
-            return replace(fit.densities.marginal(kept), bandwidths=bandwidths).left_out(
-                test.on(kept)
-            )
-
-        return left_out_after_choice(fit.in_use(rows), choose, left_out)
-
-    @property
-    def _in_floats(self) -> Bandwidth:
-        rule = self.bandwidth.rule
-        return Bandwidth(
-            rule if isinstance(rule, str) else float(rule), float(self.bandwidth.adjust)
-        )
+        return Fit(KernelDensities.of(moments, self.bandwidth), columns)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """The log-spline model ready for NUTS: nodes, binned counts and prior."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import stats
 
@@ -9,6 +7,7 @@ from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.matrices import diagonals
 from genclass.core.rows import Array
 from genclass.core.tally import Tally
+from genclass.core.values import frozen
 from genclass.families.naive.kernel.splines import N_NODES, SplineDraws, locate
 from genclass.families.naive.tallied import TalliedMoments
 
@@ -17,7 +16,7 @@ RELUCTANCE = 3  # τ / roughness ~ Beta(1, this): without evidence, a density st
 _RANKS = np.linspace(-1, 1, N_NODES)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class SplinePrior:
     """(μ, σ²) ~ `normal`, τ / `roughness` ~ Beta(1, 3) and w_m ~ N(0, τ²), per class and feature.
 

@@ -6,7 +6,6 @@ Beyond the last nodes it falls as a power of the distance. So Z has a closed for
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +15,7 @@ from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ByFeature, ClassDensities
 from genclass.core.log_space import log_mean_exp
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 N_NODES, N_WAVES = 40, 14
 _TAIL = 4  # the least exponent of a tail
@@ -40,7 +40,7 @@ def locate(nodes: Array, x: Array) -> tuple[Array, Array]:
     return cell, (x - nodes[cell]) / np.diff(nodes)[cell]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class LogSplines(ByFeature, ClassDensities):
     """f_k(x) = Π_j f_kj(x_j), where log f_kj joins its heights at the nodes by straight lines."""
 
@@ -70,7 +70,7 @@ class LogSplines(ByFeature, ClassDensities):
         )
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class SplineDraws(ByFeature, SampledPosterior):
     """Each density has its own standard scale, z = (x − origin) / unit."""
 

@@ -1,6 +1,6 @@
 """The log likelihood of the features: on their moments wherever those suffice, else on rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,14 @@ from genclass.core.latent.scales import DOF_PRIOR, LEAST_DOF
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
+from genclass.core.values import frozen
 from genclass.families.normal.statement.coordinates import as_cov
 from genclass.mcmc.distributions import LOG_2PI, Tensor, above, log_det, precision_root, times
 from genclass.mcmc.missing_cells import integrate_out
 from genclass.mcmc.terms import Term
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Classes:
     """Normal classes, or Student classes if they have degrees of freedom."""
 
