@@ -1,6 +1,6 @@
 """What every classifier derives from its probabilities and, if it has them, their draws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, dataclass_transform
 
 import numpy as np
@@ -165,7 +165,7 @@ def centred(scores: Array) -> Array:
     return scores - total / possible.sum(axis=-1, keepdims=True)
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False)
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
 def with_parameters[C](cls: type[C]) -> type[C]:
     """Write the constructor that scikit-learn expects, from the annotated attributes.
 

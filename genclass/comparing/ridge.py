@@ -15,7 +15,6 @@ from genclass.core.values import frozen
 
 _STRONGER = np.array([10.0, 100.0, 1000.0])
 _INTERCEPT_PENALTY = 1e-6  # all but free, yet enough to fix the constant that softmax ignores
-_MOST_FOR_NEWTON = 200  # coefficients; with more, quasi-Newton steps are cheaper in all
 
 
 @frozen
@@ -25,9 +24,7 @@ class Ridge:
 
     @classmethod
     def of(cls, Z: Array, codes: Array, penalty: float) -> "Ridge":
-        is_small = codes.max() * Z.shape[1] <= _MOST_FOR_NEWTON
-        solver = "newton-cholesky" if is_small else "lbfgs"
-        fit = LogisticRegression(alpha=penalty, solver=solver, max_iter=1000).fit(Z[:, :-1], codes)
+        fit = LogisticRegression(alpha=penalty, solver="newton-cg", tol=1e-5).fit(Z[:, :-1], codes)
         return cls(np.c_[fit.coef_, fit.intercept_], penalty)
 
     def log_proba(self, Z: Array) -> Array:

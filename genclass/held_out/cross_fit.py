@@ -1,14 +1,16 @@
 """Score rows by fits that did not see them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from genclass.core.errors import DataError, IgnoredColumnWarning, collected_warnings, warn
 from genclass.core.progress import progress
 from genclass.core.rows import Array, Rows
-from genclass.held_out.folds import Folds, affordable_folds, deal
+from genclass.held_out.folds import Folds, deal
+
+_ROWS_TIMES_FOLDS = 3000  # many folds for a small table, where a few rows matter and a fit is quick
 
 
 def cross_fit[Fitted](
@@ -16,7 +18,7 @@ def cross_fit[Fitted](
     score: Callable[[Fitted, Array], Array],
     folds: Folds,
     *shape: int,
-    tolerated: Sequence[type[Exception]] = (),
+    tolerated: type[Exception] | tuple[()] = (),
     warns: bool = False,
 ) -> Array:
     """`score(fit(train), test)` for the positions of each fold, put together as (n, *shape).
@@ -30,7 +32,7 @@ def cross_fit[Fitted](
         for train, test in progress(folds, len(folds), "fold"):
             try:
                 result[test] = score(fit(train), test)
-            except tuple(tolerated):
+            except tolerated:
                 continue
             except DataError as error:
                 error.held_out = test
@@ -54,10 +56,11 @@ def left_out_after_choice[Choice](
     anew without each fold, and `left_out` then takes the fold's rows out one by one. NaN marks the
     rows without which no choice can be made.
     """
+    count = int(np.clip(_ROWS_TIMES_FOLDS / rows.class_count.sum(), 5, most_folds))
     return cross_fit(
         lambda train: choose(rows[train]),
         lambda choice, test: left_out(choice, rows[test]),
-        deal(rows, None, affordable_folds(rows, most_folds))[0],
+        deal(rows, count=count)[0],
         rows.n_classes,
-        tolerated=[DataError],
+        tolerated=DataError,
     )

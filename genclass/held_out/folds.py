@@ -10,7 +10,6 @@ from genclass.core.values import frozen
 from genclass.held_out.content import row_keys, scrambled, sum_keys
 
 FOLDS = 10
-_ROWS_TIMES_FOLDS = 3000
 
 
 @frozen
@@ -119,8 +118,3 @@ def dealt_rows(rows: Rows, groups: Array | None = None, count: int = FOLDS) -> t
     """`deal`, with the pieces as rows of their own."""
     folds, positions, weights = deal(rows, groups, count)
     return rows if rows.weights is None else replace(rows[positions], weights=weights), folds
-
-
-def affordable_folds(rows: Rows, most: int) -> int:
-    """Many for a small table, where a few rows matter and a fit is quick; five for a long one."""
-    return int(np.clip(_ROWS_TIMES_FOLDS / rows.class_count.sum(), 5, most))

@@ -60,7 +60,7 @@ def held_out_calibration(
         folds,
         2,
         len(_FEWER_FEATURES) + 1,
-        tolerated=[DataError],  # the fold took rows that a class cannot do without
+        tolerated=DataError,  # the fold took rows that a class cannot do without
     )
     return _calibration(rows, scores)
 

@@ -65,7 +65,7 @@ class Warped(Model):
             left_out,
             deal(rows)[0],
             rows.n_classes,
-            tolerated=[DataError],
+            tolerated=DataError,
         )
         return None if np.isnan(result).all() else result
 

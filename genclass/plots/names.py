@@ -89,14 +89,14 @@ def place_names(ax: Axes) -> None:
 
 
 def _obstacles(ax: Axes, notes: list[Annotation], marks: Array) -> tuple[Array, Array]:
-    """Pixels, and the cost of covering each, beside a cost of 1 for a point of distance."""
-    shafts = [np.linspace(a.xyann, a.xy, 30) for a in notes if a.get_gid() == "arrow"]
-    drawn = {
-        gid: [np.asarray(c.get_offsets()) for c in ax.collections if c.get_gid() == gid]
-        for gid in ("centroids", "new", "rows")
-    }
-    share = 200 / max(sum(map(len, drawn["rows"])), 50)
-    parts = [(shafts, 10), (drawn["centroids"] + drawn["new"], 60), (drawn["rows"], share)]
-    spots = [ax.transData.transform(np.vstack([np.empty((0, 2)), *found])) for found, _ in parts]
-    costs = np.repeat([80, *(cost for _, cost in parts)], [len(marks), *map(len, spots)])
-    return np.vstack([marks, *spots]), costs
+    """Pixels, and the cost of covering each, beside a cost of 1 for a point of distance.
+
+    An arrow, or the rows of a class, cost as much to cover whole as four marks do.
+    """
+    drawn: list[Any] = [np.linspace(a.xyann, a.xy, 30) for a in notes if a.get_gid() == "arrow"]
+    drawn += [
+        c.get_offsets() for c in ax.collections if c.get_gid() in ("centroids", "new", "rows")
+    ]
+    sets = [*marks[:, None], *map(ax.transData.transform, drawn)]
+    sizes = [*map(len, sets)]
+    return np.vstack(sets), np.repeat(300 / np.maximum(sizes, 4), sizes)

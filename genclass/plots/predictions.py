@@ -280,7 +280,7 @@ def plot_confusion(
     """
     title, classes, proba, codes = _scored(source, X, y, model)
     K = len(classes)
-    counts = np.bincount(codes * K + proba.argmax(axis=1), minlength=K * K).reshape(K, K)
+    counts = np.eye(K, dtype=int)[codes].T @ np.eye(K, dtype=int)[proba.argmax(axis=1)]
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     names = [plain(label, 34) for label in classes]
     lines = max(name.count("\n") for name in names) + 1

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.classifier import with_parameters
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.errors import DataError, NotEstimableError, collected_warnings
 from genclass.core.moments import Moments
@@ -43,15 +44,13 @@ _DEAR = 2e8  # classes · features³, from which on a matrix per class must be w
 _PLENTY = 16  # rows a class, with which each may have a covariance that is all its own
 
 
+@with_parameters
 class Learner(GenerativeClassifier):
     """A member that learns p(k | x) directly: "boosted-trees", "network" or "radial"."""
 
-    def __init__(
-        self, kind: str = "network", *, class_prior: ClassPrior = None, formula: str | None = None
-    ) -> None:
-        self.kind = kind
-        self.class_prior = class_prior
-        self.formula = formula
+    kind: str = "network"
+    class_prior: ClassPrior = None
+    formula: str | None = None
 
     def _model(self) -> Discriminative:
         return Discriminative(self.kind)
@@ -111,7 +110,7 @@ def _on_dummies(sample: Sample, finish: bool) -> dict[str, Member]:
     for name, (fit, parts) in learners_on_folds(warp.rows(rows), folds.training, LEARNERS).items():
         fits[name] = in_data_units(fit, warp)
         held_out[name] = parts[folds.fold, np.arange(len(rows))]
-    members = normals.members | {name: Learner(name) for name in LEARNERS}
+    members = normals.members | {name: Learner(kind=name) for name in LEARNERS}
     return {
         name: Member(_given(fits[name], member, reader) if finish else None, held_out[name])
         for name, member in members.items()
@@ -162,7 +161,7 @@ class _Normals:
             evidence,
             folds,
             *shape,
-            tolerated=[NotEstimableError],
+            tolerated=NotEstimableError,
         )
         return dict(zip(self.members, np.nan_to_num(result).swapaxes(0, 1), strict=True))
 

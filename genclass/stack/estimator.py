@@ -1,6 +1,7 @@
 """Several classifiers, calibrated and blended into one."""
 
 from collections.abc import Mapping
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.classifier import Classifier, Seed
+from genclass.classifiers.classifier import Classifier, Seed, with_parameters
 from genclass.core.errors import check_count, collected_warnings, listed, warn
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
@@ -35,6 +36,7 @@ class NoPosteriorError(ValueError, AttributeError):
     """As an AttributeError, it lets `hasattr` tell whether there are intervals."""
 
 
+@with_parameters
 class Stack(Classifier):
     """The classifier for real tables: several models, each calibrated, and blended into one.
 
@@ -76,25 +78,15 @@ class Stack(Classifier):
     ['setosa', 'versicolor', 'virginica']
     """
 
-    held_out_: pd.DataFrame | None = None
-    names_columns_ = False  # whether it was fitted to an array, whose columns it had to name
+    models: Any = field(default=None, kw_only=False)
+    class_prior: ClassPrior = None
+    draws: int = 1000
+    chains: int = 4
+    random_state: Seed = None
+    formula: str | None = None
 
-    def __init__(
-        self,
-        models: Any = None,
-        *,
-        class_prior: ClassPrior = None,
-        draws: int = 1000,
-        chains: int = 4,
-        random_state: Seed = None,
-        formula: str | None = None,
-    ) -> None:
-        self.models = models
-        self.class_prior = class_prior
-        self.draws = draws
-        self.chains = chains
-        self.random_state = random_state
-        self.formula = formula
+    held_out_ = None
+    names_columns_ = False  # whether it was fitted to an array, whose columns it had to name
 
     # Fitting
 

@@ -1,6 +1,6 @@
 """A classifier on the features that a forward search picks."""
 
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from genclass.classifiers.classifier import Classifier, Seed
+from genclass.classifiers.classifier import Classifier, Seed, with_parameters
 from genclass.core.errors import (
     NotEstimableError,
     check_count,
@@ -40,6 +40,7 @@ _NO_FEATURE = "(no feature)"
 CAVEAT = "These intervals ignore that the features were selected, so they are too narrow."
 
 
+@with_parameters
 class Stepwise(Classifier):
     """`model` on the features that a forward search by held-out log loss picks.
 
@@ -75,20 +76,11 @@ class Stepwise(Classifier):
     ['Petal.Length', 'Petal.Width']
     """
 
-    def __init__(
-        self,
-        model: Any = None,
-        *,
-        max_features: int | None = None,
-        class_prior: ClassPrior = None,
-        random_state: Seed = None,
-        formula: str | None = None,
-    ) -> None:
-        self.model = model
-        self.max_features = max_features
-        self.class_prior = class_prior
-        self.random_state = random_state
-        self.formula = formula
+    model: Any = field(default=None, kw_only=False)
+    max_features: int | None = None
+    class_prior: ClassPrior = None
+    random_state: Seed = None
+    formula: str | None = None
 
     def fit(self, X: Table, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Select the features, and fit the model to them.

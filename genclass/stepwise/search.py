@@ -99,9 +99,7 @@ def _refitted_steps(table: Labelled, model: ForColumns, folds: Any) -> Iterator[
         chosen = model(X := table.X.iloc[:, columns])
         if "class_prior" in chosen.get_params():
             chosen.set_params(class_prior=None)  # the rows are scored as they come
-        scores = refitted_log_proba(
-            chosen, replace(table, X=X), folds, tolerated=[NotEstimableError]
-        )
+        scores = refitted_log_proba(chosen, replace(table, X=X), folds, tolerated=NotEstimableError)
         return floored(np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf))
 
     selected = list[int]()

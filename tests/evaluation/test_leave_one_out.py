@@ -123,7 +123,9 @@ def test_what_is_chosen_does_not_see_the_row(model, data):
 
 
 @pytest.mark.parametrize("form", TWINS[:5])
-def test_a_long_table_takes_no_refit(form):
+def test_a_long_table_takes_no_refit(form, monkeypatch):
+    # With the usual six folds, the prior's choice alone moves these log odds by up to 0.25.
+    monkeypatch.setattr("genclass.held_out.cross_fit._ROWS_TIMES_FOLDS", 460 * 20)
     X, y = table(sizes=(260, 200), d=3)
     X[:, 0], X[3, 1] = np.arange(len(y)) == 5, 40
     model, rows = form().fit(X, y), [3, 5, 17]

@@ -69,7 +69,7 @@ def test_cross_fit_tolerates_what_it_is_told_to_and_warns_once():
 
     folds = Folds(np.array([0, 1, 1, 2, -1]))
     with pytest.warns(UserWarning, match="every fold") as given:
-        sums = cross_fit(fit, lambda s, _: s, folds, tolerated=[NotEstimableError], warns=True)
+        sums = cross_fit(fit, lambda s, _: s, folds, tolerated=NotEstimableError, warns=True)
     assert len(given) == 1
     assert_array_equal(sums, [np.nan, 7, 7, 7, np.nan])
     with pytest.raises(NotEstimableError):

@@ -51,7 +51,7 @@ def test_members_that_know_different_things_are_multiplied():
 @pytest.mark.parametrize("kind", ["boosted-trees", "network", "radial"])
 def test_each_learner_finds_a_curved_boundary_and_integrates_out_missing_cells(kind):
     X, y = make_moons(1000, noise=0.2, random_state=0)
-    learner = Learner(kind).fit(X[:400], y[:400])
+    learner = Learner(kind=kind).fit(X[:400], y[:400])
     assert learner.score(X[400:], y[400:]) > 0.93 > gc.LDA().fit(X, y).score(X, y)
     proba = learner.predict_proba([[np.nan, 1.2], [np.nan, -0.7], [np.nan, np.nan]])[:, 0]
     assert proba[0] > 0.8 > 0.2 > proba[1]

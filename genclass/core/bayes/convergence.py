@@ -112,8 +112,7 @@ def mixing(quantities: Iterable[Array], chains: int) -> tuple[float, float]:
     values = np.hstack(
         [array.reshape(len(array), math.prod(array.shape[1:])) for array in quantities]
     ).T
-    # A symmetric matrix repeats its entries, and some are constant but for rounding.
-    values = values[np.unique(values[:, :: values.shape[1] // 8 + 1], True, axis=0)[1]]
+    # Some entries are constant but for rounding.
     values = values[np.ptp(values, axis=1) > 1e-14 * np.abs(values[:, 0])]
     if len(values) == 0:  # every draw is as good as a new chain
         return 1.0, values.shape[1]

@@ -31,7 +31,7 @@ _WARM_UP, _SHORTEST = 15, 24  # sweeps of each chain
 _FIRST_ROUND = 256  # sweeps over all chains
 _SLOWEST = 8
 _WORK_A_SECOND = 3e9
-_CAP = 1.2 * _WORK_A_SECOND  # on a round; eight times as high while the error would be warned of
+_CAP = 0.7 * _WORK_A_SECOND  # on a round; eight times as high while the error would be warned of
 _STUCK = 1.5  # an R-hat at which the chains lie in different modes, and more sweeps would not help
 _LONG_WAIT = 120  # seconds
 

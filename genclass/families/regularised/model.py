@@ -78,7 +78,7 @@ class Regularised(Model):
             rows,
             lambda train: search.choose(train, self.ddof, *self._grids),
             left_out,
-            most_folds=20,
+            most_folds=10,
         )
 
 

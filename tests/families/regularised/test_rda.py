@@ -10,7 +10,7 @@ import genclass as gc
 from genclass.core.rows import Rows
 from genclass.families.regularised import search as friedman_search
 from genclass.families.regularised.search import SHRINKAGES, held_out_losses
-from genclass.held_out.folds import affordable_folds, deal
+from genclass.held_out.folds import deal
 from tests.examples import arrays
 
 CORNERS = [(0, 0, gc.QDA), (1, 0, gc.LDA), (1, 1, gc.DiagonalLDA)]
@@ -106,7 +106,7 @@ def test_a_row_is_left_out_under_the_choice_of_the_other_folds():
     X, y = (values[::3] for values in arrays("vehicle"))
     model = gc.RDA().fit(X, y)
     rows, found = model.rows(X, y), gc.loo_proba(model, X, y)
-    for train, (i, *_) in deal(rows, None, affordable_folds(rows, 20))[0]:
+    for train, (i, *_) in deal(rows, None, 10)[0]:
         chosen = gc.RDA().fit(X[train], y[train])
         refit = gc.RDA(pooling=chosen.pooling_, shrinkage=chosen.shrinkage_)
         refit.fit(np.delete(X, i, 0), np.delete(y, i))
