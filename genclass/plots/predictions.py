@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from scipy import stats
 from scipy.special import entr
-from sklearn.metrics import auc, roc_curve
+from sklearn.metrics import auc, confusion_matrix, roc_curve
 
 from genclass.comparing.comparison import Comparison
 from genclass.comparing.scores import BINS, confidence_bins
@@ -280,7 +280,7 @@ def plot_confusion(
     """
     title, classes, proba, codes = _scored(source, X, y, model)
     K = len(classes)
-    counts = np.eye(K, dtype=int)[codes].T @ np.eye(K, dtype=int)[proba.argmax(axis=1)]
+    counts = confusion_matrix(codes, proba.argmax(axis=1), labels=range(K))
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     names = [plain(label, 34) for label in classes]
     lines = max(name.count("\n") for name in names) + 1

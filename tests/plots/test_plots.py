@@ -360,6 +360,13 @@ def test_confusion_has_the_true_classes_in_its_rows():
     assert counts.tolist() == confusion_matrix(y, model.predict(X)).tolist()
 
 
+def test_confusion_of_more_pairs_of_classes_than_a_byte_can_count():
+    labels = np.arange(60) % 15
+    rows = labels[:, None] + np.random.default_rng(0).normal(0, 0.01, (60, 2))
+    texts = gc.plot_confusion(gc.LDA().fit(rows, labels), rows, labels).texts
+    assert [text.get_text() for text in texts] == ["4"] * 15
+
+
 def test_the_comparison_and_the_twins_show_the_limits_of_their_verdicts(comparison):
     for plot, table in (gc.plot_comparison, comparison.table), (gc.plot_twins, comparison.pairs):
         ax = plot(comparison)
