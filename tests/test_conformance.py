@@ -85,11 +85,14 @@ def test_a_constant_column(case):
     case.check(case.fit(X, case.y), new)
 
 
-def test_whole_weights_are_repeats(case):
+@pytest.mark.parametrize("gap", [0, np.nan], ids=["complete", "with missing cells"])
+def test_whole_weights_are_repeats(case, gap):
+    X = case.X.copy()
+    X[::7, 0] += gap
     weights = np.random.default_rng(0).integers(1, 4, len(case.y))
     weights[0] = 0
-    expected = case.fit(case.X.repeat(weights, 0), case.y.repeat(weights)).predict_proba(case.new)
-    case.check(case.fit(case.X, case.y, sample_weight=weights), case.new, expected=expected)
+    expected = case.fit(X.repeat(weights, 0), case.y.repeat(weights)).predict_proba(case.new)
+    case.check(case.fit(X, case.y, sample_weight=weights), case.new, expected=expected)
 
 
 def test_a_row_alone_or_in_a_batch(case):

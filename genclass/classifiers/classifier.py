@@ -117,7 +117,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         >>> model = gc.BayesianLDA(random_state=0).fit(data[["x"]], data["class"])
         >>> result = model.predict_uncertainty([[0.0]]).isel(row=0, label=0)
         >>> [round(result[name].item(), 1) for name in ("lower", "probability", "upper")]
-        [0.5, 0.7, 0.9]
+        [0.6, 0.7, 0.9]
         """
         import xarray as xr
 

@@ -19,7 +19,7 @@ def feature(cells: Cells, name: str, notation: Notation, is_stated: bool) -> Any
     except NotNumbers as cell:
         text = as_text(cells, name).to_pandas()
         try:
-            reason = IN_FILES.why_no_feature(
+            reason = IN_FILES.reason_to_leave_out(
                 name, text.mask(text.isin(["", *notation.missing])), is_stated
             )
         except NotNumbers as remedy:
@@ -27,7 +27,7 @@ def feature(cells: Cells, name: str, notation: Notation, is_stated: bool) -> Any
         return reason or notation.categories(cells, name)
     if set(np.unique(values[~np.isnan(values)])) <= {0, 1} and _holds_words(cells, name):
         return notation.categories(cells, name)  # TRUE and FALSE
-    return IN_FILES.why_no_feature(name, pd.Series(values), is_stated) or values
+    return IN_FILES.reason_to_leave_out(name, pd.Series(values), is_stated) or values
 
 
 def _holds_words(cells: Cells, name: str) -> bool:

@@ -143,7 +143,7 @@ class Source:
         except arff.ArffException as error:
             raise ValueError(
                 f"{self.path} is not an ARFF file that can be read. Correct it, or save it as "
-                f"CSV. {error}"
+                f"CSV, which is the way for dates too. {error}"
             ) from None
         self.factors = [tidy(name) for name, kind in table["attributes"] if isinstance(kind, list)]
         self.header = True

@@ -29,13 +29,12 @@ def folds_of(cv: Any, table: Labelled, seed: int) -> Folds:
     if len(splits) == 2 and np.ndim(np.asarray(splits[0], dtype=object)[0]) == 0:
         splits = [splits]
     splits = [(everyone[np.asarray(a)], everyone[np.asarray(b)]) for a, b in splits]
-    is_grouped = table.stated_groups is not None  # copies are no reason to refuse the user's split
-    _require_held_out(splits, groups if is_grouped else None)
+    _require_held_out(splits, table.stated_groups)  # copies are no reason to refuse the split
     fold = np.full(len(table), -1)
     for f, (_, test) in enumerate(splits):
         fold[test] = f
     times = np.array([np.bincount(train, minlength=len(table)) for train, _ in splits])
-    return Folds(fold, times, is_grouped)
+    return Folds(fold, times, table.stated_groups is not None)
 
 
 def _takes_groups(splitter: Any) -> bool:
@@ -50,7 +49,7 @@ def _require_held_out(splits: list[tuple[Array, Array]], groups: Array | None) -
     for train, test in splits:
         if len(np.intersect1d(train, test)):
             raise ValueError("cv tests rows that it also trains on. Keep the two apart.")
-        if groups is not None and len(np.intersect1d(groups[train], groups[test])):
+        if groups is not None and set(groups[train]) & set(groups[test]):
             raise ValueError(
                 "cv splits a group between training and test. Give a number of folds, or a "
                 "splitter that respects groups, such as GroupKFold."

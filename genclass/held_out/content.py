@@ -21,7 +21,7 @@ class Fingerprints:
     units and the names of the labels.
     """
 
-    rows: Array  # equal just where rows are equal and of one class
+    rows: Array  # equal if and only if rows are equal and of one class
     columns: Array  # those that vary, in the order of their hashes
     classes: Array  # each class's place in the order of their hashes
 
@@ -32,7 +32,8 @@ class Fingerprints:
         varying = np.flatnonzero(ranks.max(axis=0) > 1)
         cells = scrambled(ranks[:, varying].astype(np.uint64))
         keys = scrambled(cells.sum(axis=1))
-        for _ in range(2):  # coarse rows are told apart only once their columns are
+        # Rows with the same ranks in different columns collide until the columns have hashes.
+        for _ in range(2):
             classes = sum_keys(copies * keys, rows.codes, rows.n_classes)
             columns = scrambled(copies * scrambled(keys + classes[rows.codes]) @ cells)
             keys = scrambled(cells @ columns + classes[rows.codes])
@@ -48,6 +49,12 @@ def row_keys(rows: Rows) -> Array:
     if rows.X.size <= _MOST_RANKED:
         return Fingerprints.of(rows).rows
     return _projected(rows.X).view(np.uint64)
+
+
+def distinct_rows(rows: Rows, part: Array | int = 0) -> tuple[Array, Array]:
+    """The first of each set of equal rows of one class and part, by their keys; and each row's set."""
+    cells = part * rows.n_classes + rows.codes.astype(int)
+    return np.unique(row_keys(rows) + cells.astype(np.uint64), True, True)[1:]
 
 
 def subsample(rows: Rows, most: Array | float) -> tuple[Array, Array]:

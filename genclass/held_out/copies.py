@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from genclass.core.rows import Array, Rows
 from genclass.held_out.content import row_keys
@@ -30,6 +32,14 @@ def copied_rows(rows: Rows) -> Array | None:
     probes = repeated[row_keys(replace(rows[repeated], weights=None)).argsort()[:_PROBES]]
     has_neighbour = [((distinct != row) @ steps <= 1).sum() > 1 for row in distinct[equal[probes]]]
     return equal if np.mean(has_neighbour) < 0.5 else None
+
+
+def joined(groups: Array, copies: Array) -> Array:
+    """The groups, with those that share a copied row made one."""
+    holds = coo_array((np.ones(len(groups)), (groups, copies)))
+    merged = connected_components(holds @ holds.T)[1][groups]
+    # Equal rows that tie most of the table together are common values, and not copied records.
+    return merged if np.bincount(merged).max() <= len(groups) / 2 else groups
 
 
 def in_one_group(groups: Array, codes: Array) -> Array:

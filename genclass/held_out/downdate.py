@@ -37,7 +37,7 @@ def downdate(
         distance = Normal(means, (matrix,)).distances(X)
         log_det = matrix.log_det
     x, means, p = np.where(missing, 0, X - centre), means - centre, matrix.solve(removed)
-    left = positive(1 - _dot(p, removed), least_left)
+    left = nan_unless_above(1 - _dot(p, removed), least_left)
     cross = _dot(p, x) - p @ means.T
     lever = cross / left
     distance = distance + lever * cross
@@ -47,7 +47,9 @@ def downdate(
     # Without u, the inverse matrix takes the gap from mean k to r − q_k + lever_k · p.
     r = matrix.solve(x)
     q = matrix.solve(means)
-    left = positive(1 - removed_diagonal * (matrix.inverse_diagonal + p**2 / left), least_left)
+    left = nan_unless_above(
+        1 - removed_diagonal * (matrix.inverse_diagonal + p**2 / left), least_left
+    )
     gain = removed_diagonal / left
     distance += _dot(gain * r, r) - 2 * (gain * r) @ q.T + gain @ q.T**2
     distance += lever * (2 * (_dot(gain * p, r) - (gain * p) @ q.T) + lever * _dot(gain * p, p))
@@ -59,10 +61,10 @@ def total_variance_without(X: Array, moments: Moments) -> Array:
     cells = moments.cells.sum(axis=0)
     total = moments.total_variance
     left = (cells * total - cells / (cells - 1) * (X - moments.grand_mean) ** 2) / (cells - 1)
-    return np.where(np.isnan(X), total, positive(left, LEAST_LEFT * total))
+    return np.where(np.isnan(X), total, nan_unless_above(left, LEAST_LEFT * total))
 
 
-def positive(values: Array, least: Array | float = 0.0) -> Array:
+def nan_unless_above(values: Array, least: Array | float = 0.0) -> Array:
     return np.where(values > least, values, np.nan)
 
 

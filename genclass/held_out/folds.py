@@ -17,7 +17,8 @@ class Folds:
     """Which rows each fold tests, and which it learns from. No row is tested twice."""
 
     fold: Array  # (n,): the one that tests each row; −1 for a row that is never tested
-    train: Array | None = None  # (F, n): how often each learns from a row, if not all the rest once
+    # (F, n): the times that each fold trains on each row. None means once on every untested row.
+    train: Array | None = None
     by_group: bool = False
 
     @classmethod
@@ -53,15 +54,15 @@ class Folds:
             "one split" if len(self) == 1 else f"{len(self)}-fold"
         ) + " by group" * self.by_group
 
-    def testing(self, rows: Array) -> "Folds":
+    def restricted_to(self, rows: Array) -> "Folds":
         """With only the rows in this mask held out."""
         folds = np.unique(np.append(-1, np.where(rows, self.fold, -1)), return_inverse=True)[1]
         return replace(self, fold=folds[1:] - 1)
 
     def evened(self, codes: Array, order: Array) -> "Folds":
-        """With a class as large in every training set: the last of its rows in `order` sit out.
+        """Trim each class to the same size in every training set, from the end of `order`.
 
-        Otherwise a tested row's class is the one that is short, and a model may read that.
+        Otherwise the smaller count reveals the tested row's class.
         """
         train = self.training
         for k in np.flatnonzero(np.bincount(codes) > 1):
@@ -77,8 +78,10 @@ def deal(
     """Deal the rows out in turn, class by class, to at most `count` folds.
 
     A group stays whole. Without groups, equal rows go to different folds, and so do the copies
-    that a weight stands for. A weighted row may thus be cut into pieces, and the folds are of the
-    pieces, which come with their rows' positions and their weights. For `even`, see `Folds.evened`.
+    that a weight stands for. A weighted row may thus be cut into pieces. For `even`, see
+    `Folds.evened`.
+
+    Returns the folds of the pieces, each piece's row, and each piece's weight.
     """
     place = dealing_order(rows, groups, seed)
     copies = rows.copies if groups is None else np.ones_like(place)

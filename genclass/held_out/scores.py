@@ -7,7 +7,7 @@ from genclass.core.rows import Array
 FLOOR = 1e-15  # the least probability that a score counts, so that one row cannot decide it
 
 
-def floored(log_proba: Array) -> Array:
+def without_minus_infinity(log_proba: Array) -> Array:
     """Finite everywhere, and otherwise unchanged."""
     return np.where(np.isneginf(log_proba), np.log(FLOOR), log_proba)
 

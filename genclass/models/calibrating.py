@@ -51,7 +51,7 @@ def held_out_calibration(
     if fit.has_draws and isinstance(model, BayesianModel):
         return _after_nuts(model, fit, rows, options)
     rows, folds = dealt_rows(rows, groups, _FOLDS)
-    folds = folds.testing(folds.fold < _FOLDS * _ENOUGH_REFITTED / rows.class_count.sum())
+    folds = folds.restricted_to(folds.fold < _FOLDS * _ENOUGH_REFITTED / rows.class_count.sum())
     model = model.settled(fit)
     options = replace(options, rough=True)
     scores = cross_fit(

@@ -4,15 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from genclass.core.bayes.earlier import Earlier
-from genclass.core.errors import DataError
 from genclass.core.rows import Array, Rows
 from genclass.core.warp import Warp
 from genclass.core.warped import WarpedDensities, WarpedDraws, WarpedPosterior
-from genclass.held_out.cross_fit import cross_fit
-from genclass.held_out.folds import deal
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, ImportanceTerm, Model, Options
 
@@ -50,24 +45,8 @@ class Warped(Model):
         return in_data_units(self.model.fit(warp.rows(rows), _warped(options, warp)), warp)
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
-        """Under a warp chosen without the row's fold. Its Jacobian cancels, and is left out."""
-        if fit.has_draws:  # importance sampling reweights the draws of this one fit
-            return self.model.left_out(*_inside(fit, rows, options))
-
-        def left_out(warp: Warp, test: Array) -> Any:
-            warped = warp.rows(rows)
-            own = replace(_warped(options, warp), rough=True)
-            values = self.model.left_out(self.model.fit(warped, own), warped, own)
-            return np.nan if values is None else values[test]
-
-        result = cross_fit(
-            lambda train: Warp.of(rows[train]),
-            left_out,
-            deal(rows)[0],
-            rows.n_classes,
-            tolerated=DataError,
-        )
-        return None if np.isnan(result).all() else result
+        """The warp has seen every row, so only refits will do, unless draws are to be reweighted."""
+        return self.model.left_out(*_inside(fit, rows, options)) if fit.has_draws else None
 
     def settled(self, fit: Fit) -> Model:
         return replace(self, model=self.model.settled(fit.inner))

@@ -7,7 +7,7 @@ import numpy as np
 from genclass.core.matrices import low_rank
 from genclass.core.moments import observed_moments, ratio
 from genclass.core.rows import Array, Rows, missing_patterns
-from genclass.held_out.content import row_keys
+from genclass.held_out.content import distinct_rows
 
 _MOST_DONORS = 300
 _FEWEST_DONORS = 3  # in a class; with fewer, all the classes give
@@ -21,8 +21,10 @@ def imputed(rows: Rows) -> Rows:
     """
     if not np.isnan(rows.X).any():
         return rows
-    order = row_keys(rows).argsort()  # which decides among equal donors
-    return replace(rows, X=_filled(rows[order])[order.argsort()])
+    # Equal rows are filled alike, as a weighted row is. The keys also decide among equal donors.
+    first, places = distinct_rows(rows)
+    merged = replace(rows[first], weights=np.bincount(places, rows.repeats))
+    return replace(rows, X=_filled(merged)[places])
 
 
 def _filled(rows: Rows) -> Array:

@@ -8,7 +8,7 @@ from genclass.core.log_space import log
 from genclass.core.rows import Array
 from genclass.evaluation.refitting import fitted_copy, log_proba
 from genclass.held_out.cross_fit import cross_fit
-from genclass.held_out.scores import floored
+from genclass.held_out.scores import without_minus_infinity
 from genclass.stack.sample import Sample
 from genclass.tables.levels import unseen_levels
 from genclass.tables.schema import take
@@ -21,7 +21,9 @@ class Member(NamedTuple):
 
 def evidence_of(member: Any, log_proba: Array, shares: Array) -> Array:
     """log p(k | x) − log p(k). A foreign member's p(y) is taken to be the class shares."""
-    return floored(log_proba) - floored(log(getattr(member, "class_prior_", shares)))
+    return without_minus_infinity(log_proba) - without_minus_infinity(
+        log(getattr(member, "class_prior_", shares))
+    )
 
 
 def members_of(models: Mapping[str, Any], sample: Sample) -> dict[str, Member]:

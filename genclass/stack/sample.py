@@ -5,7 +5,7 @@ import numpy as np
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.evaluation.class_size import SUSPECT, dimensions_per_row
-from genclass.held_out.content import row_keys, subsample
+from genclass.held_out.content import distinct_rows, subsample
 from genclass.held_out.copies import in_one_group
 from genclass.held_out.folds import Folds, deal
 from genclass.tables.labelled import Labelled
@@ -38,19 +38,19 @@ class Sample:
             )
             table = whole.only(picked, weights)
         folds, pieces, weights = deal(table.rows, table.groups, count)
-        keys = row_keys(table.rows)[pieces]
-        _, first, places = np.unique(
-            keys + folds.fold.astype(np.uint64), return_index=True, return_inverse=True
-        )
+        dealt = table.only(pieces, weights).rows
+        first, places = distinct_rows(dealt, folds.fold)
         merged = table.only(pieces[first], np.bincount(places, weights))
         # A class that lies in one fold could not be learnt without it, and is never held out.
-        folds = Folds(folds.fold[first]).testing(
-            ~in_one_group(folds.fold, table.codes[pieces])[merged.codes]
+        folds = Folds(folds.fold[first]).restricted_to(
+            ~in_one_group(folds.fold, dealt.codes)[merged.codes]
         )
         if is_equidistant := dimensions_per_row(table.rows[pieces[first]]) > SUSPECT:
             folds = folds.evened(merged.codes, np.arange(len(merged)))
         is_plain = table.groups is None and not is_equidistant
-        information = weights.sum() if is_plain else min(weights.sum(), len(np.unique(keys)))
+        information = (
+            weights.sum() if is_plain else min(weights.sum(), len(distinct_rows(dealt)[0]))
+        )
         return cls(whole, merged, picked[pieces[first]], folds, places, information)
 
     def for_blend(self, evidence: Array, rows: Array) -> tuple[Array, Array, Array]:

@@ -21,7 +21,7 @@ from genclass.families.normal.bayesian_model import BayesianNormal
 from genclass.families.normal.model import NormalModel
 from genclass.held_out.copies import in_one_group
 from genclass.held_out.folds import FOLDS, deal
-from genclass.held_out.scores import floored, of_own_class
+from genclass.held_out.scores import of_own_class, without_minus_infinity
 from genclass.stepwise.forward import Step, normal_steps
 from genclass.tables.formulas import Design
 from genclass.tables.labelled import Labelled
@@ -100,7 +100,7 @@ def _refitted_steps(table: Labelled, model: ForColumns, folds: Any) -> Iterator[
         if "class_prior" in chosen.get_params():
             chosen.set_params(class_prior=None)  # the rows are scored as they come
         scores = refitted_log_proba(chosen, replace(table, X=X), folds, tolerated=NotEstimableError)
-        return floored(np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf))
+        return without_minus_infinity(np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf))
 
     selected = list[int]()
     left = list(range(table.X.shape[1]))

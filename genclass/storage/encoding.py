@@ -59,7 +59,8 @@ class _Encoder:
             raise ValueError(
                 f"{where} holds {'code' if callable(value) else 'an object'} of type "
                 f"{cls.__name__}, and a saved model holds only data and genclass's own classes. "
-                "Among programs that trust each other, use joblib.dump"
+                "Among programs that trust each other, use joblib.dump. A new family's classes "
+                "need a line in genclass.storage.records.RECORDS"
             )
         _require_safe(value)
         if cls in self.records:

@@ -42,27 +42,28 @@ class Judge:
     measurements, while digits as text, or a few texts such as '1', '2' and '3+', are categories.
     """
 
-    has_types: bool
+    is_frame: bool
     keep_as_categories: str
     leave_out: str
+    as_groups: str
 
-    def why_no_feature(self, name: str, column: pd.Series, is_stated: bool = False) -> str | None:
-        """For numbers or text, with NaN where missing. A column that `is_stated` to be a feature
-        is one, unless it holds numbers as text: that raises `NotNumbers`.
+    def reason_to_leave_out(
+        self, name: str, column: pd.Series, is_stated: bool = False
+    ) -> str | None:
+        """A phrase such as "as identifiers", or None for a feature. NaN marks a missing cell.
+
+        A column that `is_stated` to be a feature is one, unless it holds numbers as text: that
+        raises `NotNumbers`.
         """
         present = column.dropna()
         if column.dtype.kind in "iuf":
             return (
                 None
-                if is_stated or self.has_types
+                if is_stated or self.is_frame
                 else self._why_no_measurement(name, present.to_numpy())
             )
         distinct = np.sort(present.astype("str").unique().to_numpy())
-        if (
-            self.has_types
-            and len(distinct) <= MANY
-            and not _mostly(_FRACTION.search, distinct, 0.9)
-        ):
+        if self.is_frame and len(distinct) <= MANY and not _mostly(_FRACTION.search, distinct, 0.9):
             return None
         if not is_stated and self._is_named_identifier(
             name, len(distinct), len(present), self.keep_as_categories
@@ -70,7 +71,7 @@ class Judge:
             return "as identifiers"
         if _mostly(_DATE.fullmatch, distinct, 0.9):  # some may be mistyped
             return None if is_stated else "as dates or times"
-        are_codes = self.has_types and _mostly(str.isdecimal, distinct, 1)
+        are_codes = self.is_frame and _mostly(str.isdecimal, distinct, 1)
         if not are_codes and _mostly(_QUANTITY.fullmatch, distinct, 0.5):
             raise NotNumbers(
                 f"If it is no measurement, use {self.keep_as_categories} or {self.leave_out}."
@@ -86,7 +87,7 @@ class Judge:
             return "as identifiers"
         if levels == 1 and values == rows:
             return "with one value"
-        if levels > max(values / 10, 2 * MANY) and not self.has_types:
+        if levels > max(values / 10, 2 * MANY) and not self.is_frame:
             warn(
                 f"Column {name!r} has {levels:,} levels, with few rows each, which makes fits slow "
                 "and seldom helps. Give it to --ignore or --groups, or keep it with --categorical."
@@ -101,13 +102,15 @@ class Judge:
 
     def _is_named_identifier(self, name: str, n_distinct: int, n: int, keeping: str) -> bool:
         """A name alone drops nothing: the values must differ from row to row too."""
-        if not _SURE_IDENTIFIER.fullmatch(name) or n_distinct <= 2:  # as in has_id
+        if (
+            not _SURE_IDENTIFIER.fullmatch(name) or n_distinct <= 2
+        ):  # a yes/no column such as has_id
             return False
-        if n_distinct < n and not self.has_types:
+        if n_distinct < n:
             raise ValueError(
                 f"Column {name!r} is named like an identifier, but its values repeat. Give it to "
-                "--groups if rows that share a value belong together, as a patient's visits do; "
-                f"else to --ignore, or to {keeping} if it is a feature."
+                f"{self.as_groups} if rows that share a value belong together, as a patient's "
+                f"visits do; else to {self.leave_out}, or to {keeping} if it is a feature."
             )
         return n_distinct == n
 
@@ -123,18 +126,18 @@ class Judge:
         span = np.ptp(distinct) + 1
         if span == n and (n >= 10 or is_named):
             return True
-        # As with birthdays, measurements would all differ with a chance below exp(−n² / 2 span).
+        # n draws from `span` values all differ with a chance of exp(−n² / 2 span): here under 0.1%.
         is_beyond_chance = n >= MANY and ((np.diff(values) > 0).all() or n**2 > 14 * span)
         if is_named or is_beyond_chance:
             raise ValueError(
-                f"Column {name!r} holds another whole number in every row, as an identifier does. "
-                "Give it to --ignore if it is one, or to --numeric if it is a measurement."
+                f"Column {name!r} holds a different whole number in every row, as an identifier "
+                "does. Give it to --ignore if it is one, or to --numeric if it is a measurement."
             )
         return False
 
 
-IN_FRAMES = Judge(True, "astype('category')", "drop(columns=…)")
-IN_FILES = Judge(False, "--categorical", "--ignore")
+IN_FRAMES = Judge(True, "astype('category')", "drop(columns=…)", "groups=")
+IN_FILES = Judge(False, "--categorical", "--ignore", "--groups")
 
 
 def _mostly(matches: Callable[[str], Any], distinct: Array, share: float) -> bool:

@@ -11,7 +11,7 @@ import pandas as pd
 from genclass.core.errors import listed
 from genclass.core.rows import Array, Rows
 from genclass.core.values import frozen
-from genclass.held_out.copies import copied_rows
+from genclass.held_out.copies import copied_rows, joined
 from genclass.tables.formula_terms import parse
 from genclass.tables.formulas import Design
 from genclass.tables.labels import checked_weights, labels_per_row, warn_if_misaligned
@@ -133,12 +133,14 @@ class Labelled:
 
     @cached_property
     def groups(self) -> Array | None:
-        """Codes 0..G−1 for the rows that must be held out together: the stated groups or, without
-        those, the copies of one row. None if all rows stand alone.
+        """Codes 0..G−1 for the rows that must be held out together: those of a stated group, and
+        the copies of one row. None if all rows stand alone.
         """
+        copies = copied_rows(self.rows)
         if self.stated_groups is None:
-            return copied_rows(self.rows)
-        return pd.factorize(self.stated_groups)[0]
+            return copies
+        stated = pd.factorize(self.stated_groups)[0]
+        return stated if copies is None else joined(stated, copies)
 
 
 def labels_of(X: Table, y: Any, formula: str | None) -> Any:

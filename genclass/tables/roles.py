@@ -47,7 +47,7 @@ def _judged(name: str, column: pd.Series, is_stated: bool) -> str | None:
     if is_numeric(column):
         return None
     try:
-        reason = IN_FRAMES.why_no_feature(name, column, is_stated)
+        reason = IN_FRAMES.reason_to_leave_out(name, column, is_stated)
     except NotNumbers as remedy:
         present = column.dropna()
         i = pd.to_numeric(present.astype("str"), errors="coerce").isna().argmax()

@@ -168,12 +168,15 @@ def test_class_priors(model):
 
 @where(
     lambda model: (
-        "class_prior" in model.get_params() and not isinstance(model, NaiveBayes | gc.Stack)
+        "class_prior" in model.get_params()
+        and not isinstance(model, NaiveBayes)
+        and not isinstance(model, gc.Stack)
     )
 )
 def test_the_class_prior_leaves_the_covariance_alone(model):
     skewed = clone(model).set_params(class_prior=[0.8, 0.1, 0.1]).fit(X, y)
-    np.testing.assert_allclose(skewed.covariance_, clone(model).fit(X, y).covariance_)
+    spread = "covariance_" if hasattr(skewed, "covariance_") else "variances_"
+    np.testing.assert_allclose(getattr(skewed, spread), getattr(clone(model).fit(X, y), spread))
 
 
 @every_model

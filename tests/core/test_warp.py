@@ -87,10 +87,10 @@ def test_a_left_out_row_has_no_say_in_its_warp():
     )
     model = gc.BayesianLDA(prior=prior, warp="auto", class_prior="uniform")
     assert model.fit(rows.X, rows.codes).warp_["transform"].iloc[0] != "identity"
-    left_out = model.left_out_log_density(rows)[7]
+    left_out = gc.loo_proba(model, rows.X, rows.codes)[7]
     others = rows[np.arange(60) != 7]
     refit = model.set_params(warp=None).fit(others.X, others.codes)
-    np.testing.assert_allclose(left_out, refit.rule().log_density(rows.X[7:8])[0])
+    np.testing.assert_allclose(left_out, refit.predict_proba(rows.X[7:8])[0])
 
 
 @pytest.mark.parametrize("form", [gc.LDA, gc.BayesianLDA, gc.QDA, gc.BayesianGaussianNB])

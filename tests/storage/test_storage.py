@@ -90,6 +90,8 @@ NOT_ADDED_TO += ("centroids", "gibbs", "unlabelled", "imported")
 )
 def test_partial_fit_on_a_kept_file_equals_a_fit_to_all_rows(kept):
     fresh, X, y = cases()[kept.stem]
+    if not hasattr(fresh, "partial_fit"):
+        pytest.skip("It does not learn by batches.")
     more = X.iloc[::3].apply(lambda x: x + 0.5 if x.name in (0, "bill_depth_mm") else x)
     continued = gc.load(kept).partial_fit(more, y[::3])
     if "earlier" in kept.stem:  # an earlier study's posterior is that release's own

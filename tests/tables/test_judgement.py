@@ -28,3 +28,12 @@ def test_a_frame_loses_the_column_that_a_file_loses(model, name, tmp_path, capsy
 def test_a_column_that_the_formula_names_is_kept():
     table = IRIS.assign(date=NO_FEATURES["date"])
     assert "date" in gc.MixedNB(formula="Species ~ Petal.Width + date").fit(table).kinds_
+
+
+def test_a_repeated_identifier_in_a_frame_is_no_feature_unless_it_is_stated():
+    visits = gc.datasets.iris().assign(patient=[f"P{i // 3}" for i in range(150)])
+    with pytest.raises(ValueError, match="Give it to groups="):
+        gc.LDA(formula="Species ~ .").fit(visits)
+    assert len(gc.compare(visits, models=["lda"], formula="Species ~ .", groups="patient").table)
+    stated = visits.astype({"patient": "category"})
+    assert len(gc.BayesianLDA(formula="Species ~ .").fit(stated).features_) == 4 + 49

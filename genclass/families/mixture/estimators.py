@@ -65,7 +65,7 @@ class MixtureDA(WithSubclasses, GenerativeClassifier):
         The weight on the covariance's diagonal. "auto" chooses it as `LDA` would, since subclasses
         that were fitted to the same rows leave a noisy covariance; `n_subclasses=1` needs none.
     random_state : int, optional
-        EM starts from a few partitions that the rows determine. This adds as many random ones.
+        EM starts from a partition that the rows determine. This adds two random ones.
     class_prior, ddof, warp, formula
         As in `LDA`.
 
@@ -84,7 +84,7 @@ class MixtureDA(WithSubclasses, GenerativeClassifier):
     >>> iris = gc.datasets.iris()
     >>> X, y = iris.drop(columns="Species"), iris["Species"] == "versicolor"
     >>> round(gc.LDA().fit(X, y).score(X, y), 2), round(gc.MixtureDA().fit(X, y).score(X, y), 2)
-    (0.73, 0.99)
+    (0.73, 0.98)
     """
 
     n_subclasses: Subclasses = "auto"

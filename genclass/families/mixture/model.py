@@ -207,7 +207,7 @@ def _best_held_out(models: list[BayesianMixture], rows: Rows, options: Options) 
         return models[0]
     rows, folds = dealt_rows(rows, None, _FOLDS)
     options = replace(options, rough=True, inference="auto")
-    folds = folds.testing(folds.fold < _FOLDS * _ENOUGH_ROWS / rows.class_count.sum())
+    folds = folds.restricted_to(folds.fold < _FOLDS * _ENOUGH_ROWS / rows.class_count.sum())
     test = rows[folds.tested]
     scores = []
     for model in models:

@@ -24,7 +24,7 @@ from genclass.core.plug_in.estimates import (
 from genclass.core.rows import Array, Rows
 from genclass.families.normal.sums import Remainder, Sums, over_observed
 from genclass.held_out.cross_fit import left_out_after_choice
-from genclass.held_out.downdate import downdate, positive, total_variance_without
+from genclass.held_out.downdate import downdate, nan_unless_above, total_variance_without
 
 _LEAST_LEFT_IF_SHRUNK = 1e-11  # the target keeps the rest of the matrix from losing digits
 
@@ -88,7 +88,7 @@ def left_out_toward_diagonal(
     dofs = degrees_of_freedom(moments, ddof)[:, 0]
     count = moments.count[rows.codes, None]
     gap = rows.X - moments.mean[rows.codes]
-    stretch = count / positive(count - 1)
+    stretch = count / nan_unless_above(count - 1)
     squares = stretch * gap**2
     floor = VARIANCE_FLOOR * total_variance_without(rows.X, moments)
     unit = np.maximum(moments.within.diagonal - squares, (dofs.sum() - 1) * floor)
@@ -98,7 +98,7 @@ def left_out_toward_diagonal(
         served = slice(k, None if pooling == 1 else k + 1)
         scatter = borrowed_scatter(moments, k, pooling)
         share = np.where(is_own[:, [k]], 1, pooling)
-        dof = positive(borrowed(dofs, pooling)[k] - share)
+        dof = nan_unless_above(borrowed(dofs, pooling)[k] - share)
         target = np.maximum(scatter.diagonal - share * squares, dof * floor)
         if in_pooled_units:
             target = (target / unit).mean(axis=1, keepdims=True) * unit

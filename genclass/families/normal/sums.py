@@ -17,7 +17,7 @@ from genclass.core.matrices import Matrix, diagonals
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array, Rows
 from genclass.core.values import frozen
-from genclass.held_out.downdate import downdate, positive
+from genclass.held_out.downdate import downdate, nan_unless_above
 
 
 class Remainder(NamedTuple):
@@ -67,7 +67,7 @@ class Sums:
         components = self.components
         borrowing = self.borrowing
         is_own = codes[:, None] == np.arange(len(components))
-        stretch = self.kappa[codes] / positive(self.kappa[codes] - weights)
+        stretch = self.kappa[codes] / nan_unless_above(self.kappa[codes] - weights)
         added = np.sqrt(weights * stretch) * np.nan_to_num(X - self.means[codes])
         distance, log_det, count = np.empty((3, *is_own.shape))
         for g, served in enumerate(components.served):
@@ -81,7 +81,9 @@ class Sums:
                 self.scatter[g], X, self.means[served], removed
             )
         distance[is_own] *= stretch[:, 0] ** 2
-        return Remainder(distance, log_det, self.kappa.T - is_own * weights, positive(count))
+        return Remainder(
+            distance, log_det, self.kappa.T - is_own * weights, nan_unless_above(count)
+        )
 
     def _by_feature(self, X: Array, codes: Array) -> Iterator[Remainder]:
         """For every class as if the rows were not its own, and last for each row's own class."""
@@ -89,7 +91,7 @@ class Sums:
         scatters = diagonals(self.scatter)
         own = codes[:1] if codes[0] == codes[-1] else codes  # one code broadcasts
         gap = X - self.means[own]
-        stretch = self.kappa[own] / positive(self.kappa[own] - 1)
+        stretch = self.kappa[own] / nan_unless_above(self.kappa[own] - 1)
         squares = stretch * gap**2
         values = np.ones(1)
         if structure.shape == "isotropic":
@@ -102,10 +104,10 @@ class Sums:
                 scales = borrowing.scales
                 weight = borrowing.weights[g] * (scales[g] / scales[own])
             left = scatters[g] - weight * squares if weight.any() else scatters[g]
-            count = positive(self.count[g] - share * values)
+            count = nan_unless_above(self.count[g] - share * values)
             yield Remainder((X - self.means[k]) ** 2, left, self.kappa[k], count)
         g = self.components.matrix_of[own]
-        count = positive(self.count[g] - values)
+        count = nan_unless_above(self.count[g] - values)
         yield Remainder((stretch * gap) ** 2, scatters[g] - squares, self.kappa[own] - 1, count)
 
 

@@ -26,7 +26,7 @@ class RDA(DiscriminantFunctions):
     Parameters
     ----------
     pooling, shrinkage : float in [0, 1] or "auto"
-        λ and γ. "auto" takes the point of a grid with the least leave-one-out log loss.
+        λ and γ. "auto" takes the point of a grid with the least cross-validated log loss.
     class_prior, ddof, warp, formula
         As in `LDA`.
 

@@ -78,7 +78,7 @@ class Regularised(Model):
             rows,
             lambda train: search.choose(train, self.ddof, *self._grids),
             left_out,
-            most_folds=10,
+            most_folds=20 if len(rows) < 100 else 10,  # each costs a whole search
         )
 
 

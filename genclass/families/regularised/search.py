@@ -25,7 +25,7 @@ from genclass.core.structure import PER_CLASS_FULL, POOLED_DIAGONAL, POOLED_FULL
 from genclass.families.normal.em import expected_moments, with_ridge
 from genclass.held_out.content import subsampled
 from genclass.held_out.cross_fit import cross_fit
-from genclass.held_out.downdate import positive
+from genclass.held_out.downdate import nan_unless_above
 from genclass.held_out.folds import dealt_rows
 from genclass.held_out.scores import FLOOR
 
@@ -45,7 +45,7 @@ def choose(rows: Rows, ddof: float, poolings: Array, shrinkages: Array) -> tuple
         return grid[0]
     rows, folds = dealt_rows(_completed_sample(rows), None, _FOLDS)
     # A class of one row cannot be both learnt and tested.
-    folds = folds.testing(np.bincount(rows.codes)[rows.codes] > 1)
+    folds = folds.restricted_to(np.bincount(rows.codes)[rows.codes] > 1)
     losses = cross_fit(
         lambda train: rows[train],
         lambda train, test: held_out_losses(train, rows[test], ddof, poolings, shrinkages),
@@ -82,7 +82,7 @@ def held_out_losses(
         values, vectors = np.linalg.eigh(covariances[: 1 if pooling == 1 else None])
         size = (values.sum(axis=1) / max(d, 1)).clip(VARIANCE_FLOOR)[:, None, None]
         # (K, γ, m). Outside the rows' span, every eigenvalue is γ · size.
-        spectrum = positive((1 - gamma) * values[:, None] + gamma * size, DEPENDENT * size)
+        spectrum = nan_unless_above((1 - gamma) * values[:, None] + gamma * size, DEPENDENT * size)
         log_det = np.log(spectrum).sum(axis=2, keepdims=True) + xlogy(
             d - seen.shape[1], gamma * size
         )

@@ -126,7 +126,6 @@ def test_leave_one_out_chooses_the_bandwidths_again(rule):
     )
     X[5, 0] = 300
     model = gc.KernelNB(bandwidth=rule)
-    assert not np.isnan(model.fit(X, y).left_out_log_density(model.rows(X, y))).any()
     assert_allclose(gc.loo_proba(model, X, y), refitted(model, X, y), atol=1e-7)
 
 

@@ -202,7 +202,8 @@ def test_leave_one_out_equals_refits(model, rare):
         stated = gc.ConjugatePrior(mean=0, mean_strength=1, covariance=1, covariance_strength=3)
         model = clone(model).set_params(prior=stated)
     fitted = clone(model).fit(frame, y)
-    assert np.isnan(fitted.left_out_log_density(fitted.rows(frame, y))).any() == rare
+    if "kernel" not in fitted.kinds_.values():  # kernels have no closed form
+        assert np.isnan(fitted.left_out_log_density(fitted.rows(frame, y))).any() == rare
     assert_allclose(gc.loo_proba(model, frame, y), refitted(model, frame, y), atol=1e-9)
 
 
