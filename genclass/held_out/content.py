@@ -52,7 +52,7 @@ def row_keys(rows: Rows) -> Array:
 
 
 def distinct_rows(rows: Rows, part: Array | int = 0) -> tuple[Array, Array]:
-    """The first of each set of equal rows of one class and part, by their keys; and each row's set."""
+    """The first of each set of equal rows in a class and part, by key; and the set of each row."""
     cells = part * rows.n_classes + rows.codes.astype(int)
     return np.unique(row_keys(rows) + cells.astype(np.uint64), True, True)[1:]
 

@@ -45,7 +45,7 @@ class Warped(Model):
         return in_data_units(self.model.fit(warp.rows(rows), _warped(options, warp)), warp)
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
-        """The warp has seen every row, so only refits will do, unless draws are to be reweighted."""
+        """The warp has seen every row, so only refits will do, unless draws are reweighted."""
         return self.model.left_out(*_inside(fit, rows, options)) if fit.has_draws else None
 
     def settled(self, fit: Fit) -> Model:
