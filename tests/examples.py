@@ -9,6 +9,14 @@ import genclass as gc
 from genclass.classifiers.catalogue import classifiers
 
 DATA = Path(__file__).parent / "data"
+NORMAL_TWINS = [
+    gc.BayesianLDA,
+    gc.BayesianQDA,
+    gc.BayesianDiagonalLDA,
+    gc.BayesianGaussianNB,
+    gc.BayesianIsotropicLDA,
+    gc.BayesianMinimumDistance,
+]
 PANEL = sorted(path.name.removesuffix(".csv.gz") for path in (DATA / "panel").iterdir())
 EVERYDAY = sorted(path.name.removesuffix(".csv.gz") for path in (DATA / "everyday").iterdir())
 

@@ -7,16 +7,8 @@ from scipy import stats
 import genclass as gc
 from genclass.core.default_prior.evidence import spectrum, wishart_evidence
 from genclass.core.matrices import Dense, Diagonal
-from tests.examples import arrays
+from tests.examples import NORMAL_TWINS, arrays
 
-TWINS = [
-    gc.BayesianLDA,
-    gc.BayesianQDA,
-    gc.BayesianDiagonalLDA,
-    gc.BayesianGaussianNB,
-    gc.BayesianIsotropicLDA,
-    gc.BayesianMinimumDistance,
-]
 KAPPA, STRENGTH, VARIANCE = 0.7, 3.0, 2.0
 PRIOR = gc.ConjugatePrior(
     mean=1, mean_strength=KAPPA, covariance=VARIANCE, covariance_strength=STRENGTH
@@ -44,7 +36,7 @@ def scipy_predictive(structure, X, y, new):
             yield stats.multivariate_t(mean, scale, dof).logpdf(new)
 
 
-@pytest.mark.parametrize("twin", TWINS)
+@pytest.mark.parametrize("twin", NORMAL_TWINS)
 @pytest.mark.parametrize("d", [1, 4, 60])
 def test_the_predictive_is_scipys(twin, d):
     rng, y = np.random.default_rng(d), np.repeat([0, 1, 2], [3, 7, 12])
@@ -69,7 +61,7 @@ def draw_truth(structure, d, rng):
     return np.array(means), covariances
 
 
-@pytest.mark.parametrize("twin", TWINS[:5])
+@pytest.mark.parametrize("twin", NORMAL_TWINS[:5])
 def test_simulation_based_calibration(twin):
     """Under the prior, the truth's rank among the posterior's draws is uniform."""
     rng, y, d, ranks = np.random.default_rng(0), np.repeat([0, 1], [3, 5]), 3, []
@@ -105,7 +97,7 @@ def test_the_evidence_is_likelihood_times_prior_over_posterior(n):
     np.testing.assert_allclose(np.diff(found), np.diff(expected))
 
 
-@pytest.mark.parametrize("twin", TWINS)
+@pytest.mark.parametrize("twin", NORMAL_TWINS)
 @pytest.mark.parametrize("rows", [slice(None), slice(None, None, 30)], ids=["long", "wide"])
 def test_the_chosen_prior_can_be_stated(twin, rows):
     X, y = (values[rows] for values in arrays("sonar"))
@@ -114,7 +106,7 @@ def test_the_chosen_prior_can_be_stated(twin, rows):
     np.testing.assert_allclose(restated.predict_log_proba(X), fitted.predict_log_proba(X))
 
 
-@pytest.mark.parametrize("twin", TWINS[:5])
+@pytest.mark.parametrize("twin", NORMAL_TWINS[:5])
 @pytest.mark.parametrize("part", ["mean", "mean_strength", "covariance", "covariance_strength"])
 def test_a_stated_part_is_kept(twin, part):
     chosen = twin(prior=gc.ConjugatePrior(**{part: 2.5})).fit(*arrays("iris")).prior_

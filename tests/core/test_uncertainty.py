@@ -8,17 +8,9 @@ import pytest
 from scipy import special, stats
 
 import genclass as gc
-from tests.examples import arrays, load
+from tests.examples import NORMAL_TWINS, arrays, load
 
 PRIOR = gc.ConjugatePrior(mean=0, mean_strength=1, covariance=1, covariance_strength=4)
-TWINS = [
-    gc.BayesianLDA,
-    gc.BayesianQDA,
-    gc.BayesianDiagonalLDA,
-    gc.BayesianGaussianNB,
-    gc.BayesianIsotropicLDA,
-    gc.BayesianMinimumDistance,
-]
 
 
 def small_table(d):
@@ -38,7 +30,7 @@ def log_densities(x, means, covariances):
 
 
 @pytest.mark.parametrize("d", [2, 5])
-@pytest.mark.parametrize("twin", TWINS)
+@pytest.mark.parametrize("twin", NORMAL_TWINS)
 def test_draws_follow_the_posterior_weighted_by_the_new_x(twin, d):
     X, y, new = small_table(d)
     new[1, 0] = np.nan
@@ -83,7 +75,7 @@ def test_the_summary_describes_the_draws():
     np.testing.assert_allclose(result["stability"], agrees.mean(axis=0))
 
 
-@pytest.mark.parametrize("twin", TWINS[:5])
+@pytest.mark.parametrize("twin", NORMAL_TWINS[:5])
 def test_a_row_gets_the_same_interval_alone_and_in_company(twin):
     X, y = arrays("wine")
     model = twin(draws=100, random_state=0).fit(X[::4], y[::4])
