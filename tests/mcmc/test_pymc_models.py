@@ -16,18 +16,10 @@ from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.elliptical_draws import as_draws
 from genclass.core.bayes.log_prior import log_prior
 from genclass.mcmc import sampler
-from tests.examples import load
+from tests.examples import NORMAL_TWINS, load
 
 pytestmark = pytest.mark.slow
 
-SIX = [
-    gc.BayesianLDA,
-    gc.BayesianQDA,
-    gc.BayesianDiagonalLDA,
-    gc.BayesianGaussianNB,
-    gc.BayesianIsotropicLDA,
-    gc.BayesianMinimumDistance,
-]
 STATED = gc.ConjugatePrior(
     mean=[0.5, -1, 2], mean_strength=0.7, covariance=[1, 2, 0.5], covariance_strength=2.5
 )
@@ -87,7 +79,10 @@ def exact_log_posterior(posterior, mu, cov):
 
 @pytest.mark.parametrize(
     ("form", "prior"),
-    [*((form, None) for form in SIX), *((form, gc.ReferencePrior()) for form in SIX[:5:2])],
+    [
+        *((form, None) for form in NORMAL_TWINS),
+        *((form, gc.ReferencePrior()) for form in NORMAL_TWINS[:5:2]),
+    ],
 )
 def test_to_pymc_is_the_conjugate_posterior(form, prior):
     fit = form(prior=prior).fit(*table())
@@ -176,8 +171,8 @@ def slopes(function, point):
 
 
 SAMPLED = [
-    *((form(prior=prior), False) for form in SIX[:5] for prior in (STATED, LKJ)),
-    *((form(prior=gc.ReferencePrior()), False) for form in SIX[1:5:3]),
+    *((form(prior=prior), False) for form in NORMAL_TWINS[:5] for prior in (STATED, LKJ)),
+    *((form(prior=gc.ReferencePrior()), False) for form in NORMAL_TWINS[1:5:3]),
     (gc.BayesianLDA(), True),
     (gc.BayesianQDA(prior=LKJ), True),
     (gc.BayesianGaussianNB(), True),
@@ -244,7 +239,7 @@ def test_to_pymc_is_the_sampled_posterior(estimator, monkeypatch):
     assert_constant(gaps)
 
 
-@pytest.mark.parametrize("form", SIX[:5])
+@pytest.mark.parametrize("form", NORMAL_TWINS[:5])
 def test_prior_predictive_has_the_stated_moments(form):
     prior = replace(STATED, covariance=2.0, covariance_strength=20.5)
     model = form(prior=prior).fit(*table()).to_pymc(*table())
@@ -329,8 +324,12 @@ def by_hand(K, d):
 @pytest.mark.parametrize(
     "estimator",
     [
-        *(form() for form in SIX[:5]),
-        *(form(prior=prior) for form in SIX[1:5:3] for prior in (gc.ReferencePrior(), LKJ)),
+        *(form() for form in NORMAL_TWINS[:5]),
+        *(
+            form(prior=prior)
+            for form in NORMAL_TWINS[1:5:3]
+            for prior in (gc.ReferencePrior(), LKJ)
+        ),
         gc.BayesianQDA(prior=by_hand),
         gc.BayesianRDA(),
         gc.BayesianStudentDA(),
@@ -371,7 +370,7 @@ def test_the_tree_of_every_default_fit_has_the_free_variables(form):
         assert draws[name].dims[2:] == model.named_vars_to_dims.get(name, ())
 
 
-@pytest.mark.parametrize("form", [gc.BayesianQDA, gc.BayesianDiagonalLDA, SIX[-1]])
+@pytest.mark.parametrize("form", [gc.BayesianQDA, gc.BayesianDiagonalLDA, NORMAL_TWINS[-1]])
 def test_arviz_reads_the_tree(form):
     X, y = load("iris_petals")
     fit = form(random_state=0, draws=250).fit(X, y)
@@ -388,7 +387,7 @@ def test_arviz_reads_the_tree(form):
     assert fit.to_datatree().posterior.equals(tree.posterior)
 
 
-@pytest.mark.parametrize("form", SIX[:5])
+@pytest.mark.parametrize("form", NORMAL_TWINS[:5])
 def test_log_prior_is_scipys(form):
     fit = form(prior=STATED, draws=3, chains=1).fit(*table())
     draws = fit.sampled()
@@ -397,7 +396,7 @@ def test_log_prior_is_scipys(form):
         assert value == pytest.approx(exact_log_posterior(fit.fit_.distribution, mu, cov))
 
 
-@pytest.mark.parametrize("form", SIX)
+@pytest.mark.parametrize("form", NORMAL_TWINS)
 def test_plug_in_is_normal_at_the_posterior_means(form):
     X, y = table()
     fit = form().fit(X, y)
@@ -409,7 +408,7 @@ def test_plug_in_is_normal_at_the_posterior_means(form):
 
 
 @pytest.mark.parametrize("dof", [None, np.array([3.0, 9.0])])
-@pytest.mark.parametrize("form", SIX[:5])
+@pytest.mark.parametrize("form", NORMAL_TWINS[:5])
 def test_draws_integrate_out_missing_cells(form, dof):
     fit = form(draws=2, chains=1, random_state=0).fit(*table())
     draws = replace(fit.sampled(), dof=dof if fit.structure.is_full else None)
