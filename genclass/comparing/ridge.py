@@ -14,7 +14,7 @@ from genclass.core.rows import Array
 from genclass.core.values import frozen
 
 _STRONGER = np.array([10.0, 100.0, 1000.0])
-_INTERCEPT_PENALTY = 1e-6  # all but free, yet enough to fix the constant that softmax ignores
+_INTERCEPT_PENALTY = 1e-3  # all but free, yet enough to fix the constant that softmax ignores
 
 
 @frozen
@@ -34,11 +34,12 @@ class Ridge:
         """η + Q (I − W Q)⁻¹ (p − y): one Newton step without row i, with Q = Zᵢ H⁻¹ Zᵢᵀ."""
         m, d = self.coefficients.shape
         factor = linalg.cholesky(self._hessian(Z), lower=True, check_finite=False)
-        inverse = linalg.lapack.dpotri(factor, lower=True)[0]
+        # Single precision halves the time, and errs far less than the one step does.
+        inverse = linalg.lapack.spotri(factor, lower=True)[0]
         inverse += np.tril(inverse, -1).T
         scores = Z @ self.coefficients.T
         for run in blocks(len(Z), m * max(m, d), least=512):
-            z = Z[run]
+            z = Z[run].astype(np.float32)
             p = np.exp(self.log_proba(Z[run])[:, -m:])
             Q = np.empty((len(z), m, m))
             for a in range(m):

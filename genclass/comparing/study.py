@@ -36,9 +36,7 @@ class Entry(NamedTuple):
 
 @frozen
 class Study(Labelled):
-    hidden: tuple[
-        Any, ...
-    ] = ()  # the labels that a model's own formula names, which others must not see
+    hidden: tuple[Any, ...] = ()  # the labels that one model's formula names, kept from the others
 
     @classmethod
     def for_models(

@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from genclass.core.rows import Array, Rows
-from genclass.held_out.content import row_keys
+from genclass.held_out.content import distinct_rows, row_keys
 
 _FEWEST = 5  # repeated rows; fewer could not move a score
 _PROBES = 64
@@ -20,8 +20,7 @@ def copied_rows(rows: Rows) -> Array | None:
     Coarse columns make rows equal by chance, but then they make others nearly equal too. So equal
     rows are copies only if most of them have no such neighbour. A weight counts as repeats.
     """
-    equal = _equal_rows(rows)
-    first = np.unique(equal, return_index=True)[1]
+    first, equal = distinct_rows(rows)
     repeated = first[np.bincount(equal, rows.copies) > 1]
     if len(repeated) < _FEWEST:
         return None
@@ -45,14 +44,3 @@ def joined(groups: Array, copies: Array) -> Array:
 def in_one_group(groups: Array, codes: Array) -> Array:
     """For each class, whether one group holds all its rows."""
     return (pd.Series(groups).groupby(codes).nunique() == 1).to_numpy()
-
-
-def _equal_rows(rows: Rows) -> Array:
-    """Codes that rows share if they agree in their class and in every column."""
-    equal = rows.codes.astype(np.int64)
-    for column in rows.X.T:
-        values, levels = pd.factorize(column, use_na_sentinel=False)
-        equal, distinct = pd.factorize(equal * len(levels) + values)
-        if len(distinct) == len(rows):
-            break
-    return equal

@@ -41,9 +41,7 @@ class Options:
     seed: int = 0
     labels: tuple[Any, ...] = ()  # these two only name PyMC's dimensions
     features: tuple[str, ...] = ()
-    rough: bool = (
-        False  # whether a summed score is all that the fit is for, so that runs may be short
-    )
+    rough: bool = False  # whether the fit is only for a summed score, so that runs may be short
 
     def nuts(self, **changes: Any) -> "Settings":
         from genclass.mcmc.sampler import Settings

@@ -120,15 +120,20 @@ def _powers(terms: Array, labels: Array, shares: Array, expected: Array) -> Arra
     flat = terms.reshape(len(terms), -1)
     repeats = labels.sum(axis=0)
 
+    def log_proba(powers: Array) -> Array:
+        return log_softmax(np.tensordot(powers, terms, 1) + np.log(shares)[:, None], axis=0)
+
     def loss(log_powers: Array) -> tuple[float, Array]:
-        powers = np.exp(log_powers)
-        log_proba = log_softmax(np.tensordot(powers, terms, 1) + np.log(shares)[:, None], axis=0)
-        fit = np.vdot(labels, log_proba) + _POWER_STRENGTH * (expected @ log_powers - powers.sum())
-        slopes = flat @ (labels - repeats * np.exp(log_proba)).ravel()
+        fitted = log_proba(powers := np.exp(log_powers))
+        fit = np.vdot(labels, fitted) + _POWER_STRENGTH * (expected @ log_powers - powers.sum())
+        slopes = flat @ (labels - repeats * np.exp(fitted)).ravel()
         return -fit, _POWER_STRENGTH * (powers - expected) - powers * slopes
 
-    options = {"ftol": 1e-14, "gtol": 1e-7}
-    bounds = [(None, 5)] * len(expected)
-    return np.exp(
-        optimize.minimize(loss, np.log(expected), jac=True, bounds=bounds, options=options).x
-    )
+    def information(log_powers: Array) -> Array:
+        proba = np.exp(log_proba(powers := np.exp(log_powers)))
+        gaps = (terms - np.vecdot(terms, proba, axis=-2)[:, None]) * np.sqrt(repeats * proba)
+        gaps = powers[:, None] * gaps.reshape(flat.shape)
+        return gaps @ gaps.T + _POWER_STRENGTH * np.diag(expected)
+
+    start = np.log(expected)
+    return np.exp(optimize.minimize(loss, start, (), "trust-exact", True, information, tol=1e-7).x)
