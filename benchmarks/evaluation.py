@@ -14,6 +14,7 @@ from benchmarks.timing import seconds, show, simulated
 from genclass.comparing.scores import standard_error
 from genclass.evaluation.leave_one_out import by_refits
 from genclass.held_out.scores import row_scores
+from genclass.tables.labelled import Labelled
 from tests.examples import load
 
 MASS = """
@@ -73,7 +74,8 @@ def gaps_from_refits(name):
         model = clone(comparison.entries[label].model)
         if "class_prior" in model.get_params():
             model.set_params(class_prior=comparison.model(label).class_prior_)
-        exact = row_scores(by_refits(model, X, y, np.inf).log_proba, comparison.study.codes)
+        refitted = by_refits(model, Labelled.of(X, y), np.inf)
+        exact = row_scores(refitted.log_proba, comparison.study.codes)
         yield name, label, row["scored_by"], (row["elpd"] - exact.sum()) / standard_error(exact)
 
 

@@ -59,8 +59,7 @@ def quantities(draws):
 
 def with_known_nodes(prior, X, codes, seed):
     settings = Settings(1000, 4, seed, target_accept=0.9)
-    theta, tau, _ = sample_splines(prior.binned(moments_of(X, codes)), settings)
-    return quantities(prior.draws(theta, tau))
+    return quantities(sample_splines(prior, prior.binned(moments_of(X, codes)), settings)[0])
 
 
 def with_defaults(prior, X, codes, seed):

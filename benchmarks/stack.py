@@ -22,9 +22,10 @@ import genclass as gc
 from benchmarks.panel import SIZES, held_out_loss, split
 from benchmarks.timing import geometric_mean, show, simulated
 from genclass.core.rule import log_posterior
-from genclass.stack import default_members
 from genclass.stack.blend import Blend
+from genclass.stack.default_members import default_evidence, default_members
 from genclass.stack.sample import Sample
+from genclass.tables.labelled import Labelled
 from tests.examples import EVERYDAY, PANEL, arrays, load
 
 # No constant of Stack was set on these, nor on every third table of PANEL and EVERYDAY.
@@ -88,17 +89,16 @@ def tables():
 
 def ablated(X, y, train):
     """The log loss of the default members, blended without some of them."""
-    sample = Sample.of(X[train], y[train], None, None, None)
-    deal = sample.deal(10 if train.sum() <= 100 else 5)
-    tried = default_members.tried(sample, deal, finish=True)
-    new = default_members.evidence([t.member for t in tried.values()], X[~train], sample.shares)
-    held_out = np.array([t.evidence for t in tried.values()])
+    sample = Sample.of(Labelled.of(X[train], y[train]), 10 if train.sum() <= 100 else 5)
+    members, shares = default_members(sample, finish=True), sample.whole.class_shares
+    new = default_evidence([member.fitted for member in members.values()], X[~train], shares)
+    held_out = np.array([member.evidence for member in members.values()])
     parts = {name: [name] for name in LEARNERS} | {"all three": LEARNERS}
-    parts["the normal models"] = list(tried.keys() - LEARNERS)
+    parts["the normal models"] = list(members.keys() - LEARNERS)
     for label, dropped in parts.items():
-        kept = ~np.isin(list(tried), dropped)
-        blend = Blend.of(held_out[kept], deal.codes, deal.weights, sample.shares)
-        log_proba = log_posterior(blend.evidence(new[kept]), sample.shares)
+        kept = ~np.isin(list(members), dropped)
+        blend = Blend.of(*sample.for_blend(held_out[kept], sample.folds.tested), shares)
+        log_proba = log_posterior(blend.evidence(new[kept]), shares)
         yield f"without {label}", -log_proba[np.arange(len(log_proba)), y[~train]].mean()
 
 
