@@ -7,6 +7,7 @@ import pytest
 from sklearn.base import clone
 
 import genclass as gc
+from genclass.core.errors import NotEstimableError
 from genclass.families.naive.base import NaiveBayes
 from tests.examples import arrays, exact_classifiers, load
 
@@ -289,3 +290,14 @@ def test_labels_that_are_a_column_of_x_are_no_feature(model, formula):
     with pytest.warns(UserWarning, match="'kind' holds the labels"):
         fitted = clone(model).set_params(formula=formula).fit(frame, frame["kind"])
     assert "kind" not in fitted.feature_names_in_
+
+
+@every_model
+@pytest.mark.filterwarnings("ignore:Stepwise passes over")
+def test_a_class_without_any_value_of_a_column(model):
+    try:
+        fitted = clone(model).fit(X.assign(a=X["a"].mask(y == y[0])), y)
+    except NotEstimableError as error:
+        assert "'a'" in str(error)
+    else:
+        assert np.isfinite(fitted.predict_proba(X)).all()
