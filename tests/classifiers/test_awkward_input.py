@@ -295,9 +295,9 @@ def test_labels_that_are_a_column_of_x_are_no_feature(model, formula):
 @every_model
 @pytest.mark.filterwarnings("ignore:Stepwise passes over")
 def test_a_class_without_any_value_of_a_column(model):
-    try:
-        fitted = clone(model).fit(X.assign(a=X["a"].mask(y == y[0])), y)
-    except NotEstimableError as error:
-        assert "'a'" in str(error)
+    gaps = X.assign(a=X["a"].mask(y == y[0]))
+    if is_bayesian(model) or isinstance(model, gc.ShrunkenCentroids | gc.Stepwise):
+        assert np.isfinite(clone(model).fit(gaps, y).predict_proba(X)).all()
     else:
-        assert np.isfinite(fitted.predict_proba(X)).all()
+        with pytest.raises(NotEstimableError, match="no observed value of 'a'"):
+            clone(model).fit(gaps, y)
