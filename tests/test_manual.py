@@ -9,7 +9,7 @@ import genclass as gc
 from genclass.classifiers.catalogue import classifiers
 
 DOCS = Path(__file__).parents[1] / "docs"
-INTERNAL = {
+INTERNAL = {"level_order_", "weighting_"} | {
     *("fit_", "columns_", "densities_", "design_", "schema_", "column_kinds_"),
     *("blend_", "names_columns_", "order_", "path_scores_"),
 }

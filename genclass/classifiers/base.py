@@ -33,17 +33,17 @@ from genclass.tables.formulas import Design, input_levels
 from genclass.tables.labelled import Labelled
 from genclass.tables.labels import (
     ClassPrior,
-    checked_class_prior,
     encode_labels,
     positions,
     require_classes,
 )
+from genclass.tables.rare_levels import rare_cells
 from genclass.tables.roles import only_features
 from genclass.tables.schema import Schema, Table, as_frame, as_table, column_names, is_dask
 
 _ABOUT_THE_TABLE = (
     *("classes_", "class_count_", "class_prior_", "design_", "schema_", "column_kinds_"),
-    *("n_features_in_", "feature_names_in_"),
+    *("n_features_in_", "feature_names_in_", "level_order_"),
 )
 
 
@@ -86,6 +86,7 @@ class GenerativeClassifier(Classifier):
     design_: Design | None
     schema_: Schema
     fit_: Fit
+    weighting_: str | None = None  # see `Labelled.weighting`
     waiting_: tuple[Moments, str]  # of batches that do not determine a fit yet, and the reason
 
     columns_ = FromFit(lambda model: model.fit_.columns)
@@ -120,7 +121,13 @@ class GenerativeClassifier(Classifier):
     # Fitting
 
     def fit(
-        self, X: Table, y: Any = None, sample_weight: Any = None, *, unlabelled: Table = None
+        self,
+        X: Table,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        unlabelled: Table = None,
     ) -> Self:
         """Fit to labelled rows.
 
@@ -132,30 +139,45 @@ class GenerativeClassifier(Classifier):
             Labels of any type. A formula may name their column instead.
         sample_weight : array of shape (n,), optional
             How often each row counts.
+        groups : array of shape (n,) or column name, optional
+            Rows that share a site or a patient. They are held out together wherever the model
+            chooses a setting or calibrates its typicality. Its intervals do not widen.
         unlabelled : array or frame of shape (m, d), optional
             For the normal and mixture models: more rows of the same classes, without labels.
         """
         with self._all_or_nothing(), self._naming_errors():
             self._forget()
             self._check_parameters()
-            if is_dask(X) and isinstance(self._model(), MomentModel) and unlabelled is None:
+            if (
+                is_dask(X)
+                and isinstance(self._model(), MomentModel)
+                and unlabelled is groups is None
+            ):
                 self._fit_blocks(X, y, sample_weight)
             else:
                 table = Labelled.for_fitting(
-                    X, y, self.formula, sample_weight, None, self._stated_factors(X)
+                    X, y, self.formula, sample_weight, groups, self._stated_factors(X), self.rough
                 )
+                self._note(table)
                 self.classes_, rows = self._coded(table, self._learn_columns(table.X))
                 if not isinstance(self._model(), MomentModel):  # whose moments show any fault
                     rows = as_finite_floats(rows)
                 self._fit_rows(rows, unlabelled := self._unlabelled_matrix(unlabelled))
                 if not self.rough:
+                    if levels := self.levels_:
+                        self.rare_levels_in_ = [
+                            c for c in map(str, rare_cells(table)) if c in levels
+                        ]
                     calibration = calibrate(
                         self._model(), self.fit_, rows, self.options(unlabelled)
                     )
                     self.fit_ = replace(self.fit_, calibration=calibration)
         if not (columns := self.fit_.columns).keeps_all:
             ignored = listed(self.features_[j] for j in columns.ignored)
-            cause = "constant" + " or a combination of others" * (columns.loadings is not None)
+            cause = "constant"
+            if columns.surface is not None:
+                tied = listed(self.features_[j] for j in columns.surface.columns)
+                cause += f" or a combination of others ({tied} are exactly related)"
             warn(f"Ignoring {ignored}: {cause}, so without information.", IgnoredColumnWarning)
         return self
 
@@ -216,6 +238,13 @@ class GenerativeClassifier(Classifier):
     def _check_parameters(self) -> None:
         self._model().check()
 
+    def _note(self, table: Labelled) -> None:
+        """Keep what the fit will not show of its table."""
+        self.level_order_ = table.level_order
+        self.weighting_ = table.weighting or self.weighting_
+        if table.stated_groups is not None:
+            self.n_groups_ = len(pd.unique(table.stated_groups))
+
     def _fit_rows(self, rows: Rows, unlabelled: Array | None = None) -> None:
         self._count_classes(rows.class_count)
         self.fit_ = self._model().fit(rows, self.options(unlabelled))
@@ -236,7 +265,7 @@ class GenerativeClassifier(Classifier):
         if self.class_prior is None:
             self.class_prior_ = count / count.sum()
         else:
-            self.class_prior_ = checked_class_prior(self.class_prior, self.classes_)
+            self.class_prior_ = self._checked_prior(self.class_prior)
 
     def _prior_counts(self) -> Array | None:
         """Of the classes, or None if p(y) is fixed."""
@@ -296,7 +325,7 @@ class GenerativeClassifier(Classifier):
 
     def _batch(self, matrix: Array, X: Table, y: Any, sample_weight: Any) -> Batch:
         model: Any = self._model()
-        table = Labelled.of(X, y, self.formula, sample_weight)
+        self._note(table := Labelled.of(X, y, self.formula, sample_weight))
         counted = matrix if table.weights is None else matrix[table.weights > 0]
         return Batch.of(model, *self._coded(table.counted(), counted))
 
@@ -345,7 +374,7 @@ class GenerativeClassifier(Classifier):
         self.n_features_in_ = len(inputs)
         if self.schema_.named:
             self.feature_names_in_ = np.array(inputs, dtype=object)
-        return self.schema_.matrix(table, type(self).__name__)
+        return self.schema_.matrix(table, type(self).__name__, reads_text=False)
 
     def _coded(self, table: Labelled, matrix: Array) -> tuple[Array, Rows]:
         """The classes that the model will have, and the rows coded by them."""
@@ -383,9 +412,7 @@ class GenerativeClassifier(Classifier):
     def rule(self, class_prior: ClassPrior = None) -> Rule:
         """Bayes' rule on rows of `design_matrix`, for the fitted or another population."""
         self._require_fitted()
-        if class_prior is None:
-            return self.fit_.rule(self.class_prior_)
-        return self.fit_.rule(checked_class_prior(class_prior, self.classes_))
+        return self.fit_.rule(self._checked_prior(class_prior))
 
     def predict(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         """The most probable class of each row."""

@@ -21,7 +21,7 @@ from genclass.core.rule import require_finite
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, Inference, Options
 from genclass.tables.labelled import Labelled
-from genclass.tables.labels import ClassPrior, encode_labels, positions
+from genclass.tables.labels import ClassPrior, encode_labels, positions, require_counts
 from genclass.tables.schema import Table
 
 if TYPE_CHECKING:
@@ -102,6 +102,11 @@ class BayesianClassifier(GenerativeClassifier):
                 f"inference='exact' needs a conjugate posterior, which {cause} does not have. Use "
                 "inference='auto'."
             )
+
+    def _note(self, table: Labelled) -> None:
+        super()._note(table)
+        if not self.rough:  # whose equal rows may have been merged
+            require_counts(self.weighting_)
 
     def _prior(self) -> Any:
         """`prior`, with its labelled parts in the order of the classes and features."""
@@ -230,7 +235,7 @@ class BayesianClassifier(GenerativeClassifier):
         """
         from genclass.mcmc.labels import model_of_labels
 
-        rows = self.rows(X, y)
+        rows = self._unweighted_rows(X, y)
         options = self.options(self._unlabelled_matrix(unlabelled))
         coords = self._coords(len(rows))
         coords["other_feature"] = coords["feature"] = coords.pop(
@@ -253,7 +258,7 @@ class BayesianClassifier(GenerativeClassifier):
 
         sampled = self.sampled()
         rng = np.random.default_rng([self.seed_, 1])
-        rows = None if X is None else self.fit_.in_use(self.rows(X, y))
+        rows = None if X is None else self.fit_.in_use(self._unweighted_rows(X, y))
         pi = self.class_prior_
         if self.concentration_ is not None:
             pi = rng.dirichlet(self.concentration_, sampled.n_draws)
@@ -267,6 +272,16 @@ class BayesianClassifier(GenerativeClassifier):
             tree |= groups.data(rows, rng)
             tree["log_prior"] = groups.log_prior(self.log_prior(sampled), self._prior_counts())
         return xr.DataTree.from_dict(tree)
+
+    def _unweighted_rows(self, X: Table, y: Any) -> Rows:
+        rows = self.rows(X, y)
+        are_repeated = self.weighting_ == "whole" and (rows.class_count == self.class_count_).all()
+        if self.weighting_ and not are_repeated:
+            raise ValueError(
+                "This model was fitted with weights, but PyMC and ArviZ would count each row "
+                "once. With whole weights, pass the repeated rows: X.loc[X.index.repeat(weights)]."
+            )
+        return rows
 
     def _coords(self, n_rows: int = 0) -> dict[str, Array]:
         coords = self.options().coords(self.columns_)

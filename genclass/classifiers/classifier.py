@@ -13,7 +13,7 @@ from genclass.core.errors import listed
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
 from genclass.tables.labelled import formula_of, labels_of
-from genclass.tables.labels import ClassPrior, labels_per_row
+from genclass.tables.labels import ClassPrior, checked_class_prior, labels_per_row, require_aligned
 from genclass.tables.schema import Table, row_names
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     draws: int
     formula: str | None
     rough = False  # set on a copy whose fit is only for a summed score: see `Options.rough`
+    level_order_: list[Any] | None = None  # the classes, if the labels' levels were not sorted
 
     # What a subclass defines
 
@@ -58,6 +59,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def labels_of(self, X: Table, y: Any = None) -> Any:
         """y if it is given, else the column of X that the formula names."""
         return labels_of(X, y, formula_of(self))
+
+    def _checked_prior(self, stated: ClassPrior) -> Array:
+        """p(y): as stated for a prediction, or else as fitted."""
+        if stated is None:
+            return self.class_prior_
+        return checked_class_prior(stated, self.classes_, self.level_order_)
 
     def predict_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         """p(k | x), of shape (n, K). Missing features are integrated out.
@@ -83,6 +90,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Table, y: Any = None, sample_weight: Any = None) -> float:
         """The share of rows that are classified correctly."""
+        require_aligned(X, y)
         predicted = np.asarray(self.predict(X))
         labels, codes = labels_per_row(self.labels_of(X, y), len(predicted))
         known = self.classes_.tolist()

@@ -11,14 +11,16 @@ from sklearn.utils.validation import _check_feature_names_in
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.display import Summary
 from genclass.core.elliptical import Normal
+from genclass.core.moments import Moments
 from genclass.core.plug_in.discriminants import (
     Boundary,
     DiscriminantScores,
     boundary,
 )
 from genclass.core.plug_in.fisher import Fisher
-from genclass.core.rows import Array
+from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
+from genclass.core.structure import POOLED_FULL
 from genclass.tables.labels import ClassPrior, positions
 from genclass.tables.schema import Table
 
@@ -106,11 +108,10 @@ class FisherDiscriminants(TransformerMixin, GenerativeClassifier):
         array([[-6.04,  0.06]])
         """
         fisher = self._fisher()
-        warp = self.fit_.warp
 
         def scores(matrix: Array) -> Array:
             require_finite(matrix)
-            return fisher.scores(self.columns_.take(warp.forward(matrix) if warp else matrix))
+            return fisher.scores(self.fit_.seen(matrix))
 
         return self._evaluate(scores, X)
 
@@ -140,6 +141,16 @@ class FisherDiscriminants(TransformerMixin, GenerativeClassifier):
         }
         estimates = {name: t for name, t in summary.tables.items() if "intervals" not in name}
         return replace(summary, tables=estimates | fisher | summary.tables)
+
+    def _fit_rows(self, rows: Rows, unlabelled: Array | None = None) -> None:
+        super()._fit_rows(rows, unlabelled)
+        if self.fit_.moments is None and not self.rough:
+            rows = replace(rows, X=self.fit_.seen(rows.X))
+            complete = rows[~np.isnan(rows.X).any(axis=1)]
+            count = complete.class_count
+            # For `canonical_analysis`, if they are enough for it, and so not given away.
+            if count.min() > 2 and count.sum() >= len(count) + rows.X.shape[1]:
+                self.complete_moments_ = Moments.of(complete, POOLED_FULL)
 
     def _fisher(self) -> Fisher:
         self._require_fitted()

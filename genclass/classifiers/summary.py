@@ -14,6 +14,7 @@ from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.posterior import share_quantiles
 from genclass.core.errors import counted, listed
 from genclass.core.rows import Array
+from genclass.tables.labels import in_level_order
 
 type Tables = Iterator[tuple[str, pd.DataFrame]]
 
@@ -37,6 +38,7 @@ def summarise(model: Any) -> Summary:
         tables["Warps"] = warp[warp["transform"] != "identity"].set_index("transform", append=True)
     if posterior:
         tables |= _intervals(model)
+    tables = {name: in_level_order(table, model.level_order_) for name, table in tables.items()}
     return Summary(f"{type(model).__name__}: {', '.join(size)}", dict(_facts(model, count)), tables)
 
 
@@ -46,6 +48,11 @@ def _facts(model: Any, count: Array | None) -> Iterator[tuple[str, str]]:
     if model.formula is not None:
         yield "Formula", model.formula
     yield "p(y)", _source_of_class_prior(model, count)
+    if hasattr(model, "n_groups_"):
+        yield (
+            "Groups",
+            f"{model.n_groups_:,}, held out whole. Any intervals take the rows as independent",
+        )
     if not fit.columns.keeps_all:
         yield "Ignored", listed(model.features_[j] for j in fit.columns.ignored)
     if settings.get("shrinkage") is not None:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from genclass import __version__
 
-_FILE = "a table with a row of column names: CSV, TSV, Excel (.xlsx), Parquet or ARFF"
+_FILE = "a table with column names: CSV, TSV, Excel (.xlsx), Parquet, ARFF, SPSS, Stata or SAS"
 _NAMES = """\
 model names (an unknown name lists them all):
   lda, qda, diagonal-lda, gaussian-nb, isotropic-lda, minimum-distance, rda,
@@ -136,6 +136,7 @@ def _labels(command: argparse.ArgumentParser, required: bool) -> None:
     add("--formula", metavar="F", help="as in R: 'Species ~ Petal.Width + log(Petal.Length)'")
     add = command.add_argument
     add("--groups", metavar="COLUMN", help="rows that share its value are held out together")
+    add("--weights", metavar="COLUMN", help="how many cases each row stands for")
     add("--unlabelled", choices=["drop", "use"], help="what becomes of rows without a class")
 
 
@@ -158,6 +159,8 @@ def _reading(command: argparse.ArgumentParser, training: bool) -> None:
     add("--thousands", choices=".,' ", metavar="MARK", help="between groups of three digits")
     add("--encoding", type=_encoding, default="utf-8", help="such as cp1252 (default: utf-8)")
     add("--skip-rows", type=_at_least(0), default=0, metavar="N", help="above the column names")
+    add("--units-row", action="store_true", help="skip the row of units under the column names")
+    add("--transpose", action="store_true", help="the file has a column for each case")
     add("--sheet", metavar="NAME", help="of a workbook (default: the first)")
     add(
         "--na",

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sklearn.utils.validation import has_fit_parameter
 
 import genclass as gc
 from genclass.cli.matching import feature_names
@@ -22,8 +21,8 @@ from genclass.comparing.candidates import SETS, named, takes_unlabelled
 from genclass.core.errors import counted
 from genclass.core.progress import step
 from genclass.diagnosis.overconfidence import overconfidence
+from genclass.evaluation.refitting import seed_unseeded
 from genclass.storage.atomic import writable
-from genclass.storage.disclosure import rows_given_away
 from genclass.tables.formula_terms import parse
 from genclass.tables.transforms import require_safe_formula
 
@@ -45,6 +44,7 @@ def compare(arguments: Namespace) -> None:
             arguments.target = arguments.target or "Species"
         with as_file(files(gc.datasets) / "iris.csv") as iris:
             data = _training(arguments, iris)
+    data = data.repeated()
     comparison = gc.compare(
         *data.for_fitting(),
         models,
@@ -82,7 +82,7 @@ def compare(arguments: Namespace) -> None:
 def fit(arguments: Namespace) -> None:
     uses_unlabelled = arguments.unlabelled == "use"
     name = arguments.model or ("bayesian-lda" if uses_unlabelled else "stack")
-    model = gc.Stepwise(gc.BayesianLDA()) if name == "stepwise" else named(name)  # for the seed
+    model = named(name)
     if "formula" not in model.get_params(deep=False):
         raise ValueError(f"{name!r} is only for comparison, and cannot be saved.")
     if uses_unlabelled and not takes_unlabelled(model):
@@ -100,14 +100,13 @@ def fit(arguments: Namespace) -> None:
     data = _training(arguments, arguments.file)
     if data.formula or data.categorical:  # which a formula dummy-codes, if the model needs that
         model.set_params(formula=data.formula or "~ .")
-    seeds = [key for key in model.get_params() if key.endswith("random_state")]
-    model.set_params(**dict.fromkeys(seeds, arguments.seed))
-    options = {"groups": data.groups} if has_fit_parameter(model, "groups") else {}
+    seed_unseeded(model, arguments.seed)
+    options = {"sample_weight": data.weights, "groups": data.groups}
     if uses_unlabelled:
         options["unlabelled"] = _unlabelled(arguments, data)
     with step(f"Fitting {name}"):
         gc.save(model.fit(*data.for_fitting(), **options), arguments.output)
-        overconfident = overconfidence(model, *data.for_fitting())
+        overconfident = data.weights is None and overconfidence(model, *data.for_fitting())
     if arguments.json:
         _print_json(
             data=data.facts(),
@@ -131,8 +130,6 @@ def fit(arguments: Namespace) -> None:
         print(summary)
     if overconfident:
         _notify(f"Warning: {overconfident.replace('Stack', '--model stack')}")
-    if reason := rows_given_away(model):
-        _notify(f"Warning: Share {arguments.output} only as you would share the table. {reason}")
     _notify(f"Wrote {arguments.output}.")
 
 
@@ -185,6 +182,7 @@ def _training(arguments: Namespace, path: Path) -> Training:
         arguments.categorical,
         arguments.numeric,
         arguments.unlabelled,
+        arguments.weights,
     )
     with step(f"Reading {source.path.name}"):
         data = read_training(source, notation, roles)
@@ -213,8 +211,10 @@ def _reading(arguments: Namespace, path: Path) -> tuple[Source, Notation]:
         decimal,
         arguments.quote,
         arguments.header,
+        arguments.units_row,
+        arguments.transpose,
     )
-    has_nulls = source.is_parquet or source.is_arff
+    has_nulls = source.is_typed or source.is_arff
     missing = arguments.na or (() if has_nulls else MISSING)
     return source, Notation(decimal, arguments.thousands, missing, arguments.case, has_nulls)
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from genclass.cli.reading import Cells
+from genclass.cli.headers import find
+from genclass.cli.reading import Cells, Source
 from genclass.cli.values import TICK_BOX_BLANK, Notation, as_text
 from genclass.core.errors import listed
 from genclass.tables.judgement import IN_FILES, NotNumbers
@@ -58,3 +59,14 @@ def refuse_totals(X: pd.DataFrame, cells: Cells) -> None:
     is_beyond = last > 2 * np.nan_to_num(above).max(axis=0, initial=0)
     if (is_sum | np.isnan(last)).all() and is_beyond.any():
         raise ValueError(f"Row {cells.rows[-1]} holds the totals of the rows above. Delete it.")
+
+
+def refuse_transposed(cells: Cells, wanted: list[str], source: Source) -> None:
+    """If a name that no column has stands in the first column."""
+    first, *_ = cells.columns
+    absent = [name for name in wanted if find(name, cells.columns) is None]
+    if absent and find(absent[0], as_text(cells, first).unique().to_pylist()):
+        raise ValueError(
+            f"{source.path} has {absent[0]!r} in its first column, and not as the name of one. If "
+            "each column is a case, give --transpose."
+        )

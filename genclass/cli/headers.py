@@ -46,7 +46,8 @@ def distinct_names(cells: list[str], path: Path) -> list[str]:
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise ValueError(
             f"{path} has several columns named {listed(repeated)}. Rename them, or give "
-            f"--no-header if its first row holds values. {TITLE_HINT}"
+            f"--no-header if its first row holds values, or --transpose if each column is a case. "
+            + TITLE_HINT
         )
     return names
 
@@ -60,6 +61,11 @@ def looks_like_values(header: list[str], rows: list[list[str]]) -> bool:
         if name.strip()
     ]
     return 2 * sum(signs) >= len(signs)
+
+
+def holds_numbers(cells: list[str]) -> bool:
+    """Other than 1, which is the unit of a ratio."""
+    return any(_NUMBER_OR_DATE.fullmatch(cell.strip()) for cell in cells if cell != "1")
 
 
 def has_unheaded_row_names(n_names: int, rows: list[list[str]]) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from genclass.cli.features import refuse_transposed
 from genclass.cli.headers import find, no_such_columns, split_names
 from genclass.cli.reading import Cells, Source
 from genclass.cli.values import Notation
@@ -25,6 +26,7 @@ def matched(
 ) -> dict[str, str]:
     """The model's name for each column that it reads. A fragment lacks some."""
     features = feature_names(model)
+    refuse_transposed(cells, features, source)
     known = {*cells.columns, *feature_names(model)}
     stated = split_names(ignore, known)
     if unknown := [name for name in stated if find(name, known) is None]:

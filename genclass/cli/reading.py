@@ -7,12 +7,14 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, count, islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -29,7 +31,10 @@ ROW_NAMES = ""  # R and pandas give that column no name
 WHITESPACE = "whitespace"
 
 _BATCH_CELLS = 2**18
-_UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".sav", ".dta", ".rds", ".rdata", ".json", ".nc")
+_PARQUET = (".parquet", ".pq")
+_STATISTICAL = (".sav", ".zsav", ".dta", ".sas7bdat", ".xpt")
+_ZERO_IN_XPT = 2.0**-260  # as pandas reads it
+_UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".rds", ".rdata", ".json", ".nc")
 
 
 @dataclass
@@ -56,6 +61,8 @@ class Source:
     decimal: str | None = None
     quote: str | None = None
     header: bool | None = None  # whether the first row holds names, if the user has said
+    units_row: bool = False
+    transpose: bool = False
     expected: Collection[str] = ()  # names that show a header, even if they are numbers
 
     # What reading finds
@@ -64,8 +71,8 @@ class Source:
     factors: Collection[str] = ()  # and those that it marks as categories
 
     @property
-    def is_parquet(self) -> bool:
-        return self.path.suffix.lower() in (".parquet", ".pq")
+    def is_typed(self) -> bool:
+        return self.path.suffix.lower() in _PARQUET + _STATISTICAL
 
     @property
     def is_workbook(self) -> bool:
@@ -85,11 +92,11 @@ class Source:
         suffix = self.path.suffix.lower()
         if suffix in _UNREAD:
             raise ValueError(f"Cannot read {self.path}. Save it as CSV, .xlsx or Parquet.")
-        if self.is_parquet:
-            batches = self._parquet_batches()
+        if self.is_typed:
+            batches = self._parquet_batches() if suffix in _PARQUET else self._labelled_values()
         else:
             rows = self._sheet_rows() if self.is_workbook else self._text_rows()
-            batches = self._batches_of(rows)
+            batches = self._batches_of(self._transposed(rows) if self.transpose else rows)
         if (first := next(batches, None)) is None:
             raise ValueError(f"{self.path} has no rows of data.")
         return chain([first], batches)
@@ -175,12 +182,42 @@ class Source:
             except (pa.ArrowException, OSError) as error:
                 raise ValueError(f"{self.path} is damaged, or is not a Parquet file.") from error
 
+    def _labelled_values(self) -> Iterator[Cells]:
+        """A file of SPSS, Stata or SAS, with its labels in place of their values."""
+        sas = partial(pd.read_sas, encoding=self.encoding)
+        readers = zip(
+            _STATISTICAL, [pd.read_spss, pd.read_spss, pd.read_stata, sas, sas], strict=True
+        )
+        self.path.stat()  # names a file that is absent
+        try:
+            frame = dict(readers)[self.path.suffix.lower()](self.path)
+        except Exception as error:  # damage can show as any error
+            raise ValueError(f"Cannot read {self.path}: {error}. Save it as CSV.") from None
+        frame.columns = distinct_names(frame.columns.tolist(), self.path)
+        labelled = frame.select_dtypes("category")
+        # A measurement may have labels for a few of its values, such as 99 for 'unknown'.
+        self.factors = [
+            n for n, c in labelled.items() if c.cat.categories.inferred_type == "string"
+        ]
+        frame = frame.astype(dict.fromkeys(labelled, "str")).replace(_ZERO_IN_XPT, 0.0)
+        if len(frame):
+            table = pa.Table.from_pandas(frame).combine_chunks()
+            yield Cells({name: table[name].chunk(0) for name in frame}, np.arange(len(frame)) + 1)
+
+    def _transposed(self, records: Iterator[Record]) -> Iterator[Record]:
+        header, *rest = [record for record in records if not _is_blank(record[1])] or [(0, [])]
+        rows = [self._fitted(number, cells, header, header[1]) for number, cells in rest]
+        return enumerate(map(list, zip(header[1], *rows, strict=True)), 1)
+
     def _batches_of(self, records: Iterator[Record]) -> Iterator[Cells]:
         header = next((record for record in records if not _is_blank(record[1])), None)
         if header is None:
             return
         if self.header is False:
             records = chain([header], records)
+        for number, cells in islice(records, self.units_row):
+            if headers.holds_numbers(cells):
+                raise ValueError(f"Row {number} of {self.path} has numbers. Leave out --units-row.")
         records = self._without_blank_rows(records, len(header[1]))
         if not (first := list(islice(records, 100))):
             self._names(header, [])  # a single row of values, perhaps

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from genclass.cli.features import feature, refuse_totals, with_tick_boxes
+from genclass.cli.features import feature, refuse_totals, refuse_transposed, with_tick_boxes
 from genclass.cli.headers import find, no_such_columns, split_names, tidy
 from genclass.cli.reading import ROW_NAMES, Cells, Source
 from genclass.cli.values import MISSING, Notation, as_text
@@ -33,6 +33,7 @@ class Roles:
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
     unlabelled: str | None = None  # what becomes of rows without a class: "drop" or "use"
+    weights: str | None = None
 
 
 @dataclass
@@ -45,6 +46,7 @@ class Training:
     formula: str | None
     left_out: dict[str, str]  # the reason, by column
     unlabelled: pd.DataFrame  # the features of the rows without a class
+    weights: Array | None = None
 
     @property
     def categorical(self) -> list[str]:
@@ -55,6 +57,16 @@ class Training:
         if not self.formula:
             return self.X, self.y
         return self.with_unread(pd.concat([self.X, self.y], axis=1)), None
+
+    def repeated(self) -> "Training":
+        """With each row as often as its weight says."""
+        if self.weights is None:
+            return self
+        if (self.weights % 1).any():
+            raise ValueError("To compare models, --weights must count cases in whole numbers.")
+        rows = np.arange(len(self.y)).repeat(self.weights.astype(int))
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, X=self.X.iloc[rows], y=self.y.iloc[rows], groups=groups, weights=None)
 
     def with_unread(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A column that the formula subtracts must be there, but is never read."""
@@ -96,6 +108,7 @@ class Training:
 
 def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
     cells = _without_empty_rows(source)
+    refuse_transposed(cells, [roles.target or parse(roles.formula or "").response or ""], source)
     names = list(cells.columns)
 
     def columns(*wanted: str | None) -> list[str]:
@@ -119,8 +132,9 @@ def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
     left_out |= {n: "as row names" for n in source.row_names if n in names and n not in kept}
     left_out |= dict.fromkeys(columns(*roles.ignore), "as asked")
     left_out |= dict.fromkeys(groups, "as the groups")
+    left_out |= dict.fromkeys(counts := columns(roles.weights), "as the weights")
     candidates = [name for name in names if name != target and name not in left_out]
-    notation.settle_decimal(cells, set(candidates) - set(categorical), source.sep)
+    notation.settle_decimal(cells, {*candidates, *counts} - set(categorical), source.sep)
 
     features = {}
     for name in candidates:
@@ -149,7 +163,8 @@ def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
     has_class = y.notna().to_numpy()
     y = _labels(y[has_class], target in (*categorical, *source.factors))
     codes = _groups(cells, groups, notation, has_class)
-    return Training(X[has_class], y, codes, roles.formula, left_out, X[~has_class])
+    weights = _weights(cells, counts, notation)[has_class] if counts else None
+    return Training(X[has_class], y, codes, roles.formula, left_out, X[~has_class], weights)
 
 
 def _classes(cells: Cells, name: str, notation: Notation, unlabelled: str | None) -> pd.Series:
@@ -200,6 +215,15 @@ def _groups(cells: Cells, names: Collection[str], notation: Notation, rows: Arra
             "--na '' if a group has a name such as NA."
         )
     return frame.groupby(list(names)).ngroup().to_numpy()
+
+
+def _weights(cells: Cells, names: list[str], notation: Notation) -> Array:
+    if len(names) > 1:
+        raise ValueError("--weights takes one column.")
+    weights = notation.numbers(cells, names[0])
+    if len(faulty := cells.rows[~(weights >= 0)]):
+        raise ValueError(f"Row {listed(faulty.tolist())} needs a weight of 0 or more.")
+    return weights
 
 
 def _formula_columns(

@@ -17,6 +17,7 @@ from genclass.cli.reading import Cells
 from genclass.core.rows import Array
 from genclass.tables.judgement import NotNumbers
 from genclass.tables.levels import as_levels
+from genclass.tables.limits import BELOW, limit_hint, say_halved
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 TICK_BOX_BLANK = ""  # the level of an empty cell, where that means "no"
@@ -28,7 +29,8 @@ _PERHAPS_MISSING = re.compile(
 
 _NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{}]\d{{3}})+{}$"
-_FRACTION = r"^[-+]?\d*[{}]\d+([eE][-+]?\d+)?$"
+_FRACTION = r"^(?:[-+]|[<≤]=?\s*)?\d*[{}]\d+([eE][-+]?\d+)?$"
+_SPELLINGS = {"^\u2212": "-", "(?i)^true$": "1", "(?i)^false$": "0", BELOW: ""}
 _EVIDENCE = 10_000  # cells of each column that settle the decimal mark
 
 
@@ -106,18 +108,22 @@ class Notation:
         try:
             return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
-            for spelling, plain in (("^\u2212", "-"), ("(?i)^true$", "1"), ("(?i)^false$", "0")):
+            for spelling, plain in _SPELLINGS.items():
                 text = pc.replace_substring_regex(text, spelling, plain)
         if (row := pc.index(pc.match_substring_regex(text, _NUMBER), False).as_py()) < 0:
-            return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
+            below = pc.match_substring_regex(written, BELOW).to_numpy(zero_copy_only=False)
+            if below.any():
+                say_halved(name)
+            return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False) / (1 + below)
         value = written[row].as_py()
-        remedy = (
+        remedy = limit_hint(value) or (
             "Name its marks with --decimal and --thousands."
             if re.fullmatch(r"[-+]?\d+([.,'\s]\d+)+", value)
             else "Correct the cell, or give it to --na if it stands for a missing value."
         )
         raise NotNumbers(
             f"Column {name!r} has {value!r} in row {cells.rows[row]}, which is not a number. "
+            + "If that row holds units, give --units-row. " * (row == 0)
             + remedy
         )
 

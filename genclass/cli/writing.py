@@ -140,7 +140,8 @@ def _workbook(tables: Tables, stream: BinaryIO) -> None:
             for row, *values in zip(table.rows, *columns, strict=True):
                 sheet.append([cell(v, name, row) for v, name in zip(values, names, strict=True)])
     finally:
-        book.save(stream)  # which also removes openpyxl's temporary file
+        book.save(image := io.BytesIO())  # which also removes openpyxl's temporary file
+    stream.write(image.getvalue())  # a ZipFile would report a failed write a second time
 
 
 def _suits_a_cell(value: Any) -> bool:

@@ -12,6 +12,7 @@ from genclass.classifiers.catalogue import FAMILIES, classifiers
 from genclass.comparing.logistic import Logistic
 from genclass.comparing.suitable import SAMPLED, Shape
 from genclass.core.errors import listed
+from genclass.evaluation.refitting import numbered
 from genclass.stack.estimator import Stack
 from genclass.stepwise.estimator import Stepwise
 from genclass.tables.labelled import Labelled
@@ -53,13 +54,13 @@ def candidates(models: Models, table: Labelled) -> Candidates:
     """`models` is a dict of estimators, or a list of names and estimators."""
     if models is None or isinstance(models, str) or hasattr(models, "fit"):
         models = ["default" if models is None else models]
-    items = models.items() if isinstance(models, Mapping) else ((None, m) for m in models)
+    items = models.items() if isinstance(models, Mapping) else numbered(models)
     result = Candidates({}, set(), set(), {})
     for name, model in items:
         if isinstance(model, str) and model in SETS:
             _add_defaults(result, table.features, Shape.of(table), model == "default")
             continue
-        name = str(name if name is not None else model if isinstance(model, str) else repr(model))
+        name = model if isinstance(model, str) and not isinstance(models, Mapping) else str(name)
         if isinstance(model, str):
             result.by_name.add(name)
             model = named(model)

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from genclass.classifiers.classifier import Seed
 from genclass.comparing import remarks
 from genclass.comparing.candidates import Candidates, Models, candidates, takes_unlabelled
@@ -14,7 +12,7 @@ from genclass.comparing.study import Entry, Study
 from genclass.comparing.tables import Pairs, Results, twins
 from genclass.core.errors import NotEstimableError
 from genclass.evaluation.parallel import in_parallel
-from genclass.evaluation.refitting import HeldOut, has_probabilities
+from genclass.evaluation.refitting import HeldOut, has_probabilities, seed_of
 from genclass.imported.estimator import ImportedPosterior
 from genclass.tables.schema import Table, as_table
 
@@ -114,13 +112,6 @@ def compare(
             name: result.model for name, result in scored.items() if result.pareto_k is not None
         },
     )
-
-
-def seed_of(random_state: Seed) -> int:
-    """A whole number that repeats the run."""
-    if isinstance(random_state, int | np.integer):
-        return int(random_state)
-    return int(np.random.default_rng(random_state).integers(2**31))
 
 
 def _add_unlabelled(entries: dict[str, Entry], chosen: Candidates, unlabelled: Table) -> Pairs:

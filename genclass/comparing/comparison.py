@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import entr
 
+from genclass.comparing.scores import total_interval
 from genclass.comparing.study import Entry, Study
-from genclass.comparing.tables import is_clear
+from genclass.comparing.tables import LEAST_GAP, is_clear
 from genclass.core.errors import counted, listed
+from genclass.core.rows import Array
 from genclass.evaluation.refitting import fitted_copy
+from genclass.tables.labels import in_level_order
 from genclass.tables.schema import Table
 
 TWINS, UNLABELLED = "Twin against twin, in elpd", "What the unlabelled rows add, in elpd"
@@ -96,7 +98,8 @@ class Comparison:
         names = self.pointwise.indexes["model"]
         right = pd.DataFrame((self.pointwise["predicted"].to_numpy() == observed).T, columns=names)
         found = right.groupby(observed).mean().T.rename_axis(columns="label")
-        return found.loc[self.table.index[self.table.index.isin(names)]]
+        found = found.loc[self.table.index[self.table.index.isin(names)]]
+        return in_level_order(found, self.study.level_order)
 
     @property
     def rare_class(self) -> Any:
@@ -106,9 +109,31 @@ class Comparison:
         return self.study.classes.tolist()[shares.argmin()] if is_rare else None
 
     @property
+    def guessing(self) -> float:
+        """The log loss of always giving the classes' shares among the tested rows."""
+        return float(-self._guessed.mean())
+
+    @property
+    def _guessed(self) -> Array:
+        codes = pd.factorize(self.pointwise["observed"].to_numpy())[0]
+        return np.log(np.bincount(codes) / len(codes))[codes]
+
+    def _beats_guessing(self) -> bool:
+        """Whether any model does, by a clear gap."""
+        gains = self.pointwise["elpd"].dropna("model").to_numpy() - self._guessed
+        groups = self.pointwise.coords.get("group")
+        lower, _ = total_interval(gains, None if groups is None else groups.to_numpy())
+        return bool(((gains.sum(axis=1) > LEAST_GAP) & (lower > 0)).any())
+
+    @property
     def conclusion(self) -> str:
         """What the table shows, in a few sentences."""
         scored = self.table.dropna(subset="elpd")
+        if len(scored) and self.guessing > 0 and not self._beats_guessing():
+            return (
+                f"No model beats guessing by the class shares, beyond noise: that has a log loss "
+                f"of {self.guessing:.3f}, and the lowest is {scored['log_loss'].min():.3f}."
+            )
         if len(scored) < 2:
             errors = self.table["error"].dropna()
             if len(errors) > len(scored):
@@ -166,8 +191,7 @@ class Comparison:
                     f"{name}: sampled by NUTS, with R-hat at most {run.r_hat:.3f}, ESS at least "
                     f"{run.ess:,.0f} and {run.divergences:,} divergences."
                 )
-        shares = self.pointwise["observed"].to_series().value_counts(normalize=True)
-        guessing = entr(shares.to_numpy()).sum()
+        guessing = self.guessing
         if worse := self.table.index[self.table["log_loss"] > 1.5 * guessing].tolist():
             notes.append(
                 f"Overconfident, with a log loss far above the {guessing:.2f} of guessing by the "

@@ -10,12 +10,11 @@ import xarray as xr
 
 from genclass.classifiers.classifier import Seed
 from genclass.comparing.candidates import Models, candidates
-from genclass.comparing.compare import seed_of
 from genclass.comparing.study import Entry, Study
 from genclass.core.errors import IgnoredColumnWarning, check_count, collected_warnings, warn
 from genclass.core.rows import Array, Rows
 from genclass.evaluation.parallel import in_parallel
-from genclass.evaluation.refitting import fitted_copy, has_probabilities, log_proba
+from genclass.evaluation.refitting import fitted_copy, has_probabilities, log_proba, seed_of
 from genclass.families.known.estimator import BayesRule
 from genclass.held_out.content import row_keys
 from genclass.held_out.folds import dealing_order

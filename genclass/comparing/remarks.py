@@ -37,7 +37,8 @@ def on_groups(study: Study) -> list[str]:
     if stated is None:
         notes.append(
             f"{len(study.codes) - count:,} rows are copies of others: far more than chance would "
-            "give. Copies are held out together, and count as one row in the standard errors."
+            "give. Copies count as one row in the standard errors, and are held out together "
+            "unless cv states the split."
         )
     if len(lone := study.classes[in_one_group(study.groups, study.codes)]):
         notes.append(

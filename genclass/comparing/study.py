@@ -90,7 +90,14 @@ class Study(Labelled):
     def seen_by(self, entry: Entry) -> Labelled:
         """The table as that entry's model takes it."""
         return Labelled(
-            entry.X, None, self.classes, self.codes, None, self.stated_groups, self.row_names
+            entry.X,
+            None,
+            self.classes,
+            self.codes,
+            None,
+            self.stated_groups,
+            self.row_names,
+            self.level_order,
         )
 
     def _without_unmeasured(self, entry: Entry) -> Entry:

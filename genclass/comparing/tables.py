@@ -33,6 +33,8 @@ _COLUMNS = [
     *("calibration_low", "calibration_high", "scored_by", "note"),
 ]
 
+LEAST_GAP = 4  # in elpd
+
 type Pairs = Mapping[str, tuple[str, str]]
 
 
@@ -176,4 +178,6 @@ def twins(entries: Mapping[str, Entry]) -> dict[str, tuple[str, str]]:
 
 def is_clear(row: Any) -> Any:
     """Whether a difference's limits exclude 0, and it is over 4, where they can be trusted."""
-    return (np.abs(row["elpd_diff"]) > 4) & ((row["diff_lower"] > 0) | (row["diff_upper"] < 0))
+    return (np.abs(row["elpd_diff"]) > LEAST_GAP) & (
+        (row["diff_lower"] > 0) | (row["diff_upper"] < 0)
+    )

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from genclass.core.errors import NotEstimableError
-from genclass.core.matrices import Dense, Matrix
-from genclass.core.moments import Moments, observed_moments
+from genclass.core.matrices import Dense, LowRank, Matrix
+from genclass.core.moments import Moments, observed_moments, typical_variances
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
+from genclass.core.surface import Surface
 from genclass.core.values import frozen
 
 # A feature depends on others if they leave less than this share of its variance unexplained.
@@ -24,6 +25,7 @@ class Columns:
     kept: Array
     centre: Array  # (d,)
     loadings: Array | None = None  # (kept, d), or None if the others are constant
+    surface: Surface | None = None  # on which the training rows lay, and new rows are put
 
     @classmethod
     def all(cls, n_features: int) -> "Columns":
@@ -40,19 +42,32 @@ class Columns:
 
     @classmethod
     def independent(cls, moments: Moments) -> "Columns":
-        """Leave out, too, the columns that are exact combinations of earlier ones."""
-        columns = cls.varying(moments)
-        if moments.count.sum() <= len(columns.kept):
-            return columns  # with so few rows, any column is a combination of the others
-        total = moments.within.plus_outer(moments.between).dense()
+        """Leave out, too, a column for each exact linear constraint that the rows obey."""
+        varying = cls.varying(moments)
+        kept = varying.kept
+        if moments.count.sum() <= len(kept) or isinstance(moments.within, LowRank):
+            return varying  # with so few rows, any column is a combination of the others
         # A column that separates the classes widely would make others look dependent on it.
-        suspects = dependent_columns(moments.select(columns.kept).within)
-        if len(suspects) == 0:
-            return columns
-        dependent = dependent_columns(Dense(total).select(columns.kept))
-        kept = np.delete(columns.kept, np.intersect1d(dependent, suspects))
-        loadings = np.linalg.solve(total[np.ix_(kept, kept)], total[kept])
-        return cls(kept, columns.centre, loadings)
+        if len(suspects := dependent_columns(moments.within.select(kept))) == 0:
+            return varying
+        total = moments.within.plus_outer(moments.between).dense()
+        dependent = np.intersect1d(dependent_columns(Dense(total).select(kept)), suspects)
+        # If the distinct rows are too few, some direction also sets each class apart exactly.
+        is_wide = len(suspects) - len(dependent) >= np.maximum(
+            np.count_nonzero(moments.count) - 1, 1
+        )
+        if is_wide or len(dependent) == 0:
+            return varying
+
+        def loadings(free: Array) -> Array:
+            return np.linalg.solve(total[np.ix_(free, free)], total[free])
+
+        free = np.delete(kept, dependent)
+        constraints = np.eye(len(total))[kept[dependent]]
+        constraints[:, free] = -loadings(free)[:, kept[dependent]].T
+        surface = Surface.of(constraints, varying.centre, np.sqrt(typical_variances(moments)))
+        free = np.setdiff1d(kept, surface.redundant)
+        return cls(free, varying.centre, loadings(free), surface)
 
     @property
     def ignored(self) -> Array:
@@ -62,8 +77,24 @@ class Columns:
     def keeps_all(self) -> bool:
         return len(self.kept) == len(self.centre)
 
+    def select(self, values: Array) -> Array:
+        """Of values (…, d), those that belong to the columns in use."""
+        return values if self.keeps_all else values[..., self.kept]
+
     def take(self, X: Array) -> Array:
-        return X if self.keeps_all else X[..., self.kept]
+        """Rows (n, d) as the model sees them: on its surface, and on the columns in use."""
+        return self.select(X if self.surface is None else self.surface.nearest(X))
+
+    def rows(self, rows: Rows) -> Rows:
+        return replace(rows, X=self.take(rows.X))
+
+    def blanked(self, X: Array) -> Array:
+        """`take`, with the redundant columns in their places but constant."""
+        return X if self.surface is None else self.pad(self.take(X))
+
+    def around(self, inner: "Columns") -> "Columns":
+        """The columns of a fit that chose `inner` among `blanked` rows."""
+        return self if len(inner.kept) == len(self.kept) else replace(inner, surface=self.surface)
 
     def restore(self, points: Array) -> Array:
         """Points (…, kept) with the ignored columns filled in."""
@@ -92,7 +123,7 @@ def columns_in_use(rows: Rows, independent: bool) -> Columns:
     """The columns that vary and, if asked, are no combination of others wherever that shows."""
     observed = observed_moments(rows, pooled=True)
     varying = Columns.varying(observed)
-    missing = np.isnan(varying.take(rows.X))
+    missing = np.isnan(varying.select(rows.X))
     complete = rows[~missing.any(axis=1)]
     if not independent or complete.repeats.sum() <= len(varying.kept) + rows.n_classes:
         return varying
@@ -107,7 +138,7 @@ def columns_in_use(rows: Rows, independent: bool) -> Columns:
     unit = np.sqrt(observed.total_variance)
     involved = np.abs(columns.loadings) * unit[columns.kept, None] > 1e-8 * unit
     deviations = rows.X - columns.centre
-    kept = columns.take(deviations)
+    kept = columns.select(deviations)
     error = np.abs(deviations - np.nan_to_num(kept) @ columns.loadings)
     broken = (error > 1e-4 * unit) & ~(np.isnan(kept) @ involved)
     return varying if broken[:, varying.kept].any() else columns

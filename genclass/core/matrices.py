@@ -215,6 +215,12 @@ class LowRank(Matrix):
         values = np.maximum(values, 1e-100)
         return V + (V @ U.T * (np.expm1(exponent * np.log1p(values)) / values)) @ U
 
+    @cached_property
+    def by_axes(self) -> "LowRank":
+        """The same matrix, with its eigenvectors for a factor that may have been rows of data."""
+        scaled = self.factor / np.sqrt(np.where(self.diagonal > 0, self.diagonal, 1))
+        return LowRank(self.base, np.linalg.eigh(scaled @ scaled.T)[1].T @ self.factor)
+
     @property
     def diagonal(self) -> Array:
         return self.base + squared_norm(self.factor.T)

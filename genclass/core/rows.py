@@ -22,13 +22,15 @@ class Rows:
     codes: Array
     n_classes: int
     weights: Array | None = None
+    groups: Array | None = None  # codes that the rows of a site or a patient share
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, index: Array | slice) -> "Rows":
         weights = None if self.weights is None else self.weights[index]
-        return replace(self, X=self.X[index], codes=self.codes[index], weights=weights)
+        groups = None if self.groups is None else self.groups[index]
+        return Rows(self.X[index], self.codes[index], self.n_classes, weights, groups)
 
     def on(self, columns: Array) -> "Rows":
         """The same rows with only these columns, given in increasing order."""

@@ -1,7 +1,7 @@
 """Predictive checks of what a model assumes: a statistic of the data against its replicates."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -49,7 +49,7 @@ def assumption_checks(trial: Trial, rng: np.random.Generator) -> list[Check]:
     model = trial.model
     rows = trial.rows[trial.sample]
     fit = model.fit_.inner
-    rows = fit.in_use(model.fit_.warped(rows))[rows.class_count[rows.codes] >= LEAST_ROWS]
+    rows = replace(rows, X=model.fit_.seen(rows.X))[rows.class_count[rows.codes] >= LEAST_ROWS]
     codes = np.unique(rows.codes)
     order = np.argsort(rows.codes, kind="stable")
     ends = np.cumsum(np.bincount(rows.codes)[codes])[:-1]

@@ -79,21 +79,28 @@ def shape(classes: Classes) -> Misfit:
 
 
 def unequal_covariances(classes: Classes) -> Misfit:
-    """Σ n_k ‖C_k − C‖² of whitened rows, whose lengths are replaced by a normal's by rank.
+    """Box's M, once the lengths of each class's whitened rows are a normal's by rank.
 
-    The effect is about the nats that a row's density loses by it.
+    So heavy tails do not count as a difference. The effect is about the nats that a row's density
+    loses by it.
     """
     residuals = [_residuals(X) for X in classes]
-    stacked = np.vstack(residuals)
-    whitened = stacked @ _whitener(stacked)
-    n, d = whitened.shape
-    squares = squared_norm(whitened)
-    normal_squares = special.chdtri(max(d, 1), 1 - stats.rankdata(squares) / (n + 1))
-    whitened *= np.sqrt(ratio(normal_squares, squares))[:, None]
-    pooled = whitened.T @ whitened / n
-    parts = np.split(whitened, np.cumsum([len(X) for X in classes])[:-1])
-    gaps = [len(V) * np.sum((V.T @ V / len(V) - pooled) ** 2) for V in parts]
-    return Misfit(sum(gaps) / 2, sum(gaps) / (4 * n), code=int(np.argmax(gaps)))
+    whitener = _whitener(np.vstack(residuals))
+    d = whitener.shape[1]
+    tamed = []
+    for V in (own @ whitener for own in residuals):
+        squares = squared_norm(V)
+        normal = special.chdtri(max(d, 1), 1 - stats.rankdata(squares) / (len(V) + 1))
+        size = stats.gmean((squares + 1e-3 * squares.mean() + 1e-300) / normal)
+        tamed.append(V * np.sqrt(ratio(size * normal, squares))[:, None])
+    sizes = np.array([*map(len, classes)])[:, None]
+    root = _whitener(np.vstack(tamed)) * np.sqrt((sizes - 1).sum())
+    # The ridge keeps a class with few rows for its features from deciding alone.
+    ratios = (np.linalg.eigvalsh([root.T @ (V.T @ V) @ root for V in tamed]) + (d / sizes) ** 2) / (
+        sizes - 1
+    )
+    gaps = (sizes * (ratios - np.log(ratios) - 1)).sum(axis=1)
+    return Misfit(gaps.sum(), gaps.sum() / (2 * sizes.sum()), code=int(gaps.argmax()))
 
 
 def unequal_variances(classes: Classes) -> Misfit:

@@ -40,7 +40,8 @@ def posterior_checks(model: BayesianClassifier, rows: Rows, row_names: Array) ->
         verdict = "Not checked: the model or the table is too large for so many draws. Lower draws."
         yield from (Check(name, None, verdict) for name in ("pareto k", "prior sensitivity"))
         return
-    sampled = model.sampled()
+    # An exact posterior has no draws of its own, and its verdicts must not depend on a seed.
+    sampled = model.posterior_.sampled(model.chains * model.draws, np.random.default_rng(0))
     total = np.zeros(sampled.n_draws)
     spread = np.zeros(len(rows))
     X = model.columns_.take(rows.X)
@@ -57,7 +58,7 @@ def posterior_checks(model: BayesianClassifier, rows: Rows, row_names: Array) ->
     for _, row, log_likelihood in suspects:
         k[row] = max(k[row], pareto_smoothed(-log_likelihood)[1])
     yield _influence(k, good_k(sampled.n_draws), spread, row_names)
-    yield _prior_sensitivity(model, sampled, model.fit_.in_use(model.fit_.warped(rows)), total)
+    yield _prior_sensitivity(model, sampled, replace(rows, X=model.fit_.seen(rows.X)), total)
 
 
 def _convergence(model: BayesianClassifier) -> Check:
@@ -122,7 +123,9 @@ def _prior_sensitivity(
         else "The default prior takes the classes to be alike: state one with ConjugatePrior."
     )
     if len(conflicts):
-        worst = conflicts[np.argsort(-tension[conflicts])]
+        worst = conflicts[
+            np.lexsort((-to_prior[chosen.searchsorted(conflicts)], -tension[conflicts]))
+        ]
         verdict = f"The prior fights the data over {listed(names[worst], 3, str)}. {remedy}"
     elif len(overruled):
         verdict = f"The prior, not the data, decides {listed(names[overruled], 3, str)}. {remedy}"

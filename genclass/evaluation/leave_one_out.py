@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.core.errors import DataError, NotEstimableError
+from genclass.core.errors import DataError, NotEstimableError, warn
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
 from genclass.evaluation.class_size import reads_class_size
@@ -25,7 +25,7 @@ from genclass.held_out.folds import Folds, deal
 from genclass.held_out.scores import row_scores
 from genclass.models.model import refitted_log_density
 from genclass.tables.labelled import Labelled, formula_of
-from genclass.tables.labels import positions
+from genclass.tables.labels import by_label, positions
 from genclass.tables.schema import Table
 
 if TYPE_CHECKING:
@@ -79,12 +79,20 @@ def loo(model: Any, X: Table, y: Any = None) -> "ELPDData":
     result = with_in_sample(_honestly_left_out(model, table), table)
     values = row_scores(result.log_proba, _codes(result.model, table))
     n_draws = 0 if result.pareto_k is None else model.chains * model.draws
-    return elpd_data(values, result.in_sample - float(values.sum()), result.pareto_k, n_draws)
+    elpd = elpd_data(values, result.in_sample - float(values.sum()), result.pareto_k, n_draws)
+    if elpd.warning:
+        warn(
+            f"Pareto k is above {elpd.good_k:.2g} in some rows, and this model cannot be refitted "
+            "without them, so its score is too kind. See pareto_k."
+        )
+    return elpd
 
 
 def with_in_sample(result: HeldOut, table: Labelled) -> HeldOut:
     """Add the in-sample score, whose excess is the effective number of parameters."""
     model = result.model
+    if not hasattr(model, "classes_"):  # a Stack holds rows out without fitting them all
+        result = replace(result, model=(model := fitted_copy(model, table)))
     own = row_scores(log_proba(model, table.X, model.classes_), _codes(model, table))
     return replace(result, in_sample=float(own.sum()))
 
@@ -109,14 +117,21 @@ def by_refits(model: Any, table: Labelled, most_refits: float) -> HeldOut:
     fitted = fitted_copy(model, table)
     model = clone(model)
     if isinstance(fitted, Pipeline) and "class_prior" in fitted[-1].get_params():
-        model[-1].set_params(class_prior=getattr(fitted[-1], "class_prior_", model[-1].class_prior))
+        shares = getattr(fitted[-1], "class_prior_", None)
+        model[-1].set_params(
+            class_prior=model[-1].class_prior
+            if shares is None
+            else by_label(fitted.classes_, shares)
+        )
     return HeldOut(
         refitted_log_proba(model, table, Folds(np.arange(len(table)))), "LOO by refits", fitted
     )
 
 
 def _table(model: Any, X: Table, y: Any) -> Labelled:
-    return Labelled.of(X, y, formula_of(model))
+    if isinstance(model, GenerativeClassifier):  # its own fit judges the columns
+        return Labelled.of(X, y, model.formula)
+    return Labelled.for_fitting(X, y, formula_of(model))
 
 
 def _honestly_left_out(model: Any, table: Labelled) -> HeldOut:

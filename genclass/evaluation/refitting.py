@@ -1,13 +1,16 @@
 """Class probabilities of rows from fits that did not see them."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from genclass.classifiers.classifier import Classifier
+from genclass.classifiers.classifier import Classifier, Seed
 from genclass.core.log_space import log
 from genclass.core.rows import Array
 from genclass.core.values import frozen
@@ -43,9 +46,10 @@ def elpd_data(
     import xarray as xr
     from arviz_stats.utils import ELPDDataLOO
 
-    smoothed: dict[str, Any] = {"good_k": None}
+    smoothed: dict[str, Any] = {"good_k": None, "warning": False}
     if pareto_k is not None:
         smoothed = {"good_k": good_k(n_draws), "pareto_k": xr.DataArray(pareto_k, dims="row")}
+        smoothed["warning"] = bool((pareto_k > good_k(n_draws)).any())
     return ELPDDataLOO(
         elpd=float(values.sum()),
         se=float(np.sqrt(len(values) * values.var(ddof=1))),
@@ -53,7 +57,6 @@ def elpd_data(
         n_samples=n_draws,
         n_data_points=len(values),
         scale="log",
-        warning=False,
         elpd_i=xr.DataArray(values, dims="row"),
         **smoothed,
     )
@@ -61,20 +64,25 @@ def elpd_data(
 
 def fitted_copy(model: Any, table: Labelled, unlabelled: Table = None, rough: bool = False) -> Any:
     """Any classifier, fitted afresh. One that holds rows out for itself is told their groups."""
+    last = model = clone(model)
+    route = ""
+    while isinstance(last, Pipeline):
+        name, last = last.steps[-1]
+        route += f"{name}__"
     extras = {} if unlabelled is None else {"unlabelled": unlabelled}
-    if table.weights is not None and (table.weights != 1).any():
-        if has_fit_parameter(model, "sample_weight"):
-            extras["sample_weight"] = table.weights
-        elif (table.weights % 1 == 0).all():
-            table = table.only(np.arange(len(table)).repeat(table.weights.astype(int)))
-        else:
-            raise ValueError(f"{model!r} takes no sample_weight, so weights must be whole numbers.")
+    if table.weighting and has_fit_parameter(last, "sample_weight"):
+        extras[f"{route}sample_weight"] = table.weights
+    elif table.weighting == "whole":
+        table = table.only(np.arange(len(table)).repeat(table.rows.copies))
+    elif table.weighting:
+        raise ValueError(f"{model!r} takes no sample_weight, so weights must be whole numbers.")
     groups = table.stated_groups
-    if groups is not None and has_fit_parameter(model, "groups") and len(pd.unique(groups)) > 1:
-        extras["groups"] = groups
-    if isinstance(model := clone(model), Classifier) and rough:
-        model.rough = True
-    return model.fit(table.X, table.y, **extras)
+    if groups is not None and has_fit_parameter(last, "groups") and len(pd.unique(groups)) > 1:
+        extras[f"{route}groups"] = groups
+    if isinstance(last, Classifier) and rough:
+        last.rough = True
+    with config_context(enable_metadata_routing=False):  # which would refuse the route
+        return model.fit(table.X, table.y, **extras)
 
 
 def refitted_log_proba(
@@ -116,9 +124,26 @@ def log_proba(model: Any, X: Table, classes: Array) -> Array:
     return result
 
 
-def seed_unseeded(model: Any, seed: Any) -> None:
-    """Give the seed to the model and to its parts, wherever they have none."""
-    unseeded = [
-        k for k, v in model.get_params().items() if k.endswith("random_state") and v is None
+def seed_unseeded(model: Any, random_state: Seed) -> None:
+    """Give a seed to the model and to its parts, wherever they have none."""
+    if random_state is not None:
+        params = model.get_params().items()
+        unseeded = [k for k, v in params if k.endswith("random_state") and v is None]
+        model.set_params(**dict.fromkeys(unseeded, seed_of(random_state)))
+
+
+def seed_of(random_state: Seed) -> int:
+    """A whole number that repeats the run."""
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    return int(np.random.default_rng(random_state).integers(2**31))
+
+
+def numbered(models: Iterable[Any]) -> list[tuple[str, Any]]:
+    """Each model under its repr, with a number where several have the same."""
+    models = list(models)
+    names = [repr(model) for model in models]
+    return [
+        (name + f" #{names[: i + 1].count(name)}" * (names.count(name) > 1), models[i])
+        for i, name in enumerate(names)
     ]
-    model.set_params(**dict.fromkeys(unseeded, seed))

@@ -12,9 +12,11 @@ from genclass.core.columns import Columns, dependent_columns
 from genclass.core.elliptical import Normal
 from genclass.core.errors import NotEstimableError, listed, warn
 from genclass.core.matrices import Dense
+from genclass.core.moments import Moments
 from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array
 from genclass.stepwise.estimator import Stepwise
+from genclass.tables.labels import in_level_order, require_counts
 
 _LOOK: dict[str, Any] = {"float_format": "{:.4g}".format, "max_rows": 16, "max_cols": 10}
 
@@ -77,7 +79,8 @@ def canonical_analysis(model: Any) -> CanonicalAnalysis:
     """Eigenvalues, canonical correlations, Wilks's lambda, coefficients and the structure matrix.
 
     These are the classical statistics of the training rows, so a prior, shrinkage or `class_prior`
-    does not change them. Their tests assume normal classes with one covariance.
+    does not change them. Their tests assume normal classes with one covariance. Where cells are
+    missing they rest on the complete rows, with a warning.
 
     Parameters
     ----------
@@ -98,11 +101,13 @@ def canonical_analysis(model: Any) -> CanonicalAnalysis:
     if not isinstance(model, FisherDiscriminants):
         raise TypeError(f"Give a fitted LDA or BayesianLDA, not {type(model).__name__}.")
     model._require_fitted()
+    require_counts(model.weighting_)
     present = model.class_count_ > 0
-    count = model.class_count_[present]
-    if len(count) < 2:
+    if present.sum() < 2:
         raise NotEstimableError("A canonical analysis needs rows of at least two classes.")
-    names, means, within = _scatter(model)
+    moments, names = _sample_moments(model)
+    names, means, within = _scatter(model, moments, names)
+    count = (model.class_count_ if moments is None else moments.count)[present]
     means, (K, d), dof = means[present], (len(count), len(names)), count.sum() - len(count)
 
     covariance = Dense(within / dof)
@@ -112,18 +117,39 @@ def canonical_analysis(model: Any) -> CanonicalAnalysis:
     eigenvalues = count @ centroids**2 / dof
     axes = [f"LD{j + 1}" for j in range(len(eigenvalues))]
     between = np.sqrt(count / dof)[:, None] * (means - fisher.centre) / sd.T
-    return CanonicalAnalysis(
+    analysis = CanonicalAnalysis(
         _functions(eigenvalues, d, K - 1, dof).set_axis(axes),
         _tests(eigenvalues, d, K - 1, dof),
         _features(covariance.values / (sd * sd.T), between, dof).set_axis(names),
         pd.DataFrame(fisher.scalings, names, axes),
         pd.DataFrame(fisher.scalings * sd, names, axes),
         pd.DataFrame(fisher.loadings / sd, names, axes),
-        pd.DataFrame(centroids, model.classes_[present], axes),
+        in_level_order(pd.DataFrame(centroids, model.classes_[present], axes), model.level_order_),
     )
+    for table in vars(analysis).values() if moments is None else ():
+        table.loc[:, table.columns.intersection(["p_value", "p_to_remove"])] = np.nan
+    return analysis
 
 
-def _scatter(model: Any) -> tuple[list[str], Array, Array]:
+def _sample_moments(model: Any) -> tuple[Moments | None, Array]:
+    """Those of the complete rows, if the fit has kept any, and the names of their columns."""
+    names = np.array(model.features_, dtype=object)
+    if model.fit_.moments is not None:
+        return model.fit_.moments, names
+    moments = getattr(model, "complete_moments_", None)
+    if moments is None:
+        warn(
+            "This fit holds too few complete rows for a test. The tables rest on its estimates, "
+            "and have no p-values. Leave out the features with the most missing cells."
+        )
+    elif moments.count.sum() < model.class_count_.sum() - 1e-6:
+        warn(f"The tables and their tests rest on the {moments.count.sum():,.10g} complete rows.")
+    if model.fit_.warp is not None:
+        warn("The tables are of the warped features, so the tests are approximate.")
+    return moments, names[model.columns_.kept]
+
+
+def _scatter(model: Any, moments: Moments | None, names: Array) -> tuple[Array, Array, Array]:
     """The features in use, their class means and their scatter within the classes."""
     fit = model.fit_.inner
     count = model.class_count_
@@ -134,18 +160,11 @@ def _scatter(model: Any) -> tuple[list[str], Array, Array]:
             f"A canonical analysis of {d:,} features needs at least {d + len(count):,} rows, and "
             f"there are {count.sum():,g}. Fit to fewer features; Stepwise can select some."
         )
-    if fit.moments is None:
-        warn(
-            "A fit with missing cells, warps or unlabelled rows holds no sample moments, so the "
-            "tables rest on its estimates and the tests are approximate."
-        )
-        assert fit.normal is not None
-        kept, means, within = fit.columns.kept, fit.normal.means, fit.normal.matrices[0] * dof
+    if moments is None:
+        means, within = fit.normal.means, fit.normal.matrices[0] * dof
     else:
-        kept = Columns.independent(fit.moments).kept
-        means = fit.moments.mean[:, kept]
-        within = fit.moments.within.select(kept)
-    names = [model.features_[j] for j in kept]
+        kept = Columns.independent(moments).kept
+        names, means, within = names[kept], moments.mean[:, kept], moments.within.select(kept)
     if len(flat := dependent_columns(within)):
         raise NotEstimableError(
             f"Within each class, {listed(names[j] for j in flat)} is constant or determined by "

@@ -9,7 +9,7 @@ import pandas as pd
 
 from genclass.core.errors import listed
 from genclass.core.rows import Array
-from genclass.tables.labels import ClassPrior, positions
+from genclass.tables.labels import ClassPrior, positions, require_one_order
 from genclass.tables.schema import Table, row_names
 
 
@@ -55,7 +55,7 @@ def decide(
         raise ValueError(f"reject_cost must be None or a finite number, not {reject_cost!r}.")
     population = {} if class_prior is None else {"class_prior": class_prior}
     proba = model.predict_proba(X, **population)
-    choices, matrix = _cost_matrix(costs, model.classes_)
+    choices, matrix = _cost_matrix(costs, model.classes_, getattr(model, "level_order_", None))
     expected = proba @ matrix
     # Without costs this is `predict`, also where rounding makes two sums equal.
     best = proba.argmax(axis=1) if costs is None else expected.argmin(axis=1)
@@ -70,7 +70,7 @@ def decide(
     return result.set_axis(pd.Index(row_names(X, len(cost)), name="row"))
 
 
-def _cost_matrix(costs: Any, classes: Array) -> tuple[Array, Array]:
+def _cost_matrix(costs: Any, classes: Array, levels: list[Any] | None) -> tuple[Array, Array]:
     """The choices, and the cost of each (columns) under each true class (rows)."""
     K = len(classes)
     choices = classes
@@ -90,6 +90,8 @@ def _cost_matrix(costs: Any, classes: Array) -> tuple[Array, Array]:
             if not (isinstance(pair, tuple) and len(pair) == 2):
                 raise ValueError(f"A key of costs is a pair (true, chosen), not {pair!r}.")
             costs[tuple(positions(pair, classes))] = cost
+    else:
+        require_one_order("costs", levels, "costs={(true, chosen): cost, …}")
     try:
         matrix = np.asarray(costs, dtype=float)
     except (TypeError, ValueError):

@@ -35,7 +35,7 @@ def log_likelihood_ratio(model: Any, X: Table, a: Any, b: Any, prob: float = 0.9
     first, second = positions([a, b], model.classes_)
     if first == second:
         raise ValueError(f"a and b are both {a!r}. Name two different classes.")
-    even_odds = np.bincount([first, second], [0.5, 0.5], len(model.classes_))
+    even_odds = {a: 0.5, b: 0.5}
     log_proba = np.asarray(model.predict_log_proba(X, class_prior=even_odds))
     result = {"value": log_proba[:, first] - log_proba[:, second]}
     if model.has_intervals:

@@ -17,6 +17,7 @@ from genclass.core.typicality.calibration import FITS_NO_CLASS
 from genclass.findings.casework import fit_in_class
 from genclass.findings.share_estimates import share_intervals
 from genclass.findings.wrappers import unwrapped
+from genclass.tables.labels import by_label, in_level_order
 from genclass.tables.schema import Table
 
 
@@ -52,7 +53,8 @@ def class_shares(model: Any, X: Table, prob: float = 0.9) -> pd.DataFrame:
     table = np.zeros((len(seen), 3))
     table[seen] = np.transpose(share_intervals(likelihood, count[seen], prob))
     _warn_of_strangers(model, X, np.flatnonzero(seen)[likelihood.argmax(axis=1)], count.sum())
-    return pd.DataFrame(table, pd.Index(model.classes_, name="label"), ["share", "lower", "upper"])
+    frame = pd.DataFrame(table, pd.Index(model.classes_, name="label"), ["share", "lower", "upper"])
+    return in_level_order(frame, model.level_order_)
 
 
 def estimate_class_prior(model: Any, X: Table) -> pd.Series:
@@ -88,7 +90,9 @@ def _likelihood(model: Any, X: Table) -> tuple[Array, Array]:
     if isinstance(model, Classifier):
         check_is_fitted(model)
         seen = _rows_learnt_from(model) > 0
-        return seen, np.asarray(model.predict_proba(X, class_prior=seen / seen.sum()))[:, seen]
+        return seen, np.asarray(
+            model.predict_proba(X, class_prior=by_label(model.classes_, seen / seen.sum()))
+        )[:, seen]
     proba = model.predict_proba(X)
     if not hasattr(model, "class_prior_"):
         raise TypeError(

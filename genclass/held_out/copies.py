@@ -4,8 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from genclass.core.rows import Array, Rows
 from genclass.held_out.content import distinct_rows, row_keys
@@ -33,14 +31,12 @@ def copied_rows(rows: Rows) -> Array | None:
     return equal if np.mean(has_neighbour) < 0.5 else None
 
 
-def joined(groups: Array, copies: Array) -> Array:
-    """The groups, with those that share a copied row made one."""
-    holds = coo_array((np.ones(len(groups)), (groups, copies)))
-    merged = connected_components(holds @ holds.T)[1][groups]
-    # Equal rows that tie most of the table together are common values, and not copied records.
-    return merged if np.bincount(merged).max() <= len(groups) / 2 else groups
-
-
 def in_one_group(groups: Array, codes: Array) -> Array:
     """For each class, whether one group holds all its rows."""
-    return (pd.Series(groups).groupby(codes).nunique() == 1).to_numpy()
+    return np.bincount(np.unique(np.c_[codes, groups], axis=0)[:, 0]) == 1
+
+
+def separable(groups: Array, codes: Array) -> Array:
+    """The groups, but for a class that lies in one: no fit could learn it, so its rows part."""
+    alone = -1 - np.arange(len(groups))
+    return pd.factorize(np.where(in_one_group(groups, codes)[codes], alone, groups))[0]

@@ -8,6 +8,7 @@ import numpy as np
 from genclass.core.rows import Array, Rows
 from genclass.core.values import frozen
 from genclass.held_out.content import row_keys, scrambled, sum_keys
+from genclass.held_out.copies import separable
 
 FOLDS = 10
 
@@ -117,7 +118,8 @@ def dealing_order(rows: Rows, groups: Array | None = None, seed: int = 0) -> Arr
     return np.lexsort((sum_keys(counted, groups, len(sizes)), -sizes, rarest)).argsort()[groups]
 
 
-def dealt_rows(rows: Rows, groups: Array | None = None, count: int = FOLDS) -> tuple[Rows, Folds]:
-    """`deal`, with the pieces as rows of their own."""
+def dealt_rows(rows: Rows, count: int = FOLDS) -> tuple[Rows, Folds]:
+    """`deal` by the rows' own groups, with the pieces as rows of their own."""
+    groups = None if rows.groups is None else separable(rows.groups, rows.codes)
     folds, positions, weights = deal(rows, groups, count)
     return rows if rows.weights is None else replace(rows[positions], weights=weights), folds

@@ -154,15 +154,16 @@ def register(name: str, distribution: Tensor, **options: Any) -> Tensor:
     return pm.modelcontext(None).register_rv(distribution, name, **options)
 
 
-def above(least: float, name: str, family: Any, *parameters: Tensor) -> Tensor:
+def above(least: Tensor, name: str, family: Any, *parameters: Tensor) -> Tensor:
     """The variable `least` + a positive one, in the current model."""
     distribution = custom(
         f"Shifted{family.__name__}",
         0,
-        lambda value, *parameters: pm.logp(family.dist(*parameters), value - least),
-        lambda *parameters: least + family.dist(*parameters),
-        lambda *parameters: least + support_point(family.dist(*parameters)),
+        lambda value, least, *parameters: pm.logp(family.dist(*parameters), value - least),
+        lambda least, *parameters: least + family.dist(*parameters),
+        lambda least, *parameters: least + support_point(family.dist(*parameters)),
+        least,
         *parameters,
     )
-    transform = pm.distributions.transforms.Interval(least, None)
+    transform = pm.distributions.transforms.Interval(bounds_fn=lambda *_: (least, None))
     return register(name, distribution, default_transform=transform)

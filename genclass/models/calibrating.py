@@ -20,38 +20,39 @@ from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, Model, Options
 from genclass.models.typicality import Typicality
 
-_FOLDS = 20
+_FOLDS, _FOLDS_OF_NUTS = 20, 5
 _LEAST_ROWS, _ENOUGH_REFITTED, _ENOUGH_ROWS = 9, 400, 1000
 _SMALL_TABLE, _LARGEST_COPY = 2**20, 2**24  # cells
 _FEWER_FEATURES = (1 / 8, 1 / 2)  # shares, for rows with missing cells
 
 
 def calibrate(
-    model: Model, fit: Fit, rows: Rows, options: Options, groups: Array | None = None
+    model: Model, fit: Fit, rows: Rows, options: Options
 ) -> Calibration | Lazy[Calibration | None] | None:
     """None if the rows are too few, or the densities have no formula for their tails.
 
     Most fits are never asked for it. So the rows are copied and the work is put off, unless that
     would take too much memory.
     """
-    if rows.X.size > _SMALL_TABLE and groups is None and _are_plenty(fit, rows.class_count):
+    if rows.X.size > _SMALL_TABLE and rows.groups is None and _are_plenty(fit, rows.class_count):
         sample = subsampled(rows, _ENOUGH_ROWS / rows.n_classes)
         return Lazy(lambda: _calibration(sample, _scores(Typicality(fit), sample, 0)))
     if rows.X.size > _LARGEST_COPY:
-        return held_out_calibration(model, fit, rows, options, groups)
-    return Lazy(partial(held_out_calibration, model, fit, deepcopy(rows), options, groups))
+        return held_out_calibration(model, fit, rows, options)
+    return Lazy(partial(held_out_calibration, model, fit, deepcopy(rows), options))
 
 
 def held_out_calibration(
-    model: Model, fit: Fit, rows: Rows, options: Options, groups: Array | None = None
+    model: Model, fit: Fit, rows: Rows, options: Options
 ) -> Calibration | None:
     """By refits on as many folds as hold out enough rows."""
     if not has_formula(Typicality(fit).densities):
         return None
-    if fit.has_draws and isinstance(model, BayesianModel):
+    if fit.has_draws and isinstance(model, BayesianModel) and rows.groups is None:
         return _after_nuts(model, fit, rows, options)
-    rows, folds = dealt_rows(rows, groups, _FOLDS)
-    folds = folds.restricted_to(folds.fold < _FOLDS * _ENOUGH_REFITTED / rows.class_count.sum())
+    rows, folds = dealt_rows(rows, _FOLDS_OF_NUTS if fit.has_draws else _FOLDS)
+    if rows.groups is None:  # of groups, every one counts
+        folds = folds.restricted_to(folds.fold < _FOLDS * _ENOUGH_REFITTED / rows.class_count.sum())
     model = model.settled(fit)
     options = replace(options, rough=True)
     scores = cross_fit(
@@ -80,7 +81,7 @@ def _scores(within: Typicality, rows: Rows, turn: int) -> Array:
     """The rows' oddness and their number of features, (n, 2, A), with ever more of the features.
     Which those are changes with the `turn`.
     """
-    X = within.seen(rows.X)
+    X = within.fit.seen(rows.X)
     # Multiples of the golden ratio are spread evenly, and follow no period that the columns have.
     place = (np.arange(X.shape[1]) + turn * X.shape[1]) * GOLDEN % 1
     tables = [np.where(place < share, X, np.nan) for share in (*_FEWER_FEATURES, 1)]
@@ -99,7 +100,7 @@ def _after_nuts(model: BayesianModel, fit: Fit, rows: Rows, options: Options) ->
     """
     within = Typicality(fit)
     sample = subsampled(rows, _ENOUGH_ROWS / rows.n_classes)
-    X = within.seen(sample.X)
+    X = within.fit.seen(sample.X)
     total = surprises(within.densities, X, sample.codes).sum(axis=1)
     d = (X == X).sum(axis=1)
     for run, _, log_weights in BayesianModel.importance_terms(model, fit, sample, options):

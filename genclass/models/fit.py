@@ -86,18 +86,25 @@ class Fit:
             return self
         posterior: Any = self.posterior
         return replace(
-            self, densities=self.densities.inner, posterior=posterior and posterior.inner
+            self,
+            densities=self.densities.inner,
+            posterior=posterior and posterior.inner,
+            columns=replace(self.columns, surface=None),
         )
 
-    def warped(self, rows: Rows) -> Rows:
-        """The rows as `inner` takes them."""
-        return rows if (warp := self.warp) is None else warp.rows(rows)
+    def warped(self, X: Array) -> Array:
+        """Rows as `inner` takes them."""
+        return X if (warp := self.warp) is None else warp.forward(self.columns.blanked(X))
+
+    def seen(self, X: Array) -> Array:
+        """Rows as the densities of `inner` take them."""
+        return self.inner.columns.take(self.warped(X.astype(float, copy=False)))
 
     def rule(self, class_prior: Array) -> Rule:
         return Rule(self.densities, class_prior, self.columns)
 
     def in_use(self, rows: Rows) -> Rows:
-        return replace(rows, X=self.columns.take(rows.X))
+        return self.columns.rows(rows)
 
     @property
     def moments_in_use(self) -> Moments:

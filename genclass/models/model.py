@@ -93,7 +93,7 @@ class MomentModel(Model):
         return Moments.of(rows, self.structure)
 
     def columns(self, moments: Moments) -> Columns:
-        return Columns.varying(moments)
+        return (Columns.independent if self.structure.is_full else Columns.varying)(moments)
 
     def fit_incomplete(self, rows: Rows, options: Options) -> Fit:
         """Fit where moments do not suffice: a full covariance with missing cells, or no labels."""

@@ -75,12 +75,6 @@ class Typicality:
 
         return self._by_block(oddest, X, codes)
 
-    def seen(self, X: Array) -> Array:
-        """The rows as `densities` take them."""
-        X = X.astype(float, copy=False)
-        warp = self.fit.warp
-        return self.fit.columns.take(X if warp is None else warp.forward(X))
-
     def _in_class(self, X: Array, codes: Array) -> Array:
         n_observed = (~np.isnan(X)).sum(axis=1)
         if calibration := self.calibration:
@@ -97,7 +91,7 @@ class Typicality:
         def on_block(run: slice) -> Array:
             require_finite(X[run])
             with np.errstate(over="ignore", invalid="ignore"):
-                return work(self.seen(X[run]), codes[run])
+                return work(self.fit.seen(X[run]), codes[run])
 
         least = 4 * min(d := X.shape[1], 500)  # to outweigh the cost of inverting a matrix
         return np.concatenate(in_threads(on_block, blocks(len(X), d // 4, least)))

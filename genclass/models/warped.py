@@ -1,15 +1,18 @@
 """Any model, on features that are first warped toward normality."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from genclass.core.bayes.earlier import Earlier
+from genclass.core.columns import columns_in_use
+from genclass.core.latent.start import as_extra_class
 from genclass.core.rows import Array, Rows
 from genclass.core.warp import Warp
 from genclass.core.warped import WarpedDensities, WarpedDraws, WarpedPosterior
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, ImportanceTerm, Model, Options
+from genclass.models.unlabelled import unlabelled
 
 
 def with_warp(model: Model, warp: object) -> Any:
@@ -41,8 +44,12 @@ class Warped(Model):
         self.model.check()
 
     def fit(self, rows: Rows, options: Options) -> Fit:
+        # A warp would bend a linear constraint, and leave its direction next to no variance.
+        every = as_extra_class(rows, unlabelled(options))
+        columns = columns_in_use(every, self.model.structure.is_full)
         warp = Warp.of(rows)
-        return in_data_units(self.model.fit(warp.rows(rows), _warped(options, warp)), warp)
+        inner = self.model.fit(*_mapped(lambda X: warp.forward(columns.blanked(X)), rows, options))
+        return replace(in_data_units(inner, warp), columns=columns.around(inner.columns))
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
         """The warp has seen every row, so only refits will do, unless draws are reweighted."""
@@ -81,12 +88,9 @@ def in_data_units(fit: Fit, warp: Warp) -> Fit:
 
 def _inside(fit: Fit, rows: Rows, options: Options) -> tuple[Fit, Rows, Options]:
     """The three as the wrapped model knows them."""
-    warp = fit.warp
-    assert warp is not None
-    return fit.inner, warp.rows(rows), _warped(options, warp)
+    return fit.inner, *_mapped(fit.warped, rows, options)
 
 
-def _warped(options: Options, warp: Warp) -> Options:
-    if options.unlabelled is None:
-        return options
-    return replace(options, unlabelled=warp.forward(options.unlabelled))
+def _mapped(change: Callable[[Array], Array], rows: Rows, options: Options) -> tuple[Rows, Options]:
+    rest = None if options.unlabelled is None else change(options.unlabelled)
+    return replace(rows, X=change(rows.X)), replace(options, unlabelled=rest)

@@ -18,11 +18,12 @@ from genclass.plots.draws import (
     require_bayesian,
 )
 from genclass.plots.grid import BOUNDARY, Grid
-from genclass.plots.observed import Features, Observed, plot_of_model
+from genclass.plots.observed import Features, Observed, in_population, plot_of_model
 from genclass.plots.regions import draw_rows, finish
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import GREY, INK, Key, class_key, line, plain
 from genclass.plots.view import Marginal, View, plane
+from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table
 
 _SHADES = LinearSegmentedColormap.from_list("uncertainty", ["white", "#c9c3dc", "#5f5490"])
@@ -38,6 +39,7 @@ def plot_posterior_boundaries(
     *,
     features: Features = None,
     draws: int = 30,
+    class_prior: ClassPrior = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The decision boundaries of `draws` parameter values from the posterior.
@@ -53,6 +55,7 @@ def plot_posterior_boundaries(
     >>> gc.plot_posterior_boundaries(model, few).get_title()
     'BayesianLDA'
     """
+    model = in_population(model, class_prior)
     _check_draws(draws)
     view = _plane(model, X, y, features)
     sheet = Sheet.one(ax, n_classes=len(model.classes_))
@@ -67,6 +70,7 @@ def plot_uncertainty(
     *,
     features: Features = None,
     kind: str = "epistemic",
+    class_prior: ClassPrior = None,
     ax: Axes | None = None,
 ) -> Axes:
     """A map of one part of the entropy of p(k | x), as `predict_uncertainty` splits it.
@@ -83,6 +87,7 @@ def plot_uncertainty(
     >>> gc.plot_uncertainty(model, few).images[0].colorbar.ax.get_ylabel()
     'epistemic uncertainty (nats)'
     """
+    model = in_population(model, class_prior)
     if kind not in ("epistemic", "aleatoric"):
         raise ValueError(f"kind must be 'epistemic' or 'aleatoric', not {kind!r}.")
     if not hasattr(model, "predict_uncertainty"):
@@ -102,6 +107,7 @@ def plot_plug_in_and_bayes(
     features: Features = None,
     draws: int = 30,
     plug_in: Any = None,
+    class_prior: ClassPrior = None,
 ) -> Array:
     """Three panels: the plug-in's regions, `plot_posterior_boundaries` and `plot_uncertainty`.
 
@@ -113,6 +119,8 @@ def plot_plug_in_and_bayes(
     plug_in : fitted classifier, optional
         By default the model's twin, fitted to X and y. If the rows are too few for that, its panel
         says so.
+    class_prior : sequence, dict or "uniform", optional
+        p(y), for a population with other class shares.
 
     Examples
     --------
@@ -122,6 +130,7 @@ def plot_plug_in_and_bayes(
     >>> [ax.get_title() for ax in gc.plot_plug_in_and_bayes(model, few)]
     ['Plug-in: QDA', 'Bayes: BayesianQDA', 'What more rows would settle']
     """
+    model = in_population(model, class_prior)
     _check_draws(draws)
     view = _plane(model, X, y, features)
     if X is None:
@@ -151,7 +160,7 @@ def plot_plug_in_and_bayes(
     middle.set_title(f"Bayes: {type(model).__name__}")
     right.set_title("What more rows would settle")
     note = "\n".join(filter(None, [plain(view.others, 22), view.observed.note]))
-    sheet.finish(class_key(model.classes_) + key, note)
+    sheet.finish(class_key(model) + key, note)
     return sheet.axes[0]
 
 

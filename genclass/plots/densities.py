@@ -19,6 +19,7 @@ from genclass.plots.observed import (
     Feature,
     Features,
     Observed,
+    in_population,
     plot_of_model,
     require_generative,
     terms,
@@ -37,6 +38,7 @@ from genclass.plots.style import (
     percent,
 )
 from genclass.plots.view import Marginal, along
+from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table
 
 _CUT: dict[str, Any] = {"color": INK, "linestyle": "--"}
@@ -53,6 +55,7 @@ def plot_densities(
     feature: Feature | None = None,
     weighted: bool = True,
     prob: float | None = 0.9,
+    class_prior: ClassPrior = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The class densities of one feature, and the points at which the decision changes.
@@ -70,6 +73,8 @@ def plot_densities(
     prob : float or None
         The probability of the pointwise bands on f_k(x) of a Bayesian model. None draws none,
         and neither do more than ten classes.
+    class_prior : sequence, dict or "uniform", optional
+        p(y), for a population with other class shares.
 
     Examples
     --------
@@ -78,13 +83,14 @@ def plot_densities(
     >>> gc.plot_densities(gc.LDA(formula="class ~ x").fit(data), data).get_ylabel()
     'p(y) × density'
     """
+    model = in_population(model, class_prior)
     (view,) = _views(model, X, y, feature, 1, prob)
     sheet = Sheet.one(ax, (5.2, 3.0), len(model.classes_))
     view = view.within(sheet.ax)
     key = _draw_densities(sheet.ax, view, prob, weighted)
     key += draw_cuts(sheet.ax, view.rule, view.axes[0])
     sheet.ax.set_title(title(view))
-    sheet.finish(name_curves(sheet.ax, model.classes_) + key, view.observed.note)
+    sheet.finish(name_curves(sheet.ax, model) + key, view.observed.note)
     return sheet.ax
 
 
@@ -115,7 +121,7 @@ def plot_feature_densities(
     for ax, view in zip(sheet.axes.flat, views, strict=False):
         key = _draw_densities(ax, view, prob, weighted=False, width=30)
     sheet.figure.suptitle(type(model).__name__)
-    sheet.finish(class_key(model.classes_, lines=True) + key, views[0].observed.note)
+    sheet.finish(class_key(model, lines=True) + key, views[0].observed.note)
     return sheet.axes
 
 
@@ -126,6 +132,7 @@ def plot_discriminants(
     y: Any = None,
     *,
     feature: Feature | None = None,
+    class_prior: ClassPrior = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The discriminant functions of one feature. The highest one decides.
@@ -141,6 +148,7 @@ def plot_discriminants(
     >>> gc.plot_discriminants(gc.LDA(formula="class ~ x").fit(data), data).get_ylabel()
     'discriminant δ(x)'
     """
+    model = in_population(model, class_prior)
     (view,) = _views(model, X, y, feature, 1, None)
     sheet = Sheet.one(ax, (5.2, 3.0))
     (axis,), rule, name = view.within(sheet.ax).axes, view.rule, "log (p(y) × density)"
@@ -158,7 +166,7 @@ def plot_discriminants(
     draw_rug(sheet.ax, view.observed, axis)
     axis.label(sheet.ax, "x")
     sheet.ax.set(ylabel=name, title=title(view))
-    sheet.finish(class_key(model.classes_, lines=True) + key, view.observed.note)
+    sheet.finish(class_key(model, lines=True) + key, view.observed.note)
     return sheet.ax
 
 
@@ -166,14 +174,15 @@ def positions_on(axis: Axis) -> Array:
     return np.unique(axis.snapped(np.linspace(*axis.limits, 400)))
 
 
-def name_curves(ax: Axes, classes: Array) -> Key:
+def name_curves(ax: Axes, model: Any) -> Key:
     """`name_classes`, at the top of each class's curve."""
+    classes = model.classes_
     peaks = np.full((len(classes), 2), np.nan)
     for k, points in enumerate(c.get_xydata() for c in ax.lines if c.get_gid() == "curve"):
         peaks[k % len(classes)] = max(np.asarray(points), key=lambda point: point[1])
     if len(classes) > MANY_CLASSES:
         ax.set_ylim(top=1.12 * ax.get_ylim()[1])
-    return name_classes(ax, classes, peaks, lines=True)
+    return name_classes(ax, model, peaks, lines=True)
 
 
 def draw_cuts(ax: Axes, rule: Rule, axis: Axis) -> Key:

@@ -28,6 +28,7 @@ from genclass.plots.regions import draw_classes, draw_rows, holding_ellipses, wi
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import FAINT, INK, MANY_CLASSES, Key, colour, curve, line
 from genclass.plots.view import Marginal
+from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table, as_table
 
 _MOST_ARROWS = 6
@@ -43,6 +44,7 @@ def plot_biplot(
     space: str = "discriminant",
     features: Features = None,
     prob: float | None = 0.9,
+    class_prior: ClassPrior = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The rows, with arrows that tie the features to Fisher's first two discriminants.
@@ -66,6 +68,8 @@ def plot_biplot(
         Those that get arrows (by default the six longest), or the two on the axes.
     prob : float or None
         The share of a class that its ellipse holds. More than ten classes get no ellipses.
+    class_prior : sequence, dict or "uniform", optional
+        p(y) for the regions, in a population with other class shares. The axes stay.
 
     Examples
     --------
@@ -85,7 +89,9 @@ def plot_biplot(
             "This model has one discriminant, so its space is a line. Use plot_fisher_densities, "
             "or space='predictor'."
         )
-    return _in_discriminant_space(_Scores.of(model, X, y, new, [0, 1]), features, prob, ax)
+    scores = _Scores.of(model, X, y, new, [0, 1])
+    fisher = replace(scores.fisher, class_prior=model._checked_prior(class_prior))
+    return _in_discriminant_space(replace(scores, fisher=fisher), features, prob, ax)
 
 
 @plot_of_model
@@ -135,6 +141,7 @@ def plot_fisher_probabilities(
     *,
     new: Table = None,
     component: int = 1,
+    class_prior: ClassPrior = None,
     ax: Axes | None = None,
 ) -> Axes:
     """p(k | z) for the score z on discriminant number `component`, and where the decision changes.
@@ -149,7 +156,8 @@ def plot_fisher_probabilities(
     'class probability'
     """
     scores = _along(model, X, y, new, component)
-    observed, rule, (axis,) = scores.observed, scores.rule, scores.axes
+    observed, (axis,) = scores.observed, scores.axes
+    rule = replace(scores.rule, class_prior=model._checked_prior(class_prior))
     sheet = Sheet.one(ax, (5.2, 2.8), len(model.classes_))
     x = positions_on(axis)
     for k, proba in enumerate(rule.proba(x[:, None]).T):
@@ -187,7 +195,7 @@ class _Scores:
         normal = Normal(means, (Diagonal(np.ones(len(components))),))
         held_out = None
         if is_flattered(model):
-            observed, held_out = _without_flattery(observed, fisher, X, y)
+            observed, held_out = _without_flattery(observed, X, y)
         if held_out is not None:
             points = held_out[observed.shown][:, components]
             means = observed.centres(points)
@@ -217,9 +225,7 @@ class _Scores:
         return _title(model, space)
 
 
-def _without_flattery(
-    observed: Observed, fisher: Fisher, X: Table, y: Any
-) -> tuple[Observed, Array | None]:
+def _without_flattery(observed: Observed, X: Table, y: Any) -> tuple[Observed, Array | None]:
     """Held-out scores of the training rows. Failing that, a caution, and none of those rows."""
     model = observed.model
     caution = replace(observed, remark="With so many features, the\nfit overstates the separation")
@@ -227,7 +233,7 @@ def _without_flattery(
         return caution, None
     if (codes := label_codes(model, X, y)) is not None:
         with suppress(NotEstimableError):
-            return observed, held_out_scores(model, fisher, X, codes)
+            return observed, held_out_scores(model, X, codes)
     return replace(caution, X=None), None
 
 
@@ -253,7 +259,7 @@ def _finish(sheet: Sheet, scores: _Scores, height: str, key: Key) -> Axes:
         key += draw_new(ax, np.pad(scores.new[0], ((0, 0), (0, 1))), scores.new[1])
     scores.axes[0].label(ax, "x")
     ax.set(ylabel=height, title=scores.title())
-    sheet.finish(name_curves(ax, observed.model.classes_) + key, observed.note)
+    sheet.finish(name_curves(ax, observed.model) + key, observed.note)
     return ax
 
 
@@ -289,7 +295,9 @@ def _in_discriminant_space(
     x.label(ax, "x")
     y.label(ax, "y")
     ax.set(aspect="equal", anchor="E", title=scores.title(" in discriminant space"))
-    sheet.finish(name_classes(ax, classes, scores.normal.means, always=True) + key, observed.note)
+    sheet.finish(
+        name_classes(ax, observed.model, scores.normal.means, always=True) + key, observed.note
+    )
     return ax
 
 
@@ -323,7 +331,7 @@ def _in_predictor_space(
     tips = _fitted_into(view.axes, centre, fisher.loadings[columns, :2].T, 0.6)
     draw_arrows(ax, centre, tips, ["LD1", "LD2"][: len(tips)])
     ax.set_title(_title(model, " in predictor space"))
-    sheet.finish(name_classes(ax, model.classes_, normal.means) + key + marked, observed.note)
+    sheet.finish(name_classes(ax, model, normal.means) + key + marked, observed.note)
     return ax
 
 

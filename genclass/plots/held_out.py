@@ -7,17 +7,17 @@ is then shown by its scores from a fit without it.
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import orthogonal_procrustes
 
-from genclass.core.plug_in.fisher import Fisher
+from genclass.core.moments import ratio
 from genclass.core.rows import Array
 from genclass.evaluation.refitting import fitted_copy
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.folds import deal
 from genclass.tables.labelled import Labelled
-from genclass.tables.labels import positions
 from genclass.tables.levels import unseen_levels
-from genclass.tables.schema import Table, take
+from genclass.tables.schema import Table
 
 
 def is_flattered(model: Any) -> bool:
@@ -36,25 +36,27 @@ def are_training_rows(model: Any, X: Table) -> bool:
     return bool((np.abs(gaps) <= 1e-4 * np.sqrt(moments.total_variance))[model.columns_.kept].all())
 
 
-def held_out_scores(model: Any, fisher: Fisher, X: Table, codes: Array) -> Array:
-    """From ten folds, each turned so that its class means lie as the model's own do."""
+def held_out_scores(model: Any, X: Table, codes: Array) -> Array:
+    """From ten folds, each turned and scaled so that the class means lie as in the model."""
     table = Labelled(X, None, model.classes_, codes)
-    target = fisher.scores(fisher.normal.means)
-    weights = np.sqrt(model.class_count_)[:, None]
+    own = np.asarray(model.transform(X))
 
-    def scores(fold: Any, test: Array) -> Array:
-        known = positions(fold.classes_, model.classes_)
-        theirs = fold._fisher()
-        means = theirs.scores(theirs.normal.means)
-        room = (0, 0), (0, target.shape[1] - means.shape[1])  # a fold may lack a class
-        pair = weights[known] * np.pad(means, room), (weights * target)[known]
-        return np.pad(fold.transform(take(X, test)), room) @ orthogonal_procrustes(*pair)[0]
+    def fit(train: Array) -> tuple[Any, Array]:
+        return fitted_copy(model, table.only(train), rough=True), train
 
-    folds = deal(model.rows(X, table.y), even=True)[0]
-    with unseen_levels("ignore"):
-        return cross_fit(
-            lambda train: fitted_copy(model, table.only(train), rough=True),
-            scores,
-            folds,
-            target.shape[1],
+    def scores(fold: tuple[Any, Array], test: Array) -> Array:
+        theirs, train = np.asarray(fold[0].transform(X)), fold[1]
+        theirs = np.pad(
+            theirs, ((0, 0), (0, own.shape[1] - theirs.shape[1]))
+        )  # it may lack a class
+        pair = (
+            pd.DataFrame(z[train]).groupby(codes[train]).transform("mean") for z in (theirs, own)
         )
+        means, target = (frame.to_numpy() for frame in pair)
+        rotation = orthogonal_procrustes(means - means.mean(axis=0), target)[0]
+        means, theirs = means @ rotation, theirs @ rotation
+        scale = ratio(target.std(axis=0), means.std(axis=0))
+        return (theirs[test] - means.mean(axis=0)) * scale + target.mean(axis=0)
+
+    with unseen_levels("ignore"):
+        return cross_fit(fit, scores, deal(model.rows(X, table.y), even=True)[0], own.shape[1])

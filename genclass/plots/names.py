@@ -33,19 +33,19 @@ def draw_arrows(ax: Axes, start: Array, tips: Array, names: list[str]) -> None:
 
 
 def name_classes(
-    ax: Axes, classes: Array, points: Array, *, lines: bool = False, always: bool = False
+    ax: Axes, model: Any, points: Array, *, lines: bool = False, always: bool = False
 ) -> Key:
     """Few classes get a legend. Of more, colours cannot be told apart, so each is named in place.
 
     A class whose point is NaN or out of sight stays in the legend.
     """
-    key = class_key(classes, lines=lines)
+    classes = model.classes_
     are_many = len(classes) > MANY_CLASSES
     named = [(are_many or always) and ax.viewLim.contains(*point) for point in points]
     for k in np.flatnonzero(named).tolist():
         darker = [0.7 * part for part in to_rgb(colour(k))]
         name(ax, points[k], classes[k], "class name", darker, fontsize=8.5, weight="bold")
-    return [entry for k, entry in enumerate(key) if not (are_many and named[k])]
+    return class_key(model, np.flatnonzero(~np.array(named) | (not are_many)), lines=lines)
 
 
 def draw_new(ax: Axes, points: Array, names: Any) -> Key:

@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
+from genclass.classifiers.classifier import Classifier
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.core.values import frozen
@@ -21,7 +22,7 @@ from genclass.held_out.content import subsample
 from genclass.plots.style import GREY, MANY_CLASSES, colour, marker, styled
 from genclass.stepwise.estimator import Stepwise
 from genclass.tables.labelled import Labelled
-from genclass.tables.labels import labels_per_row, positions
+from genclass.tables.labels import ClassPrior, labels_per_row, positions, require_aligned
 from genclass.tables.schema import Table, as_table, column_names, is_numeric, row_names, take
 
 MOST_POINTS = 2000
@@ -51,6 +52,21 @@ def plot_of_model[F: Callable[..., Any]](plot: F) -> F:
             return plot(model, X, y, **options)
 
     return cast(F, draw)
+
+
+def in_population(model: Any, class_prior: ClassPrior) -> Any:
+    """A copy of the fitted classifier whose p(y) is fixed at `class_prior`, if that is given."""
+    if class_prior is None:
+        return model
+    if not isinstance(model, Classifier):
+        raise TypeError("class_prior is for a classifier of genclass, fitted and on its own.")
+    other: Any = copy(model)
+    other.class_prior = class_prior
+    other.class_prior_ = model._checked_prior(class_prior)
+    other.concentration_ = None
+    if isinstance(model, Stepwise):
+        other.model_ = in_population(model.model_, class_prior)
+    return other
 
 
 @frozen
@@ -182,6 +198,7 @@ def label_codes(model: Any, X: Table, y: Any) -> Array | None:
             y = model.labels_of(X)
         except (AttributeError, ValueError):
             return None
+    require_aligned(X, y)
     labels, codes = labels_per_row(y, len(X))
     return positions(labels, model.classes_)[codes]
 

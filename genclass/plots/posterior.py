@@ -77,7 +77,7 @@ def plot_posterior(
     looks = [{"color": INK}] if shared else [curve(k) for k in range(len(model.classes_))]
     for ax, panel in zip(sheet.axes.flat, panels, strict=False):
         _draw(ax, panel, looks)
-    key: Key = [(line(color=INK), "posterior")] if shared else class_key(model.classes_, lines=True)
+    key: Key = [(line(color=INK), "posterior")] if shared else class_key(model, lines=True)
     if twin is not None:
         key.append((line(color=GREY, **_ESTIMATE | {"markevery": None}), "plug-in estimate"))
     sheet.figure.suptitle(f"Posterior of {type(model).__name__}")

@@ -16,7 +16,7 @@ from genclass.core.bayes.intervals import check_prob
 from genclass.core.errors import check_count
 from genclass.core.rows import Array
 from genclass.findings.operating_points import event_code, rates
-from genclass.plots.observed import label_codes, require_classifier
+from genclass.plots.observed import in_population, label_codes, require_classifier
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import (
     FAINT,
@@ -32,7 +32,7 @@ from genclass.plots.style import (
     plain,
     styled,
 )
-from genclass.tables.labels import encode_labels, positions
+from genclass.tables.labels import ClassPrior, encode_labels, positions
 from genclass.tables.schema import Table, as_table, row_names, take
 
 _CLASSES_A_ROW = 3
@@ -48,6 +48,7 @@ def plot_probabilities(
     *,
     most: int = 12,
     prob: float = 0.9,
+    class_prior: ClassPrior = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Each row's leading class probabilities, with intervals if the model is Bayesian.
@@ -61,6 +62,8 @@ def plot_probabilities(
         Of more rows than this, show those whose probabilities have the highest entropy.
     prob : float
         The probability of the intervals.
+    class_prior : sequence, dict or "uniform", optional
+        p(y), for a population with other class shares.
 
     Examples
     --------
@@ -70,6 +73,7 @@ def plot_probabilities(
     >>> gc.plot_probabilities(model, iris).get_title()
     'BayesianLDA: the 12 least certain of 150 rows'
     """
+    model = in_population(model, class_prior)
     require_classifier(model)
     check_prob(prob)
     check_count("most", most)
@@ -109,8 +113,7 @@ def plot_probabilities(
     sheet.ax.set_yticks(range(len(rows)), [plain(name) for name in names])
     sheet.ax.set(xlim=(-0.03, 1.03), ylim=(len(rows) - 0.5, -0.5), title=title)
     sheet.ax.set(xlabel="class probability", ylabel="row")
-    everyone = class_key(model.classes_)
-    key = [everyone[k] for k in np.unique(np.concatenate(shown))]
+    key = class_key(model, np.concatenate(shown))
     key += [(line(color=GREY), f"{percent(prob)} interval")] * (bounds is not None)
     sheet.finish(key + [(dot(**ring), "true class")] * (codes is not None))
     return sheet.ax
@@ -125,6 +128,7 @@ def plot_reliability(
     model: str | None = None,
     label: Any = None,
     prob: float = 0.9,
+    class_prior: ClassPrior = None,
     ax: Axes | None = None,
 ) -> Axes:
     """How often the predicted class is right, against the probability that it was given.
@@ -140,6 +144,8 @@ def plot_reliability(
         Which model of a comparison; by default the best.
     label : optional
         Show the probability of this class in place of the predicted one's.
+    class_prior : sequence, dict or "uniform", optional
+        p(y), for a population with other class shares.
 
     Examples
     --------
@@ -148,6 +154,7 @@ def plot_reliability(
     >>> gc.plot_reliability(comparison).get_title()
     'lda, held-out rows'
     """
+    source = in_population(source, class_prior)
     check_prob(prob)
     title, classes, proba, codes = _scored(source, X, y, model)
     claimed = proba.argmax(axis=1) if label is None else positions([label], classes)
@@ -189,6 +196,7 @@ def plot_roc(
     label: Any = None,
     thresholds: Any = (0.05, 0.1, 0.2, 0.5),
     prob: float = 0.9,
+    class_prior: ClassPrior = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Sensitivity against false alarms over all thresholds, a few of them marked with intervals.
@@ -201,6 +209,8 @@ def plot_roc(
         The class to detect. By default the rarer of two; of more, each in turn, without marks.
     thresholds, prob
         The thresholds to mark, and the probability of their intervals, as in `operating_points`.
+    class_prior : sequence, dict or "uniform", optional
+        p(y), for a population with other class shares.
 
     Examples
     --------
@@ -209,6 +219,7 @@ def plot_roc(
     >>> gc.plot_roc(comparison, label="virginica").get_ylabel()
     'sensitivity: share of virginica found'
     """
+    source = in_population(source, class_prior)
     title, classes, proba, codes = _scored(source, X, y, model)
     is_one = label is not None or not 2 < len(classes) <= _MOST_CURVES
     events = [event_code(label, classes, codes)] if is_one else np.unique(codes).tolist()
@@ -265,6 +276,7 @@ def plot_confusion(
     y: Any = None,
     *,
     model: str | None = None,
+    class_prior: ClassPrior = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Counts of true against predicted classes, shaded by their share of the true class.
@@ -278,9 +290,17 @@ def plot_confusion(
     >>> [text.get_text() for text in gc.plot_confusion(comparison).texts]
     ['50', '48', '2', '1', '49']
     """
+    source = in_population(source, class_prior)
     title, classes, proba, codes = _scored(source, X, y, model)
     K = len(classes)
-    counts = confusion_matrix(codes, proba.argmax(axis=1), labels=range(K))
+    levels = (
+        source.study.level_order
+        if isinstance(source, Comparison)
+        else getattr(source, "level_order_", None)
+    )
+    order = positions(levels or classes, classes)
+    classes = classes[order]
+    counts = confusion_matrix(codes, proba.argmax(axis=1), labels=order)
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     names = [plain(label, 34) for label in classes]
     lines = max(name.count("\n") for name in names) + 1

@@ -12,7 +12,7 @@ from genclass.core.elliptical import Normal
 from genclass.core.rows import Array
 from genclass.plots.grid import BOUNDARY, Grid
 from genclass.plots.names import draw_new, name_classes
-from genclass.plots.observed import Features, Observed, plot_of_model
+from genclass.plots.observed import Features, Observed, in_population, plot_of_model
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import (
     GREY,
@@ -27,6 +27,7 @@ from genclass.plots.style import (
     plain,
 )
 from genclass.plots.view import View, plane, plane_features
+from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table
 
 _MOST_PAIRED = 5
@@ -41,6 +42,7 @@ def plot_regions(
     new: Table = None,
     features: Features = None,
     prob: float | None = 0.9,
+    class_prior: ClassPrior = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Which class wins where, on two features, with the others integrated out.
@@ -61,6 +63,8 @@ def plot_regions(
     prob : float or None
         The share of a normal or Student class that its ellipse holds. None draws no ellipses,
         and neither do more than ten classes.
+    class_prior : sequence, dict or "uniform", optional
+        p(y), for a population with other class shares.
 
     Examples
     --------
@@ -69,6 +73,7 @@ def plot_regions(
     >>> gc.plot_regions(gc.QDA(formula="Species ~ .").fit(iris), iris).get_xlabel()
     'Petal.Length'
     """
+    model = in_population(model, class_prior)
     check_prob(prob, optional=True)
     view = plane(Observed.of(model, X, y), features)
     sheet = Sheet.one(ax, n_classes=len(model.classes_))
@@ -84,6 +89,7 @@ def plot_pairs(
     *,
     features: Features = None,
     prob: float | None = 0.9,
+    class_prior: ClassPrior = None,
 ) -> Array:
     """`plot_regions` for every pair of features: by default, of the five that separate best.
 
@@ -94,6 +100,7 @@ def plot_pairs(
     >>> gc.plot_pairs(gc.LDA(formula="Species ~ .").fit(iris), iris).shape
     (3, 3)
     """
+    model = in_population(model, class_prior)
     check_prob(prob, optional=True)
     observed = Observed.of(model, X, y)
     names = observed.choose(features, _MOST_PAIRED, plane_features(observed))
@@ -108,7 +115,7 @@ def plot_pairs(
         key = draw_regions(ax, plane(observed, [names[j], names[i + 1]]), prob, small=count > 1)
         ax.label_outer()
     sheet.figure.suptitle(title(first))
-    sheet.finish(class_key(model.classes_) + key, observed.note)
+    sheet.finish(class_key(model) + key, observed.note)
     return sheet.axes
 
 
@@ -142,9 +149,7 @@ def finish(sheet: Sheet, view: View, key: Key) -> Axes:
     if len(view.centres) > MANY_CLASSES and "centroid" not in [text for _, text in key]:
         key = key + draw_centroids(sheet.ax, view.centres, small=True)  # for the names to point at
     sheet.ax.set_title(title(view))
-    sheet.finish(
-        name_classes(sheet.ax, view.model.classes_, view.centres) + key, view.observed.note
-    )
+    sheet.finish(name_classes(sheet.ax, view.model, view.centres) + key, view.observed.note)
     return sheet.ax
 
 

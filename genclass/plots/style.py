@@ -83,12 +83,18 @@ def curve(code: int) -> dict[str, Any]:
     return {"color": colour(code), "linestyle": _DASHES[code // len(_COLOURS) % len(_DASHES)]}
 
 
-def class_key(classes: Any, *, lines: bool = False) -> Key:
-    handles = (
-        line(**curve(k), linewidth=2.5) if lines else dot(color=colour(k), marker=marker(k))
-        for k in range(len(classes))
-    )
-    return [(handle, plain(label, 30)) for handle, label in zip(handles, classes, strict=True)]
+def class_key(model: Any, codes: Any = None, *, lines: bool = False) -> Key:
+    """Of all classes or of those with these codes, in the order of the labels' levels."""
+    labels = model.classes_.tolist()
+    order = map(labels.index, getattr(model, "level_order_", None) or labels)
+    return [
+        (
+            line(**curve(k), linewidth=2.5) if lines else dot(color=colour(k), marker=marker(k)),
+            plain(labels[k], 30),
+        )
+        for k in order
+        if codes is None or k in codes
+    ]
 
 
 def line(**look: Any) -> Line2D:

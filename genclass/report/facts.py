@@ -5,7 +5,6 @@ import platform
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from genclass import __version__
@@ -99,10 +98,9 @@ def thresholds(comparison: Comparison) -> list[dict[str, Any]]:
 
 
 def classes(comparison: Comparison) -> list[tuple[Any, ...]]:
-    """Each class's rows, the best model's recall, and its commonest mistake; the worst first."""
-    study = comparison.study
+    """Each class's tested rows, the best model's recall and commonest mistake; the worst first."""
     points = comparison.pointwise
-    count = dict(zip(study.classes.tolist(), np.bincount(study.codes), strict=True))
+    count = points["observed"].to_series().value_counts(sort=False).to_dict()
     if (recall := comparison.recall).empty:
         return [(label, rows, "", "") for label, rows in count.items()][:_MOST_CLASSES]
     predicted = points["predicted"].sel(model=recall.index[0])

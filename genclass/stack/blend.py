@@ -131,7 +131,7 @@ def _powers(terms: Array, labels: Array, shares: Array, expected: Array) -> Arra
 
     def information(log_powers: Array) -> Array:
         proba = np.exp(log_proba(powers := np.exp(log_powers)))
-        gaps = (terms - np.vecdot(terms, proba, axis=-2)[:, None]) * np.sqrt(repeats * proba)
+        gaps = (terms - (terms * proba).sum(axis=1, keepdims=True)) * np.sqrt(repeats * proba)
         gaps = powers[:, None] * gaps.reshape(flat.shape)
         return gaps @ gaps.T + _POWER_STRENGTH * np.diag(expected)
 

@@ -10,6 +10,7 @@ import numpy as np
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import with_parameters
 from genclass.core.bayes.priors import ConjugatePrior
+from genclass.core.columns import Columns, columns_in_use
 from genclass.core.errors import DataError, NotEstimableError, collected_warnings
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
@@ -36,6 +37,7 @@ from genclass.stack.learners.model import LEARNERS, Discriminative, learners_on_
 from genclass.stack.members import Member, evidence_of, members_of
 from genclass.stack.sample import Sample
 from genclass.tables.labels import ClassPrior
+from genclass.tables.rare_levels import FEWEST_ROWS
 from genclass.tables.schema import Table
 
 REFERENCE = "warped-bayesian-lda"  # whose typicality the stack reports
@@ -75,7 +77,7 @@ def default_evidence(members: Iterable[Any], table: Table, shares: Array) -> Arr
             with collected_warnings() if matrices else nullcontext():
                 matrices[reading] = member.design_matrix(table)
         try:
-            scores = member.rule(shares).log_proba(matrices[reading])
+            scores = member.fit_.rule(shares).log_proba(matrices[reading])
         except DataError as error:
             raise error.named(member.classes_.tolist(), member.features_) from None
         results.append(evidence_of(None, scores, shares))
@@ -98,14 +100,15 @@ def _on_dummies(sample: Sample, finish: bool) -> dict[str, Member]:
     folds = sample.folds
     # One warp serves every member and fold, so it is chosen without the labels.
     warp = Warp.of(Rows(rows.X, np.zeros(len(rows), int), 1, rows.weights))
-    normals = _Normals.suiting(rows, len(reader.columns_.kept), warp)
+    normals = _Normals.suiting(rows, columns_in_use(whole, independent=True), warp)
     fits = {}
     held_out = normals.held_out(rows, folds)
     if finish:
         fits = normals.fits(whole)
         model = normals.members[REFERENCE]._model()
         options = Options(sample.whole.class_shares)
-        calibration = calibrate(model, fits[REFERENCE], imputed(whole), options, table.groups)
+        grouped = replace(imputed(whole), groups=table.groups)
+        calibration = calibrate(model, fits[REFERENCE], grouped, options)
         fits[REFERENCE] = replace(fits[REFERENCE], calibration=calibration)
     for name, (fit, parts) in learners_on_folds(warp.rows(rows), folds.training, LEARNERS).items():
         fits[name] = in_data_units(fit, warp)
@@ -127,10 +130,12 @@ class _Normals:
     """The Bayesian members. They learn from completed rows, so that none needs a sampler."""
 
     members: dict[str, Any]
+    columns: Columns  # found before any warp or filled cell could blur a constraint
     warp: Warp
 
     @classmethod
-    def suiting(cls, rows: Rows, d: int, warp: Warp) -> "_Normals":
+    def suiting(cls, rows: Rows, columns: Columns, warp: Warp) -> "_Normals":
+        d = len(columns.kept)
         K = rows.n_classes
         n = rows.repeats.sum()
         members: dict[str, Any] = {
@@ -144,7 +149,7 @@ class _Normals:
                 members["warped-bayesian-qda"] = BayesianQDA(prior=_vague(rows), warp="auto")
         if d > n:
             members["bayesian-shrunken-centroids"] = BayesianShrunkenCentroids()
-        return cls(members, warp)
+        return cls(members, columns, warp)
 
     def held_out(self, rows: Rows, folds: Folds) -> dict[str, Array]:
         equal = np.full(rows.n_classes, 1 / rows.n_classes)
@@ -166,17 +171,35 @@ class _Normals:
         return dict(zip(self.members, np.nan_to_num(result).swapaxes(0, 1), strict=True))
 
     def fits(self, rows: Rows) -> dict[str, Fit]:
+        rows = replace(rows, X=self.columns.blanked(rows.X))
         raw = imputed(rows)
         warped = imputed(self.warp.rows(rows))
         options = Options(rows.class_shares)
+        lone = {pooled: _has_lone_value(raw, pooled) for pooled in (True, False)}
         fits = {}
         for name, member in self.members.items():
-            if not isinstance(model := member._model(), Warped):
-                # The moments of a class with few rows are those rows.
-                fits[name] = replace(model.fit(raw, options), moments=None)
-                continue
-            fits[name] = in_data_units(model.model.fit(warped, options), self.warp)
+            model = member._model()
+            own, model = (warped, model.model) if isinstance(model, Warped) else (raw, model)
+            if model.structure.is_full:
+                own = replace(own, X=np.where(lone[model.structure.pooled], 0, own.X))
+            fit = model.fit(own, options)
+            fit = in_data_units(fit, self.warp) if getattr(member, "warp", None) else fit
+            # The moments of a class with few rows are those rows.
+            fits[name] = replace(fit, moments=None, columns=self.columns.around(fit.columns))
         return fits
+
+
+def _has_lone_value(rows: Rows, pooled: bool) -> Array:
+    """The columns in which a single row differs from all the others, of the table or of a class.
+
+    Their covariances with the other columns would spell that row out.
+    """
+    lone = np.zeros(rows.X.shape[1], bool)
+    for part in [rows] if pooled else (rows[rows.codes == k] for k in range(rows.n_classes)):
+        if part.repeats.sum() >= FEWEST_ROWS:
+            for extreme in part.X.min(axis=0), part.X.max(axis=0):
+                lone |= part.repeats @ np.not_equal(part.X, extreme) == 1
+    return lone & ~lone.all()
 
 
 def _vague(rows: Rows) -> ConjugatePrior:

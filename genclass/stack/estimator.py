@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
@@ -14,18 +13,25 @@ from genclass.classifiers.classifier import Classifier, Seed, with_parameters
 from genclass.core.errors import check_count, collected_warnings, listed, warn
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
-from genclass.evaluation.refitting import HeldOut, log_proba, refitted_log_proba
+from genclass.evaluation.refitting import HeldOut, log_proba, numbered, refitted_log_proba
 from genclass.held_out.copies import in_one_group
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.folds import Folds, deal
 from genclass.stack.blend import Blend
 from genclass.stack.default_members import REFERENCE, default_evidence, default_members
 from genclass.stack.intervals import BlendedDraws, Sources
-from genclass.stack.members import Member, evidence_of, members_of
+from genclass.stack.members import Member, as_member, evidence_of, members_of
 from genclass.stack.sample import Sample
 from genclass.tables.labelled import Labelled
-from genclass.tables.labels import ClassPrior, checked_class_prior, require_classes
-from genclass.tables.schema import Table, as_table, column_names, has_factors
+from genclass.tables.labels import (
+    ClassPrior,
+    by_label,
+    checked_class_prior,
+    require_classes,
+    require_counts,
+)
+from genclass.tables.rare_levels import without_rare_levels
+from genclass.tables.schema import Table, as_table, column_names, has_factors, has_names
 
 _FOLDS = 5
 # Twice the folds are worth their time up to these sizes, in `fit` and in `held_out`.
@@ -56,7 +62,8 @@ class Stack(Classifier):
     class_prior, formula
         As in `LDA`.
     draws, chains, random_state
-        As in `BayesianLDA`. They matter only to the intervals.
+        As in `BayesianLDA`. They matter only to the intervals, and the seed to given members
+        that have none.
 
     Attributes
     ----------
@@ -123,6 +130,7 @@ class Stack(Classifier):
         self.held_out_ = pd.DataFrame(self.blend_.scores(*held_out), [*members, "stack"])
         self.members_ = {name: member.fitted for name, member in members.items()}
         self.classes_ = table.classes
+        self.level_order_ = table.level_order
         self.class_count_ = table.class_count
         self.class_prior_ = class_prior
         self.names_columns_ = self._must_name(as_table(X))
@@ -153,37 +161,36 @@ class Stack(Classifier):
     def _labelled(self, X: Table, y: Any, weights: Any, groups: Any) -> Labelled:
         X = as_table(X)
         X, in_order = (_named(X), column_names(X)) if self._must_name(X) else (X, ())
-        table = Labelled.for_fitting(X, y, self.formula, weights, groups, stated=in_order)
+        table = Labelled.for_fitting(X, y, self.formula, weights, groups, in_order, self.rough)
+        require_counts(table.weighting)
         require_classes(table.classes, table.class_count)
-        return table
+        return without_rare_levels(table) if self.models is None else table
 
     def _stated_prior(self, table: Labelled) -> Array:
-        stated = table.class_shares if self.class_prior is None else self.class_prior
-        return checked_class_prior(stated, table.classes)
+        if self.class_prior is None:
+            return table.class_shares
+        return checked_class_prior(self.class_prior, table.classes, table.level_order)
 
     def _must_name(self, table: Table) -> bool:
         """Dummy codes come from a formula, which finds its columns by name."""
-        is_array = not isinstance(table, pd.DataFrame)
-        return self.models is None and self.formula is None and is_array and has_factors(table)
+        is_unnamed = self.formula is None and not has_names(table)
+        return self.models is None and is_unnamed and has_factors(table)
 
     def _members(self, sample: Sample, finish: bool) -> dict[str, Member]:
         if self.models is None:
             return default_members(sample, finish)
         given = self.models
-        named = given.items() if isinstance(given, Mapping) else ((repr(m), m) for m in given)
-        models = {name: clone(model) for name, model in named}
+        named = given.items() if isinstance(given, Mapping) else numbered(given)
+        models = {name: as_member(model, self.formula, self.random_state) for name, model in named}
         if not models:
             raise ValueError("models is empty. Give some, or leave it out to get the default ones.")
-        if self.formula is not None:
-            for model in models.values():
-                model.set_params(formula=getattr(model, "formula", None) or self.formula)
         return members_of(models, sample)
 
     # Predicting
 
     def predict_log_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         """log p(k | x). `class_prior` replaces p(y), for a population with other class shares."""
-        return log_posterior(self.log_evidence(X), self._class_prior(class_prior))
+        return log_posterior(self.log_evidence(X), self._checked_prior(class_prior))
 
     def log_evidence(self, X: Table) -> Array:
         """log f_k(x) up to a term common to the classes, (n, K)."""
@@ -205,13 +212,13 @@ class Stack(Classifier):
         table = self._table(X)
         with collected_warnings():  # the table has been read once
             bayesian = {
-                m: member.probability_draws(table, self.blend_.shares)
+                m: member.probability_draws(table, by_label(self.classes_, self.blend_.shares))
                 for m, member in enumerate(self.members_.values())
                 if getattr(member, "has_intervals", False)
             }
         is_estimated = self.class_prior is None and class_prior is None
         source = BlendedDraws(
-            *(self.blend_, self._class_prior(class_prior), self.class_count_, is_estimated),
+            *(self.blend_, self._checked_prior(class_prior), self.class_count_, is_estimated),
             *(self.chains * self.draws, self.seed_),
         )
         return source, Sources(evidence, bayesian)
@@ -240,9 +247,6 @@ class Stack(Classifier):
         return np.array(
             [evidence_of(m, log_proba(m, table, self.classes_), shares) for m in members]
         )
-
-    def _class_prior(self, stated: ClassPrior) -> Array:
-        return self.class_prior_ if stated is None else checked_class_prior(stated, self.classes_)
 
     # What the fit shows
 
@@ -295,5 +299,5 @@ class Stack(Classifier):
 
 
 def _named(table: Table) -> pd.DataFrame:
-    values = np.asarray(table, dtype=object)
-    return pd.DataFrame(values, columns=column_names(values)).infer_objects()
+    frame = pd.DataFrame(table).infer_objects()
+    return frame.set_axis(column_names(np.empty((0, frame.shape[1]))), axis=1)

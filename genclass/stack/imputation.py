@@ -10,6 +10,7 @@ from genclass.core.rows import Array, Rows, missing_patterns
 from genclass.held_out.content import distinct_rows
 
 _MOST_DONORS = 300
+_MOST_REUSE = 4  # the rows of its class that one observed value may speak for
 _FEWEST_DONORS = 3  # in a class; with fewer, all the classes give
 
 
@@ -30,7 +31,9 @@ def imputed(rows: Rows) -> Rows:
 def _filled(rows: Rows) -> Array:
     missing = np.isnan(rows.X)
     observed = observed_moments(rows, pooled=True)
-    means = observed.filled_mean[rows.codes]
+    # Filled cells count as observed, so a class with few values is drawn toward the others.
+    trust = np.minimum(_MOST_REUSE * observed.cells / observed.count.clip(1e-9)[:, None], 1)
+    means = (observed.grand_mean + trust * (observed.mean - observed.grand_mean))[rows.codes]
     X = np.where(missing, means, rows.X)
     unit = np.sqrt(observed.total_variance)
     # Columns that are missing together, such as the dummies of one factor, share their donor.
@@ -69,7 +72,9 @@ def _donors(predicted: Array, codes: Array, takers: Array, observed: Array) -> A
     for k in np.unique(codes[takers]):
         own = codes[takers] == k
         pool = observed[codes[observed] == k]
-        pool = (pool if len(pool) >= _FEWEST_DONORS else observed)[:_MOST_DONORS]
+        pool = (pool if len(pool) >= max(_FEWEST_DONORS, own.sum() / _MOST_REUSE) else observed)[
+            :_MOST_DONORS
+        ]
         offered = predicted[pool]
         wanted = predicted[takers[own]]
         # The nearest few take turns, or rows with one prediction would all have one donor.

@@ -1,22 +1,53 @@
 """Any classifiers as the members of a stack."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.pipeline import make_pipeline
+
+from genclass.classifiers.classifier import Seed
 from genclass.core.errors import NotEstimableError, warn
 from genclass.core.log_space import log
 from genclass.core.rows import Array
-from genclass.evaluation.refitting import fitted_copy, log_proba
+from genclass.evaluation.refitting import fitted_copy, log_proba, seed_unseeded
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.scores import without_minus_infinity
 from genclass.stack.sample import Sample
+from genclass.tables.formulas import Design
 from genclass.tables.levels import unseen_levels
-from genclass.tables.schema import take
+from genclass.tables.schema import Table, as_frame, take
 
 
 class Member(NamedTuple):
     fitted: Any  # to all rows
     evidence: Array  # (n, K) about the sample's rows, each from a fit without it
+
+
+class FormulaFeatures(TransformerMixin, BaseEstimator):
+    """A formula's dummy-coded terms, for a classifier that takes no formula."""
+
+    def __init__(self, formula: str) -> None:
+        self.formula = formula
+
+    def fit(self, X: Table, y: Any = None) -> Self:
+        self.design_ = Design.of(self.formula, as_frame(X), dummies=True)
+        self.feature_names_in_ = np.array(self.design_.variables, dtype=object)
+        return self
+
+    def transform(self, X: Table) -> Table:
+        return self.design_.features(as_frame(X))
+
+
+def as_member(model: Any, formula: str | None, random_state: Seed) -> Any:
+    """A copy with the stack's formula and seed, unless it has its own."""
+    seed_unseeded(model := clone(model), random_state)
+    if formula is None:
+        return model
+    if "formula" in model.get_params():
+        return model.set_params(formula=model.formula or formula)
+    return make_pipeline(FormulaFeatures(formula), model)
 
 
 def evidence_of(member: Any, log_proba: Array, shares: Array) -> Array:

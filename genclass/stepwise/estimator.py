@@ -30,6 +30,7 @@ from genclass.tables.labelled import Labelled, formula_of
 from genclass.tables.labels import (
     ClassPrior,
     require_classes,
+    require_counts,
 )
 from genclass.tables.schema import Schema, Table, as_frame, as_table, has_factors
 
@@ -89,7 +90,8 @@ class Stepwise(Classifier):
         """
         self._check_parameters()
         formula = formula_of(self)
-        table = Labelled.for_fitting(X, y, formula, sample_weight, groups)
+        table = Labelled.for_fitting(X, y, formula, sample_weight, groups, is_part=self.rough)
+        require_counts(table.weighting)
         require_classes(table.classes, table.class_count)
         design = Design.of(formula, as_frame(table.X), False) if formula else None
         schema = table.schema if isinstance(table.X, pd.DataFrame) else Schema.of(table.X)
@@ -105,6 +107,7 @@ class Stepwise(Classifier):
                 path.pop()  # a plug-in may have too few rows for all of them
         self.design_, self.schema_, self.model_ = design, schema, model
         self.classes_ = model.classes_
+        self.level_order_ = table.level_order
         self.class_prior_ = getattr(model, "class_prior_", table.rows.class_shares)
         self.order_ = np.array([j for j, _ in path], int)
         self.path_scores_ = np.reshape([scores for _, scores in path], (-1, 2))
@@ -220,7 +223,7 @@ class Stepwise(Classifier):
             model = BayesianLDA(
                 class_prior=getattr(model, "class_prior", None), random_state=self.random_state
             )
-            table = replace(table, X=pd.DataFrame({_NO_FEATURE: table.codes * 1.0}))
+            table = replace(table, X=pd.DataFrame({_NO_FEATURE: table.codes + 0.5}))
         return fitted_copy(model, table, rough=self.rough)
 
 

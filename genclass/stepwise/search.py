@@ -11,7 +11,7 @@ import pandas as pd
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.errors import DataError, IgnoredColumnWarning, NotEstimableError, listed, warn
 from genclass.core.log_space import log
-from genclass.core.moments import ratio
+from genclass.core.moments import observed_moments, ratio
 from genclass.core.progress import progress
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
@@ -19,7 +19,7 @@ from genclass.core.structure import Structure
 from genclass.evaluation.refitting import refitted_log_proba
 from genclass.families.normal.bayesian_model import BayesianNormal
 from genclass.families.normal.model import NormalModel
-from genclass.held_out.copies import in_one_group
+from genclass.held_out.copies import in_one_group, separable
 from genclass.held_out.folds import FOLDS, deal
 from genclass.held_out.scores import of_own_class, without_minus_infinity
 from genclass.stepwise.forward import Step, normal_steps
@@ -32,6 +32,7 @@ type ForColumns = Callable[[pd.DataFrame], Any]  # an unfitted classifier, ready
 _TOLL = 1.25  # the margin over luck grows with the candidates, as does the harm of a false entry
 _PATIENCE = 3  # steps without a gain, in case some features help only together
 _FOLDS_IF_REFITTED = 5
+_SCARCE = 0.25  # of the share of all rows that have a value
 
 
 def forward_search(table: Labelled, model: ForColumns, most: int | None) -> list[tuple[int, Array]]:
@@ -122,23 +123,26 @@ def _groups(table: Labelled) -> Array | None:
             f"All rows of class {listed(table.classes[whole].tolist())} are in one group, so they "
             "are held out one by one, and a selected feature may mark the group and not the class."
         )
-    return pd.factorize(np.where(whole[table.codes], -1 - np.arange(len(groups)), groups))[0]
+    return separable(groups, table.codes)
 
 
 def _usable(table: Labelled) -> Array:
-    """The columns that vary. One that some class lacks would seem to help merely by being there."""
-    is_measured = table.X.notna().groupby(table.codes).any().all().to_numpy()
+    """The columns that vary. One that a class mostly lacks would seem to help by being there."""
+    observed = observed_moments(table.rows, pooled=True)
+    shares = observed.cells / observed.count[:, None] * np.ones(table.X.shape[1])
+    is_measured = shares.min(axis=0) > _SCARCE * (table.class_shares @ shares)
     if not is_measured.any():
-        raise NotEstimableError("No feature has a value in every class. Leave out that class.")
+        raise NotEstimableError(
+            "No feature has a value in every class, or enough of them. Leave out that class."
+        )
     if not is_measured.all():
         warn(
             f"Stepwise passes over {listed(table.X.columns[~is_measured])}: some class has no "
-            "value.",
+            "value, or far fewer than the others.",
             IgnoredColumnWarning,
         )
-    lowest = np.fmin.reduce(table.rows.X)
-    highest = np.fmax.reduce(table.rows.X)
-    varies = is_measured & ((highest > lowest) | np.isinf(highest))  # infinity is refused later
+    is_infinite = np.isinf(table.rows.X).any(axis=0)  # which is refused later
+    varies = (is_measured & (observed.total_variance > 0)) | is_infinite
     return np.flatnonzero(varies if varies.any() else is_measured)
 
 

@@ -25,6 +25,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         with draft.open("r+b") as file:
             os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
         draft.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
         draft.unlink(missing_ok=True)
 

@@ -1,37 +1,58 @@
-"""Whether the saved file of a fitted model would give its training rows away."""
+"""What a saved file keeps back, and whether it would still give training rows away."""
 
 from collections.abc import Iterator
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from genclass.core.errors import listed
-from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.matrices import LowRank
-from genclass.families.naive.kernel.densities import KernelDensities
+from genclass.core.moments import Moments
+from genclass.tables.rare_levels import FEWEST_ROWS
 
 _FEWEST_ROWS = 3  # a mean and a variance determine two values
+_FEWEST_FOR_TAILS = 30  # with the scatter, the third and fourth powers can determine eight rows
+
+
+def as_stored(value: Any) -> Any:
+    """Without what no prediction needs, and rows could be read from."""
+    if isinstance(value, Moments) and value.count.min(initial=np.inf) < _FEWEST_FOR_TAILS:
+        return replace(value, tails=None)
+    return value.by_axes if isinstance(value, LowRank) else value
 
 
 def rows_given_away(model: Any) -> str | None:
-    """Why training rows can be read from the model's file, as a sentence; None if they cannot.
+    """What can be read of training rows from the model's file, in sentences; None if nothing can.
 
     None is no formal guarantee of privacy: any fitted model says something about its rows.
     """
-    parts = list(_parts(model))
-    if any(isinstance(part, LowRank) and part.factor.any() for part in parts):
-        return "With more features than rows, a covariance matrix is stored as the rows themselves."
-    if any(isinstance(part, KernelDensities) for part in parts):
-        return "A kernel density is stored as the training values of its column, class by class."
-    if any(isinstance(part, ConjugateMixture) and part.subclasses.max() > 1 for part in parts):
-        return "An outlying row may have a subclass to itself, whose mean then gives it away."
-    count = next((p.class_count_ for p in parts if hasattr(p, "class_count_")), np.empty(0))
-    if len(small := np.flatnonzero((count > 0) & (count < _FEWEST_ROWS))):
+    fitted = (
+        part for part in _parts(model) if hasattr(part, "fit_") and hasattr(part, "class_count_")
+    )
+    return " ".join(dict.fromkeys(reason for part in fitted for reason in _reasons(part))) or None
+
+
+def _reasons(model: Any) -> Iterator[str]:
+    fit, count = model.fit_, model.class_count_
+    form = fit.form
+    if (small := (count > 0) & (count < _FEWEST_ROWS)).any():
         labels = listed(model.classes_[small].tolist())
-        return f"The means and variances of a class with one or two rows ({labels}) are those rows."
-    return None
+        yield f"The means and variances of a class with one or two rows ({labels}) are those rows."
+    if "kernel" in form.kinds:
+        yield "A kernel density is stored with the training values of its column, class by class."
+    if "mixture" in form.kinds and fit.posterior:
+        yield "An outlying row may have a subclass to itself, whose mean then gives it away."
+    dof = count[count > 0] - 1
+    is_singular = (dof.sum() if form.pooled else dof.min()) < len(form.kinds)
+    if is_singular and form.shape == "full" and "other" not in form.kinds:
+        yield "A covariance of fewer rows than features gives the subspace in which those rows lie."
+    if rare := getattr(model, "rare_levels_in_", None):
+        yield (
+            f"A level of {listed(rare)} has under {FEWEST_ROWS} rows: its name is stored, with "
+            "their classes and, under a full covariance, their values."
+        )
 
 
 def _parts(value: Any) -> Iterator[Any]:

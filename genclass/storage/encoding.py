@@ -12,6 +12,7 @@ import numpy as np
 
 from genclass.core.lazy import Lazy
 from genclass.core.rows import Array
+from genclass.storage.disclosure import as_stored
 from genclass.storage.kinds import kinds
 from genclass.storage.records import classifiers, records
 from genclass.tables.transforms import Transform, require_safe_formula
@@ -43,7 +44,7 @@ class _Encoder:
         self.written: dict[int, tuple[Array, Document]] = {}  # holds the array, to keep its id
 
     def encode(self, value: Any, where: str) -> Document:
-        value = value() if isinstance(value, Lazy) else value
+        value = as_stored(value() if isinstance(value, Lazy) else value)
         cls = type(value)
         if cls in _PLAIN:
             return value

@@ -12,8 +12,10 @@ import numpy as np
 
 from genclass import __version__
 from genclass.classifiers.bayesian import BayesianClassifier
+from genclass.core.errors import warn
 from genclass.storage import format_1, format_2, records
 from genclass.storage.atomic import replacing, writable
+from genclass.storage.disclosure import rows_given_away
 from genclass.storage.encoding import Document, Numbers, decode, encode
 
 FORMAT_VERSION = 3
@@ -32,7 +34,8 @@ _CHUNK = 2**17
 def save(model: Any, path: str | os.PathLike[str], *, posterior: bool | None = None) -> None:
     """Write a fitted classifier to one netCDF file, without pickle.
 
-    The file appears whole or not at all, so a failure leaves an earlier one as it was.
+    The file appears whole or not at all, so a failure leaves an earlier one as it was. If
+    training rows could be read from it, a warning says why.
 
     Parameters
     ----------
@@ -91,7 +94,9 @@ def save(model: Any, path: str | os.PathLike[str], *, posterior: bool | None = N
                 compression="gzip" if key == "document" else None,
             )
     with replacing(path) as draft:
-        draft.write_bytes(image.getbuffer())
+        draft.write_bytes(image.getvalue())
+    if reasons := rows_given_away(model):
+        warn(f"Share {path} only as you would share the table. {reasons}")
 
 
 def load(path: str | os.PathLike[str]) -> Any:

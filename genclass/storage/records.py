@@ -10,7 +10,17 @@ from dataclasses import fields, is_dataclass
 from typing import Any, NamedTuple
 
 from genclass.classifiers import catalogue
-from genclass.core import columns, elliptical, matrices, moments, structure, tally, warp, warped
+from genclass.core import (
+    columns,
+    elliptical,
+    matrices,
+    moments,
+    structure,
+    surface,
+    tally,
+    warp,
+    warped,
+)
 from genclass.core.bayes import conjugate, convergence, earlier, elliptical_draws, lkj, priors
 from genclass.core.latent import ellipsoids, posterior
 from genclass.core.typicality import calibration
@@ -54,7 +64,8 @@ RECORDS = {
         formulas.Design, "response variables factors widths schema products dummies unused"
     ),
     "transform": Record(transforms.Transform, "code columns state"),
-    "columns": Record(columns.Columns, "kept centre loadings"),
+    "columns": Record(columns.Columns, "kept centre loadings surface"),
+    "surface": Record(surface.Surface, "columns centre unit normals"),
     # The fit
     "fit": Record(
         Fit,
@@ -108,7 +119,9 @@ RECORDS = {
     # Distributions of the parameters
     "normal_inverse_wishart": Record(conjugate.NormalInverseWishart, _CONJUGATE),
     "lkj": Record(lkj.LKJ, "eta mean mean_sd scale scale_shape"),
-    "hierarchy": Record(hierarchy.Hierarchy, "mean mean_strength target median_strength"),
+    "hierarchy": Record(
+        hierarchy.Hierarchy, "mean mean_strength target median_strength least_strengths"
+    ),
     "dirichlet": Record(discrete_posteriors.Dirichlet, "concentrations"),
     "gamma": Record(discrete_posteriors.Gamma, "events exposure"),
     "splines": Record(spline_fit.SplinePrior, "normal roughness rounding origin unit z"),

@@ -16,6 +16,7 @@ from genclass.tables.formula_terms import ALIAS, Terms, parse
 from genclass.tables.fragments import named_columns
 from genclass.tables.labels import distinct
 from genclass.tables.levels import as_levels
+from genclass.tables.limits import read_numbers
 from genclass.tables.schema import Schema, is_numeric
 from genclass.tables.transforms import Transform
 
@@ -78,6 +79,9 @@ class Design:
     def features(self, frame: pd.DataFrame) -> pd.DataFrame:
         """One row of features for every row of the frame; NaN where an input is missing."""
         raw = _columns(frame, self.variables, (*self.unused, str(self.response)))
+        for name, column in raw.items():  # so that transforms see numbers too
+            if column.dtype.kind in "OU" and name not in self.levels:
+                raw[name] = column if (numbers := read_numbers(name, column)) is None else numbers
         columns = [
             column
             for factor, width in zip(self.factors, self.widths, strict=True)

@@ -26,6 +26,7 @@ _DATE = re.compile(
 MANY = 20  # fewer distinct values may be a measurement or a category by chance
 
 _QUANTITY = re.compile(r"[^\w\s]{0,3}\s?\d[\d\s.,']*([eE][-+]?\d+)?[^\d]{0,8}")  # $5, 5.1 cm, (3)
+_CODE = re.compile(r"\d+([A-Za-z]|st|nd|rd|th)")
 _FRACTION = re.compile(r"\d[.,]\d")
 _MOST_LOOKED_AT = 1000  # distinct values
 
@@ -44,6 +45,7 @@ class Judge:
 
     is_frame: bool
     keep_as_categories: str
+    keep_as_numbers: str
     leave_out: str
     as_groups: str
 
@@ -57,11 +59,7 @@ class Judge:
         """
         present = column.dropna()
         if column.dtype.kind in "iuf":
-            return (
-                None
-                if is_stated or self.is_frame
-                else self._why_no_measurement(name, present.to_numpy())
-            )
+            return None if is_stated else self._why_no_measurement(name, present.to_numpy())
         distinct = np.sort(present.astype("str").unique().to_numpy())
         if self.is_frame and len(distinct) <= MANY and not _mostly(_FRACTION.search, distinct, 0.9):
             return None
@@ -72,6 +70,10 @@ class Judge:
         if _mostly(_DATE.fullmatch, distinct, 0.9):  # some may be mistyped
             return None if is_stated else "as dates or times"
         are_codes = self.is_frame and _mostly(str.isdecimal, distinct, 1)
+        # One ending is a unit, as in 5g. Several are none, as in 1A and 1B, or 1st and 2nd.
+        are_codes |= len(
+            {code[1] for code in map(_CODE.fullmatch, distinct) if code}
+        ) > 1 and _mostly(_CODE.fullmatch, distinct, 0.5)
         if not are_codes and _mostly(_QUANTITY.fullmatch, distinct, 0.5):
             raise NotNumbers(
                 f"If it is no measurement, use {self.keep_as_categories} or {self.leave_out}."
@@ -96,7 +98,7 @@ class Judge:
 
     def _why_no_measurement(self, name: str, values: Array) -> str | None:
         if len(values) == 0:
-            return "without values"
+            return None if self.is_frame else "without values"
         is_whole = (values == values.round()).all()
         return "as identifiers" if is_whole and self._are_serial_numbers(name, values) else None
 
@@ -118,9 +120,9 @@ class Judge:
         """Whether whole numbers identify the rows. If they only might, the user must say."""
         n = len(values)
         distinct = np.unique(values)
-        if self._is_named_identifier(name, len(distinct), n, "--numeric"):
+        if self._is_named_identifier(name, len(distinct), n, self.keep_as_numbers):
             return True
-        if len(distinct) < n or n <= 2:
+        if len(distinct) < n or n <= 2 or self.is_frame:
             return False
         is_named = IDENTIFIER.fullmatch(name)
         span = np.ptp(distinct) + 1
@@ -136,8 +138,15 @@ class Judge:
         return False
 
 
-IN_FRAMES = Judge(True, "astype('category')", "drop(columns=…)", "groups=")
-IN_FILES = Judge(False, "--categorical", "--ignore", "--groups")
+IN_FRAMES = Judge(True, "astype('category')", "a formula", "drop(columns=…)", "groups=")
+IN_FILES = Judge(False, "--categorical", "--numeric", "--ignore", "--groups")
+
+
+def needs_judging(name: str, dtype: Any) -> bool:
+    """In a frame: text, and numbers under a name that only identifiers have."""
+    if dtype.kind in "iuf":
+        return bool(_SURE_IDENTIFIER.fullmatch(name))
+    return dtype.kind in "OU" and dtype != "category"
 
 
 def _mostly(matches: Callable[[str], Any], distinct: Array, share: float) -> bool:

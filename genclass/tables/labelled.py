@@ -11,12 +11,20 @@ import pandas as pd
 from genclass.core.errors import listed
 from genclass.core.rows import Array, Rows
 from genclass.core.values import frozen
-from genclass.held_out.copies import copied_rows, joined
+from genclass.held_out.copies import copied_rows
 from genclass.tables.formula_terms import parse
 from genclass.tables.formulas import Design
-from genclass.tables.labels import checked_weights, labels_per_row, warn_if_misaligned
+from genclass.tables.labels import (
+    checked_weights,
+    labels_per_row,
+    level_order,
+    require_aligned,
+    unmasked,
+)
 from genclass.tables.roles import only_features
 from genclass.tables.schema import Schema, Table, as_frame, as_table, row_names, take
+
+_HEAVY = 10  # weights that average more, and are not whole, stand for a population
 
 
 @frozen
@@ -30,6 +38,7 @@ class Labelled:
     weights: Array | None = None
     stated_groups: Array | None = None  # as the user named them
     names: Array | None = None  # of the rows, if they are a part of the user's table
+    level_order: list[Any] | None = None  # the classes, if the labels' levels are not sorted
 
     @classmethod
     def of(
@@ -40,11 +49,11 @@ class Labelled:
         if isinstance(groups, str) and isinstance(X, pd.DataFrame) and groups in X:
             X, groups = X.drop(columns=groups), X[groups]
         for column in y, weights, groups:
-            warn_if_misaligned(X, column)
-        classes, codes = labels_per_row(labels_of(X, y, formula), len(X))
+            require_aligned(X, column)
+        classes, codes = labels_per_row(y := labels_of(X, y, formula), len(X))
         weights = checked_weights(weights, len(X))
         groups = _checked_groups(groups, len(X))
-        return cls(X, formula, classes, codes, weights, groups)
+        return cls(X, formula, classes, codes, weights, groups, None, level_order(y, classes))
 
     @classmethod
     def for_fitting(
@@ -55,12 +64,17 @@ class Labelled:
         weights: Any = None,
         groups: Any = None,
         stated: Collection[str] = (),
+        is_part: bool = False,
     ) -> Self:
-        """The rows of positive weight, on the columns that are features or are `stated` to be."""
+        """The rows of positive weight, on the columns that are features or are `stated` to be.
+
+        In a fold, or any other part of a table, a good feature may equal the labels by chance.
+        """
         table = cls.of(X, y, formula, weights, groups)
         if table.weights is not None and not table.weights.any():
             raise ValueError("Every sample weight is zero. Give some rows a positive weight.")
-        X = only_features(table.X, formula, stated, labels=y, groups=table.stated_groups)
+        labels = None if is_part else labels_of(table.X, y, formula)
+        X = only_features(table.X, formula, stated, labels=labels, groups=table.stated_groups)
         return replace(table, X=X).counted()
 
     def __len__(self) -> int:
@@ -89,11 +103,22 @@ class Labelled:
 
     def as_rows(self, matrix: Array) -> Rows:
         """With these numbers for the features."""
-        return Rows(matrix, self.codes, len(self.classes), self.weights)
+        groups = None if self.stated_groups is None else self.groups
+        return Rows(matrix, self.codes, len(self.classes), self.weights, groups)
 
     @property
-    def y(self) -> Array:
-        return self.classes[self.codes]
+    def y(self) -> Any:
+        labels = self.classes[self.codes]
+        return pd.Categorical(labels, self.level_order) if self.level_order else labels
+
+    @property
+    def weighting(self) -> str | None:
+        """What the weights are: "whole", "fractional", or of a "survey". None if all are 1."""
+        if self.weights is None or (self.weights == 1).all():
+            return None
+        if (self.weights % 1 == 0).all():
+            return "whole"
+        return "survey" if self.weights.mean() > _HEAVY else "fractional"
 
     @cached_property
     def class_count(self) -> Array:
@@ -133,14 +158,12 @@ class Labelled:
 
     @cached_property
     def groups(self) -> Array | None:
-        """Codes 0..G−1 for the rows that must be held out together: those of a stated group, and
-        the copies of one row. None if all rows stand alone.
+        """Codes 0..G−1 for the rows that are held out together: the groups as the user gave them,
+        or else the copies of one row. None if all rows stand alone.
         """
-        copies = copied_rows(self.rows)
         if self.stated_groups is None:
-            return copies
-        stated = pd.factorize(self.stated_groups)[0]
-        return stated if copies is None else joined(stated, copies)
+            return copied_rows(self.rows)
+        return pd.factorize(self.stated_groups)[0]
 
 
 def labels_of(X: Table, y: Any, formula: str | None) -> Any:
@@ -167,7 +190,7 @@ def _checked_groups(groups: Any, n_rows: int) -> Array | None:
         raise ValueError(
             f"groups must hold one value for each of the {n_rows} rows, or name a column of X."
         )
-    if pd.isna(groups := np.asarray(groups)).any() or len(pd.unique(groups)) < 2:
+    if pd.isna(groups := np.asarray(unmasked(groups))).any() or len(pd.unique(groups)) < 2:
         raise ValueError("groups must name at least two groups, and one for every row.")
     return groups
 

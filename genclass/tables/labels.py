@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from genclass.core.errors import NotEstimableError, listed, warn
+from genclass.core.errors import NotEstimableError, listed
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 
@@ -47,14 +47,47 @@ def labels_per_row(y: Any, n_rows: int) -> tuple[Array, Array]:
     return classes, codes
 
 
-def warn_if_misaligned(X: Any, y: Any) -> None:
-    if not (isinstance(X, pd.DataFrame) and isinstance(y, pd.Series)) or X.index.equals(y.index):
+def require_aligned(X: Any, column: Any) -> None:
+    """Of labels, weights or groups, which are paired with the rows by position."""
+    if not (isinstance(X, pd.DataFrame) and isinstance(column, pd.Series)):
         return
-    if len(X) == len(y) and X.index.isin(y.index).all():
-        warn(
-            "X and y have the same index in another order, but are paired by position. If the "
-            "index should pair them, pass y.loc[X.index]."
+    is_other = len(X) == len(column) and not X.index.equals(column.index)
+    if is_other and X.index.isin(column.index).all():
+        name = "A series" if column.name is None else f"The series {column.name!r}"
+        raise ValueError(
+            f"{name} has the same index as X in another order. Add .loc[X.index] to pair them by "
+            "the index, or .to_numpy() to pair them by position."
         )
+
+
+def level_order(y: Any, classes: Array) -> list[Any] | None:
+    """The classes in the order of a categorical's levels, unless that is the sorted one."""
+    if not isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        return None
+    levels = y.dtype.categories[y.dtype.categories.isin(classes)].tolist()
+    return None if levels == classes.tolist() else levels
+
+
+def in_level_order(table: pd.DataFrame, levels: list[Any] | None) -> pd.DataFrame:
+    """With any axis that lists the classes in that order."""
+    for axis, index in enumerate(table.axes if levels else ()):
+        places = pd.Index(levels).get_indexer(index.get_level_values(0))
+        if places.max(initial=-1) > 0:
+            table = table.take(np.argsort(places % (len(places) + 1), kind="stable"), axis)
+    return table
+
+
+def require_one_order(name: str, levels: list[Any] | None, example: str) -> None:
+    """For values that are listed without their labels."""
+    if levels:
+        raise ValueError(
+            f"{name} is a plain list, which could follow the levels of the labels, "
+            f"{listed(levels)}, or their sorted order. Name the classes, as in {example}."
+        )
+
+
+def by_label(classes: Array, values: Array) -> dict[Any, float]:
+    return dict(zip(classes.tolist(), values.tolist(), strict=True))
 
 
 def distinct(labels: Array) -> Array:
@@ -84,13 +117,23 @@ def positions(labels: Any, classes: Array) -> Array:
 def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, dtype=float)
+    weights = np.asarray(unmasked(sample_weight), dtype=float)
     weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError("sample_weight counts repeats of a row: it must be finite and at least 0.")
     return weights
+
+
+def require_counts(weighting: str | None) -> None:
+    """For whatever states its uncertainty."""
+    if weighting == "survey":
+        raise ValueError(
+            "The sample weights look like a survey's: they average over 10, and are not whole. "
+            "They would count as repeated rows, and overstate the evidence. Rescale them to sum to "
+            "the number of rows: sample_weight / sample_weight.mean()."
+        )
 
 
 def require_classes(classes: Array, count: Array) -> None:
@@ -107,8 +150,10 @@ def require_classes(classes: Array, count: Array) -> None:
         )
 
 
-def checked_class_prior(class_prior: ClassPrior, classes: Array) -> Array:
-    """p(y) in the order of the classes."""
+def checked_class_prior(
+    class_prior: ClassPrior, classes: Array, levels: list[Any] | None = None
+) -> Array:
+    """p(y) in the order of the classes. `levels` is any other order that the user has."""
     K = len(classes)
     if isinstance(class_prior, str):
         if class_prior != "uniform":
@@ -117,20 +162,22 @@ def checked_class_prior(class_prior: ClassPrior, classes: Array) -> Array:
             )
         return np.full(K, 1 / K)
     if isinstance(class_prior, Mapping | pd.Series):
-        by_label = dict(class_prior)
+        stated = dict(class_prior)
         labels = classes.tolist()
-        if unknown := [label for label in by_label if label not in labels]:
+        if unknown := [label for label in stated if label not in labels]:
             raise ValueError(
                 f"class_prior names the unknown label {listed(unknown)}. "
                 f"The classes are {listed(labels)}."
             )
-        absent = [label for label in labels if label not in by_label]
-        if absent and not abs(sum(by_label.values()) - 1) < 1e-6:
+        absent = [label for label in labels if label not in stated]
+        if absent and not abs(sum(stated.values()) - 1) < 1e-6:
             raise ValueError(
                 f"class_prior has no value for {listed(absent)}. Give every class, or give only "
                 "the candidates, with values that sum to 1."
             )
-        class_prior = [by_label.get(label, 0) for label in labels]
+        class_prior = [stated.get(label, 0) for label in labels]
+    else:
+        require_one_order("class_prior", levels, "class_prior={label: share, …}")
     values = np.array(class_prior, dtype=float)
     if values.shape != (K,):
         raise ValueError(
@@ -144,12 +191,19 @@ def checked_class_prior(class_prior: ClassPrior, classes: Array) -> Array:
     return values / values.sum()
 
 
+def unmasked(values: Any) -> Any:
+    """With NaN in the masked cells of a masked array."""
+    if not (isinstance(values, np.ma.MaskedArray) and values.mask.any()):
+        return values
+    return np.ma.filled(values.astype(float if values.dtype.kind in "iuf" else object), np.nan)
+
+
 def _as_vector(y: Any) -> Any:
     if isinstance(y, str):
         raise ValueError(f"y must hold the labels. To name their column, use formula='{y} ~ .'.")
     if isinstance(y, pd.Series | pd.Index | pd.Categorical):
         return y.to_numpy() if isinstance(y.dtype, np.dtype) else pd.Series(y).array
-    values = np.asarray(y)
+    values = np.asarray(unmasked(y))
     if isinstance(y, list | tuple) and values.dtype.kind == "U":
         values = np.array(y, dtype=object)  # NumPy would turn NaN and numbers into text
     return values if values.ndim == 1 else column_or_1d(values, warn=True)

@@ -14,7 +14,7 @@ import pandas as pd
 from genclass.core.errors import UnseenLevelWarning, listed, warn
 from genclass.core.rows import Array
 
-_ENOUGH_ROWS = 20  # to conclude that a column is coded in another way than in training
+_ENOUGH_VALUES = 20  # to conclude that a column is coded in another way than in training
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
 _ON_UNSEEN = ContextVar("on_unseen_levels", default="refuse")
 
@@ -44,7 +44,7 @@ def level_codes(name: str, column: pd.Series, levels: Array) -> Array:
     unseen = [value for value in values if value not in known]
     if unseen and (action := _ON_UNSEEN.get()) != "ignore":
         # A single new level, such as another site, says nothing about the column's coding.
-        is_recoded = len(unseen) == len(values) > 1 and len(column) >= _ENOUGH_ROWS
+        is_recoded = len(unseen) == len(values) > 1 and column.count() >= _ENOUGH_VALUES
         if action == "refuse" and known and is_recoded:
             raise NoKnownLevel(
                 f"No value of column {name!r} was seen in training: it holds {listed(unseen, 4)}, "
@@ -52,8 +52,8 @@ def level_codes(name: str, column: pd.Series, levels: Array) -> Array:
                 "have it treated as missing."
             )
         warn(
-            f"Column {name!r} has the value {listed(unseen)}, not seen in training. It is "
-            "treated as missing.",
+            f"Column {name!r} has the value {listed(unseen)}, not seen in training, or too seldom "
+            "to be kept. It is treated as missing.",
             UnseenLevelWarning,
         )
     return np.array([*(known.get(value, np.nan) for value in values), np.nan])[codes]

@@ -13,8 +13,9 @@ from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.tables.fragments import named_columns
-from genclass.tables.labels import distinct
+from genclass.tables.labels import distinct, unmasked
 from genclass.tables.levels import level_codes
+from genclass.tables.limits import halved, read_numbers
 
 type Table = Any  # an array, or a pandas or polars frame
 
@@ -60,8 +61,11 @@ class Schema:
             )
         return table
 
-    def matrix(self, table: pd.DataFrame | Array, owner: str) -> Array:
-        """Numbers (n, d), with NaN where a value is missing. They may be a view of the table."""
+    def matrix(self, table: pd.DataFrame | Array, owner: str, reads_text: bool = True) -> Array:
+        """Numbers (n, d), with NaN where a value is missing. They may be a view of the table.
+
+        Text in a column that is known to be numbers is read as such, if it `reads_text`.
+        """
         table = self.aligned(table, owner)
         if not self.levels and _is_plain(table):
             values = np.asarray(table)
@@ -72,7 +76,7 @@ class Schema:
             if name in self.levels:
                 matrix[:, j] = level_codes(name, column, self.levels[name])
             else:
-                matrix[:, j] = _numbers(name, column)
+                matrix[:, j] = _numbers(name, column, reads_text)
         return matrix
 
     def table(self, matrix: Array) -> pd.DataFrame | Array:
@@ -106,7 +110,7 @@ def as_table(X: Table) -> pd.DataFrame | Array:
         )
     if hasattr(X, "to_pandas") and hasattr(X, "columns"):
         X = X.to_pandas()
-    if isinstance(X, pd.DataFrame | np.ndarray) and X.ndim == 2 and X.size:
+    if isinstance(X := unmasked(X), pd.DataFrame | np.ndarray) and X.ndim == 2 and X.size:
         return X if isinstance(X, pd.DataFrame) else np.asarray(X)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, dtype=object)  # NumPy would turn the numbers into text too
@@ -172,7 +176,7 @@ def _is_plain(table: pd.DataFrame | Array) -> bool:
     return kinds <= set("iuf") or kinds == {"b"}
 
 
-def _numbers(name: str, column: pd.Series) -> Array:
+def _numbers(name: str, column: pd.Series, reads_text: bool) -> Array:
     if column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, as in column {name!r}.")
     if column.dtype.kind in "Mm":
@@ -184,7 +188,9 @@ def _numbers(name: str, column: pd.Series) -> Array:
         column = column.astype("float64[pyarrow]")
     observed = column.dropna() if column.dtype.kind not in "iufb" else column.iloc[:0]
     if len(observed) and (column.dtype != object or any(isinstance(v, str) for v in observed)):
-        example = next((value for value in observed if isinstance(value, str)), observed.iloc[0])
+        if reads_text and (numbers := read_numbers(name, column)) is not None:
+            return numbers.to_numpy()
+        example = observed.iloc[halved(observed).isna().argmax()]
         raise ValueError(
             f"Column {name!r} is not numeric: it holds values such as {example!r}. Convert it to "
             "numbers, leave it out, dummy-code it with formula='y ~ .', or use MixedNB or Stack."

@@ -268,7 +268,7 @@ def test_a_mark_before_three_digits_could_mean_either(mark, capsys):
     assert read(path, f"--target y --thousands {mark}").X["x"].tolist() == [3750, 950, 4100]
 
 
-@pytest.mark.parametrize("value", ["about 5", "5,1", "#DIV/0!", "<0.1", "-", "5.1.2"])
+@pytest.mark.parametrize("value", ["about 5", "5,1", "#DIV/0!", ">0.1", "-", "5.1.2"])
 @pytest.mark.parametrize("save", [lambda f: text(csv(f)), lambda f: sheets(data=f)])
 def test_one_bad_cell_does_not_make_categories(value, save, capsys):
     path = save(changed(IRIS, 7, "Sepal.Width", value))

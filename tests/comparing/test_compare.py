@@ -60,7 +60,9 @@ def test_the_scores_are_scikit_learns():
     assert row["brier"] == pytest.approx(metrics.brier_score_loss(labels, proba))
     assert row["auc"] == pytest.approx(metrics.roc_auc_score(labels, proba, multi_class="ovr"))
     assert row["error"] == pytest.approx(np.mean(np.unique(labels)[proba.argmax(1)] != labels))
-    assert result.conclusion == "Only gaussian-nb was scored."
+    assert result.conclusion.startswith("No model beats guessing")
+    assert result.guessing == pytest.approx(np.log(4))
+    assert gc.compare(features, labels, ["lda"]).conclusion == "Only lda was scored."
 
 
 def test_errors_and_the_calibration_range_match_simulation():
@@ -277,7 +279,7 @@ def test_the_bayesian_forms_take_part_on_wide_data():
 def test_likely_slips_are_warned_about():
     with pytest.warns(UserWarning, match="'name'.* identifier"):
         gc.compare(X.assign(name=X.index.astype(str)), y, "mixed-nb")
-    with pytest.warns(UserWarning, match="paired by position"):
+    with pytest.raises(ValueError, match="another order"):
         gc.compare(X.iloc[::-1], y, "lda")
 
 

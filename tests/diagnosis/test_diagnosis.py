@@ -191,7 +191,7 @@ def test_an_influential_row_is_named_and_text_stays_text():
 
 
 def test_a_posterior_held_as_draws():
-    X, y = simulate("heavy tails", 1)
+    X, y = simulate("heavy tails", 0)
     fit = gc.BayesianLDA(random_state=0).fit(X, y)
     fit.fit_ = replace(fit.fit_, posterior=fit.sampled())
     fit.fit_ = replace(

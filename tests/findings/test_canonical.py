@@ -59,9 +59,11 @@ def test_a_redundant_feature_is_left_out():
 
 
 def test_it_says_when_the_tests_are_not_exact():
-    with pytest.warns(UserWarning, match="tests are approximate"):
+    with pytest.warns(UserWarning, match="rest on the 165 complete rows"):
         result = canonical_analysis(gc.LDA().fit(X.mask(np.eye(*X.shape, dtype=bool)), y))
-    assert result.eigenvalues.tolist() == pytest.approx(R["wine", "eigenvalue"], rel=0.05)
+    pd.testing.assert_frame_equal(
+        result.tests, canonical_analysis(gc.LDA().fit(X[13:], y[13:])).tests
+    )
     with pytest.warns(UserWarning, match="p-values are too small"):
         assert len(canonical_analysis(Stepwise(max_features=3).fit(X, y)).structure) == 3
 
@@ -72,7 +74,7 @@ def test_it_says_when_the_tests_are_not_exact():
         (lambda: gc.QDA().fit(X, y), "LDA or BayesianLDA"),
         (gc.LDA, "not fitted"),
         (lambda: gc.BayesianLDA().fit(X[::15], y[::15]), "at least 16 rows"),
-        (lambda: gc.BayesianLDA().fit(X.assign(leak=y), y), "'leak' is constant"),
+        (lambda: gc.BayesianLDA().fit(X.assign(leak=y + 0.5), y), "'leak' is constant"),
         (lambda: Stepwise().fit(X, np.arange(178) % 2), "selected no feature"),
     ],
 )

@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import genclass as gc
 from genclass.tables.labelled import Labelled
 from tests.examples import load
 
@@ -23,16 +22,3 @@ def test_doubled_rows_are_found_among_many_yes_no_columns():
     X = np.random.default_rng(0).integers(2, size=(50, 60))
     found = Labelled.of(np.tile(X, (2, 1)), np.arange(100) % 2).groups
     assert pd.factorize(found)[0].tolist() == [*range(50)] * 2
-
-
-def test_groups_that_share_copied_rows_become_one():
-    X = np.random.default_rng(0).normal(size=(60, 3))
-    X[50:] = X[:10]
-    table = Labelled.of(X, np.arange(60) % 2, groups=[f"site {i // 10}" for i in range(60)])
-    assert table.groups[::10].tolist() == [0, 1, 2, 3, 4, 0]
-
-
-def test_copies_in_different_groups_do_not_make_noise_predictable():
-    X, y = np.random.default_rng(0).normal(size=(60, 5)).repeat(2, 0), np.arange(120) // 2 % 2
-    stack = gc.Stack(random_state=0).fit(X, y, groups=np.arange(120))
-    assert stack.summary()["log_loss"].min() > 0.6

@@ -132,7 +132,7 @@ def test_the_fingerprint_follows_the_data():
 
     assert fingerprint(X, y) == fingerprint(X.to_numpy(), y.to_numpy())
     assert fingerprint(X, y) != fingerprint(X.replace(7.9, 7.8), y)
-    assert fingerprint(X, y) != fingerprint(X, y[::-1])
+    assert fingerprint(X, y) != fingerprint(X, y.to_numpy()[::-1])
 
 
 def test_an_interrupt_or_a_bad_call_leaves_the_old_page(comparison, tmp_path, monkeypatch):

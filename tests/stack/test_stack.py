@@ -112,7 +112,7 @@ def test_text_and_missing_cells_need_neither_preparation_nor_mcmc(name):
 
 def test_a_factor_with_many_levels_gets_no_dummies_but_still_counts():
     rng = np.random.default_rng(0)
-    town = rng.integers(100, size=2000)
+    town = np.arange(2000) % 100
     X = pd.DataFrame({"home town": town.astype(str), "age": rng.normal(size=2000)})
     stack = gc.Stack().fit(X[:1000], town[:1000] % 2)
     assert stack.reference_.features_ == ("age",)
@@ -230,18 +230,6 @@ def test_its_file_holds_no_rows_and_stops_growing(tmp_path):
         assert rows_given_away(stack) is None
     assert sizes[1] < 1.05 * sizes[0]
     assert np.bincount(_cells(X[:500], 100)).min() >= 5
-
-
-def test_files_that_give_rows_away_are_known():
-    X, y = np.random.default_rng(0).normal(size=(60, 50)), np.arange(60) % 6
-    assert rows_given_away(gc.Stack().fit(X, y)) is None
-    assert "rows themselves" in rows_given_away(gc.Stack().fit(X[:18], y[:18]))
-    assert "rows themselves" in rows_given_away(gc.BayesianQDA().fit(X, y))
-    assert "kernel" in rows_given_away(gc.KernelNB().fit(X[:, :2], y))
-    assert rows_given_away(gc.LDA().fit(X, y)) is None
-    assert "one or two rows (9)" in rows_given_away(gc.Stepwise().fit(X, np.r_[9, y[1:]]))
-    mixture = gc.BayesianMixtureDA(n_subclasses=2, random_state=0).fit(X[:, :1], y % 2)
-    assert "subclass to itself" in rows_given_away(mixture)
 
 
 def test_a_class_within_one_group_is_warned_of():

@@ -133,7 +133,14 @@ def test_every_classifier_predicts_identically_in_a_new_process(tmp_path):
         print(json.dumps(found))
     """
     run = [sys.executable, "-c", script, tmp_path]
-    assert json.loads(subprocess.check_output(run, cwd=DATA.parents[1])) == expected
+    found = json.loads(subprocess.check_output(run, cwd=DATA.parents[1]))
+    for name in expected:
+        if name.endswith("-wide"):  # stored by eigenvectors, which moves the last digits
+            for key in found[name][0].keys() & {"probability", "lower"}:
+                digits = 1e-10 if key == "probability" else 1e-5  # draws are in single precision
+                np.testing.assert_allclose(found[name][0][key], expected[name][0][key], atol=digits)
+                found[name][0][key] = expected[name][0][key]
+    assert found == expected
 
 
 def test_every_field_of_a_record_is_saved():

@@ -71,7 +71,7 @@ class LKJPrior:
             if (stated := getattr(self, name)) is None:
                 return default
             values = checked_array(name, stated, [(), (d,), (used,), *by_class], name != "mean")
-            return columns.take(values) if values.shape[-1:] == (d,) else values
+            return columns.select(values) if values.shape[-1:] == (d,) else values
 
         return replace(
             self,

@@ -82,7 +82,7 @@ class ConjugatePrior:
             values = checked_array(name, value, shapes + by_feature, positive=name != "mean")
             if values.shape in shapes:
                 return values if values.ndim else float(values)
-            return columns.take(values) if values.shape[-1] == widths[0] else values
+            return columns.select(values) if values.shape[-1] == widths[0] else values
 
         if self.concentration is not None:
             checked_array("concentration", self.concentration, [(), (K,)], positive=True)
@@ -204,8 +204,8 @@ def _checked_covariance(covariance: Any, n_classes: int, columns: Columns) -> An
     if values.ndim == 2 and len(values) != values.shape[1]:
         values = values[:, None]
     if values.shape[-1:] == (d,):
-        values = columns.take(values)
-        values = columns.take(values.mT).mT if values.shape[-2:-1] == (d,) else values
+        values = columns.select(values)
+        values = columns.select(values.mT).mT if values.shape[-2:-1] == (d,) else values
     for each in values if values.ndim == 3 else [values]:
         _require_definite(each.squeeze())
     return values

@@ -100,8 +100,9 @@ class SharedPrior:
 
     @cached_property
     def _mean_strengths(self) -> Strengths:
+        # The smaller classes decide how well a difference of means is known.
+        rows = 1 / np.mean(1 / self.moments.count[self.moments.count > 0].clip(1))
         # Beyond n √d, no data could tell a strength from a greater one.
-        rows = class_size(self.moments)
         return Strengths.between(1e-3, 30 * rows * np.sqrt(self.moments.n_features), rows, 40)
 
     @property

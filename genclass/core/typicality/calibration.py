@@ -42,8 +42,8 @@ class Calibration:
         )
 
     def __bool__(self) -> bool:
-        """A file may hold an empty one, where the rows were too few."""
-        return len(self.scores) > 0
+        """A file may hold an empty one, where the rows were too few, or one that is NaN."""
+        return len(self.scores) > 0 and bool(np.isfinite(self.quantiles).all())
 
     def __call__(self, oddness: Array, codes: Array, n_observed: Array) -> Array:
         """The calibrated oddness, which is standard normal for members of the classes `codes`."""

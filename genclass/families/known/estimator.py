@@ -20,7 +20,7 @@ from genclass.families.known.bayes_error import BayesError, exact_error, simulat
 from genclass.families.known.densities import Distribution, known_densities, width
 from genclass.models.fit import Fit
 from genclass.models.model import Given
-from genclass.tables.labels import ClassPrior, checked_class_prior, encode_labels
+from genclass.tables.labels import ClassPrior, checked_class_prior, encode_labels, unmasked
 from genclass.tables.schema import Schema, Table
 
 
@@ -62,7 +62,9 @@ class BayesRule(DiscriminantFunctions):
             self._read_densities()
         return self
 
-    def fit(self, X: Table, y: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
+    def fit(  # type: ignore[override]
+        self, X: Table, y: Any = None, sample_weight: Any = None, *, groups: Any = None
+    ) -> Self:
         """Only check that the rows suit the densities, so that the rule can stand in for a fit."""
         if y is None:
             self.design_matrix(X)
@@ -100,7 +102,7 @@ class BayesRule(DiscriminantFunctions):
 
     def _matrix(self, X: Table) -> Array:
         is_column = self.n_features_in_ == 1 and np.ndim(X) < 2
-        return super()._matrix(np.reshape(np.asarray(X), (-1, 1)) if is_column else X)
+        return super()._matrix(np.reshape(np.asarray(unmasked(X)), (-1, 1)) if is_column else X)
 
     def _model(self) -> Given:
         return Given(self.fit_)

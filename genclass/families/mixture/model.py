@@ -83,7 +83,7 @@ class Mixture(Model):
         assert whole.normal is not None
         columns = whole.columns
         classes = Components.one_each(self.structure, rows.n_classes)
-        latent = LatentRows(rows.on(columns.kept), classes, unlabelled(options, columns))
+        latent = LatentRows(columns.rows(rows), classes, unlabelled(options, columns))
         fit = fit_mixture(latent, whole.normal, candidates, self.ddof, shrinkage, rng)
         count = None if options.unlabelled is None else fit.latent.components.by_class(fit.count)
         result = _counted(Fit(fit.densities, columns, count=count), fit.densities.subclasses)
@@ -124,7 +124,7 @@ class BayesianMixture(BayesianElliptical):
         # Subclasses would gain nothing from a redundant column but a distance of zero along it.
         columns = columns_in_use(as_extra_class(rows, unlabelled(options)), independent=True)
         with among(columns.kept):
-            latent = self.latent(rows.on(columns.kept), columns, options)
+            latent = self.latent(columns.rows(rows), columns, options)
             return _counted(self.fit_latent(latent, columns, options), latent.components.subclasses)
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
@@ -205,7 +205,7 @@ def _best_held_out(models: list[BayesianMixture], rows: Rows, options: Options) 
     models = [models[i] for i in np.unique(sizes, return_index=True)[1]]
     if d >= n or len(models) == 1:
         return models[0]
-    rows, folds = dealt_rows(rows, None, _FOLDS)
+    rows, folds = dealt_rows(rows, _FOLDS)
     options = replace(options, rough=True, inference="auto")
     folds = folds.restricted_to(folds.fold < _FOLDS * _ENOUGH_ROWS / rows.class_count.sum())
     test = rows[folds.tested]

@@ -35,6 +35,8 @@ def _(densities: Categorical, X: Array, codes: Array) -> Array:
     """By the chance of a rarer level, with ties counting half, moved to a mean of 1."""
     result = np.empty(X.shape)
     for j, (table, levels) in enumerate(zip(densities.tables, level_positions(X).T, strict=True)):
+        is_seen = (table < 1).any(axis=0)  # a fold may lack some levels
+        table = table * is_seen
         ordered = np.sort(table, axis=1)
         below = np.pad(ordered.cumsum(axis=1), ((0, 0), (1, 0)))
         tails = [
@@ -43,8 +45,8 @@ def _(densities: Categorical, X: Array, codes: Array) -> Array:
         ]
         squares = special.ndtri(np.maximum(tails, 1e-100) / 4) ** 2
         squares += 1 - (table * squares).sum(axis=1, keepdims=True)
-        # A fit to a fold may lack the last levels: they count as usual.
-        squares = np.pad(squares, ((0, 0), (0, 1)), constant_values=1)
+        # The levels that it lacks count as usual.
+        squares = np.pad(np.where(is_seen, squares.clip(0), 1), ((0, 0), (0, 1)), constant_values=1)
         result[:, j] = np.where(levels < 0, 0, squares[codes, levels.clip(max=table.shape[1])])
     return result
 

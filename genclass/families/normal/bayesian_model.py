@@ -24,12 +24,12 @@ class BayesianNormal(BayesianElliptical, MomentModel):
     """The posterior is exact under a conjugate prior, if the moments suffice."""
 
     def columns(self, moments: Moments) -> Columns:
-        return self.prior.columns if isinstance(self.prior, Earlier) else Columns.varying(moments)
+        return self.prior.columns if isinstance(self.prior, Earlier) else super().columns(moments)
 
     def incomplete_columns(self, rows: Rows) -> Columns:
         if isinstance(self.prior, Earlier):
             return self.prior.columns
-        return columns_in_use(rows, independent=False)
+        return columns_in_use(rows, self.structure.is_full)
 
     def estimate(self, moments: Moments, columns: Columns, options: Options) -> Fit:
         prior = self.choose_prior(moments, columns)
@@ -48,7 +48,7 @@ class BayesianNormal(BayesianElliptical, MomentModel):
     def fit_incomplete(self, rows: Rows, options: Options) -> Fit:
         columns = self.incomplete_columns(as_extra_class(rows, unlabelled(options)))
         with among(columns.kept):
-            rows = rows.on(columns.kept)
+            rows = columns.rows(rows)
             latent = self.latent(rows, columns, options)
             if len(latent.open) == 0:  # only ignored columns have missing cells
                 return self.estimate(self.moments(rows), columns, options)

@@ -43,11 +43,6 @@ class NormalModel(MomentModel):
         if self.n_components is not None:
             check_count("n_components", self.n_components)
 
-    def columns(self, moments: Moments) -> Columns:
-        if self.structure.is_full and not self.shrinkage:
-            return Columns.independent(moments)
-        return Columns.varying(moments)
-
     def estimate(self, moments: Moments, columns: Columns, options: Options) -> Fit:
         K, d = moments.mean.shape
         most = min(K - 1, d)
@@ -69,10 +64,9 @@ class NormalModel(MomentModel):
         return Moments.of(rows, self.structure, tails=False) if len(rows) else super().moments(rows)
 
     def fit_incomplete(self, rows: Rows, options: Options) -> Fit:
-        independent = self.structure.is_full and not self.shrinkage
-        columns = columns_in_use(as_extra_class(rows, unlabelled(options)), independent)
+        columns = columns_in_use(as_extra_class(rows, unlabelled(options)), self.structure.is_full)
         with among(columns.kept):
-            rows = rows.on(columns.kept)
+            rows = columns.rows(rows)
             more = unlabelled(options, columns)
             moments = plug_in_moments(
                 rows, self.structure, self.ddof, self.shrinkage, more, options.rough

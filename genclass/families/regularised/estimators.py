@@ -66,10 +66,11 @@ class BayesianRDA(BayesianClassifier):
         μ_k | Σ_k ~ N(mean, Σ_k / mean_strength)
         Σ_k | Σ₀ ~ InverseWishart(d + 1 + s, s Σ₀)
         Σ₀ ~ InverseWishart(d + 1 + t, t · covariance)
-        log(s − 0.01), log(t − 0.01) ~ N(log covariance_strength, 2²)
+        log(s − s₀), log(t − t₀) ~ N(log covariance_strength, 2²)
 
     A large s gives LDA, and a large t as well gives diagonal LDA. In `to_datatree`, Σ₀, s and t are
-    `shared_cov`, `class_strength` and `shared_strength`.
+    `shared_cov`, `class_strength` and `shared_strength`. The floors s₀ and t₀ are 0.01. Unless
+    `covariance_strength` is stated, they rise where features are heavy-tailed or are rare flags.
 
     Parameters
     ----------

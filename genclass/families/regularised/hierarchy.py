@@ -16,6 +16,7 @@ from genclass.core.bayes.log_prior import (
 )
 from genclass.core.bayes.priors import ConjugatePrior, as_matrix
 from genclass.core.default_prior.choice import complete
+from genclass.core.default_prior.class_variances import ClassVariances
 from genclass.core.matrices import Dense, inverse
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
@@ -36,6 +37,7 @@ class Hierarchy:
     mean_strength: float
     target: Array  # (d, d)
     median_strength: float
+    least_strengths: tuple[float, float] = (LEAST_STRENGTH, LEAST_STRENGTH)  # of s and t
 
     @classmethod
     def of(cls, prior: ConjugatePrior, moments: Moments) -> "Hierarchy":
@@ -45,6 +47,19 @@ class Hierarchy:
             float(np.array(prior.mean_strength)),
             as_matrix(prior.covariance, moments.structure, moments.n_features).dense(),
             float(np.array(prior.covariance_strength)),
+        )
+
+    def wary_of_tails(self, moments: Moments) -> "Hierarchy":
+        """With floors on s and t, by how far the rows' kurtosis exceeds a normal's.
+
+        The likelihood would take a rare flag or a few outliers for sure evidence that the classes
+        differ, and let a class without them collapse.
+        """
+        variances = ClassVariances(moments)
+        excess = variances.inflation - 1
+        s = (variances.strengths + moments.n_features + 1) @ excess
+        return replace(
+            self, least_strengths=(LEAST_STRENGTH + s, LEAST_STRENGTH + 2 * excess.max())
         )
 
     def nearby(self, moments: Moments) -> NormalInverseWishart:
@@ -90,7 +105,7 @@ def hierarchical_prior(stated: ConjugatePrior, moments: Moments) -> ConjugatePri
 def _(prior: Hierarchy, draws: EllipticalDraws) -> dict[str, Array]:
     d = len(prior.target)
     shared, s, t = (draws.others[n][1] for n in ("shared_cov", "class_strength", "shared_strength"))
-    strength = stats.lognorm(STRENGTH_SD, LEAST_STRENGTH, prior.median_strength)
+    strength = stats.lognorm(STRENGTH_SD, scale=prior.median_strength)
     class_scale = (s[:, None, None] * shared)[:, None]
     shared_scale = t[:, None, None] * prior.target
     shared_log_det = np.linalg.slogdet(shared)[1]
@@ -102,6 +117,6 @@ def _(prior: Hierarchy, draws: EllipticalDraws) -> dict[str, Array]:
         "shared_cov": inverse_wishart_log_density(
             inverse(shared), shared_log_det, d + 1 + t, shared_scale
         ),
-        "class_strength": strength.logpdf(s),
-        "shared_strength": strength.logpdf(t),
+        "class_strength": strength.logpdf(s - prior.least_strengths[0]),
+        "shared_strength": strength.logpdf(t - prior.least_strengths[1]),
     }

@@ -37,6 +37,8 @@ class Regularised(Model):
     shrinkage: Share = "auto"
     ddof: float = 1
 
+    structure = PER_CLASS_FULL
+
     def check(self) -> None:
         check_ddof(self.ddof)
         for name, value in (("pooling", self.pooling), ("shrinkage", self.shrinkage)):
@@ -44,8 +46,8 @@ class Regularised(Model):
                 raise ValueError(f"{name} must be 'auto' or a number in [0, 1], not {value!r}.")
 
     def fit(self, rows: Rows, options: Options) -> Fit:
-        columns = columns_in_use(rows, independent=self.shrinkage == 0)
-        rows = rows.on(columns.kept)
+        columns = columns_in_use(rows, independent=True)
+        rows = columns.rows(rows)
         structure = Structure(self.pooling == 1, "full")
         with among(columns.kept):
             pooling, shrinkage = search.choose(rows, self.ddof, *self._grids)
@@ -99,16 +101,11 @@ class BayesianRegularised(BayesianNormal):
     def why_not_exact(self) -> str:
         return "BayesianRDA"
 
-    def columns(self, moments: Moments) -> Columns:
-        return Columns.independent(moments)  # a redundant column would decide the strengths alone
-
-    def incomplete_columns(self, rows: Rows) -> Columns:
-        return columns_in_use(rows, independent=True)
-
     def choose_prior(self, moments: Moments, columns: Columns) -> tuple[Any, Any]:
         stated = (self.prior or ConjugatePrior()).checked(len(moments.count), columns)
         prior = hierarchical_prior(stated, moments)
-        return prior, Hierarchy.of(prior, moments)
+        hierarchy = Hierarchy.of(prior, moments)
+        return prior, hierarchy if stated.covariance_strength else hierarchy.wary_of_tails(moments)
 
     def estimate(self, moments: Moments, columns: Columns, options: Options) -> Fit:
         return _with_shares(super().estimate(moments, columns, options), moments.count)

@@ -43,7 +43,7 @@ def choose(rows: Rows, ddof: float, poolings: Array, shrinkages: Array) -> tuple
     grid = list(product(poolings.tolist(), shrinkages.tolist()))
     if len(grid) == 1:
         return grid[0]
-    rows, folds = dealt_rows(_completed_sample(rows), None, _FOLDS)
+    rows, folds = dealt_rows(_completed_sample(rows), _FOLDS)
     # A class of one row cannot be both learnt and tested.
     folds = folds.restricted_to(np.bincount(rows.codes)[rows.codes] > 1)
     losses = cross_fit(

@@ -18,7 +18,7 @@ from genclass.core.latent.slice_sampler import slice_step
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
 from genclass.core.values import frozen
-from genclass.families.regularised.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
+from genclass.families.regularised.hierarchy import STRENGTH_SD, Hierarchy
 
 _MOST_LEAPS = 12
 
@@ -53,7 +53,7 @@ class SharedCovariance:
 
     @property
     def strengths(self) -> Array:
-        return LEAST_STRENGTH + np.exp(self.log_excess)
+        return self.hierarchy.least_strengths + np.exp(self.log_excess)
 
     @cached_property
     def covariance(self) -> Array:

@@ -10,7 +10,7 @@ from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.matrices import Dense
 from genclass.core.moments import Moments
 from genclass.families.normal.statement.coordinates import Coordinates
-from genclass.families.regularised.hierarchy import LEAST_STRENGTH, STRENGTH_SD, Hierarchy
+from genclass.families.regularised.hierarchy import STRENGTH_SD, Hierarchy
 from genclass.mcmc.distributions import (
     Tensor,
     above,
@@ -33,11 +33,12 @@ def term(prior: Hierarchy, moments: Moments | None = None) -> Term:
         "mean": prior.mean,
         "strength": np.full(len(prior.mean), prior.mean_strength),
         "target_root": np.linalg.cholesky(prior.target, upper=True),
+        "least": np.array(prior.least_strengths),
         "log_median": np.log(prior.median_strength),
     }
     if moments is not None:
         scatter = prior.scatter(moments)
-        centre = prior.harmonic_mean(moments, prior.median_strength)
+        centre = prior.harmonic_mean(moments, prior.least_strengths[0] + prior.median_strength)
         data |= {"count": moments.count, "scatter": scatter, "centre": centre}
     return Term(_state, data)
 
@@ -47,6 +48,7 @@ def _state(
     mean: Tensor,
     strength: Tensor,
     target_root: Tensor,
+    least: Tensor,
     log_median: Tensor,
     count: Tensor = None,
     scatter: Tensor = None,
@@ -55,8 +57,8 @@ def _state(
     """With the last three, each level's coordinates are its posterior given the levels above."""
     d = mean.shape[1]
     near = None
-    s = above(LEAST_STRENGTH, "class_strength", pm.LogNormal, log_median, STRENGTH_SD)
-    t = above(LEAST_STRENGTH, "shared_strength", pm.LogNormal, log_median, STRENGTH_SD)
+    s = above(least[0], "class_strength", pm.LogNormal, log_median, STRENGTH_SD)
+    t = above(least[1], "shared_strength", pm.LogNormal, log_median, STRENGTH_SD)
     class_dof = (d + 1 + s) * pt.ones_like(strength)
     shared_dof = d + 1 + t
 

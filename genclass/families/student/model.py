@@ -42,7 +42,7 @@ class StudentModel(Model):
         with among(columns.kept):
             pooled = bool(self.structure.pooled)
             return Fit(
-                fit_student(rows.on(columns.kept), pooled, self.ddof, self.dof, options.rough),
+                fit_student(columns.rows(rows), pooled, self.ddof, self.dof, options.rough),
                 columns,
             )
 
@@ -78,7 +78,7 @@ class BayesianStudent(BayesianElliptical):
         # A redundant column would put every row at distance zero in one direction, and so lower ν.
         columns = columns_in_use(with_outliers_capped(rows), independent=True)
         with among(columns.kept):
-            latent = self.latent(rows.on(columns.kept), columns, options)
+            latent = self.latent(columns.rows(rows), columns, options)
             fit = self.fit_latent(latent, columns, options)
         if not isinstance(draws := fit.posterior, EllipticalDraws):
             return fit

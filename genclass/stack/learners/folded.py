@@ -8,8 +8,6 @@ import numpy as np
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 
-FEWEST_ROWS = 5  # on which a leaf or a cell may rest, so that no fit holds a row in disguise
-
 
 class Scorer(Protocol):
     def scores(self, Z: Array) -> Array:

@@ -36,7 +36,7 @@ class Discriminative(Model):
     learner: str
 
     def fit(self, rows: Rows, options: Options) -> Fit:
-        rows, folds = dealt_rows(rows[row_keys(rows).argsort()], None, _FOLDS)
+        rows, folds = dealt_rows(rows[row_keys(rows).argsort()], _FOLDS)
         return learners_on_folds(rows, folds.training, [self.learner])[self.learner][0]
 
 

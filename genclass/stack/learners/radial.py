@@ -6,7 +6,8 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from genclass.core.rows import Array
 from genclass.core.values import frozen
-from genclass.stack.learners.folded import FEWEST_ROWS, Folded
+from genclass.stack.learners.folded import Folded
+from genclass.tables.rare_levels import FEWEST_ROWS
 
 _MOST_CENTRES = 512
 _ROWS_FOR_CELLS = 3000

@@ -14,7 +14,8 @@ from genclass.core.matrices import low_rank
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.values import frozen
-from genclass.stack.learners.folded import FEWEST_ROWS, Scorer
+from genclass.stack.learners.folded import Scorer
+from genclass.tables.rare_levels import FEWEST_ROWS
 
 _MOST_FACTORS = 16
 FAR = 8.0  # standard deviations, beyond which a learner has nothing to go by

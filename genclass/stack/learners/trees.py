@@ -5,7 +5,8 @@ from scipy.special import softmax
 
 from genclass.core.rows import Array
 from genclass.core.values import frozen
-from genclass.stack.learners.folded import FEWEST_ROWS, Folded
+from genclass.stack.learners.folded import Folded
+from genclass.tables.rare_levels import FEWEST_ROWS
 
 _TREES, _DEPTH = 56, 3
 _TRIED = 48  # random splits for each tree, beside those of the last tree
