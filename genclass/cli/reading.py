@@ -201,6 +201,7 @@ class Source:
         ]
         frame = frame.astype(dict.fromkeys(labelled, "str")).replace(_ZERO_IN_XPT, 0.0)
         if len(frame):
+            frame.attrs.clear()  # which Arrow would try to keep
             table = pa.Table.from_pandas(frame).combine_chunks()
             yield Cells({name: table[name].chunk(0) for name in frame}, np.arange(len(frame)) + 1)
 

@@ -123,7 +123,7 @@ class Notation:
         )
         raise NotNumbers(
             f"Column {name!r} has {value!r} in row {cells.rows[row]}, which is not a number. "
-            + "If that row holds units, give --units-row. " * (row == 0)
+            + "If that row holds units, give --units-row. " * (row == 0 and "<" not in value)
             + remedy
         )
 

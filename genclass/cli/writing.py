@@ -11,6 +11,7 @@ from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -106,6 +107,7 @@ def _parquet(tables: Tables, stream: BinaryIO) -> None:
 def _workbook(tables: Tables, stream: BinaryIO) -> None:
     from openpyxl import Workbook
     from openpyxl.cell.cell import Cell
+    from openpyxl.writer.excel import ExcelWriter
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet("predictions")
@@ -140,8 +142,9 @@ def _workbook(tables: Tables, stream: BinaryIO) -> None:
             for row, *values in zip(table.rows, *columns, strict=True):
                 sheet.append([cell(v, name, row) for v, name in zip(values, names, strict=True)])
     finally:
-        book.save(image := io.BytesIO())  # which also removes openpyxl's temporary file
-    stream.write(image.getvalue())  # a ZipFile would report a failed write a second time
+        # `book.save` would leave its archive open after a failed write, to fail again at exit.
+        with ZipFile(stream, "w", ZIP_DEFLATED) as archive:
+            ExcelWriter(book, archive).save()  # which also removes openpyxl's temporary file
 
 
 def _suits_a_cell(value: Any) -> bool:

@@ -8,14 +8,16 @@ import numpy as np
 from scipy import special
 
 from genclass.core.densities import ByFeature, ClassDensities, Form
+from genclass.core.latent.missing_cells import observed_distances
 from genclass.core.layout import minus
-from genclass.core.matrices import Diagonal, Matrix, diagonals
+from genclass.core.matrices import Dense, Diagonal, Matrix, diagonals
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 
 # Expanding (x − μ)² into matrix products is fast, but cancels digits in proportion to the squared
 # distance of μ from the centre. Up to this distance, ten decimals survive.
 _SAFE_TO_EXPAND = 1e5
+_MANY_FEATURES = 50
 
 
 @frozen
@@ -79,6 +81,32 @@ class Elliptical(ClassDensities):
         distances += constants[:, None]
         return distances.T
 
+    def _geometry(self, X: Array) -> tuple[Array, Array, Any]:
+        """Each row's squared distances, the log determinants and the number of its features.
+
+        A row with missing cells gets NaN, and so asks for a `marginal`. But if they are a few among
+        many, a block of the precision is far quicker to factorise than the rest of the matrix.
+        """
+        distances = self.distances(X)
+        if not self._may_skip_cells(X):
+            return distances, self.log_det, X.shape[1]
+        gaps = np.isnan(X).sum(axis=1)
+        rows = np.flatnonzero((gaps > 0) & (2 * gaps < X.shape[1]))
+        served = [slice(None)] if self.pooled else [slice(k, k + 1) for k in range(len(self.means))]
+        found, added = observed_distances(X[rows], self.means[None], self._inverses[None], served)
+        log_det = np.tile(self.log_det, (len(X), 1))
+        distances[rows] = found[0].T
+        log_det[rows] += added[0].T
+        return distances, log_det, (X.shape[1] - gaps)[:, None].clip(1)
+
+    def _may_skip_cells(self, X: Array) -> bool:
+        is_dense = X.shape[1] > _MANY_FEATURES and all(isinstance(m, Dense) for m in self.matrices)
+        return is_dense and bool(np.isnan(X).any())
+
+    @cached_property
+    def _inverses(self) -> Array:
+        return np.array([matrix.solve(np.eye(self.means.shape[1])) for matrix in self.matrices])
+
     def marginal(self, columns: Array) -> Self:
         matrices = tuple(matrix.select(columns) for matrix in self.matrices)
         return replace(self, means=self.means[:, columns], matrices=matrices)
@@ -105,7 +133,7 @@ class Normal(Elliptical):
     """f_k = N(means[k], matrices[k])."""
 
     def log_density(self, X: Array) -> Array:
-        return normal_log_density(self.distances(X), self.log_det, X.shape[1])
+        return normal_log_density(*self._geometry(X))
 
     def form(self, n_features: int) -> Form:
         return self._form(("normal",) * n_features)
@@ -119,7 +147,8 @@ class Normal(Elliptical):
         slopes, distances = self.linear_terms
         scores = slopes @ X.T
         scores -= (slopes @ self.centre + distances / 2)[:, None]
-        return scores.T
+        has_gaps = np.isnan(scores[0].sum()) and self._may_skip_cells(X)
+        return self.log_density(X) if has_gaps else scores.T
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         return self.means[code] + self._noise(code, n, rng)
@@ -133,9 +162,9 @@ class Student(Elliptical):
     spread: Array  # (K,): lets classes differ in scale and still share one factorisation
 
     def log_density(self, X: Array) -> Array:
-        d = X.shape[1]
-        log_det = self.log_det + d * np.log(self.spread)
-        return student_log_density(self.distances(X) / self.spread, log_det, self.dof, d)
+        distances, log_det, d = self._geometry(X)
+        log_det = log_det + d * np.log(self.spread)
+        return student_log_density(distances / self.spread, log_det, self.dof, d)
 
     def form(self, n_features: int) -> Form:
         return self._form(("student",) * n_features)

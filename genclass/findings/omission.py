@@ -16,6 +16,7 @@ from genclass.core.matrices import Diagonal
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.warped import WarpedDensities
+from genclass.stack.learners.tilted import Tilted
 
 _AVERAGES = SampledPosterior | ConjugateMixture  # their features are not independent
 
@@ -66,6 +67,16 @@ def _(densities: Elliptical, X: Array) -> Array:
             elliptical_log_density(distances / spread, log_det + d * np.log(spread), dof, d.clip(1))
         )
     return np.where(d[..., None] > 0, np.stack(result, axis=2), 0)
+
+
+@without_each.register
+def _(densities: Tilted, X: Array) -> Array:
+    result = np.empty((X.shape[1], len(X), len(densities.classes)))
+    is_whole = ~np.isnan(X).any(axis=1) & (X.shape[1] > 1)
+    for rows, method in (is_whole, Tilted.without_each), (~is_whole, without_each.dispatch(object)):
+        if rows.any():
+            result[:, rows] = method(densities, X[rows])
+    return result
 
 
 def _all_but_one(terms: Array) -> Array:

@@ -41,7 +41,7 @@ def _filled(rows: Rows) -> Array:
     errors = _errors(ratio(X - means, unit), rows.repeats, [columns for columns, _ in sets])
     for (columns, seen), error in zip(sets, errors, strict=True):
         takers = np.flatnonzero(missing[:, columns[0]])
-        predicted = ratio(X - observed.grand_mean, unit)[:, columns] - error
+        predicted = ratio(X[:, columns] - observed.grand_mean[columns], unit[columns]) - error
         donors = _donors(predicted, rows.codes, takers, seen)
         values = X[np.ix_(donors, columns)]
         # A measurement takes only the donor's error, which keeps strong correlations.

@@ -10,7 +10,15 @@ from genclass.core.values import frozen
 
 
 class Scorer(Protocol):
-    def scores(self, Z: Array) -> Array:
+    """It sees a row through linear functions of it and its squared length, so that a change to one
+    cell need not cost a whole row.
+    """
+
+    def project(self, Z: Array) -> Array:
+        """The linear functions, (…, n)."""
+        ...
+
+    def scores(self, projected: Array, squared_lengths: Array) -> Array:
         """Each fold's log p(k | x) − log p(k), up to a term common to the classes: (F, K, n)."""
         ...
 

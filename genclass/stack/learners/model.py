@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from genclass.core.columns import Columns
+from genclass.core.matrices import squared_norm
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import POOLED_DIAGONAL
@@ -65,6 +66,6 @@ def learners_on_folds(
     for learner in learners:
         # A seed that is not kept, since with it the radial centres could be traced to the rows.
         scorer = LEARNERS[learner](folded, np.random.default_rng(content.rows.sum()))
-        evidence = scorer.scores(Z)[:, content.classes].mT
+        evidence = scorer.scores(scorer.project(Z), squared_norm(Z))[:, content.classes].mT
         results[learner] = Fit(Tilted(scorer, *about, log_shares), columns), evidence
     return results

@@ -27,8 +27,11 @@ class Network:
         hidden, output = _trained(np.pad(rows.Z, ((0, 0), (0, 1)), constant_values=1), rows, rng)
         return cls(hidden[..., :-1].copy(), hidden[..., -1:].copy(), output.mT.copy())
 
-    def scores(self, Z: Array) -> Array:
-        return self.output @ np.maximum(self.hidden @ Z.T + self.bias, 0)
+    def project(self, Z: Array) -> Array:
+        return self.hidden @ Z.T
+
+    def scores(self, projected: Array, squared_lengths: Array) -> Array:
+        return self.output @ np.maximum(projected + self.bias, 0)
 
 
 def _trained(Z: Array, rows: Folded, rng: np.random.Generator) -> list[Array]:

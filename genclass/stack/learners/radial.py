@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.metrics.pairwise import euclidean_distances
 
+from genclass.core.matrices import squared_norm
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.stack.learners.folded import Folded
@@ -29,10 +30,13 @@ class Radial:
     def of(cls, rows: Folded, rng: np.random.Generator) -> "Radial":
         Z = rows.Z.astype(float)
         centres = _centres(Z[:_ROWS_FOR_CELLS], rng)
-        basis = _basis(Z, centres)
+        basis, among_centres = (
+            _basis(euclidean_distances(V, centres, squared=True), _RATE / Z.shape[1])
+            for V in (Z, centres)
+        )
         m = len(centres)
         penalty = 1e-6 * np.eye(m + 1)
-        penalty[:m, :m] += _RIDGE * _basis(centres, centres)[:, :m]
+        penalty[:m, :m] += _RIDGE * among_centres[:, :m]
         targets = rows.indicators - np.exp(rows.log_shares)
         repeats = rows.weights.max(axis=0)[0]
         scaled = basis * np.sqrt(repeats)[:, None]
@@ -44,19 +48,20 @@ class Radial:
             solved.append(cho_solve(factor, (target * weights @ basis).T, check_finite=False).T)
         return cls(centres, _GAIN * np.array(solved))
 
-    def scores(self, Z: Array) -> Array:
+    def project(self, Z: Array) -> Array:
+        return self.centres @ Z.T
+
+    def scores(self, projected: Array, squared_lengths: Array) -> Array:
+        distances = squared_norm(self.centres)[:, None] - 2 * projected + squared_lengths
         F, K, m = self.weights.shape
-        return (self.weights.reshape(-1, m) @ _basis(Z, self.centres, self.rate).T).reshape(
-            F, K, -1
-        )
+        basis = _basis(distances.T, self.rate / self.centres.shape[1])
+        return (self.weights.reshape(-1, m) @ basis.T).reshape(F, K, -1)
 
 
-def _basis(Z: Array, centres: Array, rate: float = _RATE) -> Array:
+def _basis(squared_distances: Array, rate: float) -> Array:
     """The radial functions and a constant, (n, m + 1)."""
-    basis = np.ones((len(Z), len(centres) + 1))
-    basis[:, :-1] = np.square(
-        1 / (1 + rate / Z.shape[1] * euclidean_distances(Z, centres, squared=True))
-    )
+    basis = np.ones_like(squared_distances, shape=np.add(squared_distances.shape, (0, 1)))
+    basis[:, :-1] = np.square(1 / (1 + rate * squared_distances))
     return basis
 
 

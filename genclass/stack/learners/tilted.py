@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Normal
-from genclass.core.matrices import low_rank
+from genclass.core.matrices import low_rank, squared_norm
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.values import frozen
@@ -50,6 +50,18 @@ class Factors:
         factors, noise = np.split(self._normal_points[:, None], [q], axis=2)
         drawn = np.vecmat(whitened + factors, root) @ self.loadings + noise * np.sqrt(self.noise)
         return np.where(missing, drawn, Z)
+
+    def redrawn(self, Z: Array) -> Array:
+        """For each cell of complete rows, its `completions` if it alone were missing: (S, n, d)."""
+        L, q = self.loadings.T, len(self.loadings)
+        weighted = L / self.noise[:, None]
+        others = weighted.T @ L + np.eye(q) - weighted[:, :, None] * L[:, None]
+        root = np.linalg.inv(np.linalg.cholesky(others))
+        spread = np.matvec(root, L)
+        slopes = np.vecmat(spread, root)
+        factors, noise = np.split(self._normal_points, [q], axis=1)
+        means = Z @ weighted @ slopes.T - Z * np.vecdot(weighted, slopes)
+        return means + (factors @ spread.T + noise * np.sqrt(self.noise))[:, None]
 
     @cached_property
     def _normal_points(self) -> Array:
@@ -91,6 +103,22 @@ class Tilted(ClassDensities):
         result[missing.all(axis=1)] = self.log_shares
         return result - self.log_shares
 
+    def without_each(self, X: Array) -> Array:
+        """`relative_log_density` of complete rows with each feature in turn missing, (d, n, K)."""
+        Z = self._standardised(X).clip(-self.far, self.far)
+        changes = self.factors.redrawn(Z) - Z
+        squares = squared_norm(Z)[:, None] + changes * (2 * Z + changes)
+        projected, slopes = self.scorer.project(Z), self.scorer.project(np.eye(Z.shape[1]))
+        result = np.empty((*Z.shape, len(self.classes)))
+        for run in blocks(Z.shape[1], 100 * len(changes) * len(Z)):
+            moved = projected[..., None, :, None] + slopes[..., None, None, run] * changes[..., run]
+            each = self._of_projected(
+                moved.reshape(*slopes.shape[:-1], -1), squares[..., run].ravel()
+            )
+            each = each.reshape(len(changes), len(Z), -1, len(self.classes))
+            result[:, self.columns[run]] = logsumexp(each, axis=0) - np.log(len(each))
+        return result.swapaxes(0, 1) - self.log_shares
+
     def log_density(self, X: Array) -> Array:
         """NaN for a row with missing cells, whose f(x) is that of a `marginal`."""
         seen = np.flatnonzero(self.columns >= 0)
@@ -119,5 +147,8 @@ class Tilted(ClassDensities):
     def _log_proba(self, Z: Array) -> Array:
         if len(Z) == 0:
             return np.empty((0, len(self.classes)))
-        scores = self.scorer.scores(Z).mean(axis=0)[self.classes].T
+        return self._of_projected(self.scorer.project(Z), squared_norm(Z))
+
+    def _of_projected(self, projected: Array, squared_lengths: Array) -> Array:
+        scores = self.scorer.scores(projected, squared_lengths).mean(axis=0)[self.classes].T
         return log_softmax(scores + self.log_shares, axis=1)

@@ -50,9 +50,12 @@ class Trees:
         features, places = np.transpose(splits[1:], (3, 1, 0, 2))
         return cls(features, cuts[places, features], np.stack(values, axis=2))
 
-    def scores(self, Z: Array) -> Array:
+    def project(self, Z: Array) -> Array:
+        return Z.T[self.features]
+
+    def scores(self, projected: Array, squared_lengths: Array) -> Array:
         F, K, T, size = self.values.shape
-        above = Z.T[self.features] > self.thresholds[..., None]
+        above = projected > self.thresholds[..., None]
         leaf = sum(above[:, :, level].view(np.uint8) << level for level in range(above.shape[2]))
         leaves = np.equal(np.expand_dims(leaf, 2), np.arange(size, dtype=np.uint8)[:, None])
         return self.values.reshape(F, K, -1) @ leaves.reshape(F, T * size, -1).astype(float)
