@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -116,3 +117,75 @@ def test_saving(case, tmp_path):
     for copy in gc.load(tmp_path / "model.nc"), pickle.loads(pickle.dumps(case.fitted)):
         assert_array_equal(copy.predict_proba(case.new), case.proba)
         assert gc.assign(copy, case.new).equals(gc.assign(case.fitted, case.new))
+
+
+def test_masked_cells_are_missing(case):
+    X, new = case.X.copy(), case.new.copy()
+    X[::7, 0] = new[0, 0] = -9999
+    X, new = (np.ma.masked_equal(table, -9999) for table in (X, new))
+    expected = case.fit(X.filled(np.nan), case.y).predict_proba(new.filled(np.nan))
+    assert_array_equal(case.fit(X, case.y).predict_proba(new), expected)
+    with pytest.raises(ValueError, match=r"missing labels \(NaN\) in rows 3,"):
+        case.fit(case.X, np.ma.masked_where(np.arange(len(case.y)) == 3, case.y))
+
+
+def test_a_column_that_equals_the_labels_is_left_out(case):
+    X, new = (pd.DataFrame(table).add_prefix("x") for table in (case.X, case.new))
+    with pytest.warns(UserWarning, match="'copy' holds the labels"):
+        case.check(case.fit(X.assign(copy=case.y), case.y), new)
+
+
+@pytest.mark.parametrize("role", ["y", "sample_weight", "groups"])
+def test_a_series_in_another_order_is_refused(case, role):
+    given = {"y": case.y, role: pd.Series(case.y + 1)[::-1]}
+    with pytest.raises(ValueError, match=r"loc\[X.index\].*to_numpy"):
+        case.fit(pd.DataFrame(case.X), **given)
+
+
+def test_levels_in_an_order_of_their_own(case):
+    levels = np.unique(case.y)[::-1].tolist()
+    fitted = case.fit(case.X, pd.Categorical(case.y, levels))
+    case.check(fitted, case.new)
+    shares = dict.fromkeys(levels, 1 / len(levels))
+    assert np.isfinite(fitted.predict_proba(case.new, class_prior=shares)).all()
+    with pytest.raises(ValueError, match="class_prior is a plain list"):
+        fitted.predict_proba(case.new, class_prior=list(shares.values()))
+    with pytest.raises(ValueError, match="costs is a plain list"):
+        gc.decide(fitted, case.new, 1 - np.eye(len(levels)))
+    assert gc.class_shares(fitted, case.X).index.tolist() == levels
+    assert np.isfinite(gc.log_likelihood_ratio(fitted, case.new, 0, 1)["value"]).all()
+
+
+def test_survey_weights_are_refused_wherever_uncertainty_is_stated(case):
+    weights = np.random.default_rng(0).uniform(50, 500, len(case.y))
+    if case.model.has_intervals:
+        with pytest.raises(ValueError, match=r"survey.*sample_weight.mean"):
+            case.fit(case.X, case.y, sample_weight=weights)
+    else:
+        assert case.fit(case.X, case.y, sample_weight=weights).score(case.X, case.y) > 0
+
+
+def test_an_exact_constraint_is_no_evidence(case):
+    fitted = getattr(case.fitted, "reference_", case.fitted)
+    if not hasattr(fitted, "fit_") or fitted.fit_.form.shape != "full":
+        pytest.skip("it takes the features one by one")
+    X, new = (np.c_[table, 100 - table.sum(axis=1)] for table in (case.X, case.new))
+    fitted, mirrored = case.fit(X, case.y), case.fit(X[:, ::-1], case.y)
+    rounded = new.round(4)
+    assert_allclose(fitted.predict_proba(rounded), fitted.predict_proba(new), atol=0.01)
+    assert_allclose(gc.typicality(fitted, rounded), gc.typicality(fitted, new), atol=0.01)
+    if X.shape[1] > 2:  # of a column and its mirror image, either may be kept
+        rounded[:4, 0] = rounded[:2, -1] = np.nan
+        case.check(mirrored, rounded[:, ::-1], expected=fitted.predict_proba(rounded))
+
+
+@pytest.mark.parametrize("model", [m for m in MODELS if type(m) is not gc.Stepwise], ids=repr)
+@pytest.mark.slow
+def test_typicality_holds_groups_out(model):
+    """With few sites for its features, a fit knows its own sites far better than new ones."""
+    rng, site = np.random.default_rng(0), np.arange(212).repeat(10)
+    X, y = 2 * rng.normal(size=(212, 8))[site] + rng.normal(size=(len(site), 8)), site % 2
+    seen = site < 12
+    model = clone(model).set_params(**{"random_state": 0} if model.has_intervals else {})
+    fitted = model.fit(X[seen], y[seen], groups=site[seen])
+    assert (gc.typicality(fitted, X[~seen]).max(axis=1) < 0.01).mean() < 0.08

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from genclass.comparing.ridge import Ridge, tuned
+from genclass.comparing.ridge import Ridge, averaged
+from genclass.core.log_space import log_sum_exp
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.evaluation.leave_one_out import by_refits
@@ -20,7 +21,7 @@ _MOST_LEVELS = 100
 
 
 class Logistic(ClassifierMixin, BaseEstimator):
-    """Ridge logistic regression on any table, with a penalty chosen for leave-one-out log loss.
+    """Ridge logistic regression on any table, with penalties weighted by leave-one-out log loss.
 
     Numbers are standardised and other columns one-hot coded. A missing cell takes its column's
     mean, so that being missing is no evidence, as in the generative models.
@@ -32,12 +33,18 @@ class Logistic(ClassifierMixin, BaseEstimator):
         self.coding_ = _Coding.of(X := as_table(X))
         self.classes_, codes = encode_labels(y)
         Z = self.coding_.matrix(X)
-        is_tuned = len(self.classes_) * Z.shape[1] <= _MOST_COEFFICIENTS
-        self.ridge_, self.left_out_ = tuned(Z, codes) if is_tuned else (Ridge.of(Z, codes, 1), None)
+        if len(self.classes_) * Z.shape[1] <= _MOST_COEFFICIENTS:
+            self.fits_, self.log_weights_, self.left_out_ = averaged(Z, codes)
+        else:
+            self.fits_, self.log_weights_ = [Ridge.of(Z, codes, 1)], np.zeros(1)
+            self.left_out_ = None
         return self
 
     def predict_log_proba(self, X: Table) -> Array:
-        return self.ridge_.log_proba(self.coding_.matrix(as_table(X)))
+        Z = self.coding_.matrix(as_table(X))
+        return log_sum_exp(
+            [fit.log_proba(Z) for fit in self.fits_] + self.log_weights_[:, None, None], 0
+        )
 
     def predict_proba(self, X: Table) -> Array:
         return np.exp(self.predict_log_proba(X))

@@ -9,11 +9,13 @@ from scipy import linalg
 from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 
+from genclass.core.log_space import log_sum_exp
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 
 _STRONGER = np.array([10.0, 100.0, 1000.0])
+_TOLL = 1.5  # nats for each factor of 10 from a penalty of 1: a few rows may favour any by luck
 _INTERCEPT_PENALTY = 1e-3  # all but free, yet enough to fix the constant that softmax ignores
 
 
@@ -64,28 +66,28 @@ class Ridge:
         return hessian
 
 
-def tuned(Z: Array, codes: Array) -> tuple[Ridge, Array]:
-    """The fit at the best penalty; and log p(k | z_i) without row i, at the penalty that the other
-    rows choose.
+def averaged(Z: Array, codes: Array) -> tuple[list[Ridge], Array, Array]:
+    """Fits at several penalties, with log weights by their leave-one-out scores; and log p(k | z_i)
+    without row i, under the weights that the other rows give.
 
-    The search walks from a penalty of 1 in each direction, for as long as the log loss falls.
+    The search walks from a penalty of 1 in each direction, for as long as the weight grows.
     """
     own = np.arange(len(Z)), codes
-    fits = [Ridge.of(Z, codes, 1)]
-    scores = [fits[0].left_out(Z, codes)]
-    for onward in _STRONGER, 1 / _STRONGER:
-        for penalty in onward:
+    fits, scores, totals = [], [], []
+    for penalties in [1.0], _STRONGER, 1 / _STRONGER:
+        for penalty in penalties:
             fits.append(Ridge.of(Z, codes, penalty))
             scores.append(fits[-1].left_out(Z, codes))
-            if np.argmax([each[own].sum() for each in scores]) < len(scores) - 1:
+            totals.append(scores[-1][own].sum() - _TOLL * abs(np.log10(penalty)))
+            if totals[-1] < max(totals):
                 break
-    gains = np.array(scores)[:, *own]
-    totals = gains.sum(axis=1, keepdims=True)
-    left_out = np.array(scores)[(totals - gains).argmax(axis=0), own[0]]
+    each = np.array(scores)
+    log_weights = np.array(totals)[:, None] - each[:, *own]
+    left_out = log_sum_exp(each + log_weights[..., None], 0)
     # Hold p(y) fixed, as for the generative models: the row's class was one row short.
     count = np.bincount(codes)[codes]
     left_out[own] += np.log(count / np.maximum(count - 1, 1))
-    return fits[totals.argmax()], _normalised(left_out.T).T
+    return fits, log_softmax(totals), log_softmax(left_out, axis=1)
 
 
 def _normalised(scores: Array) -> Array:

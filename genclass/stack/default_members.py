@@ -175,13 +175,14 @@ class _Normals:
         raw = imputed(rows)
         warped = imputed(self.warp.rows(rows))
         options = Options(rows.class_shares)
-        lone = {pooled: _has_lone_value(raw, pooled) for pooled in (True, False)}
+        odd = _odd_rows(raw)
         fits = {}
         for name, member in self.members.items():
             model = member._model()
             own, model = (warped, model.model) if isinstance(model, Warped) else (raw, model)
-            if model.structure.is_full:
-                own = replace(own, X=np.where(lone[model.structure.pooled], 0, own.X))
+            is_lone = (model.structure.pool(odd, 1) == 1).any(axis=0)
+            if model.structure.is_full and not is_lone.all():
+                own = replace(own, X=np.where(is_lone, 0, own.X))
             fit = model.fit(own, options)
             fit = in_data_units(fit, self.warp) if getattr(member, "warp", None) else fit
             # The moments of a class with few rows are those rows.
@@ -189,17 +190,17 @@ class _Normals:
         return fits
 
 
-def _has_lone_value(rows: Rows, pooled: bool) -> Array:
-    """The columns in which a single row differs from all the others, of the table or of a class.
+def _odd_rows(rows: Rows) -> Array:
+    """For each class and column, how many rows differ from a lowest or highest value, (K, d).
 
-    Their covariances with the other columns would spell that row out.
+    Where just one does, the column's covariances with the others would spell that row out.
     """
-    lone = np.zeros(rows.X.shape[1], bool)
-    for part in [rows] if pooled else (rows[rows.codes == k] for k in range(rows.n_classes)):
-        if part.repeats.sum() >= FEWEST_ROWS:
-            for extreme in part.X.min(axis=0), part.X.max(axis=0):
-                lone |= part.repeats @ np.not_equal(part.X, extreme) == 1
-    return lone & ~lone.all()
+    result = np.zeros((rows.n_classes, rows.X.shape[1]))
+    for k in np.flatnonzero(rows.class_count >= FEWEST_ROWS):
+        own = rows[rows.codes == k]
+        extremes = np.array([own.X.min(axis=0), own.X.max(axis=0)])
+        result[k] = (own.repeats @ np.not_equal(own.X, extremes[:, None])).min(axis=0)
+    return result
 
 
 def _vague(rows: Rows) -> ConjugatePrior:

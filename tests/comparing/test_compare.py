@@ -305,22 +305,28 @@ def test_on_noise_nothing_beats_chance_or_falls_far_below_it():
     assert mean["error"].between(0.38, 0.65).all()
 
 
+def scikit_learns_average(ours, X, y, new, **options):
+    each = [
+        make_pipeline(StandardScaler(), LogisticRegression(alpha=fit.penalty, tol=1e-9, **options))
+        .fit(X, y)
+        .predict_proba(new)
+        for fit in ours.fits_
+    ]
+    return np.tensordot(np.exp(ours.log_weights_), each, 1)
+
+
 @pytest.mark.parametrize("name", ["pima", "wine", "vowel"])
-def test_logistic_is_scikit_learns_at_its_penalty(name):
+def test_logistic_is_scikit_learns_averaged_over_penalties(name):
     features, labels = (values[::3] for values in arrays(name))
     ours = Logistic().fit(features, labels)
-    theirs = LogisticRegression(alpha=ours.ridge_.penalty, solver="newton-cholesky", tol=1e-9)
-    expected = make_pipeline(StandardScaler(), theirs).fit(features, labels).predict_proba(features)
+    expected = scikit_learns_average(ours, features, labels, features, solver="newton-cholesky")
     np.testing.assert_allclose(ours.predict_proba(features), expected, atol=1e-3)
 
 
 def test_logistic_is_scikit_learns_on_wide_data_with_many_classes():
     features, labels = np.random.default_rng(0).normal(size=(70, 90)), np.arange(70) % 7
     ours = Logistic().fit(features[:49], labels[:49])
-    theirs = make_pipeline(
-        StandardScaler(), LogisticRegression(alpha=ours.ridge_.penalty, tol=1e-9)
-    )
-    expected = theirs.fit(features[:49], labels[:49]).predict_proba(features)
+    expected = scikit_learns_average(ours, features[:49], labels[:49], features)
     np.testing.assert_allclose(ours.predict_proba(features), expected, atol=5e-3)
 
 

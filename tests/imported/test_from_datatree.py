@@ -157,3 +157,13 @@ def test_the_log_likelihood_is_by_row_or_else_by_group():
         read(["x", "sites"], x=joint, sites=sites)
     with pytest.raises(ValueError, match="no log likelihood of 'z'; it has 'x'"):
         read("z", x=joint)
+
+
+def test_loo_flags_weights_that_cannot_be_trusted():
+    wild = X.copy()
+    wild.iloc[0] = [20, 0, 20, 0]
+    like = clone(LDA).fit(wild, y)
+    model = from_datatree(like.to_datatree(wild, y), like=like)
+    with pytest.warns(UserWarning, match="Pareto k is above"):
+        assert gc.loo(model, wild, y).warning
+    assert not gc.loo(LDA, X, y).warning
