@@ -96,16 +96,23 @@ def outcomes(table, frame, label, names):
     train = split(codes, np.inf, np.random.default_rng(0))
     X, y = frame.drop(columns=label), frame[label].astype(str)
     guessing = -np.log(np.bincount(codes) / len(codes))[codes].mean()
+    # Do as a user would whom the refusal of a repeated identifier tells to pass it as groups.
+    _, refusal, _ = attempt(lambda: gc.BayesianMixedNB().fit(X, y))
+    groups = refusal.split("'")[1] if refusal and "groups=" in refusal else None
     records = []
     for name in names:
         record = {"table": table, "model": name, "ratio": np.nan}
         if name == "compare":
-            result, refusal, faults = attempt(lambda: gc.compare(X, y, random_state=0))
+            result, refusal, faults = attempt(
+                lambda: gc.compare(X, y, groups=groups, random_state=0)
+            )
             faults += ["no score"] * bool(result and result.table["elpd"].isna().all())
         else:
             model = MODELS[name](formula="~ .")
             model = model.set_params(random_state=0) if model.has_intervals else model
-            fitted, refusal, faults = attempt(lambda m=model: m.fit(X[train], y[train]))
+            fitted, refusal, faults = attempt(
+                lambda m=model: m.fit(X[train], y[train], groups=groups)
+            )
             if fitted is not None:
                 proba, late, more = attempt(lambda m=model: used(m, X[~train]))
                 faults += more + [f"refused to predict: {late}"] * bool(late)

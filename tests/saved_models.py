@@ -66,6 +66,7 @@ def cases():
         "bayesian-rda-nuts": (gc.BayesianRDA(inference="nuts"), X, y),
         "bayesian-student-da-nuts": (gc.BayesianStudentDA(inference="nuts"), X, y),
         "mixed-nb-binary": (gc.MixedNB(), X.assign(male=1 * (birds["sex"] == "male")), y),
+        "bayesian-qda-constrained": (gc.BayesianQDA(), X.assign(total=X.sum(axis=1)), y),
         "stack-wide": (gc.Stack(), *wide),
         "bayesian-lda-unlabelled": (gc.BayesianLDA(), X, y),
         "imported": (gc.BayesianLDA(), X, y),

@@ -178,6 +178,5 @@ def twins(entries: Mapping[str, Entry]) -> dict[str, tuple[str, str]]:
 
 def is_clear(row: Any) -> Any:
     """Whether a difference's limits exclude 0, and it is over 4, where they can be trusted."""
-    return (np.abs(row["elpd_diff"]) > LEAST_GAP) & (
-        (row["diff_lower"] > 0) | (row["diff_upper"] < 0)
-    )
+    has_one_sign = (row["diff_lower"] > 0) | (row["diff_upper"] < 0)
+    return has_one_sign & (np.abs(row["elpd_diff"]) > LEAST_GAP)

@@ -53,9 +53,8 @@ class Columns:
         total = moments.within.plus_outer(moments.between).dense()
         dependent = np.intersect1d(dependent_columns(Dense(total).select(kept)), suspects)
         # If the distinct rows are too few, some direction also sets each class apart exactly.
-        is_wide = len(suspects) - len(dependent) >= np.maximum(
-            np.count_nonzero(moments.count) - 1, 1
-        )
+        contrasts = np.maximum(np.count_nonzero(moments.count) - 1, 1)
+        is_wide = len(suspects) - len(dependent) >= contrasts
         if is_wide or len(dependent) == 0:
             return varying
 

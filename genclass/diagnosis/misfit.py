@@ -96,9 +96,8 @@ def unequal_covariances(classes: Classes) -> Misfit:
     sizes = np.array([*map(len, classes)])[:, None]
     root = _whitener(np.vstack(tamed)) * np.sqrt((sizes - 1).sum())
     # The ridge keeps a class with few rows for its features from deciding alone.
-    ratios = (np.linalg.eigvalsh([root.T @ (V.T @ V) @ root for V in tamed]) + (d / sizes) ** 2) / (
-        sizes - 1
-    )
+    scatters = [root.T @ (V.T @ V) @ root for V in tamed]
+    ratios = (np.linalg.eigvalsh(scatters) + (d / sizes) ** 2) / (sizes - 1)
     gaps = (sizes * (ratios - np.log(ratios) - 1)).sum(axis=1)
     return Misfit(gaps.sum(), gaps.sum() / (2 * sizes.sum()), code=int(gaps.argmax()))
 

@@ -116,13 +116,9 @@ def by_refits(model: Any, table: Labelled, most_refits: float) -> HeldOut:
         raise TooManyRefits
     fitted = fitted_copy(model, table)
     model = clone(model)
-    if isinstance(fitted, Pipeline) and "class_prior" in fitted[-1].get_params():
-        shares = getattr(fitted[-1], "class_prior_", None)
-        model[-1].set_params(
-            class_prior=model[-1].class_prior
-            if shares is None
-            else by_label(fitted.classes_, shares)
-        )
+    last = fitted[-1] if isinstance(fitted, Pipeline) else None
+    if hasattr(last, "class_prior") and hasattr(last, "class_prior_"):
+        model[-1].set_params(class_prior=by_label(fitted.classes_, fitted[-1].class_prior_))
     return HeldOut(
         refitted_log_proba(model, table, Folds(np.arange(len(table)))), "LOO by refits", fitted
     )

@@ -90,9 +90,8 @@ def _likelihood(model: Any, X: Table) -> tuple[Array, Array]:
     if isinstance(model, Classifier):
         check_is_fitted(model)
         seen = _rows_learnt_from(model) > 0
-        return seen, np.asarray(
-            model.predict_proba(X, class_prior=by_label(model.classes_, seen / seen.sum()))
-        )[:, seen]
+        even = by_label(model.classes_, seen / seen.sum())
+        return seen, np.asarray(model.predict_proba(X, class_prior=even))[:, seen]
     proba = model.predict_proba(X)
     if not hasattr(model, "class_prior_"):
         raise TypeError(

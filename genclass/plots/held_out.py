@@ -46,9 +46,8 @@ def held_out_scores(model: Any, X: Table, codes: Array) -> Array:
 
     def scores(fold: tuple[Any, Array], test: Array) -> Array:
         theirs, train = np.asarray(fold[0].transform(X)), fold[1]
-        theirs = np.pad(
-            theirs, ((0, 0), (0, own.shape[1] - theirs.shape[1]))
-        )  # it may lack a class
+        # A fold may lack a class, and so a discriminant.
+        theirs = np.pad(theirs, ((0, 0), (0, own.shape[1] - theirs.shape[1])))
         pair = (
             pd.DataFrame(z[train]).groupby(codes[train]).transform("mean") for z in (theirs, own)
         )

@@ -72,9 +72,8 @@ def _donors(predicted: Array, codes: Array, takers: Array, observed: Array) -> A
     for k in np.unique(codes[takers]):
         own = codes[takers] == k
         pool = observed[codes[observed] == k]
-        pool = (pool if len(pool) >= max(_FEWEST_DONORS, own.sum() / _MOST_REUSE) else observed)[
-            :_MOST_DONORS
-        ]
+        are_enough = len(pool) >= max(_FEWEST_DONORS, own.sum() / _MOST_REUSE)
+        pool = (pool if are_enough else observed)[:_MOST_DONORS]
         offered = predicted[pool]
         wanted = predicted[takers[own]]
         # The nearest few take turns, or rows with one prediction would all have one donor.

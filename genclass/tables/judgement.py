@@ -71,9 +71,8 @@ class Judge:
             return None if is_stated else "as dates or times"
         are_codes = self.is_frame and _mostly(str.isdecimal, distinct, 1)
         # One ending is a unit, as in 5g. Several are none, as in 1A and 1B, or 1st and 2nd.
-        are_codes |= len(
-            {code[1] for code in map(_CODE.fullmatch, distinct) if code}
-        ) > 1 and _mostly(_CODE.fullmatch, distinct, 0.5)
+        endings = {code[1] for code in map(_CODE.fullmatch, distinct) if code}
+        are_codes |= len(endings) > 1 and _mostly(_CODE.fullmatch, distinct, 0.5)
         if not are_codes and _mostly(_QUANTITY.fullmatch, distinct, 0.5):
             raise NotNumbers(
                 f"If it is no measurement, use {self.keep_as_categories} or {self.leave_out}."

@@ -73,7 +73,7 @@ def in_level_order(table: pd.DataFrame, levels: list[Any] | None) -> pd.DataFram
     for axis, index in enumerate(table.axes if levels else ()):
         places = pd.Index(levels).get_indexer(index.get_level_values(0))
         if places.max(initial=-1) > 0:
-            table = table.take(np.argsort(places % (len(places) + 1), kind="stable"), axis)
+            table = table.take(np.argsort(places % (len(levels or ()) + 1), kind="stable"), axis)
     return table
 
 

@@ -16,9 +16,8 @@ def has_limits(column: pd.Series) -> bool:
 def halved(column: pd.Series) -> pd.Series:
     """The numbers, with half the limit for a value below it. NaN marks what is neither."""
     text = column.astype("str")
-    return pd.to_numeric(text.str.replace(BELOW, "", regex=True), errors="coerce") / (
-        1 + text.str.match(BELOW)
-    )
+    numbers = pd.to_numeric(text.str.replace(BELOW, "", regex=True), errors="coerce")
+    return numbers / (1 + text.str.match(BELOW))
 
 
 def read_numbers(name: str, column: pd.Series) -> pd.Series | None:

@@ -102,7 +102,7 @@ def _log_shares(
     """
     variance = pm.InverseGamma("variance", shape, rate, dims=cells)
     centre = pm.Normal(
-        "centre", mean, pt.sqrt(variance / strength), dims=cells, transform=transform
+        "centre", mean, pt.sqrt(variance / strength), dims=cells, default_transform=transform
     )
     roughness = pm.CustomDist(
         "roughness",
