@@ -126,9 +126,8 @@ class BayesianClassifier(GenerativeClassifier):
         if not isinstance(self.prior, Earlier):
             return super()._coded(table, matrix)
         known = encode_labels(list(self.prior.labels))[0]  # this study may lack some
-        return known, Rows(
-            matrix, positions(table.classes, known)[table.codes], len(known), table.weights
-        )
+        codes = positions(table.classes, known)[table.codes]
+        return known, replace(table.as_rows(matrix), codes=codes, n_classes=len(known))
 
     def _count_classes(self, count: Array) -> None:
         if not hasattr(self, "seed_"):

@@ -123,9 +123,8 @@ def _prior_sensitivity(
         else "The default prior takes the classes to be alike: state one with ConjugatePrior."
     )
     if len(conflicts):
-        worst = conflicts[
-            np.lexsort((-to_prior[chosen.searchsorted(conflicts)], -tension[conflicts]))
-        ]
+        # Means come first, since a swollen covariance is often only their symptom.
+        worst = sorted(conflicts, key=lambda j: (not names[j].startswith("mu["), -tension[j]))
         verdict = f"The prior fights the data over {listed(names[worst], 3, str)}. {remedy}"
     elif len(overruled):
         verdict = f"The prior, not the data, decides {listed(names[overruled], 3, str)}. {remedy}"
