@@ -30,6 +30,7 @@ _MOST_WORK = 5e9  # terms of the likelihood, over all draws
 _MOST_SMOOTHED = 100  # rows, or parameters
 
 # The parameters of the densities, as against those of a hierarchical prior.
+_BEYOND = 10  # standard errors, as which it counts to lie out of the prior's reach
 _PARAMETERS = ("mu", "cov", "theta", "rate", "centre", "variance")
 
 
@@ -123,8 +124,8 @@ def _prior_sensitivity(
         else "The default prior takes the classes to be alike: state one with ConjugatePrior."
     )
     if len(conflicts):
-        # Means come first, since a swollen covariance is often only their symptom.
-        worst = sorted(conflicts, key=lambda j: (not names[j].startswith("mu["), -tension[j]))
+        sensitivity = to_prior[chosen.searchsorted(conflicts)]
+        worst = conflicts[np.lexsort((-sensitivity, -tension[conflicts]))]
         verdict = f"The prior fights the data over {listed(names[worst], 3, str)}. {remedy}"
     elif len(overruled):
         verdict = f"The prior, not the data, decides {listed(names[overruled], 3, str)}. {remedy}"
@@ -147,7 +148,7 @@ def _sensitivities(draws: Array, log_prior: Array, log_likelihood: Array) -> lis
 def _parameters(
     model: BayesianClassifier, sampled: SampledPosterior, rows: Rows
 ) -> tuple[Array, Array, Array]:
-    """Names (P,), draws (S, P) and each one's `_displacement`, infinite if `_beyond_prior`.
+    """Names (P,), draws (S, P) and each one's `_displacement`, large if `_beyond_prior`.
 
     Of a covariance matrix, only the variances are taken.
     """
@@ -166,9 +167,8 @@ def _parameters(
             features = np.array(model.features_)[model.columns_.kept]
             own = rows.X[:, np.isin(features, coords[dims[1]])]
             displacement = _displacement(values, replace(rows, X=own))
-        displacement = np.where(
-            _beyond_prior(model, name, values.mean(axis=0)), np.inf, displacement
-        )
+        is_beyond = _beyond_prior(model, name, values.mean(axis=0))
+        displacement = np.maximum(displacement, _BEYOND * is_beyond)
         displacements.append(displacement.ravel())
     draws = np.hstack(columns)
     varies = np.ptp(draws, axis=0) > 0
