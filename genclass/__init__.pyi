@@ -45,6 +45,7 @@ from .findings.shares import class_shares as class_shares
 from .findings.shares import estimate_class_prior as estimate_class_prior
 from .imported.estimator import ImportedPosterior as ImportedPosterior
 from .imported.estimator import from_datatree as from_datatree
+from .imported.pymc_classifier import PyMCClassifier as PyMCClassifier
 from .plots.bayes import plot_plug_in_and_bayes as plot_plug_in_and_bayes
 from .plots.bayes import plot_posterior_boundaries as plot_posterior_boundaries
 from .plots.bayes import plot_uncertainty as plot_uncertainty
@@ -63,6 +64,7 @@ from .plots.predictions import plot_confusion as plot_confusion
 from .plots.predictions import plot_probabilities as plot_probabilities
 from .plots.predictions import plot_reliability as plot_reliability
 from .plots.predictions import plot_roc as plot_roc
+from .plots.predictive import plot_predictive_check as plot_predictive_check
 from .plots.regions import plot_pairs as plot_pairs
 from .plots.regions import plot_regions as plot_regions
 from .report import write_report as write_report

@@ -43,7 +43,7 @@ from genclass.tables.schema import Schema, Table, as_frame, as_table, column_nam
 
 _ABOUT_THE_TABLE = (
     *("classes_", "class_count_", "class_prior_", "design_", "schema_", "column_kinds_"),
-    *("n_features_in_", "feature_names_in_", "level_order_"),
+    *("n_features_in_", "feature_names_in_", "level_order_", "class_rows_"),
 )
 
 
@@ -242,6 +242,8 @@ class GenerativeClassifier(Classifier):
         """Keep what the fit will not show of its table."""
         self.level_order_ = table.level_order
         self.weighting_ = table.weighting or self.weighting_
+        if table.weighting not in (None, "whole"):
+            self.class_rows_ = np.bincount(table.codes)
         if table.stated_groups is not None:
             self.n_groups_ = len(pd.unique(table.stated_groups))
 

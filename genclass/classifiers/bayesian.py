@@ -15,7 +15,7 @@ from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.intervals import ProbabilityDraws
 from genclass.core.bayes.priors import checked_array
 from genclass.core.bayes.sampled import SampledPosterior
-from genclass.core.errors import check_count, listed, warn
+from genclass.core.errors import check_count, listed
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.models.fit import Fit
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
-ENOUGH_DRAWS = 100  # with fewer, each end of a 90% interval rests on less than five
+_PRIOR_DRAWS = 500  # as in PyMC
 _METHODS = get_args(Inference.__value__)
 
 
@@ -158,19 +158,6 @@ class BayesianClassifier(GenerativeClassifier):
         n_draws = self.chains * self.draws
         return ProbabilityDraws(rule, self._posterior, concentration, n_draws, self.seed_), matrix
 
-    def effective_draws(self, source: ProbabilityDraws, rows: Array) -> dict[str, Array]:
-        if not self.fit_.has_draws:
-            return {}
-        observed = self.columns_.take(rows).astype(float, copy=False)
-        effective = source.posterior.effective_draws(observed, source.rule.class_prior)
-        if few := np.count_nonzero(effective < ENOUGH_DRAWS):
-            warn(
-                f"For {few:,} of {len(rows):,} rows, fewer than {ENOUGH_DRAWS} effective draws "
-                f"count (at worst {effective.min():.0f}), so their intervals are rough. Fit with "
-                "more draws, or with a conjugate prior, whose intervals are exact."
-            )
-        return {"effective_draws": effective}
-
     # The posterior in other forms
 
     @property
@@ -190,6 +177,17 @@ class BayesianClassifier(GenerativeClassifier):
         """The posterior as draws, for all the columns in use or some of them."""
         posterior = self._posterior if columns is None else self._posterior.marginal(columns)
         return posterior.sampled(self.chains * self.draws, np.random.default_rng([self.seed_, 2]))
+
+    def prior_draws(self) -> SampledPosterior | None:
+        """The densities' parameters as drawn from their prior; None if that is improper."""
+        options = replace(self.options(), draws=_PRIOR_DRAWS)
+        return self._model().prior_draws(self.fit_, options, np.random.default_rng([self.seed_, 3]))
+
+    def class_prior_draws(self, count: int, class_prior: ClassPrior = None) -> Array:
+        """Posterior draws of p(y), (count, K); all alike if it is fixed or stated."""
+        if self.concentration_ is None or class_prior is not None:
+            return np.tile(self._checked_prior(class_prior), (count, 1))
+        return np.random.default_rng([self.seed_, 1]).dirichlet(self.concentration_, count)
 
     def log_prior(self, sampled: SampledPosterior) -> dict[str, Array]:
         """The log prior density (S,) of each variable of those draws, without p(y)."""
@@ -229,6 +227,7 @@ class BayesianClassifier(GenerativeClassifier):
     def to_pymc(self, X: Table, y: Any = None, *, unlabelled: Table = None) -> "pm.Model":
         """The PyMC model of these rows, with the fitted prior, ready to extend or sample.
 
+        It draws `y` and then `x` given `y`. They observe the `pm.Data` "codes" and "features".
         In naive Bayes, the dimension "feature" and the variable "x" cover the normal columns.
         `unlabelled` rows, if the fit had them, are observed as "x_unlabelled".
         """
@@ -237,39 +236,63 @@ class BayesianClassifier(GenerativeClassifier):
         rows = self._unweighted_rows(X, y)
         options = self.options(self._unlabelled_matrix(unlabelled))
         coords = self._coords(len(rows))
-        coords["other_feature"] = coords["feature"] = coords.pop(
-            "normal_feature", coords["feature"]
-        )
-        with model_of_labels(rows.codes, self.class_prior_, options.concentration, coords) as model:
+        seen = pd.DataFrame(self.fit_.seen(rows.X), columns=coords["feature"])
+        normal = coords.pop("normal_feature", coords["feature"])
+        coords["other_feature"] = coords["feature"] = normal
+        tables = {
+            f"{self._altered(rows)}{dim}s": (dim, seen[names].to_numpy())
+            for dim, names in coords.items()
+            if dim.endswith("feature") and dim != "other_feature"
+        }
+        shares = self.class_prior_, options.concentration
+        with model_of_labels(rows.codes, tables, *shares, coords) as model:
             self._model().observe(self.fit_, rows, options)
         return model
+
+    def _altered(self, rows: Rows) -> str:
+        """A prefix for the name of features that are not simply the table's numeric columns."""
+        columns = self.design_.variables if self.design_ else self.features_
+        has_text = any(levels != [0, 1] for levels in self.levels_.values())
+        if has_text or not set(self.features_) <= set(columns):
+            return "coded_"
+        if self.fit_.warp is not None and len(self.fit_.warp.columns):
+            return "warped_"
+        return "incomplete_" if np.isnan(self.columns_.take(rows.X)).any() else ""
 
     def to_datatree(self, X: Table = None, y: Any = None) -> "xr.DataTree":
         """The posterior for ArviZ, in the data's units and named by label and feature.
 
-        With the training data it also has `observed_data`, `log_prior`, `log_likelihood` (of x and
-        y jointly) and `posterior_predictive` (x given the observed y, and y given the observed x).
-        A fixed p(y) stands in `constant_data`, and ignored columns are left out.
+        With the training data it also has `observed_data`, `log_prior`, `log_likelihood` and
+        `posterior_predictive`, and under a proper prior `prior` and `prior_predictive`. As in PyMC,
+        a replicate draws y, and then x given that y. A fixed p(y) stands in `constant_data`, and
+        ignored columns are left out.
         """
         import xarray as xr
 
-        from genclass.classifiers.datatree import Groups
+        from genclass.classifiers.datatree import Groups, sample_stats
 
         sampled = self.sampled()
         rng = np.random.default_rng([self.seed_, 1])
         rows = None if X is None else self.fit_.in_use(self._unweighted_rows(X, y))
-        pi = self.class_prior_
-        if self.concentration_ is not None:
-            pi = rng.dirichlet(self.concentration_, sampled.n_draws)
+        coords = self._coords(len(rows or ()))
+
+        def with_shares(draws: SampledPosterior, counts: Array | None, chains: int) -> Groups:
+            pi = self.class_prior_ if counts is None else rng.dirichlet(counts, draws.n_draws)
+            return Groups(draws, pi, chains, coords)
+
         stats = self.fit_.run.stats if self.fit_.run and self.fit_.has_draws else {}
         chains = len(next(iter(stats.values()))) if stats else self.chains
-        groups = Groups(sampled, pi, chains, self._coords(len(rows or ())))
-        tree = groups.parameters()
+        posterior = with_shares(sampled, self.concentration_, chains)
+        tree = {"posterior": posterior.parameters()} | posterior.constants()
         if stats:
-            tree["sample_stats"] = groups.dataset({k: ((), v.ravel()) for k, v in stats.items()})
+            tree["sample_stats"] = sample_stats(stats)
         if rows is not None:
-            tree |= groups.data(rows, rng)
-            tree["log_prior"] = groups.log_prior(self.log_prior(sampled), self._prior_counts())
+            tree |= posterior.data(rows)
+            tree["posterior_predictive"] = posterior.predictive(rng)
+            tree["log_prior"] = posterior.log_prior(self.log_prior(sampled), self._prior_counts())
+            if (draws := self.prior_draws()) is not None:
+                prior = with_shares(draws, self._prior_counts(), 1)
+                tree |= {"prior": prior.parameters(), "prior_predictive": prior.predictive(rng)}
         return xr.DataTree.from_dict(tree)
 
     def _unweighted_rows(self, X: Table, y: Any) -> Rows:
@@ -287,7 +310,7 @@ class BayesianClassifier(GenerativeClassifier):
         form = self.fit_.form
         if len(kinds := set(form.kinds)) > 1:  # each kind of column then has its own dimension
             names = coords["feature"]
-            coords |= {f"{k}_feature": names[form.columns(k)] for k in kinds - {"categorical"}}
+            coords |= {f"{k}_feature": names[form.columns(k)] for k in kinds}
         if levels := [f"{name}={level}" for name, level in levels_in_use(self)]:
             coords["level"] = np.array(levels)
         return coords | {"row": np.arange(n_rows)}

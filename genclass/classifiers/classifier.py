@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from genclass.core.bayes.intervals import check_prob
-from genclass.core.errors import listed
+from genclass.core.bayes.intervals import ProbabilityDraws, check_prob
+from genclass.core.errors import listed, warn
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
 from genclass.tables.labelled import formula_of, labels_of
@@ -18,6 +18,8 @@ from genclass.tables.schema import Table, row_names
 
 if TYPE_CHECKING:
     import xarray as xr
+
+ENOUGH_DRAWS = 100  # with fewer, each end of a 90% interval rests on less than five
 
 type Seed = int | np.random.Generator | np.random.RandomState | None
 
@@ -52,7 +54,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def effective_draws(self, source: Any, rows: Any) -> dict[str, Array]:
         """How many of the draws count for each row, where that may be fewer than all."""
-        return {}
+        if not (isinstance(source, ProbabilityDraws) and source.posterior.has_draws):
+            return {}
+        observed = source.rule.columns.take(rows).astype(float, copy=False)
+        effective = source.posterior.effective_draws(observed, source.rule.class_prior)
+        if few := np.count_nonzero(effective < ENOUGH_DRAWS):
+            warn(
+                f"For {few:,} of {len(rows):,} rows, fewer than {ENOUGH_DRAWS} effective draws "
+                f"count (at worst {effective.min():.0f}), so their intervals are rough. Fit with "
+                "more draws, or with a conjugate prior, whose intervals are exact."
+            )
+        return {"effective_draws": effective}
 
     # What follows
 

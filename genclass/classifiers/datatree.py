@@ -1,6 +1,8 @@
 """Posterior draws with named dimensions, in the groups that ArviZ reads."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,6 +12,8 @@ from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.log_space import log
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array, Rows
+
+_CELLS = ("row", "feature")
 
 
 @dataclass(eq=False)
@@ -25,22 +29,22 @@ class Groups:
         # Unlabelled rows tie p(y) to the rest, and the posterior then has its own draws of it.
         self.pi = self.sampled.variables().get("pi", ((), self.pi))[1]
 
-    def parameters(self) -> dict[str, xr.Dataset]:
-        variables = self.sampled.variables()
+    def parameters(self) -> xr.Dataset:
+        shares = {"pi": (("class_label",), self.pi)} if self.pi.ndim == 2 else {}
+        return self.dataset(self.sampled.variables() | shares)
+
+    def constants(self) -> dict[str, xr.Dataset]:
         if self.pi.ndim == 2:
-            return {"posterior": self.dataset(variables | {"pi": (("class_label",), self.pi)})}
-        fixed = xr.Dataset(
-            {"pi": ("class_label", self.pi)}, {"class_label": self.coords["class_label"]}
-        )
-        return {"posterior": self.dataset(variables), "constant_data": fixed}
+            return {}
+        return {"constant_data": self._fixed({"pi": (("class_label",), self.pi)})}
 
     def log_prior(self, terms: dict[str, Array], concentration: Array | None) -> xr.Dataset:
         if concentration is not None:
             terms = terms | {"pi": stats.dirichlet.logpdf(self.pi.T, concentration)}
         return self.dataset({name: ((), values) for name, values in terms.items()})
 
-    def data(self, rows: Rows, rng: np.random.Generator) -> dict[str, xr.Dataset]:
-        """The rows; log p(x, y | θ); and replicates of x given y, and of y given x."""
+    def data(self, rows: Rows) -> dict[str, xr.Dataset]:
+        """The rows, and log p(x, y | θ)."""
         n, d = rows.X.shape
         S = self.sampled.n_draws
         require_memory(
@@ -48,30 +52,51 @@ class Groups:
             f"{S:,} replicates of {n:,} rows",
             "Pass a sample of the rows, or none, to to_datatree.",
         )
-        x, y, joint = np.empty((S, n, d)), np.empty((S, n), int), np.empty((S, n))
-        log_pi = np.atleast_2d(log(self.pi)).T[:, None]
-        for run in self.sampled.blocks(n):
-            codes = rows.codes[run]
-            log_joint = log_pi + sum(self.sampled.factors(rows.X[run]))
-            joint[:, run] = log_joint[codes, np.arange(len(codes))].T
-            y[:, run] = (log_joint + rng.gumbel(size=log_joint.shape)).argmax(axis=0).T
-            draws = np.arange(S).repeat(len(codes))
-            x[:, run] = self.sampled.replicate(np.tile(codes, S), draws, rng).reshape(S, -1, d)
-        cells = ("row", "feature")
-        observed = {"x": (cells, rows.X), "y": ("row", rows.codes)}
+        y = np.broadcast_to(log(self.pi)[..., rows.codes], (S, n))
+        x = _in_own_class(self.sampled, rows)
+        cells = np.broadcast_to(x[..., None], (S, n, d))
+        terms = {"joint": (_CELLS[:1], x + y), "x": (_CELLS, cells), "y": (_CELLS[:1], y)}
         return {
-            "observed_data": xr.Dataset(observed, {dim: self.coords[dim] for dim in cells}),
-            "log_likelihood": self.dataset({"joint": (("row",), joint)}),
-            "posterior_predictive": self.dataset({"x": (cells, x), "y": (("row",), y)}),
+            "observed_data": self._fixed({"x": (_CELLS, rows.X), "y": (_CELLS[:1], rows.codes)}),
+            # az.loo wants a single variable. az.loo_pit wants a term for each observed value, by
+            # which it leaves that value's row out.
+            "log_likelihood": self.dataset(terms).set_coords(["x", "y"]),
         }
 
+    def predictive(self, rng: np.random.Generator) -> xr.Dataset:
+        """A table for each draw: its labels, and then its features."""
+        S, n = self.sampled.n_draws, len(self.coords["row"])
+        y = (rng.random((S, n, 1)) > self.pi.cumsum(axis=-1)[..., None, :-1]).sum(axis=2)
+        x = self.sampled.tables(y, np.arange(S), rng)
+        return self.dataset({"x": (_CELLS, x), "y": (_CELLS[:1], y)})
+
+    def _fixed(self, variables: dict[str, Variable]) -> xr.Dataset:
+        dataset = xr.Dataset(variables)
+        return dataset.assign_coords({dim: self.coords[str(dim)] for dim in dataset.dims})
+
     def dataset(self, variables: dict[str, Variable]) -> xr.Dataset:
-        dataset = xr.Dataset(
-            {
-                name: (("chain", "draw", *dims), values.reshape(self.chains, -1, *values.shape[1:]))
-                for name, (dims, values) in variables.items()
-            },
-            attrs={"sample_dims": ["chain", "draw"]},
-        )
-        sizes = dataset.sizes.items()
-        return dataset.assign_coords({d: self.coords.get(str(d), np.arange(n)) for d, n in sizes})
+        return by_chain(variables, self.chains, self.coords)
+
+
+def by_chain(variables: dict[str, Variable], chains: int, coords: Mapping[str, Any]) -> xr.Dataset:
+    """From draws that lie one chain after another."""
+    dataset = xr.Dataset(
+        {
+            name: (("chain", "draw", *dims), values.reshape(chains, -1, *values.shape[1:]))
+            for name, (dims, values) in variables.items()
+        },
+        attrs={"sample_dims": ["chain", "draw"]},
+    )
+    sizes = dataset.sizes.items()
+    return dataset.assign_coords({d: coords.get(str(d), np.arange(n)) for d, n in sizes})
+
+
+def sample_stats(stats: dict[str, Array]) -> xr.Dataset:
+    chains = len(next(iter(stats.values())))
+    return by_chain({name: ((), values.ravel()) for name, values in stats.items()}, chains, {})
+
+
+def _in_own_class(sampled: SampledPosterior, rows: Rows) -> Array:
+    """log f(x_i | y_i, θ_s), (S, n)."""
+    parts = (rows[run] for run in sampled.blocks(len(rows)))
+    return np.vstack([np.sum([*sampled.factors(p.X)], 0)[p.codes, range(len(p))] for p in parts]).T

@@ -90,7 +90,8 @@ class Training:
     def notice(self) -> str:
         """Rows, classes, column types, missing values, and anything left out."""
         facts = self.facts()
-        classes = [f"{label!r} ({count:,})" for label, count in facts["classes"].items()]
+        unit = "" if self.weights is None else " rows"
+        classes = [f"{label!r} ({count:,}{unit})" for label, count in facts["classes"].items()]
         missing = [f"{count:,} in {name!r}" for name, count in facts["missing"].items()]
         levels = [f"{name!r} ({self.X[name].nunique():,} levels)" for name in self.categorical]
         parts = {

@@ -16,6 +16,7 @@ from genclass.core.errors import listed
 from genclass.core.values import frozen
 from genclass.evaluation.refitting import seed_unseeded
 from genclass.imported.estimator import ImportedPosterior
+from genclass.imported.pymc_classifier import PyMCClassifier
 from genclass.tables.formula_terms import parse
 from genclass.tables.formulas import Design
 from genclass.tables.labelled import Labelled, labels_of
@@ -42,7 +43,10 @@ class Study(Labelled):
     def for_models(
         cls, X: Table, y: Any, formula: str | None, models: Models, groups: Any = None
     ) -> "Study":
-        formulas = list(filter(None, [formula, *_own_formulas(models)]))
+        given: Any = list(models.values()) if isinstance(models, Mapping) else models
+        given = given if isinstance(given, list | tuple) else [given]
+        # The labels of a model's own formula must not reach the other models.
+        formulas = list(filter(None, [formula, *(getattr(m, "formula", None) for m in given)]))
         labelled = {parse(stated).response: stated for stated in formulas}
         labelled.pop(None, None)
         if len(labelled) > 1:
@@ -52,6 +56,7 @@ class Study(Labelled):
             )
         y = labels_of(X, y, next(iter(labelled.values()), None))
         stated = [name for each in formulas for name in parse(each).names.values()]
+        stated += [name for m in given if isinstance(m, PyMCClassifier) for name in m.columns]
         study = replace(
             cls.for_fitting(X, y, formula, None, groups, stated), hidden=tuple(labelled)
         )
@@ -114,6 +119,8 @@ class Study(Labelled):
         if isinstance(model, ImportedPosterior):
             return Entry(model, self.X if model.formula else self.features)
         seed_unseeded(model := clone(model), seed)
+        if isinstance(model, PyMCClassifier):  # it picks its own columns
+            return Entry(model, self.with_groups)
         if "formula" not in model.get_params():
             if self.formula is None or isinstance(model, Logistic):
                 return Entry(model, self.features)
@@ -123,10 +130,3 @@ class Study(Labelled):
         if adapt and isinstance(self.features, pd.DataFrame) and self.schema.levels:
             model.set_params(formula="~ .")  # dummy-codes the factors, where the model needs that
         return Entry(model, self.features)
-
-
-def _own_formulas(models: Models) -> list[str | None]:
-    """The formulas that the models bring along, whose labels must not reach the others."""
-    given: Any = list(models.values()) if isinstance(models, Mapping) else models
-    given = given if isinstance(given, list | tuple) else [given]
-    return [getattr(model, "formula", None) for model in given]

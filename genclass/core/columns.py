@@ -147,14 +147,17 @@ def dependent_columns(matrix: Matrix) -> Array:
     """The columns of a scatter or covariance that the columns before them determine."""
     matrix = matrix if isinstance(matrix, Dense) else Dense(matrix.dense())
     try:
-        if matrix.unexplained.min() > DEPENDENT:
+        if matrix.unexplained.min() > np.sqrt(DEPENDENT):
             return np.empty(0, dtype=int)
     except np.linalg.LinAlgError:
         pass
-    # Cholesky's algorithm, stepping over each column whose pivot vanishes.
-    factor = np.zeros_like(matrix.values)
+    # Cholesky's algorithm, stepping over each column whose pivot vanishes beside the variances of
+    # its regression's terms. Beside its own alone, a small part of a sum would hide in rounding.
+    factor, inverse = np.zeros((2, *matrix.values.shape))
     for j, row in enumerate(matrix.values):
         residual = row[j:] - factor[j:, :j] @ factor[j, :j]
-        if residual[0] > DEPENDENT * row[j]:
+        terms = np.append(-factor[j, :j] @ inverse[:j, :j], 1)
+        if residual[0] > DEPENDENT * (terms**2 @ matrix.diagonal[: j + 1]):
             factor[j:, j] = residual / np.sqrt(residual[0])
+            inverse[j, : j + 1] = terms / factor[j, j]
     return np.flatnonzero(factor.diagonal() == 0)

@@ -101,7 +101,7 @@ class Moments:
             scatter = [a + b for a, b in zip(self.scatter, other.scatter, strict=True)]
             tails = None
             if self.tails is not None or other.tails is not None:
-                tails = self._moved_tails(-share * gap) + other._moved_tails((1 - share) * gap)
+                tails = self.moved_tails(-share * gap) + other.moved_tails((1 - share) * gap)
             return Moments(
                 self.structure,
                 self.count + other.count,
@@ -112,7 +112,7 @@ class Moments:
                 tails=tails,
             )
 
-    def _moved_tails(self, offset: Array) -> Array:
+    def moved_tails(self, offset: Array) -> Array:
         """The `tails`, once `offset` is added to each deviation. If they were not kept, as in older
         files, the rows count as normal.
         """

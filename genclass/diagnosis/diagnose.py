@@ -1,7 +1,7 @@
 """Whether a model suits its data, and which would suit them better."""
 
 import textwrap
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from html import escape
 from typing import Any
 
@@ -11,10 +11,14 @@ from sklearn.base import clone
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.classifiers.classifier import Seed
+from genclass.classifiers.classifier import Classifier, Seed
 from genclass.diagnosis.assumptions import Check, assumption_checks, sampled_rows
-from genclass.diagnosis.overconfidence import excess_errors
+from genclass.diagnosis.overconfidence import USE_STACK, excess_errors
 from genclass.diagnosis.remedies import Trial
+from genclass.stack.estimator import Stack
+from genclass.stepwise.estimator import Stepwise
+from genclass.tables.labelled import Labelled, formula_of
+from genclass.tables.labels import positions
 from genclass.tables.schema import Table, as_table, row_names
 
 
@@ -63,9 +67,7 @@ class Diagnosis:
         return list(zip(self.checks.index, marks, self.checks["verdict"], strict=True))
 
 
-def diagnose(
-    model: GenerativeClassifier, X: Table, y: Any = None, *, random_state: Seed = 0
-) -> Diagnosis:
+def diagnose(model: Classifier, X: Table, y: Any = None, *, random_state: Seed = 0) -> Diagnosis:
     """Check a model against its training rows. A failed check names a remedy, if one scores better.
 
     Every assumption of the model (normal tails and shape, equal covariances, equal variances,
@@ -77,7 +79,9 @@ def diagnose(
     Parameters
     ----------
     model : a classifier of this package, in either form
-        If it is not fitted, a copy is fitted to X and y.
+        If it is not fitted, a copy is fitted to X and y. A `Stack` makes no assumption, so only
+        its confidence is checked. A `Stepwise` is checked on its selected features, and its
+        confidence with the selection repeated in every fold.
     random_state : int, optional
         Seeds the simulations.
 
@@ -89,24 +93,36 @@ def diagnose(
     >>> diagnosis.problems
     ['equal covariances']
     """
-    if not isinstance(model, GenerativeClassifier):
+    if not isinstance(model, GenerativeClassifier | Stack | Stepwise):
         raise TypeError(
-            f"{type(model).__name__} has no class densities of its own. Give a model such as LDA: "
-            "of a Stepwise, its model_ with model_input(X); of a Stack, one of its members_."
+            f"diagnose cannot check a {type(model).__name__}. Give a model such as LDA, a Stack or "
+            "a Stepwise."
         )
-    if not model.__sklearn_is_fitted__():
-        model = clone(model).fit(X, y)
+    fitted: Any = model if hasattr(model, "classes_") else clone(model).fit(X, y)
+    checks = _checks(fitted, as_table(X), y, np.random.default_rng(random_state))
+    columns = ["check", "ok", "statistic", "p_value", "verdict"]
+    table = pd.DataFrame(map(asdict, checks), columns=columns).set_index("check")
+    return Diagnosis(type(model).__name__, table.astype({"ok": "boolean"}))
+
+
+def _checks(model: Any, X: Table, y: Any, rng: np.random.Generator) -> list[Check]:
+    if not isinstance(model, GenerativeClassifier):
+        table = Labelled.of(X, y, formula_of(model))
+        rows = replace(table.rows, codes=positions(table.classes, model.classes_)[table.codes])
+        confidence = _confidence(Trial(model, X, rows, sampled_rows(rows)))
+        inner = getattr(model, "model_", None) if getattr(model, "selected_", None) else None
+        checks = [] if inner is None else _checks(inner, model.model_input(X), table.y, rng)
+        return [confidence if check.check == "confidence" else check for check in checks] or [
+            confidence
+        ]
     rows = model.rows(X, y)
-    rng = np.random.default_rng(random_state)
-    trial = Trial(model, as_table(X), rows, sampled_rows(rows))
+    trial = Trial(model, X, rows, sampled_rows(rows))
     checks = [*assumption_checks(trial, rng), _confidence(trial)]
     if isinstance(model, BayesianClassifier):
         from genclass.diagnosis.posterior_checks import posterior_checks  # it loads ArviZ
 
         checks += posterior_checks(model, rows, np.asarray(row_names(X, len(rows))))
-    columns = ["check", "ok", "statistic", "p_value", "verdict"]
-    table = pd.DataFrame(map(asdict, checks), columns=columns).set_index("check")
-    return Diagnosis(type(model).__name__, table.astype({"ok": "boolean"}))
+    return checks
 
 
 def _confidence(trial: Trial) -> Check:
@@ -114,4 +130,6 @@ def _confidence(trial: Trial) -> Check:
         return Check("confidence", None, "Not checked: the rows are too few to hold some out.")
     excess, p_value, fault = excess_errors(trial.log_proba, trial.codes)
     success = "On held-out rows, the probabilities are not plainly overconfident."
+    if fault and isinstance(trial.model, Stack):
+        fault = fault.replace(USE_STACK, "If its rows come in groups, give fit their groups.")
     return Check("confidence", fault is None, fault or success, excess, p_value)

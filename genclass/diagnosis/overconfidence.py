@@ -13,6 +13,7 @@ from genclass.held_out.content import subsample
 from genclass.held_out.scores import row_scores
 from genclass.tables.schema import Table
 
+USE_STACK = "Use Stack, which calibrates itself."
 _CERTAINTIES = np.array([0, 0.9, 0.99, 0.999])
 _TEMPERATURES = np.geomspace(1, 256, 25)
 _MOST_ROWS = 5000
@@ -67,7 +68,7 @@ def excess_errors(log_proba: Array, codes: Array) -> tuple[float, float, str | N
     promised = f"{expected[worst]:,.0f}" if expected[worst] > 1 else "less than 1"
     sentence = (
         f"The model is overconfident: of {rows}, it gets {made[worst]:,} wrong and expects "
-        f"{promised}. Use Stack, which calibrates the probabilities. Softening them alone takes "
+        f"{promised}. {USE_STACK} Softening the probabilities alone takes "
         f"the log loss from {losses[0]:.3f} to {min(losses):.3f}."
     )
     return excess, p_value, sentence

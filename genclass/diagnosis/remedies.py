@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.catalogue import classifiers
 from genclass.core.errors import DataError
@@ -40,7 +39,7 @@ class Remedy:
 class Trial:
     """A fitted model's training table, and the `sample` of its rows on which models are scored."""
 
-    model: GenerativeClassifier
+    model: Any  # for `advice`, one with class densities
     X: Table
     rows: Rows
     sample: Array

@@ -6,6 +6,7 @@ from arviz_stats.base import array_stats
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.core.log_space import log_mean_exp
 from genclass.core.rows import Array, Rows
+from genclass.evaluation.refitting import good_k
 
 
 def importance_left_out(classifier: BayesianClassifier, rows: Rows) -> tuple[Array, Array]:
@@ -20,10 +21,23 @@ def importance_left_out(classifier: BayesianClassifier, rows: Rows) -> tuple[Arr
     assert log_density is not None
     pareto_k = np.where(np.isnan(log_density).any(axis=1), np.inf, -np.inf)
     for run, factor, log_weights in model.importance_terms(fit, rows, options):
-        smoothed, k = map(np.array, zip(*map(pareto_smoothed, log_weights), strict=True))
-        log_density[run] += (log_mean_exp(factor + smoothed) - log_mean_exp(smoothed)).T
+        terms, k = reweighted(factor, log_weights)
+        log_density[run] += terms
         pareto_k[run] = np.maximum(pareto_k[run], k)
     return log_density, np.where(pareto_k == -np.inf, 0, pareto_k)
+
+
+def reweighted(factor: Array, log_weights: Array) -> tuple[Array, Array]:
+    """The log mean (n, K) of densities (K, n, S) under each row's smoothed weights, and their k."""
+    smoothed, k = map(np.array, zip(*map(pareto_smoothed, log_weights), strict=True))
+    return (log_mean_exp(factor + smoothed) - log_mean_exp(smoothed)).T, k
+
+
+def psis_method(pareto_k: Array, n_draws: int) -> tuple[Array, str]:
+    """The rows to refit, and the method in words. Their k becomes 0, which is ArviZ's mark."""
+    which = np.flatnonzero(~(pareto_k <= good_k(n_draws)))
+    pareto_k[which] = 0
+    return which, f"PSIS-LOO, {len(which)} refitted" if len(which) else "PSIS-LOO"
 
 
 def pareto_smoothed(log_weights: Array) -> tuple[Array, float]:

@@ -16,7 +16,6 @@ from genclass.evaluation.refitting import (
     HeldOut,
     elpd_data,
     fitted_copy,
-    good_k,
     has_probabilities,
     log_proba,
     refitted_log_proba,
@@ -127,7 +126,7 @@ def by_refits(model: Any, table: Labelled, most_refits: float) -> HeldOut:
 def _table(model: Any, X: Table, y: Any) -> Labelled:
     if isinstance(model, GenerativeClassifier):  # its own fit judges the columns
         return Labelled.of(X, y, model.formula)
-    return Labelled.for_fitting(X, y, formula_of(model))
+    return Labelled.for_fitting(X, y, formula_of(model), stated=getattr(model, "columns", ()))
 
 
 def _honestly_left_out(model: Any, table: Labelled) -> HeldOut:
@@ -148,12 +147,10 @@ def _generative(model: Any, table: Labelled, most_refits: float) -> HeldOut:
     rows = model.rows(table.X, table.y)
     pareto_k = None
     if model.fit_.has_draws:
-        from genclass.evaluation.importance import importance_left_out
+        from genclass.evaluation.importance import importance_left_out, psis_method
 
         log_density, pareto_k = importance_left_out(model, rows)
-        which = np.flatnonzero(~(pareto_k <= good_k(model.chains * model.draws)))
-        pareto_k[which] = 0  # ArviZ's mark of a row that was refitted
-        method = f"PSIS-LOO, {len(which)} refitted" if len(which) else "PSIS-LOO"
+        which, method = psis_method(pareto_k, model.chains * model.draws)
     else:
         _require_two_rows(model)
         log_density = model.left_out_log_density(rows)

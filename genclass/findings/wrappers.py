@@ -30,6 +30,10 @@ def reference(model: Any, X: Table) -> tuple[GenerativeClassifier, Table]:
         return model, X
     if hasattr(model, "reference_"):
         return model.reference_, model._table(X)
+    if not hasattr(model, "members_"):
+        raise TypeError(
+            f"A {type(model).__name__} cannot say how typical a row is. Use predict_uncertainty."
+        )
     for member in model.members_.values():
         if isinstance(member, Classifier):  # a Stepwise, or another Stack
             return reference(member, model._table(X))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from genclass.core.rows import Array, Rows
 from genclass.core.values import frozen
@@ -11,6 +12,7 @@ from genclass.held_out.content import row_keys, scrambled, sum_keys
 from genclass.held_out.copies import separable
 
 FOLDS = 10
+_MOST_COPIES = 2**21  # beyond which they are dealt in bundles
 
 
 @frozen
@@ -78,32 +80,30 @@ def deal(
 ) -> tuple[Folds, Array, Array]:
     """Deal the rows out in turn, class by class, to at most `count` folds.
 
-    A group stays whole. Without groups, equal rows go to different folds, and so do the copies
-    that a weight stands for. A weighted row may thus be cut into pieces. For `even`, see
-    `Folds.evened`.
+    A group stays whole. Without groups, the copies that a weight stands for are dealt one by one,
+    so a weighted row may be cut into pieces. For `even`, see `Folds.evened`.
 
     Returns the folds of the pieces, each piece's row, and each piece's weight.
     """
-    place = dealing_order(rows, groups, seed)
-    copies = rows.copies if groups is None else np.ones_like(place)
-    sizes = np.ones(place.max() + 1, int)
-    sizes[place] = copies
-    positions = np.arange(len(rows)).repeat(np.minimum(copies, count))
-    turn = np.arange(len(positions)) - positions.searchsorted(positions)
-    copies = copies[positions]
-    fold = ((sizes.cumsum() - sizes)[place[positions]] + turn) % count
-    weights = rows.repeats[positions] * np.ceil((copies - turn) / count) / copies
+    copies = rows.copies if groups is None else np.ones(len(rows), int)
+    copies = -(-copies // (1 + (copies - 1).sum() // _MOST_COPIES))
+    source = np.arange(len(rows)).repeat(copies)
+    place = dealing_order(rows, groups, seed, source)
+    pieces, first, sizes = np.unique(source * count + place % count, True, return_counts=True)
+    positions, fold = np.divmod(pieces, count)
     folds = Folds(fold, by_group=groups is not None)
-    return (
-        folds.evened(rows.codes[positions], place[positions].argsort()) if even else folds,
-        positions,
-        weights,
-    )
+    if even:
+        folds = folds.evened(rows.codes[positions], place[first].argsort())
+    return folds, positions, rows.repeats[positions] * sizes / copies[positions]
 
 
-def dealing_order(rows: Rows, groups: Array | None = None, seed: int = 0) -> Array:
+def dealing_order(
+    rows: Rows, groups: Array | None = None, seed: int = 0, source: Array | slice = slice(None)
+) -> Array:
     """Each row's place, which the rows of a group share. The rarest class comes first, and within
     it the largest group; a group counts under its rarest class. The rest is random by content.
+
+    Without groups, the places are those of the rows at `source`, which may repeat them.
     """
     keys = scrambled(row_keys(rows) + np.uint64(seed))
     count = rows.class_count
@@ -111,7 +111,7 @@ def dealing_order(rows: Rows, groups: Array | None = None, seed: int = 0) -> Arr
     by_rarity = np.lexsort((sum_keys(counted, rows.codes, len(count)), count.round(6)))
     rarity = by_rarity.argsort()[rows.codes]
     if groups is None:
-        return np.lexsort((keys, rarity)).argsort()
+        return np.lexsort((_apart(keys[source], rarity[source]), rarity[source])).argsort()
     sizes = np.bincount(groups, rows.copies)
     rarest = np.full(len(sizes), len(count))
     np.minimum.at(rarest, groups, rarity)
@@ -123,3 +123,12 @@ def dealt_rows(rows: Rows, count: int = FOLDS) -> tuple[Rows, Folds]:
     groups = None if rows.groups is None else separable(rows.groups, rows.codes)
     folds, positions, weights = deal(rows, groups, count)
     return rows if rows.weights is None else replace(rows[positions], weights=weights), folds
+
+
+def _apart(keys: Array, classes: Array) -> Array:
+    """With a key of its own for each repeat. Dealt side by side, equal rows would spread so evenly
+    that each fold mirrored its training rows, and noise would seem to predict.
+    """
+    tied = keys + classes.astype(np.uint64)
+    turn = pd.Series(tied).groupby(tied).cumcount().to_numpy(np.uint64)
+    return np.where(turn > 0, scrambled(scrambled(tied) + turn), keys)

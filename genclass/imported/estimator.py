@@ -14,7 +14,7 @@ from genclass.classifiers.parameters import FromFit, named
 from genclass.core.bayes.convergence import Convergence, mixing
 from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws, cov_dims
 from genclass.core.bayes.posterior import matching_dirichlet
-from genclass.core.errors import warn
+from genclass.core.errors import listed, warn
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
 from genclass.evaluation.refitting import HeldOut
@@ -115,6 +115,7 @@ def from_datatree(
     like: GenerativeClassifier,
     *,
     log_likelihood: str | Sequence[str] | None = None,
+    ignore: str | Sequence[str] = (),
 ) -> ImportedPosterior:
     """A fitted classifier whose posterior is the draws of a PyMC model of one's own.
 
@@ -134,6 +135,9 @@ def from_datatree(
     log_likelihood : str or list of str, optional
         The variables of the tree's log likelihood to add up for `compare`. By default all of them,
         or only those that are given for each group, along a dimension such as "group".
+    ignore : str or list of str, optional
+        Further variables of the posterior that a new row's density does not need, given `mu` and
+        `cov`. Any other is an error, since it would be lost: use `PyMCClassifier` then.
 
     Examples
     --------
@@ -154,6 +158,15 @@ def from_datatree(
     coords["subclass"] = np.arange(np.sum(getattr(fit.estimate, "subclasses", 0)))
     reader = TreeReader(tree, coords)
     posterior = _posterior(reader, like, fit)
+    known = {"pi", *posterior.variables(), *([ignore] if isinstance(ignore, str) else ignore)}
+    if fit.posterior:
+        known |= fit.posterior.sampled(2, np.random.default_rng(0)).variables().keys()
+    if lost := [name for name in map(str, tree["posterior"].data_vars) if name not in known]:
+        raise ValueError(
+            f"The tree's posterior has {listed(lost)}, which a {type(like).__name__} would lose. "
+            "Give the model to PyMCClassifier, which keeps every parameter. If mu and cov alone "
+            f"describe a new row, pass ignore={lost!r}."
+        )
 
     chains, draws = reader.shape
     run = _checked(posterior, reader.divergences())

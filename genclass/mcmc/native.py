@@ -7,7 +7,7 @@ Python for every gradient, which triples the time of a small fit and keeps the c
 Here the sizes travel with the data, in one buffer.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -65,12 +65,15 @@ def entry(size, result_size, point_at, result_at, buffer_at):
 class Native:
     """A model in which the `pm.Data` in `data` may change, and any size may depend on them."""
 
-    def __init__(self, model: pm.Model, data: Mapping[str, Any]) -> None:
+    def __init__(
+        self, model: pm.Model, data: Mapping[str, Any], unrecorded: Collection[str] = ()
+    ) -> None:
         self._names = list(data)
         free = model.value_vars
-        slots = {name: shared.type(name) for name, shared in data.items()}
+        slots = {name: shared.type.clone(dtype="float64")(name) for name, shared in data.items()}
         inputs = [*free, *slots.values()]
-        recorded = [v for v in model.unobserved_value_vars if v.name in model.named_vars]
+        names = model.named_vars.keys() - unrecorded
+        recorded = [v for v in model.unobserved_value_vars if v.name in names]
         self._recorded = [variable.name for variable in recorded]
         start = make_initial_point_expression(
             free_rvs=model.free_RVs,
@@ -79,7 +82,8 @@ class Native:
             return_transformed=True,
         )
         start, recorded, [log_density] = (
-            _unshared(outputs, slots) for outputs in (start, recorded, [model.logp()])
+            unshared(outputs, {data[name]: slot for name, slot in slots.items()})
+            for outputs in (start, recorded, [model.logp()])
         )
         stable: Any = pm.pytensorf.rewrite_pregrad(log_density)
         slopes: Any = pt.grad(stable, free)
@@ -116,11 +120,14 @@ class Native:
         return compiled, {n: v.shape for n, v in zip(self._recorded, recorded, strict=True)}
 
 
-def _unshared(outputs: list[Any], slots: dict[str, Any]) -> list[Any]:
-    """With plain inputs for the data, and constants for other shared values, such as dims."""
-    shared = [v for v in ancestors(outputs) if isinstance(v, TensorSharedVariable)]
-    new = {v: slots[v.name] if v.name in slots else pt.constant(v.get_value()) for v in shared}
-    return graph_replace(outputs, list(new.items()))
+def unshared(outputs: list[Any], slots: dict[Any, Any]) -> list[Any]:
+    """With plain inputs for some variables, and constants for other shared ones, such as dims."""
+    new = {variable: slot.astype(variable.dtype) for variable, slot in slots.items()}
+    by_name = {variable.name: slot for variable, slot in new.items()}  # PyMC may have copied them
+    for v in ancestors(outputs, blockers=slots):
+        if isinstance(v, TensorSharedVariable):
+            new[v] = by_name[v.name] if v.name and v.name in by_name else pt.constant(v.get_value())
+    return graph_replace(outputs, list(new.items()), strict=False)
 
 
 def _buffer(free: Sequence[Array], data: Sequence[Array]) -> Array:

@@ -3,7 +3,7 @@
 import math
 import pickle
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from threading import RLock
@@ -17,6 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info
 
 from genclass.core.bayes.convergence import LEAST_ESS, Convergence, mixing
+from genclass.core.bayes.sampled import Variable
 from genclass.core.errors import warn
 from genclass.core.progress import step
 from genclass.core.rows import Array
@@ -82,10 +83,15 @@ def compiled(
     """The model whose variables `build(**data)` makes."""
     with pm.Model(coords=coords, check_bounds=False) as model:
         build(**(inputs := tensors(data)))
+    return native(model, inputs)
+
+
+@pytensor_in_use()
+def native(model: pm.Model, inputs: Mapping[str, Any], unrecorded: Collection[str] = ()) -> Native:
     folder = pytensor.config.base_compiledir / "numba"
     try:
         with step("Compiling the model for NUTS"):
-            return Native(model, inputs)
+            return Native(model, inputs, unrecorded)
     except (EOFError, pickle.UnpicklingError, OSError) as error:
         raise OSError(
             f"The folder of compiled models is damaged or cannot be written ({error}). Delete "
@@ -100,6 +106,19 @@ def tensors(data: Mapping[str, Any]) -> dict[str, Any]:
         name: pm.Data(name, np.asarray(value, dtype=float), shape=_known_lengths(value))
         for name, value in data.items()
     }
+
+
+def named_draws(
+    model: pm.Model, draws: Draws, known: Mapping[str, Any] = {}
+) -> dict[str, Variable]:
+    """With the dimensions that the model gives them, or that are `known`, or else ArviZ's."""
+
+    def dims(name: str) -> tuple[str, ...]:
+        stated = model.named_vars_to_dims.get(name) or known.get(name)
+        stated = stated or [None] * (draws[name].ndim - 1)
+        return tuple(dim or f"{name}_dim_{i}" for i, dim in enumerate(stated))
+
+    return {name: (dims(name), values) for name, values in draws.items()}
 
 
 def _known_lengths(value: Any) -> tuple[int | None, ...]:
@@ -126,7 +145,7 @@ def run(
     draws = {
         name: part.reshape(len(part), *shape).copy()
         for (name, shape), part in pairs
-        if not name.endswith("_noise")  # the sampler's own coordinates
+        if not name.endswith(" noise")  # the sampler's own coordinates
     }
     stats = {ours: trace.sample_stats[theirs].to_numpy() for ours, theirs in _STATS.items()}
     convergence = Convergence(

@@ -126,11 +126,18 @@ class BayesianModel(Model):
 
     @abstractmethod
     def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
-        """Make the priors and the observed features in the current PyMC model."""
+        """Make the priors, and x given y, in the current PyMC model: see `mcmc.labels`."""
 
     def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
         """The log prior density (S,) of each variable of `fit.posterior.sampled`, without p(y)."""
         return {}
+
+    def prior_draws(
+        self, fit: Fit, options: Options, rng: np.random.Generator
+    ) -> SampledPosterior | None:
+        """`options.draws` values of the parameters from their prior; None if that is improper."""
+        prior = fit.distribution
+        return prior.sampled(options.draws, rng) if hasattr(prior, "sampled") else None
 
     def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
         """For each run of rows and each independent factor of the density."""

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.columns import columns_in_use
 from genclass.core.latent.start import as_extra_class
@@ -72,6 +74,10 @@ class BayesianWarped(Warped, BayesianModel):
 
     def log_prior(self, fit: Fit, draws: WarpedDraws, options: Options) -> dict[str, Array]:
         return self.model.log_prior(fit.inner, draws.inner, options)
+
+    def prior_draws(self, fit: Any, options: Options, rng: np.random.Generator) -> Any:
+        draws = self.model.prior_draws(fit.inner, options, rng)
+        return draws and WarpedDraws(draws, fit.densities.warp)
 
     def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
         return self.model.importance_terms(*_inside(fit, rows, options))

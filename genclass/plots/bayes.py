@@ -1,5 +1,6 @@
-"""Plug-in beside Bayes on a plane: boundaries from the posterior, and a map of the uncertainty."""
+"""Plug-in beside Bayes on a line or a plane: boundaries from the posterior, and the uncertainty."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -7,22 +8,23 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Patch
+from scipy.special import softmax
 
 from genclass.core.bayes.intervals import ProbabilityDraws
 from genclass.core.log_space import log
 from genclass.core.rows import Array
+from genclass.plots.densities import draw_cuts, draw_rug, positions_on
 from genclass.plots.draws import (
-    class_prior_draws,
     fitted_twin,
     log_density_draws,
     require_bayesian,
 )
 from genclass.plots.grid import BOUNDARY, Grid
-from genclass.plots.observed import Features, Observed, in_population, plot_of_model
-from genclass.plots.regions import draw_rows, finish
+from genclass.plots.observed import Features, Observed, in_population, is_generative, plot_of_model
+from genclass.plots.regions import draw_rows, finish, title
 from genclass.plots.sheet import Sheet
-from genclass.plots.style import GREY, INK, Key, class_key, line, plain
-from genclass.plots.view import Marginal, View, plane
+from genclass.plots.style import GREY, INK, Key, class_key, colour, curve, line, plain
+from genclass.plots.view import Marginal, View, along, plane, plane_features
 from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table
 
@@ -45,6 +47,7 @@ def plot_posterior_boundaries(
     """The decision boundaries of `draws` parameter values from the posterior.
 
     The bold line and the tint are those of `predict_proba`, which averages over all such values.
+    With one feature, it draws each value's class probabilities too.
     The other arguments are those of `plot_regions`.
 
     Examples
@@ -57,9 +60,10 @@ def plot_posterior_boundaries(
     """
     model = in_population(model, class_prior)
     _check_draws(draws)
-    view = _plane(model, X, y, features)
+    require_bayesian(model)
+    view = _view(model, X, y, features)
     sheet = Sheet.one(ax, n_classes=len(model.classes_))
-    return finish(sheet, view, _draw_boundaries(sheet.ax, view.within(sheet.ax), draws))
+    return _finish(sheet, view, _draw_boundaries(sheet.ax, view.within(sheet.ax), draws))
 
 
 @plot_of_model
@@ -92,10 +96,10 @@ def plot_uncertainty(
         raise ValueError(f"kind must be 'epistemic' or 'aleatoric', not {kind!r}.")
     if not hasattr(model, "predict_uncertainty"):
         require_bayesian(model)
-    view = plane(Observed.of(model, X, y), features)
+    view = _view(model, X, y, features)
     sheet = Sheet.one(ax, n_classes=len(model.classes_))
     key = _draw_uncertainty(sheet.ax, view.within(sheet.ax), kind)
-    return finish(sheet, view, [(line(**BOUNDARY), "boundary"), *key])
+    return _finish(sheet, view, [(line(**BOUNDARY), "boundary")] * (len(view.axes) == 2) + key)
 
 
 @plot_of_model
@@ -132,18 +136,20 @@ def plot_plug_in_and_bayes(
     """
     model = in_population(model, class_prior)
     _check_draws(draws)
-    view = _plane(model, X, y, features)
+    require_bayesian(model)
+    view = _view(model, X, y, features)
     if X is None:
         raise ValueError("Give the training rows X, to which the plug-in is fitted.")
     twin, reason = fitted_twin(model, X, y, plug_in)
     names = [axis.name for axis in view.axes]
-    twin_view = None if reason else plane(Observed.of(twin, X, y), names)
-    sheet = Sheet.grid(1, 3, (3.1, 3.1), sharex=True, sharey=True)
+    twin_view = None if reason else _view(twin, X, y, names)
+    sheet = Sheet.grid(1, 3, (3.1, 3.1), sharex=True, sharey=len(names) == 2)
     left, middle, right = sheet.axes[0]
     if twin_view is None:
         text = f"No estimate exists.\n\n{plain(reason.partition('. ')[0].rstrip('.') + '.', 34)}"
         left.text(0.5, 0.5, text, ha="center", va="center", transform=left.transAxes)
-        view.axes[1].label(left, "y", 34)
+    elif len(names) == 1:
+        _draw_curves(left, replace(twin_view, axes=view.axes))
     else:
         grid = Grid.over(view.axes)
         log_proba = twin_view.log_proba(grid.points)
@@ -151,11 +157,12 @@ def plot_plug_in_and_bayes(
         grid.boundary(left, log_proba)
         draw_rows(left, view)
     key = _draw_boundaries(middle, view, draws)
-    key += _draw_uncertainty(right, view, "epistemic")
+    key += [entry for entry in _draw_uncertainty(right, view, "epistemic") if len(names) == 2]
     for ax in sheet.axes.flat:
-        view.axes[0].label(ax, "x", 34)
-        view.axes[1].label(ax, "y", 34)
-        ax.label_outer()
+        for axis, which in zip(view.axes, "xy", strict=False):
+            axis.label(ax, which, 34)
+        if len(names) == 2:
+            ax.label_outer()
     left.set_title(f"Plug-in: {type(twin).__name__}")
     middle.set_title(f"Bayes: {type(model).__name__}")
     right.set_title("What more rows would settle")
@@ -169,51 +176,90 @@ def _check_draws(draws: int) -> None:
         raise ValueError(f"draws must be a whole number from 1 to 500, not {draws!r}.")
 
 
-def _plane(model: Any, X: Table, y: Any, features: Features) -> Marginal:
-    require_bayesian(model)
-    view = plane(Observed.of(model, X, y), features)
-    assert isinstance(view, Marginal)
-    return view
+def _view(model: Any, X: Table, y: Any, features: Features) -> View:
+    """Of two features, or of one if no more are given."""
+    observed = Observed.of(model, X, y)
+    names = observed.choose(features, 2, plane_features(observed))
+    is_line = len(names) == 1 and is_generative(model)
+    return along(observed, names[0]) if is_line else plane(observed, features)
 
 
-def _draw_boundaries(ax: Axes, view: Marginal, draws: int) -> Key:
-    fine = Grid.of(view)
-    coarse = Grid.over(view.axes, 100)
-    log_proba = view.log_proba(fine.points)
-    fine.tint(ax, log_proba)
-    densities = log_density_draws(view.model, view.columns, view.embedded(coarse.points), draws).T
+def _finish(sheet: Sheet, view: View, key: Key) -> Axes:
+    if len(view.axes) == 2:
+        return finish(sheet, view, key)
+    sheet.ax.set_title(title(view))
+    sheet.finish(class_key(view.model) + key, view.observed.note)
+    return sheet.ax
+
+
+def _draw_boundaries(ax: Axes, view: Any, draws: int) -> Key:
+    is_line = len(view.axes) == 1
+    coarse = Grid.over(view.axes, 100) if not is_line else None
+    points = positions_on(view.axes[0])[:, None] if coarse is None else coarse.points
+    densities = log_density_draws(view.model, view.columns, view.embedded(points), draws).T
+    log_joints = densities + log(view.model.class_prior_draws(len(densities)))[:, None]
     look: dict[str, Any] = {"color": INK, "linewidth": 0.6, "alpha": min(0.6, 1.3 / draws**0.5)}
-    for density, pi in zip(densities, class_prior_draws(view.model, len(densities)), strict=True):
-        coarse.boundary(ax, density + log(pi), "draw", **look)
+    key = [(line(**look | {"alpha": 0.5}), "posterior draws")]
+    if coarse is None:
+        for k, proba in enumerate(softmax(log_joints, axis=2).T):
+            ax.plot(points, proba, color=colour(k), lw=0.6, alpha=look["alpha"], gid="draw")
+        changes = np.nonzero(np.diff(log_joints.argmax(axis=2)))[1]
+        ax.vlines((points[changes] + points[changes + 1]) / 2, 0, 1, gid="draw", **look)
+        return _draw_curves(ax, view) + key
+    fine = Grid.of(view)
+    fine.tint(ax, log_proba := view.log_proba(fine.points))
+    for log_joint in log_joints:
+        coarse.boundary(ax, log_joint, "draw", **look)
     fine.boundary(ax, log_proba, **BOUNDARY)
     draw_rows(ax, view)
-    return [(line(**BOUNDARY), "boundary"), (line(**look | {"alpha": 0.5}), "posterior draws")]
+    return [(line(**BOUNDARY), "boundary"), *key]
 
 
-def _uncertainty(view: View, kind: str) -> tuple[Grid, Array, Array | None]:
-    """A grid, the entropy's part on it, and how many draws count there if that varies."""
+def _draw_curves(ax: Axes, view: Any) -> Key:
+    """The class probabilities along one feature."""
+    x = positions_on(view.axes[0])
+    for k, proba in enumerate(np.exp(view.log_proba(x[:, None])).T):
+        ax.plot(x, proba, gid="curve", **curve(k))
+    ax.set(ylim=(0, 1.02), ylabel="class probability")
+    return _mark_line(ax, view)
+
+
+def _mark_line(ax: Axes, view: Any) -> Key:
+    draw_rug(ax, view.observed, view.axes[0])
+    view.axes[0].label(ax, "x")
+    return draw_cuts(ax, view.rule, view.axes[0])
+
+
+def _uncertainty(view: View, points: Array, kind: str) -> tuple[Array, Array | None]:
+    """The entropy's part at these points, and how many draws count there if that varies."""
     model = view.model
     if not isinstance(view, Marginal):
-        grid = Grid.over(view.axes, 32)
-        return grid, model.predict_uncertainty(view.table(grid.points))[kind].values, None
+        return model.predict_uncertainty(view.table(points))[kind].values, None
     posterior = model.fit_.posterior.marginal(view.columns)
-    grid = Grid.over(view.axes, 40 if posterior.has_draws else 64)
     draws = ProbabilityDraws(
         view.rule, posterior, model.concentration_, _DRAWS_FOR_A_MAP, model.seed_
     )
-    points, inverse = np.unique(view.embedded(grid.points), axis=0, return_inverse=True)
+    points, inverse = np.unique(view.embedded(points), axis=0, return_inverse=True)
     values = draws.summary(points, 0.9)[kind][inverse]
     if not posterior.has_draws:
-        return grid, values, None
-    return grid, values, posterior.effective_draws(points, model.class_prior_)[inverse]
+        return values, None
+    return values, posterior.effective_draws(points, model.class_prior_)[inverse]
 
 
 def _draw_uncertainty(ax: Axes, view: View, kind: str) -> Key:
+    name = f"{kind} uncertainty (nats)"
+    if len(view.axes) == 1:
+        x = positions_on(view.axes[0])
+        ax.fill_between(x, _uncertainty(view, x[:, None], kind)[0], color=_SHADES(0.7), gid=kind)
+        ax.set(ylim=(0, None), ylabel=name)
+        return _mark_line(ax, view)
     fine = Grid.of(view)
-    coarse, values, effective = _uncertainty(view, kind)
+    size = 32 if not isinstance(view, Marginal) else 40 if view.model.fit_.has_draws else 64
+    coarse = Grid.over(view.axes, size)
+    values, effective = _uncertainty(view, coarse.points, kind)
     image = coarse.image(ax, values, cmap=_SHADES, vmin=0, interpolation="bicubic", gid=kind)
     bar = ax.inset_axes((1.03, 0, 0.04, 1))
-    ax.figure.colorbar(image, cax=bar, label=f"{kind} uncertainty (nats)")
+    ax.figure.colorbar(image, cax=bar, label=name)
     fine.boundary(ax, view.log_proba(fine.points))
     draw_rows(ax, view)
     # Far from the rows one draw outweighs the rest, and the map would show a false certainty.

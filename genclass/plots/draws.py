@@ -34,13 +34,6 @@ def fitted_twin(model: Any, X: Table, y: Any, given: Any) -> tuple[Any, str]:
         return twin, str(error)
 
 
-def class_prior_draws(model: BayesianClassifier, count: int) -> Array:
-    """(count, K); all alike if p(y) is fixed."""
-    if model.concentration_ is None:
-        return np.tile(model.class_prior_, (count, 1))
-    return np.random.default_rng([model.seed_, 1]).dirichlet(model.concentration_, count)
-
-
 def log_density_draws(model: BayesianClassifier, columns: Array, X: Array, most: int) -> Array:
     """log f_k(x | θ_s) on these columns, (K, n, S), for up to `most` draws from all chains."""
     posterior: Any = model.fit_.posterior

@@ -8,7 +8,7 @@ from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.families.naive.product import ProductDraws
-from genclass.plots.draws import class_prior_draws, fitted_twin, require_bayesian
+from genclass.plots.draws import fitted_twin, require_bayesian
 from genclass.plots.observed import Features, Observed, plot_of_model, terms
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import GREY, INK, Key, class_key, curve, line, plain
@@ -91,7 +91,7 @@ def _class_prior(model: Any, twin: Any) -> list[_Panel]:
             "This model's class probabilities are fixed, so they have no posterior. Draw "
             "parameter='mu' or 'cov'."
         )
-    draws = class_prior_draws(model, model.chains * model.draws)
+    draws = model.class_prior_draws(model.chains * model.draws)
     return [  # in one panel, classes of equal size would hide each other
         _Panel(f"probability of {label}", draws[:, [k]], twin and twin.class_prior_[k])
         for k, label in enumerate(model.classes_)

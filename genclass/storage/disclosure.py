@@ -36,6 +36,8 @@ def rows_given_away(model: Any) -> str | None:
 
 def _reasons(model: Any) -> Iterator[str]:
     fit, count = model.fit_, model.class_count_
+    if len(getattr(model, "class_rows_", ())) == len(count):
+        count = model.class_rows_
     form = fit.form
     if (small := (count > 0) & (count < _FEWEST_ROWS)).any():
         labels = listed(model.classes_[small].tolist())

@@ -13,6 +13,7 @@ import numpy as np
 from genclass import __version__
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.core.errors import warn
+from genclass.imported.pymc_classifier import PyMCClassifier
 from genclass.storage import format_1, format_2, records
 from genclass.storage.atomic import replacing, writable
 from genclass.storage.disclosure import rows_given_away
@@ -134,6 +135,8 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _require_classifier(model: Any) -> None:
+    if isinstance(model, PyMCClassifier):
+        raise ValueError("a PyMC model is code, and a saved file holds only data. Use joblib.dump")
     if type(model) not in records.classifiers().values():
         raise ValueError("it is not one of genclass's classifiers")
     if not hasattr(model, "classes_"):

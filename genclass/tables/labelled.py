@@ -39,6 +39,7 @@ class Labelled:
     stated_groups: Array | None = None  # as the user named them
     names: Array | None = None  # of the rows, if they are a part of the user's table
     level_order: list[Any] | None = None  # the classes, if the labels' levels are not sorted
+    group_column: str | None = None  # its name, if the groups were taken out of X
 
     @classmethod
     def of(
@@ -46,14 +47,15 @@ class Labelled:
     ) -> Self:
         """X as it is. `groups` may name a column of it."""
         X = as_table(X)
-        if isinstance(groups, str) and isinstance(X, pd.DataFrame) and groups in X:
-            X, groups = X.drop(columns=groups), X[groups]
+        name = groups if isinstance(groups, str) else None
+        if name is not None and isinstance(X, pd.DataFrame) and name in X:
+            X, groups = X.drop(columns=name), X[name]
         for column in y, weights, groups:
             require_aligned(X, column)
         classes, codes = labels_per_row(y := labels_of(X, y, formula), len(X))
         weights = checked_weights(weights, len(X))
         groups = _checked_groups(groups, len(X))
-        return cls(X, formula, classes, codes, weights, groups, None, level_order(y, classes))
+        return cls(X, formula, classes, codes, weights, groups, None, level_order(y, classes), name)
 
     @classmethod
     def for_fitting(
@@ -101,6 +103,13 @@ class Labelled:
             else self.only(np.flatnonzero(self.weights))
         )
 
+    @property
+    def with_groups(self) -> Table:
+        """X with the column that the groups were taken from, if there was one."""
+        if self.group_column is None:
+            return self.X
+        return self.X.assign(**{self.group_column: self.stated_groups})
+
     def as_rows(self, matrix: Array) -> Rows:
         """With these numbers for the features."""
         groups = None if self.stated_groups is None else self.groups
@@ -119,6 +128,11 @@ class Labelled:
         if (self.weights % 1 == 0).all():
             return "whole"
         return "survey" if self.weights.mean() > _HEAVY else "fractional"
+
+    @property
+    def cases(self) -> Array | None:
+        """The weights, if they count separate cases. Any others leave a row as one case."""
+        return self.weights if self.weighting == "whole" else None
 
     @cached_property
     def class_count(self) -> Array:

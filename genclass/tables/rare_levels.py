@@ -21,7 +21,7 @@ def rare_cells(table: Labelled) -> dict[Any, Array]:
     for name, column in pd.DataFrame(table.X).items():
         if is_factor(column):
             codes = pd.factorize(column)[0] + 1  # 0 if it is missing
-            cells[name] = (np.bincount(codes, table.weights)[codes] < FEWEST_ROWS) & (codes > 0)
+            cells[name] = (np.bincount(codes, table.cases)[codes] < FEWEST_ROWS) & (codes > 0)
     return {name: rows for name, rows in cells.items() if rows.any()}
 
 

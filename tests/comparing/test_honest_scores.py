@@ -150,3 +150,10 @@ def test_a_report_counts_the_tested_rows():
     comparison = gc.compare(FLOWERS, SPECIES, ["lda"], cv=(np.delete(range(150), test), test))
     counts = {label: rows for label, rows, *_ in facts.classes(comparison)}
     assert counts == {"setosa": 6, "versicolor": 10, "virginica": 10}
+
+
+def test_equal_rows_do_not_make_noise_predict():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({name: rng.choice(list("pqrs"), 1000) for name in "abc"})
+    comparison = gc.compare(X, rng.integers(2, size=1000), ["stack"], random_state=0)
+    assert comparison.table.loc["stack", "log_loss"] > 0.685

@@ -79,3 +79,13 @@ def test_the_nearest_point_is_that_of_least_squares():
 def test_a_wide_table_keeps_all_its_columns(copies):
     X, y = np.random.default_rng(0).normal(size=(20, 30)), np.arange(20) % 3
     assert gc.BayesianQDA().fit(X.repeat(copies, 0), y.repeat(copies)).columns_.keeps_all
+
+
+@pytest.mark.parametrize("order", [slice(None), slice(None, None, -1)])
+def test_a_trace_part_does_not_hide_a_constant_sum(order):
+    rng = np.random.default_rng(0)
+    parts = rng.lognormal(np.log([50, 25, 10, 5, 1, 0.005]), 0.3, (60, 6))
+    parts *= 100 / parts.sum(axis=1, keepdims=True)
+    with pytest.warns(UserWarning, match="exactly related"):
+        model = gc.LDA().fit(parts[:, order], np.arange(60) % 3)
+    assert len(model.columns_.kept) == 5

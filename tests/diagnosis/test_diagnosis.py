@@ -214,7 +214,7 @@ def test_what_cannot_be_checked_says_so():
 
 def test_bad_input():
     X, y = simulate("none", 1)
-    with pytest.raises(TypeError, match="no class densities"):
+    with pytest.raises(TypeError, match="cannot check a GaussianNB"):
         gc.diagnose(GaussianNB(), X, y)
     fit = gc.LDA().fit(X, y)
     X[0, 1] = np.inf
@@ -229,3 +229,12 @@ def test_a_gibbs_run_and_a_mixture_are_checked():
     checks = gc.diagnose(gc.BayesianMixtureDA(n_subclasses=2, random_state=0), X, y).checks
     assert checks.loc[["shape", "confidence", "convergence"], "ok"].all()
     assert "effective sample size" in checks.loc["convergence", "verdict"]
+
+
+def test_a_stack_and_a_stepwise_get_the_checks_that_apply():
+    iris = gc.datasets.iris()
+    stack = gc.diagnose(gc.Stack(formula="Species ~ .", random_state=0), iris)
+    assert stack.checks["ok"].to_dict() == {"confidence": True}
+    stepwise = gc.diagnose(gc.Stepwise(formula="Species ~ .").fit(iris), iris)
+    assert "equal covariances" in stepwise.problems
+    assert stepwise.checks.loc["confidence", "ok"]

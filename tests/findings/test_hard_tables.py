@@ -113,3 +113,15 @@ def test_a_few_gaps_among_many_features_are_integrated_out(model):
         seen = np.flatnonzero(~np.isnan(row))
         assert_allclose(found, densities.marginal(seen).log_density(row[None, seen])[0])
     assert_allclose(model.predict_proba(new)[-1], model.class_prior_)
+
+
+@pytest.mark.parametrize("model", [gc.BayesianQDA, gc.BayesianGaussianNB, gc.BayesianRDA])
+def test_flags_that_are_constant_in_a_class_say_little(model):
+    rng = np.random.default_rng(0)
+    y = np.repeat([0, 1, 2], [120, 120, 12])
+    X = pd.DataFrame({"x": rng.normal(size=252), "language": rng.choice(["b", "c"], 252)})
+    X["flag"] = (rng.random(252) < 0.3) & (y < 2)
+    X.loc[0, "language"] = "a"  # the baseline, so that elsewhere the dummies sum to 1
+    fitted = model(formula="~ .", chains=1, draws=50, random_state=0).fit(X, y)
+    guessing = stats.entropy(np.bincount(y))
+    assert -fitted.predict_log_proba(X)[range(252), y].mean() < 1.1 * guessing

@@ -139,7 +139,7 @@ def test_chains_that_disagree_are_told():
 
 def test_the_log_likelihood_is_by_row_or_else_by_group():
     tree = LDA.to_datatree(X, y)
-    joint = tree.log_likelihood["joint"]
+    joint = tree.log_likelihood["joint"].reset_coords(drop=True)
 
     def read(names=None, **terms):
         tree["log_likelihood"] = xr.DataTree(xr.Dataset(terms))

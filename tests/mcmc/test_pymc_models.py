@@ -107,12 +107,12 @@ def without_sampling(estimator, X, y, monkeypatch, sample_weight=None, **options
         values = values_at(model, [v.name for v in model.unobserved_RVs])
         draws = [values(point) for point in points(model)]
         draws = {name: np.array([draw[name] for draw in draws]) for name in draws[0]}
-        draws = {name: values for name, values in draws.items() if not name.endswith("_noise")}
+        draws = {name: values for name, values in draws.items() if not name.endswith(" noise")}
         return draws, Convergence(1, 4, 0, 0, {"diverging": np.zeros((1, 4))})
 
     with monkeypatch.context() as patch:
         patch.setattr(sampler, "_compiled", {})
-        patch.setattr(sampler, "Native", lambda model, data: model)
+        patch.setattr(sampler, "Native", lambda model, *_: model)
         patch.setattr(sampler, "run", run)
         estimator.set_params(inference="nuts", chains=1, draws=4).fit(
             X, y, sample_weight, **options
@@ -191,7 +191,7 @@ def test_nuts_coordinates_keep_the_posterior(estimator, missing, monkeypatch):
     X, y = table(missing)
     weights = np.random.default_rng(2).integers(1, 4, len(y))
     model = without_sampling(estimator, X, y, monkeypatch, weights)
-    names = [v.name for v in model.unobserved_RVs if not v.name.endswith("_noise")]
+    names = [v.name for v in model.unobserved_RVs if not v.name.endswith(" noise")]
     log_density, values = model.compile_logp(), values_at(model, names)
 
     def entries(point):
@@ -354,6 +354,7 @@ def test_pymc_reads_the_tree(estimator, monkeypatch):
         total = sum(values.sum(values.dims[2:]) for values in terms)
         np.testing.assert_allclose(total, sum(tree.log_prior.values()))
     tree.posterior["cov"] = tree.posterior["cov"] * 1e-12
+    options["model"] = pm.do(model, {"y": y})
     x = pm.sample_posterior_predictive(tree, **options).posterior_predictive["x"]
     if not callable(estimator.prior):  # the first and the last row lie on a mean of their class
         first, last = np.array_split(tree.posterior["mu"].values, 2, axis=2)
@@ -382,8 +383,9 @@ def test_arviz_reads_the_tree(form):
     assert 1 < az.loo(tree).p < 25
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         assert az.psense_summary(tree).loc["mu[setosa, Petal.Width]", "likelihood"] > 0.03
-    replicates = tree.posterior_predictive["x"].mean(("chain", "draw")).to_numpy()
-    np.testing.assert_allclose(replicates[[0, 50, 100]], fit.means_, atol=0.08)
+    rows, codes = (tree.posterior_predictive[name].values for name in "xy")
+    means = [rows[codes == k].mean(axis=0) for k in range(3)]
+    np.testing.assert_allclose(means, fit.means_, atol=0.08)
     assert fit.to_datatree().posterior.equals(tree.posterior)
 
 

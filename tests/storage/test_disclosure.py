@@ -103,3 +103,12 @@ def test_otherwise_it_is_silent(model, d, tmp_path):
     with warnings.catch_warnings(action="error"):
         gc.save(model, tmp_path / "m.nc")
     assert (tmp_path / "m.nc").exists()
+
+
+def test_a_heavy_weight_does_not_make_one_row_many(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=61), "language": [*"ab" * 30, "Tagalog"]})
+    model = gc.Stack(random_state=0).fit(X, [*range(2)] * 30 + [2], np.r_[np.ones(60), 8.5])
+    with pytest.warns(UserWarning, match="one or two rows"):
+        gc.save(model, tmp_path / "model.nc")
+    assert b"Tagalog" not in (tmp_path / "model.nc").read_bytes()

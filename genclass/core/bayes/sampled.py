@@ -1,6 +1,6 @@
 """A posterior held as S draws of the parameters θ, and the predictive that averages over them."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Self
 
@@ -19,8 +19,8 @@ type Variable = tuple[tuple[str, ...], Array]
 GOLDEN = (np.sqrt(5) - 1) / 2
 
 
-class SampledPosterior(Posterior, ClassDensities):
-    """As class densities it is the predictive, f_k(x) = the mean over s of f_k(x | θ_s).
+class OverDraws(ABC):
+    """Class densities under S draws of θ. The predictive is f_k(x) = the mean of f_k(x | θ_s).
 
     The density may be a product of factors whose parameters are independent a posteriori, such as
     the features in naive Bayes. Each is then averaged and weighted alone, which wastes far fewer
@@ -35,29 +35,9 @@ class SampledPosterior(Posterior, ClassDensities):
     def factors(self, X: Array) -> Iterator[Array]:
         """log f_k(x | θ_s) of each factor, (K, n, S), with missing values integrated out."""
 
-    @abstractmethod
-    def replicate(self, codes: Array, draws: Array, rng: np.random.Generator) -> Array:
-        """A point (n, d) from class codes[i] under draw draws[i], for each i."""
-
-    @abstractmethod
-    def variables(self) -> dict[str, Variable]:
-        """The parameters, for ArviZ, which names "class_label", "feature" and "other_feature"."""
-
     @property
     def has_draws(self) -> bool:
         return True
-
-    def predictive(self) -> ClassDensities:
-        return self
-
-    def sampled(self, n: int, rng: np.random.Generator) -> Self:
-        return self
-
-    def quantiles(self, levels: Array) -> dict[str, Array]:
-        return {
-            name: np.quantile(values, levels, axis=0)
-            for name, (_, values) in self.variables().items()
-        }
 
     def blocks(self, n_rows: int) -> list[slice]:
         """Runs of rows for which `factors` takes little memory."""
@@ -66,9 +46,6 @@ class SampledPosterior(Posterior, ClassDensities):
     def log_density(self, X: Array) -> Array:
         parts = [sum(map(log_mean_exp, self.factors(X[run]))) for run in self.blocks(len(X))]
         return np.hstack(parts).T
-
-    def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
-        return self.replicate(np.full(n, code), rng.integers(self.n_draws, size=n), rng)
 
     def conditioned(self, n_draws: int, seed: int) -> LogDensityDraws:
         """Resample the draws with weights f_c(x | θ_s), for the class c that the row joins."""
@@ -94,6 +71,41 @@ class SampledPosterior(Posterior, ClassDensities):
                 weights = np.einsum("nk,kns->ns", proba[run], _weights(factor))
                 result[run] = np.minimum(result[run], 1 / np.square(weights).sum(axis=1))
         return result
+
+
+class SampledPosterior(OverDraws, Posterior, ClassDensities):
+    """Draws of parameters that genclass knows. As class densities it is the predictive."""
+
+    @abstractmethod
+    def replicate(self, codes: Array, draws: Array, rng: np.random.Generator) -> Array:
+        """A point (n, d) from class codes[i] under draw draws[i], for each i."""
+
+    @abstractmethod
+    def variables(self) -> dict[str, Variable]:
+        """The parameters, for ArviZ, which names "class_label", "feature" and "other_feature"."""
+
+    def predictive(self) -> ClassDensities:
+        return self
+
+    def sampled(self, n: int, rng: np.random.Generator) -> Self:
+        return self
+
+    def quantiles(self, levels: Array) -> dict[str, Array]:
+        return {
+            name: np.quantile(values, levels, axis=0)
+            for name, (_, values) in self.variables().items()
+        }
+
+    def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
+        return self.replicate(np.full(n, code), rng.integers(self.n_draws, size=n), rng)
+
+    def tables(self, codes: Array, draws: Array, rng: np.random.Generator) -> Array:
+        """Replicates (S, n, d), one under each of S `draws`, for the codes (S, n) or (n,)."""
+        n = codes.shape[-1]
+        codes = np.broadcast_to(codes, (len(draws), n))
+        runs = blocks(len(draws), n)
+        rows = [self.replicate(codes[run].ravel(), draws[run].repeat(n), rng) for run in runs]
+        return np.concatenate(rows).reshape(len(draws), n, -1)
 
 
 def _weights(factor: Array) -> Array:

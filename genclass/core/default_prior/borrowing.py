@@ -30,12 +30,14 @@ class Borrowing:
     """With A_j what the rows of class j add to a scale matrix, class k's prior has
 
     scale    = weight_k · C_k T_kᵀ (base + Σ_{j≠k} C_j⁻¹ A_j C_j⁻¹) T_k C_k + smoothing
+               + blur · (strength + n_k)
     strength = share_k · (base_strength + Σ_{j≠k} n_j)
     """
 
     base: Array  # (d,)
     base_strength: float
     smoothing: Array  # (d,)
+    blur: Array  # (d,)
     scales: Array  # the diagonals of C_k²: (K, d), or (K, 1) in a diagonal model
     shares: Array  # (K, 1), or (K, d) in a diagonal model
     weights: Array  # likewise
@@ -51,13 +53,14 @@ class Borrowing:
         K, d = moments.mean.shape
         others = _others(moments.cells, s)
         base = s * shared.covariance(s)
+        added = variances.smoothing, variances.blur
         if not moments.structure.is_full:
             shares = weights = variances.shares if strength is None else strength / others
             if strength is None:
                 # A variance has two more degrees of freedom than its strength. They are given back
                 # as far as the classes stand apart.
                 shares = weights * borrowed_share(weights * others, 2 * (1 - weights))
-            return cls(base, s, variances.smoothing, variances.scales, shares, weights, (None,) * K)
+            return cls(base, s, *added, variances.scales, shares, weights, (None,) * K)
         total = shared.moments.within + Diagonal(base)
         inflation = variances.matrix_inflation()
         if strength is None:
@@ -71,14 +74,14 @@ class Borrowing:
         kept = np.minimum(rows / _LEAST, 1)
         weights = (rows + kept * (d + 1)) / (others + d + 1)
         tightenings = tuple(_tightening(variances, shared, k) for k in range(K))
-        return cls(base, s, variances.smoothing, variances.units, shares, weights, tightenings)
+        return cls(base, s, *added, variances.units, shares, weights, tightenings)
 
     def prior(self, moments: Moments, mean: Any, kappa: Array) -> tuple[Any, Array]:
         """Each class's expected covariance and its strength, given the prior on the means."""
         strength = self.shares * _others(moments.cells, self.base_strength)
         gaps = np.sqrt(kappa * moments.cells / (kappa + moments.cells)) * (moments.mean - mean)
         factors = self.weights * self.scales / strength
-        smoothing = self.smoothing / strength
+        smoothing = (self.smoothing + self.blur * (strength + moments.cells)) / strength
         if not moments.structure.is_full:
             added = (diagonals(moments.scatter) + gaps**2) / self.scales
             return (factors * _others(added, self.base) + smoothing)[:, None], strength

@@ -18,6 +18,7 @@ _CHANCE = 1.5  # standard errors of kurtosis that are put down to chance
 _CLEAR_IN_ALL, _CLEAR_IN_ONE = (2.5, 4), (5, 8)  # standard errors, over all features or in one
 _MOST_SAY = 4  # the excess kurtosis up to which one feature speaks for the others
 _ADDED_OUTLIERS = 3
+_BLUR = 0.1  # of a flag's pooled variance
 # What a unit of excess kurtosis adds to the rows that a matrix needs. That is far more than the ½
 # of a single variance, since a row can lie far out in a direction that no one feature shows.
 _PER_EXCESS = 6
@@ -62,6 +63,26 @@ class ClassVariances:
     def smoothing(self) -> Array:
         """(d,): squares to add to every class. For a rare dummy, they amount to a few more ones."""
         return (_ADDED_OUTLIERS * (self.inflation - 1) + 1e-9) * self._pooled
+
+    @property
+    def blur(self) -> Array:
+        """(d,): a variance to add to flags in every class. Without it, a class in which they are
+        constant would claim every row that shares their values.
+        """
+
+        return _BLUR * self.is_flag * self._pooled
+
+    @cached_property
+    def is_flag(self) -> Array:
+        """(d,): whether a feature has just two values, which is when kurtosis = skewness² + 1."""
+        moments = self.moments
+        if moments.tails is None:
+            return np.zeros(moments.n_features, bool)
+        sums = moments.moved_tails(moments.mean - moments.grand_mean).sum(axis=1)
+        third, fourth = ratio(sums, moments.cells.sum(axis=0))
+        variance = moments.total_variance
+        with np.errstate(all="ignore"):
+            return fourth / variance**2 < (1 + (third / variance**1.5) ** 2) * (1 + 1e-6)
 
     @cached_property
     def scales(self) -> Array:

@@ -1,5 +1,7 @@
 """Discriminant functions of normal classes, and the boundaries on which two of them are equal."""
 
+from typing import Any
+
 import numpy as np
 
 from genclass.core.columns import Columns
@@ -33,12 +35,22 @@ class Boundary:
     constant : float
     points : array, or None
         With one feature, the values at which the sign changes: none, one or two, in order.
+    draws : xarray.DataArray over (chain, draw, point), or None
+        In the Bayesian form with one feature, the posterior of those points. It is NaN in a draw
+        that has no such point.
     """
 
     quadratic: Array
     linear: Array
     constant: float
     points: Array | None
+    draws: Any = None
+
+    def interval(self, prob: float = 0.9) -> Array:
+        """The equal-tailed bounds (2, points) of each point, among the `draws` that have it."""
+        if self.draws is None:
+            raise ValueError("Only a Bayesian model of one feature has a posterior of its points.")
+        return self.draws.quantile([(1 - prob) / 2, (1 + prob) / 2], ("chain", "draw")).to_numpy()
 
 
 def linear_weights(normal: Normal) -> tuple[Array, Array]:
@@ -69,13 +81,31 @@ def boundary(normal: Normal, class_prior: Array, columns: Columns, a: int, b: in
         quadratic,
         columns.pad(slope - 2 * turn),
         float(height + (turn - slope) @ middle),
-        middle + _crossings(quadratic.item(), slope.item(), height) if d == 1 else None,
+        middle + _in_order(_crossings(quadratic.item(), slope.item(), height)) if d == 1 else None,
     )
 
 
-def _crossings(a: float, b: float, c: float) -> Array:
-    """Where a t² + b t + c changes sign, by the form of the roots that is exact for a small a."""
-    if not (np.isfinite(c) and b**2 > 4 * a * c):
-        return np.empty(0)
+def crossings_of_two(means: Array, variances: Array, class_prior: Array) -> Array:
+    """For pairs (…, 2) of normal classes on one feature, the points of `_crossings`."""
+    half, precisions = (means[..., 0] - means[..., 1]) / 2, 1 / variances
+    curvature = np.diff(precisions)[..., 0] / 2
+    height = curvature * half**2 - np.diff(log(class_prior * np.sqrt(precisions)))[..., 0]
+    return means.mean(axis=-1, keepdims=True) + _crossings(
+        curvature, half * precisions.sum(-1), height
+    )
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _crossings(a: Any, b: Any, c: Any) -> Array:
+    """Where a t² + b t + c falls through zero, and where it rises: (…, 2), NaN if it does not.
+
+    This form of the roots is exact for a small a.
+    """
     q = -(b + np.copysign(np.sqrt(b**2 - 4 * a * c), b)) / 2
-    return np.sort([c / q, q / a] if a else [c / q])
+    roots = np.stack([c / q, q / a], axis=-1)
+    roots = np.where(np.expand_dims(b, -1) < 0, roots, roots[..., ::-1])
+    return np.where(np.isfinite(roots) & np.expand_dims(b**2 > 4 * a * c, -1), roots, np.nan)
+
+
+def _in_order(points: Array) -> Array:
+    return np.sort(points[~np.isnan(points)])

@@ -6,9 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import with_parameters
-from genclass.classifiers.discriminants import DiscriminantFunctions
+from genclass.classifiers.discriminants import DiscriminantFunctions, PosteriorBoundary
 from genclass.classifiers.display import Summary
 from genclass.classifiers.parameters import FromFit, named
 from genclass.core.rows import Array
@@ -83,7 +82,7 @@ class ShrunkenCentroids(DiscriminantFunctions):
 
 
 @with_parameters
-class BayesianShrunkenCentroids(BayesianClassifier):
+class BayesianShrunkenCentroids(PosteriorBoundary):
     """Diagonal LDA in which each feature differs between the classes with probability `share`.
 
     ::

@@ -30,7 +30,7 @@ from genclass.mcmc.distributions import LOG_2PI, Tensor, improper, register
 
 def observe(share: float, width: float, rows: Rows) -> None:
     """`mu`, `cov`, `included` and x | y, in the current model."""
-    observe_rows(_state(share, width, Moments.of(rows, POOLED_DIAGONAL)), rows)
+    observe_rows(_state(share, width, Moments.of(rows, POOLED_DIAGONAL)))
 
 
 def sample(

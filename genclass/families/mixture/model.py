@@ -14,7 +14,7 @@ from genclass.core.default_prior.choice import complete
 from genclass.core.elliptical import Normal
 from genclass.core.errors import among
 from genclass.core.latent.completion import LatentRows
-from genclass.core.latent.components import Components
+from genclass.core.latent.components import SUBCLASS_CONCENTRATION, Components
 from genclass.core.latent.ellipsoids import NormalMixture
 from genclass.core.latent.pilot import Pilot, posterior_mean
 from genclass.core.latent.start import as_extra_class, partition
@@ -185,6 +185,15 @@ class BayesianMixture(BayesianElliptical):
         latent = LatentRows(fit.in_use(rows), estimate.components, unlabelled(options, fit.columns))
         classes = Normal(fit.parameters["means"], estimate.matrices)
         return observe_mixtures(fit.distribution, classes, latent)
+
+    def prior_draws(self, fit: Fit, options: Options, rng: np.random.Generator) -> Any:
+        if not isinstance(fit.estimate, NormalMixture):
+            return super().prior_draws(fit, options, rng)
+        components = fit.estimate.components
+        draws = fit.distribution.for_components(components).sampled(options.draws, rng)
+        gammas = rng.standard_gamma(SUBCLASS_CONCENTRATION, draws.means.shape[:2])
+        mixed = {"subclasses": components.subclasses, "weights": components.within_class(gammas)}
+        return replace(draws, structure=self.structure, **mixed)
 
     def importance_terms(self, fit: Fit, rows: Rows, options: Options) -> Iterator[ImportanceTerm]:
         """After NUTS, under the prior that all rows chose."""

@@ -29,14 +29,15 @@ from genclass.mcmc.distributions import (
     multivariate_normal,
     precision_root,
 )
-from genclass.mcmc.labels import shares
+from genclass.mcmc.labels import labelled, shares
 from genclass.mcmc.sampler import Draws, Settings
 
 
 def observe_mixtures(prior: NormalInverseWishart, estimate: Normal, latent: LatentRows) -> None:
     """`mu`, `cov`, `weight` and x | y in the current model. `prior` is of whole classes."""
     subclasses, log_weights = _state(prior, estimate, latent)
-    observe_mixed("x", latent.rows.X, "row", subclasses, log_weights + _own_class(latent))
+    X, y = labelled()
+    observe_mixed("x", X, "row", subclasses, log_weights + _own_class(y, latent))
     if latent.unlabelled is not None:
         log_pi = pt.log(pm.modelcontext(None)["pi"])[latent.components.class_of]
         observe_unlabelled(latent.unlabelled.X, subclasses, log_weights + log_pi)
@@ -56,7 +57,8 @@ def sample_mixtures(
             missing = pt.as_tensor(np.isnan(X)) if np.isnan(X).any() else None
             return subclasses.log_mixture(pt.as_tensor(X), log_weights, missing)
 
-        pm.Potential("x", rows.repeats * log_density(rows.X, log_weights + _own_class(latent)))
+        own = _own_class(rows.codes, latent)
+        pm.Potential("x", rows.repeats * log_density(rows.X, log_weights + own))
         if rest is not None:
             pi = rest.class_prior
             if rest.concentration is not None:
@@ -95,6 +97,6 @@ def _state(
     return Classes(structure, coordinates.means(means, cov, owner), cov), pt.log(weight)
 
 
-def _own_class(latent: LatentRows) -> Array:
+def _own_class(codes: Tensor, latent: LatentRows) -> Tensor:
     """The log of whether each row may lie in each subclass."""
-    return np.where(latent.rows.codes[:, None] == latent.components.class_of, 0, -np.inf)
+    return pt.where(pt.eq(codes[:, None], latent.components.class_of), 0.0, -np.inf)

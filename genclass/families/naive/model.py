@@ -15,7 +15,7 @@ from genclass.core.rule import require_finite
 from genclass.families.naive.discrete.model import BayesianCounts, BayesianLevels, Counts, Levels
 from genclass.families.naive.kernel.bandwidths import Bandwidth
 from genclass.families.naive.kernel.model import Kernels, Splines
-from genclass.families.naive.product import ProductDensities, ProductPosterior
+from genclass.families.naive.product import ProductDensities, ProductDraws, ProductPosterior
 from genclass.families.naive.tallied import KINDS, NAIVE, TalliedMoments, columns_of
 from genclass.families.normal.bayesian_model import BayesianNormal
 from genclass.families.normal.model import NormalModel
@@ -131,9 +131,13 @@ class BayesianProduct(Product, BayesianModel):
         )
         return {name: values for part in terms for name, values in part.items()}
 
+    def prior_draws(self, fit: Any, options: Options, rng: np.random.Generator) -> Any:
+        parts = {kind: m.prior_draws(part, options, rng) for kind, m, part in self._parts(fit)}
+        return None if None in parts.values() else ProductDraws(fit.posterior.kinds, parts)
+
     def observe(self, fit: Any, rows: Rows, options: Options) -> None:
         for kind, model, part in self._parts(fit):
-            if kind in ("kernel", "poisson"):
+            if kind != "normal":
                 model = replace(model, dimension=fit.posterior.dimension("feature", kind))
             model.observe(part, rows, options)
 

@@ -214,6 +214,21 @@ class BayesianElliptical(BayesianModel):
         latent = self.latent(fit.in_use(rows), fit.columns, options)
         observe_classes(self.statement(fit.distribution), fit.distribution, fit.normal, latent)
 
+    def prior_draws(self, fit: Fit, options: Options, rng: np.random.Generator) -> Any:
+        if isinstance(self.prior, ReferencePrior):
+            return None
+        if not self.why_not_conjugate:
+            return super().prior_draws(fit, options, rng)
+        from genclass.families.normal.statement.coordinates import Named
+        from genclass.families.normal.statement.generative import drawn_prior
+
+        assert fit.normal is not None
+        coordinates = Named(self.structure, fit.normal, np.ones(len(options.labels)))
+        prior, coords = fit.distribution, options.coords(fit.columns)
+        return drawn_prior(
+            self.statement(prior), prior, coordinates, coords, options.draws, options.seed
+        )
+
     def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
 
         if callable(fit.distribution):

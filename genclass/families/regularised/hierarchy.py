@@ -15,6 +15,7 @@ from genclass.core.bayes.log_prior import (
     log_prior_terms,
 )
 from genclass.core.bayes.priors import ConjugatePrior, as_matrix
+from genclass.core.bayes.sampled import Variable
 from genclass.core.default_prior.choice import complete
 from genclass.core.default_prior.class_variances import ClassVariances
 from genclass.core.matrices import Dense, inverse
@@ -25,6 +26,7 @@ from genclass.core.values import frozen
 
 STRENGTH_SD = 2.0  # on the log scale: nine in ten lie within a factor of 27 of the median
 LEAST_STRENGTH = 0.01  # or a class in a subspace would pull both strengths, and its Σ, to zero
+_FLAG_EXCESS = 0.2  # at least, since several flags may be constant together
 
 
 @frozen
@@ -56,7 +58,8 @@ class Hierarchy:
         differ, and let a class without them collapse.
         """
         variances = ClassVariances(moments)
-        excess = variances.inflation - 1
+
+        excess = np.maximum(variances.inflation - 1, _FLAG_EXCESS * variances.is_flag)
         s = (variances.strengths + moments.n_features + 1) @ excess
         return replace(
             self, least_strengths=(LEAST_STRENGTH + s, LEAST_STRENGTH + 2 * excess.max())
@@ -80,6 +83,16 @@ class Hierarchy:
         return NormalInverseWishart(
             PER_CLASS_FULL, self.mean, self.mean_strength * ones, scale, strength * ones
         )
+
+    def sampled(self, n: int, rng: np.random.Generator) -> EllipticalDraws:
+        spread = rng.lognormal(np.log(self.median_strength), STRENGTH_SD, (n, 2))
+        s, t = (self.least_strengths + spread).T
+        shared = np.array([self.given(self.target, each).draw(1, rng)[1][0, 0] for each in t])
+        draws = (self.given(*pair).draw(1, rng) for pair in zip(shared, s, strict=True))
+        means, covariances = map(np.concatenate, zip(*draws, strict=True))
+        others: dict[str, Variable] = {"shared_cov": (("feature", "other_feature"), shared)}
+        others |= {"class_strength": ((), s), "shared_strength": ((), t)}
+        return EllipticalDraws(PER_CLASS_FULL, means, covariances, others=others)
 
     def harmonic_mean(self, moments: Moments, strength: float) -> Array:
         """Roughly s Σ₀ / (d + 1 + s), the harmonic mean of the Σ_k, at that s."""

@@ -22,6 +22,8 @@ from genclass.models.checks import check_ddof, check_pooled
 from genclass.models.fit import Fit
 from genclass.models.model import Model, Options
 
+_DOF_PRIOR = stats.gamma(DOF_PRIOR[0], LEAST_DOF, 1 / DOF_PRIOR[1])
+
 
 @dataclass(frozen=True)
 class StudentModel(Model):
@@ -87,12 +89,15 @@ class BayesianStudent(BayesianElliptical):
         )
         return Fit.bayesian(columns, fit.prior, fit.distribution, replace(draws, dof=dof), fit.run)
 
+    def prior_draws(self, fit: Fit, options: Options, rng: np.random.Generator) -> Any:
+        if (draws := super().prior_draws(fit, options, rng)) is None:
+            return None
+        if self.dof is not None:
+            return replace(draws, dof=np.full(options.draws, float(self.dof)))
+        dof = _DOF_PRIOR.rvs(options.draws, rng)
+        return replace(draws, dof=dof, others=draws.others | {"dof": ((), dof)})
+
     def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
 
         terms = super().log_prior(fit, draws, options)
-        return terms | {"dof": _log_dof_prior(draws.dof)} if self.dof is None else terms
-
-
-def _log_dof_prior(dof: Array) -> Array:
-    shape, rate = DOF_PRIOR
-    return stats.gamma.logpdf(dof, shape, LEAST_DOF, 1 / rate)
+        return terms | {"dof": _DOF_PRIOR.logpdf(draws.dof)} if self.dof is None else terms

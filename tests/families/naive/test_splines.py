@@ -107,12 +107,16 @@ def test_the_posterior_in_other_forms(iris, tmp_path):
     for copy in (gc.load(tmp_path / "model.nc"), pickle.loads(pickle.dumps(iris))):
         assert (copy.predict_proba(X) == proba).all()
     tree = iris.to_datatree(few, y[::15])
-    replicates = tree.posterior_predictive["x"].median(["chain", "draw"])
-    assert_allclose(replicates, X.groupby(y).median().loc[y[::15]], atol=0.15)
+    rows, codes = (tree.posterior_predictive[name].values for name in "xy")
+    medians = [np.median(rows[codes == k], axis=0) for k in range(3)]
+    assert_allclose(medians, X.groupby(y).median(), atol=0.15)
     points, labels = iris.sample(3000, random_state=0)
     assert_allclose(points.groupby(labels).median(), X.groupby(y).median(), atol=0.15)
-    binned = pm.draw(iris.to_pymc(X, y)["binned"], mode="FAST_COMPILE", random_seed=0)
-    assert (binned.sum(axis=-1) == 50).all()
+    options = {"progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+    some = iris.to_datatree().isel(draw=[0])
+    theirs = pm.compute_log_likelihood(some, model=iris.to_pymc(X, y), **options).log_likelihood
+    ours = iris.to_datatree(X, y).log_likelihood["joint"].isel(draw=[0])
+    assert abs(theirs["x"].sum("feature") + theirs["y"] - ours).mean() < 0.15
 
 
 @pytest.mark.parametrize("kernel_columns", [True, False])

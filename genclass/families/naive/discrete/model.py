@@ -56,6 +56,8 @@ class Levels(ColumnModel):
 class BayesianLevels(Levels, BayesianModel):
     """θ ~ Dirichlet(smoothing), whose predictive is the smoothed frequency."""
 
+    dimension: str = "feature"  # in PyMC
+
     def check(self) -> None:
         check_number("smoothing", self.smoothing)
 
@@ -76,8 +78,7 @@ class BayesianLevels(Levels, BayesianModel):
     def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
         from genclass.families.naive.discrete.statement import observe_levels
 
-        names = options.coords(fit.columns)["feature"].tolist()
-        observe_levels(fit.distribution, fit.in_use(rows), names)
+        observe_levels(fit.distribution, self.dimension)
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ class BayesianCounts(ColumnModel, BayesianModel):
     def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
         from genclass.families.naive.discrete.statement import observe_rates
 
-        observe_rates(fit.distribution, fit.in_use(rows), self.dimension)
+        observe_rates(fit.distribution, self.dimension)
 
 
 def by_column(fit: Fit, rows: Rows, left_out: Callable[[Array, Array, int], Array]) -> Array:

@@ -1,18 +1,19 @@
 """Categorical and Poisson columns in PyMC."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
 from genclass.core.bayes.convergence import Convergence
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array
 from genclass.families.naive.discrete.draws import CategoricalDraws, PoissonDraws
 from genclass.families.naive.discrete.posteriors import Dirichlet, Gamma
 from genclass.mcmc import sampler
 from genclass.mcmc.distributions import Tensor
-from genclass.mcmc.labels import shares
+from genclass.mcmc.labels import labelled, shares
 from genclass.mcmc.sampler import Settings
 
 
@@ -35,23 +36,33 @@ def sample_levels(
     return CategoricalDraws.of(log_rates, [table.shape[1] for table in counts]), convergence
 
 
-def observe_rates(prior: Gamma, rows: Rows, feature: str) -> None:
-    """`rate`, and the observed cells row by row, in the current model."""
+def observe_rates(prior: Gamma, feature: str) -> None:
+    """`rate`, and `counts` given y, in the current model. `feature` names the dimension."""
     rate = pm.Gamma("rate", prior.events, prior.exposure, dims=("class_label", feature))
-    i, j = np.nonzero(~np.isnan(rows.X))
-    pm.Poisson("counts", rate[rows.codes[i], j], observed=rows.X[i, j])
+    X, y = labelled(feature)
+    _observe(pm.Poisson, "counts", rate[y], X, ("row", feature))
 
 
-def observe_levels(prior: Dirichlet, rows: Rows, names: Sequence[str]) -> None:
+def observe_levels(prior: Dirichlet, feature: str) -> None:
     """`theta`, with the levels of all columns side by side, and ``x[name]`` for each column."""
     sizes = [table.shape[1] for table in prior.concentrations]
     theta = shares("theta", np.hstack(prior.concentrations), sizes, "class_label", "level")
-    for name, size, end, x in zip(names, sizes, np.cumsum(sizes), rows.X.T, strict=True):
+    X, y = labelled(feature)
+    names: Any = pm.modelcontext(None).coords[feature]
+    for j, (name, size, end) in enumerate(zip(names, sizes, np.cumsum(sizes), strict=True)):
         # PyMC reserves "/" and "::". Escaped as in a URL, distinct names stay distinct.
         name = name.replace("%", "%25").replace("/", "%2F").replace("::", "%3A%3A")
         table = pm.Deterministic(f"theta[{name}]", theta[:, end - size : end])
-        observed = ~np.isnan(x)
-        pm.Categorical(f"x[{name}]", table[rows.codes[observed]], observed=x[observed])
+        _observe(pm.Categorical, f"x[{name}]", table[y], X[:, j], ("row",))
+
+
+def _observe(family: Any, name: str, parameter: Tensor, X: Tensor, dims: tuple[str, ...]) -> None:
+    """By row, unless some cells are missing: the others then stand in one vector."""
+    if (missing := np.isnan(X.eval(mode="FAST_COMPILE"))).any():
+        cells = np.nonzero(~missing)
+        family(name, parameter[cells], observed=X[cells].astype("int64"))
+    else:
+        family(name, parameter, observed=X.astype("int64"), dims=dims)
 
 
 def _log_rates(
@@ -65,7 +76,7 @@ def _log_rates(
 
 def _poisson(shape: Tensor, rate: Tensor, events: Tensor, exposure: Tensor) -> None:
     count = shape + events
-    noise = np.log(np.expm1(1)) + pm.Flat("rate_noise", shape=(count.shape[0],)) / pt.sqrt(count)
+    noise = np.log(np.expm1(1)) + pm.Flat("rate noise", shape=(count.shape[0],)) / pt.sqrt(count)
     # The softplus is a logarithm for small rates, but spares NUTS its steep wall at large ones.
     near = count / (rate + exposure)
     log_rate = pm.Deterministic("log_rate", pt.log(near * pt.softplus(noise)))

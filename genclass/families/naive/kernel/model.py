@@ -16,7 +16,7 @@ from genclass.families.naive.kernel.bandwidths import RULES, Bandwidth
 from genclass.families.naive.kernel.densities import KernelDensities
 from genclass.families.naive.kernel.spline_fit import SplinePrior
 from genclass.families.naive.kernel.splines import N_WAVES
-from genclass.families.naive.tallied import NAIVE, TalliedMoments
+from genclass.families.naive.tallied import NAIVE
 from genclass.families.normal.leave_one_out import left_out_conjugate
 from genclass.models.checks import check_number
 from genclass.models.fit import Fit
@@ -92,5 +92,4 @@ class Splines(BayesianModel, ColumnModel):
     def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
         from genclass.families.naive.kernel.statement import observe_splines
 
-        moments = TalliedMoments.of_rows(fit.in_use(rows), ("kernel",) * len(fit.columns.kept))
-        observe_splines(fit.distribution, fit.distribution.binned(moments), self.dimension)
+        observe_splines(fit.distribution, self.dimension)

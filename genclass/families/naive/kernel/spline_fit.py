@@ -8,7 +8,7 @@ from genclass.core.matrices import diagonals
 from genclass.core.rows import Array
 from genclass.core.tally import Tally
 from genclass.core.values import frozen
-from genclass.families.naive.kernel.splines import N_NODES, SplineDraws, locate
+from genclass.families.naive.kernel.splines import N_NODES, N_WAVES, SplineDraws, locate
 from genclass.families.naive.tallied import TalliedMoments
 
 _REACH = 7.0  # of the nodes, in standard deviations, unless the values reach further
@@ -72,6 +72,13 @@ class SplinePrior:
         return SplineDraws(
             self.origin, self.unit, self.z, coefficients, np.moveaxis(roughness, 0, 2)
         )
+
+    def sampled(self, n: int, rng: np.random.Generator) -> SplineDraws:
+        centre, variance = self.normal.draw(n, rng)
+        roughness = self.roughness * rng.beta(1, RELUCTANCE, centre.shape)
+        weight = roughness[..., None] * rng.standard_normal((*centre.shape, N_WAVES))
+        centre = (centre - self.origin) / self.unit
+        return self.draws(centre, variance / self.unit**2, roughness, weight)
 
     def log_density_of(self, draws: SplineDraws) -> dict[str, Array]:
         mean, strength, shape, rate = self.centre_and_variance

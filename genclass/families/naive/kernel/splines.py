@@ -18,7 +18,7 @@ from genclass.core.rows import Array
 from genclass.core.values import frozen
 
 N_NODES, N_WAVES = 40, 14
-_TAIL = 4  # the least exponent of a tail
+TAIL = 4  # the least exponent of a tail
 _KNEE = 6  # the wave from which on the amplitudes fall
 
 
@@ -46,7 +46,7 @@ class LogSplines(ByFeature, ClassDensities):
 
     nodes: Array  # (K, d, G)
     heights: Array  # (K, d, G)
-    tail: float = _TAIL
+    tail: float = TAIL
 
     @classmethod
     def normalised(cls, nodes: Array, heights: Array, tail: float) -> "LogSplines":
@@ -80,7 +80,7 @@ class SplineDraws(ByFeature, SampledPosterior):
     coefficients: Array  # (K, d, S, 2 + M): μ/σ², 1/σ² and w
     roughness: Array  # (K, d, S)
     knee: float = _KNEE
-    tail: float = _TAIL
+    tail: float = TAIL
 
     @property
     def n_draws(self) -> int:

@@ -10,34 +10,68 @@ import pytensor.tensor as pt
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.rows import Array
 from genclass.families.naive.kernel.spline_fit import RELUCTANCE, SplinePrior, widths
-from genclass.families.naive.kernel.splines import N_NODES, N_WAVES, SplineDraws, waves
+from genclass.families.naive.kernel.splines import N_WAVES, TAIL, SplineDraws, waves
 from genclass.mcmc import sampler
 from genclass.mcmc.distributions import Tensor, custom, register, times
+from genclass.mcmc.labels import labelled
 from genclass.mcmc.sampler import Draws, Settings
 from genclass.mcmc.terms import Term
 from genclass.mcmc.transforms import Scaled
 
 
-def observe_splines(prior: SplinePrior, counts: Array, feature: str) -> None:
-    """The priors and the binned counts, in the current model. `feature` names the dimension."""
-    pm.modelcontext(None).add_coords({"wave": range(N_WAVES), "node": range(N_NODES)})
+def observe_splines(prior: SplinePrior, feature: str) -> None:
+    """The priors, and the features given y, in the current model. `feature` names the dimension."""
+    pm.modelcontext(None).add_coord("wave", range(N_WAVES))
     cells = "class_label", feature
+    constants = _constants(prior, 0, 1)
+    nodes = pt.constant(constants["nodes"])
+    spans = pt.constant(widths(constants["nodes"]))
+    X, y = labelled(feature)
 
     def weight(spread: Tensor) -> Tensor:
         return pm.Normal("weight", 0, spread, dims=(*cells, "wave"), transform=Scaled())
 
-    multinomial = custom(  # whose counts may be fractions
-        "Multinomial",
-        1,
-        lambda value, log_shares, n: (value * log_shares).sum(axis=-1),
-        lambda log_shares, n: pm.Multinomial.dist(n.astype(int), pt.exp(log_shares)).astype(float),
-        lambda log_shares, n: n[..., None] * pt.exp(log_shares),
-        Term(_log_shares, _constants(prior, 0, 1)).of_constants(
-            cells, Scaled(prior.origin, prior.unit), weight
-        ),
-        counts.sum(axis=-1).round(),
-    )
-    register("binned", multinomial, observed=counts, dims=(*cells, "node"))
+    def log_density(X: Tensor, y: Tensor, log_shares: Tensor) -> Tensor:
+        y = y.astype("int64")
+        heights = (log_shares - pt.log(spans))[y]
+        each = _spline(pt.where(pt.isnan(X), 0, X), nodes[y], heights, prior.rounding)
+        return pt.where(pt.isnan(X), 0, each)
+
+    def draw(y: Tensor, log_shares: Tensor) -> Tensor:
+        """A node, and then a point of the span around it."""
+        y = y.astype("int64")
+        node = (
+            y[:, None],
+            np.arange(len(prior.rounding)),
+            pm.Categorical.dist(logit_p=log_shares[y]),
+        )
+        ends = nodes[..., :1] + spans.cumsum(axis=-1)
+        return pm.Uniform.dist((ends - spans)[node], ends[node])
+
+    def typical(y: Tensor, log_shares: Tensor) -> Tensor:
+        return pt.constant(prior.origin)[y.astype("int64")]
+
+    origin = Scaled(prior.origin, prior.unit)
+    log_shares = Term(_log_shares, constants).of_constants(cells, origin, weight)
+    distribution = custom("LogSpline", 0, log_density, draw, typical, y, log_shares)
+    name = "x" if feature == "feature" else "x_kernel"
+    register(name, distribution, observed=X, dims=("row", feature))
+
+
+def _spline(X: Tensor, nodes: Tensor, heights: Tensor, rounding: Array) -> Tensor:
+    """The line through the heights (n, d, G), averaged over the interval that rounds to each cell,
+    and with the tails of `LogSplines`.
+    """
+    gaps, rises = pt.diff(nodes), pt.diff(heights)
+    width = rounding[:, None] / gaps
+    end = (X[..., None] - nodes[..., :-1]) / gaps + width / 2
+    low, high = (end - width).clip(0, 1), end.clip(0, 1)
+    passed = (high - low) * (high + low) / (2 * width) + ((end - 1) / width).clip(0, 1)
+    result = heights[..., 0] + (passed * rises).sum(axis=-1)
+    for last, sign in (0, -1), (-1, 1):
+        excess = pt.maximum(sign * (X - nodes[..., last]) / gaps[..., last], 0)
+        result -= pt.maximum(-sign * rises[..., last], 1) * TAIL * pt.log1p(excess / TAIL)
+    return result
 
 
 def sample_splines(
@@ -61,7 +95,7 @@ def _posterior(counts: Tensor, axes: Tensor, information: Tensor, **constants: T
     def weight(spread: Tensor) -> Tensor:
         """Along the `axes`, the weights keep their prior and are nearly independent."""
         sd = (spread**-2 + information) ** -0.5
-        rotated = sd * pm.Flat("weight_noise", shape=tuple(information.shape))
+        rotated = sd * pm.Flat("weight noise", shape=tuple(information.shape))
         pm.Potential("weight prior", (pt.log(sd / spread) - (rotated / spread) ** 2 / 2).sum())
         return pm.Deterministic("weight", times(rotated, axes))
 

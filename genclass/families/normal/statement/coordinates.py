@@ -96,7 +96,7 @@ class Standardised:
     def covariances(self, name: str, distribution: Tensor, near: Any = None) -> Tensor:
         """`near` is a `Bartlett` that follows other variables, so that they make no funnel."""
         near = near or (Bartlett if self.structure.is_full else ChiSquared)(self.dof, self.scale)
-        noise = pm.Flat(f"{name}_noise", shape=near.shape)
+        noise = pm.Flat(f"{name} noise", shape=near.shape)
         cov = near.backward(noise)
         _add(name, distribution, cov, near.log_jac_det(noise))
         # Inverting the root alone keeps the digits that inverting the precision would lose.
@@ -105,7 +105,7 @@ class Standardised:
         return cov
 
     def means(self, distribution: Tensor, cov: Tensor) -> Tensor:
-        noise = pm.Flat("mu_noise", shape=tuple(self.mean.shape)) / pt.sqrt(self.mean_strength)
+        noise = pm.Flat("mu noise", shape=tuple(self.mean.shape)) / pt.sqrt(self.mean_strength)
         if self.structure.is_full:
             root = precision_root(cov)
             mu = self.mean + times(noise, inverse_root(root))

@@ -6,57 +6,83 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 
-from genclass.core.bayes.elliptical_draws import cov_dims
+from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws, cov_dims
 from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import LatentRows
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array
 from genclass.families.normal.statement import function
 from genclass.families.normal.statement.coordinates import CELLS, Named
 from genclass.families.normal.statement.likelihoods import Classes, dof_prior
 from genclass.mcmc.distributions import Tensor, custom, factorised, register
+from genclass.mcmc.labels import has_gaps, labelled
+from genclass.mcmc.sampler import named_draws, pytensor_in_use
 
 
 def observe_classes(stated: ModuleType, prior: Any, estimate: Normal, latent: LatentRows) -> None:
     """`mu`, `cov` and the rows, of normal or Student classes. `estimate` only sets the units."""
-    rows = latent.rows
     structure = latent.components.structure
-    coordinates = Named(structure, estimate, rows.class_count)
-    if callable(prior):
-        mu, cov = function.state(prior, structure)
-        for name, value, dims in (("mu", mu, CELLS), ("cov", cov, cov_dims(structure))):
-            if name not in pm.modelcontext(None):
-                pm.Deterministic(name, value, dims=dims)
-        cov = factorised(cov) if structure.is_full else cov
-    else:
-        mu, cov = stated.term(prior).of_constants(coordinates)
+    mu, cov = _state(stated, prior, Named(structure, estimate, latent.rows.class_count))
     dof = latent.scales and (latent.scales.dof or dof_prior())
     classes = Classes(structure, mu, cov, dof)
-    observe_rows(classes, rows)
+    observe_rows(classes)
     if latent.unlabelled is not None:
         observe_unlabelled(latent.unlabelled.X, classes, pt.log(pm.modelcontext(None)["pi"]))
 
 
-def observe_rows(classes: Classes, rows: Rows) -> None:
+@pytensor_in_use()
+def drawn_prior(
+    stated: ModuleType, prior: Any, coordinates: Named, coords: dict[str, Array], n: int, seed: int
+) -> EllipticalDraws | None:
+    """n draws from a prior that only PyMC knows; None if it is improper."""
+    with pm.Model(coords=coords) as model:
+        _state(stated, prior, coordinates)
+    variables = model.free_RVs + model.deterministics
+    try:
+        values = pm.draw(variables, n, random_seed=seed, mode="FAST_COMPILE")
+    except NotImplementedError:
+        return None
+    others = named_draws(model, {v.name: draws for v, draws in zip(variables, values, strict=True)})
+    return as_draws(coordinates.structure, others.pop("mu")[1], others.pop("cov")[1], others)
+
+
+def _state(stated: ModuleType, prior: Any, coordinates: Named) -> tuple[Tensor, Tensor]:
+    if not callable(prior):
+        return stated.term(prior).of_constants(coordinates)
+    structure = coordinates.structure
+    mu, cov = function.state(prior, structure)
+    for name, value, dims in (("mu", mu, CELLS), ("cov", cov, cov_dims(structure))):
+        if name not in pm.modelcontext(None):
+            pm.Deterministic(name, value, dims=dims)
+    return mu, factorised(cov) if structure.is_full else cov
+
+
+def observe_rows(classes: Classes) -> None:
     """x | y. The likelihood has a term for each row, or for each cell if `cov` is diagonal."""
     density = Classes.log_density if classes.structure.is_full else Classes.log_cells
-    _observe("x", rows.X, "row", classes, rows.codes, density, Classes.draw)
+    X, y = labelled()
+    _observe("x", X, "row", classes, y, density, Classes.draw)
 
 
-def observe_mixed(name: str, X: Array, dim: str, classes: Classes, log_weights: Tensor) -> None:
+def observe_mixed(name: str, X: Tensor, dim: str, classes: Classes, log_weights: Tensor) -> None:
     """Rows that may each lie in any of the classes, with these weights (n, K)."""
     _observe(name, X, dim, classes, log_weights, Classes.log_mixture, Classes.draw_mixture)
 
 
 def observe_unlabelled(X: Array, classes: Classes, log_weights: Tensor) -> None:
     pm.modelcontext(None).add_coord("unlabelled_row", np.arange(len(X)))
-    observe_mixed("x_unlabelled", X, "unlabelled_row", classes, log_weights + np.zeros((len(X), 1)))
+    # As a tensor, NaN reaches the density; in an array, PyMC would make variables of those cells.
+    rows = pytensor.shared(X)
+    observe_mixed(
+        "x_unlabelled", rows, "unlabelled_row", classes, log_weights + np.zeros((len(X), 1))
+    )
 
 
 def _observe(
     name: str,
-    X: Array,
+    X: Tensor,
     dim: str,
     classes: Classes,
     given: Tensor,
@@ -65,7 +91,7 @@ def _observe(
 ) -> None:
     """Rows whose `density` and `draw` are methods of `classes` that take `given`."""
     structure = classes.structure
-    incomplete = np.isnan(X).any()
+    incomplete = has_gaps(X)
     parameters = [given, classes.mu, classes.cov] + [classes.dof] * (classes.dof is not None)
 
     def log_density(X: Tensor, given: Tensor, *values: Tensor) -> Tensor:
@@ -77,8 +103,7 @@ def _observe(
         int(density is not Classes.log_cells),
         log_density,
         lambda given, *values: draw(Classes(structure, *values), given),
-        lambda given, mu, *_: mu[0] + np.zeros(X.shape),
+        lambda given, mu, *_: pt.tile(mu[0], (given.shape[0], 1)),
         *parameters,
     )
-    # As a tensor, NaN reaches the density; in an array, PyMC would make variables of those cells.
-    register(name, distribution, observed=pt.constant(X.astype(float)), dims=(dim, "feature"))
+    register(name, distribution, observed=X, dims=(dim, "feature"))

@@ -18,7 +18,7 @@ from genclass.families.normal.statement.coordinates import Standardised
 from genclass.families.normal.statement.likelihoods import Classes
 from genclass.mcmc import sampler
 from genclass.mcmc.distributions import Tensor, factorised
-from genclass.mcmc.sampler import Settings
+from genclass.mcmc.sampler import Settings, named_draws
 from genclass.mcmc.terms import Term, bind, flatten
 
 _MU, _COV = "class means", "class covariances"  # no user would name a variable so
@@ -48,7 +48,7 @@ def sample_custom(
 ) -> tuple[EllipticalDraws, Convergence]:
     """The posterior under a user's function. That may read anything, so it is compiled anew."""
     data = flatten(likelihood)
-    dims = dict(_DIMS)
+    models = []
 
     def build(**tensors: Tensor) -> None:
         mu, cov = function.state(prior, structure)
@@ -56,7 +56,7 @@ def sample_custom(
         _observe(classes, bind([term.shape for term in likelihood], tensors))
         pm.Deterministic(_MU, mu)
         pm.Deterministic(_COV, cov)
-        dims.update(pm.modelcontext(None).named_vars_to_dims)
+        models.append(pm.modelcontext(None))
 
     model = sampler.compiled(build, data, coords)
     try:
@@ -68,7 +68,7 @@ def sample_custom(
         ) from error
     means = draws.pop(_MU)
     cov = draws.pop(_COV)
-    others = {name: (_named(name, dims.get(name), v), v) for name, v in draws.items()}
+    others = named_draws(models[0], draws, _DIMS)
     return replace(as_draws(structure, means, cov, others), tied=True), convergence
 
 
@@ -79,8 +79,3 @@ def _build(structure: Structure, *shapes: Any, **tensors: Tensor) -> None:
 
 def _observe(classes: Classes, likelihood: Sequence[Callable[[Classes], Tensor]]) -> None:
     pm.Potential("log likelihood", sum(term(classes) for term in likelihood))
-
-
-def _named(name: str, dims: Sequence[str | None] | None, values: Array) -> tuple[str, ...]:
-    dims = dims or [None] * (values.ndim - 1)
-    return tuple(dim or f"{name}_dim_{i}" for i, dim in enumerate(dims))
