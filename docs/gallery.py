@@ -49,6 +49,12 @@ def main():
     save("comparison", gc.plot_comparison(comparison))
 
 
+def predictive_check():
+    few = gc.datasets.iris().groupby("Species").head(10)
+    model = gc.BayesianLDA(formula="Species ~ .", random_state=0).fit(few)
+    save("predictive-check", gc.plot_predictive_check(model, few))
+
+
 def crania():
     table = pd.read_csv(DATA / "howells_males.csv.gz").dropna(axis="columns")
     known = table[table["population"] != "Buriat"]
@@ -80,6 +86,7 @@ def visits():
 
 if __name__ == "__main__":
     main()
+    predictive_check()
     crania()
     genes()
     visits()
