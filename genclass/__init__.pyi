@@ -14,6 +14,8 @@ from .families.centroids.estimators import ShrunkenCentroids as ShrunkenCentroid
 from .families.known.estimator import BayesRule as BayesRule
 from .families.mixture.estimators import BayesianMixtureDA as BayesianMixtureDA
 from .families.mixture.estimators import MixtureDA as MixtureDA
+from .families.multilevel.estimators import BayesianMultilevelDA as BayesianMultilevelDA
+from .families.multilevel.estimators import MultilevelDA as MultilevelDA
 from .families.naive.kernel_estimators import BayesianKernelNB as BayesianKernelNB
 from .families.naive.kernel_estimators import KernelNB as KernelNB
 from .families.naive.mixed_estimators import BayesianMixedNB as BayesianMixedNB

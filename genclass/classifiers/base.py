@@ -141,7 +141,7 @@ class GenerativeClassifier(Classifier):
             How often each row counts.
         groups : array of shape (n,) or column name, optional
             Rows that share a site or a patient. They are held out together wherever the model
-            chooses a setting or calibrates its typicality. Its intervals do not widen.
+            chooses a setting or calibrates its typicality. Only the multilevel pair models them.
         unlabelled : array or frame of shape (m, d), optional
             For the normal and mixture models: more rows of the same classes, without labels.
         """
@@ -168,10 +168,7 @@ class GenerativeClassifier(Classifier):
                         self.rare_levels_in_ = [
                             c for c in map(str, rare_cells(table)) if c in levels
                         ]
-                    calibration = calibrate(
-                        self._model(), self.fit_, rows, self.options(unlabelled)
-                    )
-                    self.fit_ = replace(self.fit_, calibration=calibration)
+                    self.fit_ = replace(self.fit_, calibration=self._calibration(rows, unlabelled))
         if not (columns := self.fit_.columns).keeps_all:
             ignored = listed(self.features_[j] for j in columns.ignored)
             cause = "constant"
@@ -252,6 +249,9 @@ class GenerativeClassifier(Classifier):
         self.fit_ = self._model().fit(rows, self.options(unlabelled))
         if self.fit_.count is not None:
             self._fit_class_prior(self.fit_.count)
+
+    def _calibration(self, rows: Rows, unlabelled: Array | None) -> Any:
+        return calibrate(self._model(), self.fit_, rows, self.options(unlabelled))
 
     def _fit_moments(self, moments: Moments) -> None:
         self._count_classes(moments.count)

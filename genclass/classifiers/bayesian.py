@@ -231,9 +231,11 @@ class BayesianClassifier(GenerativeClassifier):
         In naive Bayes, the dimension "feature" and the variable "x" cover the normal columns.
         `unlabelled` rows, if the fit had them, are observed as "x_unlabelled".
         """
+        return self._pymc_model(self._unweighted_rows(X, y), unlabelled)
+
+    def _pymc_model(self, rows: Rows, unlabelled: Table) -> "pm.Model":
         from genclass.mcmc.labels import model_of_labels
 
-        rows = self._unweighted_rows(X, y)
         options = self.options(self._unlabelled_matrix(unlabelled))
         coords = self._coords(len(rows))
         seen = pd.DataFrame(self.fit_.seen(rows.X), columns=coords["feature"])
@@ -252,7 +254,9 @@ class BayesianClassifier(GenerativeClassifier):
     def _altered(self, rows: Rows) -> str:
         """A prefix for the name of features that are not simply the table's numeric columns."""
         columns = self.design_.variables if self.design_ else self.features_
-        has_text = any(levels != [0, 1] for levels in self.levels_.values())
+        has_text = any(
+            levels != [0, 1] for name, levels in self.levels_.items() if name not in self.columns
+        )
         if has_text or not set(self.features_) <= set(columns):
             return "coded_"
         if self.fit_.warp is not None and len(self.fit_.warp.columns):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.families.centroids import estimators as centroids
 from genclass.families.mixture import estimators as mixture
+from genclass.families.multilevel import estimators as multilevel
 from genclass.families.naive import kernel_estimators as kernel
 from genclass.families.naive import mixed_estimators as mixed
 from genclass.families.normal import estimators as normal
@@ -37,6 +38,7 @@ FAMILIES = [
     Family("student-da", student.StudentDA, student.BayesianStudentDA),
     Family("mixture-da", mixture.MixtureDA, mixture.BayesianMixtureDA),
     Family("shrunken-centroids", centroids.ShrunkenCentroids, centroids.BayesianShrunkenCentroids),
+    Family("multilevel-da", multilevel.MultilevelDA, multilevel.BayesianMultilevelDA),
     Family("kernel-nb", kernel.KernelNB, kernel.BayesianKernelNB),
     Family("mixed-nb", mixed.MixedNB, mixed.BayesianMixedNB),
 ]

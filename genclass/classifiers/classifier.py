@@ -1,5 +1,6 @@
 """What every classifier derives from its probabilities and, if it has them, their draws."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, dataclass_transform
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 ENOUGH_DRAWS = 100  # with fewer, each end of a 90% interval rests on less than five
 
+# (a classifier, a part of a table, its rows' positions) → a result over those rows
+type Work = Callable[[Any, Table, Array | slice], Any]
 type Seed = int | np.random.Generator | np.random.RandomState | None
 
 
@@ -38,12 +41,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
     formula: str | None
     rough = False  # set on a copy whose fit is only for a summed score: see `Options.rough`
     level_order_: list[Any] | None = None  # the classes, if the labels' levels were not sorted
+    takes_specimens = False  # whether a specimen is one new group to it: see `Specimens`
 
     # What a subclass defines
 
     @property
     def has_intervals(self) -> bool:
         return False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that its parameters name, and that a table must therefore keep."""
+        return ()
 
     def predict_log_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         raise NotImplementedError
@@ -62,11 +71,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
             warn(
                 f"For {few:,} of {len(rows):,} rows, fewer than {ENOUGH_DRAWS} effective draws "
                 f"count (at worst {effective.min():.0f}), so their intervals are rough. Fit with "
-                "more draws, or with a conjugate prior, whose intervals are exact."
+                "more draws. A model with an exact posterior has no such limit."
             )
         return {"effective_draws": effective}
 
     # What follows
+
+    def each_setting(self, work: Work, X: Table, groups: Any = None) -> Any:
+        """The result of `work`, where each row gets the classifier as it is for the row's group."""
+        if groups is not None:
+            raise ValueError(
+                f"{type(self).__name__} has no effects for groups, so it predicts without groups=. "
+                "For those, use BayesianMultilevelDA; for one verdict from several rows, by=."
+            )
+        return work(self, X, slice(None))
 
     def labels_of(self, X: Table, y: Any = None) -> Any:
         """y if it is given, else the column of X that the formula names."""

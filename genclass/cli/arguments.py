@@ -77,6 +77,7 @@ def _compare(command: argparse.ArgumentParser) -> None:
     _labels(command, required=False)
     add("--models", metavar="NAMES", help="names with commas between them (default: default)")
     add("--cv", type=_at_least(2), metavar="K", help="score on K folds, not by leave-one-out")
+    _by(command)
     add("--jobs", type=int, metavar="N", help="models to score at once; -1 uses every core")
     add("--report", type=Path, metavar="PAGE.html", help="also write a page with the figures")
     _seed(command)
@@ -118,6 +119,7 @@ def _predict(command: argparse.ArgumentParser) -> None:
         metavar="COLUMNS",
         help="features to treat as missing, whether or not the file has them",
     )
+    _by(command)
     add("--no-intervals", action="store_true", help="leave them out, which is much faster")
     add(
         "-o",
@@ -130,12 +132,18 @@ def _predict(command: argparse.ArgumentParser) -> None:
     _reading(command, training=False)
 
 
+def _by(command: argparse.ArgumentParser) -> None:
+    purpose = "rows that share its value are one specimen, and get one verdict"
+    command.add_argument("--by", metavar="COLUMN", help=purpose)
+
+
 def _labels(command: argparse.ArgumentParser, required: bool) -> None:
     add = command.add_mutually_exclusive_group(required=required).add_argument
     add("--target", metavar="COLUMN", help="the column of classes; the others are the features")
     add("--formula", metavar="F", help="as in R: 'Species ~ Petal.Width + log(Petal.Length)'")
     add = command.add_argument
     add("--groups", metavar="COLUMN", help="rows that share its value are held out together")
+    add("--covariates", metavar="COLUMNS", help="they shift the means in the multilevel models")
     add("--weights", metavar="COLUMN", help="how many cases each row stands for")
     add("--unlabelled", choices=["drop", "use"], help="what becomes of rows without a class")
 

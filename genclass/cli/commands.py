@@ -28,6 +28,7 @@ from genclass.tables.transforms import require_safe_formula
 
 _LARGE_FILE = 25_000  # cells; a full batch has more, so the first one tells
 _FEWER_DRAWS = 400
+_MULTILEVEL = ("multilevel-da", "bayesian-multilevel-da")
 
 
 def compare(arguments: Namespace) -> None:
@@ -45,12 +46,18 @@ def compare(arguments: Namespace) -> None:
         with as_file(files(gc.datasets) / "iris.csv") as iris:
             data = _training(arguments, iris)
     data = data.repeated()
+    chosen = {name: name for name in models or ["default"]}
+    if data.covariates:  # the other models take them as features, unless a formula leaves them out
+        chosen |= {
+            name: _for_table(name, data) for name in _MULTILEVEL if models is None or name in models
+        }
     comparison = gc.compare(
         *data.for_fitting(),
-        models,
+        chosen,
         formula=data.formula,
         cv=arguments.cv,
         groups=data.groups,
+        by=data.by,
         unlabelled=_unlabelled(arguments, data),
         n_jobs=arguments.jobs,
         random_state=arguments.seed,
@@ -81,8 +88,12 @@ def compare(arguments: Namespace) -> None:
 
 def fit(arguments: Namespace) -> None:
     uses_unlabelled = arguments.unlabelled == "use"
-    name = arguments.model or ("bayesian-lda" if uses_unlabelled else "stack")
+    name = arguments.model or (
+        _MULTILEVEL[1] if arguments.covariates else "bayesian-lda" if uses_unlabelled else "stack"
+    )
     model = named(name)
+    if arguments.covariates and "covariates" not in model.get_params():
+        raise ValueError(f"{name!r} takes no covariates. Give --model {_MULTILEVEL[1]}.")
     if "formula" not in model.get_params(deep=False):
         raise ValueError(f"{name!r} is only for comparison, and cannot be saved.")
     if uses_unlabelled and not takes_unlabelled(model):
@@ -98,14 +109,15 @@ def fit(arguments: Namespace) -> None:
         except ValueError as error:
             raise ValueError(f"The model could not be saved: {error}.") from None
     data = _training(arguments, arguments.file)
-    if data.formula or data.categorical:  # which a formula dummy-codes, if the model needs that
-        model.set_params(formula=data.formula or "~ .")
-    seed_unseeded(model, arguments.seed)
+    seed_unseeded(model := _for_table(name, data), arguments.seed)
     options = {"sample_weight": data.weights, "groups": data.groups}
     if uses_unlabelled:
         options["unlabelled"] = _unlabelled(arguments, data)
     with step(f"Fitting {name}"):
-        gc.save(model.fit(*data.for_fitting(), **options), arguments.output)
+        model.fit(*data.for_fitting(), **options)
+        if hasattr(model, "adapt"):  # so that predict finds the known groups
+            model.group_column_ = arguments.groups
+        gc.save(model, arguments.output)
         overconfident = data.weights is None and overconfidence(model, *data.for_fitting())
     if arguments.json:
         _print_json(
@@ -141,10 +153,10 @@ def predict(arguments: Namespace) -> None:
     prior = class_prior(arguments.class_prior, model.classes_.tolist())
     prob = arguments.prob if model.has_intervals and not arguments.no_intervals else None
     source.expected = feature_names(model)
-    predictor = Predictor(model, source, notation, prior, prob, arguments.ignore)
+    predictor = Predictor(model, source, notation, prior, prob, arguments.ignore, arguments.by)
 
     def tables() -> Iterator[Cells]:
-        for cells in source.batches():
+        for cells in [source.whole()] if arguments.by else source.batches():
             if predictor.prob and not predictor.n_rows:
                 _choose_draws(model, arguments.draws, len(cells) * len(cells.columns))
             yield predictor(cells)
@@ -155,6 +167,13 @@ def predict(arguments: Namespace) -> None:
     _notify(f"{_rows_read(predictor.n_rows, source, notation)}\n{predictor.notice()}")
     if arguments.output:
         _notify(f"Wrote {arguments.output}.")
+
+
+def _for_table(name: str, data: Training) -> Any:
+    model = named(name)
+    if data.formula or data.categorical:  # which a formula dummy-codes, if the model needs that
+        model.set_params(formula=data.formula or "~ .")
+    return model.set_params(covariates=list(data.covariates)) if data.covariates else model
 
 
 def _choose_draws(model: Any, draws: int | None, n_cells: int) -> None:
@@ -183,6 +202,8 @@ def _training(arguments: Namespace, path: Path) -> Training:
         arguments.numeric,
         arguments.unlabelled,
         arguments.weights,
+        arguments.covariates,
+        getattr(arguments, "by", None),
     )
     with step(f"Reading {source.path.name}"):
         data = read_training(source, notation, roles)

@@ -12,14 +12,17 @@ import pandas as pd
 import pyarrow as pa
 
 from genclass.cli.features import refuse_totals
-from genclass.cli.headers import tidy
+from genclass.cli.headers import find, no_such_columns, tidy
 from genclass.cli.matching import feature_names, matched
 from genclass.cli.reading import ROW_NAMES, Cells, Source
+from genclass.cli.training import read_groups
 from genclass.cli.values import Notation
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.core.typicality.calibration import FITS_NO_CLASS
+from genclass.evaluation.specimens import Specimens
 from genclass.findings.casework import fit_in_class
+from genclass.findings.wrappers import specimens
 from genclass.stepwise.estimator import CAVEAT, Stepwise
 from genclass.tables.judgement import NotNumbers
 from genclass.tables.labels import ClassPrior
@@ -39,9 +42,11 @@ class Predictor:
     prior: ClassPrior
     prob: float | None  # of the intervals, or None for none
     ignore: Collection[str]
+    by: str | None = None
 
     def __post_init__(self) -> None:
         self.levels = self.model.levels_
+        self.known_groups: int | None = None  # how many rows were in one, if the file has groups
         self.features = feature_names(self.model)
         self.n_rows = 0
         self.missing: Counter[str] = Counter()
@@ -60,7 +65,8 @@ class Predictor:
         try:
             # The first batch shows how the file codes its categories.
             with unseen_levels("warn") if self.n_rows else nullcontext():
-                results = self._results(X)
+                cases = specimens(self.model, X, self._groups(cells), self._specimens(cells))
+                results = self._results(cases)
         except NoKnownLevel as error:
             raise ValueError(f"{error} The option for that is --ignore.") from None
         except ValueError as error:
@@ -68,6 +74,8 @@ class Predictor:
                 raise
             raise ValueError(f"Among the rows from {cells.rows[0]} on: {error}") from None
         self.n_rows += len(cells)
+        if self.by:
+            cells = self._first_rows(cells)
         self._count_strange(results, cells)
         copies: dict[str, str] = {}  # the input's name, by the result's
         for name in self.copied:
@@ -78,6 +86,28 @@ class Predictor:
         columns = {heading: cells.columns[name] for heading, name in copies.items()}
         typed = {heading: cells.typed[name] for heading, name in copies.items() if cells.typed}
         return Cells(columns | results, cells.rows, typed)
+
+    def _specimens(self, cells: Cells) -> Array | None:
+        if self.by and find(self.by, cells.columns) is None:
+            raise no_such_columns([self.by], cells.columns, self.source.path)
+        names = [find(self.by, cells.columns) or ""] if self.by else []
+        return read_groups(cells, names, self.notation, slice(None))
+
+    def _groups(self, cells: Cells) -> pd.Series | None:
+        if (name := find(getattr(self.model, "group_column_", None) or "?", cells.columns)) is None:
+            return None
+        groups = self.notation.categories(cells, name).to_numpy()
+        self.known_groups = (self.known_groups or 0) + np.sum(self.model._known(groups) >= 0)
+        return groups
+
+    def _first_rows(self, cells: Cells) -> Cells:
+        """Of each specimen, with the copied columns in which its rows agree."""
+        codes = pd.factorize(self._specimens(cells))[0]
+        first = np.unique(codes, return_index=True)[1]
+        columns = {name: column.take(first) for name, column in cells.columns.items()}
+        self.copied = [n for n in self.copied if columns[n].take(codes).equals(cells.columns[n])]
+        typed = {name: [kinds[i] for i in first] for name, kinds in cells.typed.items()}
+        return Cells(columns, cells.rows[first], typed)
 
     def _count_strange(self, results: dict[str, pa.Array], cells: Cells) -> None:
         strange = np.flatnonzero(results["fits_no_class"])
@@ -97,6 +127,8 @@ class Predictor:
             lines.append(f"Absent, so treated as missing: {listed(absent, 12)}")
         if missing := +self.missing:
             lines.append(f"Missing values: {missing.total():,} in {listed(missing)}")
+        if self.known_groups is not None:
+            lines.append(f"Rows of groups that the model knows: {self.known_groups:,}")
         if self.copied:
             lines.append(f"Copied to the result: {listed(self.copied)}")
         if self.prob and isinstance(self.model, Stepwise):
@@ -124,12 +156,13 @@ class Predictor:
                 raise
             return self.notation.categories(cells, name)
 
-    def _results(self, X: pd.DataFrame) -> dict[str, Any]:
+    def _results(self, cases: Specimens) -> dict[str, Any]:
         if self.prob is None:
-            parts = {"p": self.model.predict_proba(X, class_prior=self.prior)}
+            parts = {"p": np.exp(cases.log_proba(self.prior))}
         else:
-            found = self.model.predict_uncertainty(X, self.prob, class_prior=self.prior)
-            parts = {"p": found["probability"], "lower": found["lower"], "upper": found["upper"]}
+            parts = dict(
+                zip(("p", "lower", "upper"), cases.intervals(self.prob, self.prior), strict=True)
+            )
         classes = self.model.classes_
         names = [str(label) for label in classes]
         if len(set(names)) < len(names):  # such as 1 and "1"
@@ -141,15 +174,15 @@ class Predictor:
             for part, values in parts.items()
             for name, column in zip(names, np.asarray(values).T, strict=True)
         }
-        return {"predicted": labels.take(best)} | by_class | self._fit_in_class(X, best)
+        return {"predicted": labels.take(best)} | by_class | self._fit_in_class(cases, best)
 
-    def _fit_in_class(self, X: pd.DataFrame, codes: Array) -> dict[str, pa.Array]:
-        found = fit_in_class(self.model, X, codes)
+    def _fit_in_class(self, cases: Specimens, codes: Array) -> dict[str, pa.Array]:
+        found = fit_in_class(cases, codes)
         in_file = {feature: name for name, feature in self.inputs.items()}
         oddest = [in_file.get(feature, feature) for feature in found["oddest_feature"]]
         return {
             "typicality": pa.array(found["typicality"], from_pandas=True),
-            "oddest_feature": pa.array(oddest, pa.string()),
+            "oddest_feature": pa.array(oddest, pa.string(), from_pandas=True),
             "fits_no_class": pa.array(found["fits_no_class"]),
         }
 

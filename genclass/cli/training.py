@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,8 @@ class Roles:
     numeric: Sequence[str] = ()
     unlabelled: str | None = None  # what becomes of rows without a class: "drop" or "use"
     weights: str | None = None
+    covariates: str | None = None
+    by: str | None = None
 
 
 @dataclass
@@ -47,6 +50,8 @@ class Training:
     left_out: dict[str, str]  # the reason, by column
     unlabelled: pd.DataFrame  # the features of the rows without a class
     weights: Array | None = None
+    covariates: Sequence[str] = ()
+    by: Array | None = None
 
     @property
     def categorical(self) -> list[str]:
@@ -65,8 +70,10 @@ class Training:
         if (self.weights % 1).any():
             raise ValueError("To compare models, --weights must count cases in whole numbers.")
         rows = np.arange(len(self.y)).repeat(self.weights.astype(int))
-        groups = None if self.groups is None else self.groups[rows]
-        return replace(self, X=self.X.iloc[rows], y=self.y.iloc[rows], groups=groups, weights=None)
+        groups, by = (None if each is None else each[rows] for each in (self.groups, self.by))
+        return replace(
+            self, X=self.X.iloc[rows], y=self.y.iloc[rows], groups=groups, by=by, weights=None
+        )
 
     def with_unread(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A column that the formula subtracts must be there, but is never read."""
@@ -128,11 +135,12 @@ def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
     categorical = columns(*roles.categorical)
     numeric = columns(*roles.numeric)
     groups = columns(roles.groups)
-    left_out = dict.fromkeys(sorted(set(names) - {*used, target}), _UNUSED)
+    covariates, by = columns(roles.covariates), columns(roles.by)
+    left_out = dict.fromkeys(sorted(set(names) - {*used, target, *covariates}), _UNUSED)
     kept = {target, *categorical, *numeric, *mentioned, *left_out}
     left_out |= {n: "as row names" for n in source.row_names if n in names and n not in kept}
     left_out |= dict.fromkeys(columns(*roles.ignore), "as asked")
-    left_out |= dict.fromkeys(groups, "as the groups")
+    left_out |= dict.fromkeys(by, "as the specimens") | dict.fromkeys(groups, "as the groups")
     left_out |= dict.fromkeys(counts := columns(roles.weights), "as the weights")
     candidates = [name for name in names if name != target and name not in left_out]
     notation.settle_decimal(cells, {*candidates, *counts} - set(categorical), source.sep)
@@ -163,9 +171,19 @@ def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
     y = _classes(cells, target, notation, roles.unlabelled)
     has_class = y.notna().to_numpy()
     y = _labels(y[has_class], target in (*categorical, *source.factors))
-    codes = _groups(cells, groups, notation, has_class)
+    codes, specimens = (read_groups(cells, each, notation, has_class) for each in (groups, by))
     weights = _weights(cells, counts, notation)[has_class] if counts else None
-    return Training(X[has_class], y, codes, roles.formula, left_out, X[~has_class], weights)
+    return Training(
+        X[has_class],
+        y,
+        codes,
+        roles.formula,
+        left_out,
+        X[~has_class],
+        weights,
+        covariates,
+        specimens,
+    )
 
 
 def _classes(cells: Cells, name: str, notation: Notation, unlabelled: str | None) -> pd.Series:
@@ -205,7 +223,9 @@ def _labels(y: pd.Series, is_stated: bool) -> pd.Series:
     return y.astype(int if all(map(_WHOLE.fullmatch, labels)) else "str")
 
 
-def _groups(cells: Cells, names: Collection[str], notation: Notation, rows: Array) -> Array | None:
+def read_groups(
+    cells: Cells, names: Collection[str], notation: Notation, rows: Array | slice
+) -> Array | None:
     if not names:
         return None
     frame = pd.DataFrame({n: notation.categories(cells, n) for n in names}).set_axis(cells.rows)
@@ -215,7 +235,7 @@ def _groups(cells: Cells, names: Collection[str], notation: Notation, rows: Arra
             f"Row {listed(frame.index[absent].tolist())} has no group. Give it one, or give "
             "--na '' if a group has a name such as NA."
         )
-    return frame.groupby(list(names)).ngroup().to_numpy()
+    return reduce(lambda a, b: a + ", " + b, (frame[name] for name in names)).to_numpy()
 
 
 def _weights(cells: Cells, names: list[str], notation: Notation) -> Array:

@@ -16,7 +16,6 @@ from genclass.evaluation.refitting import numbered
 from genclass.stack.estimator import Stack
 from genclass.stepwise.estimator import Stepwise
 from genclass.tables.labelled import Labelled
-from genclass.tables.schema import Table
 
 type Models = Mapping[str, Any] | Iterable[Any] | None
 
@@ -58,14 +57,17 @@ def candidates(models: Models, table: Labelled) -> Candidates:
     result = Candidates({}, set(), set(), {})
     for name, model in items:
         if isinstance(model, str) and model in SETS:
-            _add_defaults(result, table.features, Shape.of(table), model == "default")
+            _add_defaults(result, table, model == "default")
             continue
         name = model if isinstance(model, str) and not isinstance(models, Mapping) else str(name)
         if isinstance(model, str):
             result.by_name.add(name)
             model = named(model)
         elif isinstance(model, type) or not hasattr(model, "fit"):
-            raise ValueError(f"{model!r} is not a classifier. Give an instance, such as LDA().")
+            raise ValueError(
+                f"{model!r} is not a classifier. Give an instance, such as LDA() or "
+                "PyMCClassifier(model)."
+            )
         result.models[name] = model
         result.optional.discard(name)
         result.skipped.pop(name, None)
@@ -74,11 +76,14 @@ def candidates(models: Models, table: Labelled) -> Candidates:
     return result
 
 
-def _add_defaults(result: Candidates, features: Table, shape: Shape, suitable_only: bool) -> None:
+def _add_defaults(result: Candidates, table: Labelled, suitable_only: bool) -> None:
+    features, shape = table.features, Shape.of(table)
     forms: dict[str, str | None] = {}  # with the reason to leave each out
     for family in FAMILIES:
         if family.name == ("gaussian-nb" if shape.dummies else "mixed-nb"):
             continue  # the other is the naive Bayes for this table
+        if family.name == "multilevel-da" and table.stated_groups is None:
+            continue  # it would be LDA
         reason = shape.why_not(family.name) if suitable_only else None
         if shape.dummies and family.name != "mixed-nb" and not isinstance(features, pd.DataFrame):
             reason = "only a data frame's text columns can be dummy-coded"

@@ -28,6 +28,7 @@ def compare(
     formula: str | None = None,
     cv: Any = None,
     groups: Any = None,
+    by: Any = None,
     unlabelled: Table = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
@@ -51,6 +52,9 @@ def compare(
     groups : array of shape (n,) or column name, optional
         Rows of one group are held out together, and count as one in the standard errors. So are
         copies of a row, without being asked.
+    by : array of shape (n,) or column name, optional
+        Rows of one specimen, which gets one verdict and one score. Without `groups`, these are the
+        groups too.
     unlabelled : array or frame, optional
         Rows without labels. Each model that can learn from them is scored with and without them,
         and `Comparison.unlabelled` says whether they helped.
@@ -68,13 +72,13 @@ def compare(
     {'lda': -8.1, 'gaussian-nb': -19.6}
     """
     seed = seed_of(random_state)
-    study = Study.for_models(X, y, formula, models, groups)
+    study = Study.for_models(X, y, formula, models, groups, by)
     chosen = candidates(models, study)
     notes: list[str] = []
     if any(isinstance(model, ImportedPosterior) for model in chosen.models.values()):
-        if cv is not None:
+        if cv is not None or by is not None:
             raise ValueError(
-                "A model from from_datatree cannot be refitted to folds. Leave cv out."
+                "A model from from_datatree cannot be refitted to folds. Leave cv and by out."
             )
     elif cv is None or isinstance(cv, int):  # a split that the caller made counts on every position
         study, notes = remarks.without_lone_classes(study)
@@ -92,7 +96,7 @@ def compare(
         raise next(iter(errors.values()))  # the fault is then in the input, not in a model
     failures = {name: str(error) for name, error in errors.items()}
     hard = {name for name in scored if not has_probabilities(entries[name].model)}
-    results = Results(scored, hard, study, plan.folds.tested)
+    results = Results(scored, hard, study, plan.tested)
     return Comparison(
         table=results.table(failures),
         pairs=results.gains(

@@ -172,10 +172,11 @@ class Comparison:
     def heading(self) -> str:
         n, d = self.study.features.shape
         tested = self.pointwise.sizes["row"]
+        unit = "specimens" if self.study.has_specimens else "rows"
         return (
             f"{n:,} rows, {counted(d, 'feature')}, {len(self.study.classes)} classes. "
-            f"Scored by {self.method}{f' on {tested:,} rows' * (tested != n)}: elpd is the summed "
-            "log probability of the true class, so higher is better. A gap counts as noise unless "
+            f"Scored by {self.method}{f' on {tested:,} {unit}' * (tested != n)}: elpd is the "
+            "summed log probability of the true class, so higher is better. A gap counts as noise unless "
             "it exceeds 4 and a bootstrap of the rows agrees on its sign."
         )
 

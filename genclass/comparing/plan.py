@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from genclass.comparing.study import Entry, Study
@@ -57,6 +58,16 @@ class Plan:
         return "leave-one-out" if self.leaves_one_out else self.folds.method
 
     @property
+    def tested(self) -> Array:
+        """The rows that are scored. The first of a specimen's stands for it."""
+        rows = self.folds.tested
+        return (
+            rows[~pd.Series(self.study.row_names[rows]).duplicated()]
+            if self.study.has_specimens
+            else rows
+        )
+
+    @property
     def in_folds(self) -> "Plan":
         return replace(self, leaves_one_out=False)
 
@@ -106,8 +117,9 @@ class Plan:
     def _by_folds(self, entry: Entry) -> HeldOut:
         table = self.study.seen_by(entry)
         folds = self.folds
-        scores = refitted_log_proba(entry.model, table, folds, entry.unlabelled, warns=True)
-        return HeldOut(scores[folds.tested], folds.method)
+        by = self.study.row_names if self.study.has_specimens else None
+        scores = refitted_log_proba(entry.model, table, folds, entry.unlabelled, by, warns=True)
+        return HeldOut(scores[self.tested], folds.method)
 
 
 @contextmanager

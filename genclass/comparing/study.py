@@ -10,20 +10,23 @@ import pandas as pd
 from sklearn.base import clone
 
 from genclass.classifiers.catalogue import FAMILIES
+from genclass.classifiers.classifier import Classifier
 from genclass.comparing.candidates import Candidates, Models
 from genclass.comparing.logistic import Logistic
 from genclass.core.errors import listed
+from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.evaluation.refitting import seed_unseeded
 from genclass.imported.estimator import ImportedPosterior
 from genclass.imported.pymc_classifier import PyMCClassifier
 from genclass.tables.formula_terms import parse
 from genclass.tables.formulas import Design
-from genclass.tables.labelled import Labelled, labels_of
+from genclass.tables.labelled import Labelled, column_of, labels_of
 from genclass.tables.labels import require_classes
 from genclass.tables.schema import (
     Table,
     as_frame,
+    as_table,
 )
 
 
@@ -38,10 +41,17 @@ class Entry(NamedTuple):
 @frozen
 class Study(Labelled):
     hidden: tuple[Any, ...] = ()  # the labels that one model's formula names, kept from the others
+    has_specimens: bool = False  # whether the rows that share a name get one verdict
 
     @classmethod
     def for_models(
-        cls, X: Table, y: Any, formula: str | None, models: Models, groups: Any = None
+        cls,
+        X: Table,
+        y: Any,
+        formula: str | None,
+        models: Models,
+        groups: Any = None,
+        by: Any = None,
     ) -> "Study":
         given: Any = list(models.values()) if isinstance(models, Mapping) else models
         given = given if isinstance(given, list | tuple) else [given]
@@ -56,12 +66,28 @@ class Study(Labelled):
             )
         y = labels_of(X, y, next(iter(labelled.values()), None))
         stated = [name for each in formulas for name in parse(each).names.values()]
-        stated += [name for m in given if isinstance(m, PyMCClassifier) for name in m.columns]
+        stated += [name for m in given if isinstance(m, Classifier) for name in m.columns]
+        specimens = None if by is None else column_of(X := as_table(X), by, "by")
+        if groups is None:
+            groups = by
+        elif isinstance(by, str) and not (isinstance(groups, str) and groups == by):
+            X = X.drop(columns=by)
         study = replace(
             cls.for_fitting(X, y, formula, None, groups, stated), hidden=tuple(labelled)
         )
         require_classes(study.classes, study.class_count)
-        return replace(study, codes=study.codes.astype(np.intp))
+        study = replace(study, codes=study.codes.astype(np.intp))
+        return study if specimens is None else study.of_specimens(specimens)
+
+    def of_specimens(self, names: Array) -> "Study":
+        for what, values in ("classes", self.codes), ("groups", self.groups):
+            count = pd.Series(values).groupby(names).nunique()
+            if len(split := count.index[count > 1]):
+                raise ValueError(
+                    f"The specimen {listed(split.tolist())} has rows of several {what}. Correct "
+                    "them; or if they only share a site or a patient, give that as groups, not by."
+                )
+        return replace(self, names=names, has_specimens=True)
 
     @cached_property
     def features(self) -> Table:

@@ -9,7 +9,7 @@ from genclass.tables.labelled import Labelled
 SAMPLED = ("rda", "student-da", "mixture-da")  # whose Bayesian form takes a Gibbs sampler
 _LEAST_FOR_SUBCLASSES = 20  # rows a class
 _MOST_MISSING = 0.15
-_MOST_DUMMIES = 500
+_MOST_DUMMIES, _MOST_FOR_GROUPS = 500, 100
 # A sweep costs columns³ for each covariance, and rows × classes × columns for a mixture.
 _MOST_WORK = {"lda": 1e7, "qda": 3e6, "rda": 3e5, "student-da": 1e6, "mixture-da": 2.5e5}
 
@@ -37,6 +37,8 @@ class Shape:
         """The reason that a family does not suit this table, if there is one."""
         if family == "mixed-nb":
             return None
+        if family == "multilevel-da" and self.width > _MOST_FOR_GROUPS:
+            return f"slow on {self.width:,} columns"
         if family in ("isotropic-lda", "minimum-distance", "kernel-nb"):
             return "seldom the best"
         if family in ("diagonal-lda", "shrunken-centroids"):

@@ -23,14 +23,16 @@ class Rows:
     n_classes: int
     weights: Array | None = None
     groups: Array | None = None  # codes that the rows of a site or a patient share
+    covariates: Array | None = None  # (n, q), centred
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, index: Array | slice) -> "Rows":
-        weights = None if self.weights is None else self.weights[index]
-        groups = None if self.groups is None else self.groups[index]
-        return Rows(self.X[index], self.codes[index], self.n_classes, weights, groups)
+        others = (
+            None if v is None else v[index] for v in (self.weights, self.groups, self.covariates)
+        )
+        return Rows(self.X[index], self.codes[index], self.n_classes, *others)
 
     def on(self, columns: Array) -> "Rows":
         """The same rows with only these columns, given in increasing order."""

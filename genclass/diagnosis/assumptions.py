@@ -48,6 +48,8 @@ class Assumption:
 def assumption_checks(trial: Trial, rng: np.random.Generator) -> list[Check]:
     model = trial.model
     rows = trial.rows[trial.sample]
+    if rows.groups is not None:  # the replicates have independent rows, so take one of each cell
+        rows = rows[np.sort(np.unique(rows.groups * rows.n_classes + rows.codes, True)[1])]
     fit = model.fit_.inner
     rows = replace(rows, X=model.fit_.seen(rows.X))[rows.class_count[rows.codes] >= LEAST_ROWS]
     codes = np.unique(rows.codes)

@@ -12,14 +12,16 @@ from sklearn.base import clone
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import Classifier, Seed
+from genclass.core.rows import Array
 from genclass.diagnosis.assumptions import Check, assumption_checks, sampled_rows
+from genclass.diagnosis.groups import group_check
 from genclass.diagnosis.overconfidence import USE_STACK, excess_errors
 from genclass.diagnosis.remedies import Trial
 from genclass.stack.estimator import Stack
 from genclass.stepwise.estimator import Stepwise
-from genclass.tables.labelled import Labelled, formula_of
+from genclass.tables.labelled import Labelled, column_of, formula_of
 from genclass.tables.labels import positions
-from genclass.tables.schema import Table, as_table, row_names
+from genclass.tables.schema import Table, as_table, column_names, row_names
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,7 +69,9 @@ class Diagnosis:
         return list(zip(self.checks.index, marks, self.checks["verdict"], strict=True))
 
 
-def diagnose(model: Classifier, X: Table, y: Any = None, *, random_state: Seed = 0) -> Diagnosis:
+def diagnose(
+    model: Classifier, X: Table, y: Any = None, *, groups: Any = None, random_state: Seed = 0
+) -> Diagnosis:
     """Check a model against its training rows. A failed check names a remedy, if one scores better.
 
     Every assumption of the model (normal tails and shape, equal covariances, equal variances,
@@ -82,6 +86,8 @@ def diagnose(model: Classifier, X: Table, y: Any = None, *, random_state: Seed =
         If it is not fitted, a copy is fitted to X and y. A `Stack` makes no assumption, so only
         its confidence is checked. A `Stepwise` is checked on its selected features, and its
         confidence with the selection repeated in every fold.
+    groups : array of shape (n,) or column name, optional
+        Adds a check of whether the groups have effects, and holds them out whole.
     random_state : int, optional
         Seeds the simulations.
 
@@ -98,26 +104,37 @@ def diagnose(model: Classifier, X: Table, y: Any = None, *, random_state: Seed =
             f"diagnose cannot check a {type(model).__name__}. Give a model such as LDA, a Stack or "
             "a Stepwise."
         )
-    fitted: Any = model if hasattr(model, "classes_") else clone(model).fit(X, y)
-    checks = _checks(fitted, as_table(X), y, np.random.default_rng(random_state))
+    fitted: Any = model if hasattr(model, "classes_") else clone(model).fit(X, y, groups=groups)
+    column = getattr(fitted, "group_column_", None)
+    groups = column if groups is None and column in column_names(as_table(X)) else groups
+    codes = None if groups is None else pd.factorize(column_of(as_table(X), groups, "groups"))[0]
+    checks = _checks(fitted, as_table(X), y, codes, np.random.default_rng(random_state))
     columns = ["check", "ok", "statistic", "p_value", "verdict"]
     table = pd.DataFrame(map(asdict, checks), columns=columns).set_index("check")
     return Diagnosis(type(model).__name__, table.astype({"ok": "boolean"}))
 
 
-def _checks(model: Any, X: Table, y: Any, rng: np.random.Generator) -> list[Check]:
-    if not isinstance(model, GenerativeClassifier):
+def _checks(
+    model: Any, X: Table, y: Any, groups: Array | None, rng: np.random.Generator
+) -> list[Check]:
+    is_single = isinstance(model, GenerativeClassifier)
+    if is_single:
+        rows = model.rows(X, y)
+    else:
         table = Labelled.of(X, y, formula_of(model))
         rows = replace(table.rows, codes=positions(table.classes, model.classes_)[table.codes])
-        confidence = _confidence(Trial(model, X, rows, sampled_rows(rows)))
-        inner = getattr(model, "model_", None) if getattr(model, "selected_", None) else None
-        checks = [] if inner is None else _checks(inner, model.model_input(X), table.y, rng)
-        return [confidence if check.check == "confidence" else check for check in checks] or [
-            confidence
-        ]
-    rows = model.rows(X, y)
-    trial = Trial(model, X, rows, sampled_rows(rows))
-    checks = [*assumption_checks(trial, rng), _confidence(trial)]
+    trial = Trial(model, X, rows := replace(rows, groups=groups), sampled_rows(rows))
+    confidence = _confidence(trial)
+    if not is_single:
+        is_empty = not getattr(model, "selected_", None)
+        inner = (
+            [confidence]
+            if is_empty
+            else _checks(model.model_, model.model_input(X), table.y, groups, rng)
+        )
+        return [confidence if check.check == "confidence" else check for check in inner]
+    checks = [] if groups is None else [group_check(trial, rng)]
+    checks += [*assumption_checks(trial, rng), confidence]
     if isinstance(model, BayesianClassifier):
         from genclass.diagnosis.posterior_checks import posterior_checks  # it loads ArviZ
 

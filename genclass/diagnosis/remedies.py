@@ -15,11 +15,11 @@ from genclass.core.rows import Array, Rows
 from genclass.core.rule import log_posterior
 from genclass.core.values import frozen
 from genclass.evaluation.refitting import refitted_log_proba
-from genclass.held_out.copies import copied_rows
+from genclass.held_out.copies import copied_rows, separable
 from genclass.held_out.folds import deal
 from genclass.held_out.scores import row_scores
 from genclass.tables.labelled import Labelled
-from genclass.tables.schema import Table, take
+from genclass.tables.schema import Table, column_names, take
 
 _FOLDS = 5
 _IN_FOLDS = {"class_prior": None, "random_state": 0}  # p(y) is that of the rows that are scored
@@ -111,9 +111,13 @@ class Trial:
         own = model.get_params(deep=False)
         rows = self.rows[self.sample]
         model = clone(model).set_params(**{k: value for k, value in _IN_FOLDS.items() if k in own})
-        table = Labelled(take(self.X, self.sample), None, self.model.classes_, rows.codes)
+        X = take(self.X, self.sample)
+        if (column := getattr(self.model, "group_column_", None)) in column_names(X):
+            X = X.drop(columns=column)
+        table = Labelled(X, None, self.model.classes_, rows.codes, None, rows.groups)
+        groups = copied_rows(rows) if rows.groups is None else separable(rows.groups, rows.codes)
         try:
-            return refitted_log_proba(model, table, deal(rows, copied_rows(rows), _FOLDS)[0])
+            return refitted_log_proba(model, table, deal(rows, groups, _FOLDS)[0])
         except (DataError, MemoryError):
             return None
 

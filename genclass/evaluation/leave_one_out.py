@@ -104,7 +104,7 @@ def left_out(
         raise ValueError(f"{type(model).__name__} has no predict_proba, so it cannot be scored.")
     if hasattr(model, "held_out"):
         return model.held_out(table, most_refits)
-    if not isinstance(model, GenerativeClassifier):
+    if not isinstance(model, GenerativeClassifier) or model.columns:  # which its rows would lack
         return by_refits(model, table, most_refits)
     return _generative(fitted_copy(model, table, rough=rough), table, most_refits)
 

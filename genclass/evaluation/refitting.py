@@ -14,6 +14,7 @@ from genclass.classifiers.classifier import Classifier, Seed
 from genclass.core.log_space import log
 from genclass.core.rows import Array
 from genclass.core.values import frozen
+from genclass.evaluation.specimens import Specimens
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.folds import Folds
 from genclass.tables.labelled import Labelled
@@ -86,20 +87,47 @@ def fitted_copy(model: Any, table: Labelled, unlabelled: Table = None, rough: bo
 
 
 def refitted_log_proba(
-    model: Any, table: Labelled, folds: Folds, unlabelled: Table = None, **policy: Any
+    model: Any,
+    table: Labelled,
+    folds: Folds,
+    unlabelled: Table = None,
+    by: Array | None = None,
+    **policy: Any,
 ) -> Array:
     """Each row's log p(k | x) by a copy of any classifier that is fitted without the row's fold.
 
-    The `policy` on failures and warnings is that of `cross_fit`.
+    With `by`, a row gets its specimen's. The `policy` on failures and warnings is that of
+    `cross_fit`.
     """
+
+    def score(fitted: Any, test: Array) -> Array:
+        own = None if by is None else by[test]
+        return verdicts(fitted, take(table.X, test), table.classes, table.class_shares, own)
+
     with unseen_levels("ignore"):
         return cross_fit(
             lambda train: fitted_copy(model, table.only(train), unlabelled, rough=True),
-            lambda fitted, test: log_proba(fitted, take(table.X, test), table.classes),
+            score,
             folds,
             len(table.classes),
             **policy,
         )
+
+
+def verdicts(model: Any, X: Table, classes: Array, shares: Array, by: Array | None) -> Array:
+    """`log_proba`, in which the rows that share a value of `by` all get their specimen's.
+
+    `shares` stand in for the p(y) of a model that does not state it.
+    """
+    if by is None:
+        return log_proba(model, X, classes)
+    cases = Specimens.of(model, X, by=by)
+    own = positions(model.classes_, classes)
+    prior = np.bincount(own, getattr(model, "class_prior_", shares[own]), len(classes))
+    each = log_proba(cases.model, cases.X, classes)
+    return cases.combined(each if has_probabilities(model) else each.clip(-1), prior)[
+        pd.factorize(by)[0]
+    ]
 
 
 def has_probabilities(model: Any) -> bool:

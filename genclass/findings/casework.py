@@ -16,8 +16,9 @@ from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
 from genclass.core.typicality.calibration import FITS_NO_CLASS
 from genclass.evaluation import refitting as held_out
+from genclass.evaluation.specimens import Specimens
 from genclass.findings.omission import without, without_each
-from genclass.findings.wrappers import reference, unwrapped
+from genclass.findings.wrappers import reference, specimens, unwrapped
 from genclass.models.typicality import Typicality
 from genclass.stack.estimator import Stack
 from genclass.stack.members import evidence_of
@@ -25,12 +26,13 @@ from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table, column_names, row_names
 
 
-def typicality(model: Any, X: Table) -> Array:
+def typicality(model: Any, X: Table, *, groups: Any = None, by: Any = None) -> Array:
     """For each row and class, the share of the class's members that are at least as unusual.
 
     It is uniform on new members of class k, so a row that is below 0.01 in every column belongs to
     no known class, whatever its probabilities say. The model's own tail probability is calibrated
     on its training rows, each as if held out. A fit by `partial_fit` or Dask has the model's own.
+    `groups` and `by` are as in `assign`.
 
     Examples
     --------
@@ -40,14 +42,24 @@ def typicality(model: Any, X: Table) -> Array:
     >>> gc.typicality(model, iris.head(1)).round(2)
     array([[0.98, 0.  , 0.  ]])
     """
-    model, X = reference(model, X)
-    within = Typicality(model.fit_)
-    K = len(model.classes_)
-    return model._evaluate(lambda matrix: within.in_every_class(matrix, K), X)
+
+    def in_every_class(model: Any, X: Table, _: Any) -> Array:
+        within, K = Typicality(model.fit_), len(model.classes_)
+        return model._evaluate(lambda matrix: within.in_every_class(matrix, K), X)
+
+    cases = specimens(model, X, groups, by)
+    model, X = reference(cases.model, cases.X)
+    return cases.median(model.each_setting(in_every_class, X, cases.groups))
 
 
 def assign(
-    model: Any, X: Table, prob: float = 0.9, *, class_prior: ClassPrior = None
+    model: Any,
+    X: Table,
+    prob: float = 0.9,
+    *,
+    class_prior: ClassPrior = None,
+    groups: Any = None,
+    by: Any = None,
 ) -> pd.DataFrame:
     """The casework table: each row's class, how sure that is, and whether the row fits it.
 
@@ -60,11 +72,15 @@ def assign(
         The probability of the intervals.
     class_prior : sequence, dict or "uniform", optional
         p(y) in the population that X comes from. A dict may name only the candidates.
+    groups : array of shape (n,) or column name, optional
+        For the multilevel pair, each row's group.
+    by : array of shape (n,) or column name, optional
+        Rows that share a value are replicates of one specimen, and get one result.
 
     Returns
     -------
     pandas.DataFrame
-        On the index of X: the `predicted` class and its `probability`, between `lower` and `upper`
+        By row or specimen: the `predicted` class and its `probability`, between `lower` and `upper`
         (missing for a model without intervals); the `runner_up`; the `typicality` in the predicted
         class; the `oddest_feature`, whose value is least expected there given the row's others; and
         `fits_no_class`, true if the typicality is below 0.01 in every class.
@@ -81,26 +97,43 @@ def assign(
     0      setosa    Sepal.Width           True
     """
     check_prob(prob)
-    model, X = unwrapped(model, X)
-    first, second, log_proba = leading_classes(model, X, class_prior)
+    cases = specimens(model, X, groups, by)
+    model, log_proba = cases.model, cases.log_proba(class_prior)
+    first, second = leading_classes(log_proba)
     each = np.arange(len(first))
-    bounds = dict.fromkeys(("lower", "upper"), np.nan)
-    if model.has_intervals:
-        result = model.predict_uncertainty(X, prob, class_prior=class_prior)
-        bounds = {name: result[name].to_numpy()[each, first] for name in bounds}
+    bounds = (
+        cases.intervals(prob, class_prior)[1:, each, first] if model.has_intervals else [np.nan] * 2
+    )
     table = {
         "predicted": model.classes_[first],
         "probability": np.exp(log_proba[each, first]),
-        **bounds,
+        "lower": bounds[0],
+        "upper": bounds[1],
         "runner_up": pd.Series(model.classes_[second]).where(log_proba[each, second] > -np.inf),
-        **fit_in_class(model, X, first),
     }
-    return pd.DataFrame(table).set_axis(pd.Index(row_names(X, len(each)), name="row"))
+    return pd.DataFrame(table).join(fit_in_class(cases, first)).set_axis(cases.index(len(each)))
 
 
-def fit_in_class(model: Any, X: Table, codes: Array) -> dict[str, Array]:
-    """The last three columns of `assign`, for rows that are held against the classes `codes`."""
-    model, X = reference(model, X)
+def fit_in_class(cases: Specimens, codes: Array) -> pd.DataFrame:
+    """The last three columns of `assign`, for cases that are held against the classes `codes`.
+
+    A specimen has its rows' median typicality, and otherwise the values of its middle row.
+    """
+    model, X = reference(cases.model, cases.X)
+    codes = codes if cases.codes is None else codes[cases.codes]
+    found = model.each_setting(
+        lambda m, part, rows: _fit_of_rows(m, part, codes[rows]), X, cases.groups
+    )
+    found = found.reset_index(drop=True)
+    if cases.codes is None:
+        return found
+    ranked = found.assign(case=cases.codes).sort_values(["case", "typicality"])
+    count = np.bincount(cases.codes)
+    middle = ranked.iloc[count.cumsum() - (count + 1) // 2, :-1].reset_index(drop=True)
+    return middle.assign(typicality=cases.median(found["typicality"].to_numpy()))
+
+
+def _fit_of_rows(model: Any, X: Table, codes: Array) -> pd.DataFrame:
     with collected_warnings():  # the prediction has given them
         within = Typicality(model.fit_)
         matrix = model.design_matrix(X)
@@ -113,10 +146,12 @@ def fit_in_class(model: Any, X: Table, codes: Array) -> dict[str, Array]:
     # A term such as a:b is named whole, since either column may be at fault.
     names = np.array([*(":".join(inputs) for inputs in _inputs(model)), None])
     oddest = names[within.oddest_column(matrix, codes)]
-    return {"typicality": values, "oddest_feature": oddest, "fits_no_class": strange}
+    return pd.DataFrame({"typicality": values, "oddest_feature": oddest, "fits_no_class": strange})
 
 
-def explain(model: Any, X: Table, *, class_prior: ClassPrior = None) -> pd.DataFrame:
+def explain(
+    model: Any, X: Table, *, class_prior: ClassPrior = None, groups: Any = None
+) -> pd.DataFrame:
     """For each row and feature, the log odds that are lost when the feature is integrated out.
 
     The odds are those of the predicted class against the runner-up, as `assign` names them. A
@@ -139,12 +174,22 @@ def explain(model: Any, X: Table, *, class_prior: ClassPrior = None) -> pd.DataF
     70            1.3         -1.2           0.7          0.5
     """
     inner, table = unwrapped(model, X)
-    first, second, log_proba = leading_classes(inner, table, class_prior)
+    if not isinstance(inner, GenerativeClassifier | Stack):
+        raise TypeError(
+            f"A {type(inner).__name__} cannot integrate a feature out, so has no explanation."
+        )
+    result = inner.each_setting(lambda m, part, _: _explained(m, part, class_prior), table, groups)
+    return result if inner is model else result.reindex(columns=model.features_, fill_value=0.0)
+
+
+def _explained(model: Any, table: Table, class_prior: ClassPrior) -> pd.DataFrame:
+    log_proba = np.asarray(model.predict_log_proba(table, class_prior=class_prior))
+    first, second = leading_classes(log_proba)
     n, K = log_proba.shape
     if class_prior is not None and np.isneginf(log_proba[np.arange(n), second]).all():
         raise ValueError("class_prior leaves one class, and so no odds. Name two candidates.")
-    names = _names(inner)
-    evidence = _omissions(inner, table, names)
+    names = _names(model)
+    evidence = _omissions(model, table, names)
     values = np.empty((n, len(names)))
     for run in blocks(n, len(names) * K // 16):
         scores = evidence(run)
@@ -152,15 +197,12 @@ def explain(model: Any, X: Table, *, class_prior: ClassPrior = None) -> pd.DataF
         with np.errstate(invalid="ignore"):
             odds = scores[:, own, first[run]] - scores[:, own, second[run]]
             values[run] = np.where(odds[0] == odds[1:], 0, odds[0] - odds[1:]).T
-    result = pd.DataFrame(values, pd.Index(row_names(table, n), name="row"), names)
-    return result if inner is model else result.reindex(columns=model.features_, fill_value=0.0)
+    return pd.DataFrame(values, pd.Index(row_names(table, n), name="row"), names)
 
 
-def leading_classes(model: Any, X: Table, class_prior: ClassPrior) -> tuple[Array, Array, Array]:
-    """The codes of the predicted class and of the runner-up, and all the log probabilities."""
-    log_proba = np.asarray(model.predict_log_proba(X, class_prior=class_prior))
-    first, second = np.argsort(-log_proba, axis=1, kind="stable")[:, :2].T
-    return first, second, log_proba
+def leading_classes(log_proba: Array) -> Array:
+    """The codes (2, n) of the predicted class and of the runner-up."""
+    return np.argsort(-log_proba, axis=1, kind="stable")[:, :2].T
 
 
 def _omissions(model: Any, X: Table, names: list[str]) -> Callable[[slice], Array]:

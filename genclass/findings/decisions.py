@@ -20,6 +20,7 @@ def decide(
     reject_cost: float | None = None,
     *,
     class_prior: ClassPrior = None,
+    groups: Any = None,
 ) -> pd.DataFrame:
     """For each row, the choice c of least expected cost Σ_k p(k | x) · costs[k, c].
 
@@ -53,8 +54,8 @@ def decide(
     """
     if not (reject_cost is None or (isinstance(reject_cost, Real) and np.isfinite(reject_cost))):
         raise ValueError(f"reject_cost must be None or a finite number, not {reject_cost!r}.")
-    population = {} if class_prior is None else {"class_prior": class_prior}
-    proba = model.predict_proba(X, **population)
+    stated = {"class_prior": class_prior, "groups": groups}
+    proba = model.predict_proba(X, **{name: v for name, v in stated.items() if v is not None})
     choices, matrix = _cost_matrix(costs, model.classes_, getattr(model, "level_order_", None))
     expected = proba @ matrix
     # Without costs this is `predict`, also where rounding makes two sums equal.

@@ -14,20 +14,25 @@ from genclass.core.errors import warn
 from genclass.core.rows import Array
 from genclass.core.shares import likeliest_shares
 from genclass.core.typicality.calibration import FITS_NO_CLASS
+from genclass.evaluation.specimens import Specimens
 from genclass.findings.casework import fit_in_class
 from genclass.findings.share_estimates import share_intervals
-from genclass.findings.wrappers import unwrapped
+from genclass.findings.wrappers import specimens
+from genclass.imported.pymc_classifier import PyMCClassifier
 from genclass.tables.labels import by_label, in_level_order
 from genclass.tables.schema import Table
 
 
-def class_shares(model: Any, X: Table, prob: float = 0.9) -> pd.DataFrame:
+def class_shares(
+    model: Any, X: Table, prob: float = 0.9, *, groups: Any = None, by: Any = None
+) -> pd.DataFrame:
     """The shares of the classes in the population that the unlabelled rows X are a sample of.
 
     Counting predictions is biased wherever classes overlap. These shares maximise the likelihood,
     and their intervals allow both for the batch's size and for that of the training table. They
     assume that only the shares have changed since training, so there is a warning if many rows fit
     no class. They need calibrated probabilities: with few training rows, use a Bayesian form.
+    `groups` and `by` are as in `assign`.
 
     Returns
     -------
@@ -47,12 +52,14 @@ def class_shares(model: Any, X: Table, prob: float = 0.9) -> pd.DataFrame:
     virginica    0.12   0.05   0.22
     """
     check_prob(prob)
-    model, X = unwrapped(model, X)
-    seen, likelihood = _likelihood(model, X)
-    count = _rows_learnt_from(model)
+    cases = specimens(model, X, groups, by)
+    model = cases.model
+    seen, likelihood = _likelihood(cases)
+    count = _rows_learnt_from(model) / getattr(model, "design_effect_", 1)
     table = np.zeros((len(seen), 3))
     table[seen] = np.transpose(share_intervals(likelihood, count[seen], prob))
-    _warn_of_strangers(model, X, np.flatnonzero(seen)[likelihood.argmax(axis=1)], count.sum())
+    if not isinstance(model, PyMCClassifier):
+        _warn_of_strangers(cases, np.flatnonzero(seen)[likelihood.argmax(axis=1)], count.sum())
     frame = pd.DataFrame(table, pd.Index(model.classes_, name="label"), ["share", "lower", "upper"])
     return in_level_order(frame, model.level_order_)
 
@@ -71,7 +78,7 @@ def estimate_class_prior(model: Any, X: Table) -> pd.Series:
     >>> gc.estimate_class_prior(model, iris.head(60)).round(2).to_dict()
     {'setosa': 0.83, 'versicolor': 0.17, 'virginica': 0.0}
     """
-    seen, likelihood = _likelihood(model, X)
+    seen, likelihood = _likelihood(Specimens(model, X))
     shares = np.zeros(len(seen))
     shares[seen] = likeliest_shares(likelihood)
     return pd.Series(shares, pd.Index(model.classes_, name="label"), name="class_prior")
@@ -85,14 +92,14 @@ def _rows_learnt_from(model: Any) -> Array:
     return count
 
 
-def _likelihood(model: Any, X: Table) -> tuple[Array, Array]:
+def _likelihood(cases: Specimens) -> tuple[Array, Array]:
     """Which classes the model has learnt, and each row's likelihood under those, up to a factor."""
-    if isinstance(model, Classifier):
+    if isinstance(model := cases.model, Classifier):
         check_is_fitted(model)
         seen = _rows_learnt_from(model) > 0
         even = by_label(model.classes_, seen / seen.sum())
-        return seen, np.asarray(model.predict_proba(X, class_prior=even))[:, seen]
-    proba = model.predict_proba(X)
+        return seen, np.exp(cases.log_proba(even))[:, seen]
+    proba = model.predict_proba(cases.X)
     if not hasattr(model, "class_prior_"):
         raise TypeError(
             f"{type(model).__name__} has no class_prior_, the shares that its probabilities "
@@ -102,8 +109,8 @@ def _likelihood(model: Any, X: Table) -> tuple[Array, Array]:
     return seen, proba[:, seen] / model.class_prior_[seen]
 
 
-def _warn_of_strangers(model: Any, X: Table, codes: Array, n_training: float) -> None:
-    strange = fit_in_class(model, X, codes)["fits_no_class"]
+def _warn_of_strangers(cases: Specimens, codes: Array, n_training: float) -> None:
+    strange = fit_in_class(cases, codes)["fits_no_class"]
     # Among members, the rate is known only as well as the training rows could calibrate it.
     size = min(n_training, 300)
     by_chance = stats.betabinom(len(strange), 1 + FITS_NO_CLASS * size, size)

@@ -6,8 +6,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Classifier
+from genclass.evaluation.specimens import Specimens
 from genclass.stepwise.estimator import Stepwise
-from genclass.tables.schema import Table
+from genclass.tables.labelled import column_of
+from genclass.tables.schema import Table, as_table
 
 
 def unwrapped(model: Any, X: Table) -> tuple[Any, Table]:
@@ -21,6 +23,14 @@ def unwrapped(model: Any, X: Table) -> tuple[Any, Table]:
     if isinstance(model, Stepwise):
         return unwrapped(model.model_, model.model_input(X))
     return model, X
+
+
+def specimens(model: Any, X: Table, groups: Any = None, by: Any = None) -> Specimens:
+    """The same as specimens. A Stepwise would drop the column that `by` names."""
+    inner, table = unwrapped(model, X)
+    if inner is not model and by is not None:
+        by = column_of(as_table(X), by, "by")
+    return Specimens.of(inner, table, groups, by)
 
 
 def reference(model: Any, X: Table) -> tuple[GenerativeClassifier, Table]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
@@ -85,6 +84,8 @@ class PyMCClassifier(Classifier):
         check_count("draws", self.draws)
         check_count("chains", self.chains)
         own = self._own()
+        if y is None or isinstance(y, str):
+            raise ValueError("Give the labels themselves as y: a PyMCClassifier has no formula.")
         table = Labelled.of(X, y)
         classes, order = encode_labels(own.coords["class_label"].tolist())
         codes = order.argsort()  # the model's own code of each class
@@ -100,7 +101,9 @@ class PyMCClassifier(Classifier):
         self.class_prior_ = np.exp(self.draws_.terms(some)[1]).mean(axis=(1, 2))
         self.n_features_in_ = len(own.columns)
         if has_names(table.X):
-            self.feature_names_in_ = np.array(own.columns, dtype=object)
+            self.feature_names_in_ = np.array(
+                [c for c in column_names(table.X) if c in own.columns], object
+            )
         return self
 
     def predict_log_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
@@ -116,6 +119,9 @@ class PyMCClassifier(Classifier):
         self, X: Table, class_prior: ClassPrior = None
     ) -> tuple[ProbabilityDraws, Array]:
         check_is_fitted(self)
+        X, names = as_table(X), getattr(self, "feature_names_in_", ())
+        if not has_names(X) and X.shape[1] == len(names):  # in the order of the fit
+            X = pd.DataFrame(X).set_axis(names, axis=1).infer_objects()
         draws: Any = self.draws_
         shares = np.ones(len(self.classes_))  # the model's own are among its draws
         if class_prior is not None or self.class_prior is not None:
@@ -171,10 +177,14 @@ class PyMCClassifier(Classifier):
         return type(self)(**self.get_params(deep=False))  # a copy would compile again
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"model": cloudpickle.dumps(self.model)}
+        from genclass.mcmc.own_model import pickled
+
+        return vars(self) | {"model": pickled(self.model, self.model)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = state | {"model": cloudpickle.loads(state["model"])}
+        from genclass.mcmc.own_model import unpickled
+
+        self.__dict__ = state | {"model": unpickled(state["model"])}
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         names = (variable.name for variable in getattr(self.model, "free_RVs", ()))
@@ -219,6 +229,11 @@ def _matrix(own: "OwnModel", X: Table) -> Array:
                 "pm.Data and the coordinate 'feature' after X's columns."
             )
         X = X.set_axis(column_names(X), axis=1)[list(own.columns)]
+        if text := [c for c in X if c not in own.levels and X[c].dtype.kind not in "iufb"]:
+            raise ValueError(
+                f"Column {text[0]!r} is not numeric. If it holds levels, give the model a pm.Data "
+                f"of that name, and the coordinate '{text[0]}_level'."
+            )
     with unseen_levels("ignore"):
         schema = Schema(own.columns, has_names(X), own.levels)
         matrix = schema.matrix(X, "PyMCClassifier").astype(float)

@@ -9,8 +9,11 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from pymc.distributions.distribution import _support_point
+from pymc.logprob.abstract import _logprob
 from pytensor.compile import SharedVariable
 from pytensor.graph import ancestors, graph_replace
+from scipy.stats import rankdata
 
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.sampled import Variable
@@ -21,6 +24,7 @@ from genclass.mcmc import sampler
 from genclass.mcmc.native import Native, unshared
 from genclass.mcmc.sampler import Settings, named_draws, pytensor_in_use
 
+_DISPATCHERS: tuple[Any, ...] = _logprob, _support_point
 _ALTERED = {
     "incomplete": "have missing cells. Drop those rows",
     "warped": "are warped. Transform the columns yourself, and fit without warp",
@@ -80,8 +84,10 @@ class OwnModel:
     def sample(
         self, X: Array, codes: Array, settings: Settings
     ) -> tuple[dict[str, Variable], Convergence]:
+        self._check_raw(data := self._filled(X, codes))
+        native = self._native
         try:
-            draws, convergence = sampler.run(self._native, self._filled(X, codes), settings)
+            draws, convergence = sampler.run(native, data, settings)
         except RuntimeError as error:
             raise ValueError(
                 f"NUTS could not start. Check that the model allows every value in X. {_BY_ROW}"
@@ -170,9 +176,13 @@ class OwnModel:
     def _check_graph(self, of_x: Any) -> None:
         model = self.model
         dims = model.named_vars_to_dims
+        values = [model.rvs_to_values[v] for v in model.observed_RVs]
         faults = {
             "is observed, but not by row. Give it dims that begin with 'row', or remove it": [
                 v for v in model.observed_RVs if dims.get(v.name, ())[:1] != ("row",)
+            ],
+            "observes data that another variable observes too. Replace x first, with pm.do": [
+                v for v in model.observed_RVs if values.count(model.rvs_to_values[v]) > 1
             ],
             "observes fixed values. Pass it a pm.Data with the dimension 'row'": [
                 v for v in model.observed_RVs if not self._depends_on_rows(model.rvs_to_values[v])
@@ -195,6 +205,17 @@ class OwnModel:
                 "The model's x does not depend on y. Index its parameters, as in mu[y]."
             )
 
+    def _check_raw(self, data: dict[str, Array]) -> None:
+        """The model's own data may show that it expects a transform of these columns."""
+        for name in self._reads.keys() - self.levels.keys():
+            own, given = self._inputs[name].get_value(), data[name]
+            is_other = own.shape == given.shape and len(own) > 10 and not np.allclose(own, given)
+            if is_other and np.array_equal(rankdata(own, axis=0), rankdata(given, axis=0)):
+                raise ValueError(
+                    f"The pm.Data {name!r} holds a transform of X's values, but fit fills it with "
+                    "X's own. Give it the raw values, and transform them in the model."
+                )
+
     def _check_rows_apart(self, draws: dict[str, Variable], X: Array, codes: Array) -> None:
         whole = np.add(*self.log_terms(draws, X, codes))
         try:
@@ -205,9 +226,24 @@ class OwnModel:
             raise ValueError(f"The model cannot score a row on its own. {_BY_ROW}")
 
     def __getstate__(self) -> bytes:
-        """Without the machine code. PyMC's graphs hold local functions, which pickle refuses."""
+        """Without the machine code."""
         state = {k: v for k, v in vars(self).items() if k not in ("_native", "_function")}
-        return cloudpickle.dumps(state)
+        return pickled(state, self.model)
 
     def __setstate__(self, state: bytes) -> None:
-        vars(self).update(cloudpickle.loads(state))
+        vars(self).update(unpickled(state))
+
+
+def pickled(value: Any, model: Any) -> bytes:
+    """With the densities of the model's custom distributions, which PyMC keeps outside them."""
+    kinds = {type(variable.owner.op) for variable in getattr(model, "basic_RVs", ())}
+    known = [{k: f.registry[k] for k in kinds if k in f.registry} for f in _DISPATCHERS]
+    return cloudpickle.dumps((value, known))
+
+
+def unpickled(data: bytes) -> Any:
+    value, known = cloudpickle.loads(data)
+    for dispatcher, functions in zip(_DISPATCHERS, known, strict=True):
+        for kind in functions.keys() - dispatcher.registry.keys():
+            dispatcher.register(kind, functions[kind])
+    return value

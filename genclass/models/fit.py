@@ -4,6 +4,8 @@ from dataclasses import field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.posterior import Posterior
 from genclass.core.columns import Columns
@@ -99,6 +101,16 @@ class Fit:
     def seen(self, X: Array) -> Array:
         """Rows as the densities of `inner` take them."""
         return self.inner.columns.take(self.warped(X.astype(float, copy=False)))
+
+    def unseen(self, Z: Array) -> Array:
+        """Rows that are `seen` as Z."""
+        if isinstance(self.densities, WarpedDensities):
+            Z = self.densities.warp.inverse(Z)
+        X = self.columns.restore(np.nan_to_num(Z))
+        if self.columns.surface is not None:  # the columns in use then speak alone
+            X[:, self.columns.surface.redundant] = np.nan
+        X[:, self.columns.kept] = Z
+        return X
 
     def rule(self, class_prior: Array) -> Rule:
         return Rule(self.densities, class_prior, self.columns)

@@ -15,8 +15,8 @@ from genclass.tables.schema import Table
 def require_bayesian(model: Any) -> None:
     if not isinstance(model, BayesianClassifier):
         raise TypeError(
-            f"This plot needs a posterior, and {type(model).__name__} has none. Give a Bayesian "
-            "form, such as BayesianLDA."
+            f"This plot needs a posterior of class densities that it can draw from, which "
+            f"{type(model).__name__} lacks. Give a Bayesian form, such as BayesianLDA."
         )
 
 

@@ -47,7 +47,8 @@ def plot_explanation(
         raise ValueError(f"X has {len(X):,} rows. Give the one to explain, as in X.iloc[[0]].")
     check_count("max_features", max_features)
     lost = explain(model, X, class_prior=class_prior).iloc[0]
-    (first,), (second,), (log_proba,) = leading_classes(model, X, class_prior)
+    (log_proba,) = np.asarray(model.predict_log_proba(X, class_prior=class_prior))
+    (first,), (second,) = leading_classes(log_proba[None])
     cells = pd.Series(np.asarray(X, dtype=object)[0], _names(model, X)).dropna()
     measured = lost[lost.index.isin(cells.index) & (lost != 0)]
     shown = measured.iloc[np.argsort(-measured.abs().to_numpy(), kind="stable")[:max_features]]

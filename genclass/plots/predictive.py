@@ -87,7 +87,7 @@ def plot_predictive_check(
             axis.label(ax, "x", 22)
             ax.set(ylabel=plain(model.classes_[k], 14), ylim=(0, 1), yticks=[0, 0.5, 1])
             ax.set(xlabel=ax.get_xlabel() * bool(k == shown[-1]), ylabel=ax.get_ylabel() * (j == 0))
-    sheet.figure.suptitle(f"{type(model).__name__}, {kind} predictive check: share of rows below")
+    sheet.figure.suptitle(f"{type(model).__name__}, {kind} predictive\ncheck: share of rows below")
     key = [(line(color=INK), "observed"), (line(color=GREY, linewidth=0.6), "replicates")]
     sheet.finish([*key, (band(), f"{percent(prob)} of them")], observed.note)
     return sheet.axes

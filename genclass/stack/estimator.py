@@ -15,12 +15,14 @@ from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
 from genclass.evaluation.refitting import HeldOut, log_proba, numbered, refitted_log_proba
 from genclass.held_out.copies import in_one_group
+from genclass.held_out.correlation import design_effect
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.folds import Folds, deal
 from genclass.stack.blend import Blend
 from genclass.stack.default_members import REFERENCE, default_evidence, default_members
 from genclass.stack.intervals import BlendedDraws, Sources
 from genclass.stack.members import Member, as_member, evidence_of, members_of
+from genclass.stack.replicates import replicate_correlation
 from genclass.stack.sample import Sample
 from genclass.tables.labelled import Labelled
 from genclass.tables.labels import (
@@ -30,7 +32,8 @@ from genclass.tables.labels import (
     require_classes,
     require_counts,
 )
-from genclass.tables.rare_levels import without_rare_levels
+from genclass.tables.levels import level_codes, unseen_levels
+from genclass.tables.rare_levels import rare_cells, without_rare_levels
 from genclass.tables.schema import Table, as_table, column_names, has_factors, has_names
 
 _FOLDS = 5
@@ -74,6 +77,9 @@ class Stack(Classifier):
     held_out_ : frame
         The `log_loss` and `error` of each member and, last, of the stack. The blend was chosen on
         the same rows, so on a small table they flatter it: `compare` does not.
+    design_effect_, replicate_correlation_ : float
+        After a fit with groups: how many rows count as one in the intervals; and, if each group
+        has one class, how far its rows' evidence repeats. Otherwise both are 1.
     reference_ : classifier
         The member by which `typicality` is judged.
 
@@ -93,6 +99,8 @@ class Stack(Classifier):
     formula: str | None = None
 
     held_out_ = None
+    replicate_correlation_ = design_effect_ = 1.0
+    had_rare_levels_: tuple[str, ...] = ()  # the columns in which some levels count as missing
     names_columns_ = False  # whether it was fitted to an array, whose columns it had to name
 
     # Fitting
@@ -112,7 +120,7 @@ class Stack(Classifier):
         """
         check_count("draws", self.draws)
         check_count("chains", self.chains)
-        table = self._labelled(X, y, sample_weight, groups)
+        table, rare = self._labelled(X, y, sample_weight, groups)
         class_prior = self._stated_prior(table)
         if (stated := table.stated_groups) is not None and (
             whole := in_one_group(stated, table.codes)
@@ -128,8 +136,11 @@ class Stack(Classifier):
         held_out = sample.for_blend(evidence, sample.folds.tested)
         self.blend_ = Blend.of(*held_out, sample.whole.class_shares)
         self.held_out_ = pd.DataFrame(self.blend_.scores(*held_out), [*members, "stack"])
+        self.design_effect_ = design_effect(table.rows)
+        self.replicate_correlation_ = replicate_correlation(sample, self.blend_.evidence(evidence))
         self.members_ = {name: member.fitted for name, member in members.items()}
         self.classes_ = table.classes
+        self.had_rare_levels_ = rare
         self.level_order_ = table.level_order
         self.class_count_ = table.class_count
         self.class_prior_ = class_prior
@@ -140,7 +151,7 @@ class Stack(Classifier):
     def held_out(self, table: Labelled, most_refits: float) -> HeldOut:
         """Each row's probabilities from members, and a blend of them, fitted without its fold."""
         with collected_warnings():  # they would be about a fit that the user does not get
-            table = self._labelled(table.X, table.y, None, None)
+            table, _ = self._labelled(table.X, table.y, None, None)
             sample = Sample.of(table, _FOLDS * (2 if table.features.size <= _FEW_CELLS else 1))
             if len(sample.places) < len(table):  # so many rows that the stack takes a sample
                 folds = deal(table.rows, table.groups, _FOLDS)[0]
@@ -158,13 +169,15 @@ class Stack(Classifier):
         scores = log_posterior(np.nan_to_num(evidence[sample.places]), self._stated_prior(table))
         return HeldOut(scores, sample.folds.method, self)
 
-    def _labelled(self, X: Table, y: Any, weights: Any, groups: Any) -> Labelled:
+    def _labelled(self, X: Table, y: Any, weights: Any, groups: Any) -> tuple[Labelled, Any]:
+        """With the columns whose rare levels it has made missing."""
         X = as_table(X)
         X, in_order = (_named(X), column_names(X)) if self._must_name(X) else (X, ())
         table = Labelled.for_fitting(X, y, self.formula, weights, groups, in_order, self.rough)
         require_counts(table.weighting)
         require_classes(table.classes, table.class_count)
-        return without_rare_levels(table) if self.models is None else table
+        rare = rare_cells(table) if self.models is None else {}
+        return without_rare_levels(table, rare), tuple(rare)
 
     def _stated_prior(self, table: Labelled) -> Array:
         if self.class_prior is None:
@@ -218,8 +231,13 @@ class Stack(Classifier):
             }
         is_estimated = self.class_prior is None and class_prior is None
         source = BlendedDraws(
-            *(self.blend_, self._checked_prior(class_prior), self.class_count_, is_estimated),
-            *(self.chains * self.draws, self.seed_),
+            *(
+                self.blend_,
+                self._checked_prior(class_prior),
+                self.class_count_ / self.design_effect_,
+                is_estimated,
+            ),
+            *(self.chains * self.draws, self.seed_, self.design_effect_**0.5),
         )
         return source, Sources(evidence, bayesian)
 
@@ -234,7 +252,13 @@ class Stack(Classifier):
     def _table(self, X: Table) -> Table:
         table = as_table(X)
         is_named = self.names_columns_ and table.shape[1] == self.n_features_in_
-        return _named(table) if is_named else table
+        table = _named(table) if is_named else table
+        for name in self.had_rare_levels_:
+            if name in self.levels_ and name in column_names(table):
+                with unseen_levels("warn"):  # a table may well hold none of the common ones
+                    codes = level_codes(name, table[name], np.array(self.levels_[name], object))
+                table = table.assign(**{name: table[name].astype(object).mask(np.isnan(codes))})
+        return table
 
     def _evidence(self, X: Table) -> Array:
         """Each member's, (M, n, K)."""

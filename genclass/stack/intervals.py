@@ -50,6 +50,7 @@ class BlendedDraws(Draws):
     prior_is_estimated: bool
     n_draws: int
     seed: int
+    widening: float = 1.0  # of the members' posteriors, which take all rows to be independent
 
     def proba(self, X: Sources) -> Array:
         return np.exp(self._log_proba(X))
@@ -81,7 +82,7 @@ class BlendedDraws(Draws):
             scores = points.astype(np.float32)[..., owners]
             for m, places in borrowed.items():
                 drawn = self._member_draws(m, sources[m], block.bayesian[m][1])
-                scores[..., places] += drawn - points[..., m, None]
+                scores[..., places] += self.widening * (drawn - points[..., m, None])
             scores *= sharpness
             scores += shifts[:, None]
             visit(np.arange(len(X))[run], _tilted(scores, self._log_proba(block).T))

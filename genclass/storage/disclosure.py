@@ -50,6 +50,8 @@ def _reasons(model: Any) -> Iterator[str]:
     is_singular = (dof.sum() if form.pooled else dof.min()) < len(form.kinds)
     if is_singular and form.shape == "full" and "other" not in form.kinds:
         yield "A covariance of fewer rows than features gives the subspace in which those rows lie."
+    if len(getattr(model, "groups_", ())):
+        yield "It holds each group's name, and the mean of its rows in each class."
     if rare := getattr(model, "rare_levels_in_", None):
         yield (
             f"A level of {listed(rare)} has under {FEWEST_ROWS} rows: its name is stored, with "

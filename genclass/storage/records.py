@@ -27,6 +27,10 @@ from genclass.core.typicality import calibration
 from genclass.families.centroids import anova, spike_and_slab
 from genclass.families.known import densities as known
 from genclass.families.known.estimator import BayesRule
+from genclass.families.multilevel.cells import Cells
+from genclass.families.multilevel.densities import GroupedDraws, GroupedNormal
+from genclass.families.multilevel.parameters import Parameters
+from genclass.families.multilevel.pilot import Prior
 from genclass.families.naive import product, tallied
 from genclass.families.naive.discrete import densities as discrete
 from genclass.families.naive.discrete import draws as discrete_draws
@@ -41,7 +45,7 @@ from genclass.stack.default_members import Learner
 from genclass.stack.estimator import Stack
 from genclass.stack.learners import network, radial, tilted, trees
 from genclass.stepwise.estimator import Stepwise
-from genclass.tables import formulas, schema, transforms
+from genclass.tables import covariates, formulas, schema, transforms
 
 
 class Record(NamedTuple):
@@ -119,6 +123,12 @@ RECORDS = {
     # Distributions of the parameters
     "normal_inverse_wishart": Record(conjugate.NormalInverseWishart, _CONJUGATE),
     "lkj": Record(lkj.LKJ, "eta mean mean_sd scale scale_shape"),
+    "covariates": Record(covariates.Covariates, "schema origin"),
+    "multilevel.cells": Record(Cells, "group code count mean"),
+    "multilevel.prior": Record(Prior, "centres strengths mean mean_strengths typical_count"),
+    "multilevel.parameters": Record(Parameters, "theta components cells is_nested unlabelled"),
+    "multilevel.normal": Record(GroupedNormal, "means matrices source"),
+    "multilevel.draws": Record(GroupedDraws, "source group replicates"),
     "hierarchy": Record(
         hierarchy.Hierarchy, "mean mean_strength target median_strength least_strengths"
     ),

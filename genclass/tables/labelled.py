@@ -50,11 +50,11 @@ class Labelled:
         name = groups if isinstance(groups, str) else None
         if name is not None and isinstance(X, pd.DataFrame) and name in X:
             X, groups = X.drop(columns=name), X[name]
-        for column in y, weights, groups:
+        for column in y, weights:
             require_aligned(X, column)
         classes, codes = labels_per_row(y := labels_of(X, y, formula), len(X))
         weights = checked_weights(weights, len(X))
-        groups = _checked_groups(groups, len(X))
+        groups = _checked_groups(X, groups)
         return cls(X, formula, classes, codes, weights, groups, None, level_order(y, classes), name)
 
     @classmethod
@@ -197,15 +197,23 @@ def labels_of(X: Table, y: Any, formula: str | None) -> Any:
     return frame.iloc[:, names.index(response)]
 
 
-def _checked_groups(groups: Any, n_rows: int) -> Array | None:
-    if groups is None:
-        return None
-    if np.shape(groups) != (n_rows,):
+def column_of(X: Table, values: Any, role: str, may_be_missing: bool = False) -> Array:
+    """One value for each row: those given, or the column of X that they name."""
+    if isinstance(values, str) and isinstance(X, pd.DataFrame) and values in X:
+        values = X[values]
+    require_aligned(X, values)
+    if np.shape(values) != (len(X),):
         raise ValueError(
-            f"groups must hold one value for each of the {n_rows} rows, or name a column of X."
+            f"{role} must hold one value for each of the {len(X)} rows, or name a column of X."
         )
-    if pd.isna(groups := np.asarray(unmasked(groups))).any() or len(pd.unique(groups)) < 2:
-        raise ValueError("groups must name at least two groups, and one for every row.")
+    if pd.isna(values := np.asarray(unmasked(values))).any() and not may_be_missing:
+        raise ValueError(f"{role} is missing in some rows. Give it one for every row.")
+    return values
+
+
+def _checked_groups(X: Table, groups: Any) -> Array | None:
+    if groups is not None and len(pd.unique(groups := column_of(X, groups, "groups"))) < 2:
+        raise ValueError("groups must name at least two groups. Otherwise leave it out.")
     return groups
 
 

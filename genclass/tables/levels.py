@@ -29,7 +29,7 @@ def unseen_levels(action: Literal["warn", "ignore"]) -> Iterator[None]:
 
     They count as missing and are never refused. This holds in the current thread alone.
     """
-    token = _ON_UNSEEN.set(action)
+    token = _ON_UNSEEN.set("ignore" if _ON_UNSEEN.get() == "ignore" else action)
     try:
         yield
     finally:

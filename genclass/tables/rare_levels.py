@@ -25,11 +25,9 @@ def rare_cells(table: Labelled) -> dict[Any, Array]:
     return {name: rows for name, rows in cells.items() if rows.any()}
 
 
-def without_rare_levels(table: Labelled) -> Labelled:
-    """They count as missing, as they will at prediction."""
-    if not (cells := rare_cells(table)):
-        return table
-    X = table.X.copy(deep=False)
+def without_rare_levels(table: Labelled, cells: dict[Any, Array]) -> Labelled:
+    """With the `rare_cells` missing, as they will be at prediction."""
+    X = table.X.copy(deep=False) if cells else table.X
     for name, rows in cells.items():
         X[name] = X[name].astype("category").mask(rows).cat.remove_unused_categories()
-    return replace(table, X=X)
+    return replace(table, X=X) if cells else table

@@ -1,6 +1,8 @@
 """A PyMC model of one's own as a classifier."""
 
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pymc as pm
@@ -59,6 +61,7 @@ def test_it_pickles_and_plots_but_does_not_save(plain, tmp_path):
     copy = pickle.loads(pickle.dumps(plain))
     np.testing.assert_allclose(copy.predict_proba(X), plain.predict_proba(X))
     assert "least certain" in gc.plot_probabilities(plain, X, y, class_prior="uniform").get_title()
+    assert gc.class_shares(plain, X)["share"].sum() == pytest.approx(1)
     with pytest.raises(ValueError, match="joblib"):
         gc.save(plain, tmp_path / "model.nc")
     with pytest.raises(TypeError, match="predict_uncertainty"):
@@ -141,3 +144,24 @@ def test_from_datatree_refuses_to_lose_a_variable():
     with pytest.raises(ValueError, match=r"'slope'.*PyMCClassifier.*ignore=\['slope'\]"):
         gc.from_datatree(tree, like=FIT)
     assert gc.from_datatree(tree, like=FIT, ignore=["slope"]).score(X[FEATURES], y) > 0.5
+
+
+def test_another_process_can_refit_it(plain, tmp_path):
+    (tmp_path / "model").write_bytes(pickle.dumps((plain, X, y)))
+    script = (
+        "import pickle; m, X, y = pickle.load(open('model', 'rb')); print(m.fit(X, y).score(X, y))"
+    )
+    score = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
+    assert float(score) == plain.score(X, y)
+
+
+def test_an_array_has_the_order_of_the_fit(plain):
+    turned = clone(plain).fit(X[["b", "a"]], y)
+    np.testing.assert_allclose(turned.predict_proba(X[["b", "a"]].values), turned.predict_proba(X))
+
+
+def test_data_that_were_standardised_beforehand_are_noticed():
+    standard = (X[FEATURES] - X[FEATURES].mean()) / X[FEATURES].std()
+    model = gc.BayesianLDA().fit(standard, y).to_pymc(standard, y)
+    with pytest.raises(ValueError, match="holds a transform"):
+        gc.PyMCClassifier(model).fit(X, y)

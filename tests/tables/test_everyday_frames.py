@@ -115,3 +115,11 @@ def test_counts_as_weights_and_constant_columns_leave_a_selection_as_it_is():
     padded = X.assign(**{f"k{j}": 1.0 for j in range(20)})
     first, second = (gc.Stepwise().fit(each, birds["sex"]).selected_ for each in (X, padded))
     assert first == second
+
+
+def test_a_stack_predicts_a_table_of_none_but_its_rare_levels():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=80), "state": [*"ab" * 10, *"cdefghijklmnopq" * 4]})
+    model = gc.Stack(random_state=0).fit(X, np.arange(80) // 2 % 2)
+    with pytest.warns(UserWarning, match="too seldom"):
+        assert np.isfinite(model.predict_proba(X[20:])).all()

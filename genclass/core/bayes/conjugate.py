@@ -120,7 +120,7 @@ class NormalInverseWishart(Posterior):
         require_dense(d, 3 * n * len(self.scale))
         roots = np.stack(
             [
-                scale.colour(np.linalg.inv(_wishart_root(dof.item(), d, n, rng)))
+                scale.colour(np.linalg.inv(wishart_root(dof.item(), d, n, rng)))
                 for scale, dof in zip(self.scale, self.dof, strict=True)
             ],
             axis=1,
@@ -138,7 +138,7 @@ def log_predictive(
     return student_log_density(distance / spread, log_det + d * np.log(spread), dof, d)
 
 
-def _wishart_root(dof: float, d: int, n: int, rng: np.random.Generator) -> Array:
+def wishart_root(dof: float, d: int, n: int, rng: np.random.Generator) -> Array:
     """Bartlett's triangular A (n, d, d), with A Aᵀ ~ Wishart(dof, I)."""
     root = np.tril(rng.standard_normal((n, d, d)), -1)
     root[:, np.arange(d), np.arange(d)] = np.sqrt(rng.chisquare(dof - np.arange(d), (n, d)))

@@ -6,6 +6,7 @@ work is reckoned from the size of the problem and never from the clock, so a see
 
 import time
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -17,9 +18,6 @@ from genclass.core.bayes.convergence import (
 )
 from genclass.core.errors import warn
 from genclass.core.latent.completion import LatentRows
-from genclass.core.latent.gibbs import Gibbs, State
-from genclass.core.latent.posterior import ConjugateMixture
-from genclass.core.latent.probes import Probes
 from genclass.core.progress import progress
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
@@ -36,6 +34,22 @@ _STUCK = 1.5  # an R-hat at which the chains lie in different modes, and more sw
 _LONG_WAIT = 120  # seconds
 
 
+class Sampler(Protocol):
+    """Its `mixture` of some states has a length, the `numbers` of one part, and `thinned`."""
+
+    @property
+    def work(self) -> float: ...  # multiplications in a sweep, roughly
+    @property
+    def is_slow(self) -> bool: ...  # to forget where it started
+    @property
+    def has_modes(self) -> bool: ...
+    def sweep(self, state: Any, rng: np.random.Generator, tune: bool = False) -> Any: ...
+    def trace(self, state: Any) -> Array: ...
+    def mixture(self, states: list[Any]) -> Any: ...
+    def probed(self, posterior: Any, chains: int, aim: float, rng: np.random.Generator) -> Any:
+        """The parts that suffice for prediction, and the Monte Carlo error of its probabilities."""
+
+
 @dataclass(frozen=True)
 class Chains:
     count: int
@@ -46,13 +60,12 @@ class Chains:
         return self.count * self.draws / _USUAL_DRAWS
 
     def run(
-        self, gibbs: Gibbs, states: list[State], rng: np.random.Generator
-    ) -> tuple[ConjugateMixture, ConjugateMixture, Convergence]:
+        self, gibbs: Sampler, states: list[Any], rng: np.random.Generator
+    ) -> tuple[Any, Any, Convergence]:
         """The posterior; the fewer parts that suffice for prediction; and the checks."""
         began = time.perf_counter()
-        is_hierarchical = states[0].shared is not None
-        work = self.count * sweep_work(gibbs.latent, is_hierarchical)
-        warm_up = _WARM_UP * (2 if gibbs.latent.membership or is_hierarchical else 1)
+        work = self.count * gibbs.work
+        warm_up = _WARM_UP * (2 if gibbs.is_slow else 1)
         for _ in progress(range(warm_up), warm_up, "Gibbs warm-up"):
             states = [gibbs.sweep(state, rng, tune=True) for state in states]
         first = max(int(min(_FIRST_ROUND / self.count, self.effort * _CAP / work / 4)), _SHORTEST)
@@ -60,10 +73,9 @@ class Chains:
         aim = _AIM / np.sqrt(self.effort)
         while True:
             states, posterior, traces = self._round(gibbs, states, length, rng)
-            probes = Probes.of(gibbs.latent, posterior, self.count, rng)
-            predictive, error = probes.predictive(posterior, min(aim, _AIM), is_hierarchical)
+            predictive, error = gibbs.probed(posterior, self.count, min(aim, _AIM), rng)
             r_hat, ess = mixing([_slowest(traces)], self.count)
-            is_stuck = r_hat > _STUCK and gibbs.latent.components.is_mixture
+            is_stuck = r_hat > _STUCK and gibbs.has_modes
             cap = self.effort * _CAP * (8 if error > LARGEST_ERROR and not is_stuck else 1)
             if (
                 (error <= aim and ess >= LEAST_ESS)
@@ -73,15 +85,15 @@ class Chains:
                 break
             length = min(2 * length, self.draws)
         # More parts describe the parameters better, so keep those that take little room.
-        kept = max(len(predictive), _parts_within(2**16, posterior, 32 if is_hierarchical else 8))
+        kept = max(len(predictive), _parts_within(2**16, posterior, 32 if gibbs.is_slow else 8))
         posterior = posterior.thinned(self.count * -(-kept // self.count))
         seconds = time.perf_counter() - began
         stats = {"sweep": np.indices(traces.shape[1:])[1]}
         return posterior, predictive, Convergence(r_hat, ess, 0, seconds, stats, "gibbs", error)
 
     def _round(
-        self, gibbs: Gibbs, states: list[State], length: int, rng: np.random.Generator
-    ) -> tuple[list[State], ConjugateMixture, Array]:
+        self, gibbs: Sampler, states: list[Any], length: int, rng: np.random.Generator
+    ) -> tuple[list[Any], Any, Array]:
         """The last states, the posterior from evenly spaced sweeps, and the traces of all."""
         most = _parts_within(2**22 * max(self.effort, 1), gibbs.mixture(states[:1]), 32)
         count = int(np.clip(min(most, 512 * max(self.effort, 1)) // self.count, 2, length))
@@ -125,8 +137,8 @@ def sweep_work(latent: LatentRows, is_hierarchical: bool) -> float:
     return (d + 50) * width * (matrices * width + n)
 
 
-def _parts_within(numbers: float, posterior: ConjugateMixture, least: int) -> int:
-    return max(int(numbers // (posterior.mean[0].size + posterior.scale[0].size)), least)
+def _parts_within(numbers: float, posterior: Any, least: int) -> int:
+    return max(int(numbers // posterior.numbers), least)
 
 
 def _slowest(traces: Array) -> Array:

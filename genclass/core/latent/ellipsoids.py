@@ -41,6 +41,12 @@ class Ellipsoids:
         """Normal, or Student with that many degrees of freedom."""
         return zero_if_empty(elliptical_log_density(*self.distances(X), dof, observed_cells(X)), X)
 
+    def moved(self, shifts: Array) -> "Ellipsoids":
+        """With each set's means shifted by a row of `shifts`. No matrix is inverted again."""
+        other = replace(self, means=self.means + shifts[:, None])
+        vars(other).update(precisions=self.precisions, log_det=self.log_det)
+        return other
+
     def distances(self, X: Array) -> tuple[Array, Array]:
         """Squared Mahalanobis distances, and the log determinants of the observed blocks."""
         components = self.components

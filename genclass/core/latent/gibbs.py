@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
+from genclass.core.latent.chains import sweep_work
 from genclass.core.latent.completion import Completion, LatentRows
 from genclass.core.latent.components import SUBCLASS_CONCENTRATION
 from genclass.core.latent.membership import UNLABELLED
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.latent.posterior import ConjugateMixture
+from genclass.core.latent.probes import Probes
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 
@@ -56,7 +58,28 @@ class State:
 
 @frozen
 class Gibbs:
+    """A `Sampler` for `Chains`."""
+
     latent: LatentRows
+    is_hierarchical: bool = False
+
+    @property
+    def work(self) -> float:
+        return sweep_work(self.latent, self.is_hierarchical)
+
+    @property
+    def is_slow(self) -> bool:
+        return self.is_hierarchical or self.latent.membership is not None
+
+    @property
+    def has_modes(self) -> bool:
+        return self.latent.components.is_mixture
+
+    def probed(
+        self, posterior: ConjugateMixture, chains: int, aim: float, rng: np.random.Generator
+    ) -> tuple[ConjugateMixture, float]:
+        probes = Probes.of(self.latent, posterior, chains, rng)
+        return probes.predictive(posterior, aim, self.is_hierarchical)
 
     def sweep(self, state: State, rng: np.random.Generator, tune: bool = False) -> State:
         completion = self.complete(state, rng)

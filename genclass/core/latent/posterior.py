@@ -55,6 +55,10 @@ class ConjugateMixture(Posterior, ClassDensities):
     def __len__(self) -> int:
         return len(self.mean)
 
+    @property
+    def numbers(self) -> int:
+        return self.mean[0].size + self.scale[0].size
+
     @cached_property
     def components(self) -> Components:
         return Components(self.structure, self.subclasses)
@@ -213,7 +217,7 @@ class ConjugateMixture(Posterior, ClassDensities):
         is_vague = 2 * free > (self.strength.min() + d) or 4 * d > self.mean_strength.min()
         if self.dof is None and not self.components.is_mixture and is_vague:
             return self.thinned(_MOST_PARTS)._conditioned_by_part(n_draws, seed)
-        count = min(n_draws, max(_MOST_NUMBERS // (self.mean[0].size + self.scale[0].size), 500))
+        count = min(n_draws, max(_MOST_NUMBERS // self.numbers, 500))
         return self.sampled(count, np.random.default_rng([seed, 2])).conditioned(n_draws, seed)
 
     def _conditioned_by_part(self, n_draws: int, seed: int) -> LogDensityDraws:

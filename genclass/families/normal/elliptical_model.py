@@ -116,7 +116,7 @@ class BayesianElliptical(BayesianModel):
         if is_gibbs:
             start = self.start(latent, columns, options) or (lambda _: pilot.completion)
             fit = by_gibbs(
-                latent,
+                Gibbs(latent, self.is_hierarchical),
                 lambda rng: self.first_state(start(rng), prior[1], rng),
                 prior,
                 columns,

@@ -59,11 +59,14 @@ def _state(stated: ModuleType, prior: Any, coordinates: Named) -> tuple[Tensor, 
     return mu, factorised(cov) if structure.is_full else cov
 
 
-def observe_rows(classes: Classes) -> None:
-    """x | y. The likelihood has a term for each row, or for each cell if `cov` is diagonal."""
+def observe_rows(classes: Classes, codes: Tensor = None) -> None:
+    """x | y. The likelihood has a term for each row, or for each cell if `cov` is diagonal.
+
+    `codes` picks each row's mean, if y alone does not.
+    """
     density = Classes.log_density if classes.structure.is_full else Classes.log_cells
     X, y = labelled()
-    _observe("x", X, "row", classes, y, density, Classes.draw)
+    _observe("x", X, "row", classes, y if codes is None else codes, density, Classes.draw)
 
 
 def observe_mixed(name: str, X: Tensor, dim: str, classes: Classes, log_weights: Tensor) -> None:
