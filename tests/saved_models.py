@@ -67,6 +67,8 @@ def cases():
         "bayesian-student-da-nuts": (gc.BayesianStudentDA(inference="nuts"), X, y),
         "mixed-nb-binary": (gc.MixedNB(), X.assign(male=1 * (birds["sex"] == "male")), y),
         "bayesian-qda-constrained": (gc.BayesianQDA(), X.assign(total=X.sum(axis=1)), y),
+        "multilevel-da-grouped": (gc.MultilevelDA(covariates="sex"), mixed, y),
+        "bayesian-multilevel-da-grouped": (gc.BayesianMultilevelDA(warp="auto"), skewed, y),
         "stack-wide": (gc.Stack(), *wide),
         "bayesian-lda-unlabelled": (gc.BayesianLDA(), X, y),
         "imported": (gc.BayesianLDA(), X, y),
@@ -87,7 +89,8 @@ def cases():
 
 def fitted(name, model, X, y):
     with warnings.catch_warnings(action="ignore"):  # so few draws do not converge
-        model.fit(X, y, **({"unlabelled": X + 0.5} if name.endswith("unlabelled") else {}))
+        others = {"unlabelled": {"unlabelled": X + 0.5}, "grouped": {"groups": X.index % 4}}
+        model.fit(X, y, **others.get(name.rpartition("-")[2], {}))
         return gc.from_datatree(model.to_datatree(), like=model) if name == "imported" else model
 
 

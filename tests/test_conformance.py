@@ -187,5 +187,5 @@ def test_typicality_holds_groups_out(model):
     X, y = 2 * rng.normal(size=(212, 8))[site] + rng.normal(size=(len(site), 8)), site % 2
     seen = site < 12
     model = clone(model).set_params(**{"random_state": 0} if model.has_intervals else {})
-    fitted = model.fit(X[seen], y[seen], groups=site[seen])
+    fitted = model.fit(X[seen], y[seen], groups=site[seen].astype(str).astype(object))
     assert (gc.typicality(fitted, X[~seen]).max(axis=1) < 0.01).mean() < 0.08

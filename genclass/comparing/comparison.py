@@ -176,8 +176,8 @@ class Comparison:
         return (
             f"{n:,} rows, {counted(d, 'feature')}, {len(self.study.classes)} classes. "
             f"Scored by {self.method}{f' on {tested:,} {unit}' * (tested != n)}: elpd is the "
-            "summed log probability of the true class, so higher is better. A gap counts as noise unless "
-            "it exceeds 4 and a bootstrap of the rows agrees on its sign."
+            "summed log probability of the true class, so higher is better. A gap counts as noise "
+            "unless it exceeds 4 and a bootstrap of the rows agrees on its sign."
         )
 
     @property

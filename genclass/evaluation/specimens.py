@@ -38,7 +38,7 @@ class Specimens:
         codes, labels = pd.factorize(column_of(X := as_table(X), by, "by"))
         labels = pd.Index(labels, name=by if isinstance(by, str) else "specimen")
         if isinstance(model, Classifier) and model.takes_specimens:
-            return cls(*model.specimens(X, codes), labels=labels)  # type: ignore[attr-defined, misc]
+            return cls(*model.specimens(X, codes), labels=labels)  # type: ignore[misc]
         return cls(model, X, groups, codes, labels)
 
     def index(self, count: int) -> pd.Index:
@@ -77,7 +77,7 @@ class Specimens:
         All rows rest on the same parameters, so their errors in the log odds add up.
         """
         found = self.by_row("predict_uncertainty", prob=prob, class_prior=class_prior)
-        rows = found[["probability", "lower", "upper"]].to_array().to_numpy()
+        rows = found[["probability", "lower", "upper"]].to_dataarray().to_numpy()
         if self.codes is None:
             return rows
         proba = np.exp(self.log_proba(class_prior))

@@ -33,7 +33,7 @@ def copied_rows(rows: Rows) -> Array | None:
 
 def in_one_group(groups: Array, codes: Array) -> Array:
     """For each class, whether one group holds all its rows."""
-    return np.bincount(np.unique(np.c_[codes, groups], axis=0)[:, 0]) == 1
+    return np.bincount(np.unique(np.c_[codes, pd.factorize(groups)[0]], axis=0)[:, 0]) == 1
 
 
 def separable(groups: Array, codes: Array) -> Array:

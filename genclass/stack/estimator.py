@@ -250,7 +250,7 @@ class Stack(Classifier):
         return object.__getattribute__(self, name)
 
     def _table(self, X: Table) -> Table:
-        table = as_table(X)
+        table: Any = as_table(X)
         is_named = self.names_columns_ and table.shape[1] == self.n_features_in_
         table = _named(table) if is_named else table
         for name in self.had_rare_levels_:

@@ -26,7 +26,7 @@ class Covariates:
     def names(stated: Any) -> tuple[str, ...]:
         """Of one column or several. A number is a position in an array."""
         each = [] if stated is None else [stated] if np.isscalar(stated) else stated
-        return tuple(name if isinstance(name, str) else f"x{name}" for name in each)
+        return tuple(name if isinstance(name, str) else f"x{name!s}" for name in each)
 
     @classmethod
     def of(cls, table: Labelled, names: tuple[str, ...]) -> "Covariates":

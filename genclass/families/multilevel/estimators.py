@@ -139,12 +139,11 @@ class BayesianMultilevelDA(Grouped, BayesianClassifier):
         if self._is_multilevel:
             names = "n_groups_", "groups_", "group_column_", "covariates_"
             vars(twin).update({name: vars(self)[name] for name in vars(self).keys() & names})
-            twin.of_means_ = 1, None
             fit = replace(twin.fit_, densities=GroupedNormal.of(self._source.mean))
             twin.fit_ = fit if self.fit_.warp is None else in_data_units(fit, self.fit_.warp)
         return twin
 
-    def to_pymc(  # type: ignore[override]
+    def to_pymc(
         self, X: Table, y: Any = None, *, groups: Any = None, unlabelled: Table = None
     ) -> "pm.Model":
         """The PyMC model of these rows, with standardised effects for the known groups."""

@@ -71,7 +71,7 @@ class GroupedGibbs:
     def mixture(self, states: list[State]) -> Parameters:
         result = Parameters.of(self.layout, [state[:2] for state in states])
         means = [(state.layout or self.layout).cells.mean for state in states]
-        return replace(result, cells=replace(result.cells, mean=sum(means) / len(means)))
+        return replace(result, cells=replace(result.cells, mean=np.mean(means, axis=0)))
 
     def probed(
         self, draws: Parameters, chains: int, aim: float, rng: np.random.Generator

@@ -57,6 +57,7 @@ class Grouped(GenerativeClassifier):
     covariates_: Covariates | None = None
     groups_: Array = np.empty(0)
     group_column_: str | None = None
+    of_means_: tuple[float, Any] = 1, None  # a training group's size, and its mean's calibration
     _is_settled = False  # on a copy whose fit is already that of its rows' setting
     _takes_means = False  # on a copy that takes the table which `specimens` makes
 
@@ -233,12 +234,12 @@ class Grouped(GenerativeClassifier):
         other._is_settled = True
         if self._takes_means:
             count, of_means = self.of_means_
-            pair = (
-                Typicality(replace(self.fit_, calibration=c))
-                for c in (self.fit_.calibration, of_means)
+            rows, means = (
+                Typicality(self.fit_),
+                Typicality(replace(self.fit_, calibration=of_means)),
             )
             calibration: Any = Lazy(
-                lambda: Blended.of(*(each.calibration for each in pair), key, count)
+                lambda: Blended.of(rows.calibration, means.calibration, key, count)
             )
             other.fit_ = replace(
                 in_setting(self.fit_, self._source, NEW, key), calibration=calibration
@@ -248,7 +249,7 @@ class Grouped(GenerativeClassifier):
         return other
 
     @property
-    def takes_specimens(self) -> bool:
+    def takes_specimens(self) -> bool:  # type: ignore[override]
         return (
             self._is_multilevel
             and self._source.is_nested

@@ -1,13 +1,14 @@
 """A first fit, in which B and C are multiples of W. It starts REML, and chooses the prior."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.default_prior.choice import complete
 from genclass.core.default_prior.evidence import wishart_evidence
-from genclass.core.default_prior.shared import SharedPrior
+from genclass.core.default_prior.shared import SharedPrior, class_size
 from genclass.core.default_prior.strengths import Strengths, likeliest
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.matrices import Dense
@@ -84,6 +85,7 @@ class Pilot:
         marginal = Marginal(layout, self.components, self.theta)
         theta = marginal.coefficients()
         strengths = np.array([self.within.covariance_strength, 0, 0], float)
+        centres = np.array([self.within_centre, *self.components[1:]])
         for i, found, expected in zip(range(3), *marginal.scores(theta), strict=True):
             if i and (dof := layout.dof[i]):
                 # The effects are seen through noise, which hides how far they are from a multiple.
@@ -93,17 +95,21 @@ class Pilot:
                 grid = Strengths.between(1, max(dof, 3 * d), 1).values
                 strength = likeliest(grid, wishart_evidence(values, dof, d, grid, grid))
                 strengths[i] = max(min(signal, 1) ** 2 * strength, _LEAST_STRENGTH)
+                centres[i] += _margin(dof * d) / precision * self.components[0]
         levels = self._levels(marginal, theta)
-        kappa = stated.mean_strength or SharedPrior(levels, stated.mean).mean_strength
+        kappa: Any = stated.mean_strength
+        if kappa is None:
+            spread = 1 / SharedPrior(levels, stated.mean).mean_strength
+            kappa = 1 / (spread + _margin((K - 1) * d) * (spread + 1 / class_size(levels)))
         mean = levels.grand_mean if stated.mean is None else stated.mean
         chosen = replace(
             self.within, mean=mean, mean_strength=kappa, concentration=stated.concentration
         )
         z = self.rows.covariates
-        variances = [] if z is None else np.average(z**2, 0, self.rows.repeats)
+        variances: Any = [] if z is None else np.average(z**2, 0, self.rows.repeats)
         slopes = _SLOPE_STRENGTH * np.where(np.equal(variances, 0), 1, variances)
         return chosen, Prior(
-            np.array([self.within_centre, *self.components[1:]]),
+            centres,
             strengths,
             np.vstack([np.full((K, d), mean), np.zeros((len(slopes), d))]),
             np.append(chosen.strength("mean_strength", POOLED_FULL, K), slopes),
@@ -154,3 +160,10 @@ def _shape(layout: Layout, stated: ConjugatePrior) -> tuple[ConjugatePrior, Arra
     prior = complete(replace(stated, mean=0.0, mean_strength=1.0), moments)
     posterior = prior.distribution(POOLED_FULL, 1, d).update(moments)
     return prior, posterior.at_mean().matrices[0].dense(), is_within_cells
+
+
+def _margin(dof: float) -> float:
+    """Two standard errors of a variance, as a share of it. The prior takes its estimates as known,
+    and one that is too small shortens the intervals far more than one too large lengthens them.
+    """
+    return 2 * np.sqrt(2 / max(dof, 1))

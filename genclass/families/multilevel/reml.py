@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize
+from scipy import linalg, optimize
 
 from genclass.core.columns import dependent_columns
 from genclass.core.errors import NotEstimableError
@@ -21,10 +21,9 @@ def by_reml(pilot: Pilot, rough: bool) -> tuple[Array, Array]:
     _require_slopes(pilot)
     present = np.flatnonzero(layout.dof)
     dof = layout.dof[0] - (len(layout.scatter) - d)
-    is_singular = dof < d or (
-        layout.dof[2] > 0 and len(dependent_columns(Dense(layout.scatter[:d, :d])))
-    )
-    added = float(np.array(pilot.within.covariance_strength)) * bool(is_singular)
+    smallest = linalg.eigvalsh(layout.scatter[:d, :d], pilot.components[0])[0]  # in rows
+    is_singular = dof < d or (layout.dof[2] > 0 and smallest < 1e-6)
+    added = float(np.array(pilot.within.covariance_strength)) * is_singular
     layout = replace(
         layout,
         scatter=layout.scatter + np.pad(added * pilot.within_centre, (0, len(layout.scatter) - d)),

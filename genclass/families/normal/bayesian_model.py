@@ -8,6 +8,7 @@ from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
 from genclass.core.columns import Columns, columns_in_use
 from genclass.core.errors import NotEstimableError, among
 from genclass.core.latent.completion import Completion, LatentRows
+from genclass.core.latent.gibbs import Gibbs
 from genclass.core.latent.start import as_extra_class
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
@@ -38,9 +39,8 @@ class BayesianNormal(BayesianElliptical, MomentModel):
         latent = LatentRows.of_moments(moments)
         if self.takes_gibbs(latent, options):
             nothing = Completion(latent.components, moments, latent.rows)
-            return by_gibbs(
-                latent, partial(self.first_state, nothing, prior[1]), prior, columns, options
-            )
+            start = partial(self.first_state, nothing, prior[1])
+            return by_gibbs(Gibbs(latent, self.is_hierarchical), start, prior, columns, options)
         from genclass.families.normal.statement.likelihoods import normal
 
         return self.by_nuts(prior, moments, [normal(moments)], columns, options)
