@@ -89,8 +89,8 @@ def cases():
 
 def fitted(name, model, X, y):
     with warnings.catch_warnings(action="ignore"):  # so few draws do not converge
-        others = {"unlabelled": {"unlabelled": X + 0.5}, "grouped": {"groups": X.index % 4}}
-        model.fit(X, y, **others.get(name.rpartition("-")[2], {}))
+        others = {"unlabelled": X + 0.5} if name.endswith("unlabelled") else {}
+        model.fit(X, y, **{"groups": X.index % 4} if name.endswith("grouped") else others)
         return gc.from_datatree(model.to_datatree(), like=model) if name == "imported" else model
 
 

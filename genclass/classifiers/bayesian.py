@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.metaestimators import available_if
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Seed, with_parameters
@@ -16,6 +17,7 @@ from genclass.core.bayes.intervals import ProbabilityDraws
 from genclass.core.bayes.priors import checked_array
 from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.errors import check_count, listed
+from genclass.core.plug_in.discriminants import Boundary, crossings_of_two
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
 from genclass.models.fit import Fit
@@ -223,6 +225,40 @@ class BayesianClassifier(GenerativeClassifier):
         own = self.get_params(deep=False)
         twin.set_params(**{name: own[name] for name in twin.get_params().keys() & own})
         return twin.with_fit(Fit(self.fit_.estimate, self.columns_, chosen=self.fit_.chosen), self)
+
+    @available_if(lambda self: hasattr(self.plug_in_form, "boundary"))
+    def boundary(self, a: Any, b: Any, *, class_prior: ClassPrior = None) -> Boundary:
+        """Where the classes labelled a and b are equally probable, at the posterior means.
+
+        With one feature, the result also has posterior `draws` of its `points`, and their
+        `interval`.
+
+        Examples
+        --------
+        >>> import genclass as gc
+        >>> data = gc.datasets.two_normals()
+        >>> model = gc.BayesianLDA(random_state=0).fit(data[["x"]], data["class"])
+        >>> model.boundary(*model.classes_).interval().round(1)
+        array([[0.1],
+               [0.6]])
+        """
+        from genclass.classifiers.datatree import by_chain
+
+        twin: Any = self.plug_in()
+        result = twin.boundary(a, b, class_prior=class_prior)
+        if result.points is None:
+            return result
+        pair = positions([a, b], self.classes_)
+        draws: Any = self.sampled()
+        variances = np.broadcast_to(
+            draws.covariances.reshape(draws.n_draws, -1), draws.means.shape[:2]
+        )
+        shares = self.class_prior_draws(draws.n_draws, class_prior)
+        found = crossings_of_two(draws.means[:, pair, 0], variances[:, pair], shares[:, pair])
+        # A draw's point is the one at which the same class takes over. A line has just one.
+        rises = (2 * result.quadratic.item() * result.points + result.linear > 0).astype(int)
+        found = np.fmax(*found.T)[:, None] if self.fit_.form.pooled else found[:, rises]
+        return replace(result, draws=by_chain({"x": (("point",), found)}, self.chains, {})["x"])
 
     def to_pymc(self, X: Table, y: Any = None, *, unlabelled: Table = None) -> "pm.Model":
         """The PyMC model of these rows, with the fitted prior, ready to extend or sample.

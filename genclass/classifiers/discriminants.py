@@ -9,7 +9,6 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import _check_feature_names_in
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.display import Summary
 from genclass.core.elliptical import Normal
 from genclass.core.moments import Moments
@@ -17,7 +16,6 @@ from genclass.core.plug_in.discriminants import (
     Boundary,
     DiscriminantScores,
     boundary,
-    crossings_of_two,
 )
 from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array, Rows
@@ -80,43 +78,6 @@ class DiscriminantFunctions(GenerativeClassifier):
                 "others, predict_joint_log_proba(X) gives log p(x, k)."
             )
         return densities
-
-
-class PosteriorBoundary(BayesianClassifier):
-    """For a Bayesian classifier whose classes are normal."""
-
-    def boundary(self, a: Any, b: Any, *, class_prior: ClassPrior = None) -> Boundary:
-        """Where the classes labelled a and b are equally probable, at the posterior means.
-
-        With one feature, the result also has posterior `draws` of its `points`, and their
-        `interval`.
-
-        Examples
-        --------
-        >>> import genclass as gc
-        >>> data = gc.datasets.two_normals()
-        >>> model = gc.BayesianLDA(random_state=0).fit(data[["x"]], data["class"])
-        >>> model.boundary(*model.classes_).interval().round(1)
-        array([[0.1],
-               [0.6]])
-        """
-        from genclass.classifiers.datatree import by_chain
-
-        twin: Any = self.plug_in()
-        result = twin.boundary(a, b, class_prior=class_prior)
-        if result.points is None:
-            return result
-        pair = positions([a, b], self.classes_)
-        draws: Any = self.sampled()
-        variances = np.broadcast_to(
-            draws.covariances.reshape(draws.n_draws, -1), draws.means.shape[:2]
-        )
-        shares = self.class_prior_draws(draws.n_draws, class_prior)
-        found = crossings_of_two(draws.means[:, pair, 0], variances[:, pair], shares[:, pair])
-        # A draw's point is the one at which the same class takes over. A line has just one.
-        rises = (2 * result.quadratic.item() * result.points + result.linear > 0).astype(int)
-        found = np.fmax(*found.T)[:, None] if self.fit_.form.pooled else found[:, rises]
-        return replace(result, draws=by_chain({"x": (("point",), found)}, self.chains, {})["x"])
 
 
 class FisherDiscriminants(TransformerMixin, GenerativeClassifier):

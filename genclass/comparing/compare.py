@@ -78,7 +78,7 @@ def compare(
     if any(isinstance(model, ImportedPosterior) for model in chosen.models.values()):
         if cv is not None or by is not None:
             raise ValueError(
-                "A model from from_datatree cannot be refitted to folds. Leave cv and by out."
+                "A model from from_datatree cannot be refitted to folds. Leave cv out, and by."
             )
     elif cv is None or isinstance(cv, int):  # a split that the caller made counts on every position
         study, notes = remarks.without_lone_classes(study)

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from genclass.core.errors import listed
 from genclass.core.matrices import LowRank
 from genclass.core.moments import Moments
+from genclass.families.multilevel.grouped import Grouped
 from genclass.tables.rare_levels import FEWEST_ROWS
 
 _FEWEST_ROWS = 3  # a mean and a variance determine two values
@@ -50,7 +51,7 @@ def _reasons(model: Any) -> Iterator[str]:
     is_singular = (dof.sum() if form.pooled else dof.min()) < len(form.kinds)
     if is_singular and form.shape == "full" and "other" not in form.kinds:
         yield "A covariance of fewer rows than features gives the subspace in which those rows lie."
-    if len(getattr(model, "groups_", ())):
+    if isinstance(model, Grouped) and len(model.groups_):
         yield "It holds each group's name, and the mean of its rows in each class."
     if rare := getattr(model, "rare_levels_in_", None):
         yield (

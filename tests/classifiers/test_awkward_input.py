@@ -94,7 +94,7 @@ def test_a_redundant_column(model, extra):
 @every_model
 def test_a_column_that_restates_the_label(model):
     table = pd.DataFrame({"leak": pd.factorize(y)[0] + 0.5, "noise": 0.1 * NOISE})
-    if type(model) in (gc.LDA, gc.QDA, gc.StudentDA):
+    if type(model) in (gc.LDA, gc.QDA, gc.StudentDA, gc.MultilevelDA):
         with pytest.raises(gc.NotEstimableError, match="'leak'"):
             proba(model, table)
     else:

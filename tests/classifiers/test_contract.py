@@ -23,7 +23,7 @@ every_model = pytest.mark.parametrize("model", MODELS, ids=repr)
 
 
 def no_textbook_estimate(model):
-    if type(model) not in (gc.LDA, gc.QDA, gc.StudentDA):
+    if type(model) not in (gc.LDA, gc.QDA, gc.StudentDA, gc.MultilevelDA):
         return {}
     flat = "A column equals the label, so the covariance within the classes is singular."
     return {

@@ -54,6 +54,7 @@ def test_names_show_as_typed_and_no_text_overlaps_or_is_cut(name):
     assert not any(is_math for _, is_math in rendered)
     shown = {re.split(": AUC| = ", text)[0] for text, _ in rendered}
     expected = {"plot_twins": {"_hidden"}, "plot_reliability": set(), "plot_probabilities": set()}
+    expected["plot_predictive_check"] = set(FEATURES[1:])  # it shows eight of the classes
     expected["plot_explanation"] = set(FEATURES[1:])
     assert expected.get(name, set(AWKWARD)) <= shown
 

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import with_parameters
-from genclass.classifiers.discriminants import DiscriminantFunctions, PosteriorBoundary
+from genclass.classifiers.discriminants import DiscriminantFunctions
 from genclass.classifiers.display import Summary
 from genclass.classifiers.parameters import FromFit, named
 from genclass.core.rows import Array
@@ -82,7 +83,7 @@ class ShrunkenCentroids(DiscriminantFunctions):
 
 
 @with_parameters
-class BayesianShrunkenCentroids(PosteriorBoundary):
+class BayesianShrunkenCentroids(BayesianClassifier):
     """Diagonal LDA in which each feature differs between the classes with probability `share`.
 
     ::

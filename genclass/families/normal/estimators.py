@@ -2,11 +2,11 @@
 
 from typing import Any, ClassVar
 
+from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import with_parameters
 from genclass.classifiers.discriminants import (
     DiscriminantFunctions,
     FisherDiscriminants,
-    PosteriorBoundary,
 )
 from genclass.core.plug_in.estimates import Shrinkage
 from genclass.core.structure import Structure
@@ -95,7 +95,7 @@ class LDA(FisherDiscriminants, DiscriminantFunctions):
         )
 
 
-class BayesianLDA(FisherDiscriminants, PosteriorBoundary):
+class BayesianLDA(FisherDiscriminants, BayesianClassifier):
     """LDA with priors on μ_k, Σ and p(y). Its predictive is a multivariate t per class.
 
     Parameters
@@ -192,7 +192,7 @@ class QDA(DiscriminantFunctions):
         return with_warp(NormalModel(self.structure, self.ddof, self.shrinkage), self.warp)
 
 
-class BayesianQDA(PosteriorBoundary):
+class BayesianQDA(BayesianClassifier):
     """QDA with priors on μ_k, Σ_k and p(y). By default each Σ_k is centred on the pooled one.
 
     The parameters are those of `BayesianLDA`.
@@ -242,7 +242,7 @@ class DiagonalLDA(IndependentFeatures):
     structure = Structure(pooled=True, shape="diagonal")
 
 
-class BayesianDiagonalLDA(PosteriorBoundary):
+class BayesianDiagonalLDA(BayesianClassifier):
     """Diagonal LDA with priors on μ_kj, σ²_j and p(y). Its predictive is a product of t densities.
 
     The parameters are those of `BayesianLDA`.
@@ -290,7 +290,7 @@ class GaussianNB(IndependentFeatures):
     structure = Structure(pooled=False, shape="diagonal")
 
 
-class BayesianGaussianNB(PosteriorBoundary):
+class BayesianGaussianNB(BayesianClassifier):
     """Naive Bayes with priors on μ_kj, σ²_kj and p(y). Its predictive is a product of t densities.
 
     The parameters are those of `BayesianLDA`.
@@ -340,7 +340,7 @@ class IsotropicLDA(IndependentFeatures):
     structure = Structure(pooled=True, shape="isotropic")
 
 
-class BayesianIsotropicLDA(PosteriorBoundary):
+class BayesianIsotropicLDA(BayesianClassifier):
     """Isotropic LDA with priors on μ_k, σ² and p(y).
 
     The parameters are those of `BayesianLDA`.

@@ -1,7 +1,8 @@
 """Regularised discriminant analysis, with the regularisation chosen or inferred."""
 
+from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import with_parameters
-from genclass.classifiers.discriminants import DiscriminantFunctions, PosteriorBoundary
+from genclass.classifiers.discriminants import DiscriminantFunctions
 from genclass.classifiers.parameters import named
 from genclass.core.structure import PER_CLASS_FULL
 from genclass.families.regularised.model import BayesianRegularised, Regularised, Share
@@ -57,7 +58,7 @@ class RDA(DiscriminantFunctions):
         return with_warp(Regularised(self.pooling, self.shrinkage, self.ddof), self.warp)
 
 
-class BayesianRDA(PosteriorBoundary):
+class BayesianRDA(BayesianClassifier):
     """QDA whose covariances are drawn around a shared one, and that around a diagonal.
 
     ::
