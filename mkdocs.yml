@@ -30,6 +30,7 @@ nav:
       - choosing.md
       - formulas.md
       - missing-values.md
+      - groups.md
       - command-line.md
       - saved-models.md
       - large-data.md
