@@ -2,6 +2,7 @@ from . import datasets as datasets
 from .comparing.compare import compare as compare
 from .comparing.comparison import Comparison as Comparison
 from .comparing.learning import learning_curve as learning_curve
+from .comparing.validate import validate as validate
 from .core.bayes.lkj import LKJPrior as LKJPrior
 from .core.bayes.priors import ConjugatePrior as ConjugatePrior
 from .core.bayes.priors import ReferencePrior as ReferencePrior
@@ -38,11 +39,12 @@ from .families.student.estimators import BayesianStudentDA as BayesianStudentDA
 from .families.student.estimators import StudentDA as StudentDA
 from .findings.canonical import canonical_analysis as canonical_analysis
 from .findings.casework import assign as assign
-from .findings.casework import explain as explain
 from .findings.casework import typicality as typicality
 from .findings.decisions import decide as decide
 from .findings.evidence import log_likelihood_ratio as log_likelihood_ratio
+from .findings.explanation import explain as explain
 from .findings.operating_points import operating_points as operating_points
+from .findings.recalibration import recalibrate as recalibrate
 from .findings.shares import class_shares as class_shares
 from .findings.shares import estimate_class_prior as estimate_class_prior
 from .imported.estimator import ImportedPosterior as ImportedPosterior
@@ -65,10 +67,12 @@ from .plots.posterior import plot_posterior as plot_posterior
 from .plots.predictions import plot_confusion as plot_confusion
 from .plots.predictions import plot_probabilities as plot_probabilities
 from .plots.predictions import plot_reliability as plot_reliability
-from .plots.predictions import plot_roc as plot_roc
 from .plots.predictive import plot_predictive_check as plot_predictive_check
 from .plots.regions import plot_pairs as plot_pairs
 from .plots.regions import plot_regions as plot_regions
+from .plots.thresholds import plot_decision_curve as plot_decision_curve
+from .plots.thresholds import plot_roc as plot_roc
+from .report import write_case_report as write_case_report
 from .report import write_report as write_report
 from .stack.estimator import Stack as Stack
 from .stepwise.estimator import Stepwise as Stepwise

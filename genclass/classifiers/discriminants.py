@@ -1,5 +1,6 @@
 """Discriminant analysis as it is taught: δ_k, boundaries, and Fisher's discriminants."""
 
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,9 @@ from sklearn.utils.validation import _check_feature_names_in
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.display import Summary
 from genclass.core.elliptical import Normal
+from genclass.core.lazy import Lazy
 from genclass.core.moments import Moments
+from genclass.core.plug_in.box import box_m
 from genclass.core.plug_in.discriminants import (
     Boundary,
     DiscriminantScores,
@@ -23,6 +26,8 @@ from genclass.core.rule import require_finite
 from genclass.core.structure import POOLED_FULL
 from genclass.tables.labels import ClassPrior, positions
 from genclass.tables.schema import Table
+
+_MOST_FOR_BOX = 10**6  # cells, which are copied until the test is asked for
 
 
 class DiscriminantFunctions(GenerativeClassifier):
@@ -144,6 +149,12 @@ class FisherDiscriminants(TransformerMixin, GenerativeClassifier):
 
     def _fit_rows(self, rows: Rows, unlabelled: Array | None = None) -> None:
         super()._fit_rows(rows, unlabelled)
+        if rows.X.size <= _MOST_FOR_BOX and not self.rough:
+            fit, kept = self.fit_, deepcopy(rows)
+            self.box_m_ = (
+                self.class_count_.sum(),
+                Lazy(lambda: box_m(replace(kept, X=fit.seen(kept.X)))),
+            )
         if self.fit_.moments is None and not self.rough:
             rows = replace(rows, X=self.fit_.seen(rows.X))
             complete = rows[~np.isnan(rows.X).any(axis=1)]

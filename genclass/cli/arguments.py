@@ -12,7 +12,7 @@ _FILE = "a table with column names: CSV, TSV, Excel (.xlsx), Parquet, ARFF, SPSS
 _NAMES = """\
 model names (an unknown name lists them all):
   lda, qda, diagonal-lda, gaussian-nb, isotropic-lda, minimum-distance, rda,
-  student-da, mixture-da, shrunken-centroids, kernel-nb, mixed-nb
+  student-da, mixture-da, multilevel-da, shrunken-centroids, kernel-nb, mixed-nb
                                        plug-in estimates
   bayesian-NAME                        the same model in full Bayes
   bayesian-NAME-nuts                   sampled by NUTS even where it is exact
@@ -38,7 +38,8 @@ def parser() -> argparse.ArgumentParser:
         "  genclass compare\n"
         "  genclass compare wine.csv --target cultivar --report wine.html\n"
         "  genclass fit wine.csv --target cultivar --output model.nc\n"
-        "  genclass predict model.nc bottles.csv --output predictions.csv\n\n"
+        "  genclass predict model.nc bottles.csv --output predictions.csv\n"
+        "  genclass validate model.nc vintage.csv --target cultivar\n\n"
         "Results go to standard output and notices to standard error.\n"
         "Bad input gives exit status 2.",
     )
@@ -68,6 +69,11 @@ def parser() -> argparse.ArgumentParser:
             "model has them, 'typicality', 'oddest_feature' and 'fits_no_class'.",
         )
     )
+    _validate(
+        command("validate", "score a saved model on new labelled rows, without refitting", "")
+    )
+    _saved(describing := command("describe", "say what a saved model holds", ""))
+    _json(describing)
     return root
 
 
@@ -79,9 +85,9 @@ def _compare(command: argparse.ArgumentParser) -> None:
     add("--cv", type=_at_least(2), metavar="K", help="score on K folds, not by leave-one-out")
     _by(command)
     add("--jobs", type=int, metavar="N", help="models to score at once; -1 uses every core")
-    add("--report", type=Path, metavar="PAGE.html", help="also write a page with the figures")
+    _report(command)
     _seed(command)
-    add("--json", action="store_true", help="print the result as JSON")
+    _json(command)
     _reading(command, training=True)
 
 
@@ -89,22 +95,24 @@ def _fit(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("file", type=Path, metavar="FILE", help=_FILE)
     _labels(command, required=True)
-    add("--model", metavar="NAME", help="(default: stack; with --unlabelled use, bayesian-lda)")
+    add(
+        "--model",
+        metavar="NAME",
+        help="(default: stack; with --unlabelled use, bayesian-lda; with --covariates, "
+        "bayesian-multilevel-da)",
+    )
     add("-o", "--output", type=Path, required=True, metavar="MODEL.nc", help="the file to write")
+    _class_prior(command, "from these rows")
     _seed(command)
-    add("--json", action="store_true", help="print the summary as JSON")
+    _json(command)
     _reading(command, training=True)
 
 
 def _predict(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("model", type=Path, metavar="MODEL.nc", help="written by 'genclass fit' or genclass.save")
-    add("file", type=Path, metavar="FILE", help=_FILE)
-    add(
-        "--class-prior",
-        metavar="SHARES",
-        help="the class shares in this population: a=0.02,b=0.98 or uniform (default: as fitted)",
-    )
+    _new_rows(command)
+    _class_prior(command, "as fitted")
+    _report(command, "also write a printable page for each case")
     add("--prob", type=float, default=0.9, help="the intervals' probability (default: %(default)s)")
     add(
         "--draws",
@@ -112,14 +120,6 @@ def _predict(command: argparse.ArgumentParser) -> None:
         metavar="N",
         help="behind each interval (default: the model's, or 400 for a large file)",
     )
-    add(
-        "--ignore",
-        action="append",
-        default=[],
-        metavar="COLUMNS",
-        help="features to treat as missing, whether or not the file has them",
-    )
-    _by(command)
     add("--no-intervals", action="store_true", help="leave them out, which is much faster")
     add(
         "-o",
@@ -130,6 +130,45 @@ def _predict(command: argparse.ArgumentParser) -> None:
     )
     add("--json", action="store_true", help="write JSON, an object for each row")
     _reading(command, training=False)
+
+
+def _validate(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    _new_rows(command)
+    add("--target", metavar="COLUMN", required=True, help="the column of true classes")
+    add("--groups", metavar="COLUMN", help="rows that share its value count as one in the limits")
+    add("--subgroups", metavar="COLUMN", help="each of its values gets scores of its own")
+    _report(command)
+    _json(command)
+    _reading(command, training=False)
+
+
+def _saved(command: argparse.ArgumentParser) -> None:
+    purpose = "written by 'genclass fit' or genclass.save"
+    command.add_argument("model", type=Path, metavar="MODEL.nc", help=purpose)
+
+
+def _new_rows(command: argparse.ArgumentParser) -> None:
+    _saved(command)
+    command.add_argument("file", type=Path, metavar="FILE", help=_FILE)
+    purpose = "features to treat as missing, whether or not the file has them"
+    command.add_argument("--ignore", action="append", default=[], metavar="COLUMNS", help=purpose)
+    _by(command)
+
+
+def _class_prior(command: argparse.ArgumentParser, default: str) -> None:
+    purpose = f"the class shares of new cases: a=0.02,b=0.98 or uniform (default: {default})"
+    command.add_argument("--class-prior", metavar="SHARES", help=purpose)
+
+
+def _report(
+    command: argparse.ArgumentParser, purpose: str = "also write a page with the figures"
+) -> None:
+    command.add_argument("--report", type=Path, metavar="PAGE.html", help=purpose)
+
+
+def _json(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
 def _by(command: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""The three commands. Each reads a file, makes one call to the library, and shows the result."""
+"""The commands. Each reads a file, makes one call to the library, and shows the result."""
 
 import json
 import sys
@@ -11,16 +11,19 @@ from typing import Any
 import pandas as pd
 
 import genclass as gc
+from genclass.classifiers.base import GenerativeClassifier
+from genclass.cli.describing import as_lines, description
 from genclass.cli.matching import feature_names
 from genclass.cli.predicting import Predictor, class_prior
 from genclass.cli.reading import Cells, Source
-from genclass.cli.training import Roles, Training, read_training
+from genclass.cli.training import Roles, Training, read_training, without_empty_rows
 from genclass.cli.values import MISSING, Notation
 from genclass.cli.writing import write, writer
 from genclass.comparing.candidates import SETS, named, takes_unlabelled
-from genclass.core.errors import counted
+from genclass.comparing.scores import scores
+from genclass.core.errors import counted, listed
 from genclass.core.progress import step
-from genclass.diagnosis.overconfidence import overconfidence
+from genclass.diagnosis.overconfidence import excess_errors, own_rows
 from genclass.evaluation.refitting import seed_unseeded
 from genclass.storage.atomic import writable
 from genclass.tables.formula_terms import parse
@@ -47,7 +50,8 @@ def compare(arguments: Namespace) -> None:
             data = _training(arguments, iris)
     data = data.repeated()
     chosen = {name: name for name in models or ["default"]}
-    if data.covariates:  # the other models take them as features, unless a formula leaves them out
+    if data.covariates:
+        _notify("  The other models take covariates as features, unless a formula leaves them out.")
         chosen |= {
             name: _for_table(name, data) for name in _MULTILEVEL if models is None or name in models
         }
@@ -65,25 +69,7 @@ def compare(arguments: Namespace) -> None:
     if comparison.table["elpd"].isna().all():
         reasons = [f"{name}: {reason}" for name, reason in comparison.failures.items()]
         raise ValueError(f"No model could be fitted. {' '.join(reasons)}")
-    if arguments.json:
-        _print_json(
-            data=data.facts(),
-            seed=arguments.seed,
-            table=_records(comparison.table, "model"),
-            method=comparison.method,
-            pairs=_records(comparison.pairs, "pair"),
-            unlabelled=_records(comparison.unlabelled, "pair"),
-            recall=comparison.recall.rename(columns=str).to_dict("index"),
-            failures=dict(comparison.failures),
-            skipped=dict(comparison.skipped),
-            conclusion=comparison.conclusion,
-            notes=comparison.notes,
-        )
-    else:
-        print(comparison)
-    if arguments.report:
-        gc.write_report(comparison, arguments.report)
-        _notify(f"Wrote {arguments.report}.")
+    _show(comparison, arguments, data=data.facts(), seed=arguments.seed)
 
 
 def fit(arguments: Namespace) -> None:
@@ -110,6 +96,10 @@ def fit(arguments: Namespace) -> None:
             raise ValueError(f"The model could not be saved: {error}.") from None
     data = _training(arguments, arguments.file)
     seed_unseeded(model := _for_table(name, data), arguments.seed)
+    if arguments.class_prior:
+        if "class_prior" not in model.get_params():
+            raise ValueError(f"{name!r} has equal class shares, and takes no --class-prior.")
+        model.set_params(class_prior=class_prior(arguments.class_prior, data.y.unique().tolist()))
     options = {"sample_weight": data.weights, "groups": data.groups}
     if uses_unlabelled:
         options["unlabelled"] = _unlabelled(arguments, data)
@@ -117,8 +107,14 @@ def fit(arguments: Namespace) -> None:
         model.fit(*data.for_fitting(), **options)
         if hasattr(model, "adapt"):  # so that predict finds the known groups
             model.group_column_ = arguments.groups
+        overconfident = None
+        if isinstance(model, GenerativeClassifier) and data.weights is None:
+            log_proba, codes, are_left_out = own_rows(model, *data.for_fitting())
+            overconfident = excess_errors(log_proba, codes)[2]
+            if are_left_out and data.groups is None:  # for describe
+                found = pd.DataFrame([scores(log_proba, codes)])
+                model.held_out_ = found[["log_loss", "error"]]
         gc.save(model, arguments.output)
-        overconfident = data.weights is None and overconfidence(model, *data.for_fitting())
     if arguments.json:
         _print_json(
             data=data.facts(),
@@ -130,10 +126,10 @@ def fit(arguments: Namespace) -> None:
     elif isinstance(summary := model.summary(), pd.DataFrame):
         print(summary.drop(columns="power", errors="ignore").round(3).to_string())
         if isinstance(model, gc.Stack) and model.held_out_ is not None:
-            scores = model.held_out_.loc["stack"]
+            own = model.held_out_.loc["stack"]
             print(
-                f"\nOn held-out rows, the stack misclassifies about {scores['error']:.1%}, with a "
-                f"log loss of {scores['log_loss']:.3f}.\nThose rows also chose its weights, so "
+                f"\nOn held-out rows, the stack misclassifies about {own['error']:.1%}, with a "
+                f"log loss of {own['log_loss']:.3f}.\nThose rows also chose its weights, so "
                 "'genclass compare' gives a stricter score."
             )
         elif isinstance(model, gc.Stepwise):
@@ -148,15 +144,17 @@ def fit(arguments: Namespace) -> None:
 def predict(arguments: Namespace) -> None:
     _require_writable(arguments.output, arguments.file, arguments.model)
     format = writer(arguments.output, arguments.json)
-    model = gc.load(arguments.model)
-    source, notation = _reading(arguments, arguments.file)
-    prior = class_prior(arguments.class_prior, model.classes_.tolist())
-    prob = arguments.prob if model.has_intervals and not arguments.no_intervals else None
-    source.expected = feature_names(model)
-    predictor = Predictor(model, source, notation, prior, prob, arguments.ignore, arguments.by)
+    _require_writable(arguments.report, arguments.file, arguments.model)
+    if arguments.report and arguments.report == arguments.output:
+        raise ValueError("--report and --output name the same file. Give each its own.")
+    predictor = _predictor(arguments)
+    model, source, notation = predictor.model, predictor.source, predictor.notation
+    predictor.prior = class_prior(arguments.class_prior, model.classes_.tolist())
+    predictor.prob = arguments.prob if model.has_intervals and not arguments.no_intervals else None
+    predictor.report = arguments.report
 
     def tables() -> Iterator[Cells]:
-        for cells in [source.whole()] if arguments.by else source.batches():
+        for cells in [source.whole()] if arguments.by or arguments.report else source.batches():
             if predictor.prob and not predictor.n_rows:
                 _choose_draws(model, arguments.draws, len(cells) * len(cells.columns))
             yield predictor(cells)
@@ -165,8 +163,66 @@ def predict(arguments: Namespace) -> None:
     with step(f"Classifying {source.path.name}") as running:
         write(tables(), arguments.output, format)
     _notify(f"{_rows_read(predictor.n_rows, source, notation)}\n{predictor.notice()}")
-    if arguments.output:
-        _notify(f"Wrote {arguments.output}.")
+    for path in filter(None, [arguments.output, arguments.report]):
+        _notify(f"Wrote {path}.")
+
+
+def validate(arguments: Namespace) -> None:
+    _require_writable(arguments.report, arguments.file, arguments.model)
+    reader = _predictor(arguments)
+    model, cells, notation = reader.model, without_empty_rows(reader.source), reader.notation
+    X = reader.table(cells).set_axis(cells.rows)
+    if (known := reader.groups(cells)) is not None:
+        X[model.group_column_] = known
+    y = notation.categories(cells, reader.column(cells, arguments.target), model.classes_.tolist())
+    if y.isna().any():
+        raise ValueError(f"Row {listed(cells.rows[y.isna()].tolist())} has no class. Leave it out.")
+    roles: Any = {role: reader.names(cells, vars(arguments)[role]) for role in ("groups", "by")}
+    if arguments.subgroups:
+        roles["subgroups"] = notation.categories(
+            cells, reader.column(cells, arguments.subgroups)
+        ).array
+    reader.copied = []
+    _notify(f"{_rows_read(len(cells), reader.source, notation)}\n{reader.notice()}")
+    _show(gc.validate({arguments.model.stem: model}, X, y.tolist(), **roles), arguments)
+
+
+def describe(arguments: Namespace) -> None:
+    facts = description(gc.load(arguments.model))
+    if arguments.json:
+        _print_json(**facts)
+    else:
+        print(as_lines(facts))
+
+
+def _predictor(arguments: Namespace) -> Predictor:
+    model = gc.load(arguments.model)
+    source, notation = _reading(arguments, arguments.file)
+    source.expected = feature_names(model)
+    return Predictor(model, source, notation, arguments.ignore, arguments.by)
+
+
+def _show(comparison: "gc.Comparison", arguments: Namespace, **facts: Any) -> None:
+    if arguments.json:
+        _print_json(
+            **facts,
+            guessing=comparison.guessing,
+            table=_records(comparison.table, "model"),
+            method=comparison.method,
+            pairs=_records(comparison.pairs, "pair"),
+            unlabelled=_records(comparison.unlabelled, "pair"),
+            subgroups=_records(comparison.subgroups, ["model", "subgroup"]),
+            recall=comparison.recall.rename(columns=str).to_dict("index"),
+            failures=dict(comparison.failures),
+            skipped=dict(comparison.skipped),
+            conclusion=comparison.conclusion,
+            notes=comparison.notes,
+        )
+    else:
+        print(comparison)
+    if arguments.report:
+        gc.write_report(comparison, arguments.report)
+        _notify(f"Wrote {arguments.report}.")
 
 
 def _for_table(name: str, data: Training) -> Any:
@@ -257,7 +313,7 @@ def _require_writable(output: Path | None, *inputs: Path | None) -> None:
                 raise ValueError(f"Writing {output} would destroy the input. Name another file.")
 
 
-def _records(frame: pd.DataFrame, index: str) -> list[dict[str, Any]]:
+def _records(frame: pd.DataFrame, index: str | list[str]) -> list[dict[str, Any]]:
     """JSON has no NaN or infinity, so those become null."""
     frame = frame.rename_axis(index).reset_index()
     is_value = frame.notna() & ~frame.isin([float("inf"), float("-inf")])

@@ -5,23 +5,26 @@ from collections import Counter
 from collections.abc import Collection
 from contextlib import nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+import genclass as gc
 from genclass.cli.features import refuse_totals
 from genclass.cli.headers import find, no_such_columns, tidy
 from genclass.cli.matching import feature_names, matched
 from genclass.cli.reading import ROW_NAMES, Cells, Source
 from genclass.cli.training import read_groups
-from genclass.cli.values import Notation
+from genclass.cli.values import Notation, as_text
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.core.typicality.calibration import FITS_NO_CLASS
 from genclass.evaluation.specimens import Specimens
 from genclass.findings.casework import fit_in_class
+from genclass.findings.description import prior_in_words
 from genclass.findings.wrappers import specimens
 from genclass.stepwise.estimator import CAVEAT, Stepwise
 from genclass.tables.judgement import NotNumbers
@@ -39,10 +42,11 @@ class Predictor:
     model: Any
     source: Source
     notation: Notation
-    prior: ClassPrior
-    prob: float | None  # of the intervals, or None for none
     ignore: Collection[str]
     by: str | None = None
+    prior: ClassPrior = None
+    prob: float | None = None  # of the intervals, or None for none
+    report: Path | None = None  # for which the file must come as one batch
 
     def __post_init__(self) -> None:
         self.levels = self.model.levels_
@@ -53,7 +57,8 @@ class Predictor:
         self.n_strange = 0  # the rows that fit no class
         self.strange: list[str] = []  # the first few, each with its oddest feature
 
-    def __call__(self, cells: Cells) -> Cells:
+    def table(self, cells: Cells) -> pd.DataFrame:
+        """The features, as the model takes them."""
         if not self.n_rows:
             self.inputs = matched(self.model, cells, self.source, self.notation, self.ignore)
             self.copied = [name for name in cells.columns if name not in self.inputs]
@@ -61,12 +66,17 @@ class Predictor:
         if not self.n_rows:
             refuse_totals(X, cells)
         self.missing.update(dict(zip(self.inputs, X.isna().sum().tolist(), strict=True)))
-        X = X.reindex(columns=self.features) if self.features else _unnamed(X)
+        return X.reindex(columns=self.features) if self.features else _unnamed(X)
+
+    def __call__(self, cells: Cells) -> Cells:
+        X = self.table(cells)
         try:
             # The first batch shows how the file codes its categories.
             with unseen_levels("warn") if self.n_rows else nullcontext():
-                cases = specimens(self.model, X, self._groups(cells), self._specimens(cells))
-                results = self._results(cases)
+                groups, by = self.groups(cells), self.names(cells, self.by)
+                results = self._results(specimens(self.model, X, groups, by))
+                if self.report:
+                    self._write_report(self.report, X, cells, groups, by)
         except NoKnownLevel as error:
             raise ValueError(f"{error} The option for that is --ignore.") from None
         except ValueError as error:
@@ -87,13 +97,27 @@ class Predictor:
         typed = {heading: cells.typed[name] for heading, name in copies.items() if cells.typed}
         return Cells(columns | results, cells.rows, typed)
 
-    def _specimens(self, cells: Cells) -> Array | None:
-        if self.by and find(self.by, cells.columns) is None:
-            raise no_such_columns([self.by], cells.columns, self.source.path)
-        names = [find(self.by, cells.columns) or ""] if self.by else []
-        return read_groups(cells, names, self.notation, slice(None))
+    def names(self, cells: Cells, column: str | None) -> Array | None:
+        """The values of a column of specimens or groups."""
+        found = [self.column(cells, column)] if column else []
+        return read_groups(cells, found, self.notation, slice(None))
 
-    def _groups(self, cells: Cells) -> pd.Series | None:
+    def column(self, cells: Cells, name: str) -> str:
+        if (found := find(name, cells.columns)) is None:
+            raise no_such_columns([name], cells.columns, self.source.path)
+        return found
+
+    def _write_report(
+        self, path: Path, X: pd.DataFrame, cells: Cells, groups: Any, by: Any
+    ) -> None:
+        """A case goes by its row's number, and by the first column that is no feature."""
+        X.index = pd.Index([f"in row {row}" for row in cells.rows])
+        for name in self.copied[:1]:
+            X.index = as_text(cells, name).to_pylist() + (" (" + X.index.str[3:] + ")")
+        options = {"class_prior": self.prior, "groups": groups, "by": by}
+        gc.write_case_report(self.model, X, path, self.prob or 0.9, **options)
+
+    def groups(self, cells: Cells) -> pd.Series | None:
         if (name := find(getattr(self.model, "group_column_", None) or "?", cells.columns)) is None:
             return None
         groups = self.notation.categories(cells, name).to_numpy()
@@ -102,10 +126,11 @@ class Predictor:
 
     def _first_rows(self, cells: Cells) -> Cells:
         """Of each specimen, with the copied columns in which its rows agree."""
-        codes = pd.factorize(self._specimens(cells))[0]
+        codes = pd.factorize(self.names(cells, self.by))[0]
         first = np.unique(codes, return_index=True)[1]
         columns = {name: column.take(first) for name, column in cells.columns.items()}
-        self.copied = [n for n in self.copied if columns[n].take(codes).equals(cells.columns[n])]
+        wanted = dict.fromkeys([*self.copied, self.column(cells, self.by or "")])
+        self.copied = [n for n in wanted if columns[n].take(codes).equals(cells.columns[n])]
         typed = {name: [kinds[i] for i in first] for name, kinds in cells.typed.items()}
         return Cells(columns, cells.rows[first], typed)
 
@@ -129,6 +154,7 @@ class Predictor:
             lines.append(f"Missing values: {missing.total():,} in {listed(missing)}")
         if self.known_groups is not None:
             lines.append(f"Rows of groups that the model knows: {self.known_groups:,}")
+        lines.append(f"Class prior: {prior_in_words(self.model, self.prior)}")
         if self.copied:
             lines.append(f"Copied to the result: {listed(self.copied)}")
         if self.prob and isinstance(self.model, Stepwise):

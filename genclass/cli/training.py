@@ -115,7 +115,7 @@ class Training:
 
 
 def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
-    cells = _without_empty_rows(source)
+    cells = without_empty_rows(source)
     refuse_transposed(cells, [roles.target or parse(roles.formula or "").response or ""], source)
     names = list(cells.columns)
 
@@ -260,7 +260,7 @@ def _formula_columns(
     return alone.response, mentioned, list(used)
 
 
-def _without_empty_rows(source: Source) -> Cells:
+def without_empty_rows(source: Source) -> Cells:
     cells = source.whole()
     filled = np.zeros(len(cells), bool)
     for name in cells.columns:

@@ -74,14 +74,15 @@ def compare(
     seed = seed_of(random_state)
     study = Study.for_models(X, y, formula, models, groups, by)
     chosen = candidates(models, study)
-    notes: list[str] = []
+    notes = remarks.on_discarded_fits(chosen.models)
     if any(isinstance(model, ImportedPosterior) for model in chosen.models.values()):
         if cv is not None or by is not None:
             raise ValueError(
                 "A model from from_datatree cannot be refitted to folds. Leave cv out, and by."
             )
     elif cv is None or isinstance(cv, int):  # a split that the caller made counts on every position
-        study, notes = remarks.without_lone_classes(study)
+        study, lone = remarks.without_lone_classes(study)
+        notes += lone
     plan = Plan.of(study, cv, seed, needs_folds=unlabelled is not None)
     entries = study.entries(chosen, seed)
     helped = {} if unlabelled is None else _add_unlabelled(entries, chosen, as_table(unlabelled))
@@ -103,6 +104,7 @@ def compare(
             twins(entries), ("plug_in", "bayesian"), ("plug-in is better", "Bayes is better")
         ),
         unlabelled=results.gains(helped, ("without", "with"), ("they hurt", "they help")),
+        subgroups=results.by_subgroup(),
         pointwise=results.pointwise(),
         failures=failures,
         skipped=chosen.skipped,

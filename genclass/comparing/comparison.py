@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from genclass.comparing.scores import total_interval
+from genclass.comparing.scores import LIMITED, total_interval
 from genclass.comparing.study import Entry, Study
 from genclass.comparing.tables import LEAST_GAP, is_clear
 from genclass.core.errors import counted, listed
@@ -21,6 +21,7 @@ from genclass.tables.labels import in_level_order
 from genclass.tables.schema import Table
 
 TWINS, UNLABELLED = "Twin against twin, in elpd", "What the unlabelled rows add, in elpd"
+SUBGROUPS, VALIDATION = "By subgroup", "validation"
 _WIDTH = 100
 _DIGITS = {"elpd": 1, "se": 1, "elpd_diff": 1, "dse": 1, "weight": 2}
 _DIGITS |= {"error": 3, "log_loss": 3, "calibration": 3}
@@ -35,14 +36,18 @@ class Comparison:
     ----------
     table : DataFrame
         A row per model, best first: the columns of `arviz.compare`; the 95% limits `diff_lower` and
-        `diff_upper` of `elpd_diff`; `error`, `log_loss`, `brier`, `auc` and `calibration`, each
-        with its standard error; the range `calibration_low` to `calibration_high` of a perfectly
-        calibrated model; `scored_by`; and a `note`, which says why if the model was not scored.
+        `diff_upper` of `elpd_diff`; `error`, `balanced_error`, `log_loss`, `brier`, `auc` and
+        `calibration`, each with its standard error; `auc`, and the `slope` and `intercept` of
+        calibration, with 95% limits ``_lower`` and ``_upper``; the range `calibration_low` to
+        `calibration_high` of a perfectly calibrated model; `scored_by`; and a `note`, which says
+        why if the model was not scored.
     pairs : DataFrame
         Each Bayesian model against its plug-in twin: the gain `elpd_diff` with its error `dse`, a
         `verdict`, the `largest_gap` between their probabilities, and the `rows` with the largest.
     unlabelled : DataFrame
         The same for each model with the unlabelled rows against itself without them.
+    subgroups : DataFrame
+        After `validate`, the scores for each model and subgroup, with its `rows` and `guessing`.
     pointwise : xarray.Dataset
         `elpd` and `predicted` over (model, row), `probability` over (model, row, label), and
         `observed` over row, with the coordinate `group` if rows were held out in groups.
@@ -57,6 +62,7 @@ class Comparison:
     table: pd.DataFrame
     pairs: pd.DataFrame
     unlabelled: pd.DataFrame
+    subgroups: pd.DataFrame
     pointwise: xr.Dataset
     failures: dict[str, str]
     skipped: dict[str, str]
@@ -66,6 +72,11 @@ class Comparison:
     study: Study
     entries: dict[str, Entry]
     fitted: dict[str, Any]  # those that have been fitted to all rows so far
+
+    @property
+    def is_validation(self) -> bool:
+        """Whether the models were fitted beforehand, to other rows."""
+        return self.method == VALIDATION
 
     def model(self, name: str) -> Any:
         """That classifier, fitted to all the rows."""
@@ -134,6 +145,8 @@ class Comparison:
                 f"No model beats guessing by the class shares, beyond noise: that has a log loss "
                 f"of {self.guessing:.3f}, and the lowest is {scored['log_loss'].min():.3f}."
             )
+        if self.is_validation and len(self.table) == len(scored) == 1:
+            return self.on_calibration
         if len(scored) < 2:
             errors = self.table["error"].dropna()
             if len(errors) > len(scored):
@@ -153,7 +166,26 @@ class Comparison:
                 f"{best} predicts best, ahead of {second.Index} by {-second.elpd_diff:.1f} (95% "
                 f"limits {-second.diff_upper:.1f} to {-second.diff_lower:.1f})."
             )
-        return " ".join([text, *self._on_twins(), *self._on_unlabelled()])
+        others = [self.on_calibration] if self.is_validation else self._on_twins()
+        return " ".join([text, *others, *self._on_unlabelled()])
+
+    @property
+    def on_calibration(self) -> str:
+        """What the best model's log loss, slope and intercept show."""
+        best, last = self.table.iloc[0], self.study.classes[-1]
+        faults = {
+            "too extreme": best["slope_upper"] < 1,
+            "too cautious": best["slope_lower"] > 1,
+            f"too low for {last}": best["intercept_lower"] > 0,
+            f"too high for {last}": best["intercept_upper"] < 0,
+        }
+        text = (
+            f"{best.name} has a log loss of {best['log_loss']:.3f}, where guessing by the class "
+            f"shares has {self.guessing:z.3f}."
+        )
+        if found := [fault for fault, is_clear in faults.items() if is_clear]:
+            return f"{text} Its probabilities are {_joined(found)}; gc.recalibrate can mend that."
+        return text + " The limits allow for perfect calibration." * pd.notna(best["slope"])
 
     def _on_twins(self) -> list[str]:
         claims = {
@@ -173,9 +205,16 @@ class Comparison:
         n, d = self.study.features.shape
         tested = self.pointwise.sizes["row"]
         unit = "specimens" if self.study.has_specimens else "rows"
+        size = f"{n:,} rows, {counted(d, 'feature')}, {len(self.study.classes)} classes. "
+        if self.is_validation:
+            groups = self.study.groups
+            counts = "" if groups is None else f", and count {groups.max() + 1:,} groups"
+            return (
+                f"{size}Nothing was refitted{f', and {tested:,} {unit} scored' * (tested != n)}. "
+                f"The limits are 95%{counts}. Perfect calibration has slope 1 and intercept 0."
+            )
         return (
-            f"{n:,} rows, {counted(d, 'feature')}, {len(self.study.classes)} classes. "
-            f"Scored by {self.method}{f' on {tested:,} {unit}' * (tested != n)}: elpd is the "
+            f"{size}Scored by {self.method}{f' on {tested:,} {unit}' * (tested != n)}: elpd is the "
             "summed log probability of the true class, so higher is better. A gap counts as noise "
             "unless it exceeds 4 and a bootstrap of the rows agrees on its sign."
         )
@@ -185,6 +224,8 @@ class Comparison:
         """Remarks on the table; why models failed or sat out; how each run of NUTS went."""
         notes = list(self.remarks)
         notes += [f"{names}: {note}" for note, names in _by_text(self.table["note"]).items()]
+        lone = self.subgroups["note"].droplevel("model").rename(str)
+        notes += [f"{names}: {note}" for note, names in _by_text(dict(lone.items())).items()]
         for name, model in self.fitted.items():
             if getattr(model, "inference_", None) == "nuts":
                 run = model.convergence_
@@ -212,6 +253,9 @@ class Comparison:
 
     def brief(self) -> dict[str, pd.DataFrame]:
         """The main columns of `table`, `pairs` and `unlabelled`, as text, under their titles."""
+        if self.is_validation:
+            tables = {"": _with_limits(self.table), SUBGROUPS: _with_limits(self.subgroups)}
+            return {title: each for title, each in tables.items() if len(each)}
         table = pd.DataFrame(
             {name: self.table[name].map(_formatter(digits)) for name, digits in _DIGITS.items()}
         )
@@ -281,13 +325,27 @@ def _by_text(texts: Mapping[str, str] | pd.Series) -> dict[str, str]:
 
 
 def _narrow(table: pd.DataFrame) -> str:
-    """Within the width of the page, at the cost of the last columns and of very long names."""
+    """Within the width of the page, at the cost of long names and a comparison's last columns."""
     table = table.rename(
-        index=lambda name: name if len(name) <= 44 else f"{name[:28]}…{name[-15:]}"
+        index=lambda name: name if len(str(name)) <= 44 else f"{name[:28]}…{name[-15:]}"
     )
-    while (text := table.to_string()).index("\n") > _WIDTH:
+    while (text := table.to_string()).index("\n") > _WIDTH and "auc" not in table:
         table = table.iloc[:, :-1]
     return text
+
+
+def _with_limits(table: pd.DataFrame) -> pd.DataFrame:
+    """A validation's main scores, as text."""
+    digits = {"rows": 0, "log_loss": 3, "guessing": 3, "error": 3}
+    text = pd.DataFrame({n: table[n].map(_formatter(d)) for n, d in digits.items() if n in table})
+    for name in LIMITED:
+        values = table[[name, f"{name}_lower", f"{name}_upper"]].dropna(subset=name)
+        if len(values):
+            each = ("{:z.2f} ({:z.2f}, {:z.2f})".format(*row) for row in values.to_numpy())
+            text[name] = pd.Series(each, values.index, str)
+    is_one_model = table.index.nlevels > 1 and len(table.index.unique("model")) == 1
+    text = text.droplevel("model") if is_one_model else text
+    return text.fillna("").rename_axis([None] * text.index.nlevels)
 
 
 def _limits(row: Any) -> str:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from genclass.comparing.study import Entry, Study
@@ -59,13 +58,7 @@ class Plan:
 
     @property
     def tested(self) -> Array:
-        """The rows that are scored. The first of a specimen's stands for it."""
-        rows = self.folds.tested
-        return (
-            rows[~pd.Series(self.study.row_names[rows]).duplicated()]
-            if self.study.has_specimens
-            else rows
-        )
+        return self.study.verdict_rows(self.folds.tested)
 
     @property
     def in_folds(self) -> "Plan":

@@ -1,16 +1,33 @@
 """What the reader of a comparison should know about the table itself."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, xlogy
 
 from genclass.comparing.study import Study
-from genclass.core.errors import listed
+from genclass.core.errors import listed, warn
 from genclass.core.rows import Array
+from genclass.evaluation.refitting import is_fitted
 from genclass.held_out.copies import in_one_group
+from genclass.imported.estimator import ImportedPosterior
 from genclass.tables.schema import column_names
 
 _SIGNIFICANT = 0.01  # over all the columns together
+
+
+def on_discarded_fits(models: Mapping[str, Any]) -> list[str]:
+    """As a warning too, since the scores look like those of the fitted models."""
+    fitted = [n for n, m in models.items() if is_fitted(m) and not isinstance(m, ImportedPosterior)]
+    if not fitted:
+        return []
+    warn(
+        note := f"compare discards the fit of {listed(fitted)}, and fits afresh to these rows. To "
+        "score a fitted model as it is, use gc.validate."
+    )
+    return [note]
 
 
 def without_lone_classes(study: Study) -> tuple[Study, list[str]]:

@@ -1,26 +1,35 @@
 """Scores of held-out probabilities, each with its standard error."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from genclass.comparing.calibration import Recalibration
 from genclass.core.rows import Array
-from genclass.held_out.scores import of_own_class, row_scores
+from genclass.held_out.scores import of_own_class, row_scores, without_minus_infinity
 
-SCORES = ("error", "log_loss", "brier", "auc", "calibration")
+SCORES = ("error", "balanced_error", "log_loss", "brier", "auc", "calibration")
+LIMITED = ("auc", "slope", "intercept")
 BINS = 10
+_VAGUE = 1e-7  # a prior precision that only fixes the origin of the intercepts
 _MOST_UNITS = 500  # beyond which rows are resampled in random bundles
 
 
 def scores(log_proba: Array, codes: Array, groups: Array | None = None) -> dict[str, float]:
-    """Each of `SCORES`, and ``_se`` for it. docs/comparing.md defines them."""
+    """Each of `SCORES` with ``_se``, and each of `LIMITED` with 95% limits. docs/comparing.md
+    defines them.
+    """
     proba = np.exp(log_proba)
     right = log_proba.argmax(axis=1) == codes
     confidence = proba.max(axis=1)
     gaps = right - confidence
     bins = confidence_bins(confidence)
+    present, own = np.unique(codes, return_inverse=True)
     # Each score is the mean of one term per row, so one formula gives every standard error.
     terms = {
         "error": 1.0 - right,
+        "balanced_error": _mean_of_classes(1.0 - right, own),
         "log_loss": -row_scores(log_proba, codes),
         "brier": 1 - 2 * of_own_class(proba, codes) + (proba**2).sum(axis=1),
         "auc": _auc_terms(log_proba, codes),
@@ -30,7 +39,24 @@ def scores(log_proba: Array, codes: Array, groups: Array | None = None) -> dict[
     for name, values in terms.items():
         result[name] = values.mean()
         result[f"{name}_se"] = standard_error(values, groups) / len(values)
+    finite = without_minus_infinity(log_proba[:, present])
+    estimates = {"auc": (result["auc"], result["auc_se"])}
+    if len(present) > 1:
+        estimates["slope"] = _slope(finite, own, groups)
+    if len(present) == log_proba.shape[1] == 2:
+        estimates["intercept"] = _intercept(finite, own, groups)
+    for name, (value, error) in estimates.items():
+        limits = value + np.array([-1, 1]) * error * quantile(0.95, groups)
+        result[name] = value
+        result[f"{name}_lower"], result[f"{name}_upper"] = (
+            limits.clip(0, 1) if name == "auc" else limits
+        )
     return result
+
+
+def quantile(prob: float, groups: Array | None) -> float:
+    """How many standard errors a two-sided interval reaches: Student's t, if groups are counted."""
+    return stdtrit(np.inf if groups is None else len(np.unique(groups)) - 1, (1 + prob) / 2)
 
 
 def calibration_range(log_proba: Array, prob: float = 0.9) -> tuple[float, float]:
@@ -84,6 +110,37 @@ def by_group(values: Array, groups: Array | None) -> Array:
     return values if groups is None else np.bincount(groups, values)
 
 
+def _slope(log_proba: Array, codes: Array, groups: Array | None) -> tuple[float, float]:
+    """With free intercepts. There is none if the classes are separated, or all rows are alike."""
+    K = log_proba.shape[1]
+    flat = Recalibration.of(0 * log_proba, log_proba, codes, np.full(K + 1, _VAGUE))
+    if flat.loss < 1e-3 or np.ptp(log_proba - log_proba[:, :1], axis=0).max() < 1e-9:
+        return np.nan, np.nan
+    return _estimate(flat, np.eye(K + 1)[-1], groups)
+
+
+def _intercept(log_proba: Array, codes: Array, groups: Array | None) -> tuple[float, float]:
+    """Of the second class's log odds, with the slope at 1."""
+    shifted = Recalibration.of(log_proba, 0 * log_proba, codes, np.full(3, _VAGUE))
+    return _estimate(shifted, np.array([-1, 1, 0]), groups)
+
+
+def _estimate(fit: Recalibration, contrast: Array, groups: Array | None) -> tuple[Any, Any]:
+    """With the standard error of R's glm, or for groups the sandwich one."""
+    direction = np.linalg.solve(fit.information, contrast)
+    if groups is None:
+        return contrast @ fit.change, np.sqrt(contrast @ direction)
+    return contrast @ fit.change, standard_error(direction @ fit.scores, groups)
+
+
+def _mean_of_classes(values: Array, codes: Array) -> Array:
+    """The mean of the classes' means, plus each row's influence on it."""
+    n, count = len(codes), np.bincount(codes)
+    means = np.bincount(codes, values) / count
+    weights = np.sqrt(n * (n - 1) / (count * (count - 1)).clip(1)) / len(count)
+    return means.mean() + (values - means[codes]) * weights[codes]
+
+
 def _auc_terms(log_proba: Array, codes: Array) -> Array:
     """The mean AUC of each class against the rest, plus each row's influence on it (DeLong)."""
     present = np.unique(codes)
@@ -93,14 +150,12 @@ def _auc_terms(log_proba: Array, codes: Array) -> Array:
     odds = _log_odds(log_proba)
     for k in present:
         inside = codes == k
-        own = odds[inside, k]
-        others = odds[~inside, k]
+        own, others = odds[inside, k], odds[~inside, k]
         # The share of its pairs with the other side that each row gets right.
-        above = _share_under(own, others)
-        below = 1 - _share_under(others, own)
-        auc = above.mean()
-        terms[inside] += auc + (above - auc) / inside.mean()
-        terms[~inside] += auc + (below - auc) / (1 - inside.mean())
+        right = np.empty(len(codes))
+        right[inside] = _share_under(own, others)
+        right[~inside] = 1 - _share_under(others, own)
+        terms += 2 * _mean_of_classes(right, inside.astype(int)) - right[inside].mean()
     return terms / len(present)
 
 

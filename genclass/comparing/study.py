@@ -42,6 +42,7 @@ class Entry(NamedTuple):
 class Study(Labelled):
     hidden: tuple[Any, ...] = ()  # the labels that one model's formula names, kept from the others
     has_specimens: bool = False  # whether the rows that share a name get one verdict
+    subgroups: Array | None = None  # each row's, for separate scores
 
     @classmethod
     def for_models(
@@ -80,14 +81,20 @@ class Study(Labelled):
         return study if specimens is None else study.of_specimens(specimens)
 
     def of_specimens(self, names: Array) -> "Study":
-        for what, values in ("classes", self.codes), ("groups", self.groups):
-            count = pd.Series(values).groupby(names).nunique()
+        shared = {"classes": self.codes, "groups": self.groups, "subgroups": self.subgroups}
+        for what, values in shared.items():
+            count = pd.Series(values, range(len(names))).groupby(names).nunique()
             if len(split := count.index[count > 1]):
                 raise ValueError(
-                    f"The specimen {listed(split.tolist())} has rows of several {what}. Correct "
-                    "them; or if they only share a site or a patient, give that as groups, not by."
+                    f"The specimen {listed(split.tolist(), 3)} has rows of several {what}, but must "
+                    "have one. Correct them, or leave by out; rows that only share a site or a "
+                    "patient are groups."
                 )
         return replace(self, names=names, has_specimens=True)
+
+    def verdict_rows(self, rows: Array) -> Array:
+        """Of these rows, those that are scored. The first of a specimen's stands for it."""
+        return rows[~pd.Series(self.row_names[rows]).duplicated()] if self.has_specimens else rows
 
     @cached_property
     def features(self) -> Table:

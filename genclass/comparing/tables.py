@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.stats import entropy
 
 from genclass.classifiers.catalogue import FAMILIES
 from genclass.comparing.scores import (
+    LIMITED,
     SCORES,
     by_group,
     calibration_range,
@@ -24,12 +26,17 @@ from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.evaluation.refitting import HeldOut, elpd_data, good_k
 from genclass.held_out.scores import FLOOR, row_scores
+from genclass.tables.labels import distinct
 
 _ARVIZ = ["rank", "elpd_diff", "dse", "p_worse", "diag_diff", "diag_elpd", "p", "elpd", "se"]
+_SCORES = [
+    *(name + suffix for name in SCORES for suffix in ("", "_se")),
+    *(name + end for name in LIMITED for end in ("", "_lower", "_upper") if name + end != "auc"),
+]
 _COLUMNS = [
     *_ARVIZ,
     *("weight", "diff_lower", "diff_upper"),
-    *(name + suffix for name in SCORES for suffix in ("", "_se")),
+    *_SCORES,
     *("calibration_low", "calibration_high", "scored_by", "note"),
 ]
 
@@ -82,22 +89,44 @@ class Results:
         coords: Any = {"model": names, "row": self.study.row_names[self.tested], "label": classes}
         if self.groups is not None:
             coords["group"] = "row", self.groups
+        if self.study.subgroups is not None:
+            coords["subgroup"] = "row", self.study.subgroups[self.tested]
         return xr.Dataset(variables, coords)
 
     def table(self, failures: Mapping[str, str]) -> pd.DataFrame:
         """A row per model, best first; those that failed come last, with the reason as a note."""
         records = self._ranked() if self.elpd else {}
         for name, result in self.held_out.items():
-            found = scores(result.log_proba, self.codes, self.groups)
             if name in self.elpd:
-                records[name] |= found | self._of_probabilities(result, self.elpd[name])
+                records[name] |= self._scores(name) | self._of_probabilities(
+                    result, self.elpd[name]
+                )
             else:
                 note = "No probabilities, so only its errors are scored."
-                records[name] = {key: found[key] for key in ("error", "error_se")} | {"note": note}
+                records[name] = self._scores(name) | {"note": note}
             records[name]["scored_by"] = result.method
         records |= {name: {"scored_by": "", "note": reason} for name, reason in failures.items()}
         index = pd.Index(list(records), name="model")
         return pd.DataFrame(list(records.values()), index, _COLUMNS).astype({"rank": "Int64"})
+
+    def by_subgroup(self) -> pd.DataFrame:
+        """The scores of each model in each subgroup."""
+        records = {}
+        values = self.study.subgroups
+        for value in () if values is None else distinct(values := values[self.tested]):
+            codes = self.codes[rows := values == value]
+            note = "" if np.ptp(codes) else "One class only, so it has no AUC, slope or intercept."
+            for name in self.held_out:
+                records[name, value] = self._scores(name, rows) | {"rows": len(codes), "note": note}
+                records[name, value]["guessing"] = entropy(np.bincount(codes))
+        index = pd.MultiIndex.from_tuples(records, names=["model", "subgroup"])
+        table = pd.DataFrame(list(records.values()), index, ["rows", "guessing", *_SCORES, "note"])
+        return table.loc[list(self.held_out)] if records else table
+
+    def _scores(self, name: str, rows: Array | slice = slice(None)) -> dict[str, Any]:
+        groups = None if self.groups is None else pd.factorize(self.groups[rows])[0]
+        found = scores(self.held_out[name].log_proba[rows], self.codes[rows], groups)
+        return {key: value for key, value in found.items() if name in self.elpd or "error" in key}
 
     def gains(
         self, pairs: Pairs, roles: tuple[str, str], verdicts: tuple[str, str]

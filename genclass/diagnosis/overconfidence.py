@@ -20,14 +20,10 @@ _MOST_ROWS = 5000
 _MOST_TO_LEAVE_OUT = 2e6  # rows × features × classes
 
 
-def overconfidence(model: Any, X: Table, y: Any = None) -> str | None:
-    """A sentence that says so, if a fitted single model is plainly overconfident on its own rows.
-
-    No model is refitted. Rows are left out where that has a quick closed form, and are otherwise
-    taken as they are, which can only flatter the model.
+def own_rows(model: GenerativeClassifier, X: Table, y: Any = None) -> tuple[Array, Array, bool]:
+    """The log probabilities and codes of a single model's training rows, and whether each row was
+    left out. That is done only where it is quick; otherwise they can only flatter the model.
     """
-    if not isinstance(model, GenerativeClassifier):
-        return None
     with collected_warnings():  # the fit has given them
         rows = model.rows(X, y)
         shares = rows.class_shares
@@ -35,10 +31,11 @@ def overconfidence(model: Any, X: Table, y: Any = None) -> str | None:
         log_density = model.rule().log_density(rows.X[sample])
         is_quick = rows.X.size * rows.n_classes < _MOST_TO_LEAVE_OUT and not model.fit_.run
         is_whole = np.array_equal(rows.class_count, getattr(model, "class_count_", ()))
+        known = np.zeros(1, bool)
         if is_quick and is_whole and (left_out := model.left_out_log_density(rows)) is not None:
             known = ~np.isnan(left_out[sample]).any(axis=1)
             log_density[known] = left_out[sample][known]
-    return excess_errors(log_posterior(log_density, shares), rows.codes[sample])[2]
+    return log_posterior(log_density, shares), rows.codes[sample], bool(known.all())
 
 
 def excess_errors(log_proba: Array, codes: Array) -> tuple[float, float, str | None]:

@@ -65,8 +65,11 @@ def posterior_checks(model: BayesianClassifier, rows: Rows, row_names: Array) ->
 def _convergence(model: BayesianClassifier) -> Check:
     if (run := model.fit_.run) is None:
         return Check("convergence", True, "The posterior is exact: nothing had to converge.")
-    diverged = ", none diverged," * (run.method == "nuts")
-    success = f"The chains agree{diverged} and the lowest effective sample size is {run.ess:,.0f}."
+    success = (
+        f"The chains agree, none diverged, and the lowest effective sample size is {run.ess:,.0f}."
+    )
+    if run.error is not None:
+        success = f"The probabilities have a Monte Carlo error of only {run.error:.4f}."
     return Check("convergence", not run.problems, " ".join(run.problems) or success, run.r_hat)
 
 

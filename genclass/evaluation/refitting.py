@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from genclass.classifiers.classifier import Classifier, Seed
 from genclass.core.log_space import log
@@ -102,7 +103,7 @@ def refitted_log_proba(
 
     def score(fitted: Any, test: Array) -> Array:
         own = None if by is None else by[test]
-        return verdicts(fitted, take(table.X, test), table.classes, table.class_shares, own)
+        return verdicts(fitted, take(table.X, test), table.classes, own)
 
     with unseen_levels("ignore"):
         return cross_fit(
@@ -114,20 +115,25 @@ def refitted_log_proba(
         )
 
 
-def verdicts(model: Any, X: Table, classes: Array, shares: Array, by: Array | None) -> Array:
-    """`log_proba`, in which the rows that share a value of `by` all get their specimen's.
-
-    `shares` stand in for the p(y) of a model that does not state it.
-    """
+def verdicts(model: Any, X: Table, classes: Array, by: Array | None) -> Array:
+    """`log_proba`, in which the rows that share a value of `by` all get their specimen's."""
     if by is None:
         return log_proba(model, X, classes)
     cases = Specimens.of(model, X, by=by)
     own = positions(model.classes_, classes)
-    prior = np.bincount(own, getattr(model, "class_prior_", shares[own]), len(classes))
+    prior = np.bincount(own, getattr(model, "class_prior_", None), len(classes))
     each = log_proba(cases.model, cases.X, classes)
     return cases.combined(each if has_probabilities(model) else each.clip(-1), prior)[
         pd.factorize(by)[0]
     ]
+
+
+def is_fitted(model: Any) -> bool:
+    try:
+        check_is_fitted(model)
+    except (NotFittedError, TypeError):  # the second, of what is no estimator
+        return False
+    return True
 
 
 def has_probabilities(model: Any) -> bool:

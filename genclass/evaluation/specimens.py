@@ -13,7 +13,7 @@ from genclass.core.rule import log_posterior
 from genclass.core.values import frozen
 from genclass.tables.labelled import column_of
 from genclass.tables.labels import ClassPrior
-from genclass.tables.schema import Table, as_table, row_names
+from genclass.tables.schema import Table, as_table, column_names, row_names, take
 
 
 @frozen
@@ -39,7 +39,14 @@ class Specimens:
         labels = pd.Index(labels, name=by if isinstance(by, str) else "specimen")
         if isinstance(model, Classifier) and model.takes_specimens:
             return cls(*model.specimens(X, codes), labels=labels)  # type: ignore[misc]
-        return cls(model, X, groups, codes, labels)
+        read = {*getattr(model, "feature_names_in_", column_names(X))} - {
+            *getattr(model, "columns", ())
+        }
+        has_value = np.asarray(pd.notna(X))[:, np.isin(column_names(X), [*read])].any(axis=1)
+        # A blank row is no replicate.
+        kept = np.flatnonzero(has_value | (np.bincount(codes, has_value) == 0)[codes])
+        groups = None if groups is None else column_of(X, groups, "groups", True)[kept]
+        return cls(model, take(X, kept), groups, codes[kept], labels)
 
     def index(self, count: int) -> pd.Index:
         return (

@@ -11,6 +11,7 @@ from genclass.classifiers.discriminants import FisherDiscriminants
 from genclass.core.columns import Columns, dependent_columns
 from genclass.core.elliptical import Normal
 from genclass.core.errors import NotEstimableError, listed, warn
+from genclass.core.lazy import Lazy
 from genclass.core.matrices import Dense
 from genclass.core.moments import Moments
 from genclass.core.plug_in.fisher import Fisher
@@ -42,6 +43,14 @@ class CanonicalAnalysis:
         Each feature's correlation with each discriminant, within the classes.
     centroids
         The class means on the discriminants.
+    constants
+        A row's score is its values times the `coefficients`, plus this.
+    distances
+        For each pair of classes, the squared Mahalanobis distance of their means, with Hotelling's
+        test that it is zero.
+    box_m
+        Box's test of equal covariances, with his F. It is missing if a class has no more rows than
+        there are features, and after a fit in batches or to over a million cells.
     """
 
     functions: pd.DataFrame
@@ -51,6 +60,9 @@ class CanonicalAnalysis:
     standardised_coefficients: pd.DataFrame
     structure: pd.DataFrame
     centroids: pd.DataFrame
+    constants: pd.DataFrame
+    distances: pd.DataFrame
+    box_m: pd.DataFrame
 
     @property
     def eigenvalues(self) -> pd.Series:
@@ -125,6 +137,9 @@ def canonical_analysis(model: Any) -> CanonicalAnalysis:
         pd.DataFrame(fisher.scalings * sd, names, axes),
         pd.DataFrame(fisher.loadings / sd, names, axes),
         in_level_order(pd.DataFrame(centroids, model.classes_[present], axes), model.level_order_),
+        pd.DataFrame([-fisher.centre @ fisher.scalings], ["constant"], axes),
+        _distances(centroids, count, model.classes_[present], d),
+        _box_m(model),
     )
     for table in vars(analysis).values() if moments is None else ():
         table.loc[:, table.columns.intersection(["p_value", "p_to_remove"])] = np.nan
@@ -171,6 +186,25 @@ def _scatter(model: Any, moments: Moments | None, names: Array) -> tuple[Array, 
             "other features, so a discriminant is infinite. Leave it out."
         )
     return names, means, within.dense()
+
+
+def _distances(centroids: Array, count: Array, labels: Array, d: int) -> pd.DataFrame:
+    a, b = np.triu_indices(len(count), 1)
+    squared = np.square(centroids[a] - centroids[b]).sum(axis=1)
+    dof = count.sum() - len(count)
+    F = squared / (1 / count[a] + 1 / count[b]) * (dof - d + 1) / (dof * d)
+    columns = {"squared_distance": squared, "F": F, "df1": d, "df2": dof - d + 1}
+    index = pd.MultiIndex.from_arrays([labels[a], labels[b]])
+    return pd.DataFrame(columns | {"p_value": stats.f.sf(F, d, dof - d + 1)}, index)
+
+
+def _box_m(model: Any) -> pd.DataFrame:
+    count, found = getattr(model, "box_m_", (0, None))
+    found = found() if isinstance(found, Lazy) else found
+    if found is None or count != model.class_count_.sum():  # batches have been added
+        found = np.full(4, np.nan)
+    columns = ["statistic", "F", "df1", "df2", "p_value"]
+    return pd.DataFrame([[*found, stats.f.sf(*found[1:])]], ["Box's M"], columns)
 
 
 def _functions(eigenvalues: Array, d: int, q: int, dof: float) -> pd.DataFrame:

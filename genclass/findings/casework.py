@@ -1,29 +1,20 @@
-"""Single cases: which class, how sure, whether the row fits at all, and why."""
+"""Single cases: which class, how sure, and whether the row fits at all."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import get_tags
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.errors import collected_warnings
-from genclass.core.resources import blocks
 from genclass.core.rows import Array
-from genclass.core.rule import log_posterior
 from genclass.core.typicality.calibration import FITS_NO_CLASS
-from genclass.evaluation import refitting as held_out
 from genclass.evaluation.specimens import Specimens
-from genclass.findings.omission import without, without_each
-from genclass.findings.wrappers import reference, specimens, unwrapped
+from genclass.findings.wrappers import reference, specimens
 from genclass.models.typicality import Typicality
-from genclass.stack.estimator import Stack
-from genclass.stack.members import evidence_of
 from genclass.tables.labels import ClassPrior
-from genclass.tables.schema import Table, column_names, row_names
+from genclass.tables.schema import Table
 
 
 def typicality(model: Any, X: Table, *, groups: Any = None, by: Any = None) -> Array:
@@ -144,60 +135,9 @@ def _fit_of_rows(model: Any, X: Table, codes: Array) -> pd.DataFrame:
         best = within.in_every_class(matrix[strange], len(model.classes_)).max(axis=1)
         strange[strange] = best < FITS_NO_CLASS
     # A term such as a:b is named whole, since either column may be at fault.
-    names = np.array([*(":".join(inputs) for inputs in _inputs(model)), None])
+    names = np.array([*(":".join(inputs) for inputs in inputs_of(model)), None])
     oddest = names[within.oddest_column(matrix, codes)]
     return pd.DataFrame({"typicality": values, "oddest_feature": oddest, "fits_no_class": strange})
-
-
-def explain(
-    model: Any, X: Table, *, class_prior: ClassPrior = None, groups: Any = None
-) -> pd.DataFrame:
-    """For each row and feature, the log odds that are lost when the feature is integrated out.
-
-    The odds are those of the predicted class against the runner-up, as `assign` names them. A
-    positive value speaks for the prediction, and a missing cell has zero. Each value is what the
-    feature adds to all the others, so correlated features can stand in for each other, and only in
-    naive Bayes do the values add up to the log likelihood ratio.
-
-    Returns
-    -------
-    pandas.DataFrame
-        On the index of X, with the user's columns: a factor or a transformed column counts whole.
-
-    Examples
-    --------
-    >>> import genclass as gc
-    >>> iris = gc.datasets.iris()
-    >>> gc.explain(gc.LDA(formula="Species ~ .").fit(iris), iris.loc[[70]]).round(1)
-         Sepal.Length  Sepal.Width  Petal.Length  Petal.Width
-    row
-    70            1.3         -1.2           0.7          0.5
-    """
-    inner, table = unwrapped(model, X)
-    if not isinstance(inner, GenerativeClassifier | Stack):
-        raise TypeError(
-            f"A {type(inner).__name__} cannot integrate a feature out, so has no explanation."
-        )
-    result = inner.each_setting(lambda m, part, _: _explained(m, part, class_prior), table, groups)
-    return result if inner is model else result.reindex(columns=model.features_, fill_value=0.0)
-
-
-def _explained(model: Any, table: Table, class_prior: ClassPrior) -> pd.DataFrame:
-    log_proba = np.asarray(model.predict_log_proba(table, class_prior=class_prior))
-    first, second = leading_classes(log_proba)
-    n, K = log_proba.shape
-    if class_prior is not None and np.isneginf(log_proba[np.arange(n), second]).all():
-        raise ValueError("class_prior leaves one class, and so no odds. Name two candidates.")
-    names = _names(model)
-    evidence = _omissions(model, table, names)
-    values = np.empty((n, len(names)))
-    for run in blocks(n, len(names) * K // 16):
-        scores = evidence(run)
-        own = np.arange(scores.shape[1])
-        with np.errstate(invalid="ignore"):
-            odds = scores[:, own, first[run]] - scores[:, own, second[run]]
-            values[run] = np.where(odds[0] == odds[1:], 0, odds[0] - odds[1:]).T
-    return pd.DataFrame(values, pd.Index(row_names(table, n), name="row"), names)
 
 
 def leading_classes(log_proba: Array) -> Array:
@@ -205,75 +145,7 @@ def leading_classes(log_proba: Array) -> Array:
     return np.argsort(-log_proba, axis=1, kind="stable")[:, :2].T
 
 
-def _omissions(model: Any, X: Table, names: list[str]) -> Callable[[slice], Array]:
-    """For a run of rows, log f_k(x) with all columns and then without each of `names`.
-
-    The result is (1 + names, n, K), up to terms common to the classes.
-    """
-    if isinstance(model, Stack):
-        return _blended(model, model._table(X), names)
-    densities = model.fit_.densities
-    inputs = _inputs(model)
-    with collected_warnings():  # the prediction has given them
-        matrix = model.fit_.columns.take(model.design_matrix(X))
-    groups: dict[str, list[int]] = {name: [] for name in names}
-    for position, j in enumerate(model.fit_.columns.kept):
-        for name in inputs[j]:
-            groups[name].append(position)
-
-    def evidence(run: slice) -> Array:
-        rows = matrix[run].astype(float)
-        whole = without(densities, rows, [])
-        single = without_each(densities, rows)
-        scores = [
-            single[own[0]] if len(own) == 1 else without(densities, rows, own) if own else whole
-            for own in groups.values()
-        ]
-        return np.array([whole, *scores])
-
-    return evidence
-
-
-def _blended(stack: Stack, X: Table, names: list[str]) -> Callable[[slice], Array]:
-    K = len(stack.classes_)
-    shares = stack.blend_.shares
-    members = [
-        _omissions(member, X, names)
-        if isinstance(member, GenerativeClassifier)
-        else partial(_by_deletion, member, X, names, shares)
-        for member in stack.members_.values()
-    ]
-
-    def evidence(run: slice) -> Array:
-        scores = [log_posterior(member(run).reshape(-1, K), shares) for member in members]
-        blend = stack.blend_.evidence(evidence_of(None, np.array(scores), shares))
-        return blend.reshape(1 + len(names), -1, K)
-
-    return evidence
-
-
-def _by_deletion(model: Any, X: Table, names: list[str], shares: Array, run: slice) -> Array:
-    if not get_tags(model).input_tags.allow_nan:
-        raise ValueError(
-            f"The member {model!r} takes no missing values, so no feature can be integrated out. "
-            "Put an imputer before it, or leave it out of the Stack."
-        )
-    rows = held_out.take(X, np.arange(len(X))[run])
-    columns = np.array(column_names(rows))
-    blanked = (
-        pd.DataFrame(rows).mask(np.broadcast_to(columns == name, rows.shape)) for name in names
-    )
-    scores = [held_out.log_proba(model, table, model.classes_) for table in (rows, *blanked)]
-    return evidence_of(model, np.array(scores), shares)
-
-
-def _names(model: Any) -> list[str]:
-    """Of the user's columns that the model reads."""
-    unnamed = [f"x{j}" for j in range(model.n_features_in_)]
-    return list(getattr(model, "feature_names_in_", unnamed))
-
-
-def _inputs(model: GenerativeClassifier) -> list[tuple[str, ...]]:
+def inputs_of(model: GenerativeClassifier) -> list[tuple[str, ...]]:
     """The user's columns that each of the model's features is made from."""
     if (design := getattr(model, "design_", None)) is None:
         return [(name,) for name in model.features_]

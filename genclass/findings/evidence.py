@@ -2,29 +2,39 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from genclass.core.bayes.intervals import check_prob
+from genclass.core.bayes.intervals import check_prob, log_odds
+from genclass.core.errors import listed
 from genclass.findings.wrappers import specimens
-from genclass.tables.labels import positions
+from genclass.tables.labels import ClassPrior, by_label, union
 from genclass.tables.schema import Table
 
 
 def log_likelihood_ratio(
-    model: Any, X: Table, a: Any, b: Any, prob: float = 0.9, *, groups: Any = None, by: Any = None
+    model: Any,
+    X: Table,
+    a: Any,
+    b: Any,
+    prob: float = 0.9,
+    *,
+    class_prior: ClassPrior = None,
+    groups: Any = None,
+    by: Any = None,
 ) -> xr.Dataset:
     """log f_a(x) − log f_b(x), in nats: positive where x speaks for class `a`.
 
-    `groups` and `by` are as in `assign`.
+    A list of classes stands for their union, whose density is their mixture in the proportions of
+    p(y). `class_prior`, `groups` and `by` are as in `assign`.
 
     Returns
     -------
     xarray.Dataset
         Over row, `value`. For a Bayesian model that is the log Bayes factor, the number to report,
         and `lower` and `upper` bound the ratio of the true densities with probability `prob`. The
-        interval takes x to be from `a` or `b` at even odds, so that p(y) enters neither.
+        interval takes x to be from `a` or `b` at even odds, so that their prior odds enter
+        neither.
 
     Examples
     --------
@@ -37,22 +47,29 @@ def log_likelihood_ratio(
     """
     check_prob(prob)
     cases = specimens(model, X, groups, by)
-    first, second = positions([a, b], cases.model.classes_)
-    if first == second:
-        raise ValueError(f"a and b are both {a!r}. Name two different classes.")
-    even_odds = {a: 0.5, b: 0.5}
+    classes, prior = cases.model.classes_, cases.model._checked_prior(class_prior)
+    first, second = union(a, classes), union(b, classes)
+    if (first & second).any():
+        both = listed(classes[first & second].tolist())
+        raise ValueError(f"a and b are both {both}. Name different classes.")
+    within = (side * prior if prior[side].any() else 1.0 * side for side in (first, second))
+    even_odds = by_label(classes, sum(weights / weights.sum() / 2 for weights in within))  # type: ignore[arg-type]
 
     def of_rows(model: Any, X: Table, _: Any) -> pd.DataFrame:
-        log_proba = np.asarray(model.predict_log_proba(X, class_prior=even_odds))
-        result = {"value": log_proba[:, first] - log_proba[:, second]}
-        if model.has_intervals:
-            draws, rows = model.probability_draws(X, even_odds)
-            result["lower"], result["upper"] = draws.log_odds_interval(rows, first, second, prob)
-            effective = model.effective_draws(draws, rows)
-            result |= effective if cases.codes is None else {}
-        return pd.DataFrame(result)
+        draws, rows = model.probability_draws(X, even_odds)
+        bounds = draws.log_odds_interval(rows, first, second, prob)
+        effective = model.effective_draws(draws, rows) if cases.codes is None else {}
+        return pd.DataFrame({"lower": bounds[0], "upper": bounds[1]} | effective)
 
-    found = cases.model.each_setting(of_rows, cases.X, cases.groups)
-    values = cases.pooled(found.to_numpy())
-    variables = {name: ("row", column) for name, column in zip(found, values.T, strict=True)}
-    return xr.Dataset(variables, {"row": cases.index(len(values)).rename("row")})
+    value = log_odds(cases.log_proba(even_odds).T, first, second)
+    result = {"value": value}
+    if cases.model.has_intervals:
+        found = cases.model.each_setting(of_rows, cases.X, cases.groups)
+        result |= {name: column.to_numpy() for name, column in found.items()}
+        if cases.codes is not None:  # the rows' errors add up
+            own = log_odds(
+                cases.by_row("predict_log_proba", class_prior=even_odds).T, first, second
+            )
+            result |= {end: value + cases.pooled(result[end] - own) for end in found}
+    variables = {name: ("row", column) for name, column in result.items()}
+    return xr.Dataset(variables, {"row": cases.index(len(value)).rename("row")})

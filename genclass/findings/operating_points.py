@@ -7,10 +7,11 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from genclass.comparing.comparison import Comparison
+from genclass.comparing.scores import quantile, standard_error
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.errors import listed
 from genclass.core.rows import Array
-from genclass.tables.labels import positions
+from genclass.tables.labels import union
 
 THRESHOLDS = (0.01, 0.02, *(round(0.05 * step, 2) for step in range(1, 20)), 0.98, 0.99)
 
@@ -22,6 +23,7 @@ def operating_points(
     *,
     thresholds: Any = THRESHOLDS,
     prob: float = 0.9,
+    subgroup: Any = None,
 ) -> pd.DataFrame:
     """Sensitivity, specificity and predictive values of held-out probabilities, by threshold.
 
@@ -35,17 +37,21 @@ def operating_points(
     model : str, optional
         By default the best.
     label : optional
-        The class to detect, against all others. Of two classes, the rarer one by default.
+        The class to detect against all others, or a list for their union. Of two classes, the
+        rarer one by default.
     thresholds : float or sequence of float
     prob : float
         The probability of the intervals.
+    subgroup : optional
+        Only this one of a validation's `subgroups`.
 
     Returns
     -------
     pandas.DataFrame
-        `sensitivity`, `specificity`, `ppv` and `npv`, each with ``_lower`` and ``_upper``, and the
-        counts `found`, `missed` and `false_alarms`. The predictive values hold for the class shares
-        of these rows, and are missing where no row, or every row, is flagged.
+        `sensitivity`, `specificity`, `ppv`, `npv` and `net_benefit`, each with ``_lower`` and
+        ``_upper``, and the counts `found`, `missed` and `false_alarms`. The predictive values hold
+        for the class shares of these rows, and are missing where no row, or every row, is flagged.
+        At threshold t, the net benefit is (found − false_alarms · t / (1 − t)) / rows.
 
     Examples
     --------
@@ -59,26 +65,34 @@ def operating_points(
     0.5               0.98               0.92         0.98
     """
     if not isinstance(comparison, Comparison):
-        raise TypeError(f"Give the result of compare, not {type(comparison).__name__}.")
+        raise TypeError(f"Give the result of compare or validate, not {type(comparison).__name__}.")
     points = comparison.points(model)
+    if subgroup is not None:
+        if subgroup not in (known := comparison.subgroups.index.unique("subgroup").tolist()):
+            raise ValueError(
+                f"No subgroup {subgroup!r} was validated. There are [{listed(known)}]."
+            )
+        points = points.isel(row=[value == subgroup for value in points["subgroup"].to_numpy()])
     study = comparison.study
-    code = event_code(label, study.classes, study.codes)
+    event = event_classes(label, study.classes, study.codes)
     return rates(
-        points["probability"].to_numpy()[:, code],
-        points["observed"].to_numpy() == study.classes[code],
+        points["probability"].to_numpy()[:, event].sum(axis=1),
+        points["observed"].to_series().isin(study.classes[event]).to_numpy(),
         thresholds,
-        points["group"].to_numpy() if "group" in points.coords else None,
+        pd.factorize(points["group"].to_numpy())[0] if "group" in points.coords else None,
         prob,
     )
 
 
-def event_code(label: Any, classes: Array, codes: Array) -> int:
-    """The position of the class to detect."""
+def event_classes(label: Any, classes: Array, codes: Array) -> Array:
+    """Whether each class is among those to detect."""
     if label is not None:
-        return int(positions([label], classes)[0])
+        return union(label, classes)
     if len(classes) > 2:
-        raise ValueError(f"Name the class to detect: label= one of {listed(classes.tolist())}.")
-    return int(np.mean(codes) <= 0.5)
+        raise ValueError(
+            f"Name the class to detect: label= one of {listed(classes.tolist())}, or a list."
+        )
+    return np.arange(2) == (np.mean(codes) <= 0.5)
 
 
 def rates(
@@ -96,9 +110,12 @@ def rates(
         record = []
         for among in happened, ~happened, flagged, ~flagged:
             record += _share((flagged == happened)[among], units[among], prob)
+        benefit = flagged * np.where(happened, 1, -cut / max(1 - cut, 1e-15))
+        reach = quantile(prob, groups) * standard_error(benefit, groups) / len(risk)
+        record += [benefit.mean() + sign * reach for sign in (0, -1, 1)]
         found = (flagged & happened).sum()
         records.append([*record, found, happened.sum() - found, flagged.sum() - found])
-    names = ("sensitivity", "specificity", "ppv", "npv")
+    names = ("sensitivity", "specificity", "ppv", "npv", "net_benefit")
     columns = [name + suffix for name in names for suffix in ("", "_lower", "_upper")]
     index = pd.Index(cuts, name="threshold")
     return pd.DataFrame(records, index, [*columns, "found", "missed", "false_alarms"])

@@ -3,19 +3,17 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from scipy import stats
 from scipy.special import entr
-from sklearn.metrics import auc, confusion_matrix, roc_curve
+from sklearn.metrics import confusion_matrix
 
 from genclass.comparing.comparison import Comparison
 from genclass.comparing.scores import BINS, confidence_bins
 from genclass.core.bayes.intervals import check_prob
 from genclass.core.errors import check_count
 from genclass.core.rows import Array
-from genclass.findings.operating_points import event_code, rates
 from genclass.plots.observed import in_population, label_codes, require_classifier
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import (
@@ -32,11 +30,10 @@ from genclass.plots.style import (
     plain,
     styled,
 )
-from genclass.tables.labels import ClassPrior, encode_labels, positions
+from genclass.tables.labels import ClassPrior, encode_labels, positions, union
 from genclass.tables.schema import Table, as_table, row_names, take
 
 _CLASSES_A_ROW = 3
-_MOST_CURVES = 10
 _MOST_COUNTED = 30  # classes whose cells still hold a number
 
 
@@ -143,7 +140,7 @@ def plot_reliability(
     model : str, optional
         Which model of a comparison; by default the best.
     label : optional
-        Show the probability of this class in place of the predicted one's.
+        Show the probability of this class, or of a list's union, in place of the predicted one's.
     class_prior : sequence, dict or "uniform", optional
         p(y), for a population with other class shares.
 
@@ -156,10 +153,11 @@ def plot_reliability(
     """
     source = in_population(source, class_prior)
     check_prob(prob)
-    title, classes, proba, codes = _scored(source, X, y, model)
-    claimed = proba.argmax(axis=1) if label is None else positions([label], classes)
-    stated = proba[np.arange(len(proba)), claimed]
-    happened = codes == claimed
+    title, classes, proba, codes = scored_rows(source, X, y, model)
+    what, stated, happened = "the predicted class", proba.max(axis=1), codes == proba.argmax(axis=1)
+    if label is not None:
+        event = union(label, classes)
+        what, stated, happened = named(classes[event]), proba[:, event].sum(axis=1), event[codes]
     bins, members, count = np.unique(
         confidence_bins(stated), return_inverse=True, return_counts=True
     )
@@ -176,7 +174,6 @@ def plot_reliability(
     for centre, rows in zip((bins + 0.5) / BINS, count, strict=True):
         text = str(rows) if rows < 10_000 else f"{rows / 1000:.0f}k"
         sheet.ax.text(centre, 1.05, text, ha="center", color=GREY, fontsize=8)
-    what = "the predicted class" if label is None else label
     sheet.ax.set(xlim=(-0.02, 1.02), ylim=(-0.03, 1.11), yticks=np.linspace(0, 1, 6), title=title)
     sheet.ax.set_xlabel(plain(f"probability given to {what}", 44))
     sheet.ax.set_ylabel("share of rows in that class")
@@ -184,89 +181,6 @@ def plot_reliability(
     key += [(Patch(**bands), f"its {percent(prob)} range")]
     sheet.finish([*key, (dot(marker="$12$", markersize=9, color=GREY, mew=0), "rows in the bin")])
     return sheet.ax
-
-
-@styled()
-def plot_roc(
-    source: Any,
-    X: Table = None,
-    y: Any = None,
-    *,
-    model: str | None = None,
-    label: Any = None,
-    thresholds: Any = (0.05, 0.1, 0.2, 0.5),
-    prob: float = 0.9,
-    class_prior: ClassPrior = None,
-    ax: Axes | None = None,
-) -> Axes:
-    """Sensitivity against false alarms over all thresholds, a few of them marked with intervals.
-
-    Parameters
-    ----------
-    source, X, y, model
-        As in `plot_reliability`.
-    label : optional
-        The class to detect. By default the rarer of two; of more, each in turn, without marks.
-    thresholds, prob
-        The thresholds to mark, and the probability of their intervals, as in `operating_points`.
-    class_prior : sequence, dict or "uniform", optional
-        p(y), for a population with other class shares.
-
-    Examples
-    --------
-    >>> import genclass as gc
-    >>> comparison = gc.compare(gc.datasets.iris(), models=["lda"], formula="Species ~ .")
-    >>> gc.plot_roc(comparison, label="virginica").get_ylabel()
-    'sensitivity: share of virginica found'
-    """
-    source = in_population(source, class_prior)
-    title, classes, proba, codes = _scored(source, X, y, model)
-    is_one = label is not None or not 2 < len(classes) <= _MOST_CURVES
-    events = [event_code(label, classes, codes)] if is_one else np.unique(codes).tolist()
-    if not 0 < np.mean(codes == events[0]) < 1:
-        raise ValueError("A ROC curve needs rows both of the class to detect and of others.")
-    groups = None
-    if isinstance(source, Comparison) and "group" in source.pointwise.coords:
-        groups = source.pointwise["group"].to_numpy()
-    marks = rates(proba[:, events[0]], codes == events[0], thresholds, groups, prob)
-
-    sheet = Sheet.one(ax, (3.9, 3.6))
-    key: Key = []
-    for k in events:
-        alarms, found, _ = roc_curve(codes == k, proba[:, k])
-        drawn = sheet.ax.plot(alarms, found, color=colour(0 if is_one else k), gid="curve")[0]
-        key.append((drawn, f"{plain(classes[k], 24)}: AUC {auc(alarms, found):.3f}"))
-    chance = sheet.ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")[0]
-    key.append((chance, "guessing"))
-    if is_one and len(marks):
-        _mark_thresholds(sheet.ax, marks)
-        key.append((dot(marker="o", color=INK, markersize=4), "at a threshold"))
-        key.append((line(color=INK, linewidth=1), f"{percent(prob)} intervals"))
-    what = classes[events[0]] if is_one else "the class"
-    sheet.ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), title=title)
-    sheet.ax.set_xlabel("1 − specificity: share of the others flagged")
-    sheet.ax.set_ylabel(plain(f"sensitivity: share of {what} found", 44))
-    sheet.finish(key)
-    return sheet.ax
-
-
-def _mark_thresholds(ax: Axes, marks: pd.DataFrame) -> None:
-    x = 1 - marks["specificity"]
-    y = marks["sensitivity"]
-    left = 1 - marks["specificity_upper"]
-    right = 1 - marks["specificity_lower"]
-    look: dict[str, Any] = {"color": INK, "linewidth": 1, "gid": "interval", "zorder": 3}
-    ax.vlines(x, marks["sensitivity_lower"], marks["sensitivity_upper"], **look)
-    ax.hlines(y, left, right, **look)
-    ax.plot(x, y, "o", color=INK, markersize=4, gid="thresholds", zorder=4)
-    height = np.inf
-    for threshold, point, edge in sorted(
-        zip(marks.index, zip(x, y, strict=True), right, strict=True)
-    ):
-        height = min(point[1] - 0.04, height - 0.055)  # each under the last, where they crowd
-        leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "relpos": (0, 0.5)}
-        place = edge + 0.06, max(height, 0.02)
-        ax.annotate(f"{threshold:g}", point, place, va="center", fontsize=9, arrowprops=leader)
 
 
 @styled()
@@ -291,7 +205,7 @@ def plot_confusion(
     ['50', '48', '2', '1', '49']
     """
     source = in_population(source, class_prior)
-    title, classes, proba, codes = _scored(source, X, y, model)
+    title, classes, proba, codes = scored_rows(source, X, y, model)
     K = len(classes)
     levels = (
         source.study.level_order
@@ -333,7 +247,12 @@ def _leading(proba: Array, observed: int | None) -> Array:
     return np.union1d(best, best if observed is None else [observed])
 
 
-def _scored(source: Any, X: Table, y: Any, name: str | None) -> tuple[str, Array, Array, Array]:
+def named(labels: Array) -> str:
+    """A class, or a union of them."""
+    return " or ".join(map(str, labels))
+
+
+def scored_rows(source: Any, X: Table, y: Any, name: str | None) -> tuple[str, Array, Array, Array]:
     """A title, the classes, the probabilities (n, K), and the true classes' codes."""
     if isinstance(source, Comparison):
         if X is not None or y is not None:
@@ -342,7 +261,7 @@ def _scored(source: Any, X: Table, y: Any, name: str | None) -> tuple[str, Array
         classes = source.study.classes
         name = points["model"].item()
         labels, codes = encode_labels(points["observed"].to_numpy())
-        title = plain(f"{name}, held-out rows", 34)
+        title = plain(f"{name}, {'new' if source.is_validation else 'held-out'} rows", 34)
         return title, classes, points["probability"].to_numpy(), positions(labels, classes)[codes]
     require_classifier(source)
     if name is not None:

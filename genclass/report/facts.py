@@ -11,7 +11,7 @@ from genclass import __version__
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.comparing.comparison import Comparison
 from genclass.diagnosis.diagnose import Diagnosis, diagnose
-from genclass.findings.operating_points import event_code, operating_points
+from genclass.findings.operating_points import event_classes, operating_points
 from genclass.tables.schema import column_names, is_numeric
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "pymc", "nutpie", "arviz")
@@ -38,6 +38,8 @@ def best_in_words(comparison: Comparison) -> str:
         f"{names[0]} misclassified {round(best['error'] * n):,} of {n:,} held-out rows "
         f"({best['error']:.1%}); always naming the commonest class would miss {guessing:.1%}."
     )
+    if comparison.is_validation:  # whose conclusion speaks of calibration
+        return errors
     if best["calibration"] <= best["calibration_high"]:
         return f"{errors} Its probabilities show no miscalibration beyond chance."
     return (
@@ -72,7 +74,7 @@ def event(comparison: Comparison) -> Any:
     observed = comparison.pointwise["observed"].to_series()
     if len(study.classes) != 2 or observed.nunique() != 2 or not ranked(comparison):
         return None
-    return study.classes.tolist()[event_code(None, study.classes, study.codes)]
+    return study.classes[event_classes(None, study.classes, study.codes)].tolist()[0]
 
 
 def thresholds(comparison: Comparison) -> list[dict[str, Any]]:
@@ -80,7 +82,7 @@ def thresholds(comparison: Comparison) -> list[dict[str, Any]]:
 
     def cell(row: dict[str, float], rate: str) -> tuple[str, str]:
         value, lower, upper = (_number(row[rate + end], 2) for end in ("", "_lower", "_upper"))
-        return value, value and f"{lower}–{upper}"
+        return value, value and f"{lower} to {upper}"
 
     if event(comparison) is None:
         return []
@@ -90,7 +92,10 @@ def thresholds(comparison: Comparison) -> list[dict[str, Any]]:
             "name": f"{threshold:g}",
             "cells": [
                 *((f"{row[count]:,}", "") for count in ("found", "missed", "false_alarms")),
-                *(cell(row, rate) for rate in ("sensitivity", "specificity", "ppv", "npv")),
+                *(
+                    cell(row, rate)
+                    for rate in ("sensitivity", "specificity", "ppv", "npv", "net_benefit")
+                ),
             ],
         }
         for threshold, row in points.to_dict("index").items()
@@ -146,7 +151,7 @@ def scores(comparison: Comparison) -> list[dict[str, Any]]:
 
 def diagnoses(comparison: Comparison) -> dict[str, Diagnosis | str]:
     """Of the best generative model and of those that ran NUTS; or why there is none."""
-    names = ranked(comparison, GenerativeClassifier)
+    names = [] if comparison.is_validation else ranked(comparison, GenerativeClassifier)
     sampled = [n for n in names if getattr(comparison.fitted.get(n), "inference_", "") == "nuts"]
     results: dict[str, Diagnosis | str] = {}
     for name in dict.fromkeys(names[:1] + sampled):

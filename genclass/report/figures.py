@@ -19,10 +19,10 @@ from genclass.plots.predictions import (
     plot_confusion,
     plot_probabilities,
     plot_reliability,
-    plot_roc,
 )
 from genclass.plots.regions import plot_regions
 from genclass.plots.sheet import svg
+from genclass.plots.thresholds import plot_decision_curve, plot_roc
 from genclass.report.facts import event, ranked
 
 type Plan = Iterator[tuple[str, Callable[[], Any]]]  # captions, with the calls that draw
@@ -41,10 +41,10 @@ class Picture:
 def by_section(comparison: Comparison) -> dict[str, list[Picture]]:
     plans = {"ranking": _ranking, "twins": _twins, "event": _event, "best": _best}
     plans["classes"] = _classes
-    return {name: [_drawn(*figure) for figure in plan(comparison)] for name, plan in plans.items()}
+    return {name: [drawn(*figure) for figure in plan(comparison)] for name, plan in plans.items()}
 
 
-def _drawn(caption: str, draw: Callable[[], Any]) -> Picture:
+def drawn(caption: str, draw: Callable[[], Any]) -> Picture:
     try:
         image = svg(draw)
     except (ValueError, MemoryError) as error:  # the scores are worth having without it
@@ -87,6 +87,10 @@ def _event(comparison: Comparison) -> Plan:
     if (label := event(comparison)) is not None:
         yield "What each threshold finds, and at what price.", lambda: plot_roc(comparison)
         yield _calibration(comparison), lambda: plot_reliability(comparison, label=label)
+        yield (
+            "The model is of use at the thresholds where it beats flagging every row and none.",
+            lambda: plot_decision_curve(comparison),
+        )
 
 
 def _calibration(comparison: Comparison) -> str:
@@ -103,7 +107,7 @@ def _best(comparison: Comparison) -> Plan:
         if len(comparison.study.classes) <= _MOST_LABELLED:
             yield "Which classes the best model confuses.", lambda: plot_confusion(comparison)
         yield _calibration(comparison), lambda: plot_reliability(comparison)
-    if bayesian := ranked(comparison, BayesianClassifier):
+    if (bayesian := ranked(comparison, BayesianClassifier)) and not comparison.is_validation:
         name = bayesian[0]
         yield (
             f"The hardest rows for {name}, the best Bayesian model. It was fitted to all rows, "
@@ -116,6 +120,8 @@ def _classes(comparison: Comparison) -> Plan:
     def of(plot: Callable[..., Any], name: str) -> Callable[[], Any]:
         return lambda: plot(*_with_rows(comparison, name))
 
+    if comparison.is_validation:  # its readers judge the predictions, not the model's form
+        return
     K = len(comparison.study.classes)
     for name in ranked(comparison, GenerativeClassifier)[: K <= _MOST_IN_A_PLANE]:
         if isinstance(_fitted(comparison, name), NaiveBayes):

@@ -1,6 +1,7 @@
 """Fill in the page's template, and write it."""
 
 import os
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -12,7 +13,7 @@ from genclass.storage.atomic import replacing, writable
 
 
 def write_report(comparison: Comparison, path: str | os.PathLike[str]) -> None:
-    """Write a comparison as one HTML page, which needs no other file and no network.
+    """Write a comparison or a validation as one HTML page, which needs no other file.
 
     It holds the conclusion, the scores, the twins, figures, checks of the assumptions, and the
     data's description, the versions and the seed. An existing file is replaced only once the new
@@ -30,17 +31,14 @@ def write_report(comparison: Comparison, path: str | os.PathLike[str]) -> None:
     True
     """
     if not isinstance(comparison, Comparison):
-        raise TypeError(f"Give the result of compare first, not {type(comparison).__name__}.")
+        raise TypeError(
+            f"Give the result of compare or validate first, not {type(comparison).__name__}."
+        )
     writable(path)  # before the figures, which take time
-    environment = Environment(
-        loader=PackageLoader("genclass.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     with collected_warnings(), step("Writing the report"):  # compare has given the warnings
-        page = environment.get_template("page.html").render(
+        write_page(
+            "page.html",
+            path,
             comparison=comparison,
             best=facts.best_in_words(comparison),
             rare=facts.event_in_words(comparison),
@@ -54,7 +52,17 @@ def write_report(comparison: Comparison, path: str | os.PathLike[str]) -> None:
             diagnoses=facts.diagnoses(comparison),
             data=facts.data(comparison),
             models=facts.models(comparison),
-            versions=facts.versions(),
         )
+
+
+def write_page(template: str, path: str | os.PathLike[str], **values: Any) -> None:
+    environment = Environment(
+        loader=PackageLoader("genclass.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template(template).render(values, versions=facts.versions())
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="backslashreplace")

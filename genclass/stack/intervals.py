@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from genclass.core.bayes.intervals import Draws
+from genclass.core.bayes.intervals import Draws, log_odds
 from genclass.core.log_space import log
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
@@ -55,18 +55,14 @@ class BlendedDraws(Draws):
     def proba(self, X: Sources) -> Array:
         return np.exp(self._log_proba(X))
 
-    def summary(self, X: Sources, prob: float) -> dict[str, Array]:
-        """Where a few draws carry the mean, the interval is stretched to hold it."""
-        result = super().summary(X, prob)
-        np.minimum(result["lower"], result["probability"], out=result["lower"])
-        np.maximum(result["upper"], result["probability"], out=result["upper"])
-        return result
+    @property
+    def is_stretched(self) -> bool:
+        return True  # a few draws may carry the mean
 
-    def log_odds_interval(self, X: Sources, a: int, b: int, prob: float) -> Array:
-        """Stretched in the same way."""
+    def log_odds_interval(self, X: Sources, a: Array, b: Array, prob: float) -> Array:
+        """Stretched to hold the value."""
         lower, upper = super().log_odds_interval(X, a, b, prob)
-        log_proba = self._log_proba(X)
-        value = log_proba[:, a] - log_proba[:, b]
+        value = log_odds(self._log_proba(X).T, a, b)
         return np.array([np.minimum(lower, value), np.maximum(upper, value)])
 
     def visit(self, X: Sources, proba: Array, visit: Callable[[Array, Array], None]) -> None:

@@ -138,6 +138,9 @@ class Stepwise(Classifier):
     def has_intervals(self) -> bool:
         return self.model is None or hasattr(self.model, "predict_uncertainty")
 
+    def probability_draws(self, X: Table, class_prior: ClassPrior = None) -> tuple[Any, Any]:
+        return self.model_.probability_draws(self.model_input(X), class_prior)
+
     @available_if(lambda self: self.has_intervals)
     def predict_uncertainty(
         self, X: Table, prob: float = 0.9, *, class_prior: ClassPrior = None

@@ -9,7 +9,7 @@ import pandas as pd
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.core.values import frozen
-from genclass.tables.formula_terms import columns_of_formula
+from genclass.tables.formula_terms import columns_of_formula, parse
 from genclass.tables.labelled import Labelled
 from genclass.tables.levels import unseen_levels
 from genclass.tables.schema import Schema, Table, column_names
@@ -31,6 +31,11 @@ class Covariates:
     @classmethod
     def of(cls, table: Labelled, names: tuple[str, ...]) -> "Covariates":
         named = columns_of_formula(table.formula, table.X)[1] if table.formula else ()
+        response = parse(table.formula).response if table.formula else None
+        if taken := [name for name in names if name in (table.group_column, response)]:
+            raise ValueError(
+                f"{listed(taken)} holds the groups or labels, so cannot be a covariate."
+            )
         if both := [name for name in names if name in named]:
             raise ValueError(
                 f"{listed(both)} is both a covariate and a feature. A covariate is no evidence of "
@@ -57,13 +62,14 @@ class Covariates:
             )
         parts = []
         for name, column in zip(self.schema.features, values.T[..., None], strict=True):
-            if not np.isfinite(column).all():
-                raise ValueError(
-                    f"The covariate {name!r} is missing in some rows, or has a level that training "
-                    "did not see. Fill it in or drop those rows; or make it a feature, which may "
-                    "be missing."
-                )
             levels = self.schema.levels.get(name)
+            if len(rows := np.flatnonzero(~np.isfinite(column)).tolist()):
+                known = "finite" if levels is None else f"one of {listed(levels.tolist())}"
+                raise ValueError(
+                    f"The covariate {name!r} is missing, or not {known}, in row {listed(rows)}, "
+                    "counting from 0. Fill it in or drop those rows; or make it a feature, which "
+                    "may be missing."
+                )
             parts.append(column if levels is None else column == np.arange(1, len(levels)))
         return np.hstack(parts) - self.origin
 

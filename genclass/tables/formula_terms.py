@@ -49,6 +49,10 @@ def parse(formula: str, columns: Collection[str] = ()) -> Terms:
 
     if not isinstance(formula, str):
         raise ValueError(f"formula must be text, such as 'y ~ a + b', not {formula!r}.")
+    if re.search(r"\(\s*1\s*\|", formula):
+        raise ValueError(
+            "A formula takes no (1|g). Use BayesianMultilevelDA, with fit(groups='g')."
+        )
     aliases = {name: f"_column{j}_" for j, name in enumerate(columns)}
     try:
         text = _PIECE.sub(lambda piece: _rewrite(piece, aliases, columns), formula)

@@ -24,6 +24,7 @@ from genclass.tables.transforms import Transform
 type Part = tuple[int, int | None]
 
 _AS_FACTOR = re.compile(r"(?:C|factor)\(\w+[,)].*")
+_OF_PARTS = re.compile(r"clr\([\w, ]+\)")  # whose features are named after their columns
 
 
 @frozen
@@ -67,6 +68,11 @@ class Design:
             positions[code] = range(len(names), len(names) + len(columns))
             for j, column in enumerate(columns, 1):
                 names.append(stem if len(columns) == 1 else f"{stem}[{j}]")
+                if (
+                    _OF_PARTS.fullmatch(code)
+                    and (own := f"clr({parsed.names[str(column.name)]})") not in names
+                ):
+                    names[-1] = own
                 if not is_numeric(column):
                     levels[names[-1]] = _levels(names[-1], column)
         schema = Schema(tuple(names), True, levels)

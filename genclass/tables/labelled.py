@@ -205,6 +205,7 @@ def column_of(X: Table, values: Any, role: str, may_be_missing: bool = False) ->
     if np.shape(values) != (len(X),):
         raise ValueError(
             f"{role} must hold one value for each of the {len(X)} rows, or name a column of X."
+            + f" It has none called {values!s:.60}." * isinstance(values, str)
         )
     if pd.isna(values := np.asarray(unmasked(values))).any() and not may_be_missing:
         raise ValueError(f"{role} is missing in some rows. Give it one for every row.")

@@ -114,6 +114,14 @@ def positions(labels: Any, classes: Array) -> Array:
     return np.array([codes[label] for label in labels], dtype=int)
 
 
+def union(label: Any, classes: Array) -> Array:
+    """Whether each class is that label, or is in that list of labels."""
+    labels = list(label) if isinstance(label, list | set | np.ndarray | pd.Index) else [label]
+    if not labels:
+        raise ValueError("The list of classes is empty. Name at least one.")
+    return np.isin(np.arange(len(classes)), positions(labels, classes))
+
+
 def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
     if sample_weight is None:
         return None

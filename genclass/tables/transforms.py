@@ -20,7 +20,7 @@ _ELEMENTWISE = (
     *("sin", "cos", "tanh", "arcsin", "arcsinh", "floor", "ceil", "minimum", "maximum"),
 )
 _STATEFUL = ("center", "scale", "standardize", "poly", "bs", "cr")
-_FUNCTIONS = ("I", "C", "factor", *_STATEFUL, *_ELEMENTWISE)
+_FUNCTIONS = ("I", "C", "factor", "clr", *_STATEFUL, *_ELEMENTWISE)
 _SAFE_CALLS = {*_FUNCTIONS, *(f"np.{name}" for name in _ELEMENTWISE)}
 
 
@@ -82,7 +82,13 @@ class Transform:
         # New rows may lie beyond the knots; R's bs extends its basis too.
         stateful = TRANSFORMS | {"bs": partial(TRANSFORMS["bs"], extrapolation="extend")}
         return (
-            {"np": np, "I": lambda x: x, "C": _factor, "factor": _factor}
+            {
+                "np": np,
+                "I": lambda x: x,
+                "C": _factor,
+                "factor": _factor,
+                "clr": _centred_log_ratios,
+            }
             | {name: getattr(np, name) for name in _ELEMENTWISE}
             | {name: remembering(stateful[name]) for name in _STATEFUL}
         )
@@ -144,6 +150,14 @@ def _unsafe_part(code: str) -> str | None:
             case _:
                 return ast.unparse(node)
     return None
+
+
+def _centred_log_ratios(*parts: pd.Series) -> pd.DataFrame:
+    """log(x_j / the geometric mean of the row's parts)."""
+    if len(parts) < 2:
+        raise ValueError("it needs at least two parts, as in clr(a, b, c)")
+    logs = pd.concat(parts, axis=1).apply(np.log)
+    return logs.sub(logs.mean(axis=1), axis=0)
 
 
 def _factor(values: Any, *, levels: Any = ()) -> pd.Series:

@@ -13,7 +13,7 @@ import genclass as gc
 from benchmarks.diagnosis import simulate, stated
 from genclass.core.bayes.convergence import Convergence
 from genclass.diagnosis import assumptions
-from genclass.diagnosis.overconfidence import overconfidence
+from genclass.diagnosis.overconfidence import excess_errors, own_rows
 from genclass.diagnosis.remedies import Trial
 from tests.examples import load
 
@@ -99,6 +99,10 @@ def test_a_dummy_is_not_held_to_be_normal():
     assert gc.diagnose(gc.LDA(formula="y ~ ."), frame).problems == []
 
 
+def overconfidence(model, X, y):
+    return excess_errors(*own_rows(model, X, y)[:2])[2]
+
+
 @pytest.mark.parametrize("model", [gc.GaussianNB(), gc.BayesianGaussianNB(draws=50)])
 def test_an_overconfident_model_is_sent_to_stack(model):
     X, y = (table[::3] for table in load("vehicle"))
@@ -112,7 +116,6 @@ def test_a_true_model_with_a_wrong_label_or_its_own_shares_is_not_overconfident(
         X, y = simulate("none", seed, spread=0.5 + seed / 4)
         y[0] = 1
         assert overconfidence(gc.LDA(class_prior=[0.98, 0.01, 0.01]).fit(X, y), X, y) is None
-    assert overconfidence(GaussianNB().fit(X, y), X, y) is None
 
 
 def test_overfitting_shows_only_on_rows_that_are_left_out():

@@ -135,3 +135,30 @@ def test_the_command_line(tmp_path, monkeypatch, capsys):
     printed = " ".join(capsys.readouterr().out.split())
     assert "45 specimens" in printed
     assert "failed" not in printed
+
+
+@pytest.mark.parametrize("form", [gc.LDA, gc.MultilevelDA, gc.Stack])
+def test_a_blank_row_is_no_replicate(form):
+    model = fitted(form)
+    padded = pd.concat([NEW, NEW.assign(a=np.nan, b=np.nan, c=np.nan)])
+    columns = ["probability", "typicality"]
+    assert_allclose(*(gc.assign(model, X, by="vial")[columns] for X in (NEW, padded)))
+
+
+def test_a_feature_counts_only_the_replicates_that_have_it():
+    model = fitted(gc.MultilevelDA)
+    rows = NEW[:4].assign(vial="one")
+    rows.iloc[1:, 0] = np.nan
+    # The covariance of the features' means, from that of all twelve cells.
+    cells = np.kron(np.eye(4), model.within_covariance_) + np.tile(model.group_covariance_, (4, 4))
+    averaging = np.tile(np.eye(3), 4) * rows[["a", "b", "c"]].notna().to_numpy().ravel()
+    averaging /= averaging.sum(axis=1, keepdims=True)
+    a, b = (
+        stats.multivariate_normal(mean, averaging @ cells @ averaging.T).logpdf(
+            rows.iloc[:, :3].mean()
+        )
+        for mean in model.means_[:2]
+    )
+    assert gc.log_likelihood_ratio(model, rows, 0, 1, by="vial")["value"] == pytest.approx(a - b)
+    with pytest.raises(ValueError, match="by="):
+        model.adapt(rows.drop(columns="label"), groups="vial")

@@ -22,6 +22,11 @@ class Draws(ABC):
     n_draws: int
     seed: int
 
+    @property
+    def is_stretched(self) -> bool:
+        """Whether intervals are extended to hold the probability, which is not the draws' own."""
+        return False
+
     @abstractmethod
     def proba(self, X: Any) -> Array:
         """The probabilities that the draws are about, (n, K)."""
@@ -70,6 +75,8 @@ class Draws(ABC):
                 bounds[:, rows] = np.exp(_interval(log_p, prob)).mT
 
         self.visit(X, proba, summarise)
+        if self.is_stretched:
+            bounds = np.array([np.minimum(bounds[0], proba), np.maximum(bounds[1], proba)])
         entropy = entr(proba).sum(axis=1)
         epistemic = epistemic.clip(0, entropy)
         return {
@@ -81,12 +88,12 @@ class Draws(ABC):
             "stability": stability,
         }
 
-    def log_odds_interval(self, X: Any, a: int, b: int, prob: float) -> Array:
-        """The bounds (2, n) of log p(a | x, θ) − log p(b | x, θ)."""
+    def log_odds_interval(self, X: Any, a: Array, b: Array, prob: float) -> Array:
+        """The bounds (2, n) of log p(a | x, θ) − log p(b | x, θ), for two unions of classes."""
         bounds = np.empty((2, len(X)))
 
         def summarise(rows: Array, log_joint: Array) -> None:
-            bounds[:, rows] = _interval(log_joint[a] - log_joint[b], prob)
+            bounds[:, rows] = _interval(log_odds(log_joint, a, b), prob)
 
         self.visit(X, self.proba(X), summarise)
         return bounds
@@ -101,6 +108,10 @@ class ProbabilityDraws(Draws):
     concentration: Array | None  # of the Dirichlet posterior of p(y), unless that is fixed
     n_draws: int
     seed: int
+
+    @property
+    def is_stretched(self) -> bool:
+        return getattr(self.posterior, "is_summarised", False)
 
     def proba(self, X: Array) -> Array:
         return self.rule.proba(X)
@@ -142,6 +153,11 @@ class ProbabilityDraws(Draws):
         gamma = rng.standard_gamma(self.concentration[:, None], shape).clip(1e-300)
         shares = np.log(gamma / self.concentration.sum())
         return np.array([shares, np.log1p(rng.standard_exponential(shape) / gamma)], np.float32)
+
+
+def log_odds(log_joint: Array, a: Array, b: Array) -> Array:
+    """Of one union of classes against another. The classes lie along the first axis."""
+    return np.logaddexp.reduce(log_joint[a]) - np.logaddexp.reduce(log_joint[b])
 
 
 def check_prob(prob: Any, optional: bool = False) -> None:

@@ -26,7 +26,9 @@ class GroupedNormal(Normal):
     source: Parameters
 
     @classmethod
-    def of(cls, source: Parameters, group: int = NEW, replicates: float = 1) -> "GroupedNormal":
+    def of(
+        cls, source: Parameters, group: int = NEW, replicates: Array | float = 1
+    ) -> "GroupedNormal":
         means, covariances = source.given(group, replicates)
         return cls(means[0], tuple(map(Dense, covariances[0])), source)
 
@@ -39,7 +41,9 @@ class GroupedDraws(SampledPosterior):
 
     source: Parameters
     group: int = NEW
-    replicates: float = 1
+    replicates: Array | float = 1
+
+    is_summarised = True  # its predictive is a t, and not the mean of the draws
 
     @cached_property
     def _draws(self) -> EllipticalDraws:

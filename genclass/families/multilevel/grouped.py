@@ -17,7 +17,12 @@ from genclass.core.lazy import Lazy
 from genclass.core.rows import Array, Rows
 from genclass.families.multilevel.model import in_setting, source_of
 from genclass.families.multilevel.parameters import NEW, Parameters
-from genclass.families.multilevel.specimens import Blended, OfMeans, means_by_group
+from genclass.families.multilevel.specimens import (
+    Blended,
+    OfMeans,
+    means_by_group,
+    replicate_counts,
+)
 from genclass.held_out.correlation import design_effect
 from genclass.models.calibrating import calibrate
 from genclass.models.typicality import Typicality
@@ -59,7 +64,8 @@ class Grouped(GenerativeClassifier):
     group_column_: str | None = None
     of_means_: tuple[float, Any] = 1, None  # a training group's size, and its mean's calibration
     _is_settled = False  # on a copy whose fit is already that of its rows' setting
-    _takes_means = False  # on a copy that takes the table which `specimens` makes
+    # On a copy that takes the table which `specimens` makes, whose last column points into this.
+    _replicates: tuple[Array, ...] = ()
 
     within_covariance_, group_covariance_, cell_covariance_ = map(_covariance, range(3))
     slopes_ = FromFit(lambda model: model.columns_.pad(model._source.slopes.mean(axis=0)))
@@ -137,7 +143,8 @@ class Grouped(GenerativeClassifier):
         Parameters
         ----------
         X, y
-            As in `fit`. The rows are unlabelled if neither y nor the formula's column is given.
+            Rows that the model has not seen, or they would count twice. They are unlabelled if
+            neither y nor the formula's column is given. For some of each kind, adapt twice.
         groups : array of shape (n,) or column name
         """
         self._require_fitted()
@@ -151,6 +158,11 @@ class Grouped(GenerativeClassifier):
         other.group_column_ = groups if isinstance(groups, str) else self.group_column_
         known = other._known(names)
         is_labelled = y is not None or bool(self.design_ and self.design_.response in X)
+        if not is_labelled and self.takes_specimens:
+            raise ValueError(
+                "Each training group held one class, so without labels a group's effect cannot be "
+                "told from its class. For one verdict from a group's rows, use gc.assign with by=."
+            )
         codes = self.rows(X, y).codes if is_labelled else positions(self.predict(X), self.classes_)
         seen = self.fit_.seen(self._finite(self.design_matrix(X)))
         source = self._source
@@ -192,12 +204,12 @@ class Grouped(GenerativeClassifier):
             return None
         return (
             X[:, len(self.features_) : -1]
-            if self._takes_means
+            if self._replicates
             else self.covariates_.matrix(as_table(X))
         )
 
     def _matrix(self, X: Table) -> Array:
-        if self._takes_means:
+        if self._replicates:
             return X[:, : len(self.features_)]
         return self._adjusted(
             super()._matrix(self._without_others(as_table(X))), self._covariates(X)
@@ -221,10 +233,10 @@ class Grouped(GenerativeClassifier):
         self._require_fitted()
         if groups is None and self._has_groups(X):
             groups = self.group_column_
-        if self._is_settled or (groups is None and not self._takes_means):
+        if self._is_settled or (groups is None and not self._replicates):
             return work(self, X, slice(None))
         X = as_table(X)
-        keys = X[:, -1] if self._takes_means else self._known(column_of(X, groups, "groups", True))
+        keys = X[:, -1] if self._replicates else self._known(column_of(X, groups, "groups", True))
         parts = pd.Series(keys).groupby(keys).indices
         results = [work(self._settled(key), take(X, rows), rows) for key, rows in parts.items()]
         return _in_order(results, np.concatenate([*parts.values()]).argsort(), row_names(X, len(X)))
@@ -232,17 +244,20 @@ class Grouped(GenerativeClassifier):
     def _settled(self, key: Any) -> Self:
         other = copy(self)
         other._is_settled = True
-        if self._takes_means:
+        if self._replicates:
             count, of_means = self.of_means_
+            replicates = self._replicates[int(key)]
             rows, means = (
                 Typicality(self.fit_),
                 Typicality(replace(self.fit_, calibration=of_means)),
             )
             calibration: Any = Lazy(
-                lambda: Blended.of(rows.calibration, means.calibration, key, count)
+                lambda: Blended.of(
+                    rows.calibration, means.calibration, np.diag(replicates).mean(), count
+                )
             )
             other.fit_ = replace(
-                in_setting(self.fit_, self._source, NEW, key), calibration=calibration
+                in_setting(self.fit_, self._source, NEW, replicates), calibration=calibration
             )
         elif key != NEW:
             other.fit_ = in_setting(self.fit_, self._source, key)
@@ -257,12 +272,12 @@ class Grouped(GenerativeClassifier):
         )
 
     def specimens(self, X: Table, codes: Array) -> tuple[Self, Array]:
-        """A copy, and the table that it takes: each specimen's mean, covariates and count."""
+        """A copy, and the table that it takes: each specimen's mean, covariates and kind."""
         matrix = self._finite(self.design_matrix(X))
         means = means_by_group(self.fit_, Rows(matrix, codes, 1, None, codes, self._covariates(X)))
         other = copy(self)
-        other._takes_means = True
-        parts = means.X, means.covariates, np.bincount(codes)[:, None]
+        other._replicates, kinds = replicate_counts(~np.isnan(self.fit_.seen(matrix)), codes)
+        parts = means.X, means.covariates, kinds[:, None]
         return other, np.hstack([part for part in parts if part is not None])
 
     def summary(self) -> Summary:
@@ -280,7 +295,12 @@ class Grouped(GenerativeClassifier):
             tables["Slopes"] = pd.DataFrame(
                 self.slopes_, list(self.covariates_.terms), self.features_
             )
-        facts = summary.facts | {"Groups": f"{len(self.groups_):,}, each with effects of its own"}
+        mixed = np.count_nonzero(np.bincount(self._source.cells.group) > 1)
+        groups = f"{len(self.groups_):,}, each with effects of its own"
+        groups += f". As {mixed:,} held several classes, by= averages a specimen's rows" * bool(
+            mixed
+        )
+        facts = summary.facts | {"Groups": groups}
         return replace(
             summary,
             facts=facts if len(self.groups_) else summary.facts,

@@ -100,7 +100,9 @@ def source_of(fit: Fit) -> Parameters:
     return holder.source
 
 
-def in_setting(fit: Fit, source: Parameters, group: int = NEW, replicates: float = 1) -> Fit:
+def in_setting(
+    fit: Fit, source: Parameters, group: int = NEW, replicates: Array | float = 1
+) -> Fit:
     """The fit with these parameters, for rows of that group or for means of so many rows."""
     if fit.posterior:
         posterior = GroupedDraws(source, group, replicates)

@@ -58,7 +58,7 @@ class Parameters:
         theta, components = (v.mean(axis=0, keepdims=True) for v in (self.theta, self.components))
         return replace(self, theta=theta, components=components)
 
-    def given(self, group: int = NEW, replicates: float = 1) -> tuple[Array, Array]:
+    def given(self, group: int = NEW, replicates: Array | float = 1) -> tuple[Array, Array]:
         """The means (S, K, d) and covariances (S, 1 or K, d, d) of a row at the mean covariates,
         with the effects integrated out. Of a new group, it may be the mean of several rows.
         """

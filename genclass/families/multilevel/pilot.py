@@ -82,20 +82,23 @@ class Pilot:
     def prior(self, stated: ConjugatePrior) -> tuple[ConjugatePrior, Prior]:
         """As a user would state it, with the parts that the rows chose; and whole."""
         layout, K, d = self.layout, self.layout.n_classes, self.layout.d
-        marginal = Marginal(layout, self.components, self.theta)
-        theta = marginal.coefficients()
         strengths = np.array([self.within.covariance_strength, 0, 0], float)
-        centres = np.array([self.within_centre, *self.components[1:]])
-        for i, found, expected in zip(range(3), *marginal.scores(theta), strict=True):
-            if i and (dof := layout.dof[i]):
+        shares, margins = np.ones(3), np.zeros(3)  # of the pilot's covariances, and of W
+        for _ in range(3):  # B and C are each seen through the other
+            components = shares[:, None, None] * self.components
+            marginal = Marginal(layout, components, self.theta)
+            found, expected = marginal.scores(theta := marginal.coefficients())
+            for i in 1 + np.flatnonzero(layout.dof[1:]):
+                dof = layout.dof[i]
+                precision = max(np.trace(expected[i]), 1e-12) / (d * dof)
+                factor, strength = _as_multiple(np.linalg.eigvalsh(found[i]) / precision, dof)
+                shares[i] = min(shares[i] * factor, 1)
                 # The effects are seen through noise, which hides how far they are from a multiple.
-                precision = max(np.trace(expected), 1e-12) / (d * dof)
-                signal = precision * self.components[i, 0, 0] / self.components[0, 0, 0]
-                values = np.linalg.eigvalsh(found).clip(0) / precision
-                grid = Strengths.between(1, max(dof, 3 * d), 1).values
-                strength = likeliest(grid, wishart_evidence(values, dof, d, grid, grid))
+                signal = precision * components[i, 0, 0] / components[0, 0, 0]
                 strengths[i] = max(min(signal, 1) ** 2 * strength, _LEAST_STRENGTH)
-                centres[i] += _margin(dof * d) / precision * self.components[0]
+                margins[i] = _margin(dof * d) / precision
+        centres = components + margins[:, None, None] * components[0]
+        centres[0] = self.within_centre
         levels = self._levels(marginal, theta)
         kappa: Any = stated.mean_strength
         if kappa is None:
@@ -160,6 +163,20 @@ def _shape(layout: Layout, stated: ConjugatePrior) -> tuple[ConjugatePrior, Arra
     prior = complete(replace(stated, mean=0.0, mean_strength=1.0), moments)
     posterior = prior.distribution(POOLED_FULL, 1, d).update(moments)
     return prior, posterior.at_mean().matrices[0].dense(), is_within_cells
+
+
+def _as_multiple(values: Array, dof: float) -> tuple[float, float]:
+    """The centre and strength of the inverse Wishart prior that a scatter with these eigenvalues
+    suggests. Their mean would follow one feature that is constant within the groups.
+    """
+    d, values = len(values), values.clip(1e-12)
+    strengths = Strengths.between(_LEAST_STRENGTH, max(dof, 3 * d), 1).values
+    scales = strengths.copy()
+    for _ in range(30):  # toward the likeliest scale at each strength
+        own = (values / (values + scales[:, None])).sum(axis=1)
+        scales *= own / (d - own).clip(1e-12) * (d + 1 + strengths) / dof
+    evidence = wishart_evidence(values, dof, d, strengths, scales)
+    return likeliest(scales / strengths, evidence), likeliest(strengths, evidence)
 
 
 def _margin(dof: float) -> float:

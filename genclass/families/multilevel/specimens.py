@@ -36,6 +36,23 @@ def means_by_group(fit: Fit, rows: Rows) -> Rows:
     )
 
 
+def replicate_counts(observed: Array, codes: Array) -> tuple[tuple[Array, ...], Array]:
+    """The distinct matrices m, and which is each specimen's: its mean has the covariance W / m.
+
+    With missing cells, m_jk = n_j n_k / n_jk, where n counts the rows that have those features.
+    """
+    own = np.split(1.0 * observed[codes.argsort()], np.bincount(codes).cumsum()[:-1])
+    kinds = pd.factorize(np.array([(rows.T @ rows).tobytes() for rows in own], object))[0]
+    result = []
+    for first in np.unique(kinds, return_index=True)[1]:
+        both = own[first].T @ own[first]
+        np.fill_diagonal(both, count := both.diagonal().clip(1))
+        result.append(
+            np.divide(np.outer(count, count), both, np.full_like(both, np.inf), where=both > 0)
+        )
+    return tuple(result), kinds
+
+
 @dataclass(frozen=True)
 class OfMeans(Model):
     """Given some groups' means, it fits their rows, and describes the mean of `count` new ones."""

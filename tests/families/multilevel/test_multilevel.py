@@ -251,3 +251,15 @@ def test_its_intervals_cover_where_lda_s_do_not():
     twin, lda = np.reshape(covered, (-1, 2)).mean(axis=0)
     assert 0.84 < twin < 0.95
     assert lda < 0.75
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_feature_that_is_constant_in_groups_leaves_the_others_alone(nested):
+    rng = np.random.default_rng(0)
+    rows, labels, groups = Truth.random(rng, d=3).rows(rng, 40, 8, nested)
+    wider = np.c_[rows, rng.normal(size=40)[groups]]
+    without, with_it = (
+        gc.BayesianMultilevelDA(chains=2, random_state=0).fit(X, labels, groups=groups).variances_
+        for X in (rows, wider)
+    )
+    assert_allclose(with_it[:3], without, rtol=0.2)
