@@ -36,6 +36,7 @@ nav:
       - large-data.md
   - Judging and using a model:
       - comparing.md
+      - validating.md
       - diagnostics.md
       - uncertainty.md
       - decisions.md

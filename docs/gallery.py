@@ -1,4 +1,7 @@
-"""Draw the manual's pictures into docs/images. Run it as `python docs/gallery.py`."""
+"""Draw the manual's pictures into docs/images. Run it as `python docs/gallery.py`.
+
+crania-report.png is the page of case-crania.md, as a browser prints it.
+"""
 
 from pathlib import Path
 
@@ -63,7 +66,6 @@ def crania():
     lda = gc.BayesianLDA(random_state=0)
     model = gc.Stepwise(lda, max_features=20, formula="population ~ .").fit(reference)
     save("crania-biplot", gc.plot_biplot(model, reference, new=cases))
-    save("crania-explanation", gc.plot_explanation(model, cases.loc[[126]]))
 
 
 def genes():
@@ -75,13 +77,13 @@ def genes():
 
 
 def visits():
-    table = pd.read_csv(DATA / "pbc_visits.csv.gz")
-    known, new = table[table["patient"] != 4], table[table["patient"] == 4]
-    options = {"formula": "outcome ~ .", "groups": "patient", "random_state": 0}
-    comparison = gc.compare(known, models=["stack"], **options)
-    save("visits-reliability", gc.plot_reliability(comparison, label="died"))
-    save("visits-roc", gc.plot_roc(comparison))
-    save("visits-explanation", gc.plot_explanation(comparison.model("stack"), new.tail(1)))
+    table = pd.read_csv(DATA / "grouped/periodontal.csv.gz")
+    elsewhere, here = (rows for _, rows in table.groupby(table["clinic"] == "MS"))
+    formula = "label ~ Age + GE + BOP + PDavg + CALavg + CalcI + PlI"
+    model = gc.Stack(formula=formula, random_state=0).fit(elsewhere, groups="patient")
+    validation, worse = gc.validate(model, here, by="patient"), ["moderate", "severe"]
+    save("visits-reliability", gc.plot_reliability(validation, label=worse))
+    save("visits-decision", gc.plot_decision_curve(validation, label=worse))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 """What users assume of every classifier. A family joins by its entry in the catalogue."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
 from sklearn.base import clone
 
 import genclass as gc
@@ -189,3 +191,24 @@ def test_typicality_holds_groups_out(model):
     model = clone(model).set_params(**{"random_state": 0} if model.has_intervals else {})
     fitted = model.fit(X[seen], y[seen], groups=site[seen].astype(str).astype(object))
     assert (gc.typicality(fitted, X[~seen]).max(axis=1) < 0.01).mean() < 0.08
+
+
+def test_the_bars_of_an_explanation_sum_to_the_log_likelihood_ratio(case):
+    row = case.new[:1]
+    verdict = gc.assign(case.fitted, row).iloc[0]
+    ratio = gc.log_likelihood_ratio(case.fitted, row, verdict["predicted"], verdict["runner_up"])
+    bars = gc.plot_explanation(case.fitted, row, max_features=1).patches
+    assert sum(bar.get_width() for bar in bars) == pytest.approx(ratio["value"].item(), abs=1e-6)
+
+
+def test_a_recalibrated_model_has_every_finding_and_saves(case, tmp_path):
+    model = gc.recalibrate(case.fitted, case.X, case.y)
+    evidence = case.fitted.predict_log_proba(case.new) - np.log(case.fitted.class_prior_)
+    expected = softmax(np.log(model.class_prior_) + evidence / model.temperatures_, axis=1)
+    with warnings.catch_warnings(action="ignore"):  # that some files give rows away
+        gc.save(model, tmp_path / "model.nc")
+    assert_allclose(gc.load(tmp_path / "model.nc").predict_proba(case.new), expected, atol=1e-8)
+    with warnings.catch_warnings(action="ignore"):  # that a sampler's draws are few
+        table = gc.assign(model, case.new[:2])
+    assert table["lower"].notna().all() == case.fitted.has_intervals
+    assert_allclose(gc.typicality(model, case.new), gc.typicality(case.fitted, case.new))

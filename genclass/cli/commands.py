@@ -184,7 +184,7 @@ def validate(arguments: Namespace) -> None:
         ).array
     reader.copied = []
     _notify(f"{_rows_read(len(cells), reader.source, notation)}\n{reader.notice()}")
-    _show(gc.validate({arguments.model.stem: model}, X, y.tolist(), **roles), arguments)
+    _show(gc.validate({arguments.model.name: model}, X, y.tolist(), **roles), arguments)
 
 
 def describe(arguments: Namespace) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import expit, logit, ndtri, stdtrit
 
 from genclass.comparing.calibration import Recalibration
 from genclass.core.rows import Array
@@ -48,9 +48,9 @@ def scores(log_proba: Array, codes: Array, groups: Array | None = None) -> dict[
     for name, (value, error) in estimates.items():
         limits = value + np.array([-1, 1]) * error * quantile(0.95, groups)
         result[name] = value
-        result[f"{name}_lower"], result[f"{name}_upper"] = (
-            limits.clip(0, 1) if name == "auc" else limits
-        )
+        if name == "auc" and limits[1] >= 1:
+            limits = _near_one(value, limits[1] - value, np.bincount(own).min())
+        result[f"{name}_lower"], result[f"{name}_upper"] = limits.clip(0 if name == "auc" else None)
     return result
 
 
@@ -108,6 +108,15 @@ def total_interval(values: Array, groups: Array | None = None) -> Array:
 
 def by_group(values: Array, groups: Array | None) -> Array:
     return values if groups is None else np.bincount(groups, values)
+
+
+def _near_one(auc: float, reach: float, count: int) -> Array:
+    """DeLong's limits fail where they pass 1, and are then taken on the logit scale. `count` pairs
+    of rows are all in order with probability AUC^count, which bounds an AUC that came out as 1.
+    """
+    if auc > 1 - 1e-12:
+        return np.array([0.025 ** (1 / count), 1])
+    return np.array([expit(logit(auc) - reach / (auc * (1 - auc))), 1])
 
 
 def _slope(log_proba: Array, codes: Array, groups: Array | None) -> tuple[float, float]:

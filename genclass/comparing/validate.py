@@ -48,10 +48,12 @@ def validate(
     --------
     >>> import genclass as gc
     >>> penguins = gc.datasets.penguins().dropna()
-    >>> model = gc.LDA(formula="sex ~ body_mass_g + species").fit(penguins[penguins["year"] < 2009])
-    >>> result = gc.validate(model, penguins[penguins["year"] == 2009])
+    >>> model = gc.LDA(formula="sex ~ body_mass_g + species").fit(penguins[::3])
+    >>> result = gc.validate(model, penguins[1::3])
     >>> result.table[["auc", "auc_lower", "auc_upper", "slope"]].round(2)
-    0
+            auc  auc_lower  auc_upper  slope
+    model
+    LDA    0.92       0.87       0.97   0.75
     """
     if not isinstance(models, Mapping):
         is_list = isinstance(models, list | tuple)

@@ -17,7 +17,7 @@ USE_STACK = "Use Stack, which calibrates itself."
 _CERTAINTIES = np.array([0, 0.9, 0.99, 0.999])
 _TEMPERATURES = np.geomspace(1, 256, 25)
 _MOST_ROWS = 5000
-_MOST_TO_LEAVE_OUT = 2e6  # rows × features × classes
+_MOST_TO_LEAVE_OUT = 1e7  # rows × features × classes
 
 
 def own_rows(model: GenerativeClassifier, X: Table, y: Any = None) -> tuple[Array, Array, bool]:

@@ -37,10 +37,12 @@ def simulated_accuracy(model: Any, X: Table, class_prior: Array, code: int) -> t
     """
     model, X = reference(model, X)
     fit, rng = model.fit_.inner, np.random.default_rng(0)
-    lacking = np.isnan(model.fit_.seen(model.design_matrix(X))).all(axis=0)
-    counts = rng.multinomial(_SIMULATED, class_prior)
-    rows = np.vstack([fit.densities.sample(k, n, rng) for k, n in enumerate(counts) if n])
-    rows[:, lacking] = np.nan
-    proba = Rule(fit.densities, class_prior, Columns.all(rows.shape[1])).proba(rows)
+    observed = np.flatnonzero((~np.isnan(model.fit_.seen(model.design_matrix(X)))).any(axis=0))
+    proba = class_prior[None]
+    if len(observed):
+        densities = fit.densities.marginal(observed)
+        counts = rng.multinomial(_SIMULATED, class_prior)
+        rows = np.vstack([densities.sample(k, n, rng) for k, n in enumerate(counts) if n])
+        proba = Rule(densities, class_prior, Columns.all(len(observed))).proba(rows)
     named = proba.argmax(axis=1) == code
     return proba.max(axis=1).mean(), proba[named, code].mean() if named.any() else np.nan

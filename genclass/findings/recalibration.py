@@ -11,26 +11,28 @@ from genclass.classifiers.classifier import Seed
 from genclass.comparing.calibration import Recalibration
 from genclass.comparing.validate import new_rows
 from genclass.core.log_space import log
-from genclass.evaluation.refitting import has_probabilities, log_proba, seed_of
+from genclass.evaluation.refitting import has_probabilities, seed_of, verdicts
 from genclass.held_out.scores import without_minus_infinity
 from genclass.stack.blend import Blend
 from genclass.stack.estimator import Stack
-from genclass.stack.members import evidence_of
 from genclass.tables.labelled import formula_of
 from genclass.tables.schema import Table
 
-_INTERCEPT_SD, _SLOPE_SD = 0.5, 0.35  # of the priors; so the log odds of two classes move by 0.7
+_INTERCEPT_SD, _SLOPE_SD = 0.5, 0.5  # of the priors; so the log odds of two classes move by 0.7
 _LEAST_SLOPE = 0.01
 
 
-def recalibrate(model: Any, X: Table, y: Any = None, *, random_state: Seed = 0) -> Stack:
+def recalibrate(
+    model: Any, X: Table, y: Any = None, *, by: Any = None, random_state: Seed = 0
+) -> Stack:
     """The classifier with the slope and intercepts that new labelled rows suggest.
 
     ::
 
-        p′(k | x) ∝ p(k) exp(a_k) · f_k(x)^b,    a_k ~ N(0, 0.5²),  b ~ N(1, 0.35²)
+        p′(k | x) ∝ p(k) exp(a_k) · f_k(x)^b,    a_k ~ N(0, 0.5²),  b ~ N(1, 0.5²)
 
-    The priors shrink the estimates toward no change, so few rows do little harm.
+    The priors shrink the estimates toward no change, so few rows do little harm. With `by`, it is
+    the specimens' verdicts that are recalibrated.
 
     Returns
     -------
@@ -44,28 +46,34 @@ def recalibrate(model: Any, X: Table, y: Any = None, *, random_state: Seed = 0) 
     >>> iris = gc.datasets.iris()
     >>> model = gc.GaussianNB(formula="Species ~ .").fit(iris[::2])
     >>> (1 / gc.recalibrate(model, iris[1::2]).temperatures_).round(1)
-    0
+    array([0.7])
     """
-    study, tables, _ = new_rows({(name := type(model).__name__): model}, X, y)
+    study, tables, specimens = new_rows({(name := type(model).__name__): model}, X, y, by=by)
     if not has_probabilities(model):
         raise TypeError(f"{name} has no predict_proba, and so nothing to recalibrate.")
-    K = len(classes := model.classes_)
-    prior = getattr(model, "class_prior_", even := np.full(K, 1 / K))
-    evidence = evidence_of(model, log_proba(model, tables[name], classes), even)
+    K = len(model.classes_)
+    result = Stack({name: clone(model)}, formula=formula_of(model), random_state=random_state)
+    result.members_ = {name: deepcopy(model)}
+    result.classes_, result.level_order_ = model.classes_, study.level_order
+    result.blend_ = Blend(even := np.full(K, 1 / K), np.ones(1), np.ones(1))
+    result.class_prior_ = even
+    result.replicate_correlation_ = getattr(model, "replicate_correlation_", 1.0)
+    result.seed_ = seed_of(random_state)
+
+    rows = study.verdict_rows(np.arange(len(study)))
+    evidence, codes = (
+        verdicts(result, tables[name], study.classes, specimens)[rows],
+        study.codes[rows],
+    )
+    log_prior = without_minus_infinity(log(getattr(model, "class_prior_", even)))
     precision = np.append(np.full(K, _INTERCEPT_SD), _SLOPE_SD) ** -2.0
-    offset = without_minus_infinity(log(prior))
-    change = Recalibration.of(offset + evidence, evidence, study.codes, precision).change
+    change = Recalibration.of(log_prior + evidence, evidence, codes, precision).change
     if (slope := 1 + change[-1]) < _LEAST_SLOPE:  # the model is of no use here
         slope = _LEAST_SLOPE
         change = Recalibration.of(
-            offset + slope * evidence, 0 * evidence, study.codes, precision
+            log_prior + slope * evidence, 0 * evidence, codes, precision
         ).change
-
-    result = Stack({name: clone(model)}, formula=formula_of(model), random_state=random_state)
-    result.members_ = {name: deepcopy(model)}
     result.blend_ = Blend(even, np.array([1 / slope]), np.ones(1))
-    result.classes_, result.level_order_ = classes, study.level_order
-    result.class_count_ = np.bincount(study.codes, minlength=K).astype(float)
-    result.class_prior_ = softmax(log(prior) + change[:-1])
-    result.seed_ = seed_of(random_state)
+    result.class_prior_ = softmax(log_prior + change[:-1])
+    result.class_count_ = np.bincount(codes, minlength=K).astype(float)
     return result

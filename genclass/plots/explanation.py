@@ -61,8 +61,10 @@ def plot_explanation(
     first, second = pair = leading_classes(log_proba)[:, 0]
     ratio = np.subtract(*(log_proba[0, pair] - log(cases.model._checked_prior(class_prior)[pair])))
     cells = measurements(model, X)
-    measured = lost[lost != 0].sort_values(key=abs, ascending=False, kind="stable")
-    shown = measured[:max_features].rename(lambda name: f"{name} = {cells.get(name, '?')}")
+    measured = lost[lost.abs() > 1e-9].sort_values(key=abs, ascending=False, kind="stable")
+    shown = measured[:max_features].rename(
+        lambda name: f"{name} = {cells[name]}" if name in cells else name
+    )
     sums = {f"{len(measured) - len(shown):,} others": measured[max_features:].sum()}
     sums["shared"] = ratio - measured.sum() if np.isfinite(ratio) else 0
     colours = [colour(0 if value > 0 else 1) for value in shown] + [GREY] * 2
@@ -82,7 +84,7 @@ def plot_explanation(
     ax.spines["left"].set_visible(False)
     predicted, runner_up = (plain(model.classes_[k], 60) for k in (first, second))
     ax.set_xlabel(
-        f"← for {runner_up}      for {predicted} →\nlog likelihood ratio, {ratio:+z.1f} in all"
+        f"← for {runner_up}  |  for {predicted} →\nlog likelihood ratio, {ratio:+z.1f} in all"
     )
     p, q = map(rounded, np.exp(log_proba[0, pair]))
     case = "Row " * (by is None) + plain(lost.name)

@@ -42,7 +42,7 @@ def test_the_other_tables_follow_their_definitions():
     expected = (without / result.wilks_lambda["LD1"] - 1) * (178 - 3 - 12) / 2
     assert result.features["F_to_remove"].iloc[0] == pytest.approx(expected)
     assert "standardised_coefficients" in repr(result)
-    assert result._repr_html_().count("<table") == 7
+    assert result._repr_html_().count("<table") == 10
 
 
 def test_the_test_of_a_later_discriminant_has_its_level():
@@ -81,3 +81,19 @@ def test_it_says_when_the_tests_are_not_exact():
 def test_refusals(model, message):
     with pytest.raises((TypeError, ValueError, NotFittedError), match=message):
         canonical_analysis(model())
+
+
+def test_constants_distances_and_box_s_m_are_those_that_spss_and_sas_print_for_iris(tmp_path):
+    iris = gc.datasets.iris()
+    gc.save(gc.LDA(formula="Species ~ .").fit(iris), tmp_path / "model.nc")
+    analysis = canonical_analysis(model := gc.load(tmp_path / "model.nc"))
+    assert analysis.constants.abs().to_numpy()[0] == pytest.approx([2.105, 6.661], abs=1e-3)
+    distances = analysis.distances
+    assert distances["squared_distance"].tolist() == pytest.approx(
+        [89.864, 179.385, 17.201], abs=1e-3
+    )
+    assert distances["F"].tolist() == pytest.approx([550.19, 1098.27, 105.31], abs=0.01)
+    assert analysis.box_m.iloc[0, :4].tolist() == pytest.approx(
+        [146.663, 7.045, 20, 77566.75], rel=1e-4
+    )
+    assert canonical_analysis(model.partial_fit(iris)).box_m.isna().all(axis=None)

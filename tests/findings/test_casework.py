@@ -134,11 +134,11 @@ def test_the_picture_shows_the_weightiest_features():
     model, row = gc.LDA().fit(X, y), X.iloc[[70]]
     ax, lost = gc.plot_explanation(model, row, max_features=4), gc.explain(model, row).iloc[0]
     top = lost[lost.abs().nlargest(4).index]
-    assert_allclose([bar.get_width() for bar in ax.patches], top)
-    assert [label.get_text().split(" = ")[0] for label in ax.get_yticklabels()] == list(top.index)
-    assert "4 weightiest of 13" in ax.get_title()
-    assert len(gc.plot_explanation(model, X.iloc[70, :3]).patches) == 3
-    assert len(gc.plot_explanation(model, row.to_numpy()).patches) == 10
+    assert_allclose([bar.get_width() for bar in ax.patches[:4]], top)
+    names = [label.get_text().split(" = ")[0] for label in ax.get_yticklabels()]
+    assert names == [*top.index, "9 others", "shared"]
+    assert len(gc.plot_explanation(model, X.iloc[70, :3]).patches) == 4
+    assert len(gc.plot_explanation(model, row.to_numpy()).patches) == 12
     with pytest.raises(ValueError, match="178 rows"):
         gc.plot_explanation(model, X)
     with pytest.raises(ValueError, match="max_features"):

@@ -258,3 +258,18 @@ def test_code_is_told_from_a_safe_formula(right):
     require_safe_formula("y ~ . - id + np.sin(2 * np.pi * -t) + C(f, levels=['a']):I(class > 1)")
     with pytest.raises(ValueError, match="which is Python code"):
         require_safe_formula(f"y ~ z + {right}")
+
+
+def test_centred_log_ratios_ignore_a_row_s_total(tmp_path):
+    iris = gc.datasets.iris().set_axis([*"abcd", "y"], axis=1)
+    with pytest.warns(UserWarning, match="Ignoring 'clr"):
+        model = gc.LDA(formula="y ~ clr(a, b, c, d)").fit(iris)
+    assert model.features_ == ("clr(a)", "clr(b)", "clr(c)", "clr(d)")
+    gc.save(model, tmp_path / "model.nc")
+    parts = iris[[*"abcd"]].div(iris[[*"abcd"]].sum(axis=1), axis=0)
+    ratios = gc.LDA(formula="y ~ log(a / d) + log(b / d) + log(c / d)").fit(iris)
+    assert_allclose(
+        gc.load(tmp_path / "model.nc").predict_proba(parts), ratios.predict_proba(iris), atol=1e-9
+    )
+    with pytest.raises(ValueError, match=r"undefined in rows 0"):
+        model.predict(parts.assign(a=0.0))
