@@ -51,6 +51,8 @@ def test_the_fitted_attributes_are_those_that_are_documented(form):
     model.fit(gc.datasets.iris())
     found = {n for n in dir(model) if re.fullmatch(r"[a-z]\w*_", n) and hasattr(model, n)}
     assert found - INTERNAL - {"convergence_"} == listed_attributes(form)
+    if form is gc.MultilevelDA:  # whose own attributes need groups
+        found |= set(dir(model.fit(gc.datasets.iris(), groups=[0, 1, 2] * 50)))
     assert documented_attributes(form) - {"convergence_"} <= found
 
 

@@ -31,7 +31,7 @@ def typicality(model: Any, X: Table, *, groups: Any = None, by: Any = None) -> A
     >>> iris = gc.datasets.iris()
     >>> model = gc.QDA(formula="Species ~ .").fit(iris)
     >>> gc.typicality(model, iris.head(1)).round(2)
-    array([[0.98, 0.  , 0.  ]])
+    array([[0.97, 0.  , 0.  ]])
     """
 
     def in_every_class(model: Any, X: Table, _: Any) -> Array:

@@ -51,7 +51,7 @@ def log_likelihood_ratio(
     first, second = union(a, classes), union(b, classes)
     if (first & second).any():
         both = listed(classes[first & second].tolist())
-        raise ValueError(f"a and b are both {both}. Name different classes.")
+        raise ValueError(f"a and b are both {both}. Name two different classes or unions.")
     within = (side * prior if prior[side].any() else 1.0 * side for side in (first, second))
     even_odds = by_label(classes, sum(weights / weights.sum() / 2 for weights in within))  # type: ignore[arg-type]
 

@@ -231,7 +231,7 @@ def test_a_gibbs_run_and_a_mixture_are_checked():
     X[0, 1] = np.nan
     checks = gc.diagnose(gc.BayesianMixtureDA(n_subclasses=2, random_state=0), X, y).checks
     assert checks.loc[["shape", "confidence", "convergence"], "ok"].all()
-    assert "effective sample size" in checks.loc["convergence", "verdict"]
+    assert "Monte Carlo error" in checks.loc["convergence", "verdict"]
 
 
 def test_a_stack_and_a_stepwise_get_the_checks_that_apply():

@@ -36,6 +36,8 @@ def arguments(name):
         return (gc.learning_curve(MODELS, X, y, sizes=[60, 100], repeats=2, random_state=0),)
     if name in ("plot_comparison", "plot_twins"):
         return (gc.compare(X, y, MODELS, random_state=0),)
+    if name == "plot_decision_curve":
+        return gc.LDA().fit(X[:24], y[:24]), X[:24], y[:24]
     model = gc.BayesianLDA(random_state=0).fit(X, y)
     return (model, X[:1]) if name == "plot_explanation" else (model, X, y)
 
@@ -55,6 +57,7 @@ def test_names_show_as_typed_and_no_text_overlaps_or_is_cut(name):
     shown = {re.split(": AUC| = ", text)[0] for text, _ in rendered}
     expected = {"plot_twins": {"_hidden"}, "plot_reliability": set(), "plot_probabilities": set()}
     expected["plot_predictive_check"] = set(FEATURES[1:])  # it shows eight of the classes
+    expected["plot_decision_curve"] = set()
     expected["plot_explanation"] = set(FEATURES[1:])
     assert expected.get(name, set(AWKWARD)) <= shown
 

@@ -157,7 +157,7 @@ def test_a_rare_event_comes_first(tmp_path):
     lead = f"finds {usual['found']:.0f} of them and misses {usual['missed']:.0f}"
     places = [page.text.index(text) for text in (lead, "misclassified", "Finding died", "Scores")]
     assert places == sorted(places)
-    assert f"{usual['sensitivity_lower']:.2f}–{usual['sensitivity_upper']:.2f}" in page.text
+    assert f"{usual['sensitivity_lower']:.2f} to {usual['sensitivity_upper']:.2f}" in page.text
     drawn = ["".join(figure.itertext()) for figure in page.figures]
     assert "AUC" in drawn[0]
     assert "probability given to died" in drawn[1]
