@@ -12,7 +12,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 INTERNAL = {"level_order_", "weighting_"} | {
     *("fit_", "columns_", "densities_", "design_", "schema_", "column_kinds_"),
     *("blend_", "names_columns_", "order_", "path_scores_", "had_rare_levels_"),
-    *("of_means_", "covariates_", "group_column_", "box_m_"),
+    *("of_means_", "covariates_", "group_column_", "box_m_", "is_recalibrated_"),
 }
 FORMS = [
     pytest.param(form, marks=[pytest.mark.slow] * (form is gc.BayesianKernelNB))

@@ -135,7 +135,7 @@ def _predict(command: argparse.ArgumentParser) -> None:
 def _validate(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     _new_rows(command)
-    add("--target", metavar="COLUMN", required=True, help="the column of true classes")
+    add("--target", metavar="COLUMN", help="the true classes (default: as in the model's formula)")
     add("--groups", metavar="COLUMN", help="rows that share its value count as one in the limits")
     add("--subgroups", metavar="COLUMN", help="each of its values gets scores of its own")
     _report(command)

@@ -27,6 +27,7 @@ from genclass.diagnosis.overconfidence import excess_errors, own_rows
 from genclass.evaluation.refitting import seed_unseeded
 from genclass.storage.atomic import writable
 from genclass.tables.formula_terms import parse
+from genclass.tables.labelled import formula_of
 from genclass.tables.transforms import require_safe_formula
 
 _LARGE_FILE = 25_000  # cells; a full batch has more, so the first one tells
@@ -171,12 +172,20 @@ def validate(arguments: Namespace) -> None:
     _require_writable(arguments.report, arguments.file, arguments.model)
     reader = _predictor(arguments)
     model, cells, notation = reader.model, without_empty_rows(reader.source), reader.notation
+    formula = formula_of(model)
+    if not (target := arguments.target or (formula and parse(formula).response)):
+        raise ValueError("Name the column of true classes with --target.")
+    if not reader.features:  # so that the others are taken in order
+        others = target, arguments.groups, arguments.by, arguments.subgroups
+        reader.ignore = [*reader.ignore, *filter(None, others)]
     X = reader.table(cells).set_axis(cells.rows)
     if (known := reader.groups(cells)) is not None:
         X[model.group_column_] = known
-    y = notation.categories(cells, reader.column(cells, arguments.target), model.classes_.tolist())
+    y = notation.categories(cells, reader.column(cells, target), model.classes_.tolist())
     if y.isna().any():
-        raise ValueError(f"Row {listed(cells.rows[y.isna()].tolist())} has no class. Leave it out.")
+        raise ValueError(
+            f"There is no class in row {listed(cells.rows[y.isna()].tolist())}. Validate on labelled rows."
+        )
     roles: Any = {role: reader.names(cells, vars(arguments)[role]) for role in ("groups", "by")}
     if arguments.subgroups:
         roles["subgroups"] = notation.categories(

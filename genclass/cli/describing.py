@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from genclass.core.errors import listed
+from genclass.evaluation.refitting import as_call
 from genclass.findings.description import prior_in_words
 from genclass.findings.explanation import input_names
 from genclass.storage.disclosure import rows_given_away
@@ -13,11 +14,14 @@ from genclass.storage.disclosure import rows_given_away
 
 def description(model: Any) -> dict[str, Any]:
     """As JSON's types."""
-    inner = getattr(model, "model_", model)
+    inner, slope = getattr(model, "model_", model), None
+    if getattr(model, "is_recalibrated_", False):
+        inner, slope = next(iter(model.members_.values())), 1 / model.temperatures_.item()
     classes = {"rows": getattr(inner, "class_count_", None), "prior": model.class_prior_.round(4)}
     scores = model.path_ if hasattr(model, "path_") else getattr(model, "held_out_", None)
     return {
-        "model": " ".join(repr(model).split()),
+        "model": as_call(model),
+        "recalibrated_slope": slope,
         "features": input_names(model),
         "selected": getattr(model, "selected_", None),
         "levels": {name: list(map(str, levels)) for name, levels in model.levels_.items()},
@@ -38,6 +42,8 @@ def as_lines(facts: dict[str, Any]) -> str:
         )
     lines = {
         "Model": facts["model"],
+        "Recalibrated": facts["recalibrated_slope"]
+        and f"with slope {facts['recalibrated_slope']:.2f}",
         "Features": listed(facts["features"], 100, str),
         "Selected": listed(facts["selected"] or (), 100, str),
         **{

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from genclass.comparing.scores import LIMITED, total_interval
+from genclass.comparing.scores import LIMITED, quantile, standard_error, total_interval
 from genclass.comparing.study import Entry, Study
 from genclass.comparing.tables import LEAST_GAP, is_clear
 from genclass.core.errors import counted, listed
@@ -103,6 +103,11 @@ class Comparison:
         return self.pointwise.sel(model=name)
 
     @property
+    def groups(self) -> Array | None:
+        """Of the tested rows, as codes."""
+        return self.pointwise["group"].to_numpy() if "group" in self.pointwise.coords else None
+
+    @property
     def recall(self) -> pd.DataFrame:
         """For each model and class, the share of that class's held-out rows that it found."""
         observed = self.pointwise["observed"].to_numpy()
@@ -122,7 +127,7 @@ class Comparison:
     @property
     def guessing(self) -> float:
         """The log loss of always giving the classes' shares among the tested rows."""
-        return float(-self._guessed.mean())
+        return abs(float(self._guessed.mean()))
 
     @property
     def _guessed(self) -> Array:
@@ -132,21 +137,21 @@ class Comparison:
     def _beats_guessing(self) -> bool:
         """Whether any model does, by a clear gap."""
         gains = self.pointwise["elpd"].dropna("model").to_numpy() - self._guessed
-        groups = self.pointwise.coords.get("group")
-        lower, _ = total_interval(gains, None if groups is None else groups.to_numpy())
+        lower, _ = total_interval(gains, self.groups)
         return bool(((gains.sum(axis=1) > LEAST_GAP) & (lower > 0)).any())
 
     @property
     def conclusion(self) -> str:
         """What the table shows, in a few sentences."""
         scored = self.table.dropna(subset="elpd")
+        if self.is_validation and len(self.table) == len(scored) == 1:
+            return self.on_calibration
         if len(scored) and self.guessing > 0 and not self._beats_guessing():
             return (
                 f"No model beats guessing by the class shares, beyond noise: that has a log loss "
                 f"of {self.guessing:.3f}, and the lowest is {scored['log_loss'].min():.3f}."
+                + (f" {self.on_calibration}" if self.is_validation else "")
             )
-        if self.is_validation and len(self.table) == len(scored) == 1:
-            return self.on_calibration
         if len(scored) < 2:
             errors = self.table["error"].dropna()
             if len(errors) > len(scored):
@@ -163,29 +168,36 @@ class Comparison:
         else:
             second = next(rest.itertuples())
             text = (
-                f"{best} predicts best, ahead of {second.Index} by {-second.elpd_diff:.1f} (95% "
-                f"limits {-second.diff_upper:.1f} to {-second.diff_lower:.1f})."
+                f"{best} predicts best, ahead of {second.Index} by {-second.elpd_diff:.1f} in elpd "
+                f"(95% limits {-second.diff_upper:.1f} to {-second.diff_lower:.1f})."
             )
         others = [self.on_calibration] if self.is_validation else self._on_twins()
         return " ".join([text, *others, *self._on_unlabelled()])
 
     @property
     def on_calibration(self) -> str:
-        """What the best model's log loss, slope and intercept show."""
-        best, last = self.table.iloc[0], self.study.classes[-1]
-        faults = {
-            "too extreme": best["slope_upper"] < 1,
-            "too cautious": best["slope_lower"] > 1,
-            f"too low for {last}": best["intercept_lower"] > 0,
-            f"too high for {last}": best["intercept_upper"] < 0,
-        }
+        """What the best model's log loss, slope and expected counts show."""
+        best, points = self.table.iloc[0], self.points()
+        faults = {"too extreme": best["slope_upper"] < 1, "too cautious": best["slope_lower"] > 1}
+        classes, groups = self.study.classes, self.groups
+        if len(classes) == 2:
+            faults[f"too low for {classes[1]}"] = best["intercept_lower"] > 0
+            faults[f"too high for {classes[1]}"] = best["intercept_upper"] < 0
+        else:
+            gaps = (points["observed"] == points["label"]) - points["probability"]
+            for label, gap in zip(classes, gaps.transpose("label", ...).to_numpy(), strict=True):
+                chance = quantile(1 - 0.05 / len(classes), groups) * standard_error(gap, groups)
+                side = "low" if gap.sum() > 0 else "high"
+                faults[f"too {side} for {label}"] = abs(gap.sum()) > max(chance, 3)
         text = (
             f"{best.name} has a log loss of {best['log_loss']:.3f}, where guessing by the class "
-            f"shares has {self.guessing:z.3f}."
+            f"shares has {self.guessing:.3f}{'' if self._beats_guessing() else ': no clear gain'}."
         )
         if found := [fault for fault, is_clear in faults.items() if is_clear]:
-            return f"{text} Its probabilities are {_joined(found)}; gc.recalibrate can mend that."
-        return text + " The limits allow for perfect calibration." * pd.notna(best["slope"])
+            return (
+                f"{text} Its probabilities are {_joined(found[:5])}; gc.recalibrate can mend that."
+            )
+        return text + " These rows show no fault in its calibration." * pd.notna(best["slope"])
 
     def _on_twins(self) -> list[str]:
         claims = {
@@ -234,7 +246,9 @@ class Comparison:
                     f"{run.ess:,.0f} and {run.divergences:,} divergences."
                 )
         guessing = self.guessing
-        if worse := self.table.index[self.table["log_loss"] > 1.5 * guessing].tolist():
+        if guessing and (
+            worse := self.table.index[self.table["log_loss"] > 1.5 * guessing].tolist()
+        ):
             notes.append(
                 f"Overconfident, with a log loss far above the {guessing:.2f} of guessing by the "
                 f"class shares: {', '.join(worse)}."
@@ -341,7 +355,10 @@ def _with_limits(table: pd.DataFrame) -> pd.DataFrame:
     for name in LIMITED:
         values = table[[name, f"{name}_lower", f"{name}_upper"]].dropna(subset=name)
         if len(values):
-            each = ("{:z.2f} ({:z.2f}, {:z.2f})".format(*row) for row in values.to_numpy())
+            each = (
+                "{:z.2f} ({:z.2f}, {:z.2f})".format(*row).replace("nan, nan", "one group")
+                for row in values.to_numpy()
+            )
             text[name] = pd.Series(each, values.index, str)
     is_one_model = table.index.nlevels > 1 and len(table.index.unique("model")) == 1
     text = text.droplevel("model") if is_one_model else text

@@ -110,7 +110,7 @@ def by_group(values: Array, groups: Array | None) -> Array:
     return values if groups is None else np.bincount(groups, values)
 
 
-def _near_one(auc: float, reach: float, count: int) -> Array:
+def _near_one(auc: float, reach: float, count: Any) -> Array:
     """DeLong's limits fail where they pass 1, and are then taken on the logit scale. `count` pairs
     of rows are all in order with probability AUC^count, which bounds an AUC that came out as 1.
     """

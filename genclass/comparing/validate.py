@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genclass.classifiers.classifier import Classifier
 from genclass.comparing.comparison import VALIDATION, Comparison
 from genclass.comparing.study import Entry, Study
 from genclass.comparing.tables import Results
@@ -38,7 +37,7 @@ def validate(
     models : fitted classifier, or a dict or list of them
         They may be scikit-learn's.
     X, y
-        Rows that the models have not seen. A model's formula may name the column of labels.
+        Rows that the models have not seen. y, or a model's formula, may name the column of labels.
     groups, by
         As in `compare`. The limits count groups.
     subgroups : array of shape (n,) or column name, optional
@@ -99,22 +98,19 @@ def new_rows(
     """The rows coded by the models' classes; the table for each model; and each row's specimen."""
     if not models or not all(map(is_fitted, models.values())):
         raise ValueError("Give fitted classifiers. To score unfitted ones, use gc.compare.")
-    if len(X) == 0:
-        raise ValueError("X has no rows. Give labelled rows that the model has not seen.")
+    if len(X) < 2:
+        raise ValueError(f"X has {'one row' if len(X) else 'no rows'}. Give more labelled rows.")
     formula = next(filter(None, map(formula_of, models.values())), None)
-    y = labels_of(X := as_table(X), y, formula)
-    roles = [parse(formula).response if formula else None, groups, by, subgroups]
+    roles = [parse(formula).response if formula else None, y, groups, by, subgroups]
+    X = as_table(X)
+    y = column_of(X, y, "y") if isinstance(y, str) else labels_of(X, y, formula)
     specimens = None if by is None else column_of(X, by, "by")
     if groups is not None or by is not None:
         groups = specimens if groups is None else column_of(X, groups, "groups")
     read = X
     if is_frame := isinstance(X, pd.DataFrame):
         read = X.drop(columns=[name for name in roles if isinstance(name, str)], errors="ignore")
-    tables = {}
-    for name, model in models.items():
-        own = getattr(model, "feature_names_in_", None) if is_frame else None
-        # Ours pick their own columns, and may read that of the groups.
-        tables[name] = read if own is None else X if isinstance(model, Classifier) else X[own]
+    tables = {name: X if hasattr(m, "feature_names_in_") else read for name, m in models.items()}
     if is_frame and all(hasattr(model, "feature_names_in_") for model in models.values()):
         read = X.filter({name: 0 for model in models.values() for name in model.feature_names_in_})
     study = Study.of(read, y, groups=groups)
@@ -124,6 +120,8 @@ def new_rows(
             f"The model never saw class {listed(unknown)}: it knows {listed(classes.tolist())}. "
             "Correct those labels, or leave their rows out."
         )
+    if strangers := [n for n, m in models.items() if set(m.classes_).isdisjoint(study.classes)]:
+        raise ValueError(f"{listed(strangers)} knows none of these classes. Validate it apart.")
     study = replace(
         study,
         classes=classes,

@@ -1,5 +1,6 @@
 """Class probabilities of rows from fits that did not see them."""
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -145,6 +146,8 @@ def log_proba(model: Any, X: Table, classes: Array) -> Array:
 
     One without probabilities counts as certain of its prediction.
     """
+    if isinstance(X, pd.DataFrame) and not isinstance(model, Classifier):  # ours pick their own
+        X = X.filter(model.feature_names_in_) if hasattr(model, "feature_names_in_") else X
     if not has_probabilities(model):
         found, codes = encode_labels(model.predict(X))
         return log(np.eye(len(classes))[positions(found, classes)[codes]])
@@ -173,10 +176,15 @@ def seed_of(random_state: Seed) -> int:
     return int(np.random.default_rng(random_state).integers(2**31))
 
 
+def as_call(model: Any) -> str:
+    """Its repr on one line, with long strings joined again."""
+    return " ".join(re.sub(r"'\n\s+'", "", repr(model)).split())
+
+
 def numbered(models: Iterable[Any]) -> list[tuple[str, Any]]:
     """Each model under its repr, with a number where several have the same."""
     models = list(models)
-    names = [repr(model) for model in models]
+    names = list(map(as_call, models))
     return [
         (name + f" #{names[: i + 1].count(name)}" * (names.count(name) > 1), models[i])
         for i, name in enumerate(names)

@@ -28,6 +28,8 @@ def prior_in_words(model: Any, stated: ClassPrior = None) -> str:
     if stated is not None or fitted.class_prior is not None:
         others = "; the other classes are ruled out" * (len(shares) < len(model.classes_))
         return f"as stated, {text}{others}."
+    if getattr(model, "is_recalibrated_", False):
+        return f"{text}, as recalibrated on {model.class_count_.sum():,.0f} cases."
     return f"{text}. It follows the training rows, whose mix may not be that of new cases."
 
 

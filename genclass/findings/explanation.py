@@ -1,5 +1,6 @@
 """Why a case got its class."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -39,6 +40,7 @@ def explain(
     -------
     pandas.DataFrame
         On the index of X, with the user's columns: a factor or a transformed column counts whole.
+        Columns that enter only together, such as a composition's parts, share their value equally.
 
     Examples
     --------
@@ -77,7 +79,19 @@ def _explained(model: Any, table: Table, first: Array, second: Array) -> Array:
         with np.errstate(invalid="ignore"):
             odds = scores[:, own, first[run]] - scores[:, own, second[run]]
             values[run] = np.where(odds[0] == odds[1:], 0, odds[0] - odds[1:]).T
-    return values
+    return values / _bundled(model, names)
+
+
+def _bundled(model: Any, names: list[str]) -> Array:
+    """How many columns share each one's value, because they enter only together, as in `clr`."""
+    members = getattr(model, "members_", {"": model}).values()
+    inputs = {own for m in members if isinstance(m, GenerativeClassifier) for own in inputs_of(m)}
+    uses = defaultdict(list)
+    for own in inputs:
+        for name in own:
+            uses[name].append(own)
+    count = Counter(map(tuple, uses.values()))
+    return np.array([count[tuple(uses[name])] or 1 for name in names])
 
 
 def _omissions(model: Any, X: Table, names: list[str]) -> Callable[[slice], Array]:

@@ -65,8 +65,14 @@ def recalibrate(
         verdicts(result, tables[name], study.classes, specimens)[rows],
         study.codes[rows],
     )
-    log_prior = without_minus_infinity(log(getattr(model, "class_prior_", even)))
     precision = np.append(np.full(K, _INTERCEPT_SD), _SLOPE_SD) ** -2.0
+    count = np.bincount(codes, minlength=K).astype(float)
+    if (prior := getattr(model, "class_prior_", None)) is None:
+        # The p(y) that it does not state is that from which its intercepts lead to these shares.
+        shift = Recalibration.of(evidence, 0 * evidence, codes, precision).change[:-1]
+        prior = even = softmax(np.log(count + 1) - shift)
+        evidence = evidence - np.log(prior)
+    log_prior = without_minus_infinity(log(prior))
     change = Recalibration.of(log_prior + evidence, evidence, codes, precision).change
     if (slope := 1 + change[-1]) < _LEAST_SLOPE:  # the model is of no use here
         slope = _LEAST_SLOPE
@@ -75,5 +81,5 @@ def recalibrate(
         ).change
     result.blend_ = Blend(even, np.array([1 / slope]), np.ones(1))
     result.class_prior_ = softmax(log_prior + change[:-1])
-    result.class_count_ = np.bincount(codes, minlength=K).astype(float)
+    result.class_count_, result.is_recalibrated_ = count, True
     return result

@@ -65,7 +65,7 @@ def plot_explanation(
     shown = measured[:max_features].rename(
         lambda name: f"{name} = {cells[name]}" if name in cells else name
     )
-    sums = {f"{len(measured) - len(shown):,} others": measured[max_features:].sum()}
+    sums = {f"{len(measured) - len(shown):,} more": measured[max_features:].sum()}
     sums["shared"] = ratio - measured.sum() if np.isfinite(ratio) else 0
     colours = [colour(0 if value > 0 else 1) for value in shown] + [GREY] * 2
     shown = pd.concat([shown, pd.Series(sums).iloc[int(len(measured) <= max_features) :]])

@@ -160,5 +160,4 @@ def plot_decision_curve(
 
 
 def _groups(source: Any) -> Array | None:
-    has_groups = isinstance(source, Comparison) and "group" in source.pointwise.coords
-    return source.pointwise["group"].to_numpy() if has_groups else None
+    return source.groups if isinstance(source, Comparison) else None

@@ -11,7 +11,7 @@ from genclass.core.progress import step
 from genclass.findings.casework import assign, typicality
 from genclass.findings.description import prior_in_words, simulated_accuracy
 from genclass.findings.evidence import log_likelihood_ratio
-from genclass.findings.explanation import input_names
+from genclass.findings.explanation import explain, input_names
 from genclass.findings.wrappers import reference, specimens
 from genclass.plots.explanation import measurements, plot_explanation, rounded
 from genclass.report.figures import drawn
@@ -55,6 +55,8 @@ def write_case_report(
     True
     """
     writable(path)
+    if len(X) == 0:
+        raise ValueError("X has no rows. Give the cases to report on.")
     X = as_table(X.to_frame().T.infer_objects() if isinstance(X, pd.Series) else X)
     by = None if by is None else column_of(X, by, "by")
     codes = np.arange(len(X)) if by is None else pd.factorize(by)[0]
@@ -105,6 +107,8 @@ def _page(
     order = np.argsort(-proba[0, 0], kind="stable")
     ratio = log_likelihood_ratio(model, X, verdict.predicted, verdict.runner_up, prob, **options)
     values, features = measurements(model, X), input_names(model)
+    lost = explain(model, X, class_prior=class_prior, **options).iloc[0]
+    idle = set(lost.index[lost.abs() < 1e-9]) - set(model.columns)
 
     def explanation() -> Any:
         ax = plot_explanation(model, X, max_features=5, class_prior=class_prior, **options)
@@ -128,7 +132,7 @@ def _page(
             )
             for k in order
         ],
-        "measured": {name: values[name] for name in features if name in values},
+        "measured": {n: values[n] + " (not used)" * (n in idle) for n in features if n in values},
         "missing": [name for name in features if name not in values],
         "accuracy": simulated_accuracy(model, X, shares, order[0]),
         "picture": drawn("The evidence, by measurement", explanation),

@@ -11,6 +11,7 @@ from genclass import __version__
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.comparing.comparison import Comparison
 from genclass.diagnosis.diagnose import Diagnosis, diagnose
+from genclass.evaluation.refitting import as_call
 from genclass.findings.operating_points import event_classes, operating_points
 from genclass.tables.schema import column_names, is_numeric
 
@@ -189,7 +190,7 @@ def data(comparison: Comparison) -> dict[str, Any]:
 def models(comparison: Comparison) -> dict[str, str]:
     """Each model's constructor call."""
     entries = comparison.entries
-    return {name: " ".join(repr(entries[name].model).split()) for name in comparison.table.index}
+    return {name: as_call(entries[name].model) for name in comparison.table.index}
 
 
 def versions() -> dict[str, str]:

@@ -101,6 +101,7 @@ class Stack(Classifier):
     held_out_ = None
     replicate_correlation_ = design_effect_ = 1.0
     had_rare_levels_ = tuple[str, ...]()  # the columns in which some levels count as missing
+    is_recalibrated_ = False  # whether `recalibrate` made it
     names_columns_ = False  # whether it was fitted to an array, whose columns it had to name
 
     # Fitting

@@ -29,7 +29,7 @@ def encode_labels(y: Any) -> tuple[Array, Array]:
     if codes.min() < 0:
         raise ValueError(
             f"y has missing labels (NaN) in rows {listed(np.flatnonzero(codes < 0).tolist())}, "
-            "counting from 0. Label those rows, leave them out, or pass them as unlabelled=."
+            "counting from 0. Label those rows, leave them out, or in fit pass them as unlabelled=."
         )
     classes = distinct(np.concatenate(found))
     _require_discrete(classes)

@@ -154,8 +154,8 @@ def _unsafe_part(code: str) -> str | None:
 
 def _centred_log_ratios(*parts: pd.Series) -> pd.DataFrame:
     """log(x_j / the geometric mean of the row's parts)."""
-    if len(parts) < 2:
-        raise ValueError("it needs at least two parts, as in clr(a, b, c)")
+    if len(parts) < 2 or not all(map(is_numeric, parts)):
+        raise ValueError("it needs at least two numeric parts, as in clr(a, b, c)")
     logs = pd.concat(parts, axis=1).apply(np.log)
     return logs.sub(logs.mean(axis=1), axis=0)
 

@@ -139,3 +139,20 @@ def test_the_command_line(tmp_path, monkeypatch, capsys):
     assert facts["held_out"]["log_loss"] == pytest.approx(
         -gc.loo(MODEL, EARLY).elpd / len(EARLY), rel=0.05
     )
+
+
+def test_another_mix_of_three_classes_is_a_fault_of_calibration():
+    shares = {"Adelie": 0.05, "Chinstrap": 0.9, "Gentoo": 0.05}
+    shifted = gc.BayesianLDA(formula="species ~ bill", class_prior=shares).fit(EARLY)
+    assert "too high for Chinstrap" in gc.validate(shifted, LATE).conclusion
+    assert "Chinstrap" not in gc.validate(MODEL, LATE).conclusion
+
+
+def test_a_foreign_model_s_own_class_shares_are_found():
+    rare = pd.concat([EARLY, *[EARLY[EARLY["sex"] == "male"]] * 3])
+    foreign = LogisticRegression().fit(rare[["bill"]], rare["sex"])
+    model = gc.recalibrate(foreign, LATE, "sex")
+    assert model.class_prior_[1] == pytest.approx((LATE["sex"] == "male").mean(), abs=0.04)
+    assert model.predict_proba(LATE, class_prior="uniform").mean(axis=0) == pytest.approx(
+        0.5, abs=0.05
+    )

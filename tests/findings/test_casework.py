@@ -136,7 +136,7 @@ def test_the_picture_shows_the_weightiest_features():
     top = lost[lost.abs().nlargest(4).index]
     assert_allclose([bar.get_width() for bar in ax.patches[:4]], top)
     names = [label.get_text().split(" = ")[0] for label in ax.get_yticklabels()]
-    assert names == [*top.index, "9 others", "shared"]
+    assert names == [*top.index, "9 more", "shared"]
     assert len(gc.plot_explanation(model, X.iloc[70, :3]).patches) == 4
     assert len(gc.plot_explanation(model, row.to_numpy()).patches) == 12
     with pytest.raises(ValueError, match="178 rows"):

@@ -56,3 +56,12 @@ def test_the_simulated_accuracy_is_the_bayes_rate_of_the_measured_features():
     for row, rate in ([0, np.nan], stats.norm.cdf(1)), ([np.nan, np.nan], 0.5):
         found = simulated_accuracy(model, pd.DataFrame([row]), model.class_prior_, 0)
         assert found == pytest.approx((rate, rate), abs=0.015)
+
+
+@pytest.mark.filterwarnings("ignore:Ignoring")
+def test_a_composition_counts_once_and_not_at_all_without_a_part(tmp_path):
+    parts = ["bill_length_mm", "bill_depth_mm", "body_mass_g"]
+    model = gc.LDA(formula=f"sex ~ clr({', '.join(parts)})").fit(BIRDS.dropna())
+    ratio = gc.log_likelihood_ratio(model, BIRDS[:1], "male", "female")["value"].item()
+    assert gc.explain(model, BIRDS[:1]).to_numpy().sum() == pytest.approx(abs(ratio))
+    assert "39.1 (not used)" in page(tmp_path, model, BIRDS[:1][parts[:2]])
