@@ -17,6 +17,8 @@ from .families.mixture.estimators import BayesianMixtureDA as BayesianMixtureDA
 from .families.mixture.estimators import MixtureDA as MixtureDA
 from .families.multilevel.estimators import BayesianMultilevelDA as BayesianMultilevelDA
 from .families.multilevel.estimators import MultilevelDA as MultilevelDA
+from .families.multinomial.estimators import BayesianMultinomialNB as BayesianMultinomialNB
+from .families.multinomial.estimators import MultinomialNB as MultinomialNB
 from .families.naive.kernel_estimators import BayesianKernelNB as BayesianKernelNB
 from .families.naive.kernel_estimators import KernelNB as KernelNB
 from .families.naive.mixed_estimators import BayesianMixedNB as BayesianMixedNB

@@ -72,3 +72,14 @@ def random_table(seed):
     y = rng.permutation(np.repeat(range(K), rng.integers(d + 4, 20, K)))
     X = rng.normal(size=(len(y), d)) @ rng.normal(size=(d, d)) + rng.normal(size=(K, d))[y]
     return X, y, X[:8] + rng.normal(size=(8, d)), rng
+
+
+def texts(name):
+    """The messages of "sms" or "banking", and their labels."""
+    frame = pd.read_csv(DATA / "text" / f"{name}.csv.gz", keep_default_na=False)
+    return frame["text"].to_numpy(object), frame["label"].to_numpy(object)
+
+
+def embeddings():
+    """Of the messages of "banking", and their labels."""
+    return np.load(DATA / "text" / "banking_embeddings.npy") / 400, texts("banking")[1]

@@ -367,7 +367,7 @@ class GenerativeClassifier(Classifier):
 
     def _learn_columns(self, table: Table) -> Array:
         """Record the training table's columns, and return its matrix."""
-        self.design_ = None
+        self.design_, table = None, as_table(table)
         if self.formula is not None:
             self.design_ = Design.of(self.formula, as_frame(table), self._dummy_codes_factors)
             table = self.design_.features(table)

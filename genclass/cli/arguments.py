@@ -12,8 +12,8 @@ _FILE = "a table with column names: CSV, TSV, Excel (.xlsx), Parquet, ARFF, SPSS
 _NAMES = """\
 model names (an unknown name lists them all):
   lda, qda, diagonal-lda, gaussian-nb, isotropic-lda, minimum-distance, rda,
-  student-da, mixture-da, multilevel-da, shrunken-centroids, kernel-nb, mixed-nb
-                                       plug-in estimates
+  student-da, mixture-da, multilevel-da, shrunken-centroids, kernel-nb,
+  mixed-nb, multinomial-nb             plug-in estimates
   bayesian-NAME                        the same model in full Bayes
   bayesian-NAME-nuts                   sampled by NUTS even where it is exact
   stack                                several models, calibrated and averaged

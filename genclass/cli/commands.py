@@ -184,7 +184,8 @@ def validate(arguments: Namespace) -> None:
     y = notation.categories(cells, reader.column(cells, target), model.classes_.tolist())
     if y.isna().any():
         raise ValueError(
-            f"There is no class in row {listed(cells.rows[y.isna()].tolist())}. Validate on labelled rows."
+            f"There is no class in row {listed(cells.rows[y.isna()].tolist())}. Validate on "
+            "labelled rows."
         )
     roles: Any = {role: reader.names(cells, vars(arguments)[role]) for role in ("groups", "by")}
     if arguments.subgroups:

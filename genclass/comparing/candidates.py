@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.classifiers.catalogue import FAMILIES, classifiers
+from genclass.classifiers.catalogue import COUNTS, FAMILIES, classifiers
 from genclass.comparing.logistic import Logistic
 from genclass.comparing.suitable import SAMPLED, Shape
 from genclass.core.errors import listed
@@ -32,9 +32,13 @@ class Candidates:
 
 def named(name: str) -> Any:
     """An unfitted classifier. ``-nuts`` after a Bayesian one's name makes it sample."""
-    known: dict[str, Any] = classifiers()
+    known: dict[str, Any] = classifiers() | COUNTS.forms
     known |= {"logistic": Logistic, "stack": Stack, "stepwise": Stepwise}
-    stem = name.removesuffix("-nuts") if name.startswith("bayesian-") else name
+    stem = (
+        name.removesuffix("-nuts")
+        if name.startswith("bayesian-") and "multinomial" not in name
+        else name
+    )
     if stem not in known:
         raise ValueError(
             f"Unknown model {name!r}. Choose from {listed(known, 50)}. Add '-nuts' to the name of "
@@ -77,6 +81,14 @@ def candidates(models: Models, table: Labelled) -> Candidates:
 
 
 def _add_defaults(result: Candidates, table: Labelled, suitable_only: bool) -> None:
+    if table.X.ndim == 1:
+        raise ValueError(
+            "X is texts, so name the models, as in "
+            "models=[make_pipeline(CountVectorizer(), gc.BayesianMultinomialNB())]."
+        )
+    if table.is_raw:
+        result.models.update({n: form() for n, form in COUNTS.forms.items()} | result.models)
+        return
     features, shape = table.features, Shape.of(table)
     forms: dict[str, str | None] = {}  # with the reason to leave each out
     for family in FAMILIES:

@@ -214,10 +214,11 @@ class Comparison:
 
     @property
     def heading(self) -> str:
-        n, d = self.study.features.shape
+        n, *d = (self.study.X if self.study.is_raw else self.study.features).shape
         tested = self.pointwise.sizes["row"]
         unit = "specimens" if self.study.has_specimens else "rows"
-        size = f"{n:,} rows, {counted(d, 'feature')}, {len(self.study.classes)} classes. "
+        size = f"{n:,} rows, {counted(d[0], 'feature')}" if d else f"{n:,} texts"
+        size += f", {len(self.study.classes)} classes. "
         if self.is_validation:
             groups = self.study.groups
             counts = "" if groups is None else f", and count {groups.max() + 1:,} groups"

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit, ndtri, stdtrit
 
-from genclass.comparing.calibration import Recalibration
+from genclass.core.recalibration import Recalibration
 from genclass.core.rows import Array
 from genclass.held_out.scores import of_own_class, row_scores, without_minus_infinity
 

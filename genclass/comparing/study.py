@@ -68,7 +68,7 @@ class Study(Labelled):
         y = labels_of(X, y, next(iter(labelled.values()), None))
         stated = [name for each in formulas for name in parse(each).names.values()]
         stated += [name for m in given if isinstance(m, Classifier) for name in m.columns]
-        specimens = None if by is None else column_of(X := as_table(X), by, "by")
+        specimens = None if by is None else column_of(X := as_table(X, True, True), by, "by")
         if groups is None:
             groups = by
         elif isinstance(by, str) and not (isinstance(groups, str) and groups == by):
@@ -86,9 +86,9 @@ class Study(Labelled):
             count = pd.Series(values, range(len(names))).groupby(names).nunique()
             if len(split := count.index[count > 1]):
                 raise ValueError(
-                    f"The specimen {listed(split.tolist(), 3)} has rows of several {what}, but must "
-                    "have one. Correct them, or leave by out; rows that only share a site or a "
-                    "patient are groups."
+                    f"The specimen {listed(split.tolist(), 3)} has rows of several {what}, but "
+                    "must have one. Correct them, or leave by out; rows that only share a site or "
+                    "a patient are groups."
                 )
         return replace(self, names=names, has_specimens=True)
 
@@ -152,7 +152,7 @@ class Study(Labelled):
         if isinstance(model, ImportedPosterior):
             return Entry(model, self.X if model.formula else self.features)
         seed_unseeded(model := clone(model), seed)
-        if isinstance(model, PyMCClassifier):  # it picks its own columns
+        if self.is_raw or isinstance(model, PyMCClassifier):  # it picks its own columns
             return Entry(model, self.with_groups)
         if "formula" not in model.get_params():
             if self.formula is None or isinstance(model, Logistic):

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 from scipy.stats import entropy
 
-from genclass.classifiers.catalogue import FAMILIES
+from genclass.classifiers.catalogue import COUNTS, FAMILIES
 from genclass.comparing.scores import (
     LIMITED,
     SCORES,
@@ -190,7 +190,7 @@ class Results:
 
 def twins(entries: Mapping[str, Entry]) -> dict[str, tuple[str, str]]:
     """Each Bayesian model after its plug-in twin, under a name for the pair."""
-    twin = {family.bayesian: family.plug_in for family in FAMILIES}
+    twin = {family.bayesian: family.plug_in for family in (*FAMILIES, COUNTS)}
     pairs = {}
     for bayesian, entry in entries.items():
         plug_ins = [

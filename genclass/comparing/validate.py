@@ -98,11 +98,11 @@ def new_rows(
     """The rows coded by the models' classes; the table for each model; and each row's specimen."""
     if not models or not all(map(is_fitted, models.values())):
         raise ValueError("Give fitted classifiers. To score unfitted ones, use gc.compare.")
-    if len(X) < 2:
-        raise ValueError(f"X has {'one row' if len(X) else 'no rows'}. Give more labelled rows.")
+    if (n := np.shape(X)[0]) < 2:
+        raise ValueError(f"X has {'one row' if n else 'no rows'}. Give more labelled rows.")
     formula = next(filter(None, map(formula_of, models.values())), None)
     roles = [parse(formula).response if formula else None, y, groups, by, subgroups]
-    X = as_table(X)
+    X = as_table(X, sparse=True, texts=True)
     y = column_of(X, y, "y") if isinstance(y, str) else labels_of(X, y, formula)
     specimens = None if by is None else column_of(X, by, "by")
     if groups is not None or by is not None:

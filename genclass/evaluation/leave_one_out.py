@@ -20,6 +20,7 @@ from genclass.evaluation.refitting import (
     log_proba,
     refitted_log_proba,
 )
+from genclass.families.multinomial.base import CountClassifier
 from genclass.held_out.folds import Folds, deal
 from genclass.held_out.scores import row_scores
 from genclass.models.model import refitted_log_density
@@ -104,6 +105,9 @@ def left_out(
         raise ValueError(f"{type(model).__name__} has no predict_proba, so it cannot be scored.")
     if hasattr(model, "held_out"):
         return model.held_out(table, most_refits)
+    if isinstance(model, CountClassifier):
+        fitted = fitted_copy(model, table)
+        return HeldOut(log_posterior(fitted.left_out(table), fitted.class_prior_), "LOO", fitted)
     if not isinstance(model, GenerativeClassifier) or model.columns:  # which its rows would lack
         return by_refits(model, table, most_refits)
     return _generative(fitted_copy(model, table, rough=rough), table, most_refits)

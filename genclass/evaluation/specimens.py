@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from scipy.special import expit, logit
 
 from genclass.classifiers.classifier import Classifier
@@ -35,10 +36,12 @@ class Specimens:
     def of(cls, model: Any, X: Table, groups: Any = None, by: Any = None) -> "Specimens":
         if by is None:
             return cls(model, X, groups)
-        codes, labels = pd.factorize(column_of(X := as_table(X), by, "by"))
+        codes, labels = pd.factorize(column_of(X := as_table(X, True, True), by, "by"))
         labels = pd.Index(labels, name=by if isinstance(by, str) else "specimen")
         if isinstance(model, Classifier) and model.takes_specimens:
             return cls(*model.specimens(X, codes), labels=labels)  # type: ignore[misc]
+        if issparse(X) or X.ndim == 1:
+            return cls(model, X, groups, codes, labels)
         read = {*getattr(model, "feature_names_in_", column_names(X))} - {
             *getattr(model, "columns", ())
         }

@@ -11,7 +11,9 @@ from genclass.core.errors import collected_warnings
 from genclass.core.rows import Array
 from genclass.core.typicality.calibration import FITS_NO_CLASS
 from genclass.evaluation.specimens import Specimens
+from genclass.families.multinomial.base import CountClassifier
 from genclass.findings.wrappers import reference, specimens
+from genclass.held_out.scores import of_own_class
 from genclass.models.typicality import Typicality
 from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table
@@ -35,6 +37,8 @@ def typicality(model: Any, X: Table, *, groups: Any = None, by: Any = None) -> A
     """
 
     def in_every_class(model: Any, X: Table, _: Any) -> Array:
+        if isinstance(model, CountClassifier):
+            return model.typicalities(X)[0]
         within, K = Typicality(model.fit_), len(model.classes_)
         return model._evaluate(lambda matrix: within.in_every_class(matrix, K), X)
 
@@ -125,19 +129,25 @@ def fit_in_class(cases: Specimens, codes: Array) -> pd.DataFrame:
 
 
 def _fit_of_rows(model: Any, X: Table, codes: Array) -> pd.DataFrame:
-    with collected_warnings():  # the prediction has given them
-        within = Typicality(model.fit_)
-        matrix = model.design_matrix(X)
-    with model._naming_errors():
-        values = within.in_class(matrix, codes)
-    strange = values < FITS_NO_CLASS
-    if strange.any():
-        best = within.in_every_class(matrix[strange], len(model.classes_)).max(axis=1)
-        strange[strange] = best < FITS_NO_CLASS
+    if isinstance(model, CountClassifier):
+        every, oddest = model.typicalities(X)
+        values, oddest = of_own_class(every, codes), of_own_class(oddest, codes)
+        strange = every.max(axis=1) < FITS_NO_CLASS
+    else:
+        with collected_warnings():  # the prediction has given them
+            within = Typicality(model.fit_)
+            matrix = model.design_matrix(X)
+        with model._naming_errors():
+            values = within.in_class(matrix, codes)
+        strange, oddest = values < FITS_NO_CLASS, within.oddest_column(matrix, codes)
+        if strange.any():
+            best = within.in_every_class(matrix[strange], len(model.classes_)).max(axis=1)
+            strange[strange] = best < FITS_NO_CLASS
     # A term such as a:b is named whole, since either column may be at fault.
     names = np.array([*(":".join(inputs) for inputs in inputs_of(model)), None])
-    oddest = names[within.oddest_column(matrix, codes)]
-    return pd.DataFrame({"typicality": values, "oddest_feature": oddest, "fits_no_class": strange})
+    return pd.DataFrame(
+        {"typicality": values, "oddest_feature": names[oddest], "fits_no_class": strange}
+    )
 
 
 def leading_classes(log_proba: Array) -> Array:

@@ -15,6 +15,7 @@ from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
 from genclass.evaluation import refitting as held_out
+from genclass.families.multinomial.base import CountClassifier
 from genclass.findings.casework import inputs_of, leading_classes
 from genclass.findings.omission import without, without_each
 from genclass.findings.wrappers import specimens
@@ -52,7 +53,7 @@ def explain(
     70            1.3         -1.2           0.7          0.5
     """
     cases = specimens(model, X, groups, by)
-    if not isinstance(inner := cases.model, GenerativeClassifier | Stack):
+    if not isinstance(inner := cases.model, GenerativeClassifier | Stack | CountClassifier):
         raise TypeError(
             f"A {type(inner).__name__} cannot integrate a feature out, so has no explanation."
         )
@@ -71,6 +72,11 @@ def explain(
 def _explained(model: Any, table: Table, first: Array, second: Array) -> Array:
     n, K = len(first), len(model.classes_)
     names = input_names(model)
+    if isinstance(model, CountClassifier):
+        values = model.explained(table, first, second)
+        if model.design_ is None:
+            return values
+        return values @ [[(name in own) / len(own) for name in names] for own in inputs_of(model)]
     evidence = _omissions(model, table, names)
     values = np.empty((n, len(names)))
     for run in blocks(n, len(names) * K // 16):
@@ -158,5 +164,5 @@ def _by_deletion(model: Any, X: Table, names: list[str], shares: Array, run: sli
 
 def input_names(model: Any) -> list[str]:
     """Of the user's columns that the model reads."""
-    unnamed = [f"x{j}" for j in range(model.n_features_in_)]
+    unnamed = getattr(model, "features_", None) or [f"x{j}" for j in range(model.n_features_in_)]
     return list(getattr(model, "feature_names_in_", unnamed))

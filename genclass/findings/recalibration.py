@@ -8,9 +8,9 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from genclass.classifiers.classifier import Seed
-from genclass.comparing.calibration import Recalibration
 from genclass.comparing.validate import new_rows
 from genclass.core.log_space import log
+from genclass.core.recalibration import Recalibration
 from genclass.evaluation.refitting import has_probabilities, seed_of, verdicts
 from genclass.held_out.scores import without_minus_infinity
 from genclass.stack.blend import Blend

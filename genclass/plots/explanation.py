@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from scipy.sparse import issparse
+from sklearn.pipeline import Pipeline
 
 from genclass.core.errors import check_count
 from genclass.core.log_space import log
 from genclass.findings.casework import leading_classes
-from genclass.findings.explanation import explain
-from genclass.findings.wrappers import specimens
+from genclass.findings.explanation import explain, input_names
+from genclass.findings.wrappers import specimens, unwrapped
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import GREY, INK, colour, plain, styled
 from genclass.tables.labels import ClassPrior
@@ -50,7 +52,10 @@ def plot_explanation(
     >>> print(gc.plot_explanation(model, iris.loc[[70]]).get_title())
     Row 70: virginica (0.75) rather than versicolor (0.25)
     """
-    X = as_table(X.to_frame().T.infer_objects() if isinstance(X, pd.Series) else X)
+    if isinstance(model, Pipeline):
+        model, X = unwrapped(model, X)
+    X = X.toarray() if issparse(X) and X.shape[0] == 1 else X
+    X = as_table(X.to_frame().T.infer_objects() if isinstance(X, pd.Series) else X, sparse=True)
     check_count("max_features", max_features)
     cases = specimens(model, X, groups, by)
     if len(log_proba := cases.log_proba(class_prior)) != 1:
@@ -106,9 +111,9 @@ def measurements(model: Any, X: Table) -> dict[str, str]:
 def _names(model: Any, X: Table) -> Any:
     """Of the columns of X. An array's are those of the training table."""
     is_named = isinstance(X, pd.DataFrame) and not isinstance(X.columns, pd.RangeIndex)
-    if not hasattr(model, "feature_names_in_"):
-        return column_names(np.asarray(X))
-    return column_names(X) if is_named else model.feature_names_in_
+    return (
+        column_names(X) if is_named and hasattr(model, "feature_names_in_") else input_names(model)
+    )
 
 
 def rounded(p: float) -> str:

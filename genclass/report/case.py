@@ -8,6 +8,7 @@ import pandas as pd
 
 from genclass.core.errors import collected_warnings
 from genclass.core.progress import step
+from genclass.families.multinomial.base import CountClassifier
 from genclass.findings.casework import assign, typicality
 from genclass.findings.description import prior_in_words, simulated_accuracy
 from genclass.findings.evidence import log_likelihood_ratio
@@ -55,6 +56,8 @@ def write_case_report(
     True
     """
     writable(path)
+    if isinstance(reference(model, X)[0], CountClassifier):
+        raise ValueError("A case report is for measurements. For counts, use assign and explain.")
     if len(X) == 0:
         raise ValueError("X has no rows. Give the cases to report on.")
     X = as_table(X.to_frame().T.infer_objects() if isinstance(X, pd.Series) else X)

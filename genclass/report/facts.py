@@ -168,7 +168,7 @@ def diagnoses(comparison: Comparison) -> dict[str, Diagnosis | str]:
 def data(comparison: Comparison) -> dict[str, Any]:
     study = comparison.study
     frame = pd.DataFrame(study.features)
-    names = column_names(study.features)
+    names = () if study.is_raw else column_names(study.features)
     columns = (column for _, column in frame.iloc[:, :_MOST_FEATURES].items())
     digest = hashlib.sha256()
     for part in (frame, pd.Series(study.y)):

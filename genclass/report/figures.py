@@ -153,4 +153,4 @@ def _fitted(comparison: Comparison, name: str) -> Any:
 
 def _has_plane(comparison: Comparison, name: str) -> bool:
     model = _fitted(comparison, name)
-    return model is not None and len(model.columns_.kept) > 1
+    return hasattr(model, "columns_") and len(model.columns_.kept) > 1

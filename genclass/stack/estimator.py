@@ -14,6 +14,7 @@ from genclass.core.errors import check_count, collected_warnings, listed, warn
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
 from genclass.evaluation.refitting import HeldOut, log_proba, numbered, refitted_log_proba
+from genclass.families.multinomial.base import CountClassifier
 from genclass.held_out.copies import in_one_group
 from genclass.held_out.correlation import design_effect
 from genclass.held_out.cross_fit import cross_fit
@@ -145,7 +146,7 @@ class Stack(Classifier):
         self.level_order_ = table.level_order
         self.class_count_ = table.class_count
         self.class_prior_ = class_prior
-        self.names_columns_ = self._must_name(as_table(X))
+        self.names_columns_ = self._must_name(self._read(X))
         self.seed_ = int(np.random.default_rng(self.random_state).integers(2**31))
         return self
 
@@ -172,13 +173,17 @@ class Stack(Classifier):
 
     def _labelled(self, X: Table, y: Any, weights: Any, groups: Any) -> tuple[Labelled, Any]:
         """With the columns whose rare levels it has made missing."""
-        X = as_table(X)
+        X = self._read(X)
         X, in_order = (_named(X), column_names(X)) if self._must_name(X) else (X, ())
         table = Labelled.for_fitting(X, y, self.formula, weights, groups, in_order, self.rough)
         require_counts(table.weighting)
         require_classes(table.classes, table.class_count)
         rare = rare_cells(table) if self.models is None else {}
         return without_rare_levels(table, rare), tuple(rare)
+
+    def _read(self, X: Table) -> Table:
+        """Given members say for themselves what they take."""
+        return as_table(X, *[self.models is not None] * 2)
 
     def _stated_prior(self, table: Labelled) -> Array:
         if self.class_prior is None:
@@ -251,7 +256,7 @@ class Stack(Classifier):
         return object.__getattribute__(self, name)
 
     def _table(self, X: Table) -> Table:
-        table: Any = as_table(X)
+        table: Any = self._read(X)
         is_named = self.names_columns_ and table.shape[1] == self.n_features_in_
         table = _named(table) if is_named else table
         for name in self.had_rare_levels_:
@@ -299,7 +304,7 @@ class Stack(Classifier):
             return self.members_[REFERENCE]
         members = [*self.members_.values()]
         for m in np.argsort(-self.weights_):
-            if isinstance(members[m], GenerativeClassifier):
+            if isinstance(members[m], GenerativeClassifier | CountClassifier):
                 return members[m]
         raise AttributeError("No member of this Stack models the classes' densities.")
 

@@ -90,7 +90,9 @@ class Stepwise(Classifier):
         """
         self._check_parameters()
         formula = formula_of(self)
-        table = Labelled.for_fitting(X, y, formula, sample_weight, groups, is_part=self.rough)
+        table = Labelled.for_fitting(
+            as_table(X), y, formula, sample_weight, groups, is_part=self.rough
+        )
         require_counts(table.weighting)
         require_classes(table.classes, table.class_count)
         design = Design.of(formula, as_frame(table.X), False) if formula else None

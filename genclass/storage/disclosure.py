@@ -11,6 +11,7 @@ from genclass.core.errors import listed
 from genclass.core.matrices import LowRank
 from genclass.core.moments import Moments
 from genclass.families.multilevel.grouped import Grouped
+from genclass.families.multinomial.base import CountClassifier
 from genclass.tables.rare_levels import FEWEST_ROWS
 
 _FEWEST_ROWS = 3  # a mean and a variance determine two values
@@ -30,12 +31,20 @@ def rows_given_away(model: Any) -> str | None:
     None is no formal guarantee of privacy: any fitted model says something about its rows.
     """
     fitted = (
-        part for part in _parts(model) if hasattr(part, "fit_") and hasattr(part, "class_count_")
+        part
+        for part in _parts(model)
+        if hasattr(part, "schema_")
+        and hasattr(part, "class_count_")
+        and not hasattr(part, "waiting_")
     )
     return " ".join(dict.fromkeys(reason for part in fitted for reason in _reasons(part))) or None
 
 
 def _reasons(model: Any) -> Iterator[str]:
+    if isinstance(model, CountClassifier):
+        if ((model.class_count_ > 0) & (model.class_count_ < _FEWEST_ROWS)).any():
+            yield "The counts of a class with one or two rows are those rows' words."
+        return
     fit, count = model.fit_, model.class_count_
     if len(getattr(model, "class_rows_", ())) == len(count):
         count = model.class_rows_

@@ -155,7 +155,13 @@ RECORDS = {
 
 def classifiers() -> dict[str, type]:
     """By their public names, and a stack's internal members by a tag."""
-    public = (*catalogue.classifiers().values(), BayesRule, ImportedPosterior, Stack, Stepwise)
+    public = (
+        *(catalogue.classifiers() | catalogue.COUNTS.forms).values(),
+        BayesRule,
+        ImportedPosterior,
+        Stack,
+        Stepwise,
+    )
     return {cls.__name__: cls for cls in public} | {"stack.learner": Learner}
 
 

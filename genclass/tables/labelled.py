@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from genclass.core.errors import listed
 from genclass.core.rows import Array, Rows
@@ -22,7 +23,7 @@ from genclass.tables.labels import (
     unmasked,
 )
 from genclass.tables.roles import only_features
-from genclass.tables.schema import Schema, Table, as_frame, as_table, row_names, take
+from genclass.tables.schema import Schema, Table, as_frame, as_table, row_names, sketch, take
 
 _HEAVY = 10  # weights that average more, and are not whole, stand for a population
 
@@ -46,7 +47,7 @@ class Labelled:
         cls, X: Table, y: Any, formula: str | None = None, weights: Any = None, groups: Any = None
     ) -> Self:
         """X as it is. `groups` may name a column of it."""
-        X = as_table(X)
+        X = as_table(X, sparse=True, texts=True)
         name = groups if isinstance(groups, str) else None
         if name is not None and isinstance(X, pd.DataFrame) and name in X:
             X, groups = X.drop(columns=name), X[name]
@@ -147,11 +148,16 @@ class Labelled:
         """The user's index, or positions."""
         return np.asarray(row_names(self.X, len(self))) if self.names is None else self.names
 
+    @property
+    def is_raw(self) -> bool:
+        """Whether X is sparse or texts, which only the models themselves can read."""
+        return issparse(self.X) or self.X.ndim == 1
+
     @cached_property
     def features(self) -> Table:
-        """The formula's terms with their factors whole, or else X."""
+        """The formula's terms with their factors whole, or else X; a `sketch` if X is raw."""
         if self.formula is None:
-            return self.X
+            return sketch(self.X) if self.is_raw else self.X
         try:
             design = Design.of(self.formula, as_frame(self.X), dummies=False)
         except ValueError:  # a term such as age:sex has only dummy codes; other faults recur

@@ -3,10 +3,12 @@
 from collections.abc import Collection
 from dataclasses import field
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array, issparse
 from sklearn.utils import check_array
 
 from genclass.core.errors import listed
@@ -32,12 +34,12 @@ class Schema:
     @classmethod
     def of(cls, table: pd.DataFrame | Array, categorical: Collection[str] = ()) -> "Schema":
         features = column_names(table)
-        if len(set(features)) < len(features):
+        if has_names(table) and len(set(features)) < len(features):
             repeated = pd.Index(features)[pd.Index(features).duplicated()].unique()
             raise ValueError(f"X has several columns named {listed(repeated)}. Rename them.")
         levels = {
             name: distinct(np.asarray(pd.DataFrame(table).iloc[:, j].dropna().unique()))
-            for j, name in enumerate(features)
+            for j, name in enumerate(features if categorical else ())
             if name in categorical
         }
         named = has_names(table)
@@ -101,8 +103,35 @@ class Schema:
         return frame if labels == wanted or is_like_array else named_columns(frame, wanted)
 
 
-def as_table(X: Table) -> pd.DataFrame | Array:
-    """A pandas frame or a two-dimensional array, not empty, with its types as they were."""
+class Sparse(csr_array):
+    """Like any other table, it has a length."""
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+
+def as_table(X: Table, sparse: bool = False, texts: bool = False) -> pd.DataFrame | Array:
+    """A pandas frame or a two-dimensional array, not empty, with its types as they were.
+
+    If the caller says so, X may be `sparse`, or a sequence of `texts` for a pipeline.
+    """
+    if issparse(X):
+        if not sparse:
+            raise TypeError(
+                "X is sparse, which only MultinomialNB and BayesianMultinomialNB take. For counts, "
+                "use those, in a Stack too; for anything else, pass X.toarray()."
+            )
+        if not (X := X.tocsr()).has_canonical_format:
+            (X := X.copy()).sum_duplicates()
+        (X := Sparse(X)).has_canonical_format = True  # or each reader would check it again
+        return X if min(X.shape) else check_array(X, accept_sparse=True)
+    if (
+        texts
+        and pd.api.types.is_list_like(X)
+        and isinstance(next(iter(X), 0), str)
+        and np.ndim(X) == 1
+    ):
+        return np.asarray(X, object)
     if is_dask(X):
         raise ValueError(
             "This needs all the rows in memory, and X is a Dask collection. Pass X.compute(), or a "
@@ -130,7 +159,19 @@ def is_dask(X: Table) -> bool:
 def column_names(table: pd.DataFrame | Array) -> tuple[str, ...]:
     if isinstance(table, pd.DataFrame) and has_names(table):
         return tuple(map(str, table.columns.tolist()))
-    return tuple(f"x{j}" for j in range(table.shape[1]))
+    return _unnamed(table.shape[1])
+
+
+@lru_cache(4)
+def _unnamed(count: int) -> tuple[str, ...]:
+    return tuple(f"x{j}" for j in range(count))
+
+
+def sketch(X: Table) -> Array:
+    """A number between 0 and 1 for each row's content, (n, 1), by which rows can be dealt."""
+    if X.ndim == 2:
+        X = (X @ np.random.default_rng(0).integers(2**30, size=X.shape[1])).astype(float)
+    return pd.util.hash_array(X, categorize=False)[:, None] / 2.0**64
 
 
 def row_names(X: Table, n_rows: int) -> Any:

@@ -1,0 +1,237 @@
+"""What the multinomial pair shares: reading counts, adding them up, and judging documents."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from genclass.classifiers.classifier import Classifier
+from genclass.classifiers.display import Summary
+from genclass.core.errors import counted
+from genclass.core.lazy import Lazy
+from genclass.core.resources import blocks, require_memory
+from genclass.core.rows import Array, Rows
+from genclass.core.rule import log_posterior, posterior
+from genclass.core.typicality.calibration import Calibration
+from genclass.families.multinomial.counts import Surprise, Unseen, tally
+from genclass.held_out.folds import deal
+from genclass.held_out.scores import of_own_class
+from genclass.tables.formulas import Design
+from genclass.tables.labelled import Labelled
+from genclass.tables.labels import (
+    ClassPrior,
+    checked_class_prior,
+    distinct,
+    encode_labels,
+    positions,
+    require_classes,
+)
+from genclass.tables.schema import Schema, Table, as_frame, as_table, sketch
+
+_MOST_TERMS, _MOST_DOCUMENTS = 2e6, 4000  # in the sample; a term is an entry in one class
+
+
+class CountClassifier(Classifier):
+    """A classifier of documents, which are rows of counts. X may be sparse.
+
+    Attributes
+    ----------
+    feature_count_ : array of shape (K, V)
+        Each word's count in each class.
+    feature_log_prob_ : array of shape (K, V)
+        The logarithms of the estimates of θ, or of its posterior means.
+    """
+
+    class_prior: ClassPrior
+    feature_count_: Array
+    class_count_: Array
+    feature_log_prob_: Any
+    strength_: float
+    seed_: int
+    schema_: Schema
+    design_: Design | None
+    _sample: Rows | None = None  # of the documents so far, by their content. It is never saved
+
+    def _estimate(self, table: Array, unseen: Any) -> dict[str, Any]:
+        """The form's own fitted attributes. `unseen()` gives held-out documents."""
+        raise NotImplementedError
+
+    def log_evidence(self, X: Table) -> Array:
+        """log f_k(x) up to a term common to the classes, (n, K)."""
+        raise NotImplementedError
+
+    def left_out(self, table: Labelled) -> Array:
+        """The same for each training row, without that row."""
+        raise NotImplementedError
+
+    def word_evidence(self, X: Any) -> Array:
+        """Each stored entry's part of the log evidence, (entries, K)."""
+        raise NotImplementedError
+
+    def fit(
+        self, X: Table, y: Any = None, sample_weight: Any = None, *, groups: Any = None
+    ) -> Self:
+        """The arguments are those of `LDA.fit`."""
+        table = Labelled.for_fitting(X, y, self.formula, sample_weight, groups, is_part=self.rough)
+        require_classes(table.classes, table.class_count)
+        return self._add(table, table.classes, is_first=True)
+
+    def partial_fit(
+        self, X: Table, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Add a batch of rows. Any batching equals `fit`; `classes` may list them in advance."""
+        is_first = not hasattr(self, "classes_")
+        table = (Labelled.for_fitting if is_first else Labelled.of)(
+            X, y, self.formula, sample_weight
+        )
+        known = table.classes if classes is None else encode_labels(classes)[0]
+        known = known if is_first else distinct(np.concatenate([self.classes_, known]))
+        return self._add(table, known, is_first)
+
+    def _add(self, table: Labelled, classes: Array, is_first: bool) -> Self:
+        """A batch that is refused leaves the model as it was."""
+        if is_first:
+            design = Design.of(self.formula, as_frame(table.X), True) if self.formula else None
+            columns = design.features(table.X) if design else as_table(table.X, sparse=True)
+            schema = Schema.of(columns)
+        else:
+            design, schema = self.design_, self.schema_
+        K, codes = len(classes), positions(table.classes, classes)[table.codes]
+        rows = Rows(_counts(table.X, design, schema, self), codes, K, table.weights)
+        counts, class_count, sample = tally(rows), rows.class_count, _some(rows)
+        if not is_first:
+            earlier = positions(self.classes_, classes)
+            counts[earlier] += self.feature_count_
+            class_count = class_count + np.bincount(earlier, self.class_count_, K)
+            if (old := self._sample) is not None:
+                both = sparse.vstack([sparse.csr_array(part.X) for part in (old, sample)], "csr")
+                labels = np.append(earlier[old.codes], sample.codes)
+                sample = _some(Rows(both, labels, K, np.append(old.repeats, sample.repeats)))
+        unseen = Lazy(lambda: [Unseen.of(sample, counts, True)])
+        if table.stated_groups is not None:
+            tests = (rows[test] for _, test in deal(table.rows, table.groups)[0])
+            parts = [Unseen.of(_some(part, 10), counts - tally(part), False) for part in tests]
+            unseen = Lazy(lambda: parts)
+        shares = class_count + self.has_intervals
+        shares = shares / shares.sum()
+        if self.class_prior is not None:
+            shares = checked_class_prior(self.class_prior, classes, table.level_order)
+        self.__dict__.update(self._estimate(counts, unseen), _sample=sample)
+        self.classes_, self.level_order_, self.class_prior_ = classes, table.level_order, shares
+        self.feature_count_, self.class_count_ = counts, class_count
+        self.design_, self.schema_ = design, schema
+        self.calibration_ = Lazy(partial(_calibration, counts, unseen))
+        return self
+
+    def design_matrix(self, X: Table) -> Any:
+        """The counts, as an array or a sparse one."""
+        check_is_fitted(self)
+        return _counts(X, self.design_, self.schema_, self)
+
+    def documents(self, X: Table, y: Any) -> Any:
+        """The `Rows`, sparse."""
+        return Rows(
+            sparse.csr_array(self.design_matrix(X)), positions(y, self.classes_), len(self.classes_)
+        )
+
+    def predict_log_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
+        """log p(k | x). `class_prior` replaces p(y), for a population with other class shares."""
+        return log_posterior(self.log_evidence(X), self._checked_prior(class_prior))
+
+    def predict_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
+        return posterior(self.log_evidence(X), self._checked_prior(class_prior))
+
+    def typicalities(self, X: Table) -> tuple[Array, Array]:
+        """For each row and class, (n, K): the typicality, and the most surprising word, or −1."""
+        X, table = sparse.csr_array(self.design_matrix(X)), self.feature_count_
+        surprise, K = Surprise.of(table), len(table)
+        scores, oddest = np.empty((X.shape[0], K)), np.full((X.shape[0], K), -1)
+        for run in blocks(X.shape[0], X.nnz * K // X.shape[0], least=200):
+            part = X[run]
+            unseen = Unseen.of(Rows(part, np.zeros(part.shape[0], int), K), table, False)
+            scores[run] = surprise.of_documents(unseen)
+            entries = pd.DataFrame(surprise.of_entries(unseen), part.indices)
+            found = entries.groupby(part.tocoo().row).idxmax()
+            oddest[run.start + found.index] = found
+        known = self.calibration_() if isinstance(self.calibration_, Lazy) else self.calibration_
+        if known:
+            codes = np.resize(np.arange(K), scores.size)
+            scores = known(scores.ravel(), codes, np.ones(scores.size)).reshape(-1, K)
+        return np.where(oddest < 0, 1, special.ndtr(-scores)), oddest
+
+    def explained(self, X: Table, first: Array, second: Array) -> Array:
+        """Each word's part of the log likelihood ratio of those classes, (n, V)."""
+        X = sparse.csr_array(self.design_matrix(X))
+        require_memory(2 * np.prod(X.shape), "A value for every word", "Explain fewer rows.")
+        terms, owner, each = self.word_evidence(X), X.tocoo().row, np.arange(X.nnz)
+        values = terms[each, first[owner]] - terms[each, second[owner]]
+        return sparse.csr_array((values, X.indices, X.indptr), X.shape).toarray()
+
+    def summary(self) -> Summary:
+        """Each class's rows, counts and p(y)."""
+        check_is_fitted(self)
+        columns = {"rows": self.class_count_, "counts": self.feature_count_.sum(axis=1)}
+        table = pd.DataFrame(columns | {"p(y)": self.class_prior_}, self.classes_)
+        title = f"{type(self).__name__}: {counted(len(self.features_), 'feature')}"
+        return Summary(title, {}, {"Classes": table})
+
+    @property
+    def features_(self) -> tuple[str, ...]:
+        return self.schema_.features
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.design_.variables if self.design_ else self.features_)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if not self.schema_.named:
+            raise AttributeError("This model was fitted to columns without names.")
+        return np.array(self.design_.variables if self.design_ else self.features_, object)
+
+    @property
+    def levels_(self) -> dict[str, list[Any]]:
+        return self.design_.levels if self.design_ else {}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = replace(tags.input_tags, allow_nan=False, sparse=True, positive_only=True)
+        tags.classifier_tags.poor_score = True
+        return tags
+
+
+def _counts(X: Table, design: Design | None, schema: Schema, owner: Any) -> Any:
+    X, name = as_table(X, sparse=True), type(owner).__name__
+    if design:
+        X = design.features(as_frame(X))
+    X = schema.aligned(X, name) if sparse.issparse(X) else schema.matrix(X, name)
+    values = X.data if sparse.issparse(X) else X
+    if not np.isfinite(values.sum()):
+        raise ValueError("X holds NaN or infinity, but every count must be known. Give 0 for none.")
+    if values.min(initial=0) < 0:
+        raise ValueError(
+            f"Negative values in data: {name} takes counts. For measurements, use BayesianLDA."
+        )
+    return X
+
+
+def _some(rows: Rows, parts: int = 1) -> Rows:
+    """The first in an order that their content fixes, so that batches give the same."""
+    order = np.lexsort((rows.codes, sketch(rows.X)[:, 0]))[: _MOST_DOCUMENTS // parts]
+    X: Any = rows.X
+    sizes = np.diff(X.indptr)[order] if sparse.issparse(X) else np.count_nonzero(X[order], axis=1)
+    return rows[order[sizes.cumsum() - sizes < _MOST_TERMS / parts / rows.n_classes]]
+
+
+def _calibration(table: Array, unseen: Any) -> Calibration | None:
+    surprise, parts = Surprise.of(table), unseen()
+    scores = np.concatenate([of_own_class(surprise.of_documents(p), p.rows.codes) for p in parts])
+    codes = np.concatenate([part.rows.codes for part in parts])
+    if len(codes) < 9:
+        return None
+    return Calibration.of(scores[None], np.ones((1, len(codes))), codes, len(table))
