@@ -27,34 +27,37 @@ plugins:
 nav:
   - Getting started: index.md
   - Your data:
-      - choosing.md
+      - tables.md
       - formulas.md
-      - missing-values.md
       - groups.md
-      - command-line.md
-      - saved-models.md
+      - unlabelled.md
       - large-data.md
-  - Judging and using a model:
+      - command-line.md
+  - Models:
+      - choosing.md
+      - stack.md
+      - discriminants.md
+      - naive-bayes.md
+      - features.md
+  - Checking a model:
       - comparing.md
+      - held-out.md
       - validating.md
       - diagnostics.md
+  - Using a model:
       - uncertainty.md
       - decisions.md
-      - features.md
       - plots.md
+      - saved-models.md
   - Case studies:
       - case-crania.md
       - case-visits.md
       - case-genes.md
-  - The models:
-      - stack.md
+  - The Bayesian model:
       - maths.md
       - priors.md
-      - discriminants.md
-      - naive-bayes.md
-      - mixtures.md
-      - gibbs.md
-      - nuts.md
+      - sampling.md
+      - pymc.md
   - Reference:
       - from-scikit-learn-and-r.md
       - troubleshooting.md
