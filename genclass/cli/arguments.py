@@ -120,6 +120,8 @@ def _predict(command: argparse.ArgumentParser) -> None:
         metavar="N",
         help="behind each interval (default: the model's, or 400 for a large file)",
     )
+    purpose = "the prior probability that a row is of no known class; adds the column 'unknown'"
+    add("--unknown", type=float, metavar="P", help=purpose)
     add("--no-intervals", action="store_true", help="leave them out, which is much faster")
     add(
         "-o",

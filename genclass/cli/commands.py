@@ -152,7 +152,7 @@ def predict(arguments: Namespace) -> None:
     model, source, notation = predictor.model, predictor.source, predictor.notation
     predictor.prior = class_prior(arguments.class_prior, model.classes_.tolist())
     predictor.prob = arguments.prob if model.has_intervals and not arguments.no_intervals else None
-    predictor.report = arguments.report
+    predictor.report, predictor.unknown = arguments.report, arguments.unknown
 
     def tables() -> Iterator[Cells]:
         for cells in [source.whole()] if arguments.by or arguments.report else source.batches():

@@ -25,6 +25,7 @@ from genclass.core.typicality.calibration import FITS_NO_CLASS
 from genclass.evaluation.specimens import Specimens
 from genclass.findings.casework import fit_in_class
 from genclass.findings.description import prior_in_words
+from genclass.findings.unknown import unknown_probability
 from genclass.findings.wrappers import specimens
 from genclass.stepwise.estimator import CAVEAT, Stepwise
 from genclass.tables.judgement import NotNumbers
@@ -46,6 +47,7 @@ class Predictor:
     by: str | None = None
     prior: ClassPrior = None
     prob: float | None = None  # of the intervals, or None for none
+    unknown: float | None = None  # the prior probability of an unknown class
     report: Path | None = None  # for which the file must come as one batch
 
     def __post_init__(self) -> None:
@@ -114,7 +116,7 @@ class Predictor:
         X.index = pd.Index([f"in row {row}" for row in cells.rows])
         for name in self.copied[:1]:
             X.index = as_text(cells, name).to_pylist() + (" (" + X.index.str[3:] + ")")
-        options = {"class_prior": self.prior, "groups": groups, "by": by}
+        options = {"class_prior": self.prior, "groups": groups, "by": by, "unknown": self.unknown}
         gc.write_case_report(self.model, X, path, self.prob or 0.9, **options)
 
     def groups(self, cells: Cells) -> pd.Series | None:
@@ -155,6 +157,8 @@ class Predictor:
         if self.known_groups is not None:
             lines.append(f"Rows of groups that the model knows: {self.known_groups:,}")
         lines.append(f"Class prior: {prior_in_words(self.model, self.prior)}")
+        if self.unknown is not None:
+            lines.append(f"Prior of an unknown class: {self.unknown:g}. The p_ columns exclude it")
         if self.copied:
             lines.append(f"Copied to the result: {listed(self.copied)}")
         if self.prob and isinstance(self.model, Stepwise):
@@ -200,6 +204,8 @@ class Predictor:
             for part, values in parts.items()
             for name, column in zip(names, np.asarray(values).T, strict=True)
         }
+        if self.unknown is not None:
+            by_class["unknown"] = pa.array(unknown_probability(cases, self.unknown, self.prior))
         return {"predicted": labels.take(best)} | by_class | self._fit_in_class(cases, best)
 
     def _fit_in_class(self, cases: Specimens, codes: Array) -> dict[str, pa.Array]:

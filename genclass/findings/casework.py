@@ -12,6 +12,7 @@ from genclass.core.rows import Array
 from genclass.core.typicality.calibration import FITS_NO_CLASS
 from genclass.evaluation.specimens import Specimens
 from genclass.families.multinomial.base import CountClassifier
+from genclass.findings.unknown import unknown_probability
 from genclass.findings.wrappers import reference, specimens
 from genclass.held_out.scores import of_own_class
 from genclass.models.typicality import Typicality
@@ -55,6 +56,7 @@ def assign(
     class_prior: ClassPrior = None,
     groups: Any = None,
     by: Any = None,
+    unknown: float | None = None,
 ) -> pd.DataFrame:
     """The casework table: each row's class, how sure that is, and whether the row fits it.
 
@@ -71,6 +73,9 @@ def assign(
         For the multilevel pair, each row's group.
     by : array of shape (n,) or column name, optional
         Rows that share a value are replicates of one specimen, and get one result.
+    unknown : float, optional
+        The prior probability that a row is of no known class. A column `unknown` then gives its
+        posterior probability; the other columns hold if the class is a known one.
 
     Returns
     -------
@@ -106,6 +111,8 @@ def assign(
         "upper": bounds[1],
         "runner_up": pd.Series(model.classes_[second]).where(log_proba[each, second] > -np.inf),
     }
+    if unknown is not None:
+        table["unknown"] = unknown_probability(cases, unknown, class_prior)
     return pd.DataFrame(table).join(fit_in_class(cases, first)).set_axis(cases.index(len(each)))
 
 

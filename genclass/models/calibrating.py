@@ -13,6 +13,7 @@ from genclass.core.log_space import log_mean_exp
 from genclass.core.rows import Array, Rows
 from genclass.core.typicality.calibration import Calibration
 from genclass.core.typicality.oddness import chi_squared_score, has_formula, oddness, surprises
+from genclass.core.typicality.unknown import FEWEST_CLASSES, calibration_line, with_classes_hidden
 from genclass.held_out.content import subsampled
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.folds import dealt_rows
@@ -60,7 +61,7 @@ def held_out_calibration(
         lambda refit, test: _scores(refit, rows[test], folds.fold[test[0]]),
         folds,
         2,
-        len(_FEWER_FEATURES) + 1,
+        FEWEST_CLASSES + len(_FEWER_FEATURES) + 1,
         tolerated=DataError,  # the fold took rows that a class cannot do without
     )
     return _calibration(rows, scores)
@@ -79,19 +80,20 @@ def _are_plenty(fit: Fit, count: Array) -> bool:
 
 def _scores(within: Typicality, rows: Rows, turn: int) -> Array:
     """The rows' oddness and their number of features, (n, 2, A), with ever more of the features.
-    Which those are changes with the `turn`.
+    Which those are changes with the `turn`. Before them stands the result of `with_classes_hidden`.
     """
     X = within.fit.seen(rows.X)
     # Multiples of the golden ratio are spread evenly, and follow no period that the columns have.
     place = (np.arange(X.shape[1]) + turn * X.shape[1]) * GOLDEN % 1
     tables = [np.where(place < share, X, np.nan) for share in (*_FEWER_FEATURES, 1)]
-    return np.transpose(
+    scores = np.transpose(
         [
             [oddness(within.densities, Z, rows.codes) for Z in tables],
             [(Z == Z).sum(axis=1) for Z in tables],
         ],
         (2, 0, 1),
     )
+    return np.dstack([with_classes_hidden(within.fit.inner.normal, X, rows.codes), scores])
 
 
 def _after_nuts(model: BayesianModel, fit: Fit, rows: Rows, options: Options) -> Calibration | None:
@@ -105,7 +107,8 @@ def _after_nuts(model: BayesianModel, fit: Fit, rows: Rows, options: Options) ->
     d = (X == X).sum(axis=1)
     for run, _, log_weights in BayesianModel.importance_terms(model, fit, sample, options):
         total[run] += 2 * (log_mean_exp(log_weights) + log_mean_exp(-log_weights))
-    return _calibration(sample, np.c_[chi_squared_score(total, d), d][..., None])
+    hidden = with_classes_hidden(fit.inner.normal, X, sample.codes)
+    return _calibration(sample, np.dstack([hidden, np.c_[chi_squared_score(total, d), d]]))
 
 
 def _calibration(rows: Rows, scores: Array) -> Calibration | None:
@@ -117,8 +120,10 @@ def _calibration(rows: Rows, scores: Array) -> Calibration | None:
     )
     if len(scored) < _LEAST_ROWS:
         return None
-    values, n_observed = scores[scored].transpose(1, 2, 0)
+    hidden, scores = np.split(scores[scored], [FEWEST_CLASSES], axis=2)
+    values, n_observed = scores.transpose(1, 2, 0)
     is_telling = n_observed.mean(axis=1) >= min(2.5, n_observed[-1].mean())
-    return Calibration.of(
+    result = Calibration.of(
         values[is_telling], n_observed[is_telling], rows.codes[scored], rows.n_classes
     )
+    return replace(result, unknown=calibration_line(hidden))

@@ -37,6 +37,7 @@ def write_case_report(
     class_prior: ClassPrior = None,
     groups: Any = None,
     by: Any = None,
+    unknown: float | None = None,
 ) -> None:
     """Write one HTML file with a printable page for each row of X, or for each specimen.
 
@@ -68,7 +69,7 @@ def write_case_report(
             f"There are {count:,} cases, and each gets a page. Give at most {MOST_CASES}."
         )
     groups = None if groups is None else column_of(X, groups, "groups", may_be_missing=True)
-    table = assign(model, X, prob, class_prior=class_prior, groups=groups, by=by)
+    table = assign(model, X, prob, class_prior=class_prior, groups=groups, by=by, unknown=unknown)
     pages = []
     # `assign` has given the warnings.
     with collected_warnings(), unseen_levels("ignore"), step("Writing the report"):
@@ -83,6 +84,7 @@ def write_case_report(
         model=type(model).__name__,
         prior=prior_in_words(model, class_prior),
         prob=f"{100 * prob:g}%",
+        unknown=unknown,
         is_stack=isinstance(model, Stack),
         caveat=CAVEAT * (isinstance(model, Stepwise) and model.has_intervals),
     )
@@ -120,6 +122,7 @@ def _page(
 
     return {
         "verdict": verdict,
+        "unknown": rounded(getattr(verdict, "unknown", 0)),
         "rows": len(X),
         "probability": [rounded(p) for p in proba[:, 0, order[0]]],
         "ratio": [

@@ -11,8 +11,9 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import with_parameters
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.columns import Columns, columns_in_use
+from genclass.core.default_prior.shared import SharedPrior
 from genclass.core.errors import DataError, NotEstimableError, collected_warnings
-from genclass.core.moments import Moments
+from genclass.core.moments import Moments, observed_moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import POOLED_DIAGONAL
 from genclass.core.values import frozen
@@ -147,6 +148,9 @@ class _Normals:
             members["loose-bayesian-qda"] = BayesianQDA(prior=ConjugatePrior(covariance_strength=1))
             if n > _PLENTY * K:
                 members["warped-bayesian-qda"] = BayesianQDA(prior=_vague(rows), warp="auto")
+        moments = observed_moments(rows, pooled=True)
+        if np.ndim(SharedPrior(moments.select(columns.kept)).own_weight):
+            members["round-bayesian-qda"] = BayesianQDA(prior=_round(moments))
         if d > n:
             members["bayesian-shrunken-centroids"] = BayesianShrunkenCentroids()
         return cls(members, columns, warp)
@@ -209,4 +213,14 @@ def _vague(rows: Rows) -> ConjugatePrior:
     variances = np.where(moments.total_variance > 0, moments.total_variance, 1)
     return ConjugatePrior(
         mean=moments.grand_mean, mean_strength=0.1, covariance=variances / 10, covariance_strength=1
+    )
+
+
+def _round(moments: Moments) -> ConjugatePrior:
+    """For embeddings: each class is a sphere, stretched along its own rows."""
+    return ConjugatePrior(
+        mean=moments.grand_mean,
+        mean_strength=0.01,
+        covariance=np.median(moments.total_variance) / 2,
+        covariance_strength=moments.n_features,
     )

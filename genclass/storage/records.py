@@ -77,7 +77,7 @@ RECORDS = {
         "prior distribution posterior run",
     ),
     "run": Record(convergence.Convergence, "r_hat ess divergences seconds stats method error"),
-    "calibration": Record(calibration.Calibration, "scores quantiles n_observed"),
+    "calibration": Record(calibration.Calibration, "scores quantiles n_observed unknown"),
     "blend": Record(
         stacking.Blend,
         "shares temperatures weights temperature powers tail floor sharpness_sd shift_sd "

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import polygamma
 
 from genclass.core.default_prior.evidence import (
     between_squares,
@@ -18,6 +19,8 @@ from genclass.core.matrices import Diagonal
 from genclass.core.moments import Moments, ratio
 from genclass.core.rows import Array
 from genclass.core.values import frozen
+
+_MANY_FEATURES, _ALIKE = 100, 0.4  # as in embeddings, whose log variances spread by about 0.25
 
 
 @frozen
@@ -43,6 +46,26 @@ class SharedPrior:
 
     @cached_property
     def variances(self) -> Array:
+        """The features' own variances, drawn toward a common one as far as they are alike."""
+        own, weight = self._own_variances, self.own_weight
+        return own + (1 - weight) * (own[weight < 1].mean() - own) if np.ndim(weight) else own
+
+    @cached_property
+    def own_weight(self) -> Any:
+        """τ² / (τ² + sampling variance), where τ is the spread of the true log variances.
+
+        It is 1 unless the features are many and τ is small, so that units matter nowhere else.
+        A feature that stands apart from the rest keeps its own variance there too.
+        """
+        if self.moments.n_features < _MANY_FEATURES:
+            return 1
+        logs, noise = np.log(self._own_variances), polygamma(1, self._dof.clip(1) / 2)
+        excess = max(logs.var() - noise.mean(), 0.01)
+        is_alike = (logs - np.median(logs)) ** 2 < 16 * (excess + noise)
+        return np.where(is_alike, excess / (excess + noise), 1) if excess < _ALIKE**2 else 1
+
+    @cached_property
+    def _own_variances(self) -> Array:
         """The variances within the classes, to which class means that look alike contribute."""
         moments = self.moments
         posterior, between = self._by_feature
@@ -78,7 +101,7 @@ class SharedPrior:
         the class of the wider scale would take them all.
         """
         shape = self.moments.structure.shape
-        dof = np.maximum(self._tied(self._dof), 3)
+        dof = np.maximum(self._tied(self._dof) / self.own_weight, 3)
         if shape == "full":
             return self.variances * (dof + 2) / (dof + 1) * dof / (dof - 2)
         rows = 4 + 12 / (dof + 1) if shape == "diagonal" else 1 + 3 / self.moments.n_features

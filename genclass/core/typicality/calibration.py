@@ -26,6 +26,7 @@ class Calibration:
     scores: Array  # (Q,): the standard normal's quantiles
     quantiles: Array  # (A, K, Q)
     n_observed: Array  # (A, K): the features that each set's rows had, on average
+    unknown: Array | None = None  # see `unknown.calibration_line`
 
     @classmethod
     def of(cls, oddness: Array, n_observed: Array, codes: Array, n_classes: int) -> "Calibration":
