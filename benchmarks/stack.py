@@ -22,7 +22,6 @@ import genclass as gc
 from benchmarks.panel import SIZES, held_out_loss, split
 from benchmarks.timing import geometric_mean, show, simulated
 from genclass.core.rule import log_posterior
-from genclass.stack.blend import Blend
 from genclass.stack.default_members import default_evidence, default_members
 from genclass.stack.sample import Sample
 from genclass.tables.labelled import Labelled
@@ -97,7 +96,7 @@ def ablated(X, y, train):
     parts["the normal models"] = list(members.keys() - LEARNERS)
     for label, dropped in parts.items():
         kept = ~np.isin(list(members), dropped)
-        blend = Blend.of(*sample.for_blend(held_out[kept], sample.folds.tested), shares)
+        blend = sample.blend(held_out[kept], sample.folds.tested)
         log_proba = log_posterior(blend.evidence(new[kept]), shares)
         yield f"without {label}", -log_proba[np.arange(len(log_proba)), y[~train]].mean()
 

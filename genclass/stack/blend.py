@@ -17,7 +17,7 @@ from genclass.core.values import frozen
 _LOG_TEMPERATURES = np.linspace(-2.5, 6, 52)  # a member whose assumptions fail can need 400
 _SPREAD = 0.25  # of the t₃ prior on log T, which holds T in place while no row is misclassified
 _CAUTION = 0.2  # its centre among several members, whose pool sharpens them again
-_TAIL = 20.0
+_TAIL = 20.0  # or the number of features, over which log likelihood ratios add up
 _PRIOR_ROWS = 6.0  # shared among the members, so that few rows leave the weights nearly equal
 _POWER_STRENGTH = 10.0  # the total shape of the gamma priors on the powers
 _PRODUCT = 0.6  # the expected sum of the members' powers; the mixture's has the rest of 1
@@ -47,12 +47,14 @@ class Blend:
     tail_of_draws: float = 3.0  # as a multiple of `tail`, since the true ratio may be that large
 
     @classmethod
-    def of(cls, evidence: Array, codes: Array, repeats: Array, shares: Array) -> "Blend":
+    def of(
+        cls, evidence: Array, codes: Array, repeats: Array, shares: Array, n_features: int = 1
+    ) -> "Blend":
         """From evidence about rows that the members had not seen."""
         M = len(evidence)
         labels = np.eye(len(shares))[codes].T * repeats
         equal = np.full(M, 1 / M)
-        blend = cls(shares, np.ones(M), equal, tail=_TAIL if M > 1 else None)
+        blend = cls(shares, np.ones(M), equal, tail=max(_TAIL, n_features) if M > 1 else None)
         temperatures = [
             _temperature(blend._damped(member.T.copy()), labels, shares, _CAUTION * (M > 1))
             for member in evidence

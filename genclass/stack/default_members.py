@@ -31,8 +31,9 @@ from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.folds import Folds
 from genclass.models.calibrating import calibrate
 from genclass.models.fit import Fit
-from genclass.models.model import Options
+from genclass.models.model import Model, Options
 from genclass.models.warped import Warped, in_data_units
+from genclass.stack.embeddings import Angular, round_prior
 from genclass.stack.imputation import imputed
 from genclass.stack.learners.model import LEARNERS, Discriminative, learners_on_folds
 from genclass.stack.members import Member, evidence_of, members_of
@@ -49,14 +50,14 @@ _PLENTY = 16  # rows a class, with which each may have a covariance that is all 
 
 @with_parameters
 class Learner(GenerativeClassifier):
-    """A member that learns p(k | x) directly: "boosted-trees", "network" or "radial"."""
+    """A member that only a stack has: "boosted-trees", "network", "radial" or "angular"."""
 
     kind: str = "network"
     class_prior: ClassPrior = None
     formula: str | None = None
 
-    def _model(self) -> Discriminative:
-        return Discriminative(self.kind)
+    def _model(self) -> Model:
+        return Angular() if self.kind == "angular" else Discriminative(self.kind)
 
 
 def default_members(sample: Sample, finish: bool) -> dict[str, Member]:
@@ -150,7 +151,9 @@ class _Normals:
                 members["warped-bayesian-qda"] = BayesianQDA(prior=_vague(rows), warp="auto")
         moments = observed_moments(rows, pooled=True)
         if np.ndim(SharedPrior(moments.select(columns.kept)).own_weight):
-            members["round-bayesian-qda"] = BayesianQDA(prior=_round(moments))
+            del members["warped-bayesian-gaussian-nb"]
+            members["round-bayesian-qda"] = BayesianQDA(prior=round_prior(moments))
+            members["angular"] = Learner(kind="angular")
         if d > n:
             members["bayesian-shrunken-centroids"] = BayesianShrunkenCentroids()
         return cls(members, columns, warp)
@@ -213,14 +216,4 @@ def _vague(rows: Rows) -> ConjugatePrior:
     variances = np.where(moments.total_variance > 0, moments.total_variance, 1)
     return ConjugatePrior(
         mean=moments.grand_mean, mean_strength=0.1, covariance=variances / 10, covariance_strength=1
-    )
-
-
-def _round(moments: Moments) -> ConjugatePrior:
-    """For embeddings: each class is a sphere, stretched along its own rows."""
-    return ConjugatePrior(
-        mean=moments.grand_mean,
-        mean_strength=0.01,
-        covariance=np.median(moments.total_variance) / 2,
-        covariance_strength=moments.n_features,
     )

@@ -19,7 +19,6 @@ from genclass.held_out.copies import in_one_group
 from genclass.held_out.correlation import design_effect
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.folds import Folds, deal
-from genclass.stack.blend import Blend
 from genclass.stack.default_members import REFERENCE, default_evidence, default_members
 from genclass.stack.intervals import BlendedDraws, Sources
 from genclass.stack.members import Member, as_member, evidence_of, members_of
@@ -136,7 +135,7 @@ class Stack(Classifier):
         members = self._members(sample, finish=True)
         evidence = np.array([member.evidence for member in members.values()])
         held_out = sample.for_blend(evidence, sample.folds.tested)
-        self.blend_ = Blend.of(*held_out, sample.whole.class_shares)
+        self.blend_ = sample.blend(evidence, sample.folds.tested)
         self.held_out_ = pd.DataFrame(self.blend_.scores(*held_out), [*members, "stack"])
         self.design_effect_ = design_effect(table.rows)
         self.replicate_correlation_ = replicate_correlation(sample, self.blend_.evidence(evidence))
@@ -162,7 +161,7 @@ class Stack(Classifier):
                 [member.evidence for member in self._members(sample, finish=False).values()]
             )
         evidence = cross_fit(
-            lambda train: Blend.of(*sample.for_blend(members, train), sample.whole.class_shares),
+            lambda train: sample.blend(members, train),
             lambda blend, test: blend.evidence(members[:, test]),
             Folds(sample.folds.fold),
             len(table.classes),

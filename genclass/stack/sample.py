@@ -8,6 +8,7 @@ from genclass.evaluation.class_size import SUSPECT, dimensions_per_row
 from genclass.held_out.content import distinct_rows, subsample
 from genclass.held_out.copies import in_one_group
 from genclass.held_out.folds import Folds, deal
+from genclass.stack.blend import Blend
 from genclass.tables.labelled import Labelled
 
 _MOST_ROWS = 30_000  # more would hardly move the blend
@@ -52,6 +53,10 @@ class Sample:
             weights.sum() if is_plain else min(weights.sum(), len(distinct_rows(dealt)[0]))
         )
         return cls(whole, merged, picked[pieces[first]], folds, places, information)
+
+    def blend(self, evidence: Array, rows: Array) -> Blend:
+        shares, n_features = self.whole.class_shares, self.whole.features.shape[1]
+        return Blend.of(*self.for_blend(evidence, rows), shares, n_features)
 
     def for_blend(self, evidence: Array, rows: Array) -> tuple[Array, Array, Array]:
         """Of the tested ones among these rows: the members' evidence (M, n, K), the classes, and
