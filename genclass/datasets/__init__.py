@@ -23,6 +23,11 @@ def penguins() -> pd.DataFrame:
     return _read("penguins")
 
 
+def vowels() -> pd.DataFrame:
+    """76 speakers say each ``vowel`` twice (Peterson and Barney 1952, through R's phonTools)."""
+    return _read("vowels")
+
+
 def _read(name: str) -> pd.DataFrame:
     with files(__name__).joinpath(f"{name}.csv").open("rb") as file:
         return pd.read_csv(file)
