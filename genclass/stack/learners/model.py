@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
+from scipy.special import log_softmax
 
 from genclass.core.columns import Columns
 from genclass.core.matrices import squared_norm
@@ -21,12 +23,15 @@ from genclass.stack.learners.radial import Radial
 from genclass.stack.learners.tilted import FAR, Factors, Tilted
 from genclass.stack.learners.trees import Trees
 
-LEARNERS: dict[str, Callable[[Folded, np.random.Generator], Scorer]] = {
+LEARNERS: dict[str, Callable[[Folded, np.random.Generator, int], Scorer]] = {
     "boosted-trees": Trees.of,
     "network": Network.of,
     "radial": Radial.of,
 }
 _FOLDS = 5
+# A learner with under this share of the others' held-out loss has found a rule that they have
+# not. It is fitted again, for longer and with less restraint.
+_LEAD, _EFFORT = 0.7, 4
 _GRID = 2.0**-10  # Training amplifies rounding errors, so a change of units must cause none.
 
 
@@ -62,10 +67,19 @@ def learners_on_folds(
     )
     log_shares = np.log(rows.class_count.clip(1e-6) / rows.class_count.sum())
     about = Factors.of(Z), columns.kept.searchsorted(order), content.classes, mean, spread
-    results = {}
-    for learner in learners:
+    held_out = (train == 0)[..., None] * (
+        rows.repeats[:, None] * np.eye(rows.n_classes)[rows.codes]
+    )
+
+    def trained(learner: str, effort: int) -> tuple[float, Fit, Array]:
         # A seed that is not kept, since with it the radial centres could be traced to the rows.
-        scorer = LEARNERS[learner](folded, np.random.default_rng(content.rows.sum()))
+        scorer = LEARNERS[learner](folded, np.random.default_rng(content.rows.sum()), effort)
         evidence = scorer.scores(scorer.project(Z), squared_norm(Z))[:, content.classes].mT
-        results[learner] = Fit(Tilted(scorer, *about, log_shares), columns), evidence
-    return results
+        loss = -np.vdot(held_out, log_softmax(evidence + log_shares, axis=2))
+        return loss, Fit(Tilted(scorer, *about, log_shares), columns), evidence
+
+    results = {learner: trained(learner, 1) for learner in learners}
+    for learner, first in results.items():
+        if sum(first[0] >= _LEAD * loss for loss, *_ in results.values()) == 1 < len(results):
+            results[learner] = min(first, trained(learner, _EFFORT), key=itemgetter(0))
+    return {learner: result[1:] for learner, result in results.items()}

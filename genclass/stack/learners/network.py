@@ -23,8 +23,10 @@ class Network:
     output: Array  # (F, K, units)
 
     @classmethod
-    def of(cls, rows: Folded, rng: np.random.Generator) -> "Network":
-        hidden, output = _trained(np.pad(rows.Z, ((0, 0), (0, 1)), constant_values=1), rows, rng)
+    def of(cls, rows: Folded, rng: np.random.Generator, effort: int) -> "Network":
+        hidden, output = _trained(
+            np.pad(rows.Z, ((0, 0), (0, 1)), constant_values=1), rows, rng, effort
+        )
         return cls(hidden[..., :-1].copy(), hidden[..., -1:].copy(), output.mT.copy())
 
     def project(self, Z: Array) -> Array:
@@ -34,7 +36,7 @@ class Network:
         return self.output @ np.maximum(projected + self.bias, 0)
 
 
-def _trained(Z: Array, rows: Folded, rng: np.random.Generator) -> list[Array]:
+def _trained(Z: Array, rows: Folded, rng: np.random.Generator, effort: int) -> list[Array]:
     """The two layers' weights, (F, units, d + 1) and (F, units, K)."""
     F = len(rows.weights)
     n, d = Z.shape
@@ -47,7 +49,7 @@ def _trained(Z: Array, rows: Folded, rng: np.random.Generator) -> list[Array]:
     weights, gradient, mean, square = np.zeros((4, F, max(_UNITS, K), d + K), np.float32)
     hidden, output = np.split(weights, [d], axis=2)
     hidden[:] = rng.standard_normal(hidden.shape) / (2 * np.sqrt(d))
-    steps = int(np.clip(_EPOCHS * count, *_STEPS))
+    steps = effort * int(np.clip(_EPOCHS * count, *_STEPS))
     for step in range(1, steps + 1):
         batch, indicators, repeats = batches[step % count]
         units = hidden @ batch.mT
@@ -56,10 +58,10 @@ def _trained(Z: Array, rows: Folded, rng: np.random.Generator) -> list[Array]:
         error *= repeats * count
         gradient[..., d:] = units @ error.mT
         gradient[..., :d] = (output @ error * (units > 0)) @ batch
-        gradient += _DECAY * weights
+        gradient += _DECAY / effort**2 * weights
         mean += (1 - _MOMENTUM) * (gradient - mean)
         square += (1 - _MEMORY) * (gradient * gradient - square)
-        rate = _RATE * min(1, 2 * (1 - step / steps) + 0.02) * (_STEPS[0] / steps) ** 0.4
+        rate = _RATE * min(1, 2 * (1 - step / steps) + 0.02) * (_STEPS[0] * effort / steps) ** 0.4
         rate *= (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
         weights -= rate * mean / (np.sqrt(square) + 1e-3)
     return [hidden, output]

@@ -27,7 +27,7 @@ class Radial:
     rate: float = _RATE
 
     @classmethod
-    def of(cls, rows: Folded, rng: np.random.Generator) -> "Radial":
+    def of(cls, rows: Folded, rng: np.random.Generator, effort: int) -> "Radial":
         Z = rows.Z.astype(float)
         centres = _centres(Z[:_ROWS_FOR_CELLS], rng)
         basis, among_centres = (
@@ -36,7 +36,7 @@ class Radial:
         )
         m = len(centres)
         penalty = 1e-6 * np.eye(m + 1)
-        penalty[:m, :m] += _RIDGE * among_centres[:, :m]
+        penalty[:m, :m] += _RIDGE / effort * among_centres[:, :m]
         targets = rows.indicators - np.exp(rows.log_shares)
         repeats = rows.weights.max(axis=0)[0]
         scaled = basis * np.sqrt(repeats)[:, None]

@@ -1,5 +1,7 @@
 """Boosted trees, for thresholds and for their interactions."""
 
+from math import isqrt
+
 import numpy as np
 from scipy.special import softmax
 
@@ -23,7 +25,7 @@ class Trees:
     values: Array  # (F, K, trees, leaves)
 
     @classmethod
-    def of(cls, rows: Folded, rng: np.random.Generator) -> "Trees":
+    def of(cls, rows: Folded, rng: np.random.Generator, effort: int) -> "Trees":
         """Each tree is one damped Newton step on the log loss."""
         (F, _, n), K, d = rows.weights.shape, len(rows.indicators), rows.Z.shape[1]
         columns = rows.Z.T.copy()
@@ -33,7 +35,9 @@ class Trees:
         # A split is a feature, and a place among its sorted values.
         splits = [rng.integers(0, (d, n), (F, _DEPTH, 2))]
         values = []
-        for fresh in rng.integers(0, (d, n), (_TREES, F, max(_TRIED, d // 2), 2)):
+        for fresh in rng.integers(
+            0, (d, n), (_TREES * isqrt(effort), F, max(_TRIED * effort, d // 2), 2)
+        ):
             proba = softmax(scores, axis=1)
             curvature = proba * (1 - proba) * rows.weights
             slopes[:, :K] = (rows.indicators - proba) * rows.weights
