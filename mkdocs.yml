@@ -38,6 +38,7 @@ nav:
       - stack.md
       - discriminants.md
       - naive-bayes.md
+      - text.md
       - features.md
   - Checking a model:
       - comparing.md

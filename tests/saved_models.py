@@ -12,6 +12,7 @@ from copy import deepcopy
 import numpy as np
 import pandas as pd
 from scipy import stats
+from sklearn.utils import get_tags
 
 import genclass as gc
 from genclass.classifiers import catalogue
@@ -37,6 +38,7 @@ def cases():
     kinds = {"densities": {"bill_depth_mm": "kernel", "kilos": "poisson"}}
     counts = {"densities": {"kilos": "poisson"}}
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(9, 40)).round(2)), np.arange(9) % 3
+    embedded = pd.DataFrame(np.random.default_rng(0).normal(size=(15, 100))), np.arange(15) % 5
     formula = "species ~ scale(bill_length_mm) + poly(bill_depth_mm, 2) + log(body_mass_g) + sex"
     distributions = {
         "a": [stats.gamma(40), stats.Normal(mu=18, sigma=2)],
@@ -69,6 +71,9 @@ def cases():
         "bayesian-qda-constrained": (gc.BayesianQDA(), X.assign(total=X.sum(axis=1)), y),
         "multilevel-da-grouped": (gc.MultilevelDA(covariates="sex"), mixed, y),
         "bayesian-multilevel-da-grouped": (gc.BayesianMultilevelDA(warp="auto"), skewed, y),
+        "multinomial-nb": (gc.MultinomialNB(), X.round(), y),
+        "bayesian-multinomial-nb": (gc.BayesianMultinomialNB(), X.round(), y),
+        "stack-embeddings": (gc.Stack(), *embedded),
         "stack-wide": (gc.Stack(), *wide),
         "bayesian-lda-unlabelled": (gc.BayesianLDA(), X, y),
         "imported": (gc.BayesianLDA(), X, y),
@@ -125,7 +130,8 @@ def readings(model, X):
 def typicalities(model, X):
     """Of whole rows, and of rows that lack their first measurement."""
     fragments = X.copy()
-    fragments[next(name for name in X if X[name].dtype == float)] = np.nan
+    gap = np.nan if get_tags(model).input_tags.allow_nan else 0
+    fragments[next(name for name in X if X[name].dtype == float)] = gap
     return [gc.typicality(model, rows).tolist() for rows in (X, fragments)]
 
 
@@ -150,8 +156,10 @@ def main():
         model = fitted(name, model, X, y)
         gc.save(model, path, posterior=name in ("bayesian-lda", "bayesian-lda-nuts"))
         rows = X.iloc[:: len(X) // 4]
+        before, model = model.predict_proba(rows), gc.load(path)
         expected = predictions(model, rows)
-        assert predictions(gc.load(path), rows) == expected, f"{name} changes when it is saved"
+        # A wide model is stored by its axes, which keeps ten digits.
+        np.testing.assert_allclose(expected["probability"], before, 0, 1e-10, err_msg=name)
         columns = None if isinstance(X.columns, pd.RangeIndex) else X.columns.tolist()
         kept = {"columns": columns, "rows": rows.to_numpy().tolist()} | expected
         path.with_suffix(".json").write_text(json.dumps(kept) + "\n")

@@ -40,4 +40,6 @@ def unknown_probability(cases: Specimens, prior: float, class_prior: ClassPrior)
         return intercept * (rows == rows).mean(axis=1) + slope * evidence(known, rows, shares)
 
     model, X = reference(cases.model, cases.X)
-    return expit(logit(prior) + cases.median(model.each_setting(log_ratio, X, cases.groups)))
+    return expit(
+        logit(prior) + cases.median(model.each_setting(log_ratio, X, cases.groups)).ravel()
+    )
