@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from .comparing.across import compare_across as compare_across
 from .comparing.compare import compare as compare
 from .comparing.comparison import Comparison as Comparison
 from .comparing.learning import learning_curve as learning_curve
@@ -56,6 +57,7 @@ from .plots.bayes import plot_plug_in_and_bayes as plot_plug_in_and_bayes
 from .plots.bayes import plot_posterior_boundaries as plot_posterior_boundaries
 from .plots.bayes import plot_uncertainty as plot_uncertainty
 from .plots.comparison import plot_comparison as plot_comparison
+from .plots.comparison import plot_ranks as plot_ranks
 from .plots.comparison import plot_twins as plot_twins
 from .plots.densities import plot_densities as plot_densities
 from .plots.densities import plot_discriminants as plot_discriminants

@@ -16,6 +16,7 @@ model names (an unknown name lists them all):
   mixed-nb, multinomial-nb             plug-in estimates
   bayesian-NAME                        the same model in full Bayes
   bayesian-NAME-nuts                   sampled by NUTS even where it is exact
+  bayesian-NAME-at-mean                its plug-in at the posterior mean (compare)
   stack                                several models, calibrated and averaged
   stepwise                             bayesian-lda on selected features
 """

@@ -19,6 +19,7 @@ from genclass.cli.reading import Cells, Source
 from genclass.cli.training import Roles, Training, read_training, without_empty_rows
 from genclass.cli.values import MISSING, Notation
 from genclass.cli.writing import write, writer
+from genclass.comparing.at_mean import AtMean
 from genclass.comparing.candidates import SETS, named, takes_unlabelled
 from genclass.comparing.scores import scores
 from genclass.core.errors import counted, listed
@@ -81,7 +82,7 @@ def fit(arguments: Namespace) -> None:
     model = named(name)
     if arguments.covariates and "covariates" not in model.get_params():
         raise ValueError(f"{name!r} takes no covariates. Give --model {_MULTILEVEL[1]}.")
-    if "formula" not in model.get_params(deep=False):
+    if "formula" not in model.get_params(deep=False) or isinstance(model, AtMean):
         raise ValueError(f"{name!r} is only for comparison, and cannot be saved.")
     if uses_unlabelled and not takes_unlabelled(model):
         raise ValueError(

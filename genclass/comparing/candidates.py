@@ -1,5 +1,6 @@
 """Which models take part in a comparison: by name, by default, or as the user's own."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.catalogue import COUNTS, FAMILIES, classifiers
+from genclass.comparing.at_mean import AtMean
 from genclass.comparing.logistic import Logistic
 from genclass.comparing.suitable import SAMPLED, Shape
 from genclass.core.errors import listed
@@ -31,20 +33,18 @@ class Candidates:
 
 
 def named(name: str) -> Any:
-    """An unfitted classifier. ``-nuts`` after a Bayesian one's name makes it sample."""
+    """An unfitted classifier. A Bayesian one's name may end in ``-nuts`` or ``-at-mean``."""
     known: dict[str, Any] = classifiers() | COUNTS.forms
     known |= {"logistic": Logistic, "stack": Stack, "stepwise": Stepwise}
-    stem = (
-        name.removesuffix("-nuts")
-        if name.startswith("bayesian-") and "multinomial" not in name
-        else name
-    )
-    if stem not in known:
+    if name in known:
+        return known[name]()
+    form: Any = known.get(re.sub("-(nuts|at-mean)$", "", name))
+    if not hasattr(form, "plug_in"):
         raise ValueError(
             f"Unknown model {name!r}. Choose from {listed(known, 50)}. Add '-nuts' to the name of "
-            "a Bayesian model to sample it."
+            "a Bayesian model to sample it, or '-at-mean' for the plug-in at its posterior mean."
         )
-    return known[stem]() if stem == name else known[stem](inference="nuts")
+    return form(inference="nuts") if name.endswith("-nuts") else AtMean(model=form())
 
 
 def takes_unlabelled(model: Any) -> bool:

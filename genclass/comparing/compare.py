@@ -5,6 +5,7 @@ from typing import Any
 
 from genclass.classifiers.classifier import Seed
 from genclass.comparing import remarks
+from genclass.comparing.at_mean import AtMean
 from genclass.comparing.candidates import Candidates, Models, candidates, takes_unlabelled
 from genclass.comparing.comparison import Comparison
 from genclass.comparing.plan import Outcome, Plan
@@ -83,7 +84,9 @@ def compare(
     elif cv is None or isinstance(cv, int):  # a split that the caller made counts on every position
         study, lone = remarks.without_lone_classes(study)
         notes += lone
-    plan = Plan.of(study, cv, seed, needs_folds=unlabelled is not None)
+    # Such models have no shortcut for leave-one-out, and must be scored as their twins are.
+    is_at_mean = any(isinstance(model, AtMean) for model in chosen.models.values())
+    plan = Plan.of(study, cv, seed, needs_folds=unlabelled is not None or is_at_mean)
     entries = study.entries(chosen, seed)
     helped = {} if unlabelled is None else _add_unlabelled(entries, chosen, as_table(unlabelled))
     optional = chosen.optional | {helped[name][1] for name in chosen.optional & set(helped)}

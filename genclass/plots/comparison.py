@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from genclass.comparing.across import Across, places_of
 from genclass.comparing.comparison import Comparison
 from genclass.comparing.tables import is_clear
 from genclass.core.rows import Array
@@ -59,6 +60,36 @@ def plot_twins(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     return _forest(
         ax, pairs, _VERDICTS, "Twin against twin", "elpd of Bayes minus elpd of the plug-in"
     )
+
+
+@styled()
+def plot_ranks(across: Across, *, ax: Axes | None = None) -> Axes:
+    """Each model's mean rank over the tables of `compare_across`, and how often it had each rank.
+
+    Examples
+    --------
+    >>> import genclass as gc
+    >>> iris, models = gc.datasets.iris(), ["lda", "bayesian-lda"]
+    >>> parts = {i: gc.compare(iris[i::3], models=models, formula="Species ~ .") for i in range(3)}
+    >>> gc.plot_ranks(gc.compare_across(parts)).get_title()
+    'Ranks by log loss on 3 tables'
+    """
+    if not isinstance(across, Across):
+        raise TypeError(f"Give the result of compare_across, not {type(across).__name__}.")
+    places = places_of(across.log_loss).to_numpy()
+    count, n_models = places.shape
+    sheet = Sheet.one(ax, (4.2, 0.4 + 0.3 * n_models))
+    ax, heights = sheet.ax, np.arange(n_models)
+    times = (places == places[:, None]).sum(axis=0)
+    ax.scatter(places, np.tile(heights, (count, 1)), 300 * times / count, "#d0d0d0")
+    ax.scatter(places.mean(axis=0), heights, color=colour(0), edgecolors=INK, marker="D")
+    ax.set_yticks(heights, [plain(name, 36) for name in across.log_loss])
+    ax.locator_params("x", integer=True)
+    ax.set(xlim=(0.5, n_models + 0.5), ylim=(n_models - 0.4, -0.6), xlabel="rank (1 is best)")
+    ax.set_title(f"Ranks by log loss on {count} tables")
+    mean = dot(marker="D", mfc=colour(0), mec=INK), "mean rank"
+    sheet.finish([mean, (dot(marker="o", color="#d0d0d0"), "tables, by area")])
+    return ax
 
 
 def _checked(comparison: Any) -> Comparison:

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
 from genclass.core.rows import Array
@@ -87,9 +88,20 @@ class Sheet:
         self.figure.set_size_inches(width + beside[0], max(height, beside[1]))
 
     def _legend_on_axes(self, handles: list[Any], texts: list[str], **look: Any) -> None:
-        """Under the panel if the figure's layout will make room for it, and else inside."""
-        ax = self.ax
-        inside = self.ax.legend(handles, texts, **look)
+        """Under the panel if the figure's layout will make room for it, and else inside.
+
+        Panels with the same legend share it, under them all if the layout is constrained.
+        """
+        ax, figure = self.ax, self.figure
+        colours = [h.get_color() if isinstance(h, Line2D) else h.get_facecolor() for h in handles]
+        content = str(hash(repr([texts, colours, look])))
+        for same in figure.findobj(lambda artist: artist.get_gid() == content):
+            if same.axes and figure.get_constrained_layout():
+                same.remove()
+                below = {"loc": "outside lower center", "ncols": 5}
+                figure.legend(handles, texts, **below, **look).set_gid(content)
+            return
+        (inside := ax.legend(handles, texts, **look)).set_gid(content)
         if self.figure.get_figure(root=True).get_layout_engine() is None:
             return
         columns = max(int(ax.bbox.width // inside.get_window_extent().width), 1)
@@ -97,7 +109,7 @@ class Sheet:
         drop = 0 if labels is None else (labels.y0 - ax.bbox.y0) / self.figure.dpi
         under = ax.transAxes + ScaledTranslation(0, drop, self.figure.dpi_scale_trans)
         look |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under}
-        ax.legend(handles, texts, ncols=columns, columnspacing=1, **look)
+        ax.legend(handles, texts, ncols=columns, columnspacing=1, **look).set_gid(content)
 
     def _panels(self) -> tuple[float, float]:
         """The inches that the panels need, with the text around them."""
