@@ -22,7 +22,7 @@ from genclass.held_out.folds import Folds
 from genclass.tables.labelled import Labelled
 from genclass.tables.labels import encode_labels, positions
 from genclass.tables.levels import unseen_levels
-from genclass.tables.schema import Table, take
+from genclass.tables.schema import Table, require_one_per_row, take
 
 if TYPE_CHECKING:
     from arviz import ELPDData
@@ -156,6 +156,7 @@ def log_proba(model: Any, X: Table, classes: Array) -> Array:
             known = model.predict_log_proba(X)
     else:
         known = log(model.predict_proba(X))
+    require_one_per_row(known, X)
     result = np.full((len(known), len(classes)), -np.inf)
     result[:, positions(model.classes_, classes)] = known
     return result
@@ -184,7 +185,7 @@ def as_call(model: Any) -> str:
 def numbered(models: Iterable[Any]) -> list[tuple[str, Any]]:
     """Each model under its repr, with a number where several have the same."""
     models = list(models)
-    names = list(map(as_call, models))
+    names = [" + ".join(map(as_call, m if isinstance(m, Pipeline) else [m])) for m in models]
     return [
         (name + f" #{names[: i + 1].count(name)}" * (names.count(name) > 1), models[i])
         for i, name in enumerate(names)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from sklearn.utils import get_tags
 
 from genclass.classifiers.base import GenerativeClassifier
@@ -72,11 +73,6 @@ def explain(
 def _explained(model: Any, table: Table, first: Array, second: Array) -> Array:
     n, K = len(first), len(model.classes_)
     names = input_names(model)
-    if isinstance(model, CountClassifier):
-        values = model.explained(table, first, second)
-        if model.design_ is None:
-            return values
-        return values @ [[(name in own) / len(own) for name in names] for own in inputs_of(model)]
     evidence = _omissions(model, table, names)
     values = np.empty((n, len(names)))
     for run in blocks(n, len(names) * K // 16):
@@ -107,8 +103,12 @@ def _omissions(model: Any, X: Table, names: list[str]) -> Callable[[slice], Arra
     """
     if isinstance(model, Stack):
         return _blended(model, model._table(X), names)
-    densities = model.fit_.densities
     inputs = inputs_of(model)
+    if isinstance(model, CountClassifier):
+        counts = csr_array(model.design_matrix(X))
+        sources = pd.Index(names).get_indexer([own[0] for own in inputs])
+        return lambda run: model.without_each(counts[run], sources)
+    densities = model.fit_.densities
     with collected_warnings():  # the prediction has given them
         matrix = model.fit_.columns.take(model.design_matrix(X))
     groups: dict[str, list[int]] = {name: [] for name in names}
@@ -134,7 +134,7 @@ def _blended(stack: Stack, X: Table, names: list[str]) -> Callable[[slice], Arra
     shares = stack.blend_.shares
     members = [
         _omissions(member, X, names)
-        if isinstance(member, GenerativeClassifier)
+        if isinstance(member, GenerativeClassifier | CountClassifier)
         else partial(_by_deletion, member, X, names, shares)
         for member in stack.members_.values()
     ]
@@ -164,5 +164,8 @@ def _by_deletion(model: Any, X: Table, names: list[str], shares: Array, run: sli
 
 def input_names(model: Any) -> list[str]:
     """Of the user's columns that the model reads."""
-    unnamed = getattr(model, "features_", None) or [f"x{j}" for j in range(model.n_features_in_)]
-    return list(getattr(model, "feature_names_in_", unnamed))
+    if hasattr(model, "feature_names_in_"):
+        return list(model.feature_names_in_)
+    if isinstance(inner := getattr(model, "reference_", model), CountClassifier):
+        return list(inner.features_)
+    return [f"x{j}" for j in range(model.n_features_in_)]

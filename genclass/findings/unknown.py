@@ -25,7 +25,7 @@ def unknown_probability(cases: Specimens, prior: float, class_prior: ClassPrior)
         if not hasattr(model, "fit_") or (known := model.fit_.inner.normal) is None:
             raise ValueError(
                 f"{type(model).__name__} has no normal classes, from which to foresee another. "
-                "Use BayesianLDA or Stack, or leave unknown out and read the typicality."
+                "Use BayesianLDA or the default Stack, or read the typicality."
             )
         with collected_warnings():  # the prediction has given them
             rows = model.fit_.seen(model.design_matrix(X))

@@ -73,7 +73,7 @@ def plot_explanation(
     sums = {f"{len(measured) - len(shown):,} more": measured[max_features:].sum()}
     sums["shared"] = ratio - measured.sum() if np.isfinite(ratio) else 0
     colours = [colour(0 if value > 0 else 1) for value in shown] + [GREY] * 2
-    shown = pd.concat([shown, pd.Series(sums).iloc[int(len(measured) <= max_features) :]])
+    shown = pd.concat([shown, (rest := pd.Series(sums, dtype=float))[rest.abs() > 1e-9]])
 
     sheet = Sheet.one(ax, (4.4, 0.3 * max(len(shown), 3)))
     ax = sheet.ax

@@ -74,7 +74,7 @@ def plot_probabilities(
     require_classifier(model)
     check_prob(prob)
     check_count("most", most)
-    X = as_table(X)
+    X = as_table(X, sparse=True, texts=True)
     codes, proba, rows = label_codes(model, X, y), model.predict_proba(X), np.arange(len(X))
     title = type(model).__name__
     if len(X) > most:
@@ -266,6 +266,6 @@ def scored_rows(source: Any, X: Table, y: Any, name: str | None) -> tuple[str, A
     require_classifier(source)
     if name is not None:
         raise ValueError("model= chooses from a comparison. Leave it out for a classifier.")
-    if X is None or (found := label_codes(source, as_table(X), y)) is None:
+    if X is None or (found := label_codes(source, as_table(X, True, True), y)) is None:
         raise ValueError("Give labelled test rows X and y, or a comparison in place of the model.")
     return type(source).__name__, source.classes_, source.predict_proba(X), found

@@ -118,19 +118,24 @@ def as_table(X: Table, sparse: bool = False, texts: bool = False) -> pd.DataFram
     if issparse(X):
         if not sparse:
             raise TypeError(
-                "X is sparse, which only MultinomialNB and BayesianMultinomialNB take. For counts, "
-                "use those, in a Stack too; for anything else, pass X.toarray()."
+                "X is sparse, which this cannot take. MultinomialNB and BayesianMultinomialNB can, "
+                "in a Stack too; for any other model, or a plot of features, pass X.toarray()."
             )
         if not (X := X.tocsr()).has_canonical_format:
             (X := X.copy()).sum_duplicates()
         (X := Sparse(X)).has_canonical_format = True  # or each reader would check it again
         return X if min(X.shape) else check_array(X, accept_sparse=True)
     if (
-        texts
-        and pd.api.types.is_list_like(X)
-        and isinstance(next(iter(X), 0), str)
-        and np.ndim(X) == 1
+        getattr(X, "ndim", 1) == 1
+        and isinstance(X, list | tuple | np.ndarray | pd.Series)
+        and all(isinstance(text, str) for text in X)
+        and len(X)
     ):
+        if not texts:
+            raise ValueError(
+                "X is a sequence of texts. Reshape it to rows and columns; or, for documents, use "
+                "make_pipeline(CountVectorizer(), BayesianMultinomialNB())."
+            )
         return np.asarray(X, object)
     if is_dask(X):
         raise ValueError(
@@ -172,6 +177,14 @@ def sketch(X: Table) -> Array:
     if X.ndim == 2:
         X = (X @ np.random.default_rng(0).integers(2**30, size=X.shape[1])).astype(float)
     return pd.util.hash_array(X, categorize=False)[:, None] / 2.0**64
+
+
+def require_one_per_row(result: Any, X: Table) -> None:
+    if isinstance(X, pd.DataFrame) and result.shape[0] != len(X):
+        raise ValueError(
+            "The pipeline read the frame's column names as its texts. Give the column itself, as "
+            "in frame['text']."
+        )
 
 
 def row_names(X: Table, n_rows: int) -> Any:

@@ -93,3 +93,9 @@ def test_the_command_line_and_the_case_report(tmp_path, monkeypatch):
     expected = gc.assign(model, X[:2], unknown=0.1)["unknown"]
     assert_allclose(pd.read_csv("out.csv")["unknown"], expected, atol=1e-4)
     assert "none of them" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_specimen_of_the_multilevel_model_is_calibrated():
+    X, y = classes(8, 24, 2)
+    model = gc.MultilevelDA().fit(X, y, groups=np.arange(len(y)) % 48)
+    assert gc.assign(model, X[[0, 8]], unknown=0.2, by=[1, 1])["unknown"].item() < 0.2

@@ -81,6 +81,10 @@ class Blended:
             return of_rows
         return cls(of_rows, of_means, min((1 - 1 / replicates) / (1 - 1 / count), 1))
 
+    @property
+    def unknown(self) -> Array | None:
+        return self.of_rows.unknown
+
     def __call__(self, *arguments: Array) -> Array:
         return (1 - self.weight) * self.of_rows(*arguments) + self.weight * self.of_means(
             *arguments

@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.classifier import Classifier
 from genclass.classifiers.display import Summary
-from genclass.core.errors import counted
+from genclass.core.errors import counted, listed
 from genclass.core.lazy import Lazy
-from genclass.core.resources import blocks, require_memory
+from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import log_posterior, posterior
 from genclass.core.typicality.calibration import Calibration
@@ -61,7 +61,7 @@ class CountClassifier(Classifier):
         """The form's own fitted attributes. `unseen()` gives held-out documents."""
         raise NotImplementedError
 
-    def log_evidence(self, X: Table) -> Array:
+    def _evidence(self, counts: Any) -> Array:
         """log f_k(x) up to a term common to the classes, (n, K)."""
         raise NotImplementedError
 
@@ -141,10 +141,12 @@ class CountClassifier(Classifier):
 
     def predict_log_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         """log p(k | x). `class_prior` replaces p(y), for a population with other class shares."""
-        return log_posterior(self.log_evidence(X), self._checked_prior(class_prior))
+        return log_posterior(
+            self._evidence(self.design_matrix(X)), self._checked_prior(class_prior)
+        )
 
     def predict_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
-        return posterior(self.log_evidence(X), self._checked_prior(class_prior))
+        return posterior(self._evidence(self.design_matrix(X)), self._checked_prior(class_prior))
 
     def typicalities(self, X: Table) -> tuple[Array, Array]:
         """For each row and class, (n, K): the typicality, and the most surprising word, or −1."""
@@ -164,13 +166,14 @@ class CountClassifier(Classifier):
             scores = known(scores.ravel(), codes, np.ones(scores.size)).reshape(-1, K)
         return np.where(oddest < 0, 1, special.ndtr(-scores)), oddest
 
-    def explained(self, X: Table, first: Array, second: Array) -> Array:
-        """Each word's part of the log likelihood ratio of those classes, (n, V)."""
-        X = sparse.csr_array(self.design_matrix(X))
-        require_memory(2 * np.prod(X.shape), "A value for every word", "Explain fewer rows.")
-        terms, owner, each = self.word_evidence(X), X.tocoo().row, np.arange(X.nnz)
-        values = terms[each, first[owner]] - terms[each, second[owner]]
-        return sparse.csr_array((values, X.indices, X.indptr), X.shape).toarray()
+    def without_each(self, X: Any, inputs: Array) -> Array:
+        """The log evidence of sparse counts, and then without each input: (1 + inputs, n, K).
+
+        `inputs` says which of them each feature comes from.
+        """
+        result = np.tile(self._evidence(X), (inputs.max() + 2, 1, 1))
+        np.subtract.at(result, (1 + inputs[X.indices], X.tocoo().row), self.word_evidence(X))
+        return result
 
     def summary(self) -> Summary:
         """Each class's rows, counts and p(y)."""
@@ -211,11 +214,16 @@ def _counts(X: Table, design: Design | None, schema: Schema, owner: Any) -> Any:
         X = design.features(as_frame(X))
     X = schema.aligned(X, name) if sparse.issparse(X) else schema.matrix(X, name)
     values = X.data if sparse.issparse(X) else X
-    if not np.isfinite(values.sum()):
-        raise ValueError("X holds NaN or infinity, but every count must be known. Give 0 for none.")
-    if values.min(initial=0) < 0:
+    if not (values.min(initial=0) >= 0 and np.isfinite(values.sum())):
+        cells = sparse.coo_array(X)
+        wrong = np.unique(cells.col[~(np.isfinite(cells.data) & (cells.data >= 0))])
+        where = listed(schema.features[j] for j in wrong)
         raise ValueError(
-            f"Negative values in data: {name} takes counts. For measurements, use BayesianLDA."
+            f"Negative values in data, in {where}: {name} takes counts. For measurements use "
+            "BayesianLDA, and give a HashingVectorizer alternate_sign=False."
+            if (values < 0).any()
+            else f"X lacks {where} or has NaN or infinity there, but every count must be known. "
+            "Give 0 for none."
         )
     return X
 

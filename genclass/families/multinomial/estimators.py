@@ -69,8 +69,8 @@ class MultinomialNB(CountClassifier):
         values = log_frequencies(counts, counts.sum(axis=1, keepdims=True))
         return {"feature_log_prob_": values if self.alpha else values * table.any(axis=0)}
 
-    def log_evidence(self, X: Table) -> Array:
-        return np.asfortranarray(self.design_matrix(X) @ self.feature_log_prob_.T)
+    def _evidence(self, counts: Any) -> Array:
+        return np.asfortranarray(counts @ self.feature_log_prob_.T)
 
     def word_evidence(self, X: Any) -> Array:
         return X.data[:, None] * self.feature_log_prob_.T[X.indices]
@@ -144,8 +144,8 @@ class BayesianMultinomialNB(CountClassifier):
         a = self.feature_count_ + self.strength_ * pooled_frequencies(self.feature_count_)
         return log_frequencies(a, a.sum(axis=1, keepdims=True))
 
-    def log_evidence(self, X: Table) -> Array:
-        return log_predictive(*self._dirichlet(self.design_matrix(X)))
+    def _evidence(self, counts: Any) -> Array:
+        return log_predictive(*self._dirichlet(counts))
 
     def word_evidence(self, X: Any) -> Array:
         """The term for a document's length is shared among its words."""

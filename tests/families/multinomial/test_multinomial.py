@@ -165,6 +165,23 @@ def test_findings_name_the_words_of_a_pipeline():
     assert "prize" in bars[0].get_text()
 
 
+@pytest.mark.parametrize("last", [PAIR[1], gc.Stack([PAIR[1]])], ids=["twin", "stack"])
+def test_a_pipeline_takes_a_series_of_texts_everywhere(last):
+    text, y = (values[:300] for values in texts("sms"))
+    model = make_pipeline(CountVectorizer(), clone(last)).fit(text, y)
+    new = pd.Series(["free entry", "see you later"], [7, 3])
+    assert gc.assign(model, new)["predicted"].to_dict() == {7: "spam", 3: "ham"}
+    assert gc.explain(model, new).loc[7].idxmax() in ("free", "entry")
+    assert len(gc.assign(model, new, by=[1, 1])) == 1
+    assert len(gc.assign(gc.recalibrate(model, text, y), new)) == 2
+    assert gc.plot_confusion(model, text, y).has_data()
+    assert gc.plot_probabilities(model, new).has_data()
+    with pytest.raises(ValueError, match="column itself"):
+        gc.assign(model, new.to_frame("text"))
+    with pytest.raises(ValueError, match="CountVectorizer"):
+        clone(last).fit(text, y)
+
+
 def test_compare_stack_and_validate_take_sparse_counts(tmp_path):
     X, y = documents(150)
     X = sparse.csr_matrix(X)
@@ -201,7 +218,7 @@ def test_other_models_refuse_sparse_input_and_name_the_pair(other):
 
 
 @both
-@pytest.mark.parametrize(("value", "message"), [(-1, "Negative"), (np.nan, "every count")])
+@pytest.mark.parametrize(("value", "message"), [(-1, "Negative"), (np.nan, "x0.*every count")])
 def test_a_refused_batch_leaves_the_model_as_it_was(model, value, message):
     X, y = documents()
     model = clone(model).fit(X, y)
