@@ -113,7 +113,7 @@ def test_the_calibration_holds_no_rows_and_does_not_grow():
     for n in (400, 8000):
         calibration = Typicality(gc.LDA().fit(*normal_classes(n, 3)(0)[:2]).fit_).calibration
         assert calibration
-        sizes.append(sum(values.size for values in vars(calibration).values()))
+        sizes.append(sum(np.size(values) for values in vars(calibration).values()))
     assert sizes[0] == sizes[1] < 60
 
 

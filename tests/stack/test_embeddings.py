@@ -29,7 +29,7 @@ def test_only_many_like_variances_are_shared(d, spread, is_shared):
 def test_a_feature_in_quite_another_unit_keeps_its_own_variance():
     X, y = table(2000, 0)
     X[:, 0] *= 30
-    own = gc.DiagonalLDA().fit(X, y).variances_[0, 0]
+    own = gc.DiagonalLDA().fit(X, y).variances_[0]
     assert gc.BayesianLDA().fit(X, y).prior_.covariance[0] == pytest.approx(own, rel=0.2)
 
 

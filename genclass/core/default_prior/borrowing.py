@@ -118,7 +118,7 @@ def on_one_scale(variances: ClassVariances, stated_mean: Any) -> SharedPrior:
     gaps = np.where(moments.cells > 0, moments.mean - centre, 0) / np.sqrt(units)
     structure = replace(moments.structure, pooled=True)
     pooled = Moments(structure, moments.count, moments.cells, gaps, (within,), squares)
-    return SharedPrior(pooled, None if stated_mean is None else 0.0)
+    return SharedPrior(pooled, None if stated_mean is None else 0.0, has_units=False)
 
 
 def _strength(variances: ClassVariances, total: Matrix, base: float, inflation: float) -> float:

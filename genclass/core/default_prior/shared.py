@@ -29,6 +29,7 @@ class SharedPrior:
 
     moments: Moments  # pooled
     stated_mean: Any = None
+    has_units: bool = True  # False once standardised, after which any variances look alike
 
     @cached_property
     def mean_strength(self) -> Any:
@@ -57,7 +58,7 @@ class SharedPrior:
         It is 1 unless the features are many and τ is small, so that units matter nowhere else.
         A feature that stands apart from the rest keeps its own variance there too.
         """
-        if self.moments.n_features < _MANY_FEATURES:
+        if self.moments.n_features < _MANY_FEATURES or not self.has_units:
             return 1
         logs, noise = np.log(self._own_variances), polygamma(1, self._dof.clip(1) / 2)
         excess = max(logs.var() - noise.mean(), 0.01)

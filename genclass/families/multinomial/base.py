@@ -214,7 +214,7 @@ def _counts(X: Table, design: Design | None, schema: Schema, owner: Any) -> Any:
         X = design.features(as_frame(X))
     X = schema.aligned(X, name) if sparse.issparse(X) else schema.matrix(X, name)
     values = X.data if sparse.issparse(X) else X
-    if not (values.min(initial=0) >= 0 and np.isfinite(values.sum())):
+    if not (values.min(initial=0) >= 0 and (values.dtype.kind != "f" or values.sum() < np.inf)):
         cells = sparse.coo_array(X)
         wrong = np.unique(cells.col[~(np.isfinite(cells.data) & (cells.data >= 0))])
         where = listed(schema.features[j] for j in wrong)
