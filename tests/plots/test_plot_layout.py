@@ -36,6 +36,8 @@ def arguments(name):
         return (gc.learning_curve(MODELS, X, y, sizes=[60, 100], repeats=2, random_state=0),)
     if name in ("plot_comparison", "plot_twins"):
         return (gc.compare(X, y, MODELS, random_state=0),)
+    if name == "plot_ranks":
+        return (gc.compare_across(dict.fromkeys("abc", *arguments("plot_twins"))),)
     if name == "plot_decision_curve":
         return gc.LDA().fit(X[:24], y[:24]), X[:24], y[:24]
     model = gc.BayesianLDA(random_state=0).fit(X, y)
@@ -57,6 +59,7 @@ def test_names_show_as_typed_and_no_text_overlaps_or_is_cut(name):
     shown = {re.split(": AUC| = ", text)[0] for text, _ in rendered}
     expected = {"plot_twins": {"_hidden"}, "plot_reliability": set(), "plot_probabilities": set()}
     expected["plot_predictive_check"] = set(FEATURES[1:])  # it shows eight of the classes
+    expected["plot_ranks"] = set(MODELS)
     expected["plot_decision_curve"] = set()
     expected["plot_explanation"] = set(FEATURES[1:])
     assert expected.get(name, set(AWKWARD)) <= shown
@@ -84,5 +87,6 @@ def test_panels_that_share_axes_are_filled_and_keep_clear_of_their_legends():
     assert axes[0].get_xlim() == (-20, 20)
     for ax in axes:
         assert ax.images[0].get_extent() == pytest.approx(ax.axis(), abs=0.1)
-        assert ax.get_legend().get_window_extent().y0 >= 0
-        assert ax.get_legend().get_window_extent().y1 <= ax.xaxis.label.get_window_extent().y0
+        (legend,) = figure.legends
+        assert legend.get_window_extent().y0 >= 0
+        assert legend.get_window_extent().y1 <= ax.xaxis.label.get_window_extent().y0

@@ -58,7 +58,7 @@ class CountClassifier(Classifier):
     _sample: Rows | None = None  # of the documents so far, by their content. It is never saved
 
     def _estimate(self, table: Array, unseen: Any) -> dict[str, Any]:
-        """The form's own fitted attributes. `unseen()` gives held-out documents."""
+        """The form's own fitted attributes. `unseen()` gives held-out documents, if it has any."""
         raise NotImplementedError
 
     def _evidence(self, counts: Any) -> Array:
@@ -121,7 +121,9 @@ class CountClassifier(Classifier):
         shares = shares / shares.sum()
         if self.class_prior is not None:
             shares = checked_class_prior(self.class_prior, classes, table.level_order)
-        self.__dict__.update(self._estimate(counts, unseen), _sample=sample)
+        is_loaded = not is_first and self._sample is None  # so the earlier rows cannot be held out
+        estimates = self._estimate(counts, None if is_loaded else unseen)
+        self.__dict__.update(estimates, _sample=None if is_loaded else sample)
         self.classes_, self.level_order_, self.class_prior_ = classes, table.level_order, shares
         self.feature_count_, self.class_count_ = counts, class_count
         self.design_, self.schema_ = design, schema

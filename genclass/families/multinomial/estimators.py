@@ -130,7 +130,8 @@ class BayesianMultinomialNB(CountClassifier):
         if not table.any():
             raise ValueError("Every count is zero. Give rows that hold some words.")
         seed = int(np.random.default_rng(self.random_state).integers(2**31))
-        return {"strength_": self.strength or _strength(table, unseen()), "seed_": seed}
+        strength = self.strength or (_strength(table, unseen()) if unseen else self.strength_)
+        return {"strength_": strength, "seed_": seed}
 
     def _dirichlet(self, X: Any) -> tuple[Any, Array]:
         """The counts of the words that training saw, and their posterior's parameters (V, K)."""

@@ -141,6 +141,14 @@ def test_findings_and_saving(model, tmp_path):
     assert len(gc.assign(model, sparse.csr_array(X), by=np.arange(600) % 6)) == 6
 
 
+def test_a_loaded_twin_keeps_its_strength_and_adds_the_counts(tmp_path):
+    X, y = documents()
+    gc.save(model := gc.BayesianMultinomialNB().fit(X[:50], y[:50]), tmp_path / "model.nc")
+    continued = gc.load(tmp_path / "model.nc").partial_fit(X[50:55], y[50:55])
+    expected = gc.BayesianMultinomialNB(strength=model.strength_).fit(X, y).predict_proba(X)
+    assert_allclose(continued.partial_fit(X[55:], y[55:]).predict_proba(X), expected)
+
+
 @both
 @pytest.mark.parametrize("name", ["sms", "banking"])
 def test_typicality_holds_for_real_texts(model, name):
