@@ -13,9 +13,10 @@ from genclass.core.bayes.intervals import ProbabilityDraws, check_prob
 from genclass.core.errors import listed, warn
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
+from genclass.tables.formulas import Design
 from genclass.tables.labelled import formula_of, labels_of
 from genclass.tables.labels import ClassPrior, checked_class_prior, labels_per_row, require_aligned
-from genclass.tables.schema import Table, row_names
+from genclass.tables.schema import Schema, Table, row_names
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -194,6 +195,28 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+class WithSchema:
+    """The names of a classifier's features and inputs, read from its `schema_` and `design_`."""
+
+    schema_: Schema
+    design_: Design | None
+
+    @property
+    def features_(self) -> tuple[str, ...]:
+        """The table's columns, or the terms of the formula."""
+        return self.schema_.features
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.design_.variables if self.design_ else self.features_)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if not self.schema_.named:
+            raise AttributeError(f"This {type(self).__name__} was fitted to columns without names.")
+        return np.array(self.design_.variables if self.design_ else self.features_, dtype=object)
 
 
 def centred(scores: Array) -> Array:

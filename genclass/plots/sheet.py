@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
+from zlib import crc32
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -94,7 +95,7 @@ class Sheet:
         """
         ax, figure = self.ax, self.figure
         colours = [h.get_color() if isinstance(h, Line2D) else h.get_facecolor() for h in handles]
-        content = str(hash(repr([texts, colours, look])))
+        content = f"legend-{crc32(repr([texts, colours, look]).encode())}"
         for same in figure.findobj(lambda artist: artist.get_gid() == content):
             if same.axes and figure.get_constrained_layout():
                 same.remove()

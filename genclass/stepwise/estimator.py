@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from genclass.classifiers.classifier import Classifier, Seed, with_parameters
+from genclass.classifiers.classifier import Classifier, Seed, WithSchema, with_parameters
 from genclass.core.errors import (
     NotEstimableError,
     check_count,
@@ -42,7 +42,7 @@ CAVEAT = "These intervals ignore that the features were selected, so they are to
 
 
 @with_parameters
-class Stepwise(Classifier):
+class Stepwise(WithSchema, Classifier):
     """`model` on the features that a forward search by held-out log loss picks.
 
     Each step adds the feature that lowers the log loss most. The search keeps as many steps as
@@ -182,21 +182,6 @@ class Stepwise(Classifier):
         return pd.DataFrame(
             {"feature": self.selected_, "log_loss": log_loss, "error": error}, steps
         )
-
-    @property
-    def features_(self) -> tuple[str, ...]:
-        """The candidates: the table's columns, or the terms of the formula."""
-        return self.schema_.features
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self.design_.variables if self.design_ else self.features_)
-
-    @property
-    def feature_names_in_(self) -> Array:
-        if not self.schema_.named:
-            raise AttributeError("This Stepwise was fitted to columns without names.")
-        return np.array(self.design_.variables if self.design_ else self.features_, dtype=object)
 
     @property
     def levels_(self) -> dict[str, list[Any]]:

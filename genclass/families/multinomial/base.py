@@ -10,7 +10,7 @@ from scipy import sparse, special
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from genclass.classifiers.classifier import Classifier
+from genclass.classifiers.classifier import Classifier, WithSchema
 from genclass.classifiers.display import Summary
 from genclass.core.errors import counted, listed
 from genclass.core.lazy import Lazy
@@ -36,7 +36,7 @@ from genclass.tables.schema import Schema, Table, as_frame, as_table, sketch
 _MOST_TERMS, _MOST_DOCUMENTS = 2e6, 4000  # in the sample; a term is an entry in one class
 
 
-class CountClassifier(Classifier):
+class CountClassifier(WithSchema, Classifier):
     """A classifier of documents, which are rows of counts. X may be sparse.
 
     Attributes
@@ -53,8 +53,6 @@ class CountClassifier(Classifier):
     feature_log_prob_: Any
     strength_: float
     seed_: int
-    schema_: Schema
-    design_: Design | None
     _sample: Rows | None = None  # of the documents so far, by their content. It is never saved
 
     def _estimate(self, table: Array, unseen: Any) -> dict[str, Any]:
@@ -184,20 +182,6 @@ class CountClassifier(Classifier):
         table = pd.DataFrame(columns | {"p(y)": self.class_prior_}, self.classes_)
         title = f"{type(self).__name__}: {counted(len(self.features_), 'feature')}"
         return Summary(title, {}, {"Classes": table})
-
-    @property
-    def features_(self) -> tuple[str, ...]:
-        return self.schema_.features
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self.design_.variables if self.design_ else self.features_)
-
-    @property
-    def feature_names_in_(self) -> Array:
-        if not self.schema_.named:
-            raise AttributeError("This model was fitted to columns without names.")
-        return np.array(self.design_.variables if self.design_ else self.features_, object)
 
     @property
     def levels_(self) -> dict[str, list[Any]]:
