@@ -1,6 +1,6 @@
 """From a table to a model's fit, and from the fit to Bayes' rule on new tables."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -20,8 +20,16 @@ from genclass.classifiers.classifier import Seed as Seed
 from genclass.classifiers.display import Summary
 from genclass.classifiers.parameters import FromFit
 from genclass.classifiers.summary import summarise
+from genclass.core.arithmetic import normalised, picked
 from genclass.core.densities import ClassDensities
-from genclass.core.errors import DataError, IgnoredColumnWarning, NotEstimableError, listed, warn
+from genclass.core.errors import (
+    DataError,
+    IgnoredColumnWarning,
+    NotEstimableError,
+    lacking,
+    listed,
+    warn,
+)
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule, require_finite
@@ -29,7 +37,7 @@ from genclass.models.calibrating import calibrate
 from genclass.models.fit import Fit
 from genclass.models.model import Estimated, Model, MomentModel, Options, as_finite_floats
 from genclass.tables.formula_terms import parse
-from genclass.tables.formulas import Design, input_levels
+from genclass.tables.formulas import Design
 from genclass.tables.labelled import Labelled
 from genclass.tables.labels import (
     ClassPrior,
@@ -42,8 +50,14 @@ from genclass.tables.roles import only_features
 from genclass.tables.schema import Schema, Table, as_frame, as_table, column_names, is_dask
 
 _ABOUT_THE_TABLE = (
-    *("classes_", "class_count_", "class_prior_", "design_", "schema_", "column_kinds_"),
-    *("n_features_in_", "feature_names_in_", "level_order_", "class_rows_"),
+    "classes_",
+    "class_count_",
+    "class_prior_",
+    "design_",
+    "schema_",
+    "column_kinds_",
+    "level_order_",
+    "class_rows_",
 )
 
 
@@ -83,8 +97,6 @@ class GenerativeClassifier(Classifier):
 
     class_prior: ClassPrior
     class_count_: Array
-    design_: Design | None
-    schema_: Schema
     fit_: Fit
     weighting_: str | None = None  # see `Labelled.weighting`
     waiting_: tuple[Moments, str]  # of batches that do not determine a fit yet, and the reason
@@ -170,10 +182,10 @@ class GenerativeClassifier(Classifier):
                         ]
                     self.fit_ = replace(self.fit_, calibration=self._calibration(rows, unlabelled))
         if not (columns := self.fit_.columns).keeps_all:
-            ignored = listed(self.features_[j] for j in columns.ignored)
+            ignored = listed(picked(self.features_, columns.ignored))
             cause = "constant"
             if columns.surface is not None:
-                tied = listed(self.features_[j] for j in columns.surface.columns)
+                tied = listed(picked(self.features_, columns.surface.columns))
                 cause += f" or a combination of others ({tied} are exactly related)"
             warn(f"Ignoring {ignored}: {cause}, so without information.", IgnoredColumnWarning)
         return self
@@ -209,14 +221,12 @@ class GenerativeClassifier(Classifier):
             try:
                 self._fit_moments(moments)
             except NotEstimableError as error:
-                self.waiting_ = moments, str(error.named(self.classes_.tolist(), self.features_))
+                self.waiting_ = moments, str(error.named(self.labels, self.features_))
         return self
 
     def with_fit(self, fit: Fit, like: "GenerativeClassifier") -> Self:
         """This classifier with a fit that was made on arrays, from the table that `like` read."""
-        self.__dict__.update(
-            {name: vars(like)[name] for name in vars(like).keys() & _ABOUT_THE_TABLE}
-        )
+        copy_attributes(like, self, _ABOUT_THE_TABLE)
         self.formula = like.formula
         self.fit_ = fit
         return self
@@ -265,13 +275,13 @@ class GenerativeClassifier(Classifier):
 
     def _fit_class_prior(self, count: Array) -> None:
         if self.class_prior is None:
-            self.class_prior_ = count / count.sum()
+            self.class_prior_ = normalised(count)
         else:
             self.class_prior_ = self._checked_prior(self.class_prior)
 
     def _prior_counts(self) -> Array | None:
         """Of the classes, or None if p(y) is fixed."""
-        return np.zeros(len(self.classes_)) if self.class_prior is None else None
+        return np.zeros(self.n_classes) if self.class_prior is None else None
 
     def _unlabelled_matrix(self, table: Table) -> Array | None:
         if table is None or len(table) == 0:
@@ -303,8 +313,7 @@ class GenerativeClassifier(Classifier):
         try:
             yield
         except DataError as error:
-            labels = self.classes_.tolist() if hasattr(self, "classes_") else []
-            raise error.named(labels, getattr(self, "features_", ())) from None
+            raise error.named(getattr(self, "labels", ()), getattr(self, "features_", ())) from None
 
     # Fitting batch by batch
 
@@ -337,7 +346,7 @@ class GenerativeClassifier(Classifier):
         sample = stand_in(X)
         if self.formula is not None:
             parsed = parse(self.formula, column_names(sample))
-            if any(factor not in parsed.names for term in parsed.terms for factor in term):
+            if lacking(parsed.codes, parsed.names):
                 self._refuse_blocks("a transform in a formula may depend on all the rows")
         self._learn_columns(sample)
         self._require_mergeable_columns()
@@ -372,10 +381,6 @@ class GenerativeClassifier(Classifier):
             self.design_ = Design.of(self.formula, as_frame(table), self._dummy_codes_factors)
             table = self.design_.features(table)
         self.schema_ = Schema.of(table, self._categorical_columns(table))
-        inputs = self.design_.variables if self.design_ else self.schema_.features
-        self.n_features_in_ = len(inputs)
-        if self.schema_.named:
-            self.feature_names_in_ = np.array(inputs, dtype=object)
         return self.schema_.matrix(table, type(self).__name__, reads_text=False)
 
     def _coded(self, table: Labelled, matrix: Array) -> tuple[Array, Rows]:
@@ -397,17 +402,13 @@ class GenerativeClassifier(Classifier):
         """A labelled table as the core sees it, coded by `classes_`."""
         matrix = self.design_matrix(X)
         table = Labelled.of(X if np.ndim(X) == 2 else matrix, y, self.formula)
-        codes = positions(table.classes, self.classes_)[table.codes]
-        return Rows(self._finite(matrix.astype(float, copy=False)), codes, len(self.classes_))
+        codes = table.codes_among(self.classes_)
+        return Rows(self._finite(matrix.astype(float, copy=False)), codes, self.n_classes)
 
     @property
-    def features_(self) -> tuple[str, ...]:
-        return self.schema_.features
-
-    @property
-    def levels_(self) -> dict[str, list[Any]]:
-        """The levels of each categorical column of the training table."""
-        return input_levels(self.schema_, self.design_)
+    def terms(self) -> list[str]:
+        """The features that the densities are on: all but the ignored ones."""
+        return [self.features_[j] for j in self.columns_.kept]
 
     # Predicting
 
@@ -419,7 +420,7 @@ class GenerativeClassifier(Classifier):
     def predict(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         """The most probable class of each row."""
         rule = self.rule(class_prior)
-        classes = self.classes_
+        classes = self.classes_  # a lazy Dask result must not change with a later fit
         return self._evaluate(lambda matrix: classes[rule.proba(matrix).argmax(axis=1)], X)
 
     def predict_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
@@ -446,7 +447,7 @@ class GenerativeClassifier(Classifier):
         """Simulate n rows of `features_`, and their labels."""
         rule = self.rule()
         rng = np.random.default_rng(random_state)
-        codes = rng.choice(len(self.classes_), n, p=rule.class_prior)
+        codes = rng.choice(self.n_classes, n, p=rule.class_prior)
         points = np.empty((n, len(rule.columns.kept)))
         for code in np.unique(codes):
             points[codes == code] = rule.densities.sample(code, (codes == code).sum(), rng)
@@ -483,3 +484,8 @@ class GenerativeClassifier(Classifier):
         # The notebook repr evaluates every attribute that it can list.
         wide = len(getattr(self, "features_", ())) > 100
         return [name for name in super().__dir__() if not (wide and name == "covariance_")]
+
+
+def copy_attributes(source: Any, target: Any, names: Iterable[str]) -> None:
+    """Those of these that the source has."""
+    vars(target).update({name: vars(source)[name] for name in vars(source).keys() & names})

@@ -1,6 +1,6 @@
 """The Bayesian form: intervals, and the posterior for ArviZ and PyMC."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 import numpy as np
@@ -16,10 +16,13 @@ from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.intervals import ProbabilityDraws
 from genclass.core.bayes.priors import checked_array
 from genclass.core.bayes.sampled import SampledPosterior
-from genclass.core.errors import check_count, listed
+from genclass.core.checks import check_choice, check_draws
+from genclass.core.errors import listed
 from genclass.core.plug_in.discriminants import Boundary, crossings_of_two
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, has_gaps
 from genclass.core.rule import require_finite
+from genclass.core.seeds import new_seed, stream
+from genclass.core.values import field_values
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, Inference, Options
 from genclass.tables.labelled import Labelled
@@ -31,7 +34,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _PRIOR_DRAWS = 500  # as in PyMC
-_METHODS = get_args(Inference.__value__)
 
 
 @with_parameters
@@ -87,17 +89,13 @@ class BayesianClassifier(GenerativeClassifier):
             draws=int(self.draws),
             chains=int(self.chains),
             seed=self.seed_,
-            labels=tuple(self.classes_.tolist()),
+            labels=tuple(self.labels),
             features=self.features_,
         )
 
     def _check_parameters(self) -> None:
-        if not (isinstance(self.inference, str) and self.inference in _METHODS):
-            raise ValueError(
-                f"inference must be one of {listed(_METHODS)}, not {self.inference!r}."
-            )
-        check_count("draws", self.draws)
-        check_count("chains", self.chains)
+        check_choice("inference", self.inference, *get_args(Inference.__value__))
+        check_draws(self)
         super()._check_parameters()
         if self.inference == "exact" and (cause := self._model().why_not_exact):
             raise ValueError(
@@ -114,13 +112,13 @@ class BayesianClassifier(GenerativeClassifier):
         """`prior`, with its labelled parts in the order of the classes and features."""
         if not hasattr(self, "classes_"):
             return self.prior
-        return by_position(self.prior, self.classes_.tolist(), self.features_)
+        return by_position(self.prior, self.labels, self.features_)
 
     def _prior_counts(self) -> Array | None:
         if self.class_prior is not None:
             return None
         stated = getattr(self._prior(), "concentration", None)
-        K = len(self.classes_)
+        K = self.n_classes
         stated = 1.0 if stated is None else stated
         return np.full(K, checked_array("concentration", stated, [(), (K,)], positive=True))
 
@@ -128,12 +126,12 @@ class BayesianClassifier(GenerativeClassifier):
         if not isinstance(self.prior, Earlier):
             return super()._coded(table, matrix)
         known = encode_labels(list(self.prior.labels))[0]  # this study may lack some
-        codes = positions(table.classes, known)[table.codes]
+        codes = table.codes_among(known)
         return known, replace(table.as_rows(matrix), codes=codes, n_classes=len(known))
 
     def _count_classes(self, count: Array) -> None:
         if not hasattr(self, "seed_"):
-            self.seed_ = int(np.random.default_rng(self.random_state).integers(2**31))
+            self.seed_ = new_seed(self.random_state)
         if isinstance(self.prior, Earlier):  # to which one class is enough
             self.class_count_ = count
             self._fit_class_prior(count)
@@ -147,9 +145,7 @@ class BayesianClassifier(GenerativeClassifier):
 
     # Intervals
 
-    @property
-    def has_intervals(self) -> bool:
-        return True
+    has_intervals = True
 
     def probability_draws(
         self, X: Table, class_prior: ClassPrior = None
@@ -157,7 +153,7 @@ class BayesianClassifier(GenerativeClassifier):
         rule = self.rule(class_prior)
         matrix = self._finite(self.design_matrix(X))
         concentration = self.concentration_ if class_prior is None else None
-        n_draws = self.chains * self.draws
+        n_draws = self.n_draws
         return ProbabilityDraws(rule, self._posterior, concentration, n_draws, self.seed_), matrix
 
     # The posterior in other forms
@@ -171,25 +167,25 @@ class BayesianClassifier(GenerativeClassifier):
     def posterior_(self) -> Any:
         if type(posterior := self._posterior) is not NormalInverseWishart:
             return posterior
-        parts = (getattr(posterior, field.name) for field in fields(posterior))
-        names = tuple(self.classes_.tolist()), self.features_
+        parts = field_values(posterior).values()
+        names = tuple(self.labels), self.features_
         return Earlier(*parts, self.concentration_, *names, self.columns_)  # type: ignore[call-arg]
 
     def sampled(self, columns: Array | None = None) -> SampledPosterior:
         """The posterior as draws, for all the columns in use or some of them."""
         posterior = self._posterior if columns is None else self._posterior.marginal(columns)
-        return posterior.sampled(self.chains * self.draws, np.random.default_rng([self.seed_, 2]))
+        return posterior.sampled(self.n_draws, stream(self.seed_, 2))
 
     def prior_draws(self) -> SampledPosterior | None:
         """The densities' parameters as drawn from their prior; None if that is improper."""
         options = replace(self.options(), draws=_PRIOR_DRAWS)
-        return self._model().prior_draws(self.fit_, options, np.random.default_rng([self.seed_, 3]))
+        return self._model().prior_draws(self.fit_, options, stream(self.seed_, 3))
 
     def class_prior_draws(self, count: int, class_prior: ClassPrior = None) -> Array:
         """Posterior draws of p(y), (count, K); all alike if it is fixed or stated."""
         if self.concentration_ is None or class_prior is not None:
             return np.tile(self._checked_prior(class_prior), (count, 1))
-        return np.random.default_rng([self.seed_, 1]).dirichlet(self.concentration_, count)
+        return stream(self.seed_, 1).dirichlet(self.concentration_, count)
 
     def log_prior(self, sampled: SampledPosterior) -> dict[str, Array]:
         """The log prior density (S,) of each variable of those draws, without p(y)."""
@@ -203,14 +199,13 @@ class BayesianClassifier(GenerativeClassifier):
         import xarray as xr
 
         self._require_fitted()
-        in_use = [self.features_[j] for j in self.columns_.kept]
-        if feature not in in_use:
+        if feature not in (in_use := self.terms):
             raise ValueError(f"{feature!r} is not among the features in use, {listed(in_use)}.")
         values = pd.Series(values)
         x = replace(self.schema_, features=(feature,)).matrix(values.to_frame(feature), feature)
         require_finite(x := x.astype(float))
         (factor,) = self.sampled(np.array([in_use.index(feature)])).factors(x)
-        draws = np.exp(factor.T).reshape(self.chains, -1, len(x), len(self.classes_))
+        draws = np.exp(factor.T).reshape(self.chains, -1, len(x), self.n_classes)
         coords = {"value": values.to_numpy(), "label": self.classes_}
         return xr.DataArray(draws, coords, ("chain", "draw", *coords), "density")
 
@@ -289,15 +284,14 @@ class BayesianClassifier(GenerativeClassifier):
 
     def _altered(self, rows: Rows) -> str:
         """A prefix for the name of features that are not simply the table's numeric columns."""
-        columns = self.design_.variables if self.design_ else self.features_
         has_text = any(
             levels != [0, 1] for name, levels in self.levels_.items() if name not in self.columns
         )
-        if has_text or not set(self.features_) <= set(columns):
+        if has_text or not set(self.features_) <= set(self._inputs):
             return "coded_"
         if self.fit_.warp is not None and len(self.fit_.warp.columns):
             return "warped_"
-        return "incomplete_" if np.isnan(self.columns_.take(rows.X)).any() else ""
+        return "incomplete_" if has_gaps(self.columns_.take(rows.X)) else ""
 
     def to_datatree(self, X: Table = None, y: Any = None) -> "xr.DataTree":
         """The posterior for ArviZ, in the data's units and named by label and feature.
@@ -312,7 +306,7 @@ class BayesianClassifier(GenerativeClassifier):
         from genclass.classifiers.datatree import Groups, sample_stats
 
         sampled = self.sampled()
-        rng = np.random.default_rng([self.seed_, 1])
+        rng = stream(self.seed_, 1)
         rows = None if X is None else self.fit_.in_use(self._unweighted_rows(X, y))
         coords = self._coords(len(rows or ()))
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from genclass.core.bayes.intervals import ProbabilityDraws, check_prob
+from genclass.core.bayes.intervals import ProbabilityDraws
+from genclass.core.checks import check_prob
 from genclass.core.errors import listed, warn
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
@@ -35,6 +36,8 @@ def _has_intervals(classifier: "Classifier") -> bool:
 class Classifier(ClassifierMixin, BaseEstimator):
     """A scikit-learn classifier that takes missing values, and other class shares at prediction."""
 
+    schema_: Schema
+    design_: Design | None
     classes_: Array
     class_prior_: Array
     chains: int
@@ -42,6 +45,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     formula: str | None
     rough = False  # set on a copy whose fit is only for a summed score: see `Options.rough`
     level_order_: list[Any] | None = None  # the classes, if the labels' levels were not sorted
+    remarks: ClassVar[dict[str, str]] = {}  # that go with its intervals and draws
     takes_specimens = False  # whether a specimen is one new group to it: see `Specimens`
 
     # What a subclass defines
@@ -54,6 +58,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def columns(self) -> tuple[str, ...]:
         """Those that its parameters name, and that a table must therefore keep."""
         return ()
+
+    @property
+    def n_draws(self) -> int:
+        """Over all chains, if it `has_intervals`."""
+        return self.chains * self.draws
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes_)
+
+    @property
+    def labels(self) -> list[Any]:
+        """`classes_`, as Python's own values."""
+        return self.classes_.tolist()
 
     def predict_log_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         raise NotImplementedError
@@ -115,7 +133,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         With more than two classes, a linear plug-in gives ``X @ coef_.T + intercept_``.
         """
         scores = self.predict_log_proba(X)
-        if len(self.classes_) == 2:
+        if self.n_classes == 2:
             return scores[:, 1] - scores[:, 0]
         return centred(scores)
 
@@ -124,12 +142,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         require_aligned(X, y)
         predicted = np.asarray(self.predict(X))
         labels, codes = labels_per_row(self.labels_of(X, y), len(predicted))
-        known = self.classes_.tolist()
+        known = self.labels
         if {isinstance(v, str) for v in labels.tolist()}.isdisjoint(
             isinstance(v, str) for v in known
         ):
             raise ValueError(
-                f"y holds {listed(labels.tolist())}, but the classes are {listed(known)}. Give the "
+                f"y holds {listed(labels)}, but the classes are {listed(known)}. Give the "
                 "labels as they were in training."
             )
         return float(np.average(predicted == labels[codes], weights=sample_weight))
@@ -165,7 +183,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         summary = source.summary(rows, prob) | self.effective_draws(source, rows)
         variables = {name: (("row", "label")[: v.ndim], v) for name, v in summary.items()}
         coords = {"row": row_names(X, len(rows)), "label": self.classes_}
-        return xr.Dataset(variables, coords, {"prob": prob})
+        return xr.Dataset(variables, coords, {"prob": prob} | self.remarks)
 
     @available_if(_has_intervals)
     def predict_proba_draws(self, X: Table, *, class_prior: ClassPrior = None) -> "xr.DataArray":
@@ -177,31 +195,26 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         source, rows = self.probability_draws(X, class_prior)
         require_memory(
-            2 * source.n_draws * len(rows) * len(self.classes_),
+            2 * source.n_draws * len(rows) * self.n_classes,
             f"{source.n_draws:,} draws for each of {len(rows):,} rows",
             "Use predict_uncertainty, which keeps only their summaries, or fewer rows at a time.",
         )
-        values = source.draws(rows).reshape(self.chains, self.draws, len(rows), -1)
+        values = source.draws(rows).reshape(self.chains, -1, len(rows), self.n_classes)
         self.effective_draws(source, rows)
         coords = {
             "chain": np.arange(self.chains),
-            "draw": np.arange(self.draws),
+            "draw": np.arange(values.shape[1]),
             "row": row_names(X, len(rows)),
             "label": self.classes_,
         }
-        return xr.DataArray(values, coords, tuple(coords), name="probability")
+        return xr.DataArray(values, coords, tuple(coords), "probability", self.remarks)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-
-class WithSchema:
-    """The names of a classifier's features and inputs, read from its `schema_` and `design_`."""
-
-    schema_: Schema
-    design_: Design | None
+    # The training table
 
     @property
     def features_(self) -> tuple[str, ...]:
@@ -209,14 +222,36 @@ class WithSchema:
         return self.schema_.features
 
     @property
+    def levels_(self) -> dict[str, list[Any]]:
+        """The levels of each categorical column of the training table."""
+        if self.design_ is not None:
+            return self.design_.levels
+        return self.schema_.listed_levels
+
+    @property
+    def _inputs(self) -> tuple[str, ...]:
+        """The columns of a table that it reads."""
+        return self.design_.variables if self.design_ else self.features_
+
+    @property
     def n_features_in_(self) -> int:
-        return len(self.design_.variables if self.design_ else self.features_)
+        return len(self._inputs)
 
     @property
     def feature_names_in_(self) -> Array:
         if not self.schema_.named:
             raise AttributeError(f"This {type(self).__name__} was fitted to columns without names.")
-        return np.array(self.design_.variables if self.design_ else self.features_, dtype=object)
+        return np.array(self._inputs, dtype=object)
+
+
+class Selecting:
+    """A classifier that keeps only some of its features."""
+
+    _support: Callable[..., Array]
+
+    def get_support(self, indices: bool = False) -> Array:
+        """Whether each of `features_` is selected, or the positions of those that are."""
+        return np.flatnonzero(self._support()) if indices else self._support()
 
 
 def centred(scores: Array) -> Array:

@@ -11,7 +11,7 @@ from scipy import stats
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.log_space import log
 from genclass.core.resources import require_memory
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, in_own_class
 
 _CELLS = ("row", "feature")
 
@@ -53,7 +53,7 @@ class Groups:
             "Pass a sample of the rows, or none, to to_datatree.",
         )
         y = np.broadcast_to(log(self.pi)[..., rows.codes], (S, n))
-        x = _in_own_class(self.sampled, rows)
+        x = _log_likelihood(self.sampled, rows)
         cells = np.broadcast_to(x[..., None], (S, n, d))
         terms = {"joint": (_CELLS[:1], x + y), "x": (_CELLS, cells), "y": (_CELLS[:1], y)}
         return {
@@ -96,7 +96,7 @@ def sample_stats(stats: dict[str, Array]) -> xr.Dataset:
     return by_chain({name: ((), values.ravel()) for name, values in stats.items()}, chains, {})
 
 
-def _in_own_class(sampled: SampledPosterior, rows: Rows) -> Array:
+def _log_likelihood(sampled: SampledPosterior, rows: Rows) -> Array:
     """log f(x_i | y_i, θ_s), (S, n)."""
     parts = (rows[run] for run in sampled.blocks(len(rows)))
-    return np.vstack([np.sum([*sampled.factors(p.X)], 0)[p.codes, range(len(p))] for p in parts]).T
+    return np.vstack([in_own_class(sum(sampled.factors(p.X)), p.codes) for p in parts]).T

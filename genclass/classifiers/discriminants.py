@@ -157,10 +157,10 @@ class FisherDiscriminants(TransformerMixin, GenerativeClassifier):
             )
         if self.fit_.moments is None and not self.rough:
             rows = replace(rows, X=self.fit_.seen(rows.X))
-            complete = rows[~np.isnan(rows.X).any(axis=1)]
+            complete = rows.complete
             count = complete.class_count
             # For `canonical_analysis`, if they are enough for it, and so not given away.
-            if count.min() > 2 and count.sum() >= len(count) + rows.X.shape[1]:
+            if count.min() > 2 and count.sum() >= len(count) + rows.n_features:
                 self.complete_moments_ = Moments.of(complete, POOLED_FULL)
 
     def _fisher(self) -> Fisher:

@@ -1,19 +1,19 @@
 """Some lines of fact above some tables, shown as text or, in a notebook, as HTML."""
 
 import textwrap
-from dataclasses import dataclass
 from html import escape
 
 import pandas as pd
 
 from genclass.core.errors import listed
+from genclass.core.values import frozen
 
 _LIMITS = {"max_rows": 60, "max_cols": 20}
 _BRIEF = {"max_rows": 10, "max_cols": 8}
 _MOST_LINES = 100
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Summary:
     """What `summary()` returns.
 

@@ -1,7 +1,7 @@
 """A prior's frames, series and dicts, put in the order of the classes and the features."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ import pandas as pd
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.lkj import LKJPrior
 from genclass.core.bayes.priors import ConjugatePrior
-from genclass.core.errors import listed
+from genclass.core.errors import lacking, listed
 from genclass.core.rows import Array
+from genclass.tables.schema import unnamed
 
 _PER_CLASS = ("concentration", "mean_strength", "covariance_strength")
 
@@ -21,8 +22,8 @@ def by_position(prior: Any, labels: Sequence[Any], features: tuple[str, ...]) ->
         return prior.on(features)
     if not isinstance(prior, ConjugatePrior | LKJPrior):
         return prior
-    names = (field.name for field in fields(prior))
-    return replace(prior, **{n: _part(n, getattr(prior, n), labels, features) for n in names})
+    parts = vars(prior).items()
+    return replace(prior, **{name: _part(name, value, labels, features) for name, value in parts})
 
 
 def _part(name: str, value: Any, labels: Sequence[Any], features: Sequence[str]) -> Any:
@@ -35,8 +36,8 @@ def _part(name: str, value: Any, labels: Sequence[Any], features: Sequence[str])
         return table[:, None] if name == "covariance" and not is_matrix else table
     if not isinstance(value, Mapping | pd.Series):
         return value
-    keys, values = zip(*value.items(), strict=True) if len(value) else ((), ())
-    index = value.index if isinstance(value, pd.Series) else pd.Index(keys)
+    values = [part for _, part in value.items()]
+    index = pd.Index(value.keys())
     if name not in _PER_CLASS and _mostly(index, features, labels):
         return np.array(values)[_order(name, index, features)]
     parts = [_part(name, values[k], labels, features) for k in _order(name, index, labels)]
@@ -62,24 +63,19 @@ def _mostly(index: pd.Index, first: Sequence[Any], second: Sequence[Any]) -> boo
     """Whether the index names the first things rather than the second."""
     if isinstance(index, pd.RangeIndex) and index.equals(pd.RangeIndex(len(first))):
         return True
-    given = set(map(str, index))
-    return len(given & set(map(str, first))) / len(first) >= len(
-        given & set(map(str, second))
-    ) / len(second)
+    given = [*map(str, index)]
+    of_first, of_second = (np.isin([*map(str, names)], given).mean() for names in (first, second))
+    return bool(of_first >= of_second)
 
 
 def _order(name: str, index: pd.Index, wanted: Sequence[Any]) -> list[int]:
     """Where each wanted name stands. Only pandas' own numbering means by position."""
     places = {key: i for i, key in enumerate(index)} | {str(key): i for i, key in enumerate(index)}
-    if absent := [key for key in wanted if key not in places]:
-        if index.equals(pd.RangeIndex(len(index))) or list(wanted) == _unnamed(len(index)):
+    if absent := lacking(wanted, places):
+        if index.equals(pd.RangeIndex(len(index))) or tuple(wanted) == unnamed(len(index)):
             return list(range(len(index)))
         raise ValueError(
             f"The prior's {name} has no entry for {listed(absent)}, only for {listed(index)}. Name "
             "every class and feature as the data do, or give a plain array."
         )
     return [places[key] for key in wanted]
-
-
-def _unnamed(n_features: int) -> list[str]:
-    return [f"x{j}" for j in range(n_features)]

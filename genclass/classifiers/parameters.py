@@ -1,6 +1,6 @@
 """A fit's parameters as a classifier's attributes: on all the features, and named."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from genclass.classifiers.classifier import centred
 from genclass.core.elliptical import Normal
 from genclass.core.log_space import log
+from genclass.core.matrices import Matrix, stacked
 from genclass.core.plug_in.discriminants import linear_weights
 from genclass.core.rows import Array
 
@@ -42,7 +43,7 @@ def per_feature(name: str) -> FromFit:
     """One of its tables as (K, d), with NaN for the features that do not have it."""
 
     def read(model: Any) -> Array:
-        table = np.full((len(model.classes_), len(model.features_)), np.nan)
+        table = np.full((model.n_classes, len(model.features_)), np.nan)
         table[:, model.columns_.kept] = model.fit_.parameters.get(name, np.nan)
         return table
 
@@ -66,8 +67,14 @@ def means(model: Any) -> Array | None:
 def scale(model: Any) -> Array | None:
     if (normal := model.fit_.inner.normal) is None:
         return None
-    matrices = np.array([matrix.dense() for matrix in normal.matrices])
-    return model.columns_.restore_covariance(matrices[0] if normal.pooled else matrices)
+    return on_all_features(model, normal.matrices)
+
+
+def on_all_features(model: Any, matrices: Sequence[Matrix]) -> Array:
+    """(K, d, d), or (d, d) if the classes share one."""
+    return model.columns_.restore_covariance(
+        stacked(matrices) if matrices[1:] else matrices[0].dense()
+    )
 
 
 def covariance(model: Any) -> Array | None:
@@ -85,7 +92,7 @@ def variances(model: Any) -> Array | None:
     if values is not None and model.columns_.loadings is None:
         return model.columns_.pad(values[0] if len(values) == 1 else values)
     matrices = covariance(model)
-    return None if matrices is None else matrices.diagonal(axis1=-2, axis2=-1)
+    return None if matrices is None else np.linalg.diagonal(matrices)
 
 
 def weights(model: Any) -> Array:
@@ -120,9 +127,7 @@ def _linear(model: Any) -> Normal:
 
 def levels_in_use(model: Any) -> list[tuple[str, Any]]:
     """Each categorical feature with each of its levels."""
-    names = [
-        model.features_[j] for j in model.columns_.kept[model.fit_.form.columns("categorical")]
-    ]
+    names = np.take(model.terms, model.fit_.form.columns("categorical")).tolist()
     return [(name, level) for name in names for level in model.schema_.levels.get(name, (0, 1))]
 
 

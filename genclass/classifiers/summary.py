@@ -1,7 +1,7 @@
 """What a fitted classifier has learnt, in the order in which MASS prints it."""
 
 from collections.abc import Iterator
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from numbers import Real
 from typing import Any
 
@@ -10,10 +10,12 @@ import pandas as pd
 
 from genclass.classifiers.display import Summary
 from genclass.classifiers.parameters import level_probabilities, levels_in_use, warps
+from genclass.core.arithmetic import normalised, picked
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.posterior import share_quantiles
 from genclass.core.errors import counted, listed
 from genclass.core.rows import Array
+from genclass.core.values import field_values
 from genclass.tables.labels import in_level_order
 
 type Tables = Iterator[tuple[str, pd.DataFrame]]
@@ -26,7 +28,7 @@ def summarise(model: Any) -> Summary:
     """Counts, p(y) and the densities' parameters; for a Bayesian model, intervals and prior."""
     count = getattr(model, "class_count_", None)
     posterior = model.fit_.posterior
-    size = [counted(len(model.classes_), "classes"), counted(len(model.features_), "feature")]
+    size = [counted(model.n_classes, "classes"), counted(len(model.features_), "feature")]
     classes = {"p(y)": model.class_prior_}
     if count is not None:  # a `BayesRule` has seen no rows
         size = [counted(count.sum(), "row"), *size]
@@ -54,7 +56,7 @@ def _facts(model: Any, count: Array | None) -> Iterator[tuple[str, str]]:
             f"{model.n_groups_:,}, held out whole. Any intervals take the rows as independent",
         )
     if not fit.columns.keeps_all:
-        yield "Ignored", listed(model.features_[j] for j in fit.columns.ignored)
+        yield "Ignored", listed(picked(model.features_, fit.columns.ignored))
     if settings.get("shrinkage") is not None:
         yield "shrinkage", str(settings["shrinkage"])
     for name, value in fit.parameters.items():
@@ -79,7 +81,7 @@ def _source_of_class_prior(model: Any, count: Array | None) -> str:
     if model.fit_.count is not None:
         return "from the labelled and the unlabelled rows"
     # The twin from `plug_in()` is no Bayesian model, but keeps that one's p(y).
-    if model.fit_.posterior or not np.allclose(model.class_prior_, count / count.sum()):
+    if model.fit_.posterior or not np.allclose(model.class_prior_, normalised(count)):
         return "the mean of its Dirichlet posterior"
     return "the class frequencies"
 
@@ -88,10 +90,9 @@ def _described(prior: Any) -> str:
     """Its name and its single numbers; the arrays are left to `prior_`."""
     if isinstance(prior, Earlier) or not is_dataclass(prior):
         return getattr(prior, "__name__", str(prior))
-    values = {field.name: getattr(prior, field.name) for field in fields(prior)}
     parts = (
         f"{name}={float(value):.4g}" if _is_number(value) else f"{name}=…"
-        for name, value in values.items()
+        for name, value in field_values(prior).items()
         if value is not None
     )
     return f"{type(prior).__name__}({', '.join(parts)})"
@@ -125,16 +126,12 @@ def _title(name: str) -> str:
     return "Class means" if name == "means" else name.replace("_", " ").capitalize()
 
 
-def _names(model: Any) -> Array:
-    return np.array(model.features_, dtype=object)[model.columns_.kept]
-
-
 def _table(model: Any, values: Array, index: Any = None) -> pd.DataFrame:
     """A row for each class, and a column for each feature that has such a value."""
     values = np.atleast_2d(values)
     if index is None:
         index = model.classes_ if len(values) > 1 else [""]
-    return pd.DataFrame(values, index, _names(model).tolist()).dropna(axis=1, how="all")
+    return pd.DataFrame(values, index, model.terms).dropna(axis=1, how="all")
 
 
 def _spreads(model: Any, variances: Array) -> pd.DataFrame:
@@ -142,7 +139,7 @@ def _spreads(model: Any, variances: Array) -> pd.DataFrame:
     sample variances, by which to judge that.
     """
     if not hasattr(model, "class_count_"):
-        return _table(model, variances * np.ones((len(model.classes_), 1)))
+        return _table(model, variances * np.ones((model.n_classes, 1)))
     if len(variances) > 1:
         weights = np.maximum(model.class_count_ - getattr(model, "ddof", 1), 1e-9)
         known = ~np.isnan(variances)
@@ -164,7 +161,7 @@ def _sample_variances(model: Any) -> Array:
 def _intervals(model: Any) -> Tables:
     """A row for each feature or level, and two columns for each class."""
     form = model.fit_.form
-    names = _names(model)
+    names = np.array(model.terms, object)
     numeric = np.delete(names, form.columns("kernel", "categorical", "poisson"))
     rows = {
         "mu": ("Class means", numeric),
@@ -174,7 +171,7 @@ def _intervals(model: Any) -> Tables:
     }
     for name, quantiles in model.fit_.posterior.quantiles(_LEVELS).items():
         title, index = rows[name]
-        groups = model.classes_.tolist() if quantiles.shape[1] > 1 else ["(pooled)"]
+        groups = model.labels if quantiles.shape[1] > 1 else ["(pooled)"]
         columns = pd.MultiIndex.from_product([groups, _BOUNDS])
         yield (
             f"{title}: 90% intervals",

@@ -87,9 +87,7 @@ def _compare(command: argparse.ArgumentParser) -> None:
     _by(command)
     add("--jobs", type=int, metavar="N", help="models to score at once; -1 uses every core")
     _report(command)
-    _seed(command)
-    _json(command)
-    _reading(command, training=True)
+    _training(command)
 
 
 def _fit(command: argparse.ArgumentParser) -> None:
@@ -104,9 +102,7 @@ def _fit(command: argparse.ArgumentParser) -> None:
     )
     add("-o", "--output", type=Path, required=True, metavar="MODEL.nc", help="the file to write")
     _class_prior(command, "from these rows")
-    _seed(command)
-    _json(command)
-    _reading(command, training=True)
+    _training(command)
 
 
 def _predict(command: argparse.ArgumentParser) -> None:
@@ -132,7 +128,7 @@ def _predict(command: argparse.ArgumentParser) -> None:
         help="a .csv, .tsv, .xlsx, .parquet or .json file (default: CSV on standard output)",
     )
     add("--json", action="store_true", help="write JSON, an object for each row")
-    _reading(command, training=False)
+    _reading(command)
 
 
 def _validate(command: argparse.ArgumentParser) -> None:
@@ -143,7 +139,7 @@ def _validate(command: argparse.ArgumentParser) -> None:
     add("--subgroups", metavar="COLUMN", help="each of its values gets scores of its own")
     _report(command)
     _json(command)
-    _reading(command, training=False)
+    _reading(command)
 
 
 def _saved(command: argparse.ArgumentParser) -> None:
@@ -190,13 +186,7 @@ def _labels(command: argparse.ArgumentParser, required: bool) -> None:
     add("--unlabelled", choices=["drop", "use"], help="what becomes of rows without a class")
 
 
-def _seed(command: argparse.ArgumentParser) -> None:
-    command.add_argument(
-        "--seed", type=_at_least(0), default=0, metavar="N", help="of every draw (default: 0)"
-    )
-
-
-def _reading(command: argparse.ArgumentParser, training: bool) -> None:
+def _reading(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("reading the file").add_argument
     add(
         "--header",
@@ -219,14 +209,19 @@ def _reading(command: argparse.ArgumentParser, training: bool) -> None:
         help="a missing value, in place of NA, N/A, NaN and NULL; may be repeated",
     )
     add("--case", choices=["merge", "keep"], help="whether 'Setosa' and 'setosa' are the same")
-    if training:
-        add = command.add_argument_group(
-            "stating a column's role (commas between names)"
-        ).add_argument
-        columns: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMNS"}
-        add("--ignore", help="not features, such as identifiers and remarks", **columns)
-        add("--categorical", help="categories, even if they look like numbers", **columns)
-        add("--numeric", help="measurements, even if they look like identifiers", **columns)
+
+
+def _training(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--seed", type=_at_least(0), default=0, metavar="N", help="of every draw (default: 0)"
+    )
+    _json(command)
+    _reading(command)
+    add = command.add_argument_group("stating a column's role (commas between names)").add_argument
+    columns: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMNS"}
+    add("--ignore", help="not features, such as identifiers and remarks", **columns)
+    add("--categorical", help="categories, even if they look like numbers", **columns)
+    add("--numeric", help="measurements, even if they look like identifiers", **columns)
 
 
 def _at_least(least: int) -> Callable[[str], int]:

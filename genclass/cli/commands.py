@@ -8,6 +8,7 @@ from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import genclass as gc
@@ -16,7 +17,7 @@ from genclass.cli.describing import as_lines, description
 from genclass.cli.matching import feature_names
 from genclass.cli.predicting import Predictor, class_prior
 from genclass.cli.reading import Cells, Source
-from genclass.cli.training import Roles, Training, read_training, without_empty_rows
+from genclass.cli.training import Training, read_training, without_empty_rows
 from genclass.cli.values import MISSING, Notation
 from genclass.cli.writing import write, writer
 from genclass.comparing.at_mean import AtMean
@@ -46,8 +47,7 @@ def compare(arguments: Namespace) -> None:
     if arguments.file:
         data = _training(arguments, arguments.file)
     else:
-        if not arguments.formula:
-            arguments.target = arguments.target or "Species"
+        arguments.target = arguments.target or "Species"  # a formula has the last word
         with as_file(files(gc.datasets) / "iris.csv") as iris:
             data = _training(arguments, iris)
     data = data.repeated()
@@ -69,7 +69,7 @@ def compare(arguments: Namespace) -> None:
         random_state=arguments.seed,
     )
     if comparison.table["elpd"].isna().all():
-        reasons = [f"{name}: {reason}" for name, reason in comparison.failures.items()]
+        reasons = map(": ".join, comparison.failures.items())
         raise ValueError(f"No model could be fitted. {' '.join(reasons)}")
     _show(comparison, arguments, data=data.facts(), seed=arguments.seed)
 
@@ -114,8 +114,8 @@ def fit(arguments: Namespace) -> None:
             log_proba, codes, are_left_out = own_rows(model, *data.for_fitting())
             overconfident = excess_errors(log_proba, codes)[2]
             if are_left_out and data.groups is None:  # for describe
-                found = pd.DataFrame([scores(log_proba, codes)])
-                model.held_out_ = found[["log_loss", "error"]]
+                found = scores(log_proba, codes)
+                model.held_out_ = pd.DataFrame([found], columns=["log_loss", "error"])
         gc.save(model, arguments.output)
     if arguments.json:
         _print_json(
@@ -150,8 +150,8 @@ def predict(arguments: Namespace) -> None:
     if arguments.report and arguments.report == arguments.output:
         raise ValueError("--report and --output name the same file. Give each its own.")
     predictor = _predictor(arguments)
-    model, source, notation = predictor.model, predictor.source, predictor.notation
-    predictor.prior = class_prior(arguments.class_prior, model.classes_.tolist())
+    model, source = predictor.model, predictor.source
+    predictor.prior = class_prior(arguments.class_prior, model.labels)
     predictor.prob = arguments.prob if model.has_intervals and not arguments.no_intervals else None
     predictor.report, predictor.unknown = arguments.report, arguments.unknown
 
@@ -164,7 +164,7 @@ def predict(arguments: Namespace) -> None:
 
     with step(f"Classifying {source.path.name}") as running:
         write(tables(), arguments.output, format)
-    _notify(f"{_rows_read(predictor.n_rows, source, notation)}\n{predictor.notice()}")
+    _notify_read(predictor.n_rows, source, predictor.notation, predictor.notice())
     for path in filter(None, [arguments.output, arguments.report]):
         _notify(f"Wrote {path}.")
 
@@ -182,11 +182,10 @@ def validate(arguments: Namespace) -> None:
     X = reader.table(cells).set_axis(cells.rows)
     if (known := reader.groups(cells)) is not None:
         X[model.group_column_] = known
-    y = notation.categories(cells, reader.column(cells, target), model.classes_.tolist())
+    y = notation.categories(cells, reader.column(cells, target), model.labels)
     if y.isna().any():
         raise ValueError(
-            f"There is no class in row {listed(cells.rows[y.isna()].tolist())}. Validate on "
-            "labelled rows."
+            f"There is no class in row {listed(cells.rows[y.isna()])}. Validate on labelled rows."
         )
     roles: Any = {role: reader.names(cells, vars(arguments)[role]) for role in ("groups", "by")}
     if arguments.subgroups:
@@ -194,7 +193,7 @@ def validate(arguments: Namespace) -> None:
             cells, reader.column(cells, arguments.subgroups)
         ).array
     reader.copied = []
-    _notify(f"{_rows_read(len(cells), reader.source, notation)}\n{reader.notice()}")
+    _notify_read(len(cells), reader.source, notation, reader.notice())
     _show(gc.validate({arguments.model.name: model}, X, y.tolist(), **roles), arguments)
 
 
@@ -218,14 +217,14 @@ def _show(comparison: "gc.Comparison", arguments: Namespace, **facts: Any) -> No
         _print_json(
             **facts,
             guessing=comparison.guessing,
-            table=_records(comparison.table, "model"),
+            table=_records(comparison.table),
             method=comparison.method,
-            pairs=_records(comparison.pairs, "pair"),
-            unlabelled=_records(comparison.unlabelled, "pair"),
-            subgroups=_records(comparison.subgroups, ["model", "subgroup"]),
+            pairs=_records(comparison.pairs),
+            unlabelled=_records(comparison.unlabelled),
+            subgroups=_records(comparison.subgroups),
             recall=comparison.recall.rename(columns=str).to_dict("index"),
-            failures=dict(comparison.failures),
-            skipped=dict(comparison.skipped),
+            failures=comparison.failures,
+            skipped=comparison.skipped,
             conclusion=comparison.conclusion,
             notes=comparison.notes,
         )
@@ -246,7 +245,7 @@ def _for_table(name: str, data: Training) -> Any:
 def _choose_draws(model: Any, draws: int | None, n_cells: int) -> None:
     """The intervals' cost grows with their draws. The probabilities do not depend on them."""
     model = model.model_ if isinstance(model, gc.Stepwise) else model
-    if draws is None and n_cells > _LARGE_FILE and model.chains * model.draws > _FEWER_DRAWS:
+    if draws is None and n_cells > _LARGE_FILE and model.n_draws > _FEWER_DRAWS:
         draws = _FEWER_DRAWS
         _notify(
             f"The file is large, so each interval rests on {draws} draws. --draws sets their "
@@ -260,21 +259,9 @@ def _training(arguments: Namespace, path: Path) -> Training:
     if not (arguments.target or arguments.formula):
         raise ValueError("Name the column of classes with --target, or give a --formula.")
     source, notation = _reading(arguments, path)
-    roles = Roles(
-        arguments.target,
-        arguments.formula,
-        arguments.groups,
-        arguments.ignore,
-        arguments.categorical,
-        arguments.numeric,
-        arguments.unlabelled,
-        arguments.weights,
-        arguments.covariates,
-        getattr(arguments, "by", None),
-    )
     with step(f"Reading {source.path.name}"):
-        data = read_training(source, notation, roles)
-    _notify(f"{_rows_read(len(data.y) + len(data.unlabelled), source, notation)}\n{data.notice()}")
+        data = read_training(source, notation, arguments)
+    _notify_read(len(data.y) + len(data.unlabelled), source, notation, data.notice())
     if len(data.unlabelled):
         fate = "used too" if arguments.unlabelled == "use" else "left out"
         _notify(f"  Rows without a class, {fate}: {len(data.unlabelled):,}")
@@ -307,12 +294,12 @@ def _reading(arguments: Namespace, path: Path) -> tuple[Source, Notation]:
     return source, Notation(decimal, arguments.thousands, missing, arguments.case, has_nulls)
 
 
-def _rows_read(n_rows: int, source: Source, notation: Notation) -> str:
-    return (
+def _notify_read(n_rows: int, source: Source, notation: Notation, details: str) -> None:
+    _notify(
         f"Read {counted(n_rows, 'row')} from {source.path.name}"
         + ", with decimal commas" * (notation.decimal == ",")
         + f", and skipped {source.blank_rows:,} blank" * (source.blank_rows > 0)
-        + "."
+        + f".\n{details}"
     )
 
 
@@ -324,10 +311,10 @@ def _require_writable(output: Path | None, *inputs: Path | None) -> None:
                 raise ValueError(f"Writing {output} would destroy the input. Name another file.")
 
 
-def _records(frame: pd.DataFrame, index: str | list[str]) -> list[dict[str, Any]]:
+def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """JSON has no NaN or infinity, so those become null."""
-    frame = frame.rename_axis(index).reset_index()
-    is_value = frame.notna() & ~frame.isin([float("inf"), float("-inf")])
+    frame = frame.reset_index()
+    is_value = frame.notna() & ~frame.isin([np.inf, -np.inf])
     return frame.astype(object).where(is_value, None).to_dict("records")
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from genclass.cli.headers import find
 from genclass.cli.reading import Cells, Source
 from genclass.cli.values import TICK_BOX_BLANK, Notation, as_text
-from genclass.core.errors import listed
+from genclass.core.errors import lacking, listed
 from genclass.tables.judgement import IN_FILES, NotNumbers
 
 
@@ -26,7 +26,7 @@ def feature(cells: Cells, name: str, notation: Notation, is_stated: bool) -> Any
         except NotNumbers as remedy:
             raise ValueError(f"{cell} {remedy}") from None
         return reason or notation.categories(cells, name)
-    if set(np.unique(values[~np.isnan(values)])) <= {0, 1} and _holds_words(cells, name):
+    if np.isin(np.nan_to_num(values), (0, 1)).all() and _holds_words(cells, name):
         return notation.categories(cells, name)  # TRUE and FALSE
     return IN_FILES.reason_to_leave_out(name, pd.Series(values), is_stated) or values
 
@@ -43,7 +43,7 @@ def with_tick_boxes(X: pd.DataFrame, categorical: list[str], numeric: list[str])
         for name, column in X.loc[:, X.isna().any() & X.count().gt(0)].items()
         if column.nunique() == 1 and (column.dtype == object or column.max() == 1)
     ]
-    if open_ := [name for name in boxes if name not in (*categorical, *numeric)]:
+    if open_ := lacking(boxes, categorical + numeric):
         raise ValueError(
             f"Column {listed(open_, 30)} holds one value or nothing. Give it to --categorical if "
             "an empty cell means 'no', as in a tick box, or else to --ignore."

@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
-from genclass.core.errors import listed
+from genclass.core.errors import duplicates, listed
 
 TITLE_HINT = "If a title stands above the column names, give its number of rows with --skip-rows."
 
@@ -26,6 +26,14 @@ def find(wanted: str, names: Collection[str]) -> str | None:
     return similar[0] if len(similar) == 1 else None
 
 
+def found_all(wanted: Collection[str], names: Collection[str], path: Path) -> list[str]:
+    """`find` for each of these, which must all be there."""
+    found: list[Any] = [find(name, names) for name in wanted]
+    if None in found:
+        raise no_such_columns([name for name in wanted if find(name, names) is None], names, path)
+    return found
+
+
 def split_names(options: Collection[str | None], names: Collection[str]) -> list[str]:
     """What an option lists. Commas separate names, unless a column has just that name."""
     return [
@@ -42,8 +50,8 @@ def no_such_columns(wanted: Collection[str], names: Collection[str], path: Path)
 
 
 def distinct_names(cells: list[str], path: Path) -> list[str]:
-    names = [tidy(cell) for cell in cells]
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+    names = [*map(tidy, cells)]
+    if repeated := duplicates(filter(None, names)):
         raise ValueError(
             f"{path} has several columns named {listed(repeated)}. Rename them, or give "
             f"--no-header if its first row holds values, or --transpose if each column is a case. "

@@ -12,7 +12,8 @@ from genclass.cli.features import refuse_transposed
 from genclass.cli.headers import find, no_such_columns, split_names
 from genclass.cli.reading import Cells, Source
 from genclass.cli.values import Notation
-from genclass.core.errors import listed
+from genclass.core.errors import lacking, listed
+from genclass.findings.explanation import input_names
 from genclass.tables.fragments import IDENTIFIER, sign_of_mistake
 
 
@@ -27,15 +28,15 @@ def matched(
     """The model's name for each column that it reads. A fragment lacks some."""
     features = feature_names(model)
     refuse_transposed(cells, features, source)
-    known = {*cells.columns, *feature_names(model)}
+    known = {*cells.columns, *features}
     stated = split_names(ignore, known)
     if unknown := [name for name in stated if find(name, known) is None]:
         raise no_such_columns(unknown, cells.columns, source.path)
     ignored = {find(name, among) for name in stated for among in (cells.columns, features)}
-    names = [name for name in cells.columns if name not in ignored]
-    wanted = [name for name in features if name not in ignored]
+    names = lacking(cells.columns, ignored)
+    wanted = lacking(features, ignored)
     if not features:
-        return _in_order(names, [f"x{j}" for j in range(model.n_features_in_)], source.path)
+        return _in_order(names, input_names(model), source.path)
     if source.header is False:
         # V1, V2, … only count the columns, and all shift if the column of classes is gone.
         if all(re.fullmatch(r"V\d+", name) for name in wanted):
@@ -43,9 +44,8 @@ def matched(
         if len(names) == len(wanted) or not set(names).issuperset(wanted):
             return _in_order(names, wanted, source.path)
     inputs = _by_name(names, wanted, source.path)
-    present = set(inputs.values())
-    if absent := [name for name in wanted if name not in present]:
-        others = [name for name in names if name not in inputs]
+    if absent := lacking(wanted, inputs.values()):
+        others = lacking(names, inputs)
         notation.settle_decimal(cells, others, source.sep)
         if sign := sign_of_mistake(absent, len(inputs), _frame(cells, others, notation)):
             raise ValueError(

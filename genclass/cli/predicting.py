@@ -14,12 +14,12 @@ import pyarrow as pa
 
 import genclass as gc
 from genclass.cli.features import refuse_totals
-from genclass.cli.headers import find, no_such_columns, tidy
+from genclass.cli.headers import find, found_all, tidy
 from genclass.cli.matching import feature_names, matched
 from genclass.cli.reading import ROW_NAMES, Cells, Source
 from genclass.cli.training import read_groups
 from genclass.cli.values import Notation, as_text
-from genclass.core.errors import listed
+from genclass.core.errors import duplicates, lacking, listed
 from genclass.core.rows import Array
 from genclass.core.typicality.calibration import FITS_NO_CLASS
 from genclass.evaluation.specimens import Specimens
@@ -63,12 +63,16 @@ class Predictor:
         """The features, as the model takes them."""
         if not self.n_rows:
             self.inputs = matched(self.model, cells, self.source, self.notation, self.ignore)
-            self.copied = [name for name in cells.columns if name not in self.inputs]
+            self.copied = lacking(cells.columns, self.inputs)
         X = self._features(cells)
         if not self.n_rows:
             refuse_totals(X, cells)
-        self.missing.update(dict(zip(self.inputs, X.isna().sum().tolist(), strict=True)))
-        return X.reindex(columns=self.features) if self.features else _unnamed(X)
+        self.missing.update(dict(zip(self.inputs, X.isna().sum(), strict=True)))
+        return (
+            X.reindex(columns=self.features)
+            if self.features
+            else X.set_axis(range(X.shape[1]), axis=1)
+        )
 
     def __call__(self, cells: Cells) -> Cells:
         X = self.table(cells)
@@ -105,17 +109,17 @@ class Predictor:
         return read_groups(cells, found, self.notation, slice(None))
 
     def column(self, cells: Cells, name: str) -> str:
-        if (found := find(name, cells.columns)) is None:
-            raise no_such_columns([name], cells.columns, self.source.path)
-        return found
+        return found_all([name], cells.columns, self.source.path)[0]
 
     def _write_report(
         self, path: Path, X: pd.DataFrame, cells: Cells, groups: Any, by: Any
     ) -> None:
         """A case goes by its row's number, and by the first column that is no feature."""
-        X.index = pd.Index([f"in row {row}" for row in cells.rows])
+        X.index = pd.Index(map("in row {}".format, cells.rows))
         for name in self.copied[:1]:
-            X.index = as_text(cells, name).to_pylist() + (" (" + X.index.str[3:] + ")")
+            X.index = pd.Index(
+                map("{} (row {})".format, as_text(cells, name).to_pylist(), cells.rows)
+            )
         options = {"class_prior": self.prior, "groups": groups, "by": by, "unknown": self.unknown}
         gc.write_case_report(self.model, X, path, self.prob or 0.9, **options)
 
@@ -149,8 +153,7 @@ class Predictor:
             for name, feature in self.inputs.items()
         ]
         lines = [f"Features: {listed(used, 12, str)}"]
-        present = set(self.inputs.values())
-        if absent := [name for name in self.features if name not in present]:
+        if absent := lacking(self.features, self.inputs.values()):
             lines.append(f"Absent, so treated as missing: {listed(absent, 12)}")
         if missing := +self.missing:
             lines.append(f"Missing values: {missing.total():,} in {listed(missing)}")
@@ -187,22 +190,17 @@ class Predictor:
             return self.notation.categories(cells, name)
 
     def _results(self, cases: Specimens) -> dict[str, Any]:
-        if self.prob is None:
-            parts = {"p": np.exp(cases.log_proba(self.prior))}
-        else:
-            parts = dict(
-                zip(("p", "lower", "upper"), cases.intervals(self.prob, self.prior), strict=True)
-            )
+        parts = cases.intervals(self.prob, self.prior)
         classes = self.model.classes_
-        names = [str(label) for label in classes]
-        if len(set(names)) < len(names):  # such as 1 and "1"
-            names = [repr(label) for label in classes.tolist()]
+        names = [*map(str, classes)]
+        if duplicates(names):  # such as 1 and "1"
+            names = [*map(repr, classes.tolist())]
         labels = pa.array(classes if classes.dtype.kind in "iub" else names)
-        best = np.asarray(parts["p"]).argmax(axis=1)
+        best = parts[0].argmax(axis=1)
         by_class = {
             f"{part}_{name}": pa.array(column)
-            for part, values in parts.items()
-            for name, column in zip(names, np.asarray(values).T, strict=True)
+            for part, values in zip(("p", "lower", "upper"), parts, strict=False)
+            for name, column in zip(names, values.T, strict=True)
         }
         if self.unknown is not None:
             by_class["unknown"] = pa.array(unknown_probability(cases, self.unknown, self.prior))
@@ -225,14 +223,10 @@ def class_prior(text: str | None, classes: Collection[Any]) -> ClassPrior:
         return text
     shares = _SHARE.findall(text)
     names = [tidy(name) for name, _ in shares]
-    if not shares or _SHARE.sub("", text) or len(set(names)) < len(names):
+    if not shares or _SHARE.sub("", text) or duplicates(names):
         raise ValueError(
             f"Cannot read --class-prior {text!r}. Give each class's share once, as in "
             "a=0.02,b=0.98, or write uniform."
         )
     labels = {tidy(str(label)): label for label in classes}
     return {labels.get(n, n): float(share) for n, (_, share) in zip(names, shares, strict=True)}
-
-
-def _unnamed(X: pd.DataFrame) -> pd.DataFrame:
-    return X.set_axis(pd.RangeIndex(X.shape[1]), axis=1)

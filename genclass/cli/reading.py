@@ -21,7 +21,7 @@ import pyarrow.compute as pc
 from genclass.cli import headers
 from genclass.cli.headers import TITLE_HINT, distinct_names, tidy
 from genclass.cli.workbooks import read_sheet
-from genclass.core.errors import listed
+from genclass.core.errors import lacking, listed
 from genclass.core.rows import Array
 
 type Record = tuple[int, list[str]]  # a row's number, as a spreadsheet shows it, and its cells
@@ -71,12 +71,16 @@ class Source:
     factors: Collection[str] = ()  # and those that it marks as categories
 
     @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    @property
     def is_typed(self) -> bool:
-        return self.path.suffix.lower() in _PARQUET + _STATISTICAL
+        return self.suffix in _PARQUET + _STATISTICAL
 
     @property
     def is_workbook(self) -> bool:
-        return self.path.suffix.lower() in (".xlsx", ".xlsm")
+        return self.suffix in (".xlsx", ".xlsm")
 
     @property
     def is_arff(self) -> bool:
@@ -89,11 +93,12 @@ class Source:
         return Cells(columns, np.concatenate([batch.rows for batch in batches]))
 
     def batches(self) -> Iterator[Cells]:
-        suffix = self.path.suffix.lower()
-        if suffix in _UNREAD:
+        if self.suffix in _UNREAD:
             raise ValueError(f"Cannot read {self.path}. Save it as CSV, .xlsx or Parquet.")
         if self.is_typed:
-            batches = self._parquet_batches() if suffix in _PARQUET else self._labelled_values()
+            batches = (
+                self._parquet_batches() if self.suffix in _PARQUET else self._labelled_values()
+            )
         else:
             rows = self._sheet_rows() if self.is_workbook else self._text_rows()
             batches = self._batches_of(self._transposed(rows) if self.transpose else rows)
@@ -102,7 +107,7 @@ class Source:
         return chain([first], batches)
 
     def _text_rows(self) -> Iterator[Record]:
-        opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
+        opener: Any = gzip.open if self.suffix == ".gz" else open
         try:
             with opener(self.path, "rt", encoding=self.encoding, newline="") as file:
                 text = chain([file.readline().removeprefix("\ufeff")], file)
@@ -185,12 +190,14 @@ class Source:
     def _labelled_values(self) -> Iterator[Cells]:
         """A file of SPSS, Stata or SAS, with its labels in place of their values."""
         sas = partial(pd.read_sas, encoding=self.encoding)
-        readers = zip(
-            _STATISTICAL, [pd.read_spss, pd.read_spss, pd.read_stata, sas, sas], strict=True
-        )
+        readers: dict[str, Any] = {
+            ".sav": pd.read_spss,
+            ".zsav": pd.read_spss,
+            ".dta": pd.read_stata,
+        }
         self.path.stat()  # names a file that is absent
         try:
-            frame = dict(readers)[self.path.suffix.lower()](self.path)
+            frame = readers.get(self.suffix, sas)(self.path)
         except Exception as error:  # damage can show as any error
             raise ValueError(f"Cannot read {self.path}: {error}. Save it as CSV.") from None
         frame.columns = distinct_names(frame.columns.tolist(), self.path)
@@ -227,7 +234,7 @@ class Source:
         places = {name: j for j, name in enumerate(names) if name}
         if not names[0] and any(cells[0].strip() for _, cells in first):
             places = {ROW_NAMES: 0} | places
-        unnamed = sorted(set(range(len(names))) - set(places.values()))
+        unnamed = lacking(range(len(names)), places.values())
         records = chain(first, records)
         while True:
             # One flat list: a list for each row would keep the garbage collector busy.
@@ -281,9 +288,8 @@ class Source:
         for record in records:
             cells = record[1]
             if (cells and cells[0].strip()) or not _is_blank(cells):
-                if held:
-                    yield from held
-                    held = []
+                yield from held
+                held.clear()
                 yield record
             elif len(cells) > 1 or width == 1:
                 held.append(record)

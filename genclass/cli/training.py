@@ -1,9 +1,9 @@
 """A file as a labelled table: which columns are the classes, the features, and neither."""
 
 import re
+from argparse import Namespace
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from genclass.cli.features import feature, refuse_totals, refuse_transposed, with_tick_boxes
-from genclass.cli.headers import find, no_such_columns, split_names, tidy
-from genclass.cli.reading import ROW_NAMES, Cells, Source
+from genclass.cli.headers import found_all, no_such_columns, split_names, tidy
+from genclass.cli.reading import Cells, Source
 from genclass.cli.values import MISSING, Notation, as_text
 from genclass.core.errors import listed, warn
 from genclass.core.rows import Array
@@ -21,22 +21,6 @@ from genclass.tables.judgement import MANY
 
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 _UNUSED = "not in the formula"
-
-
-@dataclass
-class Roles:
-    """What the user has said about the columns."""
-
-    target: str | None = None
-    formula: str | None = None
-    groups: str | None = None
-    ignore: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    numeric: Sequence[str] = ()
-    unlabelled: str | None = None  # what becomes of rows without a class: "drop" or "use"
-    weights: str | None = None
-    covariates: str | None = None
-    by: str | None = None
 
 
 @dataclass
@@ -114,28 +98,25 @@ class Training:
         )
 
 
-def read_training(source: Source, notation: Notation, roles: Roles) -> Training:
+def read_training(source: Source, notation: Notation, roles: Namespace) -> Training:
+    """`roles` are the command's arguments, which say what the columns are."""
     cells = without_empty_rows(source)
     refuse_transposed(cells, [roles.target or parse(roles.formula or "").response or ""], source)
     names = list(cells.columns)
 
     def columns(*wanted: str | None) -> list[str]:
-        split = split_names(wanted, names)
-        if absent := [name for name in split if find(name, names) is None]:
-            raise no_such_columns(absent, names, source.path)
-        return [find(name, names) or ROW_NAMES for name in split]
+        return found_all(split_names(wanted, names), names, source.path)
 
     mentioned: list[str] = []
     target = roles.target
     used = names
     if roles.formula:
-        target, mentioned, used = _formula_columns(roles.formula, names, source)
-    if not target or (target := find(target, names)) is None:
-        raise no_such_columns([roles.target or ""], names, source.path)
+        target, used, mentioned = _formula_columns(roles.formula, names, source)
+    (target,) = found_all([target], names, source.path)
     categorical = columns(*roles.categorical)
     numeric = columns(*roles.numeric)
     groups = columns(roles.groups)
-    covariates, by = columns(roles.covariates), columns(roles.by)
+    covariates, by = columns(roles.covariates), columns(vars(roles).get("by"))
     left_out = dict.fromkeys(sorted(set(names) - {*used, target, *covariates}), _UNUSED)
     kept = {target, *categorical, *numeric, *mentioned, *left_out}
     left_out |= {n: "as row names" for n in source.row_names if n in names and n not in kept}
@@ -200,7 +181,7 @@ def _classes(cells: Cells, name: str, notation: Notation, unlabelled: str | None
         written = as_text(cells, name).filter(y.isna().to_numpy()).unique().to_pylist()
         words = [text for text in written if text]
         raise ValueError(
-            f"Column {name!r} has no class in row {listed(y.index[y.isna()].tolist())}. Give "
+            f"Column {name!r} has no class in row {listed(y.index[y.isna()])}. Give "
             "--unlabelled drop to leave such rows out, or --unlabelled use to learn from them too."
             + f" If {listed(words)} is a class, give --na '' to keep it."
             * bool(words)
@@ -211,7 +192,7 @@ def _classes(cells: Cells, name: str, notation: Notation, unlabelled: str | None
 def _labels(y: pd.Series, is_stated: bool) -> pd.Series:
     labels = y.unique().tolist()
     numbers = [label for label in labels if re.fullmatch(r"[-+]?\d*[.,]?\d+", label)]
-    is_continuous = len(set(labels) - {*numbers, *MISSING}) == 0 and any(
+    is_continuous = set(labels) <= {*numbers, *MISSING} and any(
         re.search(r"[.,]0*[1-9]", label) for label in numbers
     )
     if not is_stated and (is_continuous or len(labels) > max(len(y) / 2, MANY)):
@@ -232,10 +213,10 @@ def read_groups(
     frame = frame[rows]
     if (absent := frame.isna().any(axis=1)).any():
         raise ValueError(
-            f"Row {listed(frame.index[absent].tolist())} has no group. Give it one, or give "
+            f"Row {listed(frame.index[absent])} has no group. Give it one, or give "
             "--na '' if a group has a name such as NA."
         )
-    return reduce(lambda a, b: a + ", " + b, (frame[name] for name in names)).to_numpy()
+    return np.array([*map(", ".join, frame.to_numpy())], object)
 
 
 def _weights(cells: Cells, names: list[str], notation: Notation) -> Array:
@@ -243,21 +224,17 @@ def _weights(cells: Cells, names: list[str], notation: Notation) -> Array:
         raise ValueError("--weights takes one column.")
     weights = notation.numbers(cells, names[0])
     if len(faulty := cells.rows[~(weights >= 0)]):
-        raise ValueError(f"Row {listed(faulty.tolist())} needs a weight of 0 or more.")
+        raise ValueError(f"Row {listed(faulty)} needs a weight of 0 or more.")
     return weights
 
 
-def _formula_columns(
-    formula: str, names: list[str], source: Source
-) -> tuple[str, list[str], list[str]]:
-    """The column of classes, the columns that the formula names, and those that it uses."""
-    alone = parse(formula)
-    if alone.response is None:
+def _formula_columns(formula: str, names: list[str], source: Source) -> tuple[str, Any, list[str]]:
+    """The column of classes, the columns that the formula uses, and those that it names."""
+    if (response := parse(formula).response) is None:
         raise ValueError("The formula must name the column of classes, as in 'Species ~ .'.")
-    if tidy(alone.response) not in names:
-        raise no_such_columns([alone.response], names, source.path)
-    used, mentioned = columns_of_formula(formula, names)
-    return alone.response, mentioned, list(used)
+    if tidy(response) not in names:
+        raise no_such_columns([response], names, source.path)
+    return response, *columns_of_formula(formula, names)
 
 
 def without_empty_rows(source: Source) -> Cells:
@@ -267,5 +244,5 @@ def without_empty_rows(source: Source) -> Cells:
         filled |= pc.not_equal(as_text(cells, name), "").to_numpy()
         if filled.all():
             return cells
-    source.blank_rows += int(np.count_nonzero(~filled))
+    source.blank_rows += int((~filled).sum())
     return Cells({n: c.filter(filled) for n, c in cells.columns.items()}, cells.rows[filled])

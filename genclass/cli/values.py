@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from genclass.cli.headers import tidy
 from genclass.cli.reading import Cells
+from genclass.core.errors import lacking
 from genclass.core.rows import Array
 from genclass.tables.judgement import NotNumbers
 from genclass.tables.levels import as_levels
@@ -130,10 +131,10 @@ class Notation:
     def categories(self, cells: Cells, name: str, known: Collection[Any] = ()) -> pd.Series:
         """The column's values, as those among `known` that they spell."""
         codes, spellings = pd.factorize(as_text(cells, name).to_pandas())
-        spellings = [tidy(spelling) for spelling in spellings]
+        spellings = [*map(tidy, spellings)]
         levels = {tidy(str(level)): level for level in known}
         missing = {"", *self.missing} - levels.keys()
-        new = [s for s in dict.fromkeys(spellings) if s not in missing and s not in levels]
+        new = lacking(dict.fromkeys(spellings), {*missing, *levels})
         self._refuse_marks(new, {*spellings, *levels}, name)
         levels |= {s: k for s, k in zip(new, as_levels(new, known), strict=True) if k in known}
         if len(known) == 2 and TICK_BOX_BLANK in known:
@@ -148,7 +149,7 @@ class Notation:
             for other in [other for other in others if other not in levels]:
                 row = cells.rows[codes == spellings.index(other)][0]
                 levels[other] = level if self._are_one(level, other, name, row) else other
-        values = np.array([levels.get(spelling) for spelling in spellings], object)
+        values = np.array([*map(levels.get, spellings)], object)
         return pd.Series(values[codes], dtype=object)
 
     def _refuse_marks(self, values: list[str], column: set[str], name: str) -> None:
@@ -176,10 +177,8 @@ class Notation:
 
 
 def is_numeric(column: pa.Array) -> bool:
-    types = pa.types
-    return any(
-        test(column.type) for test in (types.is_integer, types.is_floating, types.is_decimal)
-    )
+    kind = column.type
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
 def as_text(cells: Cells, name: str) -> pa.Array:

@@ -50,7 +50,7 @@ def _stored_values(file: BinaryIO, title: str | None) -> tuple[list[str], list[l
         if (sheet := sheets.get(title or next(iter(sheets)))) is None:
             return list(sheets), []
         sheet.reset_dimensions()  # some programs state them wrongly
-        return list(sheets), [list(row) for row in sheet.rows]
+        return list(sheets), [*map(list, sheet.rows)]
 
 
 def _resolve_formulas_and_merges(

@@ -61,13 +61,13 @@ def write(tables: Tables, path: Path | None, format: Writer) -> None:
 
 
 def _delimited(tables: Tables, stream: BinaryIO, sep: str = ",") -> None:
-    for number, table in enumerate(map(_arrow, tables)):
+    for number, table in enumerate(map(_flat_table, tables)):
         if number == 0:
             header = io.StringIO()
             names = _as_text_only(pa.array(table.column_names)).to_pylist()
             csv.writer(header, delimiter=sep, lineterminator="\n").writerow(names)
             stream.write(header.getvalue().encode())
-        columns = [_as_text_only(c) if _is_text(c) else c for c in map(_flat, table.columns)]
+        columns = [_as_text_only(c) if _is_text(c) else c for c in table.columns]
         # Arrow quotes all text or none.
         special = (pc.match_substring_regex(c, '[,;\t"\r\n]') for c in columns if _is_text(c))
         quoting = "needed" if any(pc.any(found).as_py() for found in special) else "none"
@@ -87,8 +87,8 @@ def _as_text_only(text: pa.Array) -> pa.Array:
 
 def _json(tables: Tables, stream: BinaryIO) -> None:
     opening = "[\n"
-    for table in map(_arrow, tables):
-        rows = pa.table(list(map(_flat, table.columns)), table.column_names).to_pylist()
+    for table in map(_flat_table, tables):
+        rows = table.to_pylist()
         lines = ",\n".join(json.dumps(row, ensure_ascii=False, default=str) for row in rows)
         stream.write((opening + lines).encode())
         opening = ",\n"
@@ -98,10 +98,10 @@ def _json(tables: Tables, stream: BinaryIO) -> None:
 def _parquet(tables: Tables, stream: BinaryIO) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    first = _arrow(next(tables))
-    with ParquetWriter(stream, first.schema) as file:
-        for table in chain([first], map(_arrow, tables)):
-            file.write_table(table)
+    first = next(tables)
+    with ParquetWriter(stream, pa.table(first.columns).schema) as file:
+        for table in chain([first], tables):
+            file.write_table(pa.table(table.columns))
 
 
 def _workbook(tables: Tables, stream: BinaryIO) -> None:
@@ -160,8 +160,8 @@ def _values(column: pa.Array) -> list[Any]:
     return (_flat(column) if pa.types.is_floating(column.type) else column).to_pylist()
 
 
-def _arrow(cells: Cells) -> pa.Table:
-    return pa.table(cells.columns)
+def _flat_table(cells: Cells) -> pa.Table:
+    return pa.table({name: _flat(column) for name, column in cells.columns.items()})
 
 
 def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,7 +1,6 @@
 """Comparisons on many tables, pooled by a hierarchical model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -11,13 +10,15 @@ from scipy.special import ndtr, softmax
 
 from genclass.comparing.comparison import Comparison
 from genclass.comparing.scores import standard_error
-from genclass.core.bayes.intervals import check_prob
+from genclass.core.arithmetic import interval_levels
+from genclass.core.checks import check_prob
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 _QUANTILES = np.tan(np.pi / 2 * (np.arange(400) + 0.5) / 400)  # of the half-Cauchy distribution
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Across:
     """The result of `compare_across`.
 
@@ -123,7 +124,7 @@ def mean_gain(estimates: Array, prob: float, negligible: float) -> dict[str, flo
     def below(value: float, less: float = 0) -> float:
         return weights @ ndtr((value - means) * np.sqrt(total)) - less
 
-    lower, upper = (brentq(below, -1e4, 1e4, (1 + side * prob) / 2) for side in (-1, 1))
+    lower, upper = (brentq(below, -1e4, 1e4, level) for level in interval_levels(prob))
     return {
         "gain": weights @ means,
         "lower": lower,

@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
 from genclass.classifiers.base import GenerativeClassifier
@@ -14,17 +12,19 @@ from genclass.comparing.at_mean import AtMean
 from genclass.comparing.logistic import Logistic
 from genclass.comparing.suitable import SAMPLED, Shape
 from genclass.core.errors import listed
+from genclass.core.values import frozen
 from genclass.evaluation.refitting import numbered
 from genclass.stack.estimator import Stack
 from genclass.stepwise.estimator import Stepwise
 from genclass.tables.labelled import Labelled
+from genclass.tables.schema import is_frame
 
 type Models = Mapping[str, Any] | Iterable[Any] | None
 
 SETS = ("default", "all")
 
 
-@dataclass(frozen=True)
+@frozen
 class Candidates:
     models: dict[str, Any]
     by_name: set[str]  # those that genclass made, and may adapt to the table
@@ -97,7 +97,7 @@ def _add_defaults(result: Candidates, table: Labelled, suitable_only: bool) -> N
         if family.name == "multilevel-da" and table.stated_groups is None:
             continue  # it would be LDA
         reason = shape.why_not(family.name) if suitable_only else None
-        if shape.dummies and family.name != "mixed-nb" and not isinstance(features, pd.DataFrame):
+        if shape.dummies and family.name != "mixed-nb" and not is_frame(features):
             reason = "only a data frame's text columns can be dummy-coded"
         for name, form in family.forms.items():
             needs_nuts = getattr(form(), "needs_sampling", False) and family.name not in SAMPLED

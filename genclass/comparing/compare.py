@@ -11,9 +11,10 @@ from genclass.comparing.comparison import Comparison
 from genclass.comparing.plan import Outcome, Plan
 from genclass.comparing.study import Entry, Study
 from genclass.comparing.tables import Pairs, Results, twins
-from genclass.core.errors import NotEstimableError
+from genclass.core.errors import NotEstimableError, lacking
+from genclass.core.seeds import seed_of
 from genclass.evaluation.parallel import in_parallel
-from genclass.evaluation.refitting import HeldOut, has_probabilities, seed_of
+from genclass.evaluation.refitting import HeldOut
 from genclass.imported.estimator import ImportedPosterior
 from genclass.tables.schema import Table, as_table
 
@@ -99,23 +100,15 @@ def compare(
     if not scored and not any(isinstance(error, NotEstimableError) for error in errors.values()):
         raise next(iter(errors.values()))  # the fault is then in the input, not in a model
     failures = {name: str(error) for name, error in errors.items()}
-    hard = {name for name in scored if not has_probabilities(entries[name].model)}
-    results = Results(scored, hard, study, plan.tested)
-    return Comparison(
-        table=results.table(failures),
-        pairs=results.gains(
-            twins(entries), ("plug_in", "bayesian"), ("plug-in is better", "Bayes is better")
-        ),
-        unlabelled=results.gains(helped, ("without", "with"), ("they hurt", "they help")),
-        subgroups=results.by_subgroup(),
-        pointwise=results.pointwise(),
-        failures=failures,
+    return Comparison.of(
+        Results(scored, entries, study, plan.tested),
+        failures,
+        twins(entries),
+        helped,
         skipped=chosen.skipped,
         method=plan.method,
         seed=seed,
         remarks=notes,
-        study=study,
-        entries=entries,
         # The other fits were only good enough for a score, and are quick to make again.
         fitted={
             name: result.model for name, result in scored.items() if result.pareto_k is not None
@@ -153,9 +146,9 @@ def _outcomes(
 
     # Folds train on fewer rows than leave-one-out does, so twins follow each other into them.
     plug_ins = {bayesian: plug_in for plug_in, bayesian in twins(entries).values()}
-    outcomes = run(plan, [name for name in entries if name not in plug_ins])
+    outcomes = run(plan, lacking(entries, plug_ins))
     folded = [name for name, plug_in in plug_ins.items() if is_folded(outcomes[plug_in])]
-    outcomes |= run(plan.in_folds, folded) | run(plan, [n for n in plug_ins if n not in folded])
+    outcomes |= run(plan.in_folds, folded) | run(plan, lacking(plug_ins, folded))
     led = [p for b, p in plug_ins.items() if is_folded(outcomes[b]) and not is_folded(outcomes[p])]
     outcomes |= run(plan.in_folds, led)
     return {name: outcomes[name] for name in entries}

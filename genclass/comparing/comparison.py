@@ -3,7 +3,6 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from html import escape
 from typing import Any
 
@@ -13,9 +12,11 @@ import xarray as xr
 
 from genclass.comparing.scores import LIMITED, quantile, standard_error, total_interval
 from genclass.comparing.study import Entry, Study
-from genclass.comparing.tables import LEAST_GAP, is_clear
+from genclass.comparing.tables import LEAST_GAP, Pairs, Results, is_clear
+from genclass.core.arithmetic import normalised
 from genclass.core.errors import counted, listed
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.evaluation.refitting import fitted_copy
 from genclass.tables.labels import in_level_order
 from genclass.tables.schema import Table
@@ -23,12 +24,13 @@ from genclass.tables.schema import Table
 TWINS, UNLABELLED = "Twin against twin, in elpd", "What the unlabelled rows add, in elpd"
 SUBGROUPS, VALIDATION = "By subgroup", "validation"
 _WIDTH = 100
+_LIMITS = "{:z,.1f} to {:z,.1f}"
 _DIGITS = {"elpd": 1, "se": 1, "elpd_diff": 1, "dse": 1, "weight": 2}
 _DIGITS |= {"error": 3, "log_loss": 3, "calibration": 3}
 _RARE = 0.25  # of two classes, the share below which the error rate says little
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Comparison:
     """Classifiers ranked by the log probability that they gave to held-out labels.
 
@@ -73,10 +75,37 @@ class Comparison:
     entries: dict[str, Entry]
     fitted: dict[str, Any]  # those that have been fitted to all rows so far
 
+    @classmethod
+    def of(
+        cls, results: Results, failures: dict[str, str], pairs: Pairs, helped: Pairs, **others: Any
+    ) -> "Comparison":
+        """`pairs` names the twins, and `helped` the models without and with unlabelled rows."""
+        return cls(
+            results.table(failures),
+            results.gains(pairs, ("plug_in", "bayesian"), ("plug-in is better", "Bayes is better")),
+            results.gains(helped, ("without", "with"), ("they hurt", "they help")),
+            results.by_subgroup(),
+            results.pointwise(),
+            failures,
+            study=results.study,
+            entries=results.entries,
+            **others,
+        )
+
     @property
     def is_validation(self) -> bool:
         """Whether the models were fitted beforehand, to other rows."""
         return self.method == VALIDATION
+
+    @property
+    def scored(self) -> pd.DataFrame:
+        """The rows of `table` that have an elpd."""
+        return self.table.dropna(subset="elpd")
+
+    @property
+    def observed(self) -> Array:
+        """The labels of the tested rows."""
+        return self.pointwise["observed"].to_numpy()
 
     def model(self, name: str) -> Any:
         """That classifier, fitted to all the rows."""
@@ -93,7 +122,7 @@ class Comparison:
 
     def points(self, name: str | None = None) -> xr.Dataset:
         """`pointwise` for one model that gives probabilities; by default the best."""
-        scored = self.table.dropna(subset="elpd").index.tolist()
+        scored = self.scored.index.tolist()
         name = next(iter(scored), None) if name is None else name
         if name not in scored:
             raise ValueError(
@@ -110,17 +139,18 @@ class Comparison:
     @property
     def recall(self) -> pd.DataFrame:
         """For each model and class, the share of that class's held-out rows that it found."""
-        observed = self.pointwise["observed"].to_numpy()
         names = self.pointwise.indexes["model"]
-        right = pd.DataFrame((self.pointwise["predicted"].to_numpy() == observed).T, columns=names)
-        found = right.groupby(observed).mean().T.rename_axis(columns="label")
+        right = pd.DataFrame(
+            (self.pointwise["predicted"].to_numpy() == self.observed).T, columns=names
+        )
+        found = right.groupby(self.observed).mean().T.rename_axis(columns="label")
         found = found.loc[self.table.index[self.table.index.isin(names)]]
         return in_level_order(found, self.study.level_order)
 
     @property
     def rare_class(self) -> Any:
         """Of two classes, the one with under a quarter of the rows, if there is one; else None."""
-        shares = np.bincount(self.study.codes) / len(self.study.codes)
+        shares = normalised(self.study.class_count)
         is_rare = len(shares) == 2 and shares.min() < _RARE
         return self.study.classes.tolist()[shares.argmin()] if is_rare else None
 
@@ -131,7 +161,7 @@ class Comparison:
 
     @property
     def _guessed(self) -> Array:
-        codes = pd.factorize(self.pointwise["observed"].to_numpy())[0]
+        codes = pd.factorize(self.observed)[0]
         return np.log(np.bincount(codes) / len(codes))[codes]
 
     def _beats_guessing(self) -> bool:
@@ -143,7 +173,7 @@ class Comparison:
     @property
     def conclusion(self) -> str:
         """What the table shows, in a few sentences."""
-        scored = self.table.dropna(subset="elpd")
+        scored = self.scored
         if self.is_validation and len(self.table) == len(scored) == 1:
             return self.on_calibration
         if len(scored) and self.guessing > 0 and not self._beats_guessing():
@@ -158,7 +188,7 @@ class Comparison:
                 return f"{errors.idxmin()} has the lowest error rate, {errors.min():.1%}."
             return f"Only {scored.index[0]} was scored." if len(scored) else "No model was scored."
         best = scored.index[0]
-        rest = scored.iloc[1:]
+        rest = scored[1:]
         close = rest.index[~is_clear(rest)].tolist()
         if len(close) == len(rest):
             text = f"{best} scores best, but all the differences are within noise."
@@ -220,8 +250,7 @@ class Comparison:
         size = f"{n:,} rows, {counted(d[0], 'feature')}" if d else f"{n:,} texts"
         size += f", {len(self.study.classes)} classes. "
         if self.is_validation:
-            groups = self.study.groups
-            counts = "" if groups is None else f", and count {groups.max() + 1:,} groups"
+            counts = f", and count {self.study.n_units:,} groups" * (self.study.groups is not None)
             return (
                 f"{size}Nothing was refitted{f', and {tested:,} {unit} scored' * (tested != n)}. "
                 f"The limits are 95%{counts}. Perfect calibration has slope 1 and intercept 0."
@@ -236,9 +265,8 @@ class Comparison:
     def notes(self) -> list[str]:
         """Remarks on the table; why models failed or sat out; how each run of NUTS went."""
         notes = list(self.remarks)
-        notes += [f"{names}: {note}" for note, names in _by_text(self.table["note"]).items()]
-        lone = self.subgroups["note"].droplevel("model").rename(str)
-        notes += [f"{names}: {note}" for note, names in _by_text(dict(lone.items())).items()]
+        for each in self.table["note"], dict(self.subgroups["note"].droplevel("model").items()):
+            notes += [f"{names}: {note}" for note, names in _by_text(each).items()]
         for name, model in self.fitted.items():
             if getattr(model, "inference_", None) == "nuts":
                 run = model.convergence_
@@ -271,9 +299,7 @@ class Comparison:
         if self.is_validation:
             tables = {"": _with_limits(self.table), SUBGROUPS: _with_limits(self.subgroups)}
             return {title: each for title, each in tables.items() if len(each)}
-        table = pd.DataFrame(
-            {name: self.table[name].map(_formatter(digits)) for name, digits in _DIGITS.items()}
-        )
+        table = _as_text(self.table, _DIGITS)
         table.loc[self.table["scored_by"] == "", "elpd"] = "failed"
         tables = {
             "": table,
@@ -283,10 +309,10 @@ class Comparison:
         return {title: each.rename_axis(None) for title, each in tables.items() if len(each)}
 
     def _gains(self, pairs: pd.DataFrame, roles: list[str]) -> pd.DataFrame:
-        elpd = self.table["elpd"].map(_formatter(1))
+        elpd = _as_text(self.table, _DIGITS)["elpd"]
         columns = {role: pairs.iloc[:, j].map(elpd) for j, role in enumerate(roles)} | {
             "gain": pairs["elpd_diff"].map("{:+z,.1f}".format),
-            "95% limits": pd.Series(map(_limits, pairs.itertuples()), pairs.index, str),
+            "95% limits": [*map(_LIMITS.format, pairs["diff_lower"], pairs["diff_upper"])],
             "verdict": pairs["verdict"],
             "differ most in rows": pairs["rows"].map(lambda rows: ", ".join(map(str, rows[:3]))),
         }
@@ -297,9 +323,10 @@ class Comparison:
         methods = self.table["scored_by"].replace(["LOO", self.method], "")
         lines = [f"Scored by {method}: {names}." for method, names in _by_text(methods).items()]
         for name, found in self.recall.head(1).iterrows():
-            shown = found.nsmallest(5).items() if len(found) > 5 else found.items()
-            shares = ", ".join(f"{label} {share:.2f}" for label, share in shown)
-            which = "in its five worst classes" if len(found) > 5 else "by class"
+            which = "by class"
+            if len(found) > 5:
+                which, found = "in its five worst classes", found.nsmallest(5)
+            shares = ", ".join(f"{label} {share:.2f}" for label, share in found.items())
             lines.insert(0, f"Recall of {name} {which}: {shares}.")
         return [*self.remarks, *lines, *self.notes[len(self.remarks) :]]
 
@@ -335,7 +362,7 @@ def _by_text(texts: Mapping[str, str] | pd.Series) -> dict[str, str]:
     """Each text once, with the models that it is about."""
     names = defaultdict(list)
     for name, text in texts.items():
-        names[text].append(name)
+        names[text].append(str(name))
     return {text: ", ".join(each) for text, each in names.items() if text}
 
 
@@ -351,8 +378,7 @@ def _narrow(table: pd.DataFrame) -> str:
 
 def _with_limits(table: pd.DataFrame) -> pd.DataFrame:
     """A validation's main scores, as text."""
-    digits = {"rows": 0, "log_loss": 3, "guessing": 3, "error": 3}
-    text = pd.DataFrame({n: table[n].map(_formatter(d)) for n, d in digits.items() if n in table})
+    text = _as_text(table, {"rows": 0, "log_loss": 3, "guessing": 3, "error": 3})
     for name in LIMITED:
         values = table[[name, f"{name}_lower", f"{name}_upper"]].dropna(subset=name)
         if len(values):
@@ -366,12 +392,15 @@ def _with_limits(table: pd.DataFrame) -> pd.DataFrame:
     return text.fillna("").rename_axis([None] * text.index.nlevels)
 
 
-def _limits(row: Any) -> str:
-    return f"{row.diff_lower:z,.1f} to {row.diff_upper:z,.1f}"
-
-
-def _formatter(digits: int) -> Any:
-    return lambda value: "" if pd.isna(value) else f"{value:z,.{digits}f}"
+def _as_text(table: pd.DataFrame, digits: dict[str, int]) -> pd.DataFrame:
+    """Those of these columns that it has, with blanks for what is missing."""
+    return pd.DataFrame(
+        {
+            name: table[name].map(f"{{:z,.{count}f}}".format).replace("nan", "")
+            for name, count in digits.items()
+            if name in table
+        }
+    )
 
 
 def _joined(names: Sequence[str]) -> str:

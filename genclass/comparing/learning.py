@@ -11,10 +11,12 @@ import xarray as xr
 from genclass.classifiers.classifier import Seed
 from genclass.comparing.candidates import Models, candidates
 from genclass.comparing.study import Entry, Study
-from genclass.core.errors import IgnoredColumnWarning, check_count, collected_warnings, warn
-from genclass.core.rows import Array, Rows
+from genclass.core.checks import check_count
+from genclass.core.errors import IgnoredColumnWarning, collected_warnings, warn
+from genclass.core.rows import Array, Rows, of_own_class
+from genclass.core.seeds import new_seed, seed_of
 from genclass.evaluation.parallel import in_parallel
-from genclass.evaluation.refitting import fitted_copy, has_probabilities, log_proba, seed_of
+from genclass.evaluation.refitting import fitted_copy, has_probabilities, log_proba
 from genclass.families.known.estimator import BayesRule
 from genclass.held_out.content import row_keys
 from genclass.held_out.folds import dealing_order
@@ -83,30 +85,25 @@ def learning_curve(
     check_count("repeats", repeats)
     rngs = np.random.default_rng(seed).spawn(repeats)
     attributes: dict[str, Any] = {"seed": seed}
+    names = ["error", "log_loss", "brier"]
     if truth is None:
         study = Study.for_models(X, y, formula, models, groups)
-        n = len(study.codes)
-        K = len(study.classes)
+        n, K = len(study), len(study.classes)
         group_sizes = np.ones(n, int) if study.groups is None else np.bincount(study.groups)
         most = n - group_sizes.max()
-        usual = 3 * K * group_sizes.mean(), min(int(0.8 * n), most)
-        steps = _sizes(sizes, usual, K, most)
-        entries = study.entries(candidates(models, study), seed)
-        tasks = [(entries, study, steps, rng) for rng in rngs]
-        records = in_parallel(_on_table, tasks, n_jobs, "Learning curve")
+        steps = _sizes(sizes, (3 * K * group_sizes.mean(), min(int(0.8 * n), most)), K, most)
+        repeat = partial(_on_table, study)
     else:
         if groups is not None:
             raise ValueError("Simulated rows are independent, so they take no groups.")
         K = len(truth.classes_)
         steps = _sizes(sizes, (3 * K, 300 * K), K, np.inf)
         study = Study.for_models(*_simulated(truth, steps[-1], rngs[0]), None, None)
-        entries = study.entries(candidates(models, study), seed)
-        draws = [(entries, truth, steps, rng) for rng in rngs]
-        records = in_parallel(_on_simulation, draws, n_jobs, "Learning curve")
+        repeat = partial(_on_simulation, truth)
+        names += ["excess_error", "distance", "coverage"]
         attributes["bayes_error"] = truth.bayes_error().value
-
-    names = ["error", "log_loss", "brier"]
-    names += ["excess_error", "distance", "coverage"] * (truth is not None)
+    entries = study.entries(candidates(models, study), seed)
+    records = in_parallel(repeat, [(entries, steps, rng) for rng in rngs], n_jobs, "Learning curve")
     cells = np.array(records, dtype=object).T
     dims = ("model", "size", "repeat")
     variables = {name: (dims, np.vectorize(dict.get, "d")(cells, name, np.nan)) for name in names}
@@ -125,14 +122,14 @@ def _sizes(sizes: Sequence[int] | None, usual: tuple[Any, Any], K: int, most: An
     return steps
 
 
-def _on_table(entries: Entries, study: Study, sizes: Array, rng: np.random.Generator) -> list[Any]:
-    place = dealing_order(study.rows, study.groups, int(rng.integers(2**31)))
+def _on_table(study: Study, entries: Entries, sizes: Array, rng: np.random.Generator) -> list[Any]:
+    place = dealing_order(study.rows, study.groups, new_seed(rng))
     order = _stratified_order(study.rows, place)
     records = []
     for size in sizes:
         train = order[:size]
         test = rng.permutation(order[~np.isin(place[order], place[train])])[:_TEST_ROWS]
-        observed = np.eye(len(study.classes))[study.codes[test]]
+        observed = study.rows[test].indicators
         trials = []
         for entry in entries.values():
             fit = partial(fitted_copy, entry.model, study.seen_by(entry).only(train), rough=True)
@@ -142,7 +139,7 @@ def _on_table(entries: Entries, study: Study, sizes: Array, rng: np.random.Gener
 
 
 def _on_simulation(
-    entries: Entries, truth: BayesRule, sizes: Array, rng: np.random.Generator
+    truth: BayesRule, entries: Entries, sizes: Array, rng: np.random.Generator
 ) -> list[Any]:
     new, _ = truth.sample(_TEST_ROWS, random_state=rng)
     true_proba = truth.predict_proba(new)
@@ -159,8 +156,7 @@ def _simulated(truth: BayesRule, size: int, rng: np.random.Generator) -> tuple[A
     edges = np.round(np.cumsum([0, *truth.class_prior_]) * size).astype(int)
     counts = np.maximum(np.diff(edges), 1)
     counts[counts.argmax()] -= counts.sum() - size
-    X = np.vstack([truth.densities_.sample(k, count, rng) for k, count in enumerate(counts)])
-    return X, np.repeat(truth.classes_, counts)
+    return truth.densities_.sample_each(counts, rng), np.repeat(truth.classes_, counts)
 
 
 def _stratified_order(rows: Rows, place: Array) -> Array:
@@ -187,8 +183,7 @@ def _trial(
         if category is not IgnoredColumnWarning:  # which is usual with few rows
             warn(message, category)
     proba = np.exp(scores)
-    rows = np.arange(len(truth))
-    right = truth[rows, scores.argmax(axis=1)]
+    right = of_own_class(truth, scores.argmax(axis=1))
     record = {"error": 1 - right.mean(), "excess_error": (truth.max(axis=1) - right).mean()}
     if has_probabilities(model):
         record["log_loss"] = -(truth * np.maximum(scores, np.log(FLOOR))).sum(axis=1).mean()
@@ -197,8 +192,8 @@ def _trial(
     if known and hasattr(model, "predict_uncertainty"):
         bounds = model.predict_uncertainty(new[:_INTERVAL_ROWS])
         # Near 1, rounding makes any interval look right; the second class stays informative.
-        cell = rows[:_INTERVAL_ROWS], scores[:_INTERVAL_ROWS].argsort(axis=1)[:, -2]
-        lower = bounds["lower"].to_numpy()[cell]
-        upper = bounds["upper"].to_numpy()[cell]
-        record["coverage"] = ((lower <= truth[cell]) & (truth[cell] <= upper)).mean()
+        second = scores[:_INTERVAL_ROWS].argsort(axis=1)[:, -2]
+        true = truth[:_INTERVAL_ROWS]
+        covers = (bounds["lower"] <= true) & (bounds["upper"] >= true)
+        record["coverage"] = of_own_class(covers.to_numpy(), second).mean()
     return record

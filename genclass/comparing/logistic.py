@@ -8,7 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from genclass.comparing.ridge import Ridge, averaged
 from genclass.core.log_space import log_sum_exp
-from genclass.core.rows import Array
+from genclass.core.moments import ratio
+from genclass.core.rows import Array, n_observed
 from genclass.core.values import frozen
 from genclass.evaluation.leave_one_out import by_refits
 from genclass.evaluation.refitting import HeldOut, fitted_copy
@@ -78,8 +79,7 @@ class _Coding:
             if name in schema.levels
         }
         raw = cls(schema, levels)._numbers(X)
-        seen = np.maximum((~np.isnan(raw)).sum(axis=0), 1)
-        centre = np.nansum(raw, axis=0) / seen
+        centre = ratio(np.nansum(raw, axis=0), n_observed(raw.T))
         gaps = np.nan_to_num(raw - centre)
         scale = gaps.std(axis=0)
         scale[scale <= 1e-14 * np.abs(centre)] = np.inf

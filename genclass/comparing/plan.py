@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from genclass.comparing.study import Entry, Study
 from genclass.core.errors import collected_warnings, warn
 from genclass.core.progress import step
-from genclass.core.rows import Array
+from genclass.core.rows import Array, has_gaps
 from genclass.core.values import frozen
 from genclass.evaluation.class_size import reads_class_size
 from genclass.evaluation.leave_one_out import TooManyRefits, left_out, with_in_sample
@@ -47,7 +47,7 @@ class Plan:
         def dealt(count: int) -> Folds:
             return deal(study.rows, groups, count, seed, even=groups is None)[0]
 
-        units = len(study) if groups is None else groups.max() + 1
+        units = study.n_units
         count = units if groups is not None and units <= _FEW_GROUPS else FOLDS
         folds = dealt(count if units < _MANY_ROWS else _ROUGH)
         return cls(study, folds, groups is None and not needs_folds, dealt(_ROUGH))
@@ -66,10 +66,8 @@ class Plan:
 
     def outcome(self, name: str, entry: Entry, is_optional: bool) -> Outcome:
         """The held-out probabilities of the tested rows, or the reason that there are none."""
-        model = entry.model
-        study = self.study
-        if isinstance(model, ImportedPosterior):
-            return model.held_out(study.seen_by(entry), 0)
+        if isinstance(entry.model, ImportedPosterior):
+            return entry.model.held_out(self.study.seen_by(entry), 0)
         plan = self
         most_refits = _MOST_REFITS_IF_OPTIONAL if is_optional else _MOST_REFITS
         if is_optional and "mixture-da" in name and self.rough is not None:
@@ -78,21 +76,22 @@ class Plan:
             with step(name), _named_warnings(name):
                 result = plan._left_out(entry, most_refits) or plan._by_folds(entry)
         except _MODEL_FAULTS as error:
+            if len(getattr(error, "held_out", ())):  # its counts are those of a fold
+                return type(error)(f"With some rows held out: {error}")
             return error
-        if result.log_proba.shape[1] != len(study.classes):
+        if result.log_proba.shape[1] != len(self.study.classes):
             return ValueError("Its prior has classes that these rows lack. Score it with gc.loo.")
-        if np.isnan(result.log_proba).any():
+        if has_gaps(result.log_proba):
             return ValueError("It gave NaN for some probabilities.")
         return result
 
     def _left_out(self, entry: Entry, most_refits: float) -> HeldOut | None:
         """None if the model is to be scored by folds."""
         model = entry.model
-        study = self.study
         if not self.leaves_one_out or not has_probabilities(model) or isinstance(model, Stepwise):
             return None
 
-        table = study.seen_by(entry)
+        table = self.study.seen_by(entry)
         rough = getattr(model, "inference", None) != "nuts"  # such a fit is worth keeping
 
         def given(codes: Array) -> HeldOut:
@@ -101,18 +100,19 @@ class Plan:
         try:
             if isinstance(model, Stack):  # it deals its own folds, and heeds copies and class sizes
                 return model.held_out(table, most_refits)
-            if reads_class_size(study.rows, lambda codes: given(codes).log_proba):
+            if reads_class_size(self.study.rows, lambda codes: given(codes).log_proba):
                 return None
-            return with_in_sample(given(study.codes), table)
+            return with_in_sample(given(table.codes), table)
         except TooManyRefits:
             return None
 
     def _by_folds(self, entry: Entry) -> HeldOut:
         table = self.study.seen_by(entry)
-        folds = self.folds
         by = self.study.row_names if self.study.has_specimens else None
-        scores = refitted_log_proba(entry.model, table, folds, entry.unlabelled, by, warns=True)
-        return HeldOut(scores[self.tested], folds.method)
+        scores = refitted_log_proba(
+            entry.model, table, self.folds, entry.unlabelled, by, warns=True
+        )
+        return HeldOut(scores[self.tested], self.folds.method)
 
 
 @contextmanager

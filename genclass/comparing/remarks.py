@@ -13,7 +13,6 @@ from genclass.core.rows import Array
 from genclass.evaluation.refitting import is_fitted
 from genclass.held_out.copies import in_one_group
 from genclass.imported.estimator import ImportedPosterior
-from genclass.tables.schema import column_names
 
 _SIGNIFICANT = 0.01  # over all the columns together
 
@@ -36,8 +35,8 @@ def without_lone_classes(study: Study) -> tuple[Study, list[str]]:
     lone = count[study.codes] == 1
     if not lone.any() or (count > 1).sum() < 2:
         return study, []
-    labels = listed(study.y[lone].tolist())
-    rows = listed(study.row_names[lone].tolist())
+    labels = listed(study.y[lone])
+    rows = listed(study.row_names[lone])
     subject = f"Class {labels} has 1 row (row {rows})"
     if lone.sum() > 1:
         subject = f"Classes {labels} have 1 row each (rows {rows})"
@@ -50,16 +49,16 @@ def without_lone_classes(study: Study) -> tuple[Study, list[str]]:
 def on_groups(study: Study) -> list[str]:
     if study.groups is None:
         return []
-    notes, stated, count = [], study.stated_groups, study.groups.max() + 1
-    if stated is None:
+    notes = []
+    if study.stated_groups is None:
         notes.append(
-            f"{len(study.codes) - count:,} rows are copies of others: far more than chance would "
+            f"{len(study) - study.n_units:,} rows are copies of others: far more than chance would "
             "give. Copies count as one row in the standard errors, and are held out together "
             "unless cv states the split."
         )
     if len(lone := study.classes[in_one_group(study.groups, study.codes)]):
         notes.append(
-            f"All rows of class {listed(lone.tolist())} are held out together, so no model can "
+            f"All rows of class {listed(lone)} are held out together, so no model can "
             "predict them. Each class needs at least two groups."
         )
     return notes
@@ -68,9 +67,8 @@ def on_groups(study: Study) -> list[str]:
 def on_unmeasured(study: Study, narrowed: list[str]) -> list[str]:
     if not narrowed:
         return []
-    names = column_names(study.features)
     return [
-        f"Some class has no value, or only one, of {listed(names[j] for j in study.unmeasured)}. A "
+        f"Some class has no value, or only one, of {study.named(study.unmeasured)}. A "
         "plug-in cannot estimate that, so the plug-ins are scored without these columns. The "
         "Bayesian forms use them."
     ]
@@ -84,19 +82,16 @@ def on_missingness(study: Study) -> list[str]:
         return []
     weights: Array = np.ones(len(codes))
     if study.groups is not None:  # a group counts once in each class that it has rows in
-        _, cell, size = np.unique(
-            study.groups * len(study.classes) + codes, return_inverse=True, return_counts=True
-        )
-        weights = 1 / size[cell]
+        cell = study.groups * len(study.classes) + codes
+        weights = 1 / np.bincount(cell)[cell]
     rows = np.bincount(codes, weights)[:, None]
     absent = np.column_stack([np.bincount(codes, weights * missing[:, j]) for j in columns])
     statistic = 2 * (_log_likelihood(absent, rows) - _log_likelihood(absent.sum(0), rows.sum(0)))
     telling = columns[chdtrc(len(rows) - 1, statistic) < _SIGNIFICANT / len(columns)]
     if not len(telling):
         return []
-    names = column_names(study.features)
     return [
-        f"Missingness predicts the class, in {listed(names[j] for j in telling)}. No default model "
+        f"Missingness predicts the class, in {study.named(telling)}. No default model "
         "uses that as evidence. If new rows will be missing for the same reasons, add a column "
         "that says so."
     ]

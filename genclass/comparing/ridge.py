@@ -57,12 +57,13 @@ class Ridge:
         m, d = self.coefficients.shape
         ridge = np.append(np.full(d - 1, self.penalty), _INTERCEPT_PENALTY)
         hessian = np.diag(np.tile(ridge, m))
-        every = np.arange(m)
         for run in blocks(len(Z), m * d, least=1024):
             p = np.exp(self.log_proba(Z[run])[:, -m:])
             weighted = (p[:, :, None] * Z[run, None]).reshape(len(p), -1)
             hessian -= weighted.T @ weighted
-            hessian.reshape(m, d, m, d)[every, :, every] += (weighted.T @ Z[run]).reshape(m, d, d)
+            hessian.reshape(m, d, m, d)[range(m), :, range(m)] += (weighted.T @ Z[run]).reshape(
+                m, d, d
+            )
         return hessian
 
 

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit, ndtri, stdtrit
+from scipy.stats import rankdata
 
 from genclass.core.recalibration import Recalibration
-from genclass.core.rows import Array
-from genclass.held_out.scores import of_own_class, row_scores, without_minus_infinity
+from genclass.core.rows import Array, of_own_class
+from genclass.core.seeds import stream
+from genclass.held_out.scores import row_scores, without_minus_infinity
 
 SCORES = ("error", "balanced_error", "log_loss", "brier", "auc", "calibration")
 LIMITED = ("auc", "slope", "intercept")
@@ -59,17 +61,16 @@ def quantile(prob: float, groups: Array | None) -> float:
     return stdtrit(np.inf if groups is None else len(np.unique(groups)) - 1, (1 + prob) / 2)
 
 
-def calibration_range(log_proba: Array, prob: float = 0.9) -> tuple[float, float]:
-    """Where the calibration score would fall if these probabilities were exactly right."""
+def calibration_range(log_proba: Array) -> Array:
+    """The 90% range of the calibration score, if these probabilities were exactly right."""
     confidence = np.exp(log_proba.max(axis=1))
     bins = confidence_bins(confidence)
     count = np.bincount(bins)
     expected = np.bincount(bins, confidence)
     chance = np.minimum(expected / np.maximum(count, 1), 1)
-    right = np.random.default_rng(0).binomial(count, chance, (1000, len(count)))
+    right = stream(0).binomial(count, chance, (1000, len(count)))
     simulated = np.abs(right - expected).sum(axis=1) / len(confidence)
-    low, high = np.quantile(simulated, [(1 - prob) / 2, (1 + prob) / 2])
-    return low, high
+    return np.quantile(simulated, [0.05, 0.95])
 
 
 def confidence_bins(confidence: Array) -> Array:
@@ -89,7 +90,7 @@ def total_interval(values: Array, groups: Array | None = None) -> Array:
     Log scores are skewed: a few disasters inflate the standard error of a difference whose sign
     they leave in no doubt. The limits follow that skew.
     """
-    rng = np.random.default_rng(0)
+    rng = stream(0)
     units = np.array([by_group(v, groups) for v in values])
     if (count := units.shape[1]) < 2:
         return np.tile([[-np.inf], [np.inf]], len(values))
@@ -159,11 +160,11 @@ def _auc_terms(log_proba: Array, codes: Array) -> Array:
     odds = _log_odds(log_proba)
     for k in present:
         inside = codes == k
-        own, others = odds[inside, k], odds[~inside, k]
         # The share of its pairs with the other side that each row gets right.
-        right = np.empty(len(codes))
-        right[inside] = _share_under(own, others)
-        right[~inside] = 1 - _share_under(others, own)
+        right = rankdata(odds[:, k])
+        for side in inside, ~inside:
+            right[side] = (right[side] - rankdata(odds[side, k])) / (~side).sum()
+        right = np.where(inside, right, 1 - right)
         terms += 2 * _mean_of_classes(right, inside.astype(int)) - right[inside].mean()
     return terms / len(present)
 
@@ -176,9 +177,3 @@ def _log_odds(log_proba: Array) -> Array:
     rest = np.log1p(-np.exp(others))
     rest[top] = np.logaddexp.reduce(others, axis=1)
     return log_proba - rest
-
-
-def _share_under(values: Array, others: Array) -> Array:
-    """The share of the others that lie under each value; a tie counts half."""
-    others = np.sort(others)
-    return (others.searchsorted(values) + others.searchsorted(values, "right")) / (2 * len(others))

@@ -13,6 +13,7 @@ from genclass.classifiers.catalogue import FAMILIES
 from genclass.classifiers.classifier import Classifier
 from genclass.comparing.candidates import Candidates, Models
 from genclass.comparing.logistic import Logistic
+from genclass.core.arithmetic import picked
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.core.values import frozen
@@ -27,6 +28,9 @@ from genclass.tables.schema import (
     Table,
     as_frame,
     as_table,
+    column_names,
+    is_frame,
+    take_columns,
 )
 
 
@@ -86,7 +90,7 @@ class Study(Labelled):
             count = pd.Series(values, range(len(names))).groupby(names).nunique()
             if len(split := count.index[count > 1]):
                 raise ValueError(
-                    f"The specimen {listed(split.tolist(), 3)} has rows of several {what}, but "
+                    f"The specimen {listed(split, 3)} has rows of several {what}, but "
                     "must have one. Correct them, or leave by out; rows that only share a site or "
                     "a patient are groups."
                 )
@@ -111,6 +115,10 @@ class Study(Labelled):
             return []
         scarce = (observed.groupby(self.codes).sum() < 2).any() & ~observed.all()
         return [] if scarce.all() else np.flatnonzero(scarce).tolist()
+
+    def named(self, columns: Any) -> str:
+        """These features, for a message."""
+        return listed(picked(column_names(self.features), columns))
 
     def entries(self, chosen: Candidates, seed: int) -> dict[str, Entry]:
         entries = {}
@@ -141,12 +149,10 @@ class Study(Labelled):
     def _without_unmeasured(self, entry: Entry) -> Entry:
         if self.formula is not None:
             names = self.features.columns[self.unmeasured]
-            terms = (f"`{name}`" if name in self.X else name for name in names)
-            entry.model.set_params(formula=" - ".join([self.formula, *terms]))
+            entry.model.set_params(formula=self.formula_without(names))
             return entry
         kept = np.delete(np.arange(entry.X.shape[1]), self.unmeasured)
-        is_frame = isinstance(entry.X, pd.DataFrame)
-        return entry._replace(X=entry.X.iloc[:, kept] if is_frame else entry.X[:, kept])
+        return entry._replace(X=take_columns(entry.X, kept))
 
     def _entry(self, model: Any, adapt: bool, seed: int) -> Entry:
         if isinstance(model, ImportedPosterior):
@@ -160,6 +166,6 @@ class Study(Labelled):
             return Entry(model, Design.of(self.formula, self.X, dummies=True).features(self.X))
         if model.formula or self.formula:
             return Entry(model.set_params(formula=model.formula or self.formula), self.X)
-        if adapt and isinstance(self.features, pd.DataFrame) and self.schema.levels:
+        if adapt and is_frame(self.features) and self.schema.levels:
             model.set_params(formula="~ .")  # dummy-codes the factors, where the model needs that
         return Entry(model, self.features)

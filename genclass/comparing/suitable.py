@@ -1,9 +1,8 @@
 """Which families of models suit a table, and so take part in a comparison by default."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from genclass.core.values import frozen
 from genclass.tables.labelled import Labelled
 
 SAMPLED = ("rda", "student-da", "mixture-da")  # whose Bayesian form takes a Gibbs sampler
@@ -14,7 +13,7 @@ _MOST_DUMMIES, _MOST_FOR_GROUPS = 500, 100
 _MOST_WORK = {"lda": 1e7, "qda": 3e6, "rda": 3e5, "student-da": 1e6, "mixture-da": 2.5e5}
 
 
-@dataclass(frozen=True)
+@frozen
 class Shape:
     rows: int
     classes: int

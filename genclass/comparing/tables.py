@@ -24,7 +24,7 @@ from genclass.comparing.study import Entry, Study
 from genclass.core.errors import counted, listed
 from genclass.core.rows import Array
 from genclass.core.values import frozen
-from genclass.evaluation.refitting import HeldOut, elpd_data, good_k
+from genclass.evaluation.refitting import HeldOut, elpd_data, good_k, has_probabilities
 from genclass.held_out.scores import FLOOR, row_scores
 from genclass.tables.labels import distinct
 
@@ -40,6 +40,7 @@ _COLUMNS = [
     *("calibration_low", "calibration_high", "scored_by", "note"),
 ]
 
+_OF_A_GAIN = ["elpd_diff", "dse", "diff_lower", "diff_upper", "verdict", "largest_gap", "rows"]
 LEAST_GAP = 4  # in elpd
 
 type Pairs = Mapping[str, tuple[str, str]]
@@ -50,7 +51,7 @@ class Results:
     """What each model said of the `tested` rows of a study."""
 
     held_out: Mapping[str, HeldOut]
-    without_probabilities: set[str]
+    entries: dict[str, Entry]
     study: Study
     tested: Array
 
@@ -69,7 +70,7 @@ class Results:
         return {
             name: row_scores(result.log_proba, self.codes)
             for name, result in self.held_out.items()
-            if name not in self.without_probabilities
+            if has_probabilities(self.entries[name].model)
         }
 
     def pointwise(self) -> xr.Dataset:
@@ -79,9 +80,8 @@ class Results:
         log_proba = np.reshape([result.log_proba for result in self.held_out.values()], shape)
         predicted = classes[log_proba.argmax(axis=2)]
         log_proba[[name not in self.elpd for name in names]] = np.nan
-        own = log_proba[:, np.arange(len(self.tested)), self.codes]
         variables = {
-            "elpd": (("model", "row"), np.maximum(own, np.log(FLOOR))),
+            "elpd": (("model", "row"), row_scores(log_proba, self.codes)),
             "probability": (("model", "row", "label"), np.exp(log_proba)),
             "predicted": (("model", "row"), predicted),
             "observed": ("row", classes[self.codes]),
@@ -95,30 +95,27 @@ class Results:
 
     def table(self, failures: Mapping[str, str]) -> pd.DataFrame:
         """A row per model, best first; those that failed come last, with the reason as a note."""
-        records = self._ranked() if self.elpd else {}
+        records: dict[str, Any] = self._ranked() if self.elpd else {}
         for name, result in self.held_out.items():
+            record = records.setdefault(
+                name, {"note": "No probabilities, so only its errors are scored."}
+            )
+            record.update(self._scores(name), scored_by=result.method)
             if name in self.elpd:
-                records[name] |= self._scores(name) | self._of_probabilities(
-                    result, self.elpd[name]
-                )
-            else:
-                note = "No probabilities, so only its errors are scored."
-                records[name] = self._scores(name) | {"note": note}
-            records[name]["scored_by"] = result.method
+                record |= self._of_probabilities(result, self.elpd[name])
         records |= {name: {"scored_by": "", "note": reason} for name, reason in failures.items()}
         index = pd.Index(list(records), name="model")
         return pd.DataFrame(list(records.values()), index, _COLUMNS).astype({"rank": "Int64"})
 
     def by_subgroup(self) -> pd.DataFrame:
         """The scores of each model in each subgroup."""
-        records = {}
+        records: dict[Any, Any] = {}
         values = self.study.subgroups
         for value in () if values is None else distinct(values := values[self.tested]):
             codes = self.codes[rows := values == value]
             note = "" if np.ptp(codes) else "One class only, so it has no AUC, slope or intercept."
-            for name in self.held_out:
-                records[name, value] = self._scores(name, rows) | {"rows": len(codes), "note": note}
-                records[name, value]["guessing"] = entropy(np.bincount(codes))
+            shared = {"rows": len(codes), "guessing": entropy(np.bincount(codes)), "note": note}
+            records |= {(name, value): self._scores(name, rows) | shared for name in self.held_out}
         index = pd.MultiIndex.from_tuples(records, names=["model", "subgroup"])
         table = pd.DataFrame(list(records.values()), index, ["rows", "guessing", *_SCORES, "note"])
         return table.loc[list(self.held_out)] if records else table
@@ -137,19 +134,15 @@ class Results:
         limits = total_interval(gains, self.groups).T if pairs else np.empty((0, 2))
         records = []
         rows = self.study.row_names[self.tested]
-        for pair, gain, (lower, upper) in zip(pairs.values(), gains, limits, strict=True):
+        for pair, gain, ends in zip(pairs.values(), gains, limits, strict=True):
             old, new = (np.exp(self.held_out[name].log_proba) for name in pair)
             moved = np.abs(new - old).max(axis=1)
             total = gain.sum()
-            record: dict[str, Any] = dict(zip(roles, pair, strict=True))
-            record |= {"elpd_diff": total, "dse": standard_error(gain, self.groups)}
-            record |= {"diff_lower": lower, "diff_upper": upper, "largest_gap": moved.max()}
-            record["verdict"] = verdicts[int(total > 0)] if is_clear(record) else "within noise"
-            record["rows"] = rows[np.argsort(-moved, kind="stable")[:5]].tolist()
-            records.append(record)
-        columns = [*roles, "elpd_diff", "dse", "diff_lower", "diff_upper"]
-        columns += ["verdict", "largest_gap", "rows"]
-        return pd.DataFrame(records, pd.Index(list(pairs), name="pair"), columns)
+            error, verdict = standard_error(gain, self.groups), verdicts[int(total > 0)]
+            most_moved = rows[np.argsort(-moved, kind="stable")[:5]].tolist()
+            records.append([*pair, total, error, *ends, verdict, moved.max(), most_moved])
+        table = pd.DataFrame(records, pd.Index(list(pairs), name="pair"), [*roles, *_OF_A_GAIN])
+        return table.assign(verdict=table["verdict"].where(is_clear(table), "within noise"))
 
     def _ranked(self) -> dict[str, dict[str, Any]]:
         """ArviZ's ranks, differences and stacking weights, with limits for the differences."""
@@ -174,7 +167,7 @@ class Results:
                 f"row{'s' * (len(rows) > 1)} {listed(rows, 3)}; scored as {FLOOR:g}."
             )
         if result.pareto_k is not None:
-            if rough := np.sum(result.pareto_k > good_k(result.model.chains * result.model.draws)):
+            if rough := np.sum(result.pareto_k > good_k(result.model.n_draws)):
                 rows = counted(rough, "row")
                 notes.append(f"Pareto k is too high in {rows}, so its score is too kind.")
             notes.extend(result.model.convergence_.problems)

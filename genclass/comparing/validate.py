@@ -10,12 +10,12 @@ import pandas as pd
 from genclass.comparing.comparison import VALIDATION, Comparison
 from genclass.comparing.study import Entry, Study
 from genclass.comparing.tables import Results
-from genclass.core.errors import listed
+from genclass.core.errors import lacking, listed
 from genclass.core.rows import Array
-from genclass.evaluation.refitting import HeldOut, has_probabilities, is_fitted, numbered, verdicts
+from genclass.evaluation.refitting import HeldOut, is_fitted, numbered, verdicts
 from genclass.tables.formula_terms import parse
 from genclass.tables.labelled import column_of, formula_of, labels_of
-from genclass.tables.labels import distinct, positions
+from genclass.tables.labels import distinct
 from genclass.tables.schema import Table, as_table
 
 _MOST_SUBGROUPS = 50
@@ -63,26 +63,21 @@ def validate(
     for name, model in models.items():
         found = verdicts(model, tables[name], study.classes, specimens)
         scored[name] = HeldOut(found[tested], VALIDATION)
-    hard = {name for name, model in models.items() if not has_probabilities(model)}
-    results = Results(scored, hard, study, tested)
     absent = np.delete(study.classes, np.unique(study.codes)).tolist()
     note = f"No row is of class {listed(absent)}, so the scores say nothing of it."
     note += (
         " With one class there is no AUC, slope or intercept." * (np.ptp(study.codes) == 0).item()
     )
-    return Comparison(
-        results.table({}),
-        results.gains({}, ("plug_in", "bayesian"), ("", "")),
-        results.gains({}, ("without", "with"), ("", "")),
-        results.by_subgroup(),
-        results.pointwise(),
+    entries = {name: Entry(model, tables[name]) for name, model in models.items()}
+    return Comparison.of(
+        Results(scored, entries, study, tested),
         failures={},
+        pairs={},
+        helped={},
         skipped={},
         method=VALIDATION,
         seed=0,
         remarks=[note] * bool(absent),
-        study=study,
-        entries={name: Entry(model, tables[name]) for name, model in models.items()},
         fitted=dict(models),
     )
 
@@ -105,8 +100,7 @@ def new_rows(
     X = as_table(X, sparse=True, texts=True)
     y = column_of(X, y, "y") if isinstance(y, str) else labels_of(X, y, formula)
     specimens = None if by is None else column_of(X, by, "by")
-    if groups is not None or by is not None:
-        groups = specimens if groups is None else column_of(X, groups, "groups")
+    groups = specimens if groups is None else column_of(X, groups, "groups")
     read = X
     if is_frame := isinstance(X, pd.DataFrame):
         read = X.drop(columns=[name for name in roles if isinstance(name, str)], errors="ignore")
@@ -115,9 +109,9 @@ def new_rows(
         read = X.filter({name: 0 for model in models.values() for name in model.feature_names_in_})
     study = Study.of(read, y, groups=groups)
     classes = distinct(np.concatenate([model.classes_.astype(object) for model in models.values()]))
-    if unknown := [label for label in study.classes.tolist() if label not in classes.tolist()]:
+    if unknown := lacking(study.classes.tolist(), classes):
         raise ValueError(
-            f"The model never saw class {listed(unknown)}: it knows {listed(classes.tolist())}. "
+            f"The model never saw class {listed(unknown)}: it knows {listed(classes)}. "
             "Correct those labels, or leave their rows out."
         )
     if strangers := [n for n, m in models.items() if set(m.classes_).isdisjoint(study.classes)]:
@@ -125,7 +119,7 @@ def new_rows(
     study = replace(
         study,
         classes=classes,
-        codes=positions(study.classes, classes)[study.codes],
+        codes=study.codes_among(classes),
         level_order=getattr(next(iter(models.values())), "level_order_", None),
         subgroups=None if subgroups is None else _subgroups(X, subgroups),
     )

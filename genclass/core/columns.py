@@ -1,5 +1,6 @@
 """Columns that carry no information, and the way back from the rest to all of them."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from genclass.core.errors import NotEstimableError
 from genclass.core.matrices import Dense, LowRank, Matrix
 from genclass.core.moments import Moments, observed_moments, typical_variances
 from genclass.core.rows import Array, Rows
-from genclass.core.structure import Structure
+from genclass.core.structure import POOLED_FULL
 from genclass.core.surface import Surface
 from genclass.core.values import frozen
 
@@ -127,7 +128,7 @@ def columns_in_use(rows: Rows, independent: bool) -> Columns:
     if not independent or complete.repeats.sum() <= len(varying.kept) + rows.n_classes:
         return varying
     X = np.where(np.isnan(complete.X), varying.centre, complete.X)
-    moments = Moments.of(replace(complete, X=X), Structure(True, "full"))
+    moments = Moments.of(replace(complete, X=X), POOLED_FULL)
     if not moments.total_variance[varying.kept].all():
         return varying
     columns = Columns.independent(moments)
@@ -146,11 +147,9 @@ def columns_in_use(rows: Rows, independent: bool) -> Columns:
 def dependent_columns(matrix: Matrix) -> Array:
     """The columns of a scatter or covariance that the columns before them determine."""
     matrix = matrix if isinstance(matrix, Dense) else Dense(matrix.dense())
-    try:
+    with suppress(np.linalg.LinAlgError):
         if matrix.unexplained.min() > np.sqrt(DEPENDENT):
             return np.empty(0, dtype=int)
-    except np.linalg.LinAlgError:
-        pass
     # Cholesky's algorithm, stepping over each column whose pivot vanishes beside the variances of
     # its regression's terms. Beside its own alone, a small part of a sum would hide in rounding.
     factor, inverse = np.zeros((2, *matrix.values.shape))

@@ -1,13 +1,14 @@
 """What every classifier ends in: K class densities."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from genclass.core.rows import Array, missing_patterns
+from genclass.core.rows import Array, is_complete, missing_patterns
+from genclass.core.values import field_values
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class ClassDensities(ABC):
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         """n points from one class, (n, d)."""
 
+    def sample_each(self, counts: Iterable[int], rng: np.random.Generator) -> Array:
+        """So many points from each class, one class after another."""
+        return np.vstack([self.sample(k, n, rng) for k, n in enumerate(counts) if n])
+
     def form(self, n_features: int) -> Form:
         return Form(("other",) * n_features)
 
@@ -66,8 +71,8 @@ class ByFeature:
     """A dataclass of independent features, which lie on the second axis of each of its arrays."""
 
     def marginal(self: Any, columns: Array) -> Any:
-        parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{k: v[:, columns] for k, v in parts.items() if np.ndim(v) > 1})
+        parts = field_values(self).items()
+        return replace(self, **{k: v[:, columns] for k, v in parts if np.ndim(v) > 1})
 
 
 def integrate_missing(
@@ -80,7 +85,7 @@ def integrate_missing(
     values = evaluate(densities, X)
     if not np.isnan(values.max(initial=0)):
         return values
-    incomplete = np.flatnonzero(np.isnan(values).any(axis=1))
+    incomplete = np.flatnonzero(~is_complete(values))
     for members, columns in missing_patterns(X[incomplete]):
         rows = incomplete[members]
         values[rows] = (

@@ -10,8 +10,9 @@ from scipy import special
 from genclass.core.densities import ByFeature, ClassDensities, Form
 from genclass.core.latent.missing_cells import observed_distances
 from genclass.core.layout import minus
-from genclass.core.matrices import Dense, Diagonal, Matrix, diagonals
-from genclass.core.rows import Array
+from genclass.core.matrices import Dense, Diagonal, Matrix, blocks_on, diagonals
+from genclass.core.rows import Array, has_gaps
+from genclass.core.structure import Structure
 from genclass.core.values import frozen
 
 # Expanding (x − μ)² into matrix products is fast, but cancels digits in proportion to the squared
@@ -92,7 +93,7 @@ class Elliptical(ClassDensities):
             return distances, self.log_det, X.shape[1]
         gaps = np.isnan(X).sum(axis=1)
         rows = np.flatnonzero((gaps > 0) & (2 * gaps < X.shape[1]))
-        served = [slice(None)] if self.pooled else [slice(k, k + 1) for k in range(len(self.means))]
+        served = Structure(self.pooled, "full").served(len(self.means))
         found, added = observed_distances(X[rows], self.means[None], self._inverses[None], served)
         log_det = np.tile(self.log_det, (len(X), 1))
         distances[rows] = found[0].T
@@ -101,15 +102,16 @@ class Elliptical(ClassDensities):
 
     def _may_skip_cells(self, X: Array) -> bool:
         is_dense = X.shape[1] > _MANY_FEATURES and all(isinstance(m, Dense) for m in self.matrices)
-        return is_dense and bool(np.isnan(X).any())
+        return is_dense and has_gaps(X)
 
     @cached_property
     def _inverses(self) -> Array:
         return np.array([matrix.solve(np.eye(self.means.shape[1])) for matrix in self.matrices])
 
     def marginal(self, columns: Array) -> Self:
-        matrices = tuple(matrix.select(columns) for matrix in self.matrices)
-        return replace(self, means=self.means[:, columns], matrices=matrices)
+        return replace(
+            self, means=self.means[:, columns], matrices=blocks_on(self.matrices, columns)
+        )
 
     def normal(self) -> "Normal":
         return Normal(self.means, self.matrices)
@@ -147,8 +149,8 @@ class Normal(Elliptical):
         slopes, distances = self.linear_terms
         scores = slopes @ X.T
         scores -= (slopes @ self.centre + distances / 2)[:, None]
-        has_gaps = np.isnan(scores[0].sum()) and self._may_skip_cells(X)
-        return self.log_density(X) if has_gaps else scores.T
+        skips = np.isnan(scores[0].sum()) and self._may_skip_cells(X)
+        return self.log_density(X) if skips else scores.T
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         return self.means[code] + self._noise(code, n, rng)

@@ -2,13 +2,16 @@
 
 import os
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from genclass.core.arithmetic import picked
 from genclass.core.rows import Array
 
 
@@ -28,7 +31,7 @@ class DataError(ValueError):
         if self.code is None and len(self.columns) == 0:
             return self
         label = "" if self.code is None else repr(labels[self.code])
-        columns = listed(features[j] for j in self.columns)
+        columns = listed(picked(features, self.columns))
         return type(self)(str(self).format(label=label, columns=columns))
 
 
@@ -79,7 +82,7 @@ def collected_warnings() -> Iterator[Warned]:
 
 def listed(items: Iterable[Any], most: int = 8, show: Callable[[Any], str] = repr) -> str:
     """The first few items, by default quoted, for a message."""
-    shown = list(map(show, items))
+    shown = list(map(show, items.tolist() if isinstance(items, np.ndarray) else items))
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
 
@@ -89,7 +92,12 @@ def counted(count: Any, noun: str) -> str:
     return f"{count:,.10g} {noun}" + "s" * int(count != 1 and not noun.endswith("s"))
 
 
-def check_count(name: str, value: object, least: int = 1) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        what = "a positive whole number" if least == 1 else f"a whole number of at least {least}"
-        raise ValueError(f"{name} must be {what}, not {value!r}.")
+def lacking[T](wanted: Iterable[T], present: Iterable[Any]) -> list[T]:
+    """Those of `wanted`, in their order, that are not present."""
+    known = set(present)
+    return [item for item in wanted if item not in known]
+
+
+def duplicates[T](items: Iterable[T]) -> list[T]:
+    """Those that occur several times."""
+    return [item for item, count in Counter(items).items() if count > 1]

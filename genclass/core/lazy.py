@@ -18,3 +18,8 @@ class Lazy[T]:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return itemgetter(0), ([self()],)
+
+
+def worked_out[T](value: T | Lazy[T]) -> T:
+    """Of what may have been put off."""
+    return value() if isinstance(value, Lazy) else value

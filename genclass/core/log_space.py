@@ -16,10 +16,9 @@ def log_sum_exp(values: Array, axis: int) -> Array:
     return log(shifted.sum(axis)) + peak
 
 
-def log_mean_exp(values: Array) -> Array:
-    """Over the last axis."""
-    shifted, peak = exp_below_peak(values, -1)
-    return log(shifted.mean(axis=-1)) + peak
+def log_mean_exp(values: Array, axis: int = -1) -> Array:
+    shifted, peak = exp_below_peak(values, axis)
+    return log(shifted.mean(axis)) + peak
 
 
 def exp_below_peak(values: Array, axis: int) -> tuple[Array, Array]:

@@ -3,13 +3,14 @@ which it has. Vectors are rows: V has shape (n, d).
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
+from genclass.core.arithmetic import positive_or_one
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array, missing_patterns
 from genclass.core.values import frozen
@@ -218,7 +219,7 @@ class LowRank(Matrix):
     @cached_property
     def by_axes(self) -> "LowRank":
         """The same matrix, with its eigenvectors for a factor that may have been rows of data."""
-        scaled = self.factor / np.sqrt(np.where(self.diagonal > 0, self.diagonal, 1))
+        scaled = self.factor / np.sqrt(positive_or_one(self.diagonal))
         return LowRank(self.base, np.linalg.eigh(scaled @ scaled.T)[1].T @ self.factor)
 
     @property
@@ -293,7 +294,7 @@ class Conditioned(NamedTuple):
     @property
     def surprises(self) -> Array:
         """What integrating out each feature takes off the distance."""
-        return self.pulls**2 / np.where(self.precisions > 0, self.precisions, 1)
+        return self.pulls**2 / positive_or_one(self.precisions)
 
 
 def low_rank(base: Array, factor: Array) -> Matrix:
@@ -311,11 +312,20 @@ def diagonals(matrices: Iterable[Matrix]) -> Array:
     return np.array([matrix.diagonal for matrix in matrices])
 
 
+def blocks_on(matrices: Iterable[Matrix], columns: Array) -> tuple[Matrix, ...]:
+    return tuple(matrix.select(columns) for matrix in matrices)
+
+
 def inverse(covariances: Array) -> Array:
     """Of a stack of matrices. Pivoting goes by size, so the units are taken out first."""
-    sd = np.sqrt(covariances.diagonal(axis1=-2, axis2=-1))
-    units = sd[..., :, None] * sd[..., None, :]
+    units = units_of(covariances)
     return np.linalg.inv(covariances / units) / units
+
+
+def units_of(covariances: Array) -> Array:
+    """σ_i σ_j for each entry: what turns covariances into correlations."""
+    sd = np.sqrt(np.linalg.diagonal(covariances))
+    return sd[..., :, None] * sd[..., None, :]
 
 
 def squared_norm(V: Array) -> Array:
@@ -329,3 +339,8 @@ def require_dense(n_features: int, count: int = 1) -> None:
         f"Full covariance matrices on {n_features:,} features",
         "Use a diagonal model (DiagonalLDA, GaussianNB or their Bayesian twins) or fewer features.",
     )
+
+
+def stacked(matrices: Sequence[Matrix]) -> Array:
+    """As one dense array, (G, d, d)."""
+    return np.array([matrix.dense() for matrix in matrices])

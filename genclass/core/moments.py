@@ -7,8 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from genclass.core.arithmetic import picked, positive_or_one
 from genclass.core.layout import gather
-from genclass.core.matrices import Dense, Diagonal, LowRank, Matrix, is_wide, require_dense
+from genclass.core.matrices import (
+    Dense,
+    Diagonal,
+    LowRank,
+    Matrix,
+    blocks_on,
+    is_wide,
+    require_dense,
+)
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
@@ -133,7 +142,7 @@ class Moments:
             self,
             cells=per_column(self.cells, columns),
             mean=self.mean[:, columns],
-            scatter=tuple(matrix.select(columns) for matrix in self.scatter),
+            scatter=blocks_on(self.scatter, columns),
             squares=self.squares[:, columns],
             tails=None if self.tails is None else self.tails[..., columns],
         )
@@ -154,10 +163,10 @@ class Moments:
         scatter = self.scatter
         if not self.structure.pooled:
             padded = (*scatter, _zero(self.structure, self.n_features))
-            scatter = tuple(padded[k] for k in source)
+            scatter = picked(padded, source)
         count, cells, mean = spread(self.count), spread(self.cells), spread(self.mean)
         squares = spread(self.squares)
-        tails = None if self.tails is None else np.array([spread(sums) for sums in self.tails])
+        tails = None if self.tails is None else np.array([*map(spread, self.tails)])
         return Moments(self.structure, count, cells, mean, scatter, squares, tails=tails)
 
 
@@ -174,7 +183,7 @@ def typical_variances(moments: Moments) -> Array:
 
 def ratio(numerator: Array, count: Array) -> Array:
     """numerator / count, where a count of zero goes with a numerator of zero."""
-    return numerator / np.where(count > 0, count, 1)
+    return numerator / positive_or_one(count)
 
 
 def per_column(values: Array, columns: Array) -> Array:
@@ -193,7 +202,7 @@ def _zero(structure: Structure, n_features: int, n_rows: int = 0) -> Matrix:
 
 
 def _of_run(rows: Rows, run: slice, structure: Structure, with_tails: bool) -> Moments:
-    K, d, codes = rows.n_classes, rows.X.shape[1], rows.codes[run]
+    K, d, codes = rows.n_classes, rows.n_features, rows.codes[run]
     classes = [np.flatnonzero(codes == k) + run.start for k in range(K)]
     count = np.zeros(K)
     cells, mean, squares = np.zeros((3, K, d))

@@ -36,7 +36,32 @@ class Rows:
 
     def on(self, columns: Array) -> "Rows":
         """The same rows with only these columns, given in increasing order."""
-        return self if len(columns) == self.X.shape[1] else replace(self, X=self.X[:, columns])
+        return self if len(columns) == self.n_features else replace(self, X=self.X[:, columns])
+
+    def followed_by(self, X: Array, code: int) -> "Rows":
+        """With more rows, which all have this code."""
+        codes = np.append(self.codes, [code] * len(X))
+        weights = None if self.weights is None else np.append(self.weights, np.ones(len(X)))
+        return Rows(np.vstack([self.X, X]), codes, self.n_classes, weights)
+
+    @property
+    def n_features(self) -> int:
+        return self.X.shape[1]
+
+    @property
+    def complete(self) -> "Rows":
+        """Those without a missing cell."""
+        return self[is_complete(self.X)]
+
+    @property
+    def as_one_class(self) -> "Rows":
+        """For choices that must not depend on the labels."""
+        return Rows(self.X, np.zeros(len(self), int), 1, self.weights)
+
+    @property
+    def indicators(self) -> Array:
+        """(n, K), with a 1 in each row's own class."""
+        return np.eye(self.n_classes)[self.codes]
 
     @property
     def repeats(self) -> Array:
@@ -70,3 +95,32 @@ def missing_patterns(X: Array) -> Iterator[tuple[Array, Array]]:
     order = np.argsort(pattern, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(pattern[order])) + 1):
         yield rows, np.flatnonzero(observed[rows[0]])
+
+
+def is_complete(X: Array) -> Array:
+    """Whether each row has all its cells."""
+    return ~np.isnan(X).any(axis=1)
+
+
+def has_gaps(X: Array) -> bool:
+    return bool(np.isnan(X).any())
+
+
+def n_observed(X: Array) -> Array:
+    """The number of cells that each row has."""
+    return (~np.isnan(X)).sum(axis=1)
+
+
+def of_own_class(values: Array, codes: Array) -> Array:
+    """Each row's value for its own class: (…, n, K) → (…, n)."""
+    return values[..., np.arange(len(codes)), codes]
+
+
+def own_by_class(values: Array, codes: Array) -> Array:
+    """The same where the classes come before the rows: (…, K, n) → (…, n)."""
+    return values[..., codes, np.arange(len(codes))]
+
+
+def in_own_class(factor: Any, codes: Array) -> Array:
+    """The same for draws: (K, n, S) → (n, S)."""
+    return factor[codes, np.arange(len(codes))]

@@ -1,10 +1,12 @@
 """The weights of a mixture whose components are known."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import optimize
 
+from genclass.core.arithmetic import normalised
 from genclass.core.rows import Array
 
 
@@ -22,12 +24,18 @@ def likeliest_shares(likelihood: Array, added: float = 0.0, repeats: Any = 1) ->
         fit = repeats @ np.log(mixture) + added * np.log(weights).sum()
         return weights.sum() - fit / n, 1 - ((repeats / mixture) @ likelihood + added / weights) / n
 
-    weights = optimize.minimize(
+    return normalised(least_among_positive(loss, np.full(K, 1 / K), 1e-9 / n))
+
+
+def least_among_positive(
+    loss: Callable[[Array], tuple[float, Array]], start: Array, floor: float
+) -> Array:
+    """Where a convex loss, which comes with its gradient, is least: to nearly all digits."""
+    return optimize.minimize(
         loss,
-        np.full(K, 1 / K),
+        start,
         jac=True,
         method="L-BFGS-B",
-        bounds=[(1e-9 / n, None)] * K,
+        bounds=optimize.Bounds(floor),
         options={"ftol": 0, "gtol": 1e-10},
     ).x
-    return weights / weights.sum()

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from genclass.core.matrices import Diagonal, Matrix
+from genclass.core.matrices import Diagonal, Matrix, diagonals, stacked
 from genclass.core.rows import Array
 
 
@@ -23,6 +23,10 @@ class Structure:
     def is_full(self) -> bool:
         return self.shape == "full"
 
+    @property
+    def is_isotropic(self) -> bool:
+        return self.shape == "isotropic"
+
     def n_matrices(self, n_classes: int) -> int:
         return 1 if self.pooled else n_classes
 
@@ -30,19 +34,27 @@ class Structure:
         """Which matrix goes with each mean."""
         return np.arange(n_means) * (not self.pooled)
 
+    def served(self, n_classes: int) -> list[slice]:
+        """The classes that go with each matrix."""
+        return [slice(None)] if self.pooled else [slice(k, k + 1) for k in range(n_classes)]
+
     def pool(self, count: Array, n_features: int) -> Array:
         """Add counts per class, (K, 1) or (K, d), over all that share a variance: (G, 1 or d)."""
         if self.pooled:
             count = count.sum(axis=0, keepdims=True)
-        if self.shape == "isotropic":
+        if self.is_isotropic:
             count = count.mean(axis=1, keepdims=True) * n_features
         return count
 
     def tie(self, scatter: Matrix) -> Matrix:
         """Add a scatter over the features that share a variance."""
-        if self.shape != "isotropic":
+        if not self.is_isotropic:
             return scatter
         return Diagonal(np.full_like(scatter.diagonal, scatter.diagonal.sum()))
+
+    def stacked(self, matrices: Sequence[Matrix]) -> Array:
+        """(G, d, d) if they are full, else their diagonals (G, d)."""
+        return stacked(matrices) if self.is_full else diagonals(matrices)
 
     def plus_outer(self, matrices: Sequence[Matrix], V: Array) -> tuple[Matrix, ...]:
         """Add v_k v_kᵀ to class k's matrix, for each row of V (K, d)."""

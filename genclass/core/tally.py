@@ -49,6 +49,17 @@ class Tally:
         rank, share = np.divmod(probabilities * max(self.size - 1, 0), 1)
         return (1 - share) * self._ranked(rank) + share * self._ranked(rank + 1)
 
+    @property
+    def quartiles(self) -> Array:
+        return self.quantiles(np.array([0.25, 0.5, 0.75]))
+
     def _ranked(self, rank: Array) -> Array:
         """The values at these places in the sorted rows, counting from 0."""
         return self.values[np.searchsorted(np.cumsum(self.counts)[:-1], rank, side="right")]
+
+
+def shared_with_next(counts: Array, cell: Array, share: Array, size: int) -> Array:
+    """Linear binning: each count goes to its cell, but for a share that goes to the next."""
+    return np.bincount(cell, counts * (1 - share), size) + np.bincount(
+        cell + 1, counts * share, size
+    )

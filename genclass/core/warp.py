@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from genclass.core.moments import ratio
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
-from genclass.core.values import frozen
+from genclass.core.values import field_values, frozen
 
 # For each anchor, the scales that are tried, in units of the typical distance from it.
 _SCALES = ((2, 0.6, 0.2, 0.05), (2, 0.7), (2, 0.6, 0.2))
@@ -38,7 +38,7 @@ class Warp:
     def of(cls, rows: Rows) -> "Warp":
         """For each column, the warp that best fits normal classes of equal spread."""
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            parts = [_choose(rows, run) for run in blocks(rows.X.shape[1], len(rows))]
+            parts = [_choose(rows, run) for run in blocks(rows.n_features, len(rows))]
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def forward(self, X: Array) -> Array:
@@ -62,8 +62,8 @@ class Warp:
     def select(self, columns: Array) -> "Warp":
         """The warp of a table that has only these columns, given in increasing order."""
         kept = np.isin(self.columns, columns)
-        rest = self.anchor, self.centre, self.scale, self.offset, self.slope
-        return Warp(np.searchsorted(columns, self.columns[kept]), *(part[kept] for part in rest))
+        own, *rest = (part[kept] for part in field_values(self).values())
+        return Warp(np.searchsorted(columns, own), *rest)
 
     def _scaled(self, X: Array) -> Array:
         return (X[..., self.columns] - self.centre) / self.scale
@@ -102,7 +102,7 @@ def _choose(rows: Rows, run: slice) -> tuple[Array, ...]:
     raw_mean, raw_variance, raw_fit = moments(X)
     table = np.array(list(candidates()))
     best = np.nan_to_num(table[:, 0], nan=-np.inf).argmax(axis=0)
-    columns = np.flatnonzero(varied & (table[best, 0, np.arange(len(X))] > raw_fit + _MARGIN))
+    columns = np.flatnonzero(varied & (np.fmax.reduce(table[:, 0]) > raw_fit + _MARGIN))
     _, anchor, centre, scale, mean, variance = table[best[columns], :, columns].T
     slope = np.sqrt(raw_variance[columns] / variance)
     offset = raw_mean[columns] - slope * mean

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+import pandas as pd
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.rows import Array, Rows
@@ -57,8 +58,7 @@ def assumption_checks(trial: Trial, rng: np.random.Generator) -> list[Check]:
     ends = np.cumsum(np.bincount(rows.codes)[codes])[:-1]
     # A covariance must be well determined for its whitened residuals to say anything.
     most = int(np.clip((len(rows) - len(codes)) // 3, 2, MOST_FEATURES))
-    features = np.array(model.features_)[fit.columns.kept]
-    labels = model.classes_.tolist()
+    features = np.array(model.terms)
     assumptions = list(_assumptions(model, rows, features, lambda c: _at_most(c, most, rng)))
     if len(codes) < 2:
         verdict = f"Not checked: that needs two classes with {LEAST_ROWS} rows each."
@@ -82,7 +82,7 @@ def assumption_checks(trial: Trial, rng: np.random.Generator) -> list[Check]:
         verdict = assumption.success
         if not ok:
             names = map(repr, features[assumption.columns[list(found.columns)]].tolist())
-            label = repr(labels[codes[found.code]])
+            label = repr(model.labels[codes[found.code]])
             verdict = assumption.failure.format(*names, size=found.size, label=label)
             verdict += " " + trial.advice(assumption.remedies)
         elif p_value <= LEVEL:
@@ -111,9 +111,9 @@ def _assumptions(
     warp = Remedy(None, {"warp": "auto"})
     smooth = limited(np.flatnonzero(~np.isin(kinds, ["kernel", "categorical", "poisson"])))
     # No transform makes a dummy normal, and a linear or quadratic rule does not need it to be.
-    is_measured = [len(np.unique(x[~np.isnan(x)])) > 2 for x in rows.X.T[smooth]]
+    is_measured = pd.DataFrame(rows.X[:, smooth]).nunique() > 2
 
-    if len(measured := smooth[np.array(is_measured, bool)]):
+    if len(measured := smooth[is_measured]):
         yield Assumption(
             "tails",
             measured,
@@ -194,13 +194,8 @@ def _replicator(fit: Fit, rows: Rows, rng: np.random.Generator) -> Callable[[], 
         )
     densities = fit.estimate  # the statistics do not depend on which value
 
-    def replicate() -> Array:
-        X = np.empty(rows.X.shape)
-        for code, count in zip(*np.unique(rows.codes, return_counts=True), strict=True):
-            X[rows.codes == code] = densities.sample(code, count, rng)
-        return X
-
-    return replicate
+    places = rows.codes.argsort(kind="stable").argsort()
+    return lambda: densities.sample_each(np.bincount(rows.codes), rng)[places]
 
 
 def _at_most(items: Array, count: int, rng: np.random.Generator) -> Array:

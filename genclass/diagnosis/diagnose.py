@@ -1,7 +1,7 @@
 """Whether a model suits its data, and which would suit them better."""
 
 import textwrap
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from html import escape
 from typing import Any
 
@@ -13,6 +13,7 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import Classifier, Seed
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.diagnosis.assumptions import Check, assumption_checks, sampled_rows
 from genclass.diagnosis.groups import group_check
 from genclass.diagnosis.overconfidence import USE_STACK, excess_errors
@@ -20,11 +21,10 @@ from genclass.diagnosis.remedies import Trial
 from genclass.stack.estimator import Stack
 from genclass.stepwise.estimator import Stepwise
 from genclass.tables.labelled import Labelled, column_of, formula_of
-from genclass.tables.labels import positions
 from genclass.tables.schema import Table, as_table, column_names, row_names
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Diagnosis:
     """What `diagnose` returns. It shows as text, or in a notebook as HTML.
 
@@ -105,10 +105,10 @@ def diagnose(
             "a Stepwise."
         )
     fitted: Any = model if hasattr(model, "classes_") else clone(model).fit(X, y, groups=groups)
-    column = getattr(fitted, "group_column_", None)
-    groups = column if groups is None and column in column_names(as_table(X)) else groups
-    codes = None if groups is None else pd.factorize(column_of(as_table(X), groups, "groups"))[0]
-    checks = _checks(fitted, as_table(X), y, codes, np.random.default_rng(random_state))
+    column, X = getattr(fitted, "group_column_", None), as_table(X)
+    groups = column if groups is None and column in column_names(X) else groups
+    codes = None if groups is None else pd.factorize(column_of(X, groups, "groups"))[0]
+    checks = _checks(fitted, X, y, codes, np.random.default_rng(random_state))
     columns = ["check", "ok", "statistic", "p_value", "verdict"]
     table = pd.DataFrame(map(asdict, checks), columns=columns).set_index("check")
     return Diagnosis(type(model).__name__, table.astype({"ok": "boolean"}))
@@ -122,7 +122,7 @@ def _checks(
         rows = model.rows(X, y)
     else:
         table = Labelled.of(X, y, formula_of(model))
-        rows = replace(table.rows, codes=positions(table.classes, model.classes_)[table.codes])
+        rows = replace(table.rows, codes=table.codes_among(model.classes_))
     trial = Trial(model, X, rows := replace(rows, groups=groups), sampled_rows(rows))
     confidence = _confidence(trial)
     if not is_single:

@@ -17,7 +17,7 @@ def group_check(trial: Trial, rng: np.random.Generator) -> Check:
     residuals = standard_residuals(rows)
 
     def share(groups: np.ndarray) -> Misfit:
-        mean = float(intraclass(residuals, groups).mean())
+        mean = intraclass(residuals, groups).mean()
         return Misfit(mean, mean)
 
     found = share(rows.groups)

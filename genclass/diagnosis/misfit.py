@@ -6,14 +6,14 @@ replicates at the estimates are then replicates from the posterior predictive.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import special, stats
 
 from genclass.core.matrices import squared_norm
 from genclass.core.moments import ratio
-from genclass.core.rows import Array
+from genclass.core.rows import Array, n_observed
+from genclass.core.values import frozen
 
 type Classes = Sequence[Array]  # the rows (n_k, d) of each class
 
@@ -21,7 +21,7 @@ _MOST_LEVELS = 10
 _ENOUGH_LARGER = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class Misfit:
     """A statistic, and the place where the assumption fails most, with the size of the failure."""
 
@@ -49,7 +49,7 @@ def sequential_test(observed: Misfit, replicates: Iterable[Misfit]) -> tuple[flo
 
 def tails(classes: Classes) -> Misfit:
     """Mardia's kurtosis, as a multiple of a normal's. Each class has its own scale."""
-    residuals = [_residuals(X) for X in classes]
+    residuals = [*map(_residuals, classes)]
     pooled = _whitener(np.vstack(residuals))
     radii = []
     for own in residuals:
@@ -68,7 +68,7 @@ def shape(classes: Classes) -> Misfit:
     effects = []
     counts = []
     for X in classes:
-        count = (~np.isnan(X)).sum(axis=0)
+        count = n_observed(X.T)
         lowest, low, median, high, highest = _quantiles(X, count, [0.1, 0.3, 0.5, 0.7, 0.9])
         width = highest - lowest
         skew = np.where(width > 0, ratio(np.abs(highest + lowest - 2 * median), width), 1)
@@ -84,7 +84,7 @@ def unequal_covariances(classes: Classes) -> Misfit:
     So heavy tails do not count as a difference. The effect is about the nats that a row's density
     loses by it.
     """
-    residuals = [_residuals(X) for X in classes]
+    residuals = [*map(_residuals, classes)]
     whitener = _whitener(np.vstack(residuals))
     d = whitener.shape[1]
     tamed = []
@@ -104,8 +104,8 @@ def unequal_covariances(classes: Classes) -> Misfit:
 
 def unequal_variances(classes: Classes) -> Misfit:
     """The ratio of the largest to the smallest spread of a feature, as mean absolute deviations."""
-    deviations = np.abs(np.vstack([_residuals(X) for X in classes]))
-    spread = ratio(deviations.sum(axis=0), (~np.isnan(np.vstack(classes))).sum(axis=0))
+    deviations = np.abs(np.vstack([*map(_residuals, classes)]))
+    spread = ratio(deviations.sum(axis=0), n_observed(np.vstack(classes).T))
     factor = spread.max() / max(spread.min(), 1e-12 * spread.max(), np.finfo(float).tiny)
     return Misfit(
         factor, np.log(factor or 1), factor, columns=(int(spread.argmax()), int(spread.argmin()))
@@ -139,7 +139,7 @@ def dependence(categorical: Array) -> Callable[[Classes], Misfit]:
 
 def overdispersion(classes: Classes) -> Misfit:
     """The largest excess of a count's variance over its mean, in standard errors."""
-    count = np.array([(~np.isnan(X)).sum(axis=0) for X in classes])
+    count = np.array([n_observed(X.T) for X in classes])
     mean = ratio(np.array([np.nansum(X, axis=0) for X in classes]), count)
     scatter = np.array([squared_norm(_residuals(X).T) for X in classes])
     index = ratio(scatter, mean * (count - 1))

@@ -7,7 +7,7 @@ from scipy import special
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.errors import collected_warnings
-from genclass.core.rows import Array
+from genclass.core.rows import Array, is_complete
 from genclass.core.rule import log_posterior
 from genclass.held_out.content import subsample
 from genclass.held_out.scores import row_scores
@@ -20,7 +20,7 @@ _MOST_ROWS = 5000
 _MOST_TO_LEAVE_OUT = 1e7  # rows × features × classes
 
 
-def own_rows(model: GenerativeClassifier, X: Table, y: Any = None) -> tuple[Array, Array, bool]:
+def own_rows(model: GenerativeClassifier, X: Table, y: Any) -> tuple[Array, Array, bool]:
     """The log probabilities and codes of a single model's training rows, and whether each row was
     left out. That is done only where it is quick; otherwise they can only flatter the model.
     """
@@ -33,7 +33,7 @@ def own_rows(model: GenerativeClassifier, X: Table, y: Any = None) -> tuple[Arra
         is_whole = np.array_equal(rows.class_count, getattr(model, "class_count_", ()))
         known = np.zeros(1, bool)
         if is_quick and is_whole and (left_out := model.left_out_log_density(rows)) is not None:
-            known = ~np.isnan(left_out[sample]).any(axis=1)
+            known = is_complete(left_out[sample])
             log_density[known] = left_out[sample][known]
     return log_posterior(log_density, shares), rows.codes[sample], bool(known.all())
 

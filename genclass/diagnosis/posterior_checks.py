@@ -16,7 +16,8 @@ from genclass.core.bayes.lkj import LKJ, LKJPrior
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.errors import listed
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, in_own_class
+from genclass.core.seeds import stream
 from genclass.diagnosis.assumptions import Check
 from genclass.evaluation.importance import pareto_smoothed
 from genclass.evaluation.refitting import good_k
@@ -29,8 +30,8 @@ _MOST_NUMBERS = 4e7  # in the draws
 _MOST_WORK = 5e9  # terms of the likelihood, over all draws
 _MOST_SMOOTHED = 100  # rows, or parameters
 
-# The parameters of the densities, as against those of a hierarchical prior.
 _BEYOND = 10  # standard errors, as which it counts to lie out of the prior's reach
+# The parameters of the densities, as against those of a hierarchical prior.
 _PARAMETERS = ("mu", "cov", "theta", "rate", "centre", "variance")
 
 
@@ -42,7 +43,7 @@ def posterior_checks(model: BayesianClassifier, rows: Rows, row_names: Array) ->
         yield from (Check(name, None, verdict) for name in ("pareto k", "prior sensitivity"))
         return
     # An exact posterior has no draws of its own, and its verdicts must not depend on a seed.
-    sampled = model.posterior_.sampled(model.chains * model.draws, np.random.default_rng(0))
+    sampled = model.posterior_.sampled(model.n_draws, stream(0))
     total = np.zeros(sampled.n_draws)
     spread = np.zeros(len(rows))
     X = model.columns_.take(rows.X)
@@ -50,7 +51,7 @@ def posterior_checks(model: BayesianClassifier, rows: Rows, row_names: Array) ->
     suspects: list[tuple[float, int, Array]] = []
     for run in sampled.blocks(len(rows)):
         for factor in sampled.factors(X[run]):
-            own = factor[rows.codes[run], np.arange(factor.shape[1])]
+            own = in_own_class(factor, rows.codes[run])
             total += own.sum(axis=0)
             spread[run] += own.var(axis=1)
             suspects += zip(own.std(axis=1), range(len(rows))[run], map(np.copy, own), strict=True)
@@ -85,7 +86,7 @@ def _influence(k: Array, limit: float, spread: Array, row_names: Array) -> Check
     high = high[np.argsort(-spread[high])]
     verdict = (
         f"The posterior leans heavily on row{'s' * (len(high) > 1)} "
-        f"{listed(row_names[high].tolist(), 5)} (k above {limit:.2g}). Look for a wrong value or "
+        f"{listed(row_names[high], 5)} (k above {limit:.2g}). Look for a wrong value or "
         "label there: gc.assign names each row's oddest feature."
     )
     return Check("pareto k", False, verdict, k.max())
@@ -161,14 +162,13 @@ def _parameters(
             continue
         if "other_feature" in dims:
             dims = dims[:-1]
-            values = values.diagonal(axis1=-2, axis2=-1)
+            values = np.linalg.diagonal(values)
         axes = (coords.get(dim, range(n)) for dim, n in zip(dims, values.shape[1:], strict=True))
         names += [f"{name}[{', '.join(map(str, at))}]" if at else name for at in product(*axes)]
         columns.append(values.reshape(len(values), -1))
         displacement = np.zeros(values.shape[1:])
         if name == "mu":
-            features = np.array(model.features_)[model.columns_.kept]
-            own = rows.X[:, np.isin(features, coords[dims[1]])]
+            own = rows.X[:, np.isin(model.terms, coords[dims[1]])]
             displacement = _displacement(values, replace(rows, X=own))
         is_beyond = _beyond_prior(model, name, values.mean(axis=0))
         displacement = np.maximum(displacement, _BEYOND * is_beyond)
@@ -202,6 +202,6 @@ def _beyond_prior(model: Any, name: str, posterior_means: Array) -> Array:
 
 
 def _is_too_large(model: BayesianClassifier, n_rows: int) -> bool:
-    K, d, n_draws = len(model.classes_), len(model.columns_.kept), model.chains * model.draws
+    K, d, n_draws = model.n_classes, len(model.terms), model.n_draws
     numbers = n_draws * (K * d + model.fit_.form.matrix_entries(K))
     return numbers > _MOST_NUMBERS or n_draws * n_rows * K * d > _MOST_WORK

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.catalogue import classifiers
 from genclass.core.errors import DataError
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, has_gaps
 from genclass.core.rule import log_posterior
 from genclass.core.values import frozen
 from genclass.evaluation.refitting import refitted_log_proba
@@ -51,7 +51,7 @@ class Trial:
         if isinstance(model := self.model, BayesianClassifier) and self._ran_nuts:
             from genclass.evaluation.importance import importance_left_out  # it loads ArviZ
 
-            shares = np.bincount(self.codes, minlength=len(model.classes_)) / len(self.sample)
+            shares = self.rows[self.sample].class_shares
             log_density = importance_left_out(model, self.rows)[0][self.sample]
             return log_posterior(np.nan_to_num(log_density, neginf=-np.inf), shares)
         return self._held_out(model)
@@ -93,7 +93,7 @@ class Trial:
             if self._ran_nuts or any(own.get(k, value) == value for k, value in settings.items()):
                 return None
             return _written(settings), clone(self.model).set_params(**settings)
-        is_exact = remedy.family in _EXACT_TWINS and not np.isnan(self.rows.X).any()
+        is_exact = remedy.family in _EXACT_TWINS and not has_gaps(self.rows.X)
         twin = is_exact and isinstance(self.model, BayesianClassifier)
         if (form := classifiers().get("bayesian-" * twin + remedy.family)) is None:
             return None

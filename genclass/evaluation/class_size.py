@@ -9,10 +9,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, of_own_class
+from genclass.core.seeds import stream
 from genclass.held_out.content import subsample
 from genclass.held_out.folds import dealing_order
-from genclass.held_out.scores import of_own_class
 
 # Effective dimensions per row from which on a fit may, and does, read the size of a class.
 SUSPECT, _CERTAIN = 4, 1000
@@ -28,7 +28,7 @@ def reads_class_size(rows: Rows, left_out: Callable[[Array], Array]) -> bool:
     if not SUSPECT < dimensions < _CERTAIN:
         return dimensions >= _CERTAIN
     place = dealing_order(rows)
-    shuffled = np.random.default_rng(0).permutation(rows.codes[place.argsort()])[place]
+    shuffled = stream(0).permutation(rows.codes[place.argsort()])[place]
     scores = np.nan_to_num(left_out(shuffled), neginf=-1e3)
     scores = scores - scores.mean(axis=1, keepdims=True)
     own = of_own_class(scores - scores.mean(axis=0), shuffled)
@@ -48,4 +48,4 @@ def dimensions_per_row(rows: Rows) -> float:
     if not (lengths := np.linalg.norm(Z, axis=1, keepdims=True)).all():
         return 0.0
     cosines = (Z / lengths @ (Z / lengths).T)[np.triu_indices(len(Z), 1)]
-    return float(1 / max(n * cosines.var(), 1e-12))
+    return 1 / max(n * cosines.var(), 1e-12)

@@ -5,7 +5,7 @@ from arviz_stats.base import array_stats
 
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.core.log_space import log_mean_exp
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, is_complete
 from genclass.evaluation.refitting import good_k
 
 
@@ -19,7 +19,7 @@ def importance_left_out(classifier: BayesianClassifier, rows: Rows) -> tuple[Arr
     fit, model, options = classifier.fit_, classifier._model(), classifier.options()
     log_density = model.left_out(fit, rows, options)
     assert log_density is not None
-    pareto_k = np.where(np.isnan(log_density).any(axis=1), np.inf, -np.inf)
+    pareto_k = np.where(is_complete(log_density), -np.inf, np.inf)
     for run, factor, log_weights in model.importance_terms(fit, rows, options):
         terms, k = reweighted(factor, log_weights)
         log_density[run] += terms
@@ -29,8 +29,14 @@ def importance_left_out(classifier: BayesianClassifier, rows: Rows) -> tuple[Arr
 
 def reweighted(factor: Array, log_weights: Array) -> tuple[Array, Array]:
     """The log mean (n, K) of densities (K, n, S) under each row's smoothed weights, and their k."""
+    weights, k = smoothed_rows(log_weights)
+    return log_mean_exp(factor + weights).T, k
+
+
+def smoothed_rows(log_weights: Array) -> tuple[Array, Array]:
+    """Each row of log weights, smoothed and with weights that average 1, and its k."""
     smoothed, k = map(np.array, zip(*map(pareto_smoothed, log_weights), strict=True))
-    return (log_mean_exp(factor + smoothed) - log_mean_exp(smoothed)).T, k
+    return smoothed - log_mean_exp(smoothed)[:, None], k
 
 
 def psis_method(pareto_k: Array, n_draws: int) -> tuple[Array, str]:
@@ -50,4 +56,4 @@ def pareto_smoothed(log_weights: Array) -> tuple[Array, float]:
         smoothed, k = array_stats.psislw(-log_weights)  # it negates its input
     except ValueError:  # too few different draws to have a tail
         return log_weights, np.inf
-    return smoothed, np.inf if np.isnan(k) else float(k)
+    return smoothed, np.inf if np.isnan(k) else k

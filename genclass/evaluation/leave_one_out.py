@@ -14,6 +14,7 @@ from genclass.core.rule import log_posterior
 from genclass.evaluation.class_size import reads_class_size
 from genclass.evaluation.refitting import (
     HeldOut,
+    by_folds,
     elpd_data,
     fitted_copy,
     has_probabilities,
@@ -25,7 +26,7 @@ from genclass.held_out.folds import Folds, deal
 from genclass.held_out.scores import row_scores
 from genclass.models.model import refitted_log_density
 from genclass.tables.labelled import Labelled, formula_of
-from genclass.tables.labels import by_label, positions
+from genclass.tables.labels import by_label
 from genclass.tables.schema import Table
 
 if TYPE_CHECKING:
@@ -77,8 +78,8 @@ def loo(model: Any, X: Table, y: Any = None) -> "ELPDData":
     """
     table = _table(model, X, y)
     result = with_in_sample(_honestly_left_out(model, table), table)
-    values = row_scores(result.log_proba, _codes(result.model, table))
-    n_draws = 0 if result.pareto_k is None else model.chains * model.draws
+    values = row_scores(result.log_proba, table.codes_among(result.model.classes_))
+    n_draws = 0 if result.pareto_k is None else model.n_draws
     elpd = elpd_data(values, result.in_sample - float(values.sum()), result.pareto_k, n_draws)
     if elpd.warning:
         warn(
@@ -93,7 +94,7 @@ def with_in_sample(result: HeldOut, table: Labelled) -> HeldOut:
     model = result.model
     if not hasattr(model, "classes_"):  # a Stack holds rows out without fitting them all
         result = replace(result, model=(model := fitted_copy(model, table)))
-    own = row_scores(log_proba(model, table.X, model.classes_), _codes(model, table))
+    own = row_scores(log_proba(model, table.X, model.classes_), table.codes_among(model.classes_))
     return replace(result, in_sample=float(own.sum()))
 
 
@@ -139,12 +140,7 @@ def _honestly_left_out(model: Any, table: Labelled) -> HeldOut:
         table.rows, lambda codes: left_out(model, replace(table, codes=codes)).log_proba
     ):
         return result
-    folds = deal(table.rows, even=True)[0]
-    return HeldOut(refitted_log_proba(model, table, folds), folds.method, result.model)
-
-
-def _codes(model: Any, table: Labelled) -> Array:
-    return positions(table.classes, model.classes_)[table.codes]
+    return by_folds(model, table, deal(table.rows, even=True)[0], result.model)
 
 
 def _generative(model: Any, table: Labelled, most_refits: float) -> HeldOut:
@@ -154,7 +150,7 @@ def _generative(model: Any, table: Labelled, most_refits: float) -> HeldOut:
         from genclass.evaluation.importance import importance_left_out, psis_method
 
         log_density, pareto_k = importance_left_out(model, rows)
-        which, method = psis_method(pareto_k, model.chains * model.draws)
+        which, method = psis_method(pareto_k, model.n_draws)
     else:
         _require_two_rows(model)
         log_density = model.left_out_log_density(rows)
@@ -173,7 +169,7 @@ def _generative(model: Any, table: Labelled, most_refits: float) -> HeldOut:
             settled, rows, Folds.one_by_one(len(rows), which), options
         )[which]
     except DataError as error:
-        cause = error.named(model.classes_.tolist(), model.features_)
+        cause = error.named(model.labels, model.features_)
         name = table.row_names.tolist()[error.held_out[0]]
         raise type(error)(f"Without row {name!r}: {cause}") from None
     return HeldOut(log_posterior(log_density, model.class_prior_), method, model, pareto_k)

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from genclass.classifiers.classifier import Classifier, Seed
 from genclass.core.log_space import log
 from genclass.core.rows import Array
+from genclass.core.seeds import seed_of
 from genclass.core.values import frozen
 from genclass.evaluation.specimens import Specimens
 from genclass.held_out.cross_fit import cross_fit
@@ -22,7 +23,7 @@ from genclass.held_out.folds import Folds
 from genclass.tables.labelled import Labelled
 from genclass.tables.labels import encode_labels, positions
 from genclass.tables.levels import unseen_levels
-from genclass.tables.schema import Table, require_one_per_row, take
+from genclass.tables.schema import Table, is_frame, require_one_per_row, take
 
 if TYPE_CHECKING:
     from arviz import ELPDData
@@ -51,8 +52,11 @@ def elpd_data(
 
     smoothed: dict[str, Any] = {"good_k": None, "warning": False}
     if pareto_k is not None:
-        smoothed = {"good_k": good_k(n_draws), "pareto_k": xr.DataArray(pareto_k, dims="row")}
-        smoothed["warning"] = bool((pareto_k > good_k(n_draws)).any())
+        smoothed = {
+            "good_k": (limit := good_k(n_draws)),
+            "pareto_k": xr.DataArray(pareto_k, dims="row"),
+            "warning": bool(pareto_k.max() > limit),
+        }
     return ELPDDataLOO(
         elpd=float(values.sum()),
         se=float(np.sqrt(len(values) * values.var(ddof=1))),
@@ -116,6 +120,10 @@ def refitted_log_proba(
         )
 
 
+def by_folds(model: Any, table: Labelled, folds: Folds, fitted: Any) -> HeldOut:
+    return HeldOut(refitted_log_proba(model, table, folds), folds.method, fitted)
+
+
 def verdicts(model: Any, X: Table, classes: Array, by: Array | None) -> Array:
     """`log_proba`, in which the rows that share a value of `by` all get their specimen's."""
     if by is None:
@@ -146,7 +154,7 @@ def log_proba(model: Any, X: Table, classes: Array) -> Array:
 
     One without probabilities counts as certain of its prediction.
     """
-    if isinstance(X, pd.DataFrame) and not isinstance(model, Classifier):  # ours pick their own
+    if is_frame(X) and not isinstance(model, Classifier):  # ours pick their own
         X = X.filter(model.feature_names_in_) if hasattr(model, "feature_names_in_") else X
     if not has_probabilities(model):
         found, codes = encode_labels(model.predict(X))
@@ -168,13 +176,6 @@ def seed_unseeded(model: Any, random_state: Seed) -> None:
         params = model.get_params().items()
         unseeded = [k for k, v in params if k.endswith("random_state") and v is None]
         model.set_params(**dict.fromkeys(unseeded, seed_of(random_state)))
-
-
-def seed_of(random_state: Seed) -> int:
-    """A whole number that repeats the run."""
-    if isinstance(random_state, int | np.integer):
-        return int(random_state)
-    return int(np.random.default_rng(random_state).integers(2**31))
 
 
 def as_call(model: Any) -> str:

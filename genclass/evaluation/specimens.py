@@ -81,11 +81,14 @@ class Specimens:
             return log_proba
         return log_posterior(self.pooled(log_proba - log(np.where(shares, shares, 1))), shares)
 
-    def intervals(self, prob: float, class_prior: ClassPrior = None) -> Array:
+    def intervals(self, prob: float | None, class_prior: ClassPrior = None) -> Array:
         """The probabilities with their lower and upper bounds, (3, specimens, K).
 
         All rows rest on the same parameters, so their errors in the log odds add up.
+        Without `prob` there are only the probabilities.
         """
+        if prob is None:
+            return np.exp([self.log_proba(class_prior)])
         found = self.by_row("predict_uncertainty", prob=prob, class_prior=class_prior)
         rows = found[["probability", "lower", "upper"]].to_dataarray().to_numpy()
         if self.codes is None:

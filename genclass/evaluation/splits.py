@@ -13,18 +13,18 @@ from genclass.tables.labelled import Labelled
 def folds_of(cv: Any, table: Labelled, seed: int) -> Folds:
     """`cv` is a number of folds, a scikit-learn splitter, or one or more (train, test)."""
     if isinstance(cv, Integral):
-        units = len(table) if table.groups is None else table.groups.max() + 1
-        if not 2 <= int(cv) <= units:
+        if not 2 <= int(cv) <= table.n_units:
             raise ValueError(
-                f"cv must be from 2 to {units:,} folds, since none may be empty, not {cv}."
+                f"cv must be from 2 to {table.n_units:,} folds, since none may be empty, not {cv}."
             )
         return deal(table.rows, table.groups, int(cv), seed)[0]
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
         raise ValueError(f"cv must be a number of folds, a splitter or (train, test), not {cv!r}.")
-    groups = table.groups
     everyone = np.arange(len(table))
     if hasattr(cv, "split"):
-        cv = cv.split(table.codes[:, None], table.codes, groups if _takes_groups(cv) else None)
+        cv = cv.split(
+            table.codes[:, None], table.codes, table.groups if _takes_groups(cv) else None
+        )
     splits = list(cv)
     if len(splits) == 2 and np.ndim(np.asarray(splits[0], dtype=object)[0]) == 0:
         splits = [splits]

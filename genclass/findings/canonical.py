@@ -1,6 +1,5 @@
 """Canonical discriminant analysis: the tables that SPSS and SAS print for LDA."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,21 +7,24 @@ import pandas as pd
 from scipy import stats
 
 from genclass.classifiers.discriminants import FisherDiscriminants
+from genclass.core.arithmetic import normalised
+from genclass.core.checks import check_type
 from genclass.core.columns import Columns, dependent_columns
 from genclass.core.elliptical import Normal
 from genclass.core.errors import NotEstimableError, listed, warn
-from genclass.core.lazy import Lazy
-from genclass.core.matrices import Dense
+from genclass.core.lazy import worked_out
+from genclass.core.matrices import Dense, units_of
 from genclass.core.moments import Moments
 from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.stepwise.estimator import Stepwise
 from genclass.tables.labels import in_level_order, require_counts
 
 _LOOK: dict[str, Any] = {"float_format": "{:.4g}".format, "max_rows": 16, "max_cols": 10}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class CanonicalAnalysis:
     """What `canonical_analysis` returns. It prints as its tables, which are unrounded frames.
 
@@ -110,8 +112,7 @@ def canonical_analysis(model: Any) -> CanonicalAnalysis:
             raise ValueError("This Stepwise selected no feature, so it has no discriminants.")
         warn("The features were selected on these rows, so the p-values are too small.")
         model = model.model_
-    if not isinstance(model, FisherDiscriminants):
-        raise TypeError(f"Give a fitted LDA or BayesianLDA, not {type(model).__name__}.")
+    check_type(model, FisherDiscriminants, "Give a fitted LDA or BayesianLDA")
     model._require_fitted()
     require_counts(model.weighting_)
     present = model.class_count_ > 0
@@ -120,10 +121,12 @@ def canonical_analysis(model: Any) -> CanonicalAnalysis:
     moments, names = _sample_moments(model)
     names, means, within = _scatter(model, moments, names)
     count = (model.class_count_ if moments is None else moments.count)[present]
-    means, (K, d), dof = means[present], (len(count), len(names)), count.sum() - len(count)
+    means = means[present]
+    K, d = means.shape
+    dof = count.sum() - K
 
     covariance = Dense(within / dof)
-    fisher = Fisher.of(Normal(means, (covariance,)), count / count.sum())
+    fisher = Fisher.of(Normal(means, (covariance,)), normalised(count))
     centroids = fisher.scores(means)
     sd = np.sqrt(covariance.diagonal)[:, None]
     eigenvalues = count @ centroids**2 / dof
@@ -132,7 +135,7 @@ def canonical_analysis(model: Any) -> CanonicalAnalysis:
     analysis = CanonicalAnalysis(
         _functions(eigenvalues, d, K - 1, dof).set_axis(axes),
         _tests(eigenvalues, d, K - 1, dof),
-        _features(covariance.values / (sd * sd.T), between, dof).set_axis(names),
+        _features(within / units_of(within), between, dof).set_axis(names),
         pd.DataFrame(fisher.scalings, names, axes),
         pd.DataFrame(fisher.scalings * sd, names, axes),
         pd.DataFrame(fisher.loadings / sd, names, axes),
@@ -148,9 +151,8 @@ def canonical_analysis(model: Any) -> CanonicalAnalysis:
 
 def _sample_moments(model: Any) -> tuple[Moments | None, Array]:
     """Those of the complete rows, if the fit has kept any, and the names of their columns."""
-    names = np.array(model.features_, dtype=object)
     if model.fit_.moments is not None:
-        return model.fit_.moments, names
+        return model.fit_.moments, np.array(model.features_, object)
     moments = getattr(model, "complete_moments_", None)
     if moments is None:
         warn(
@@ -161,7 +163,7 @@ def _sample_moments(model: Any) -> tuple[Moments | None, Array]:
         warn(f"The tables and their tests rest on the {moments.count.sum():,.0f} complete rows.")
     if model.fit_.warp is not None:
         warn("The tables are of the warped features, so the tests are approximate.")
-    return moments, names[model.columns_.kept]
+    return moments, np.array(model.terms, object)
 
 
 def _scatter(model: Any, moments: Moments | None, names: Array) -> tuple[Array, Array, Array]:
@@ -182,7 +184,7 @@ def _scatter(model: Any, moments: Moments | None, names: Array) -> tuple[Array, 
         names, means, within = names[kept], moments.mean[:, kept], moments.within.select(kept)
     if len(flat := dependent_columns(within)):
         raise NotEstimableError(
-            f"Within each class, {listed(names[j] for j in flat)} is constant or determined by "
+            f"Within each class, {listed(names[flat])} is constant or determined by "
             "other features, so a discriminant is infinite. Leave it out."
         )
     return names, means, within.dense()
@@ -193,18 +195,17 @@ def _distances(centroids: Array, count: Array, labels: Array, d: int) -> pd.Data
     squared = np.square(centroids[a] - centroids[b]).sum(axis=1)
     dof = count.sum() - len(count)
     F = squared / (1 / count[a] + 1 / count[b]) * (dof - d + 1) / (dof * d)
-    columns = {"squared_distance": squared, "F": F, "df1": d, "df2": dof - d + 1}
     index = pd.MultiIndex.from_arrays([labels[a], labels[b]])
-    return pd.DataFrame(columns | {"p_value": stats.f.sf(F, d, dof - d + 1)}, index)
+    return pd.DataFrame({"squared_distance": squared} | _f_test(F, d, dof - d + 1), index)
 
 
 def _box_m(model: Any) -> pd.DataFrame:
     count, found = getattr(model, "box_m_", (0, None))
-    found = found() if isinstance(found, Lazy) else found
+    found = worked_out(found)
     if found is None or count != model.class_count_.sum():  # batches have been added
         found = np.full(4, np.nan)
-    columns = ["statistic", "F", "df1", "df2", "p_value"]
-    return pd.DataFrame([[*found, stats.f.sf(*found[1:])]], ["Box's M"], columns)
+    statistic, *test = found
+    return pd.DataFrame({"statistic": statistic} | _f_test(*test), ["Box's M"])
 
 
 def _functions(eigenvalues: Array, d: int, q: int, dof: float) -> pd.DataFrame:
@@ -224,11 +225,8 @@ def _functions(eigenvalues: Array, d: int, q: int, dof: float) -> pd.DataFrame:
             "canonical_correlation": np.sqrt(eigenvalues / (1 + eigenvalues)),
             "wilks_lambda": np.exp(log_wilks),
             "chi_square": -rows * log_wilks,
-            "F": F,
-            "df1": df1,
-            "df2": df2,
-            "p_value": stats.f.sf(F, df1, df2),
         }
+        | _f_test(F, df1, df2)
     )
 
 
@@ -242,9 +240,9 @@ def _tests(eigenvalues: Array, d: int, q: int, dof: float) -> pd.DataFrame:
         "Roy": (roy, roy, most, dof - most + q),
     }
     wilks = _functions(eigenvalues, d, q, dof).loc[0, ["wilks_lambda", "F", "df1", "df2"]]
-    rows = {name: (value, odds * b / a, a, b) for name, (value, odds, a, b) in others.items()}
-    table = pd.DataFrame({"Wilks": tuple(wilks)} | rows, ["statistic", "F", "df1", "df2"]).T
-    return table.assign(p_value=stats.f.sf(table["F"], table["df1"], table["df2"]))
+    rows = [(value, odds * b / a, a, b) for value, odds, a, b in others.values()]
+    statistic, *test = np.transpose([wilks, *rows])
+    return pd.DataFrame({"statistic": statistic} | _f_test(*test), ["Wilks", *others])
 
 
 def _features(within: Array, between: Array, dof: float) -> pd.DataFrame:
@@ -263,3 +261,7 @@ def _features(within: Array, between: Array, dof: float) -> pd.DataFrame:
             "p_to_remove": stats.f.sf(added * left / q, q, left),
         }
     )
+
+
+def _f_test(F: Any, df1: Any, df2: Any) -> dict[str, Any]:
+    return {"F": F, "df1": df1, "df2": df2, "p_value": stats.f.sf(F, df1, df2)}

@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.core.bayes.intervals import check_prob
+from genclass.core.checks import check_prob
 from genclass.core.errors import collected_warnings
-from genclass.core.rows import Array
+from genclass.core.rows import Array, of_own_class
 from genclass.core.typicality.calibration import FITS_NO_CLASS
 from genclass.evaluation.specimens import Specimens
 from genclass.families.multinomial.base import CountClassifier
 from genclass.findings.unknown import unknown_probability
 from genclass.findings.wrappers import reference, specimens
-from genclass.held_out.scores import of_own_class
 from genclass.models.typicality import Typicality
 from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table
@@ -40,7 +39,7 @@ def typicality(model: Any, X: Table, *, groups: Any = None, by: Any = None) -> A
     def in_every_class(model: Any, X: Table, _: Any) -> Array:
         if isinstance(model, CountClassifier):
             return model.typicalities(X)[0]
-        within, K = Typicality(model.fit_), len(model.classes_)
+        within, K = Typicality(model.fit_), model.n_classes
         return model._evaluate(lambda matrix: within.in_every_class(matrix, K), X)
 
     cases = specimens(model, X, groups, by)
@@ -100,20 +99,21 @@ def assign(
     cases = specimens(model, X, groups, by)
     model, log_proba = cases.model, cases.log_proba(class_prior)
     first, second = leading_classes(log_proba)
-    each = np.arange(len(first))
-    bounds = (
-        cases.intervals(prob, class_prior)[1:, each, first] if model.has_intervals else [np.nan] * 2
-    )
+    lower = upper = np.nan
+    if model.has_intervals:
+        _, lower, upper = of_own_class(cases.intervals(prob, class_prior), first)
     table = {
         "predicted": model.classes_[first],
-        "probability": np.exp(log_proba[each, first]),
-        "lower": bounds[0],
-        "upper": bounds[1],
-        "runner_up": pd.Series(model.classes_[second]).where(log_proba[each, second] > -np.inf),
+        "probability": np.exp(log_proba.max(axis=1)),
+        "lower": lower,
+        "upper": upper,
+        "runner_up": pd.Series(model.classes_[second]).where(
+            of_own_class(log_proba, second) > -np.inf
+        ),
     }
     if unknown is not None:
         table["unknown"] = unknown_probability(cases, unknown, class_prior)
-    return pd.DataFrame(table).join(fit_in_class(cases, first)).set_axis(cases.index(len(each)))
+    return pd.DataFrame(table).join(fit_in_class(cases, first)).set_axis(cases.index(len(first)))
 
 
 def fit_in_class(cases: Specimens, codes: Array) -> pd.DataFrame:
@@ -148,10 +148,10 @@ def _fit_of_rows(model: Any, X: Table, codes: Array) -> pd.DataFrame:
             values = within.in_class(matrix, codes)
         strange, oddest = values < FITS_NO_CLASS, within.oddest_column(matrix, codes)
         if strange.any():
-            best = within.in_every_class(matrix[strange], len(model.classes_)).max(axis=1)
+            best = within.in_every_class(matrix[strange], model.n_classes).max(axis=1)
             strange[strange] = best < FITS_NO_CLASS
     # A term such as a:b is named whole, since either column may be at fault.
-    names = np.array([*(":".join(inputs) for inputs in inputs_of(model)), None])
+    names = np.array([*map(":".join, inputs_of(model)), None])
     return pd.DataFrame(
         {"typicality": values, "oddest_feature": names[oddest], "fits_no_class": strange}
     )

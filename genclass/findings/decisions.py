@@ -10,7 +10,7 @@ import pandas as pd
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.tables.labels import ClassPrior, positions, require_one_order
-from genclass.tables.schema import Table, row_names
+from genclass.tables.schema import Table, is_frame, row_names
 
 
 def decide(
@@ -75,11 +75,11 @@ def _cost_matrix(costs: Any, classes: Array, levels: list[Any] | None) -> tuple[
     """The choices, and the cost of each (columns) under each true class (rows)."""
     K = len(classes)
     choices = classes
-    if isinstance(costs, pd.DataFrame):
+    if is_frame(costs):
         codes = positions(costs.index, classes)
         if sorted(codes) != list(range(K)) or costs.columns.empty:
             raise ValueError(
-                f"costs needs one row for each true class, {listed(classes.tolist())}, and a "
+                f"costs needs one row for each true class, {listed(classes)}, and a "
                 "column for each choice."
             )
         choices = costs.columns.to_numpy()
@@ -100,7 +100,7 @@ def _cost_matrix(costs: Any, classes: Array, levels: list[Any] | None) -> tuple[
     if matrix.shape != (K, len(choices)):
         raise ValueError(
             f"costs has shape {matrix.shape}. It must be ({K}, {K}): true classes by choices, in "
-            f"the order {listed(classes.tolist())}."
+            f"the order {listed(classes)}."
         )
     if not np.isfinite(matrix).all():
         raise ValueError("costs must be finite. To forbid a choice, give it a very large cost.")

@@ -7,8 +7,9 @@ import pandas as pd
 
 from genclass.core.columns import Columns
 from genclass.core.errors import listed
-from genclass.core.rows import Array
+from genclass.core.rows import Array, n_observed
 from genclass.core.rule import Rule
+from genclass.core.seeds import stream
 from genclass.findings.wrappers import reference
 from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table
@@ -24,9 +25,9 @@ def prior_in_words(model: Any, stated: ClassPrior = None) -> str:
     text = listed((f"{label} {100 * share:.3g}%" for label, share in shares.items()), 6, str)
     if np.allclose(shares, shares.iloc[0]):
         labels = listed(shares.index, 6, str)
-        text = "equal for " + ("all classes" if len(shares) == len(model.classes_) else labels)
+        text = "equal for " + ("all classes" if len(shares) == model.n_classes else labels)
     if stated is not None or fitted.class_prior is not None:
-        others = "; the other classes are ruled out" * (len(shares) < len(model.classes_))
+        others = "; the other classes are ruled out" * (len(shares) < model.n_classes)
         return f"as stated, {text}{others}."
     if getattr(model, "is_recalibrated_", False):
         return f"{text}, as recalibrated on {model.class_count_.sum():,.0f} cases."
@@ -38,13 +39,13 @@ def simulated_accuracy(model: Any, X: Table, class_prior: Array, code: int) -> t
     in all, and where it names that class.
     """
     model, X = reference(model, X)
-    fit, rng = model.fit_.inner, np.random.default_rng(0)
-    observed = np.flatnonzero((~np.isnan(model.fit_.seen(model.design_matrix(X)))).any(axis=0))
+    rng = stream(0)
+    observed = np.flatnonzero(n_observed(model.fit_.seen(model.design_matrix(X)).T))
     proba = class_prior[None]
     if len(observed):
-        densities = fit.densities.marginal(observed)
+        densities = model.fit_.inner.densities.marginal(observed)
         counts = rng.multinomial(_SIMULATED, class_prior)
-        rows = np.vstack([densities.sample(k, n, rng) for k, n in enumerate(counts) if n])
+        rows = densities.sample_each(counts, rng)
         proba = Rule(densities, class_prior, Columns.all(len(observed))).proba(rows)
     named = proba.argmax(axis=1) == code
     return proba.max(axis=1).mean(), proba[named, code].mean() if named.any() else np.nan

@@ -5,7 +5,9 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from genclass.core.bayes.intervals import check_prob, log_odds
+from genclass.core.arithmetic import normalised
+from genclass.core.bayes.intervals import log_odds
+from genclass.core.checks import check_prob
 from genclass.core.errors import listed
 from genclass.findings.wrappers import specimens
 from genclass.tables.labels import ClassPrior, by_label, union
@@ -50,10 +52,10 @@ def log_likelihood_ratio(
     classes, prior = cases.model.classes_, cases.model._checked_prior(class_prior)
     first, second = union(a, classes), union(b, classes)
     if (first & second).any():
-        both = listed(classes[first & second].tolist())
+        both = listed(classes[first & second])
         raise ValueError(f"a and b are both {both}. Name two different classes or unions.")
     within = (side * prior if prior[side].any() else 1.0 * side for side in (first, second))
-    even_odds = by_label(classes, sum(weights / weights.sum() / 2 for weights in within))  # type: ignore[arg-type]
+    even_odds = by_label(classes, sum(normalised(weights) / 2 for weights in within))  # type: ignore[arg-type]
 
     def of_rows(model: Any, X: Table, _: Any) -> pd.DataFrame:
         draws, rows = model.probability_draws(X, even_odds)

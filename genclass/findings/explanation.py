@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.errors import collected_warnings
 from genclass.core.resources import blocks
-from genclass.core.rows import Array
+from genclass.core.rows import Array, of_own_class
 from genclass.core.rule import log_posterior
 from genclass.evaluation import refitting as held_out
 from genclass.families.multinomial.base import CountClassifier
@@ -24,7 +24,7 @@ from genclass.stack.estimator import Stack
 from genclass.stack.members import evidence_of
 from genclass.stepwise.estimator import Stepwise
 from genclass.tables.labels import ClassPrior
-from genclass.tables.schema import Table, column_names
+from genclass.tables.schema import Table, column_names, unnamed
 
 
 def explain(
@@ -71,15 +71,14 @@ def explain(
 
 
 def _explained(model: Any, table: Table, first: Array, second: Array) -> Array:
-    n, K = len(first), len(model.classes_)
+    n, K = len(first), model.n_classes
     names = input_names(model)
     evidence = _omissions(model, table, names)
     values = np.empty((n, len(names)))
     for run in blocks(n, len(names) * K // 16):
         scores = evidence(run)
-        own = np.arange(scores.shape[1])
         with np.errstate(invalid="ignore"):
-            odds = scores[:, own, first[run]] - scores[:, own, second[run]]
+            odds = of_own_class(scores, first[run]) - of_own_class(scores, second[run])
             values[run] = np.where(odds[0] == odds[1:], 0, odds[0] - odds[1:]).T
     return values / _bundled(model, names)
 
@@ -108,11 +107,11 @@ def _omissions(model: Any, X: Table, names: list[str]) -> Callable[[slice], Arra
         counts = csr_array(model.design_matrix(X))
         sources = pd.Index(names).get_indexer([own[0] for own in inputs])
         return lambda run: model.without_each(counts[run], sources)
-    densities = model.fit_.densities
+    densities = model.densities_
     with collected_warnings():  # the prediction has given them
-        matrix = model.fit_.columns.take(model.design_matrix(X))
+        matrix = model.columns_.take(model.design_matrix(X))
     groups: dict[str, list[int]] = {name: [] for name in names}
-    for position, j in enumerate(model.fit_.columns.kept):
+    for position, j in enumerate(model.columns_.kept):
         for name in inputs[j]:
             groups[name].append(position)
 
@@ -130,7 +129,7 @@ def _omissions(model: Any, X: Table, names: list[str]) -> Callable[[slice], Arra
 
 
 def _blended(stack: Stack, X: Table, names: list[str]) -> Callable[[slice], Array]:
-    K = len(stack.classes_)
+    K = stack.n_classes
     shares = stack.blend_.shares
     members = [
         _omissions(member, X, names)
@@ -168,4 +167,4 @@ def input_names(model: Any) -> list[str]:
         return list(model.feature_names_in_)
     if isinstance(inner := getattr(model, "reference_", model), CountClassifier):
         return list(inner.features_)
-    return [f"x{j}" for j in range(model.n_features_in_)]
+    return list(unnamed(model.n_features_in_))

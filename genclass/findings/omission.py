@@ -4,6 +4,7 @@ from functools import singledispatch
 
 import numpy as np
 
+from genclass.core.arithmetic import of_the_others
 from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.densities import ClassDensities, integrate_missing
 from genclass.core.elliptical import (
@@ -14,7 +15,7 @@ from genclass.core.elliptical import (
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.matrices import Diagonal
 from genclass.core.resources import blocks
-from genclass.core.rows import Array
+from genclass.core.rows import Array, has_gaps
 from genclass.core.warped import WarpedDensities
 from genclass.stack.learners.tilted import Tilted
 
@@ -52,7 +53,7 @@ def _(densities: Elliptical, X: Array) -> Array:
     """With precision P, the distance loses (P u)_j² / P_jj, and log|Σ| gains log P_jj."""
     observed = ~np.isnan(X.T)
     result = []
-    d = observed.sum(axis=0) - observed
+    d = of_the_others(observed)
     for k, mean in enumerate(densities.means):
         gaps = densities.matrix(k).condition(X - mean)
         if isinstance(densities.matrix(k), Diagonal):
@@ -71,12 +72,8 @@ def _(densities: Elliptical, X: Array) -> Array:
 
 @without_each.register
 def _(densities: Tilted, X: Array) -> Array:
-    result = np.empty((X.shape[1], len(X), len(densities.classes)))
-    is_whole = ~np.isnan(X).any(axis=1) & (X.shape[1] > 1)
-    for rows, method in (is_whole, Tilted.without_each), (~is_whole, without_each.dispatch(object)):
-        if rows.any():
-            result[:, rows] = method(densities, X[rows])
-    return result
+    is_plain = X.shape[1] > 1 and not has_gaps(X)
+    return (Tilted.without_each if is_plain else without_each.dispatch(object))(densities, X)
 
 
 def _all_but_one(terms: Array) -> Array:

@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from genclass.comparing.comparison import Comparison
 from genclass.comparing.scores import quantile, standard_error
-from genclass.core.bayes.intervals import check_prob
+from genclass.core.checks import check_prob, check_type
 from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.tables.labels import union
@@ -64,8 +64,7 @@ def operating_points(
     0.1               1.00               0.95         0.96
     0.5               0.98               0.92         0.98
     """
-    if not isinstance(comparison, Comparison):
-        raise TypeError(f"Give the result of compare or validate, not {type(comparison).__name__}.")
+    check_type(comparison, Comparison, "Give the result of compare or validate")
     points = comparison.points(model)
     if subgroup is not None:
         if subgroup not in (known := comparison.subgroups.index.unique("subgroup").tolist()):
@@ -89,9 +88,7 @@ def event_classes(label: Any, classes: Array, codes: Array) -> Array:
     if label is not None:
         return union(label, classes)
     if len(classes) > 2:
-        raise ValueError(
-            f"Name the class to detect: label= one of {listed(classes.tolist())}, or a list."
-        )
+        raise ValueError(f"Name the class to detect: label= one of {listed(classes)}, or a list.")
     return np.arange(2) == (np.mean(codes) <= 0.5)
 
 

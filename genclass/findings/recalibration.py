@@ -11,7 +11,8 @@ from genclass.classifiers.classifier import Seed
 from genclass.comparing.validate import new_rows
 from genclass.core.log_space import log
 from genclass.core.recalibration import Recalibration
-from genclass.evaluation.refitting import has_probabilities, seed_of, verdicts
+from genclass.core.seeds import seed_of
+from genclass.evaluation.refitting import has_probabilities, verdicts
 from genclass.held_out.scores import without_minus_infinity
 from genclass.stack.blend import Blend
 from genclass.stack.estimator import Stack
@@ -61,10 +62,8 @@ def recalibrate(
     result.seed_ = seed_of(random_state)
 
     rows = study.verdict_rows(np.arange(len(study)))
-    evidence, codes = (
-        verdicts(result, tables[name], study.classes, specimens)[rows],
-        study.codes[rows],
-    )
+    evidence = verdicts(result, tables[name], study.classes, specimens)[rows]
+    codes = study.codes[rows]
     precision = np.append(np.full(K, _INTERCEPT_SD), _SLOPE_SD) ** -2.0
     count = np.bincount(codes, minlength=K).astype(float)
     if (prior := getattr(model, "class_prior_", None)) is None:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from genclass.core.arithmetic import normalised
 from genclass.core.rows import Array
 from genclass.core.shares import likeliest_shares
 
@@ -34,7 +35,7 @@ def share_intervals(likelihood: Array, count: Array, prob: float) -> tuple[Array
     half = np.sqrt((centre**2 - (shares**2 - z2 * extra) / a).clip(min=0))
     lower, upper = (centre - half).clip(0, shares), (centre + half).clip(shares, 1)
     for k in range(K):
-        others = np.delete(inner, k) / np.delete(inner, k).sum()
+        others = normalised(np.delete(inner, k))
         pair = np.array([likelihood[:, k], np.delete(likelihood, k, axis=1) @ others])
         plausible = _plausible(
             pair, np.array([1 / count[k], others**2 @ (1 / np.delete(count, k))]), z2

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.classifier import Classifier
 from genclass.core.bayes.earlier import Earlier
-from genclass.core.bayes.intervals import check_prob
+from genclass.core.checks import check_prob
 from genclass.core.errors import warn
 from genclass.core.rows import Array
 from genclass.core.shares import likeliest_shares

@@ -1,10 +1,11 @@
 """The probability that a case is of none of the classes."""
 
-from numbers import Real
 from typing import Any
 
+import numpy as np
 from scipy.special import expit, logit
 
+from genclass.core.checks import check_share
 from genclass.core.errors import collected_warnings, warn
 from genclass.core.rows import Array
 from genclass.core.typicality.unknown import FEWEST_CLASSES, evidence
@@ -17,8 +18,7 @@ from genclass.tables.schema import Table
 
 def unknown_probability(cases: Specimens, prior: float, class_prior: ClassPrior) -> Array:
     """For each case. A specimen has the median of its rows' log likelihood ratios."""
-    if not (isinstance(prior, Real) and 0 < prior < 1):
-        raise ValueError(f"unknown must lie between 0 and 1, as in unknown=0.1, not {prior!r}.")
+    check_share("unknown", prior, 0.1)
     shares = cases.model._checked_prior(class_prior)
 
     def log_ratio(model: Any, X: Table, _: Any) -> Array:
@@ -37,7 +37,7 @@ def unknown_probability(cases: Specimens, prior: float, class_prior: ClassPrior)
                 "or later."
             )
         intercept, slope = (0, 1) if line is None else line
-        return intercept * (rows == rows).mean(axis=1) + slope * evidence(known, rows, shares)
+        return intercept * np.isfinite(rows).mean(axis=1) + slope * evidence(known, rows, shares)
 
     model, X = reference(cases.model, cases.X)
     return expit(

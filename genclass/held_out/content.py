@@ -124,7 +124,7 @@ def sum_keys(keys: Array, codes: Array, count: int) -> Array:
 
 def scrambled(keys: Array) -> Array:
     """SplitMix64's output function."""
-    keys = keys + np.uint64(0x9E3779B97F4A7C15)
+    keys = keys + 0x9E3779B97F4A7C15
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
-    return keys ^ (keys >> np.uint64(31))
+        keys = (keys ^ (keys >> shift)) * factor
+    return keys ^ (keys >> 31)

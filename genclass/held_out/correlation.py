@@ -24,8 +24,6 @@ def design_effect(rows: Rows) -> float:
     """Kish's: how many of these rows tell as much of a class's mean as one independent row."""
     if rows.groups is None:
         return 1.0
-    cells = np.bincount(
-        np.unique(rows.groups * rows.n_classes + rows.codes, return_inverse=True)[1]
-    )
+    cells = np.bincount(rows.groups * rows.n_classes + rows.codes)
     correlation = intraclass(standard_residuals(rows), rows.groups).mean().clip(0, 1)
     return float(1 + (cells @ cells / len(rows) - 1) * correlation)

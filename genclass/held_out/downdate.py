@@ -32,7 +32,7 @@ def downdate(
     if missing.any():
         distance, log_det = (part[0].T for part in Ellipsoids.of(means, matrix).distances(X))
         # M⁻¹ of a vector completed by its conditional means is M_oo⁻¹ of its observed part.
-        removed = MissingCells(missing, np.zeros(len(X), int)).means(removed, [matrix])
+        removed = MissingCells(missing).means(removed, [matrix])
     else:
         distance = Normal(means, (matrix,)).distances(X)
         log_det = matrix.log_det

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from genclass.core.rows import Array
+from genclass.core.rows import Array, of_own_class
 
 FLOOR = 1e-15  # the least probability that a score counts, so that one row cannot decide it
 
@@ -15,8 +15,3 @@ def without_minus_infinity(log_proba: Array) -> Array:
 def row_scores(log_proba: Array, codes: Array) -> Array:
     """Each row's log probability of its own class, but no less than that of the `FLOOR`."""
     return np.maximum(of_own_class(log_proba, codes), np.log(FLOOR))
-
-
-def of_own_class(values: Array, codes: Array) -> Array:
-    """values[i, codes[i]] for each row."""
-    return values[np.arange(len(codes)), codes]

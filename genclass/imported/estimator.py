@@ -12,10 +12,11 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.parameters import FromFit, named
 from genclass.core.bayes.convergence import Convergence, mixing
-from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws, cov_dims
+from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws, class_coords, cov_dims
 from genclass.core.bayes.posterior import matching_dirichlet
-from genclass.core.errors import listed, warn
+from genclass.core.errors import lacking, listed
 from genclass.core.rows import Array, Rows
+from genclass.core.seeds import stream
 from genclass.core.structure import Structure
 from genclass.evaluation.refitting import HeldOut
 from genclass.models.fit import Fit
@@ -153,15 +154,14 @@ def from_datatree(
     family = _family(like)
     fit = like.fit_.inner
     warp = like.fit_.warp
-    features = np.array(like.features_)[fit.columns.kept]
-    coords = {"class_label": like.classes_, "feature": features, "other_feature": features}
+    coords = class_coords(like.classes_, like.terms)
     coords["subclass"] = np.arange(np.sum(getattr(fit.estimate, "subclasses", 0)))
     reader = TreeReader(tree, coords)
     posterior = _posterior(reader, like, fit)
     known = {"pi", *posterior.variables(), *([ignore] if isinstance(ignore, str) else ignore)}
     if fit.posterior:
-        known |= fit.posterior.sampled(2, np.random.default_rng(0)).variables().keys()
-    if lost := [name for name in map(str, tree["posterior"].data_vars) if name not in known]:
+        known |= fit.posterior.sampled(2, stream(0)).variables().keys()
+    if lost := lacking(map(str, tree["posterior"].data_vars), known):
         raise ValueError(
             f"The tree's posterior has {listed(lost)}, which a {type(like).__name__} would lose. "
             "Give the model to PyMCClassifier, which keeps every parameter. If mu and cov alone "
@@ -216,8 +216,7 @@ def _posterior(reader: "TreeReader", like: Any, fit: Fit) -> EllipticalDraws:
 
 
 def _read_class_prior(model: ImportedPosterior, reader: "TreeReader", like: Any) -> None:
-    model.concentration_ = None
-    model.class_prior_draws_ = None
+    model.concentration_ = model.class_prior_draws_ = None
     if reader.has("pi"):
         pi = reader.draws("pi", ("class_label",))
     elif reader.has("pi", "constant_data"):
@@ -248,6 +247,5 @@ def _checked(posterior: EllipticalDraws, diverging: Array) -> Convergence:
     run = Convergence(
         *mixing(moments, len(diverging)), int(diverging.sum()), 0.0, {"diverging": diverging}
     )
-    if run.problems:
-        warn(" ".join(["The tree's draws have not converged.", *run.problems]), ConvergenceWarning)
+    run.warn_of_problems("The tree's draws have not converged.", ConvergenceWarning)
     return run

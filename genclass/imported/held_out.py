@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from genclass.core.errors import listed, warn
 from genclass.core.log_space import log, log_mean_exp
 from genclass.core.rows import Array
-from genclass.evaluation.importance import pareto_smoothed
+from genclass.evaluation.importance import smoothed_rows
 from genclass.evaluation.refitting import HeldOut
 from genclass.tables.schema import Table
 
@@ -18,7 +18,7 @@ _LEAST_AGREEMENT = 0.5  # a rank correlation; group effects lower it, and anothe
 
 
 def imported_held_out(
-    model: Any, X: Table, groups: Array | None = None, together: Array | None = None
+    model: Any, X: Table, groups: Array | None, together: Array | None
 ) -> HeldOut:
     """By PSIS: a draw's weight is 1 / the likelihood of the rows that are held out.
 
@@ -31,8 +31,7 @@ def imported_held_out(
     totals = np.zeros((unit.max() + 1, log_likelihood.shape[1]))
     terms, first_rows = np.unique(term, return_index=True)
     np.add.at(totals, unit[first_rows], log_likelihood[terms])
-    weights, pareto_k = map(np.array, zip(*map(pareto_smoothed, -totals), strict=True))
-    weights -= log_mean_exp(weights)[:, None]
+    weights, pareto_k = smoothed_rows(-totals)
 
     draws = model.sampled()
     matrix = model.columns_.take(model.design_matrix(X)).astype(float)

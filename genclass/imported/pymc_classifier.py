@@ -11,20 +11,30 @@ from sklearn.utils.validation import check_is_fitted
 from genclass.classifiers.classifier import Classifier, Seed
 from genclass.core.bayes.intervals import ProbabilityDraws
 from genclass.core.bayes.sampled import OverDraws, Variable
+from genclass.core.checks import check_draws
 from genclass.core.columns import Columns
-from genclass.core.errors import check_count, listed
+from genclass.core.errors import lacking, listed
 from genclass.core.resources import blocks
-from genclass.core.rows import Array
+from genclass.core.rows import Array, in_own_class
 from genclass.core.rule import Rule, log_posterior
+from genclass.core.seeds import seed_of
 from genclass.core.values import frozen
 from genclass.evaluation.leave_one_out import TooManyRefits
-from genclass.evaluation.refitting import HeldOut, fitted_copy, seed_of
+from genclass.evaluation.refitting import HeldOut, fitted_copy
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.folds import Folds
 from genclass.tables.labelled import Labelled
-from genclass.tables.labels import ClassPrior, by_label, encode_labels, positions
+from genclass.tables.labels import ClassPrior, by_label, encode_labels
 from genclass.tables.levels import unseen_levels
-from genclass.tables.schema import Schema, Table, as_table, column_names, has_names, take
+from genclass.tables.schema import (
+    Schema,
+    Table,
+    as_table,
+    column_names,
+    has_names,
+    take,
+    with_names,
+)
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -61,7 +71,7 @@ class PyMCClassifier(Classifier):
         The largest `r_hat`, the lowest `ess`, `divergences` and `problems`.
     """
 
-    formula = None
+    formula = design_ = None
     class_prior: ClassPrior = None  # set on a copy that stands for another population
 
     def __init__(
@@ -81,8 +91,7 @@ class PyMCClassifier(Classifier):
         """Sample the posterior. `groups` changes nothing: give the model an effect for them."""
         from genclass.mcmc.sampler import Settings
 
-        check_count("draws", self.draws)
-        check_count("chains", self.chains)
+        check_draws(self)
         own = self._own()
         if y is None or isinstance(y, str):
             raise ValueError("Give the labels themselves as y: a PyMCClassifier has no formula.")
@@ -90,7 +99,7 @@ class PyMCClassifier(Classifier):
         classes, order = encode_labels(own.coords["class_label"].tolist())
         codes = order.argsort()  # the model's own code of each class
         matrix = _matrix(own, table.X)
-        labels = positions(table.classes, classes)[table.codes]
+        labels = table.codes_among(classes)
         seed = seed_of(self.random_state)
         variables, run = own.sample(matrix, codes[labels], Settings(self.draws, self.chains, seed))
         self.draws_ = _ModelDraws(own, variables, codes)
@@ -99,11 +108,9 @@ class PyMCClassifier(Classifier):
         self.class_count_ = np.bincount(labels, minlength=len(classes)).astype(float)
         some = matrix[:: -(-len(matrix) // _ROWS_FOR_SHARES)]
         self.class_prior_ = np.exp(self.draws_.terms(some)[1]).mean(axis=(1, 2))
-        self.n_features_in_ = len(own.columns)
-        if has_names(table.X):
-            self.feature_names_in_ = np.array(
-                [c for c in column_names(table.X) if c in own.columns], object
-            )
+        read = [name for name in column_names(table.X) if name in own.columns]
+        named = has_names(table.X)
+        self.schema_ = Schema(tuple(read) if named else own.columns, named)
         return self
 
     def predict_log_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
@@ -111,9 +118,7 @@ class PyMCClassifier(Classifier):
         source, matrix = self.probability_draws(X, class_prior)
         return source.rule.log_proba(matrix)
 
-    @property
-    def has_intervals(self) -> bool:
-        return True
+    has_intervals = True
 
     def probability_draws(
         self, X: Table, class_prior: ClassPrior = None
@@ -123,7 +128,7 @@ class PyMCClassifier(Classifier):
         if not has_names(X) and X.shape[1] == len(names):  # in the order of the fit
             X = pd.DataFrame(X).set_axis(names, axis=1).infer_objects()
         draws: Any = self.draws_
-        shares = np.ones(len(self.classes_))  # the model's own are among its draws
+        shares = np.ones(self.n_classes)  # the model's own are among its draws
         if class_prior is not None or self.class_prior is not None:
             draws, shares = replace(draws, is_joint=False), self._checked_prior(class_prior)
         rule = Rule(draws, shares, Columns.all(self.n_features_in_))
@@ -146,14 +151,14 @@ class PyMCClassifier(Classifier):
 
         model = fitted_copy(self, table)
         is_fixed = model.draws_.own.has_class_shares
-        shares = model.class_prior_ if is_fixed else np.ones(len(model.classes_))
+        shares = model.class_prior_ if is_fixed else np.ones(model.n_classes)
         draws = replace(model.draws_, is_joint=not is_fixed)
         matrix = _matrix(draws.own, table.X)
-        codes = positions(table.classes, model.classes_)[table.codes]
+        codes = table.codes_among(model.classes_)
         log_density, pareto_k = np.empty((len(table), len(shares))), np.empty(len(table))
         for run in draws.blocks(len(table)):
             (factor,) = draws.factors(matrix[run])
-            log_weights = -factor[codes[run], range(factor.shape[1])]
+            log_weights = -in_own_class(factor, codes[run])
             log_density[run], pareto_k[run] = reweighted(factor, log_weights)
         which, method = psis_method(pareto_k, draws.n_draws)
         if len(which) > most_refits:
@@ -223,12 +228,12 @@ class _ModelDraws(OverDraws):
 
 def _matrix(own: "OwnModel", X: Table) -> Array:
     if has_names(X := as_table(X)):
-        if absent := [name for name in own.columns if name not in column_names(X)]:
+        if absent := lacking(own.columns, column_names(X)):
             raise ValueError(
                 f"The model reads the column {listed(absent)}, which X lacks. Add it, or name the "
                 "pm.Data and the coordinate 'feature' after X's columns."
             )
-        X = X.set_axis(column_names(X), axis=1)[list(own.columns)]
+        X = with_names(X)[list(own.columns)]
         if text := [c for c in X if c not in own.levels and X[c].dtype.kind not in "iufb"]:
             raise ValueError(
                 f"Column {text[0]!r} is not numeric. If it holds levels, give the model a pm.Data "

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from genclass.core.errors import listed
+from genclass.core.errors import lacking, listed
+from genclass.core.matrices import units_of
 from genclass.core.rows import Array
 from genclass.core.values import frozen
+from genclass.tables.labels import positions
 
 _SAMPLE = ("chain", "draw")
 _NOUNS = {"class_label": "classes", "subclass": "subclasses"}
@@ -60,8 +62,7 @@ class TreeReader:
                 raise ValueError("The tree's 'cov' must hold variances, which are positive.")
             return cov
         with np.errstate(invalid="ignore", divide="ignore"):
-            sd = np.sqrt(cov.diagonal(axis1=-2, axis2=-1))
-            correlations = cov / sd[..., None] / sd[..., None, :]
+            correlations = cov / units_of(cov)
         if not np.allclose(correlations, correlations.mT, atol=1e-4):
             raise ValueError(
                 "The tree's 'cov' is not symmetric with a positive diagonal. If it holds a "
@@ -83,16 +84,16 @@ class TreeReader:
     ) -> tuple[Array | None, Array | None]:
         """Of each row or each group, (chains · draws, units), and the names of any groups."""
         group = self.tree.children.get("log_likelihood")
-        found = [] if group is None else [str(name) for name in group.data_vars]
+        found = [] if group is None else [*map(str, group.data_vars)]
         wanted = [names] if isinstance(names, str) else list(names or ())
-        if unknown := [name for name in wanted if name not in found]:
+        if unknown := lacking(wanted, found):
             raise ValueError(
                 f"The tree has no log likelihood of {listed(unknown)}; it has "
                 f"{listed(found) or 'none'}. pm.compute_log_likelihood adds it."
             )
         if not wanted:  # "joint", from to_datatree, is already the sum of "x" and "y"
             left_out = {"x_unlabelled", *(("x", "y") if "joint" in found else ())}
-            wanted = [name for name in found if name not in left_out]
+            wanted = lacking(found, left_out)
         if group is None or not wanted:
             return None, None
         terms = [group.dataset[name].transpose(*_SAMPLE, ...) for name in wanted]
@@ -130,7 +131,7 @@ class TreeReader:
 
     def _positions(self, name: str, dim: str, own_dim: str, labels: Any) -> Array:
         ours, theirs = (np.asarray(v).astype(str).tolist() for v in (self.coords[dim], labels))
-        is_numbered = theirs == np.arange(len(theirs)).astype(str).tolist()
+        is_numbered = theirs == [*map(str, range(len(theirs)))]
         if is_numbered and own_dim not in self.coords:
             return np.arange(len(ours))
         if set(ours) != set(theirs):
@@ -139,7 +140,7 @@ class TreeReader:
                 f"classifier's {_NOUNS.get(dim, 'features')} are {listed(ours)}. Give the model "
                 "those coords."
             )
-        return np.array([*map({label: i for i, label in enumerate(theirs)}.get, ours)])
+        return positions(ours, np.array(theirs))
 
 
 def _is_by_group(term: xr.DataArray, n_rows: float) -> bool:

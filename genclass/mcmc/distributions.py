@@ -42,8 +42,8 @@ def root_of_inverse(cov: Tensor) -> Tensor:
     root = disconnected_grad(reversed_root.mT[..., ::-1, ::-1])
     # A Newton step from the answer changes nothing, and gives the gradient by products alone.
     # PyTensor's own gradient of a stack of Cholesky factors would run in Python.
-    i = pt.arange(cov.shape[-1])[:, None]
     j = pt.arange(cov.shape[-1])
+    i = j[:, None]
     return root - root @ ((root.mT @ cov @ root - pt.eq(i, j)) * ((i > j) + pt.eq(i, j) / 2))
 
 
@@ -134,7 +134,7 @@ def multivariate_normal(mean: Tensor, cov: Tensor, strength: Tensor) -> Tensor:
 def dirichlets(concentration: Array, sizes: Sequence[int] | Array) -> Tensor:
     """Independent sets of shares, of these sizes, side by side on the last axis."""
     ends = np.cumsum(sizes)
-    sets = [slice(end - size, end) for end, size in zip(ends, sizes, strict=True)]
+    sets = [*map(slice, ends - sizes, ends)]
 
     def log_density(shares: Tensor, a: Tensor) -> Tensor:
         totals = sum(pt.gammaln(a[..., one].sum(axis=-1)) for one in sets)

@@ -42,10 +42,6 @@ def labelled(dim: str = "feature") -> tuple[Tensor, Tensor]:
     return next(v for v in model.data_vars if dims[v.name] == ("row", dim)), model["y"]
 
 
-def has_gaps(X: Tensor) -> bool:
-    return bool(np.isnan(X.get_value()).any())
-
-
 def shares(name: str, concentration: Array, sizes: Sequence[int] | Array, *dims: str) -> Tensor:
     """Dirichlet sets of these sizes, side by side on the last axis, in the current model."""
     distribution = dirichlets(concentration, sizes)

@@ -17,7 +17,8 @@ from scipy.stats import rankdata
 
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.sampled import Variable
-from genclass.core.errors import listed
+from genclass.core.checks import check_type
+from genclass.core.errors import duplicates, listed
 from genclass.core.progress import step
 from genclass.core.rows import Array
 from genclass.mcmc import sampler
@@ -38,8 +39,7 @@ _BY_ROW = (
 
 def own_model(model: pm.Model) -> "OwnModel":
     """The same for as long as the model is, so that refits compile nothing."""
-    if not isinstance(model, pm.Model):
-        raise TypeError(f"model must be a pm.Model, not {type(model).__name__}.")
+    check_type(model, pm.Model, "model must be a pm.Model")
     data = (v.get_value().tobytes() for v in model.data_vars if isinstance(v, SharedVariable))
     return _remembered(model, (*model.named_vars, *map(hash, data)))
 
@@ -58,11 +58,10 @@ class OwnModel:
         self.coords = {dim: np.array(v) for dim, v in model.coords.items() if v is not None}
         self._check_names()
         y = model["y"]
-        values = model.rvs_to_values
-        terms = {v: pm.logp(v, values[v], warn_rvs=False) for v in model.observed_RVs}
+        observed = {v: model.rvs_to_values[v] for v in model.observed_RVs}
+        terms = {v: pm.logp(v, value, warn_rvs=False) for v, value in observed.items()}
         of_y = terms.pop(y)
         of_x: Any = sum(term.sum(axis=tuple(range(1, term.ndim))) for term in terms.values())
-        observed = {v: values[v] for v in model.observed_RVs}
         used = {*ancestors([of_x, of_y, *observed.values()])}
         self._data = [v for v in model.data_vars if self._is_by_row(v) and v in used]
         self._reads = {v.name: self._columns_of(v.name) for v in self._data if v.name != "codes"}
@@ -71,7 +70,7 @@ class OwnModel:
             c: self.coords[f"{c}_level"] for c in self._reads if f"{c}_level" in self.coords
         }
         self.has_class_shares = {*ancestors([y])}.isdisjoint(self._data)
-        self._check_graph(of_x)
+        self._check_graph(of_x, observed)
 
         self._free = [v.name for v in model.free_RVs]
         self._theta = [v.type() for v in model.free_RVs]
@@ -129,7 +128,7 @@ class OwnModel:
     def _filled(self, X: Array, codes: Array) -> dict[str, Array]:
         data = {"codes": codes, "row": np.array(len(X))}
         for name, columns in self._reads.items():
-            values = X[:, [self.columns.index(column) for column in columns]]
+            values = X[:, [*map(self.columns.index, columns)]]
             if "int" in self._inputs[name].dtype and (values % 1).any():
                 raise ValueError(
                     f"The pm.Data {name!r} holds integers, but X has fractions for it. Give that "
@@ -143,7 +142,7 @@ class OwnModel:
         return is_named and "row" in self.model.named_vars_to_dims.get(variable.name, ())
 
     def _depends_on_rows(self, variable: Any) -> bool:
-        return any(self._is_by_row(v) for v in ancestors([variable]))
+        return any(map(self._is_by_row, ancestors([variable])))
 
     def _columns_of(self, name: str) -> list[str]:
         _, *others = dims = self.model.named_vars_to_dims[name]
@@ -173,19 +172,18 @@ class OwnModel:
         if absent := [what for what, is_there in needs.items() if not is_there]:
             raise ValueError(f"The model needs {absent[0]}, as the model from to_pymc has.")
 
-    def _check_graph(self, of_x: Any) -> None:
+    def _check_graph(self, of_x: Any, observed: dict[Any, Any]) -> None:
         model = self.model
         dims = model.named_vars_to_dims
-        values = [model.rvs_to_values[v] for v in model.observed_RVs]
         faults = {
             "is observed, but not by row. Give it dims that begin with 'row', or remove it": [
-                v for v in model.observed_RVs if dims.get(v.name, ())[:1] != ("row",)
+                v for v in observed if dims.get(v.name, ())[:1] != ("row",)
             ],
             "observes data that another variable observes too. Replace x first, with pm.do": [
-                v for v in model.observed_RVs if values.count(model.rvs_to_values[v]) > 1
+                v for v in observed if observed[v] in duplicates(observed.values())
             ],
             "observes fixed values. Pass it a pm.Data with the dimension 'row'": [
-                v for v in model.observed_RVs if not self._depends_on_rows(model.rvs_to_values[v])
+                v for v in observed if not self._depends_on_rows(observed[v])
             ],
             "is a Potential of the rows. Make it an observed variable, with pm.CustomDist": [
                 v for v in model.potentials if self._depends_on_rows(v)
@@ -200,7 +198,7 @@ class OwnModel:
         for fault, variables in faults.items():
             if variables:
                 raise ValueError(f"The model's {variables[0].name!r} {fault}.")
-        if model["codes"] not in {*ancestors([of_x])} and model["y"] not in {*ancestors([of_x])}:
+        if {model["codes"], model["y"]}.isdisjoint(ancestors([of_x])):
             raise ValueError(
                 "The model's x does not depend on y. Index its parameters, as in mu[y]."
             )

@@ -5,7 +5,7 @@ import pickle
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from threading import RLock
 from typing import Any
 
@@ -18,9 +18,9 @@ from threadpoolctl import threadpool_info
 
 from genclass.core.bayes.convergence import LEAST_ESS, Convergence, mixing
 from genclass.core.bayes.sampled import Variable
-from genclass.core.errors import warn
 from genclass.core.progress import step
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.mcmc.native import Native
 
 type Draws = dict[str, Array]  # by name, each (chains · draws, …), one chain after another
@@ -40,7 +40,7 @@ _compiled: dict[Hashable, Native] = {}
 _lock = RLock()
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     draws: int
     chains: int
@@ -138,9 +138,7 @@ def run(
     trace = _trace(ready, settings)
     seconds = time.perf_counter() - start
     values = np.concatenate(trace.posterior["values"].to_numpy())
-    parts = np.split(
-        values, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1], axis=1
-    )
+    parts = np.split(values, np.cumsum([*map(math.prod, shapes.values())])[:-1], axis=1)
     pairs = zip(shapes.items(), parts, strict=True)
     draws = {
         name: part.reshape(len(part), *shape).copy()
@@ -157,8 +155,7 @@ def run(
     stuck = convergence.ess < LEAST_ESS <= len(values) / 10
     if settings.target_accept < _CAREFUL and (diverged or stuck) and diverged < 0.1:
         return run(model, data, replace(settings, target_accept=_CAREFUL), checked)
-    if problems := convergence.problems:
-        warn(" ".join(["NUTS did not converge.", *problems]), ConvergenceWarning)
+    convergence.warn_of_problems("NUTS did not converge.", ConvergenceWarning)
     return draws, convergence
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.transforms import Transform
 
+from genclass.core.arithmetic import normalised
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.mcmc.distributions import (
@@ -120,7 +121,7 @@ class Shares(Transform):
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
         odds = pt.exp(value[..., self.is_free.cumsum() - 1] * self.is_free)
         if len(self.last) == 1:
-            return odds / odds.sum(axis=-1, keepdims=True)
+            return normalised(odds)
         return odds / pt.zeros_like(odds)[..., self.sets].inc(odds)[..., self.sets]
 
     def forward(self, value: Tensor, *inputs: Any) -> Tensor:

@@ -10,7 +10,7 @@ from genclass.core.bayes.sampled import GOLDEN
 from genclass.core.errors import DataError
 from genclass.core.lazy import Lazy
 from genclass.core.log_space import log_mean_exp
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, n_observed
 from genclass.core.typicality.calibration import Calibration
 from genclass.core.typicality.oddness import chi_squared_score, has_formula, oddness, surprises
 from genclass.core.typicality.unknown import FEWEST_CLASSES, calibration_line, with_classes_hidden
@@ -89,7 +89,7 @@ def _scores(within: Typicality, rows: Rows, turn: int) -> Array:
     scores = np.transpose(
         [
             [oddness(within.densities, Z, rows.codes) for Z in tables],
-            [(Z == Z).sum(axis=1) for Z in tables],
+            [*map(n_observed, tables)],
         ],
         (2, 0, 1),
     )
@@ -104,7 +104,7 @@ def _after_nuts(model: BayesianModel, fit: Fit, rows: Rows, options: Options) ->
     sample = subsampled(rows, _ENOUGH_ROWS / rows.n_classes)
     X = within.fit.seen(sample.X)
     total = surprises(within.densities, X, sample.codes).sum(axis=1)
-    d = (X == X).sum(axis=1)
+    d = n_observed(X)
     for run, _, log_weights in BayesianModel.importance_terms(model, fit, sample, options):
         total[run] += 2 * (log_mean_exp(log_weights) + log_mean_exp(-log_weights))
     hidden = with_classes_hidden(fit.inner.normal, X, sample.codes)
@@ -121,9 +121,9 @@ def _calibration(rows: Rows, scores: Array) -> Calibration | None:
     if len(scored) < _LEAST_ROWS:
         return None
     hidden, scores = np.split(scores[scored], [FEWEST_CLASSES], axis=2)
-    values, n_observed = scores.transpose(1, 2, 0)
-    is_telling = n_observed.mean(axis=1) >= min(2.5, n_observed[-1].mean())
+    values, widths = scores.transpose(1, 2, 0)
+    is_telling = widths.mean(axis=1) >= min(2.5, widths[-1].mean())
     result = Calibration.of(
-        values[is_telling], n_observed[is_telling], rows.codes[scored], rows.n_classes
+        values[is_telling], widths[is_telling], rows.codes[scored], rows.n_classes
     )
     return replace(result, unknown=calibration_line(hidden))

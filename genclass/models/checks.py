@@ -1,10 +1,10 @@
 """Checks of the settings and rows that several models share."""
 
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
+from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.errors import NotEstimableError
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
@@ -15,12 +15,6 @@ def check_ddof(ddof: object) -> None:
         raise ValueError(
             f"ddof must be 1 (unbiased, as in R) or 0 (maximum likelihood), not {ddof!r}."
         )
-
-
-def check_number(name: str, value: Any, *, zero: bool = False) -> None:
-    if not (isinstance(value, Real) and (0 < float(value) < np.inf or (zero and value == 0))):
-        least = "zero or a positive" if zero else "a positive"
-        raise ValueError(f"{name} must be {least} number, not {value!r}.")
 
 
 def is_share_or_auto(value: object) -> bool:
@@ -41,3 +35,10 @@ def require_rows(moments: Moments, class_prior: Array) -> None:
 def check_pooled(pooled: object) -> None:
     if not isinstance(pooled, bool | np.bool_):
         raise ValueError(f"pooled must be True or False, not {pooled!r}.")
+
+
+def require_conjugate(prior: object, whose: str, remedy: str) -> None:
+    if not isinstance(prior, ConjugatePrior | None):
+        raise ValueError(
+            f"{whose} prior must be None or a ConjugatePrior, not {prior!r:.80}. {remedy}"
+        )

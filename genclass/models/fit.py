@@ -47,8 +47,14 @@ class Fit:
         run: Convergence | None = None,
     ) -> "Fit":
         """The fit whose densities are the posterior predictive."""
-        bayes = {"prior": prior, "distribution": distribution, "posterior": posterior, "run": run}
-        return cls(posterior.predictive(), columns, **bayes)
+        return cls(
+            posterior.predictive(),
+            columns,
+            prior=prior,
+            distribution=distribution,
+            posterior=posterior,
+            run=run,
+        )
 
     @cached_property
     def estimate(self) -> ClassDensities:

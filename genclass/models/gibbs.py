@@ -9,9 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.columns import Columns
-from genclass.core.errors import warn
 from genclass.core.latent.chains import Chains, Sampler
 from genclass.core.latent.gibbs import Gibbs
+from genclass.core.seeds import stream
 from genclass.models.fit import Fit
 from genclass.models.model import Options
 
@@ -35,11 +35,11 @@ def by_gibbs(
 
 def run_chains(gibbs: Sampler, start: Start, options: Options) -> tuple[Any, Any, Convergence]:
     """`Chains.run`, with a warning if they do not converge."""
-    rng = np.random.default_rng([options.seed, 3])
+    rng = stream(options.seed, 3)
     chains = Chains(options.chains, options.draws)
     if options.rough:  # errors in single rows cancel in a sum
         chains = Chains(min(options.chains, 1 + gibbs.has_modes), _FEW_DRAWS)
     posterior, predictive, run = chains.run(gibbs, [start(rng) for _ in range(chains.count)], rng)
-    if (problems := run.problems) and not options.rough:
-        warn(" ".join(["Gibbs sampling did not converge.", *problems]), ConvergenceWarning)
+    if not options.rough:
+        run.warn_of_problems("Gibbs sampling did not converge.", ConvergenceWarning)
     return posterior, predictive, run

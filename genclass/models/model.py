@@ -2,17 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
+from genclass.core.arithmetic import picked
+from genclass.core.bayes.elliptical_draws import class_coords
 from genclass.core.bayes.sampled import SampledPosterior
 from genclass.core.columns import Columns
 from genclass.core.densities import ClassDensities
 from genclass.core.errors import among
 from genclass.core.moments import Moments
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, in_own_class
 from genclass.core.rule import require_finite
 from genclass.core.structure import POOLED_DIAGONAL, Structure
 from genclass.core.values import frozen
@@ -49,9 +51,7 @@ class Options:
         return replace(Settings(self.draws, self.chains, self.seed), **changes)
 
     def coords(self, columns: Columns) -> dict[str, Array]:
-        features = np.array(self.features)[columns.kept]
-        labels = np.array(self.labels)
-        return {"class_label": labels, "feature": features, "other_feature": features}
+        return class_coords(self.labels, picked(self.features, columns.kept))
 
 
 class Model(ABC):
@@ -89,7 +89,7 @@ class MomentModel(Model):
 
     def moments(self, rows: Rows) -> Moments:
         if len(rows) == 0:
-            return Moments.empty(self.structure, 0, rows.X.shape[1])
+            return Moments.empty(self.structure, 0, rows.n_features)
         return Moments.of(rows, self.structure)
 
     def columns(self, moments: Moments) -> Columns:
@@ -144,12 +144,11 @@ class BayesianModel(Model):
         if isinstance(draws := fit.posterior, SampledPosterior):
             X = fit.columns.take(rows.X)
             for run in draws.blocks(len(rows)):
-                codes = rows.codes[run]
                 for factor in draws.factors(X[run]):
-                    yield run, factor, -factor[codes, np.arange(len(codes))]
+                    yield run, factor, -in_own_class(factor, rows.codes[run])
 
 
-@dataclass(frozen=True)
+@frozen
 class Estimated(Model):
     """Any function from rows to class densities. It sees floats, and no constant column."""
 
@@ -161,7 +160,7 @@ class Estimated(Model):
             return Fit(self.densities(rows.on(columns.kept)), columns)
 
 
-@dataclass(frozen=True)
+@frozen
 class Given(Model):
     """Densities that are known, so that the rows change nothing."""
 

@@ -8,9 +8,9 @@ from scipy import special
 
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Elliptical, IndependentStudent, Normal
-from genclass.core.lazy import Lazy
+from genclass.core.lazy import worked_out
 from genclass.core.resources import blocks, in_threads
-from genclass.core.rows import Array
+from genclass.core.rows import Array, n_observed
 from genclass.core.rule import require_finite
 from genclass.core.typicality.calibration import Calibration
 from genclass.core.typicality.oddness import (
@@ -49,8 +49,7 @@ class Typicality:
 
     @cached_property
     def calibration(self) -> Calibration | None:
-        known = self.fit.calibration
-        return known() if isinstance(known, Lazy) else known
+        return worked_out(self.fit.calibration)
 
     def in_class(self, X: Array, codes: Array) -> Array:
         """The share of the class's members that are at least as unusual, (n,)."""
@@ -59,10 +58,9 @@ class Typicality:
     def in_every_class(self, X: Array, n_classes: int) -> Array:
         """The same for each class, (n, K)."""
         result = np.empty((len(X), n_classes))
-        every = np.arange(n_classes)
         for run in blocks(len(X), X.shape[1] * n_classes // 16, least=32):
             rows = X[run].repeat(n_classes, axis=0)
-            result[run].flat = self.in_class(rows, np.resize(every, len(rows)))
+            result[run].flat = self.in_class(rows, np.arange(len(rows)) % n_classes)
         return result
 
     def oddest_column(self, X: Array, codes: Array) -> Array:
@@ -76,14 +74,13 @@ class Typicality:
         return self._by_block(oddest, X, codes)
 
     def _in_class(self, X: Array, codes: Array) -> Array:
-        n_observed = (~np.isnan(X)).sum(axis=1)
         if calibration := self.calibration:
-            scores = calibration(oddness(self.densities, X, codes), codes, n_observed)
+            scores = calibration(oddness(self.densities, X, codes), codes, n_observed(X))
         elif isinstance(self.densities, Elliptical | IndependentStudent) and not self.fit.has_draws:
             scores = oddness(self.densities, X, codes)
         else:  # the other formulas hold only with a calibration
             scores = simulated_oddness(self._inner.densities, X, codes)
-        return np.where(n_observed > 0, special.ndtr(-scores), 1.0)
+        return np.where(n_observed(X) > 0, special.ndtr(-scores), 1.0)
 
     def _by_block(self, work: Callable[[Array, Array], Array], X: Array, codes: Array) -> Array:
         _ = self.calibration  # before threads would each work it out

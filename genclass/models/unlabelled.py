@@ -6,7 +6,7 @@ from genclass.core.columns import Columns
 from genclass.core.densities import integrate_missing
 from genclass.core.errors import warn
 from genclass.core.latent.membership import Unlabelled
-from genclass.core.rows import Rows
+from genclass.core.rows import Rows, of_own_class
 from genclass.core.rule import log_posterior
 from genclass.models.fit import Fit
 from genclass.models.model import Options
@@ -28,7 +28,7 @@ def warn_if_overruled(fit: Fit, rows: Rows, options: Options) -> None:
         return
     shares = rows.class_shares
     log_density = integrate_missing(fit.densities, rows.X)
-    gains = log_posterior(log_density, shares)[np.arange(len(rows)), rows.codes] - np.log(
+    gains = of_own_class(log_posterior(log_density, shares), rows.codes) - np.log(
         shares[rows.codes]
     )
     if np.average(gains, weights=rows.repeats) < -_MARGIN:

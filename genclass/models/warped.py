@@ -1,7 +1,7 @@
 """Any model, on features that are first warped toward normality."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from genclass.core.bayes.earlier import Earlier
 from genclass.core.columns import columns_in_use
 from genclass.core.latent.start import as_extra_class
 from genclass.core.rows import Array, Rows
+from genclass.core.values import frozen
 from genclass.core.warp import Warp
 from genclass.core.warped import WarpedDensities, WarpedDraws, WarpedPosterior
 from genclass.models.fit import Fit
@@ -24,7 +25,7 @@ def with_warp(model: Model, warp: object) -> Any:
     return (BayesianWarped if isinstance(model, BayesianModel) else Warped)(model, warp)
 
 
-@dataclass(frozen=True)
+@frozen
 class Warped(Model):
     """The warp is chosen from the labelled rows, and the model then sees only warped ones."""
 
@@ -61,7 +62,7 @@ class Warped(Model):
         return replace(self, model=self.model.settled(fit.inner))
 
 
-@dataclass(frozen=True)
+@frozen
 class BayesianWarped(Warped, BayesianModel):
     """Its PyMC model observes the warped features."""
 

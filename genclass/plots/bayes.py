@@ -1,7 +1,6 @@
 """Plug-in beside Bayes on a line or a plane: boundaries from the posterior, and the uncertainty."""
 
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from matplotlib.patches import Patch
 from scipy.special import softmax
 
 from genclass.core.bayes.intervals import ProbabilityDraws
+from genclass.core.checks import check_choice, check_count
 from genclass.core.log_space import log
 from genclass.core.rows import Array
 from genclass.plots.densities import draw_cuts, draw_rug, positions_on
@@ -23,7 +23,7 @@ from genclass.plots.grid import BOUNDARY, Grid
 from genclass.plots.observed import Features, Observed, in_population, is_generative, plot_of_model
 from genclass.plots.regions import draw_rows, finish, title
 from genclass.plots.sheet import Sheet
-from genclass.plots.style import GREY, INK, Key, class_key, colour, curve, line, plain
+from genclass.plots.style import GREY, INK, Key, class_key, colour, draw_curves, line, plain
 from genclass.plots.view import Marginal, View, along, plane, plane_features
 from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table
@@ -31,6 +31,7 @@ from genclass.tables.schema import Table
 _SHADES = LinearSegmentedColormap.from_list("uncertainty", ["white", "#c9c3dc", "#5f5490"])
 _DRAWS_FOR_A_MAP = 1000
 _FEWEST_DRAWS = 20
+_MOST_DRAWS = 500
 
 
 @plot_of_model
@@ -59,7 +60,7 @@ def plot_posterior_boundaries(
     'BayesianLDA'
     """
     model = in_population(model, class_prior)
-    _check_draws(draws)
+    check_count("draws", draws, most=_MOST_DRAWS)
     require_bayesian(model)
     view = _view(model, X, y, features)
     sheet = Sheet.one(ax, n_classes=len(model.classes_))
@@ -92,8 +93,7 @@ def plot_uncertainty(
     'epistemic uncertainty (nats)'
     """
     model = in_population(model, class_prior)
-    if kind not in ("epistemic", "aleatoric"):
-        raise ValueError(f"kind must be 'epistemic' or 'aleatoric', not {kind!r}.")
+    check_choice("kind", kind, "epistemic", "aleatoric")
     if not hasattr(model, "predict_uncertainty"):
         require_bayesian(model)
     view = _view(model, X, y, features)
@@ -135,7 +135,7 @@ def plot_plug_in_and_bayes(
     ['Plug-in: QDA', 'Bayes: BayesianQDA', 'What more rows would settle']
     """
     model = in_population(model, class_prior)
-    _check_draws(draws)
+    check_count("draws", draws, most=_MOST_DRAWS)
     require_bayesian(model)
     view = _view(model, X, y, features)
     if X is None:
@@ -149,12 +149,10 @@ def plot_plug_in_and_bayes(
         text = f"No estimate exists.\n\n{plain(reason.partition('. ')[0].rstrip('.') + '.', 34)}"
         left.text(0.5, 0.5, text, ha="center", va="center", transform=left.transAxes)
     elif len(names) == 1:
-        _draw_curves(left, replace(twin_view, axes=view.axes))
+        _draw_probabilities(left, replace(twin_view, axes=view.axes))
     else:
         grid = Grid.over(view.axes)
-        log_proba = twin_view.log_proba(grid.points)
-        grid.tint(left, log_proba)
-        grid.boundary(left, log_proba)
+        grid.regions(left, twin_view.log_proba(grid.points))
         draw_rows(left, view)
     key = _draw_boundaries(middle, view, draws)
     key += [entry for entry in _draw_uncertainty(right, view, "epistemic") if len(names) == 2]
@@ -171,11 +169,6 @@ def plot_plug_in_and_bayes(
     return sheet.axes[0]
 
 
-def _check_draws(draws: int) -> None:
-    if not isinstance(draws, Integral) or not 1 <= draws <= 500:
-        raise ValueError(f"draws must be a whole number from 1 to 500, not {draws!r}.")
-
-
 def _view(model: Any, X: Table, y: Any, features: Features) -> View:
     """Of two features, or of one if no more are given."""
     observed = Observed.of(model, X, y)
@@ -187,14 +180,11 @@ def _view(model: Any, X: Table, y: Any, features: Features) -> View:
 def _finish(sheet: Sheet, view: View, key: Key) -> Axes:
     if len(view.axes) == 2:
         return finish(sheet, view, key)
-    sheet.ax.set_title(title(view))
-    sheet.finish(class_key(view.model) + key, view.observed.note)
-    return sheet.ax
+    return sheet.finish(class_key(view.model) + key, view.observed.note, title=title(view))
 
 
 def _draw_boundaries(ax: Axes, view: Any, draws: int) -> Key:
-    is_line = len(view.axes) == 1
-    coarse = Grid.over(view.axes, 100) if not is_line else None
+    coarse = Grid.over(view.axes, 100) if len(view.axes) == 2 else None
     points = positions_on(view.axes[0])[:, None] if coarse is None else coarse.points
     densities = log_density_draws(view.model, view.columns, view.embedded(points), draws).T
     log_joints = densities + log(view.model.class_prior_draws(len(densities)))[:, None]
@@ -205,21 +195,19 @@ def _draw_boundaries(ax: Axes, view: Any, draws: int) -> Key:
             ax.plot(points, proba, color=colour(k), lw=0.6, alpha=look["alpha"], gid="draw")
         changes = np.nonzero(np.diff(log_joints.argmax(axis=2)))[1]
         ax.vlines((points[changes] + points[changes + 1]) / 2, 0, 1, gid="draw", **look)
-        return _draw_curves(ax, view) + key
+        return _draw_probabilities(ax, view) + key
     fine = Grid.of(view)
-    fine.tint(ax, log_proba := view.log_proba(fine.points))
     for log_joint in log_joints:
         coarse.boundary(ax, log_joint, "draw", **look)
-    fine.boundary(ax, log_proba, **BOUNDARY)
+    fine.regions(ax, view.log_proba(fine.points))
     draw_rows(ax, view)
     return [(line(**BOUNDARY), "boundary"), *key]
 
 
-def _draw_curves(ax: Axes, view: Any) -> Key:
+def _draw_probabilities(ax: Axes, view: Any) -> Key:
     """The class probabilities along one feature."""
     x = positions_on(view.axes[0])
-    for k, proba in enumerate(np.exp(view.log_proba(x[:, None])).T):
-        ax.plot(x, proba, gid="curve", **curve(k))
+    draw_curves(ax, x, np.exp(view.log_proba(x[:, None])))
     ax.set(ylim=(0, 1.02), ylabel="class probability")
     return _mark_line(ax, view)
 

@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from genclass.comparing.across import Across, places_of
 from genclass.comparing.comparison import Comparison
 from genclass.comparing.tables import is_clear
+from genclass.core.checks import check_type
 from genclass.core.rows import Array
 from genclass.plots.sheet import Sheet
-from genclass.plots.style import GREY, INK, colour, dot, line, plain, styled
+from genclass.plots.style import GREY, INK, colour, dot, line, name_rows, plain, styled
 
 _LINEAR_UP_TO = 150  # beyond it, one poor model would squeeze the good ones together
 _VERDICTS = {"Bayes is better": colour(0), "within noise": "white", "plug-in is better": colour(1)}
@@ -29,7 +30,7 @@ def plot_comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     >>> [name.get_text() for name in gc.plot_comparison(comparison).get_yticklabels()]
     ['lda', 'gaussian-nb']
     """
-    table = _checked(comparison).table.dropna(subset="elpd")
+    table = _checked(comparison).scored
     if table.empty:
         raise ValueError("No model was scored, so there is nothing to draw. See `failures`.")
     fills = {"best, or within\nnoise of it": colour(0), "clearly behind": "white"}
@@ -74,8 +75,7 @@ def plot_ranks(across: Across, *, ax: Axes | None = None) -> Axes:
     >>> gc.plot_ranks(gc.compare_across(parts)).get_title()
     'Ranks by log loss on 3 tables'
     """
-    if not isinstance(across, Across):
-        raise TypeError(f"Give the result of compare_across, not {type(across).__name__}.")
+    check_type(across, Across, "Give the result of compare_across")
     places = places_of(across.log_loss).to_numpy()
     count, n_models = places.shape
     sheet = Sheet.one(ax, (4.2, 0.4 + 0.3 * n_models))
@@ -83,18 +83,16 @@ def plot_ranks(across: Across, *, ax: Axes | None = None) -> Axes:
     times = (places == places[:, None]).sum(axis=0)
     ax.scatter(places, np.tile(heights, (count, 1)), 300 * times / count, "#d0d0d0")
     ax.scatter(places.mean(axis=0), heights, color=colour(0), edgecolors=INK, marker="D")
-    ax.set_yticks(heights, [plain(name, 36) for name in across.log_loss])
+    name_rows(ax, across.log_loss.columns, 36)
     ax.locator_params("x", integer=True)
-    ax.set(xlim=(0.5, n_models + 0.5), ylim=(n_models - 0.4, -0.6), xlabel="rank (1 is best)")
+    ax.set(xlim=(0.5, n_models + 0.5), xlabel="rank (1 is best)")
     ax.set_title(f"Ranks by log loss on {count} tables")
     mean = dot(marker="D", mfc=colour(0), mec=INK), "mean rank"
-    sheet.finish([mean, (dot(marker="o", color="#d0d0d0"), "tables, by area")])
-    return ax
+    return sheet.finish([mean, (dot(marker="o", color="#d0d0d0"), "tables, by area")])
 
 
 def _checked(comparison: Any) -> Comparison:
-    if not isinstance(comparison, Comparison):
-        raise TypeError(f"Give the result of compare, not {type(comparison).__name__}.")
+    check_type(comparison, Comparison, "Give the result of compare")
     return comparison
 
 
@@ -102,14 +100,12 @@ def _forest(
     ax: Axes | None, table: pd.DataFrame, fills: dict[str, Any], title: str, label: str
 ) -> Axes:
     """A line for each difference, the first on top, filled by its verdict."""
-    names = [plain(name, 36) for name in table.index]
-    heights = np.arange(len(table), 0, -1)
-    lines = max(name.count("\n") for name in names) + 1
-    sheet = Sheet.one(ax, (4.2, 0.4 + len(names) * (0.06 + 0.17 * lines)))
+    heights = np.arange(len(table))
+    lines = max(plain(name, 36).count("\n") for name in table.index) + 1
+    sheet = Sheet.one(ax, (4.2, 0.4 + len(table) * (0.06 + 0.17 * lines)))
     ax = sheet.ax
     gaps = table["elpd_diff"].to_numpy()
-    ax.set_yticks(heights, names)
-    ax.set(ylim=(0.3, len(names) + 0.7), title=title)
+    name_rows(ax, table.index, 36)
     ax.grid(axis="y", color="#efefef")
     ax.axvline(0, color=GREY, linewidth=1, linestyle="--")
     ax.hlines(heights, table["diff_lower"], table["diff_upper"], color=INK, lw=1.2, gid="interval")
@@ -117,8 +113,7 @@ def _forest(
     ax.scatter(gaps, heights, color=colours, edgecolors=INK, zorder=3, gid="estimates")
     _scale(ax, gaps, label)
     key = [(dot(marker="o", mfc=fill, mec=INK), text) for text, fill in fills.items()]
-    sheet.finish([*key, (line(color=INK, linewidth=1.2), "95% limits")])
-    return ax
+    return sheet.finish([*key, (line(color=INK, linewidth=1.2), "95% limits")], title=title)
 
 
 def _scale(ax: Axes, values: Array, name: str) -> None:

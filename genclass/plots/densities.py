@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from genclass.core.bayes.intervals import check_prob
+from genclass.core.arithmetic import interval_levels
+from genclass.core.checks import check_prob
 from genclass.core.elliptical import Normal
 from genclass.core.plug_in.discriminants import DiscriminantScores
 from genclass.core.rows import Array
@@ -22,7 +23,6 @@ from genclass.plots.observed import (
     in_population,
     plot_of_model,
     require_generative,
-    terms,
 )
 from genclass.plots.regions import holding_ellipses, title
 from genclass.plots.sheet import Sheet
@@ -34,6 +34,7 @@ from genclass.plots.style import (
     class_key,
     colour,
     curve,
+    draw_curves,
     line,
     percent,
 )
@@ -85,13 +86,11 @@ def plot_densities(
     """
     model = in_population(model, class_prior)
     (view,) = _views(model, X, y, feature, 1, prob)
-    sheet = Sheet.one(ax, (5.2, 3.0), len(model.classes_))
+    sheet = Sheet.one(ax, (5.2, 3.0), model.n_classes)
     view = view.within(sheet.ax)
     key = _draw_densities(sheet.ax, view, prob, weighted)
     key += draw_cuts(sheet.ax, view.rule, view.axes[0])
-    sheet.ax.set_title(title(view))
-    sheet.finish(name_curves(sheet.ax, model) + key, view.observed.note)
-    return sheet.ax
+    return sheet.finish(name_curves(sheet.ax, model) + key, view.observed.note, title=title(view))
 
 
 @plot_of_model
@@ -151,7 +150,8 @@ def plot_discriminants(
     model = in_population(model, class_prior)
     (view,) = _views(model, X, y, feature, 1, None)
     sheet = Sheet.one(ax, (5.2, 3.0))
-    (axis,), rule, name = view.within(sheet.ax).axes, view.rule, "log (p(y) × density)"
+    ax = sheet.ax
+    (axis,), rule, name = view.within(ax).axes, view.rule, "log (p(y) × density)"
     if isinstance(normal := rule.densities, Normal):
         rule = replace(rule, densities=DiscriminantScores(normal.means, normal.matrices))
         name = "discriminant δ(x)"
@@ -160,14 +160,13 @@ def plot_discriminants(
     # A narrow class plunges so far that the crossings would be lost.
     best = scores.max(axis=1)[np.isfinite(scores).any(axis=1)]
     scores[scores < best.min() - max(2 * np.ptp(best), 10)] = np.nan
-    for k, score in enumerate(scores.T):
-        sheet.ax.plot(x, score, marker="o" * axis.is_discrete, gid="curve", **curve(k))
-    key = draw_cuts(sheet.ax, view.rule, axis)
-    draw_rug(sheet.ax, view.observed, axis)
-    axis.label(sheet.ax, "x")
-    sheet.ax.set(ylabel=name, title=title(view))
-    sheet.finish(class_key(model, lines=True) + key, view.observed.note)
-    return sheet.ax
+    draw_curves(ax, x, scores, marker="o" * axis.is_discrete)
+    key = draw_cuts(ax, view.rule, axis)
+    draw_rug(ax, view.observed, axis)
+    axis.label(ax, "x")
+    return sheet.finish(
+        class_key(model, lines=True) + key, view.observed.note, ylabel=name, title=title(view)
+    )
 
 
 def positions_on(axis: Axis) -> Array:
@@ -230,7 +229,7 @@ def _views(
     require_generative(model)
     check_prob(prob, optional=True)
     observed = Observed.of(model, X, y)
-    names = observed.choose(features, most, terms(observed.model))
+    names = observed.choose(features, most, observed.model.terms)
     if most == 1 < len(names):
         raise ValueError("This plot shows one feature. For several, use plot_feature_densities.")
     return [holding_ellipses(along(observed, name), 0.99) for name in names]
@@ -239,7 +238,7 @@ def _views(
 def _draw_densities(
     ax: Axes, view: Marginal, prob: float | None, weighted: bool, width: int = 40
 ) -> Key:
-    (axis,), model, K = view.axes, view.model, len(view.model.classes_)
+    (axis,), model, K = view.axes, view.model, view.model.n_classes
     x = positions_on(axis)
     weights = model.class_prior_ if weighted else np.ones(K)
     if view.observed.codes is not None:  # so that no spike falls between two positions
@@ -250,7 +249,7 @@ def _draw_densities(
     key = []
     if prob is not None and model.fit_.posterior and K <= MANY_CLASSES:
         draws = np.exp(log_density_draws(model, view.columns, x[:, None], 1000))
-        bounds = weights[:, None] * np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=2)
+        bounds = weights[:, None] * np.quantile(draws, interval_levels(prob), axis=2)
         key = [(band(), f"{percent(prob)} interval")]
     for k, height in enumerate(heights):
         if axis.is_discrete and len(x) <= _MOST_BARS:

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.core.errors import NotEstimableError
 from genclass.core.rows import Array
+from genclass.core.seeds import stream
 from genclass.plots.observed import require_classifier
 from genclass.tables.schema import Table
 
@@ -37,7 +38,7 @@ def fitted_twin(model: Any, X: Table, y: Any, given: Any) -> tuple[Any, str]:
 def log_density_draws(model: BayesianClassifier, columns: Array, X: Array, most: int) -> Array:
     """log f_k(x | θ_s) on these columns, (K, n, S), for up to `most` draws from all chains."""
     posterior: Any = model.fit_.posterior
-    sampled = posterior.marginal(columns).sampled(most, np.random.default_rng([model.seed_, 2]))
+    sampled = posterior.marginal(columns).sampled(most, stream(model.seed_, 2))
     chosen = np.linspace(0, sampled.n_draws - 1, min(most, sampled.n_draws)).astype(int)
     runs = sampled.blocks(len(X))
     return np.hstack([sum(part[..., chosen] for part in sampled.factors(X[run])) for run in runs])

@@ -8,15 +8,15 @@ from matplotlib.axes import Axes
 from scipy.sparse import issparse
 from sklearn.pipeline import Pipeline
 
-from genclass.core.errors import check_count
+from genclass.core.checks import check_count
 from genclass.core.log_space import log
 from genclass.findings.casework import leading_classes
 from genclass.findings.explanation import explain, input_names
 from genclass.findings.wrappers import specimens, unwrapped
 from genclass.plots.sheet import Sheet
-from genclass.plots.style import GREY, INK, colour, plain, styled
+from genclass.plots.style import GREY, INK, colour, name_rows, plain, styled
 from genclass.tables.labels import ClassPrior
-from genclass.tables.schema import Table, as_table, column_names
+from genclass.tables.schema import Table, as_table, column_names, is_frame
 
 
 @styled()
@@ -77,14 +77,13 @@ def plot_explanation(
 
     sheet = Sheet.one(ax, (4.4, 0.3 * max(len(shown), 3)))
     ax = sheet.ax
-    places = np.arange(len(shown))
     # A level that rules a class out has infinite odds: its bar is the longest.
     reach = 1.2 * (shown.abs()[np.isfinite(shown)].to_numpy().max(initial=0) or 1)
-    bars = ax.barh(places, shown.clip(-reach, reach), 0.65, color=colours)
+    bars = ax.barh(range(len(shown)), shown.clip(-reach, reach), 0.65, color=colours)
     ax.bar_label(bars, [f"{v:+.{1 + (reach < 3)}f}".replace("-", "−") for v in shown], padding=3)
     ax.axvline(0, color=INK, linewidth=0.8)
-    ax.set_yticks(places, [plain(name) for name in shown.index])
-    ax.set(xlim=(-1.4 * reach, 1.4 * reach), ylim=(max(len(shown), 1) - 0.4, -0.6))
+    name_rows(ax, shown.index)
+    ax.set_xlim(-1.4 * reach, 1.4 * reach)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     predicted, runner_up = (plain(model.classes_[k], 60) for k in (first, second))
@@ -93,9 +92,7 @@ def plot_explanation(
     )
     p, q = map(rounded, np.exp(log_proba[0, pair]))
     case = "Row " * (by is None) + plain(lost.name)
-    ax.set_title(f"{case}: {predicted} ({p}) rather than {runner_up} ({q})")
-    sheet.finish([])
-    return ax
+    return sheet.finish([], title=f"{case}: {predicted} ({p}) rather than {runner_up} ({q})")
 
 
 def measurements(model: Any, X: Table) -> dict[str, str]:
@@ -110,7 +107,7 @@ def measurements(model: Any, X: Table) -> dict[str, str]:
 
 def _names(model: Any, X: Table) -> Any:
     """Of the columns of X. An array's are those of the training table."""
-    is_named = isinstance(X, pd.DataFrame) and not isinstance(X.columns, pd.RangeIndex)
+    is_named = is_frame(X) and not isinstance(X.columns, pd.RangeIndex)
     return (
         column_names(X) if is_named and hasattr(model, "feature_names_in_") else input_names(model)
     )

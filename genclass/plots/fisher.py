@@ -2,14 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from genclass.classifiers.discriminants import FisherDiscriminants
-from genclass.core.bayes.intervals import check_prob
+from genclass.core.checks import check_choice, check_count, check_prob, check_type
 from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
 from genclass.core.errors import NotEstimableError
@@ -23,10 +23,10 @@ from genclass.plots.densities import draw_cuts, draw_rug, name_curves, positions
 from genclass.plots.grid import BOUNDARY, Grid
 from genclass.plots.held_out import are_training_rows, held_out_scores, is_flattered
 from genclass.plots.names import draw_arrows, draw_new, name_classes
-from genclass.plots.observed import Features, Observed, label_codes, plot_of_model, terms
+from genclass.plots.observed import Features, Observed, label_codes, plot_of_model
 from genclass.plots.regions import draw_classes, draw_rows, holding_ellipses, with_new
 from genclass.plots.sheet import Sheet
-from genclass.plots.style import FAINT, INK, MANY_CLASSES, Key, colour, curve, line
+from genclass.plots.style import FAINT, INK, MANY_CLASSES, Key, colour, curve, draw_curves, line
 from genclass.plots.view import Marginal
 from genclass.tables.labels import ClassPrior
 from genclass.tables.schema import Table, as_table
@@ -78,8 +78,7 @@ def plot_biplot(
     >>> gc.plot_biplot(gc.LDA(formula="Species ~ .").fit(iris), iris).get_xlabel()
     'LD1 (99.1% of the separation)'
     """
-    if space not in ("discriminant", "predictor"):
-        raise ValueError(f"space must be 'discriminant' or 'predictor', not {space!r}.")
+    check_choice("space", space, "discriminant", "predictor")
     check_prob(prob, optional=True)
     count = _count_discriminants(model)
     if space == "predictor":
@@ -118,10 +117,10 @@ def plot_fisher_densities(
     """
     scores = _along(model, X, y, new, component)
     observed, rule, (axis,) = scores.observed, scores.rule, scores.axes
-    sheet = Sheet.one(ax, (5.2, 2.8), len(model.classes_))
+    sheet = Sheet.one(ax, (5.2, 2.8), model.n_classes)
     x = positions_on(axis)
     edges = np.linspace(*axis.limits, int(np.clip(2 * np.ptp(axis.limits), 12, 80)))
-    has_bars = observed.X is not None and observed.codes is not None and len(model.classes_) <= 5
+    has_bars = observed.X is not None and observed.codes is not None and model.n_classes <= 5
     for k, density in enumerate(np.exp(rule.log_density(x[:, None])).T):
         sheet.ax.plot(x, density, gid="curve", **curve(k))
         if has_bars and len(own := axis.values[observed.codes == k]):
@@ -158,10 +157,9 @@ def plot_fisher_probabilities(
     scores = _along(model, X, y, new, component)
     observed, (axis,) = scores.observed, scores.axes
     rule = replace(scores.rule, class_prior=model._checked_prior(class_prior))
-    sheet = Sheet.one(ax, (5.2, 2.8), len(model.classes_))
+    sheet = Sheet.one(ax, (5.2, 2.8), model.n_classes)
     x = positions_on(axis)
-    for k, proba in enumerate(rule.proba(x[:, None]).T):
-        sheet.ax.plot(x, proba, gid="curve", **curve(k))
+    draw_curves(sheet.ax, x, rule.proba(x[:, None]))
     sheet.ax.set_ylim(-0.01, 1.03)
     draw_rug(sheet.ax, observed, axis)
     return _finish(sheet, scores, "class probability", draw_cuts(sheet.ax, rule, axis))
@@ -184,9 +182,8 @@ class _Scores:
         fisher = model._fisher()
 
         def scores(rows: Observed) -> Array:
-            values = rows.values[terms(model)].to_numpy()
-            warp = model.fit_.warp
-            if warp is not None:
+            values = rows.values[model.terms].to_numpy()
+            if (warp := model.fit_.warp) is not None:
                 values = warp.select(model.columns_.kept).forward(values)
             return fisher.scores(values)[:, components]
 
@@ -238,17 +235,16 @@ def _without_flattery(observed: Observed, X: Table, y: Any) -> tuple[Observed, A
 
 
 def _count_discriminants(model: Any) -> int:
-    if not isinstance(model, FisherDiscriminants):
-        raise TypeError(
-            f"{type(model).__name__} has no Fisher discriminants. Give LDA or BayesianLDA."
-        )
+    check_type(
+        model,
+        FisherDiscriminants,
+        "This model has no Fisher discriminants. Give LDA or BayesianLDA",
+    )
     return len(model.explained_variance_ratio_)
 
 
 def _along(model: Any, X: Table, y: Any, new: Table, component: int) -> _Scores:
-    count = _count_discriminants(model)
-    if not isinstance(component, Integral) or not 1 <= component <= count:
-        raise ValueError(f"component must be a number from 1 to {count}, not {component!r}.")
+    check_count("component", component, most=_count_discriminants(model))
     return _Scores.of(model, X, y, new, [component - 1])
 
 
@@ -258,9 +254,9 @@ def _finish(sheet: Sheet, scores: _Scores, height: str, key: Key) -> Axes:
     if scores.new is not None:
         key += draw_new(ax, np.pad(scores.new[0], ((0, 0), (0, 1))), scores.new[1])
     scores.axes[0].label(ax, "x")
-    ax.set(ylabel=height, title=scores.title())
-    sheet.finish(name_curves(ax, observed.model) + key, observed.note)
-    return ax
+    return sheet.finish(
+        name_curves(ax, observed.model) + key, observed.note, ylabel=height, title=scores.title()
+    )
 
 
 def _title(model: Any, space: str) -> str:
@@ -271,19 +267,18 @@ def _in_discriminant_space(
     scores: _Scores, features: Features, prob: float | None, ax: Axes | None
 ) -> Axes:
     observed, fisher, (x, y) = scores.observed, scores.fisher, scores.axes
-    names = terms(observed.model)
-    classes = observed.model.classes_
+    names, K = observed.model.terms, len(scores.normal.means)
     correlations = fisher.loadings[:, :2] / np.sqrt(fisher.normal.matrices[0].diagonal)[:, None]
     shown = np.argsort(-np.hypot(*correlations.T))[:_MOST_ARROWS]
     if features is not None:
         shown = _positions(observed, observed.choose(features, len(names), names))
     # Circles stay round, so the shorter axis grows until the panel has a usable shape.
     x, y = _at_least(x, np.ptp(y.limits)), _at_least(y, 0.55 * np.ptp(x.limits))
-    sheet = Sheet.one(ax, (5.4, 5.4 * np.ptp(y.limits) / np.ptp(x.limits)), len(classes))
+    sheet = Sheet.one(ax, (5.4, 5.4 * np.ptp(y.limits) / np.ptp(x.limits)), K)
     ax = sheet.ax
     grid = Grid.over((x, y))
     log_proba = scores.rule.log_proba(grid.points)
-    if len(classes) <= MANY_CLASSES:
+    if K <= MANY_CLASSES:
         grid.tint(ax, log_proba)
     grid.boundary(ax, log_proba, linewidth=0.7)
     observed.scatter(ax, np.c_[x.values, y.values])
@@ -294,18 +289,20 @@ def _in_discriminant_space(
     draw_arrows(ax, np.zeros(2), tips, [names[j] for j in shown])
     x.label(ax, "x")
     y.label(ax, "y")
-    ax.set(aspect="equal", anchor="E", title=scores.title(" in discriminant space"))
-    sheet.finish(
-        name_classes(ax, observed.model, scores.normal.means, always=True) + key, observed.note
+    return sheet.finish(
+        name_classes(ax, observed.model, scores.normal.means, always=True) + key,
+        observed.note,
+        aspect="equal",
+        anchor="E",
+        title=scores.title(" in discriminant space"),
     )
-    return ax
 
 
 def _in_predictor_space(
     observed: Observed, new: Table, features: Features, prob: float | None, ax: Axes | None
 ) -> Axes:
     model = observed.model
-    names = observed.choose(features, 2, terms(observed.model))
+    names = observed.choose(features, 2, observed.model.terms)
     if len(names) != 2:
         raise ValueError(f"Predictor space needs two features, but has {len(names)}.")
     if model.fit_.normal is None:
@@ -313,11 +310,10 @@ def _in_predictor_space(
     columns = _positions(observed, names)
     fisher = model._fisher()
     axes = tuple(Axis.around(name, observed.values[name].to_numpy(), 0.1) for name in names)
-    sheet = Sheet.one(ax, (5.0, 3.8), len(model.classes_))
+    sheet = Sheet.one(ax, (5.0, 3.8), model.n_classes)
     view, marked = with_new(holding_ellipses(Marginal(observed, axes), prob), sheet.ax, new)
     ax = sheet.ax
-    normal = view.normal()
-    assert normal is not None
+    normal: Any = view.normal()
     key = draw_classes(ax, normal, prob)
     if not view.others:  # then the plane determines the scores
         grid = Grid.over(view.axes, 2)
@@ -330,21 +326,22 @@ def _in_predictor_space(
     centre = fisher.centre[columns]
     tips = _fitted_into(view.axes, centre, fisher.loadings[columns, :2].T, 0.6)
     draw_arrows(ax, centre, tips, ["LD1", "LD2"][: len(tips)])
-    ax.set_title(_title(model, " in predictor space"))
-    sheet.finish(name_classes(ax, model, normal.means) + key + marked, observed.note)
-    return ax
+    return sheet.finish(
+        name_classes(ax, model, normal.means) + key + marked,
+        observed.note,
+        title=_title(model, " in predictor space"),
+    )
 
 
 def _positions(observed: Observed, names: list[str]) -> Array:
-    known = terms(observed.model)
-    if not set(names) <= set(known):
+    if (places := pd.Index(observed.model.terms).get_indexer(names)).min() < 0:
         raise ValueError("The discriminants are on the formula's terms. Choose from features_.")
-    return np.array([known.index(name) for name in names])
+    return places
 
 
 def _at_least(axis: Axis, length: float) -> Axis:
     room = max(length - np.ptp(axis.limits), 0) / 2
-    return Axis(axis.name, axis.values, (axis.limits[0] - room, axis.limits[1] + room))
+    return replace(axis, limits=(axis.limits[0] - room, axis.limits[1] + room))
 
 
 def _fitted_into(axes: tuple[Axis, ...], start: Array, arrows: Array, share: float) -> Array:

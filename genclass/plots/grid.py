@@ -44,10 +44,15 @@ class Grid:
 
     def image(self, ax: Axes, values: Array, **look: Any) -> Any:
         """A value, or a colour, for each of `points`."""
-        dx = (self.x[1] - self.x[0]) / 2
-        dy = (self.y[1] - self.y[0]) / 2
-        extent = self.x[0] - dx, self.x[-1] + dx, self.y[0] - dy, self.y[-1] + dy
+        # Each pixel has its point in the middle.
+        extent: Any = np.ravel(
+            [v[[0, -1]] + (v[1] - v[0]) * np.r_[-0.5, 0.5] for v in (self.x, self.y)]
+        )
         return ax.imshow(self.shaped(values), origin="lower", extent=extent, aspect="auto", **look)
+
+    def regions(self, ax: Axes, log_proba: Array, **look: Any) -> None:
+        self.tint(ax, log_proba)
+        self.boundary(ax, log_proba, **look)
 
     def tint(self, ax: Axes, log_proba: Array) -> None:
         """The best class's colour, fading to white as its lead over the next one vanishes."""

@@ -22,7 +22,7 @@ from genclass.tables.schema import Table
 
 def is_flattered(model: Any) -> bool:
     """Noise gives the first discriminant an eigenvalue of at least about (d + K) / n."""
-    d = len(model.columns_.kept)
+    d = len(model.terms)
     count = model.class_count_
     return d >= 10 and d + len(count) > 0.2 * count.sum()
 
@@ -51,7 +51,7 @@ def held_out_scores(model: Any, X: Table, codes: Array) -> Array:
         pair = (
             pd.DataFrame(z[train]).groupby(codes[train]).transform("mean") for z in (theirs, own)
         )
-        means, target = (frame.to_numpy() for frame in pair)
+        means, target = map(np.asarray, pair)
         rotation = orthogonal_procrustes(means - means.mean(axis=0), target)[0]
         means, theirs = means @ rotation, theirs @ rotation
         scale = ratio(target.std(axis=0), means.std(axis=0))

@@ -55,11 +55,12 @@ def plot_learning_curve(
     repeats = values.shape[2]
     if np.isnan(means).all():
         raise ValueError(f"No model has a {score} in every repeat of a size. See the `reason`.")
-    errors = 2 * values.std(axis=2) / np.sqrt(max(repeats - 1, 1))
-    names = [str(name) for name in curve["model"].values]
+    errors = values.std(axis=2)[:, None] * [[-2], [2]] / np.sqrt(max(repeats - 1, 1))
+    names = curve["model"].values.tolist()
     families = list(dict.fromkeys(name.removeprefix("bayesian-") for name in names))
     is_wide = score == "log_loss" and np.nanmax(means) > 8 * np.nanmin(means) > 0
     sheet = Sheet.one(ax, (4.8, 3.3))
+    ax = sheet.ax
     key: Key = []
     for name, mean, error in zip(names, means, errors, strict=True):
         k = families.index(name.removeprefix("bayesian-"))
@@ -69,13 +70,10 @@ def plot_learning_curve(
         if np.isnan(mean).all():
             key += [(line(linestyle="none"), plain(f"{name} (no fit)", 30))] * (score != "coverage")
             continue
-        key.append((sheet.ax.plot(sizes, mean, gid="curve", **look)[0], plain(name, 30)))
-        lower = np.maximum(mean - error, 0)
-        upper = mean + error
-        if is_wide:  # the errors of the logarithm, by the delta method
-            lower = mean * np.exp(-error / mean)
-            upper = mean * np.exp(error / mean)
-        sheet.ax.fill_between(sizes, lower, upper, color=colour(k), alpha=0.13, lw=0, gid="band")
+        key.append((ax.plot(sizes, mean, gid="curve", **look)[0], plain(name, 30)))
+        # On a logarithmic axis, the errors of the logarithm by the delta method.
+        ends = mean * np.exp(error / mean) if is_wide else (mean + error).clip(0)
+        ax.fill_between(sizes, *ends, color=colour(k), alpha=0.13, lw=0, gid="band")
     key += [(band(), "± 2 standard errors")] * (repeats > 1)
     ideal = {
         "error": (curve.attrs.get("bayes_error"), "Bayes error"),
@@ -83,16 +81,14 @@ def plot_learning_curve(
     }
     level, meaning = ideal.get(score, (None, ""))
     if level is not None:
-        key.append((sheet.ax.axhline(level, color=GREY, lw=1.2, ls=":", gid="ideal"), meaning))
+        key.append((ax.axhline(level, color=GREY, lw=1.2, ls=":", gid="ideal"), meaning))
     if is_wide:
-        _logarithmic(sheet.ax, np.nanmin(means) / 1.5, np.nanmax(means) * 1.5)
-    sheet.ax.set_xscale("log")
+        _logarithmic(ax, np.nanmin(means) / 1.5, np.nanmax(means) * 1.5)
+    ax.set_xscale("log")
     shown = sizes[:: -(-len(sizes) // 8)]
-    sheet.ax.set_xticks(shown, [f"{size:,}" for size in shown])
-    sheet.ax.minorticks_off()
-    sheet.ax.set(xlabel="training rows", ylabel=_SCORES[score], title="Learning curve")
-    sheet.finish(key)
-    return sheet.ax
+    ax.set_xticks(shown, [f"{size:,}" for size in shown])
+    ax.minorticks_off()
+    return sheet.finish(key, xlabel="training rows", ylabel=_SCORES[score], title="Learning curve")
 
 
 def _logarithmic(ax: Axes, low: float, high: float) -> None:

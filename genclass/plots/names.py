@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.text import Annotation, Text
 
-from genclass.core.rows import Array
+from genclass.core.rows import Array, is_complete
 from genclass.plots.style import INK, MANY_CLASSES, Key, class_key, colour, plain
 
 _SHAFT: dict[str, Any] = {"arrowstyle": "-|>", "color": INK, "lw": 1.2, "shrinkA": 0, "shrinkB": 0}
@@ -39,18 +39,17 @@ def name_classes(
 
     A class whose point is NaN or out of sight stays in the legend.
     """
-    classes = model.classes_
-    are_many = len(classes) > MANY_CLASSES
+    are_many = len(model.classes_) > MANY_CLASSES
     named = [(are_many or always) and ax.viewLim.contains(*point) for point in points]
     for k in np.flatnonzero(named).tolist():
         darker = [0.7 * part for part in to_rgb(colour(k))]
-        name(ax, points[k], classes[k], "class name", darker, fontsize=8.5, weight="bold")
+        name(ax, points[k], model.classes_[k], "class name", darker, fontsize=8.5, weight="bold")
     return class_key(model, np.flatnonzero(~np.array(named) | (not are_many)), lines=lines)
 
 
 def draw_new(ax: Axes, points: Array, names: Any) -> Key:
     """Rows on top of the rest, named if they are few."""
-    placed = np.flatnonzero(~np.isnan(points).any(axis=1))
+    placed = np.flatnonzero(is_complete(points))
     look: dict[str, Any] = {"marker": "*", "color": INK, "edgecolors": "white", "linewidths": 0.7}
     x, y = points[placed].T
     stars = ax.scatter(x, y, 200, zorder=7, clip_on=False, gid="new", **look)
@@ -70,9 +69,8 @@ def place_names(ax: Axes) -> None:
     point = ax.figure.dpi / 72
     marks = ax.transData.transform([text.xy for text in names])
     spots, costs = _obstacles(ax, notes, marks)
-    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-    directions = np.column_stack([np.cos(angles), np.sin(angles)])
-    gaps = _GAPS.repeat(len(angles))
+    directions = circle(17)[:-1]
+    gaps = _GAPS.repeat(len(directions))
     taken = np.empty((0, 2, 2))  # the centres and half sizes of the names so far
     for text, mark in zip(names, marks, strict=True):
         half = np.array(Text.get_window_extent(text).size) / 2 + 1.5 * point
@@ -86,6 +84,12 @@ def place_names(ax: Axes) -> None:
         text.arrow_patch.set_visible(gaps[cheapest] > 0)
         taken = np.append(taken, [[best, half]], axis=0)
         text.set_position(tuple((best - mark) / point))
+
+
+def circle(count: int) -> Array:
+    """Points (count, 2) once around the unit circle; the last repeats the first."""
+    angles = np.linspace(0, 2 * np.pi, count)
+    return np.c_[np.cos(angles), np.sin(angles)]
 
 
 def _obstacles(ax: Axes, notes: list[Annotation], marks: Array) -> tuple[Array, Array]:

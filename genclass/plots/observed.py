@@ -14,16 +14,25 @@ from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Classifier
-from genclass.core.errors import listed
+from genclass.core.errors import duplicates, lacking, listed
 from genclass.core.rows import Array
+from genclass.core.seeds import stream
 from genclass.core.values import frozen
 from genclass.families.known.estimator import BayesRule
 from genclass.held_out.content import subsample
 from genclass.plots.style import GREY, MANY_CLASSES, colour, marker, styled
 from genclass.stepwise.estimator import Stepwise
 from genclass.tables.labelled import Labelled
-from genclass.tables.labels import ClassPrior, labels_per_row, positions, require_aligned
-from genclass.tables.schema import Table, as_table, column_names, is_numeric, row_names, take
+from genclass.tables.labels import ClassPrior
+from genclass.tables.schema import (
+    Table,
+    as_table,
+    column_names,
+    is_numeric,
+    row_names,
+    take,
+    with_names,
+)
 
 MOST_POINTS = 2000
 _FEWEST_OF_A_CLASS = 20
@@ -98,20 +107,20 @@ class Observed:
         if isinstance(model, BayesRule):  # it takes columns by position, and knows no names
             model = copy(model)
             model.schema_ = replace(model.schema_, features=column_names(X))
-        values = pd.DataFrame(model.columns_.take(matrix), columns=terms(model))
+        values = pd.DataFrame(model.columns_.take(matrix), columns=model.terms)
         if model.design_ is not None:
-            raw = [name for name in model.design_.variables if name not in model.features_]
+            raw = lacking(model.design_.variables, model.features_)
             values = values.join(_numeric_columns(X, raw))
         return cls(model, X, values, codes, shown, n_rows)
 
     @classmethod
     def _simulated(cls, model: Any) -> "Observed":
         require_generative(model, "Without X, a plot")
-        rng, K, each = np.random.default_rng(0), len(model.classes_), 300
+        rng, K, each = stream(0), len(model.classes_), 300
         points = np.array([model.densities_.sample(k, each, rng) for k in range(K)])
         # Heavy tails would stretch the axes until nothing else shows.
         ends = np.quantile(points, [0.02, 0.98], axis=1, method="nearest", keepdims=True)
-        values = pd.DataFrame(np.vstack(points.clip(*ends)), columns=terms(model))
+        values = pd.DataFrame(np.vstack(points.clip(*ends)), columns=model.terms)
         return cls(model, None, values, np.arange(K).repeat(each), np.arange(0), 0)
 
     @property
@@ -135,7 +144,7 @@ class Observed:
         if features is not None:
             asked = [features] if isinstance(features, str | Integral) else features
             names = [self._name(feature) for feature in asked]  # type: ignore[union-attr]
-            if not names or len(set(names)) < len(names):
+            if not names or duplicates(names):
                 raise ValueError(f"Name some features, each of them once, not {features!r}.")
             return names
         values = self.values[list(among)].dropna(axis=1, how="all")
@@ -185,12 +194,6 @@ def is_generative(model: Any) -> bool:
     return isinstance(model, GenerativeClassifier)
 
 
-def terms(model: GenerativeClassifier) -> list[str]:
-    """The names of the columns that the densities are on."""
-    features = model.features_
-    return [features[j] for j in model.columns_.kept]
-
-
 def label_codes(model: Any, X: Table, y: Any) -> Array | None:
     """From y or from the column that a formula names; None if the rows have no labels."""
     if y is None:
@@ -198,9 +201,7 @@ def label_codes(model: Any, X: Table, y: Any) -> Array | None:
             y = model.labels_of(X)
         except (AttributeError, ValueError):
             return None
-    require_aligned(X, y)
-    labels, codes = labels_per_row(y, len(X))
-    return positions(labels, model.classes_)[codes]
+    return Labelled.of(X, y).codes_among(model.classes_)
 
 
 def require_classifier(model: Any) -> None:
@@ -228,6 +229,6 @@ def _some_rows(X: Table, codes: Array) -> Array:
 
 
 def _numeric_columns(X: Table, names: list[str]) -> pd.DataFrame:
-    frame = pd.DataFrame(X).set_axis(column_names(X), axis=1).reset_index(drop=True)
+    frame = with_names(X).reset_index(drop=True)
     numeric = [name for name in frame if name in names and is_numeric(frame[name])]
     return pd.DataFrame(frame[numeric].to_numpy(float, na_value=np.nan), frame.index, numeric)

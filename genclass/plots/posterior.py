@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.checks import check_choice
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.families.naive.product import ProductDraws
 from genclass.plots.draws import fitted_twin, require_bayesian
-from genclass.plots.observed import Features, Observed, plot_of_model, terms
+from genclass.plots.observed import Features, Observed, plot_of_model
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import GREY, INK, Key, class_key, curve, line, plain
 from genclass.tables.schema import Table
@@ -58,10 +58,8 @@ def plot_posterior(
     'variance of x'
     """
     require_bayesian(model)
-    if parameter not in ("mu", "cov", "pi"):
-        raise ValueError(f"parameter must be 'mu', 'cov' or 'pi', not {parameter!r}.")
-    twin = None
-    note = None
+    check_choice("parameter", parameter, "mu", "cov", "pi")
+    twin = note = None
     if X is not None or plug_in is not None:
         twin, reason = fitted_twin(model, X, y, plug_in)
         if reason:
@@ -74,7 +72,7 @@ def plot_posterior(
         note = note or "On the warped scale" * (model.fit_.warp is not None)
     sheet = Sheet.wrapped(len(panels), (2.7, 1.8) if len(panels) > 1 else (4.6, 2.6))
     shared = panels[0].draws.shape[1] == 1
-    looks = [{"color": INK}] if shared else [curve(k) for k in range(len(model.classes_))]
+    looks = [{"color": INK}] if shared else [*map(curve, range(model.n_classes))]
     for ax, panel in zip(sheet.axes.flat, panels, strict=False):
         _draw(ax, panel, looks)
     key: Key = [(line(color=INK), "posterior")] if shared else class_key(model, lines=True)
@@ -91,7 +89,7 @@ def _class_prior(model: Any, twin: Any) -> list[_Panel]:
             "This model's class probabilities are fixed, so they have no posterior. Draw "
             "parameter='mu' or 'cov'."
         )
-    draws = model.class_prior_draws(model.chains * model.draws)
+    draws = model.class_prior_draws(model.n_draws)
     return [  # in one panel, classes of equal size would hide each other
         _Panel(f"probability of {label}", draws[:, [k]], twin and twin.class_prior_[k])
         for k, label in enumerate(model.classes_)
@@ -102,10 +100,8 @@ def _normal_parameters(
     observed: Observed, twin: Any, parameter: str, features: Features
 ) -> list[_Panel]:
     model = observed.model
-    used = terms(observed.model)
-    fit = model.fit_.inner
-    warp = model.fit_.warp
-    normal = [used[j] for j in fit.form.columns("normal", "student")]
+    used = model.terms
+    normal = [used[j] for j in model.fit_.inner.form.columns("normal", "student")]
     names = observed.choose(features, _MOST_FEATURES[parameter], normal) if normal else []
     if not names or not set(names) <= set(normal):
         raise ValueError(
@@ -114,7 +110,7 @@ def _normal_parameters(
         )
     names.sort(key=used.index)
     draws: Any = model.sampled(np.array([used.index(name) for name in names]))
-    draws = draws if warp is None else draws.inner
+    draws = draws if model.fit_.warp is None else draws.inner
     draws = draws.parts["normal"] if isinstance(draws, ProductDraws) else draws
     if parameter == "cov":
         return _covariances(draws, twin, names)
@@ -124,11 +120,11 @@ def _normal_parameters(
     ]
 
 
-def _covariances(draws: EllipticalDraws, twin: Any, names: list[str]) -> list[_Panel]:
+def _covariances(draws: Any, twin: Any, names: list[str]) -> list[_Panel]:
     """The variances, then the covariances if they are free."""
     is_scale = draws.dof is not None
     is_full = draws.structure.is_full
-    if draws.structure.shape == "isotropic":
+    if draws.structure.is_isotropic:
         estimate = twin and twin.variances_[..., _column(twin, names[0])]
         return [_Panel("variance of every feature", draws.covariances[..., 0], estimate)]
     panels = []
@@ -140,9 +136,8 @@ def _covariances(draws: EllipticalDraws, twin: Any, names: list[str]) -> list[_P
     for i, j in cells:
         cell = (i, j)[: 1 + is_full]
         what = f"variance of {names[i]}" if i == j else f"covariance of {names[i]} and {names[j]}"
-        values = draws.covariances[..., i, j] if is_full else draws.covariances[..., i]
         estimates = twin and fitted[..., *(_column(twin, names[c]) for c in cell)]
-        panels.append(_Panel("scale: " * is_scale + what, values, estimates))
+        panels.append(_Panel("scale: " * is_scale + what, draws.covariances[..., *cell], estimates))
     return panels
 
 

@@ -11,8 +11,8 @@ from sklearn.metrics import confusion_matrix
 
 from genclass.comparing.comparison import Comparison
 from genclass.comparing.scores import BINS, confidence_bins
-from genclass.core.bayes.intervals import check_prob
-from genclass.core.errors import check_count
+from genclass.core.arithmetic import interval_levels
+from genclass.core.checks import check_count, check_prob
 from genclass.core.rows import Array
 from genclass.plots.observed import in_population, label_codes, require_classifier
 from genclass.plots.sheet import Sheet
@@ -23,14 +23,16 @@ from genclass.plots.style import (
     Key,
     class_key,
     colour,
+    diagonal,
     dot,
     line,
     marker,
+    name_rows,
     percent,
     plain,
     styled,
 )
-from genclass.tables.labels import ClassPrior, encode_labels, positions, union
+from genclass.tables.labels import ClassPrior, positions, union
 from genclass.tables.schema import Table, as_table, row_names, take
 
 _CLASSES_A_ROW = 3
@@ -88,6 +90,7 @@ def plot_probabilities(
     shown = [_leading(proba[row], None if codes is None else codes[row]) for row in rows]
     depth = max(map(len, shown))
     sheet = Sheet.one(ax, (4.8, 0.3 + len(rows) * (0.11 + 0.11 * depth)))
+    ax = sheet.ax
     ring: dict[str, Any] = {
         "marker": "o",
         "markersize": 10.5,
@@ -97,23 +100,21 @@ def plot_probabilities(
     }
     for i, (row, classes) in enumerate(zip(rows, shown, strict=True)):
         if i % 2 == 0:
-            sheet.ax.axhspan(i - 0.5, i + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
+            ax.axhspan(i - 0.5, i + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
         heights = i + (np.arange(len(classes)) - (len(classes) - 1) / 2) / (depth + 0.7)
         for k, height in zip(classes, heights, strict=True):
             if bounds is not None:
-                sheet.ax.plot(bounds[:, i, k], [height] * 2, color=colour(k), gid="interval")
+                ax.plot(bounds[:, i, k], [height] * 2, color=colour(k), gid="interval")
             look: dict[str, Any] = {"color": colour(k), "marker": marker(k), "markersize": 5.5}
-            sheet.ax.plot(proba[row, k], height, gid="probability", **look)
+            ax.plot(proba[row, k], height, gid="probability", **look)
             if codes is not None and k == codes[row]:
-                sheet.ax.plot(proba[row, k], height, gid="observed", **ring)
+                ax.plot(proba[row, k], height, gid="observed", **ring)
     names = np.asarray(row_names(X, len(X)), dtype=object)[rows]
-    sheet.ax.set_yticks(range(len(rows)), [plain(name) for name in names])
-    sheet.ax.set(xlim=(-0.03, 1.03), ylim=(len(rows) - 0.5, -0.5), title=title)
-    sheet.ax.set(xlabel="class probability", ylabel="row")
+    name_rows(ax, names)
+    ax.set(xlim=(-0.03, 1.03), title=title, xlabel="class probability", ylabel="row")
     key = class_key(model, np.concatenate(shown))
     key += [(line(color=GREY), f"{percent(prob)} interval")] * (bounds is not None)
-    sheet.finish(key + [(dot(**ring), "true class")] * (codes is not None))
-    return sheet.ax
+    return sheet.finish(key + [(dot(**ring), "true class")] * (codes is not None))
 
 
 @styled()
@@ -151,9 +152,8 @@ def plot_reliability(
     >>> gc.plot_reliability(comparison).get_title()
     'lda, held-out rows'
     """
-    source = in_population(source, class_prior)
     check_prob(prob)
-    title, classes, proba, codes = scored_rows(source, X, y, model)
+    title, classes, proba, codes = scored_rows(source, X, y, model, class_prior)
     what, stated, happened = "the predicted class", proba.max(axis=1), codes == proba.argmax(axis=1)
     if label is not None:
         event = union(label, classes)
@@ -163,24 +163,25 @@ def plot_reliability(
     )
     mean = np.bincount(members, stated) / count
     share = np.bincount(members, happened) / count
-    levels = [[(1 - prob) / 2], [(1 + prob) / 2]]
-    low, high = stats.binom.ppf(levels, count, mean.clip(0, 1)) / count
+    low, high = stats.binom.ppf(np.c_[interval_levels(prob)], count, mean.clip(0, 1)) / count
 
     sheet = Sheet.one(ax, (3.9, 3.6))
     bands: dict[str, Any] = {"facecolor": FAINT, "edgecolor": FAINT, "linewidth": 1}
-    sheet.ax.bar((bins + 0.5) / BINS, high - low, 0.92 / BINS, low, gid="band", **bands)
-    perfect = sheet.ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")[0]
+    sheet.ax.bar(centres := (bins + 0.5) / BINS, high - low, 0.92 / BINS, low, gid="band", **bands)
     points = sheet.ax.plot(mean, share, color=colour(0), marker="o", gid="curve")[0]
-    for centre, rows in zip((bins + 0.5) / BINS, count, strict=True):
+    size = 8 if ax is None else min(8, 2.8 * ax.bbox.width / ax.figure.dpi)  # three digits a bin
+    for centre, rows in zip(centres, count, strict=True):
         text = str(rows) if rows < 10_000 else f"{rows / 1000:.0f}k"
-        sheet.ax.text(centre, 1.05, text, ha="center", color=GREY, fontsize=8)
+        sheet.ax.text(centre, 1.05, text, ha="center", color=GREY, fontsize=size)
     sheet.ax.set(xlim=(-0.02, 1.02), ylim=(-0.03, 1.11), yticks=np.linspace(0, 1, 6), title=title)
-    sheet.ax.set_xlabel(plain(f"probability given to {what}", 44))
-    sheet.ax.set_ylabel("share of rows in that class")
-    key: Key = [(points, "observed"), (perfect, "perfect calibration")]
+    sheet.ax.set(
+        xlabel=plain(f"probability given to {what}", 44), ylabel="share of rows in that class"
+    )
+    key: Key = [(points, "observed"), (diagonal(sheet.ax), "perfect calibration")]
     key += [(Patch(**bands), f"its {percent(prob)} range")]
-    sheet.finish([*key, (dot(marker="$12$", markersize=9, color=GREY, mew=0), "rows in the bin")])
-    return sheet.ax
+    return sheet.finish(
+        [*key, (dot(marker="$12$", markersize=9, color=GREY, mew=0), "rows in the bin")]
+    )
 
 
 @styled()
@@ -204,8 +205,7 @@ def plot_confusion(
     >>> [text.get_text() for text in gc.plot_confusion(comparison).texts]
     ['50', '48', '2', '1', '49']
     """
-    source = in_population(source, class_prior)
-    title, classes, proba, codes = scored_rows(source, X, y, model)
+    title, classes, proba, codes = scored_rows(source, X, y, model, class_prior)
     K = len(classes)
     levels = (
         source.study.level_order
@@ -221,23 +221,24 @@ def plot_confusion(
     cell = max(0.1 + 0.09 * len(f"{counts.max():,}"), 0.2 * lines + 0.08)
     side = max(2.8, K * cell) if K <= _MOST_COUNTED else 7
     sheet = Sheet.one(ax, (side, side))
+    ax = sheet.ax
     # The root lets a few mistakes show beside many hits.
     look: dict[str, Any] = {"cmap": "Blues", "vmin": 0, "vmax": 1.15, "interpolation": "none"}
-    sheet.ax.imshow(np.ma.masked_equal(np.sqrt(shares), 0), origin="upper", **look)
+    ax.imshow(np.ma.masked_equal(np.sqrt(shares), 0), origin="upper", **look)
     for i, j in np.argwhere(counts * (K <= _MOST_COUNTED)):
         ink = "white" if shares[i, j] > 0.5 else INK
-        sheet.ax.text(j, i, f"{counts[i, j]:,}", ha="center", va="center", color=ink, fontsize=9.5)
+        ax.text(j, i, f"{counts[i, j]:,}", ha="center", va="center", color=ink, fontsize=9.5)
     step = 1 if K <= _MOST_COUNTED else -(-K * lines // 40)
-    sheet.ax.set_xticks(range(0, K, step), names[::step])
-    sheet.ax.set_yticks(range(0, K, step), names[::step])
+    ax.set_xticks(range(0, K, step), names[::step])
+    ax.set_yticks(range(0, K, step), names[::step])
     if 0.085 * (max(map(len, names)) + 0.7) > step * side / K:
-        sheet.ax.tick_params("x", labelrotation=90)
-    sheet.ax.spines[:].set(visible=True, color=FAINT)
-    sheet.ax.tick_params(length=0)
+        ax.tick_params("x", labelrotation=90)
+    ax.spines[:].set(visible=True, color=FAINT)
+    ax.tick_params(length=0)
     wrong = f"{counts.sum() - counts.trace():,} of {counts.sum():,} wrong"
-    sheet.ax.set(xlabel="predicted class", ylabel="true class", title=f"{title}\n{wrong}")
-    sheet.finish([])
-    return sheet.ax
+    return sheet.finish(
+        [], xlabel="predicted class", ylabel="true class", title=f"{title}\n{wrong}"
+    )
 
 
 def _leading(proba: Array, observed: int | None) -> Array:
@@ -252,17 +253,24 @@ def named(labels: Array) -> str:
     return " or ".join(map(str, labels))
 
 
-def scored_rows(source: Any, X: Table, y: Any, name: str | None) -> tuple[str, Array, Array, Array]:
+def scored_rows(
+    source: Any, X: Table, y: Any, name: str | None, class_prior: ClassPrior
+) -> tuple[str, Array, Array, Array]:
     """A title, the classes, the probabilities (n, K), and the true classes' codes."""
+    source = in_population(source, class_prior)
     if isinstance(source, Comparison):
         if X is not None or y is not None:
             raise ValueError("A comparison brings its own rows. Choose a model with model='name'.")
         points = source.points(name)
         classes = source.study.classes
         name = points["model"].item()
-        labels, codes = encode_labels(points["observed"].to_numpy())
         title = plain(f"{name}, {'new' if source.is_validation else 'held-out'} rows", 34)
-        return title, classes, points["probability"].to_numpy(), positions(labels, classes)[codes]
+        return (
+            title,
+            classes,
+            points["probability"].to_numpy(),
+            positions(source.observed, classes),
+        )
     require_classifier(source)
     if name is not None:
         raise ValueError("model= chooses from a comparison. Leave it out for a classifier.")

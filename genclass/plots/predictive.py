@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from genclass.core.bayes.intervals import check_prob
+from genclass.core.arithmetic import interval_levels
+from genclass.core.checks import check_choice, check_prob
 from genclass.core.rows import Array
+from genclass.core.seeds import stream
 from genclass.plots.axis import Axis
 from genclass.plots.draws import require_bayesian
-from genclass.plots.observed import Features, Observed, plot_of_model, terms
+from genclass.plots.observed import Features, Observed, plot_of_model
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import GREY, INK, band, colour, line, percent, plain
 from genclass.plots.view import along
@@ -58,13 +60,12 @@ def plot_predictive_check(
     """
     require_bayesian(model)
     check_prob(prob)
-    if kind not in ("posterior", "prior"):
-        raise ValueError(f"kind must be 'posterior' or 'prior', not {kind!r}.")
+    check_choice("kind", kind, "posterior", "prior")
     observed = Observed.of(model, X, y)
     if observed.X is None or (codes := observed.codes) is None:
         raise ValueError("A predictive check needs labelled rows. Give X and y.")
     views = [
-        along(observed, name) for name in observed.choose(features, _MOST_FEATURES, terms(model))
+        along(observed, name) for name in observed.choose(features, _MOST_FEATURES, model.terms)
     ]
     columns = np.concatenate([view.columns for view in views])
     replicates = _replicates(model, kind, codes, np.sort(columns))[..., columns.argsort().argsort()]
@@ -85,8 +86,8 @@ def plot_predictive_check(
             if len(reach := panels[k][j].reach) and not axis.is_discrete:
                 axis = Axis.around(axis.name, reach, 0.05)
             axis.label(ax, "x", 22)
-            ax.set(ylabel=plain(model.classes_[k], 14), ylim=(0, 1), yticks=[0, 0.5, 1])
-            ax.set(xlabel=ax.get_xlabel() * bool(k == shown[-1]), ylabel=ax.get_ylabel() * (j == 0))
+            ax.set(ylim=(0, 1), yticks=[0, 0.5, 1], xlabel=ax.get_xlabel() * bool(k == shown[-1]))
+        axes[0].set_ylabel(plain(model.classes_[k], 14))
     sheet.figure.suptitle(f"{type(model).__name__}, {kind} predictive\ncheck: share of rows below")
     key = [(line(color=INK), "observed"), (line(color=GREY, linewidth=0.6), "replicates")]
     sheet.finish([*key, (band(), f"{percent(prob)} of them")], observed.note)
@@ -116,7 +117,7 @@ class _Panel:
         # Each value stands at the foot and at the top of its step.
         steps = np.linspace(0, 1, len(self.values) + 1).repeat(2)[1:-1]
         replicates = self.replicates.repeat(2, axis=1)
-        bounds = np.quantile(replicates, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+        bounds = np.quantile(replicates, interval_levels(prob), axis=0)
         ax.fill_betweenx(steps, *bounds, color=GREY, alpha=0.2, linewidth=0, gid="band")
         ax.plot(replicates[:_SHOWN].T, steps, color=GREY, linewidth=0.6, alpha=0.6, gid="draw")
         ax.plot(self.values.repeat(2), steps, color=colour(code), linewidth=2.2, gid="rows")
@@ -142,6 +143,6 @@ def _replicates(model: Any, kind: str, codes: Array, columns: Array) -> Array:
             "This prior is improper, so nothing can be drawn from it. Use kind='posterior', or a "
             "proper prior such as BayesianLDA's default."
         )
-    rng = np.random.default_rng([model.seed_, 6])
+    rng = stream(model.seed_, 6)
     draws = draws if kind == "posterior" else draws.marginal(columns)
     return draws.tables(codes, rng.integers(draws.n_draws, size=_REPLICATES), rng)

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import stats
 
-from genclass.core.bayes.intervals import check_prob
+from genclass.core.checks import check_prob
 from genclass.core.elliptical import Normal
 from genclass.core.rows import Array
 from genclass.plots.grid import BOUNDARY, Grid
-from genclass.plots.names import draw_new, name_classes
+from genclass.plots.names import circle, draw_new, name_classes
 from genclass.plots.observed import Features, Observed, in_population, plot_of_model
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import (
@@ -122,9 +122,7 @@ def plot_pairs(
 def draw_regions(ax: Axes, view: View, prob: float | None, small: bool = False) -> Key:
     view = holding_ellipses(view, prob).within(ax)
     grid = Grid.of(view, 140 if small else 240)
-    log_proba = view.log_proba(grid.points)
-    grid.tint(ax, log_proba)
-    grid.boundary(ax, log_proba, linewidth=0.9 if small else BOUNDARY["linewidth"])
+    grid.regions(ax, view.log_proba(grid.points), linewidth=0.9 if small else BOUNDARY["linewidth"])
     key: Key = [(line(**BOUNDARY), "boundary")]
     if (normal := view.normal()) is not None:
         key += draw_classes(ax, normal, prob, view.dof, small)
@@ -148,9 +146,11 @@ def finish(sheet: Sheet, view: View, key: Key) -> Axes:
     """The title, the classes' names and the legend of a single plane."""
     if len(view.centres) > MANY_CLASSES and "centroid" not in [text for _, text in key]:
         key = key + draw_centroids(sheet.ax, view.centres, small=True)  # for the names to point at
-    sheet.ax.set_title(title(view))
-    sheet.finish(name_classes(sheet.ax, view.model, view.centres) + key, view.observed.note)
-    return sheet.ax
+    return sheet.finish(
+        name_classes(sheet.ax, view.model, view.centres) + key,
+        view.observed.note,
+        title=title(view),
+    )
 
 
 def draw_rows(ax: Axes, view: View, small: bool = False) -> None:
@@ -163,7 +163,7 @@ def holding_ellipses[V: View](view: V, prob: float | None) -> V:
     """The view with its axes lengthened, by up to half, so that no ellipse is cut."""
     if prob is None or (normal := view.normal()) is None:
         return view
-    sd = np.sqrt([matrix.diagonal for matrix in normal.matrices])
+    sd = np.sqrt(normal.diagonals)
     reach = 1.1 * _radius(prob, view.dof) * sd
     needed = np.c_[(normal.means - reach).min(axis=0), (normal.means + reach).max(axis=0)]
     limits = np.array([axis.limits for axis in view.axes])
@@ -185,17 +185,16 @@ def draw_classes(
     key = draw_centroids(ax, normal.means, small)
     if prob is None or len(normal.means) > MANY_CLASSES:  # they would hide all else
         return key
-    angles = np.linspace(0, 2 * np.pi, 120)
-    circle = _radius(prob, dof) * np.column_stack([np.cos(angles), np.sin(angles)])
+    outline = _radius(prob, dof) * circle(120)
     for k, mean in enumerate(normal.means):
-        x, y = (mean + normal.matrix(k).colour(circle)).T
+        x, y = (mean + normal.matrix(k).colour(outline)).T
         ax.plot(x, y, color=colour(k), linewidth=0.9 if small else 1.3, gid="ellipse")
     ring = dot(marker="o", markersize=11, markerfacecolor="none", color=GREY)
     return [*key, (ring, f"{percent(prob)} of the class")]
 
 
 def draw_centroids(ax: Axes, means: Array, small: bool) -> Key:
-    colours = [colour(k) for k in range(len(means))]
+    colours = [*map(colour, range(len(means)))]
     look: dict[str, Any] = {"edgecolors": INK, "linewidths": 1.3, "zorder": 4}
     ax.scatter(
         means[:, 0], means[:, 1], 30 if small else 64, color=colours, gid="centroids", **look

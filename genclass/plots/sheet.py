@@ -11,10 +11,12 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
+from genclass.core.checks import check_type
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.plots.names import place_names
@@ -38,8 +40,7 @@ class Sheet:
         if ax is None:
             scale = 1.5 if n_classes > MANY_CLASSES else 1
             return cls.grid(1, 1, (scale * size[0], scale * size[1]))
-        if not isinstance(ax, Axes):
-            raise TypeError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}.")
+        check_type(ax, Axes, "ax must be one Matplotlib Axes")
         return cls(np.array([[ax]]), None)
 
     @classmethod
@@ -64,19 +65,23 @@ class Sheet:
     def figure(self) -> Any:
         return self.ax.figure
 
-    def finish(self, key: Key, note: str | None = None) -> None:
-        """Add the legend, headed by the note: beside the panels, or on the user's axes."""
+    def finish(self, key: Key, note: str | None = None, **settings: Any) -> Axes:
+        """Set the first panel's title and such, and return it. The legend, headed by the note,
+        goes beside the panels or on the user's axes.
+        """
+        self.ax.set(**settings)
         self._legend(key, note)
         for ax in self.axes.flat:
             place_names(ax)
+        return self.ax
 
     def _legend(self, key: Key, note: str | None) -> None:
-        handles = [handle for handle, _ in key]
-        texts = [text for _, text in key]
+        handles, texts = zip(*key, strict=True) if key else ((), ())
         look: dict[str, Any] = {"title": note, "alignment": "left"}
         if self.size is None:
+            small = min(FontProperties(size=plt.rcParams["legend.fontsize"]).get_size(), 8)
             if key or note:
-                self._legend_on_axes(handles, texts, fontsize=8, title_fontsize=8, **look)
+                self._legend_on_axes(handles, texts, fontsize=small, title_fontsize=small, **look)
             return
         beside = np.zeros(2)
         if key or note:
@@ -88,7 +93,7 @@ class Sheet:
         height += 0.3 * bool(self.figure.get_suptitle())
         self.figure.set_size_inches(width + beside[0], max(height, beside[1]))
 
-    def _legend_on_axes(self, handles: list[Any], texts: list[str], **look: Any) -> None:
+    def _legend_on_axes(self, handles: Any, texts: Any, **look: Any) -> None:
         """Under the panel if the figure's layout will make room for it, and else inside.
 
         Panels with the same legend share it, under them all if the layout is constrained.

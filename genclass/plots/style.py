@@ -7,9 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.typing import ColorType
+
+from genclass.core.rows import Array
 
 INK, GREY, FAINT = "#222222", "#6b6b6b", "#dcdcdc"
 _COLOURS = mpl.color_sequences["petroff10"]  # made to stay apart under colour blindness
@@ -46,13 +49,14 @@ type Key = list[tuple[Any, str]]  # a legend: handles with their texts
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """The style, for one call.
+    """The style, for one call. The sizes of text that the user has set stay.
 
     `rc_context` would also undo what a notebook sets up at its first figure, and no later figure
     would show.
     """
     before = {key: mpl.rcParams[key] for key in _STYLE}
-    mpl.rcParams.update(_STYLE)
+    sizes = {k: v for k, v in before.items() if "size" in k and v != mpl.rcParamsDefault[k]}
+    mpl.rcParams.update(_STYLE | sizes)
     try:
         yield
     finally:
@@ -81,6 +85,22 @@ def marker(code: int) -> str:
 def curve(code: int) -> dict[str, Any]:
     """How a class's line is drawn."""
     return {"color": colour(code), "linestyle": _DASHES[code // len(_COLOURS) % len(_DASHES)]}
+
+
+def draw_curves(ax: Axes, x: Array, heights: Array, **look: Any) -> None:
+    """A line for each class, from a column of `heights`."""
+    for k, height in enumerate(heights.T):
+        ax.plot(x, height, gid="curve", **curve(k), **look)
+
+
+def diagonal(ax: Axes) -> Line2D:
+    return ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")[0]
+
+
+def name_rows(ax: Axes, names: Any, width: int = 40) -> None:
+    """For a plot with a line for each name: at the heights 0, 1, …, from the top down."""
+    ax.set_yticks(range(len(names)), [plain(name, width) for name in names])
+    ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
 
 
 def class_key(model: Any, codes: Any = None, *, lines: bool = False) -> Key:

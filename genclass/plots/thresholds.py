@@ -10,7 +10,6 @@ from sklearn.metrics import auc, roc_curve
 from genclass.comparing.comparison import Comparison
 from genclass.core.rows import Array
 from genclass.findings.operating_points import event_classes, rates
-from genclass.plots.observed import in_population
 from genclass.plots.predictions import named, scored_rows
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import (
@@ -19,6 +18,7 @@ from genclass.plots.style import (
     Key,
     band,
     colour,
+    diagonal,
     dot,
     line,
     percent,
@@ -65,8 +65,7 @@ def plot_roc(
     >>> gc.plot_roc(comparison, label="virginica").get_ylabel()
     'sensitivity: share of virginica found'
     """
-    source = in_population(source, class_prior)
-    title, classes, proba, codes = scored_rows(source, X, y, model)
+    title, classes, proba, codes = scored_rows(source, X, y, model, class_prior)
     is_one = label is not None or not 2 < len(classes) <= _MOST_CURVES
     each = np.eye(len(classes), dtype=bool)[np.unique(codes)]
     events = [event_classes(label, classes, codes)] if is_one else each
@@ -75,25 +74,24 @@ def plot_roc(
     marks = rates(proba[:, events[0]].sum(axis=1), happened, thresholds, _groups(source), prob)
 
     sheet = Sheet.one(ax, (3.9, 3.6))
+    ax = sheet.ax
     key: Key = []
     for event in events:
         alarms, found, _ = roc_curve(event[codes], proba[:, event].sum(axis=1))
-        (drawn,) = sheet.ax.plot(
+        (drawn,) = ax.plot(
             alarms, found, color=colour(0 if is_one else int(event.argmax())), gid="curve"
         )
         key.append((drawn, f"{plain(named(classes[event]), 24)}: AUC {auc(alarms, found):.3f}"))
-    chance = sheet.ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")[0]
-    key.append((chance, "guessing"))
+    key.append((diagonal(ax), "guessing"))
     if is_one and len(marks):
-        _mark_thresholds(sheet.ax, marks)
+        _mark_thresholds(ax, marks)
         key.append((dot(marker="o", color=INK, markersize=4), "at a threshold"))
         key.append((line(color=INK, linewidth=1), f"{percent(prob)} intervals"))
     what = named(classes[events[0]]) if is_one else "the class"
-    sheet.ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), title=title)
-    sheet.ax.set_xlabel("1 − specificity: share of the others flagged")
-    sheet.ax.set_ylabel(plain(f"sensitivity: share of {what} found", 44))
-    sheet.finish(key)
-    return sheet.ax
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), title=title)
+    ax.set_xlabel("1 − specificity: share of the others flagged")
+    ax.set_ylabel(plain(f"sensitivity: share of {what} found", 44))
+    return sheet.finish(key)
 
 
 def _mark_thresholds(ax: Axes, marks: pd.DataFrame) -> None:
@@ -139,24 +137,23 @@ def plot_decision_curve(
     >>> gc.plot_decision_curve(comparison, label="virginica").get_ylabel()
     'net benefit per row'
     """
-    source = in_population(source, class_prior)
-    title, classes, proba, codes = scored_rows(source, X, y, model)
+    title, classes, proba, codes = scored_rows(source, X, y, model, class_prior)
     event = event_classes(label, classes, codes)
     cuts, share = np.linspace(0.01, 0.95, 48), event[codes].mean()
     found = rates(proba[:, event].sum(axis=1), event[codes], cuts, _groups(source), prob)
 
     sheet = Sheet.one(ax, (3.9, 3.6))
+    ax = sheet.ax
     limits = found["net_benefit_lower"], found["net_benefit_upper"]
-    sheet.ax.fill_between(cuts, *limits, color=GREY, alpha=0.2, linewidth=0, gid="band")
-    (own,) = sheet.ax.plot(cuts, found["net_benefit"], color=colour(0), gid="curve")
-    (every,) = sheet.ax.plot(cuts, (share - cuts) / (1 - cuts), "--", color=INK, linewidth=1)
-    none = sheet.ax.axhline(0, color=INK, linewidth=1)
+    ax.fill_between(cuts, *limits, color=GREY, alpha=0.2, linewidth=0, gid="band")
+    (own,) = ax.plot(cuts, found["net_benefit"], color=colour(0), gid="curve")
+    (every,) = ax.plot(cuts, (share - cuts) / (1 - cuts), "--", color=INK, linewidth=1)
+    none = ax.axhline(0, color=INK, linewidth=1)
     top = 1.15 * max(share, 0.01)
-    sheet.ax.set(xlim=(0, 1), ylim=(-0.2 * top, top), title=title, ylabel="net benefit per row")
-    sheet.ax.set_xlabel(plain(f"threshold on the probability of {named(classes[event])}", 44))
+    ax.set(xlim=(0, 1), ylim=(-0.2 * top, top), title=title, ylabel="net benefit per row")
+    ax.set_xlabel(plain(f"threshold on the probability of {named(classes[event])}", 44))
     key: Key = [(own, "the model"), (band(), f"{percent(prob)} interval")]
-    sheet.finish([*key, (every, "flag every row"), (none, "flag none")])
-    return sheet.ax
+    return sheet.finish([*key, (every, "flag every row"), (none, "flag none")])
 
 
 def _groups(source: Any) -> Array | None:

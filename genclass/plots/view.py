@@ -13,12 +13,13 @@ from genclass.core.elliptical import Normal
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import Rule
+from genclass.core.seeds import stream
 from genclass.core.values import frozen
 from genclass.evaluation.refitting import log_proba
 from genclass.plots.axis import Axis
-from genclass.plots.observed import Features, Observed, is_generative, terms
+from genclass.plots.observed import Features, Observed, is_generative
 from genclass.stack.estimator import Stack
-from genclass.tables.schema import column_names, is_numeric
+from genclass.tables.schema import column_names, is_frame, is_numeric
 
 
 @frozen
@@ -35,7 +36,7 @@ class View:
     @property
     def points(self) -> Array:
         """The rows (n, axes), spread a little where they would hide each other."""
-        rng = np.random.default_rng(0)
+        rng = stream(0)
         return np.column_stack(
             [a.values + a.is_discrete * rng.uniform(-0.3, 0.3, len(a.values)) for a in self.axes]
         )
@@ -101,7 +102,7 @@ class View:
         names = column_names(self.observed.X)
         for axis, x in zip(self.axes, points.T, strict=True):
             table[table.columns[names.index(axis.name)]] = axis.snapped(x)
-        return table if isinstance(self.observed.X, pd.DataFrame) else table.to_numpy()
+        return table if is_frame(self.observed.X) else table.to_numpy()
 
 
 @frozen
@@ -138,11 +139,11 @@ class Marginal(View):
 
     @property
     def others(self) -> str:
-        return "other features integrated out" * (len(self.columns) < len(self.model.columns_.kept))
+        return "other features integrated out" * (len(self.columns) < len(self.model.terms))
 
     @cached_property
     def _positions(self) -> Array:
-        return pd.Index(terms(self.model)).get_indexer([axis.name for axis in self.axes])
+        return pd.Index(self.model.terms).get_indexer([axis.name for axis in self.axes])
 
 
 @frozen
@@ -166,7 +167,7 @@ class ThroughFormula(Marginal):
 
 def along(observed: Observed, name: str) -> Marginal:
     """One term of a generative model, with room for the tails of its densities."""
-    if name not in terms(observed.model):
+    if name not in observed.model.terms:
         raise ValueError(
             f"The model has no density of {name!r}, only of the formula's terms. Choose from "
             "its features_."
@@ -188,9 +189,9 @@ def plane(observed: Observed, features: Features) -> View:
         return View(observed, tuple(_raw_axis(observed, name) for name in names))
     if set(names) <= set(_derived_from(observed)):
         view = ThroughFormula(observed, tuple(_raw_axis(observed, name) for name in names))
-        if {terms(observed.model)[j] for j in view.columns} != set(names) and len(view.columns):
+        if {observed.model.terms[j] for j in view.columns} != set(names) and len(view.columns):
             return view
-    if not set(names) <= set(terms(observed.model)):
+    if not set(names) <= set(observed.model.terms):
         raise ValueError(
             f"{names[0]!r} and {names[1]!r} do not span a plane of the model. Give two terms of "
             "the formula, or two raw columns from which it makes some."
@@ -203,7 +204,7 @@ def plane_features(observed: Observed) -> list[str]:
     if not is_generative(observed.model):
         return list(observed.values)
     raw = _derived_from(observed)
-    own = terms(observed.model)
+    own = observed.model.terms
     return raw if 2 <= len(raw) < len(own) else own
 
 
@@ -221,7 +222,7 @@ def _derived_from(observed: Observed) -> list[str]:
 def _term_axis(observed: Observed, name: str, margin: float) -> Axis:
     model = observed.model
     values = observed.values[name].to_numpy()
-    if model.fit_.form.kinds[terms(model).index(name)] in ("categorical", "poisson", "discrete"):
+    if model.fit_.form.kinds[model.terms.index(name)] in ("categorical", "poisson", "discrete"):
         return Axis.whole(name, values, model.schema_.levels.get(name))
     return Axis.around(name, values, margin)
 

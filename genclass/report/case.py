@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genclass.core.errors import collected_warnings
+from genclass.core.errors import collected_warnings, lacking
 from genclass.core.progress import step
 from genclass.families.multinomial.base import CountClassifier
 from genclass.findings.casework import assign, typicality
@@ -103,10 +103,7 @@ def _page(
             "Only one class is possible, so there is no evidence to weigh. Name two candidates."
         )
     cases, shares = specimens(model, X, **options), model._checked_prior(class_prior)
-    has_bounds = cases.model.has_intervals
-    proba = (
-        cases.intervals(prob, class_prior) if has_bounds else np.exp([cases.log_proba(class_prior)])
-    )
+    proba = cases.intervals(prob if cases.model.has_intervals else None, class_prior)
     count = getattr(reference(model, X)[0], "class_count_", np.full(len(shares), np.nan))
     typical = typicality(model, X, **options)[0]
     order = np.argsort(-proba[0, 0], kind="stable")
@@ -124,7 +121,7 @@ def _page(
         "verdict": verdict,
         "unknown": rounded(getattr(verdict, "unknown", 0)),
         "rows": len(X),
-        "probability": [rounded(p) for p in proba[:, 0, order[0]]],
+        "probability": [*map(rounded, proba[:, 0, order[0]])],
         "ratio": [
             _ratio(ratio[name].item()) for name in ("value", "lower", "upper") if name in ratio
         ],
@@ -139,7 +136,7 @@ def _page(
             for k in order
         ],
         "measured": {n: values[n] + " (not used)" * (n in idle) for n in features if n in values},
-        "missing": [name for name in features if name not in values],
+        "missing": lacking(features, values),
         "accuracy": simulated_accuracy(model, X, shares, order[0]),
         "picture": drawn("The evidence, by measurement", explanation),
     }

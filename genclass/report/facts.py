@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+from collections import Counter
 from importlib.metadata import version
 from typing import Any
 
@@ -23,7 +24,7 @@ _THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 
 def ranked(comparison: Comparison, kind: type = object) -> list[str]:
     """The scored models of this kind, best first."""
-    names = comparison.table.dropna(subset="elpd").index
+    names = comparison.scored.index
     return [name for name in names if isinstance(comparison.entries[name].model, kind)]
 
 
@@ -32,9 +33,8 @@ def best_in_words(comparison: Comparison) -> str:
     if not (names := ranked(comparison)):
         return ""
     best = comparison.table.loc[names[0]]
-    observed = comparison.pointwise["observed"].to_series()
-    n = len(observed)
-    guessing = 1 - observed.value_counts(normalize=True).max()
+    n = len(comparison.observed)
+    guessing = 1 - max(Counter(comparison.observed).values()) / n
     errors = (
         f"{names[0]} misclassified {round(best['error'] * n):,} of {n:,} held-out rows "
         f"({best['error']:.1%}); always naming the commonest class would miss {guessing:.1%}."
@@ -53,18 +53,18 @@ def event_in_words(comparison: Comparison) -> str:
     """What the best model does for a rare class, which the error rate hides."""
     if (label := event(comparison)) is None or comparison.rare_class is None:
         return ""
-    names = ranked(comparison)
     points = comparison.points()
-    count = int((points["observed"] == label).sum())
-    n = points.sizes["row"]
+    count = (comparison.observed == label).sum()
+    n = len(comparison.observed)
     share = float(f"{count / n:.2g}")
     usual, low = operating_points(comparison, thresholds=[0.5, share]).to_dict("records")
     return (
-        f"{label} is rare: {count:,} of {n:,} held-out rows. Naming the likelier class, {names[0]} "
-        f"finds {usual['found']:,} of them and misses {usual['missed']:,}, with "
-        f"{usual['false_alarms']:,} false alarms. Flagging every row with a risk of at least "
-        f"{share:g}, which is the class's share, it finds {low['found']:,} and misses "
-        f"{low['missed']:,}, with {low['false_alarms']:,} false alarms. Its risks add up to "
+        f"{label} is rare: {count:,} of {n:,} held-out rows. Naming the likelier class, "
+        f"{ranked(comparison)[0]} finds {usual['found']:,} of them and misses "
+        f"{usual['missed']:,}, with {usual['false_alarms']:,} false alarms. Flagging every row "
+        f"with a risk of at least {share:g}, which is the class's share, it finds "
+        f"{low['found']:,} and misses {low['missed']:,}, with {low['false_alarms']:,} false "
+        "alarms. Its risks add up to "
         f"{points['probability'].sel(label=label).sum().item():,.0f} expected cases."
     )
 
@@ -72,8 +72,7 @@ def event_in_words(comparison: Comparison) -> str:
 def event(comparison: Comparison) -> Any:
     """Of two classes that were both tested, the rarer; else None."""
     study = comparison.study
-    observed = comparison.pointwise["observed"].to_series()
-    if len(study.classes) != 2 or observed.nunique() != 2 or not ranked(comparison):
+    if not len(study.classes) == len(set(comparison.observed)) == 2 or not ranked(comparison):
         return None
     return study.classes[event_classes(None, study.classes, study.codes)].tolist()[0]
 
@@ -105,16 +104,13 @@ def thresholds(comparison: Comparison) -> list[dict[str, Any]]:
 
 def classes(comparison: Comparison) -> list[tuple[Any, ...]]:
     """Each class's tested rows, the best model's recall and commonest mistake; the worst first."""
-    points = comparison.pointwise
-    count = points["observed"].to_series().value_counts(sort=False).to_dict()
+    count = Counter(observed := comparison.observed)
     if (recall := comparison.recall).empty:
         return [(label, rows, "", "") for label, rows in count.items()][:_MOST_CLASSES]
-    predicted = points["predicted"].sel(model=recall.index[0])
-    observed = points["observed"]
+    predicted = comparison.pointwise["predicted"].sel(model=recall.index[0]).to_numpy()
     records = []
     for label, share in recall.iloc[0].sort_values(kind="stable").head(_MOST_CLASSES).items():
-        wrong = predicted.values[(observed.values == label) & (predicted.values != label)]
-        mistakes = pd.Series(wrong).value_counts().head(1).items()
+        mistakes = Counter(predicted[(observed == label) & (predicted != label)]).most_common(1)
         mistake = "".join(f"{other} ({times:,})" for other, times in mistakes)
         records.append((label, count[label], _number(share, 2), mistake))
     return records
@@ -139,9 +135,8 @@ def scores(comparison: Comparison) -> list[dict[str, Any]]:
                 (
                     _number(row["calibration"], 3),
                     "–".join(
-                        filter(
-                            None, (_number(row[f"calibration_{end}"], 3) for end in ("low", "high"))
-                        )
+                        _number(end, 3)
+                        for end in row[["calibration_low", "calibration_high"]].dropna()
                     ),
                 ),
             ],
@@ -169,17 +164,16 @@ def data(comparison: Comparison) -> dict[str, Any]:
     study = comparison.study
     frame = pd.DataFrame(study.features)
     names = () if study.is_raw else column_names(study.features)
-    columns = (column for _, column in frame.iloc[:, :_MOST_FEATURES].items())
     digest = hashlib.sha256()
     for part in (frame, pd.Series(study.y)):
         digest.update(pd.util.hash_pandas_object(part, index=False).to_numpy().tobytes())
     return {
         "rows": len(frame),
-        "incomplete": int(frame.isna().any(axis=1).sum()),
+        "incomplete": frame.isna().any(axis=1).sum(),
         "n_classes": len(study.classes),
         "features": [
-            (name, _values(column), int(column.isna().sum()))
-            for name, column in zip(names, columns, strict=False)
+            (name, _values(column), column.isna().sum())
+            for name, (_, column) in zip(names[:_MOST_FEATURES], frame.items(), strict=False)
         ],
         "more_features": max(len(names) - _MOST_FEATURES, 0),
         "formula": study.formula,
@@ -189,8 +183,7 @@ def data(comparison: Comparison) -> dict[str, Any]:
 
 def models(comparison: Comparison) -> dict[str, str]:
     """Each model's constructor call."""
-    entries = comparison.entries
-    return {name: as_call(entries[name].model) for name in comparison.table.index}
+    return {name: as_call(comparison.entries[name].model) for name in comparison.table.index}
 
 
 def versions() -> dict[str, str]:
@@ -208,6 +201,6 @@ def _values(column: pd.Series) -> str:
     if column.isna().all():
         return "none"
     if is_numeric(column):
-        return f"{float(column.dropna().min()):.6g} to {float(column.dropna().max()):.6g}"
+        return f"{float(column.min()):.6g} to {float(column.max()):.6g}"
     count = column.nunique()
     return f"{count:,} categor{'y' if count == 1 else 'ies'}"

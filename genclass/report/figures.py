@@ -3,13 +3,13 @@
 import base64
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.discriminants import FisherDiscriminants
 from genclass.comparing.comparison import Comparison
+from genclass.core.values import frozen
 from genclass.families.naive.base import NaiveBayes
 from genclass.plots.bayes import plot_plug_in_and_bayes
 from genclass.plots.comparison import plot_comparison, plot_twins
@@ -31,7 +31,7 @@ _MOST_IN_A_PLANE = 10  # classes whose regions or densities can be told apart
 _MOST_LABELLED = 40  # classes whose names fit on one figure
 
 
-@dataclass(frozen=True)
+@frozen
 class Picture:
     caption: str
     source: str = ""  # a data URL, or empty if the caption says why there is no picture
@@ -39,8 +39,13 @@ class Picture:
 
 
 def by_section(comparison: Comparison) -> dict[str, list[Picture]]:
-    plans = {"ranking": _ranking, "twins": _twins, "event": _event, "best": _best}
-    plans["classes"] = _classes
+    plans = {
+        "ranking": _ranking,
+        "twins": _twins,
+        "event": _event,
+        "best": _best,
+        "classes": _classes,
+    }
     return {name: [drawn(*figure) for figure in plan(comparison)] for name, plan in plans.items()}
 
 
@@ -152,5 +157,4 @@ def _fitted(comparison: Comparison, name: str) -> Any:
 
 
 def _has_plane(comparison: Comparison, name: str) -> bool:
-    model = _fitted(comparison, name)
-    return hasattr(model, "columns_") and len(model.columns_.kept) > 1
+    return len(getattr(_fitted(comparison, name), "terms", ())) > 1

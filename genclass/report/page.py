@@ -6,6 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from genclass.comparing.comparison import TWINS, UNLABELLED, Comparison
+from genclass.core.checks import check_type
 from genclass.core.errors import collected_warnings
 from genclass.core.progress import step
 from genclass.report import facts, figures
@@ -30,10 +31,7 @@ def write_report(comparison: Comparison, path: str | os.PathLike[str]) -> None:
     ...     comparison.conclusion in path.read_text("utf-8")
     True
     """
-    if not isinstance(comparison, Comparison):
-        raise TypeError(
-            f"Give the result of compare or validate first, not {type(comparison).__name__}."
-        )
+    check_type(comparison, Comparison, "Give the result of compare or validate first")
     writable(path)  # before the figures, which take time
     with collected_warnings(), step("Writing the report"):  # compare has given the warnings
         write_page(

@@ -7,14 +7,14 @@ file the classes come before the rows, since NumPy is far faster along a long la
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize
 from scipy.special import log_softmax, softmax
 
-from genclass.core.rows import Array
-from genclass.core.shares import likeliest_shares
+from genclass.core.default_prior.strengths import likeliest
+from genclass.core.rows import Array, own_by_class
+from genclass.core.shares import least_among_positive, likeliest_shares
 from genclass.core.values import frozen
 
-_LOG_TEMPERATURES = np.linspace(-2.5, 6, 52)  # a member whose assumptions fail can need 400
+_TEMPERATURES = np.exp(np.linspace(-2.5, 6, 52))  # a member whose assumptions fail can need 400
 _SPREAD = 0.25  # of the t₃ prior on log T, which holds T in place while no row is misclassified
 _CAUTION = 0.2  # its centre among several members, whose pool sharpens them again
 _TAIL = 20.0  # or the number of features, over which log likelihood ratios add up
@@ -53,8 +53,9 @@ class Blend:
         """From evidence about rows that the members had not seen."""
         M = len(evidence)
         labels = np.eye(len(shares))[codes].T * repeats
-        equal = np.full(M, 1 / M)
-        blend = cls(shares, np.ones(M), equal, tail=max(_TAIL, n_features) if M > 1 else None)
+        blend = cls(
+            shares, np.ones(M), np.full(M, 1 / M), tail=max(_TAIL, n_features) if M > 1 else None
+        )
         temperatures = [
             _temperature(blend._damped(member.T.copy()), labels, shares, _CAUTION * (M > 1))
             for member in evidence
@@ -63,7 +64,7 @@ class Blend:
         if M == 1:
             return blend
         members = blend._members(evidence)
-        likelihood = softmax(members[:, codes, np.arange(len(codes))], axis=0).T
+        likelihood = softmax(own_by_class(members, codes), axis=0).T
         blend = replace(blend, weights=likeliest_shares(likelihood, _PRIOR_ROWS / M, repeats))
         expected = np.append(_PRODUCT * blend.weights, 1 - _PRODUCT)
         powers = _powers(blend._terms(members), labels, shares, expected)
@@ -79,7 +80,7 @@ class Blend:
         """Of each tempered member and, last, of the blend; NaN if there are no rows."""
         blended = log_softmax(self.evidence(evidence).T + np.log(self.shares)[:, None], axis=0)
         log_proba = np.concatenate([self._members(evidence), blended[None]])
-        losses = -log_proba[:, codes, np.arange(len(codes))], log_proba.argmax(axis=1) != codes
+        losses = -own_by_class(log_proba, codes), log_proba.argmax(axis=1) != codes
         log_loss, error = np.array(losses) @ repeats / (repeats.sum() or np.nan)
         return {"log_loss": log_loss, "error": error}
 
@@ -110,32 +111,21 @@ def _temperature(evidence: Array, labels: Array, shares: Array, centre: float) -
     fit = np.array(
         [
             own * sharpness - repeats @ np.log(shares @ np.exp((evidence * sharpness).clip(-50)))
-            for sharpness in np.exp(-_LOG_TEMPERATURES)
+            for sharpness in 1 / _TEMPERATURES
         ]
     )
-    fit -= 2 * np.log1p(((_LOG_TEMPERATURES - centre) / _SPREAD) ** 2 / 3)
-    return float(np.exp(softmax(fit) @ _LOG_TEMPERATURES))
+    fit -= 2 * np.log1p(((np.log(_TEMPERATURES) - centre) / _SPREAD) ** 2 / 3)
+    return likeliest(_TEMPERATURES, fit)
 
 
 def _powers(terms: Array, labels: Array, shares: Array, expected: Array) -> Array:
     """Multinomial regression of the labels on the terms, with gamma priors on the powers."""
-    flat = terms.reshape(len(terms), -1)
     repeats = labels.sum(axis=0)
 
-    def log_proba(powers: Array) -> Array:
-        return log_softmax(np.tensordot(powers, terms, 1) + np.log(shares)[:, None], axis=0)
+    def loss(powers: Array) -> tuple[float, Array]:
+        fitted = log_softmax(np.tensordot(powers, terms, 1) + np.log(shares)[:, None], axis=0)
+        fit = np.vdot(labels, fitted) + _POWER_STRENGTH * (expected @ np.log(powers) - powers.sum())
+        slopes = np.tensordot(terms, labels - repeats * np.exp(fitted))
+        return -fit, _POWER_STRENGTH * (1 - expected / powers) - slopes
 
-    def loss(log_powers: Array) -> tuple[float, Array]:
-        fitted = log_proba(powers := np.exp(log_powers))
-        fit = np.vdot(labels, fitted) + _POWER_STRENGTH * (expected @ log_powers - powers.sum())
-        slopes = flat @ (labels - repeats * np.exp(fitted)).ravel()
-        return -fit, _POWER_STRENGTH * (powers - expected) - powers * slopes
-
-    def information(log_powers: Array) -> Array:
-        proba = np.exp(log_proba(powers := np.exp(log_powers)))
-        gaps = (terms - (terms * proba).sum(axis=1, keepdims=True)) * np.sqrt(repeats * proba)
-        gaps = powers[:, None] * gaps.reshape(flat.shape)
-        return gaps @ gaps.T + _POWER_STRENGTH * np.diag(expected)
-
-    start = np.log(expected)
-    return np.exp(optimize.minimize(loss, start, (), "trust-exact", True, information, tol=1e-7).x)
+    return least_among_positive(loss, expected, 1e-12)

@@ -9,10 +9,11 @@ import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import with_parameters
+from genclass.core.arithmetic import positive_or_one
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.columns import Columns, columns_in_use
 from genclass.core.default_prior.shared import SharedPrior
-from genclass.core.errors import DataError, NotEstimableError, collected_warnings
+from genclass.core.errors import NotEstimableError, collected_warnings
 from genclass.core.moments import Moments, observed_moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import POOLED_DIAGONAL
@@ -78,22 +79,21 @@ def default_evidence(members: Iterable[Any], table: Table, shares: Array) -> Arr
         if reading not in matrices:
             with collected_warnings() if matrices else nullcontext():
                 matrices[reading] = member.design_matrix(table)
-        try:
+        with member._naming_errors():
             scores = member.fit_.rule(shares).log_proba(matrices[reading])
-        except DataError as error:
-            raise error.named(member.classes_.tolist(), member.features_) from None
         results.append(evidence_of(None, scores, shares))
     return np.array(results)
 
 
 def _on_dummies(sample: Sample, finish: bool) -> dict[str, Member]:
-    table, factors, formula = sample.whole, sample.whole.schema.levels, sample.whole.formula
+    table = sample.whole
+    factors = table.schema.levels
+    formula = table.formula
     many = [name for name, levels in factors.items() if len(levels) > _MOST_LEVELS]
     if len(many) == table.features.shape[1]:
         return {}
     if factors:
-        terms = (f"`{name}`" if name in map(str, table.X) else name for name in many)
-        formula = " - ".join([formula or "~ .", *terms])
+        formula = table.formula_without(many)
     # The quickest of classifiers reads and checks the table for all the others.
     with collected_warnings() if factors else nullcontext():
         reader = fitted_copy(BayesianDiagonalLDA(formula=formula), table, rough=True)
@@ -101,14 +101,14 @@ def _on_dummies(sample: Sample, finish: bool) -> dict[str, Member]:
     rows = sample.table.as_rows(whole.X[sample.positions])
     folds = sample.folds
     # One warp serves every member and fold, so it is chosen without the labels.
-    warp = Warp.of(Rows(rows.X, np.zeros(len(rows), int), 1, rows.weights))
+    warp = Warp.of(rows.as_one_class)
     normals = _Normals.suiting(rows, columns_in_use(whole, independent=True), warp)
     fits = {}
     held_out = normals.held_out(rows, folds)
     if finish:
         fits = normals.fits(whole)
         model = normals.members[REFERENCE]._model()
-        options = Options(sample.whole.class_shares)
+        options = Options(table.class_shares)
         grouped = replace(imputed(whole), groups=table.groups)
         calibration = calibrate(model, fits[REFERENCE], grouped, options)
         fits[REFERENCE] = replace(fits[REFERENCE], calibration=calibration)
@@ -202,7 +202,7 @@ def _odd_rows(rows: Rows) -> Array:
 
     Where just one does, the column's covariances with the others would spell that row out.
     """
-    result = np.zeros((rows.n_classes, rows.X.shape[1]))
+    result = np.zeros((rows.n_classes, rows.n_features))
     for k in np.flatnonzero(rows.class_count >= FEWEST_ROWS):
         own = rows[rows.codes == k]
         extremes = np.array([own.X.min(axis=0), own.X.max(axis=0)])
@@ -213,7 +213,7 @@ def _odd_rows(rows: Rows) -> Array:
 def _vague(rows: Rows) -> ConjugatePrior:
     """A prior under which a class borrows nothing from the others, and may be very tight."""
     moments = Moments.of(rows, POOLED_DIAGONAL)
-    variances = np.where(moments.total_variance > 0, moments.total_variance, 1)
+    variances = positive_or_one(moments.total_variance)
     return ConjugatePrior(
         mean=moments.grand_mean, mean_strength=0.1, covariance=variances / 10, covariance_strength=1
     )

@@ -7,7 +7,7 @@ import numpy as np
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.columns import Columns
 from genclass.core.moments import Moments
-from genclass.core.structure import Structure
+from genclass.core.structure import POOLED_FULL
 from genclass.models.fit import Fit
 from genclass.models.model import MomentModel, Options
 
@@ -28,11 +28,10 @@ class Angular(MomentModel):
     The mean of few rows is too long, and by more the fewer they are. So all get one length.
     """
 
-    structure = Structure(pooled=True, shape="full")
+    structure = POOLED_FULL
 
     def estimate(self, moments: Moments, columns: Columns, options: Options) -> Fit:
-        prior = round_prior(moments).distribution(self.structure, *moments.mean.shape)
-        normal = prior.update(moments).at_mean()
+        normal = round_prior(moments).updated(moments).at_mean()
         gaps = normal.means - normal.centre
         lengths = np.sqrt(normal.matrices[0].distance(gaps) / moments.n_features).clip(1e-9)
         return Fit(replace(normal, means=normal.centre + gaps / lengths[:, None]), columns)

@@ -10,10 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Classifier, Seed, with_parameters
-from genclass.core.errors import check_count, collected_warnings, listed, warn
+from genclass.core.checks import check_draws
+from genclass.core.errors import collected_warnings, listed, warn
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
-from genclass.evaluation.refitting import HeldOut, log_proba, numbered, refitted_log_proba
+from genclass.core.seeds import new_seed
+from genclass.evaluation.refitting import HeldOut, by_folds, log_proba, numbered
 from genclass.families.multinomial.base import CountClassifier
 from genclass.held_out.copies import in_one_group
 from genclass.held_out.correlation import design_effect
@@ -34,7 +36,14 @@ from genclass.tables.labels import (
 )
 from genclass.tables.levels import level_codes, unseen_levels
 from genclass.tables.rare_levels import rare_cells, without_rare_levels
-from genclass.tables.schema import Table, as_table, column_names, has_factors, has_names
+from genclass.tables.schema import (
+    Table,
+    as_table,
+    column_names,
+    has_factors,
+    has_names,
+    with_names,
+)
 
 _FOLDS = 5
 # Twice the folds are worth their time up to these sizes, in `fit` and in `held_out`.
@@ -119,15 +128,14 @@ class Stack(Classifier):
             Rows with the same value, such as a patient's visits, are held out together. So are
             copied rows, with or without it.
         """
-        check_count("draws", self.draws)
-        check_count("chains", self.chains)
+        check_draws(self)
         table, rare = self._labelled(X, y, sample_weight, groups)
         class_prior = self._stated_prior(table)
         if (stated := table.stated_groups) is not None and (
             whole := in_one_group(stated, table.codes)
         ).any():
             warn(
-                f"All rows of class {listed(table.classes[whole].tolist())} are in one group, "
+                f"All rows of class {listed(table.classes[whole])} are in one group, "
                 "which cannot be held out, so their probabilities are not calibrated. Each class "
                 "needs at least two groups."
             )
@@ -146,7 +154,7 @@ class Stack(Classifier):
         self.class_count_ = table.class_count
         self.class_prior_ = class_prior
         self.names_columns_ = self._must_name(self._read(X))
-        self.seed_ = int(np.random.default_rng(self.random_state).integers(2**31))
+        self.seed_ = new_seed(self.random_state)
         return self
 
     def held_out(self, table: Labelled, most_refits: float) -> HeldOut:
@@ -155,8 +163,7 @@ class Stack(Classifier):
             table, _ = self._labelled(table.X, table.y, None, None)
             sample = Sample.of(table, _FOLDS * (2 if table.features.size <= _FEW_CELLS else 1))
             if len(sample.places) < len(table):  # so many rows that the stack takes a sample
-                folds = deal(table.rows, table.groups, _FOLDS)[0]
-                return HeldOut(refitted_log_proba(self, table, folds), folds.method, self)
+                return by_folds(self, table, deal(table.rows, table.groups, _FOLDS)[0], self)
             members = np.array(
                 [member.evidence for member in self._members(sample, finish=False).values()]
             )
@@ -173,7 +180,9 @@ class Stack(Classifier):
     def _labelled(self, X: Table, y: Any, weights: Any, groups: Any) -> tuple[Labelled, Any]:
         """With the columns whose rare levels it has made missing."""
         X = self._read(X)
-        X, in_order = (_named(X), column_names(X)) if self._must_name(X) else (X, ())
+        X, in_order = (
+            (with_names(X).infer_objects(), column_names(X)) if self._must_name(X) else (X, ())
+        )
         table = Labelled.for_fitting(X, y, self.formula, weights, groups, in_order, self.rough)
         require_counts(table.weighting)
         require_classes(table.classes, table.class_count)
@@ -236,13 +245,13 @@ class Stack(Classifier):
             }
         is_estimated = self.class_prior is None and class_prior is None
         source = BlendedDraws(
-            *(
-                self.blend_,
-                self._checked_prior(class_prior),
-                self.class_count_ / self.design_effect_,
-                is_estimated,
-            ),
-            *(self.chains * self.draws, self.seed_, self.design_effect_**0.5),
+            self.blend_,
+            self._checked_prior(class_prior),
+            self.class_count_ / self.design_effect_,
+            is_estimated,
+            self.n_draws,
+            self.seed_,
+            self.design_effect_**0.5,
         )
         return source, Sources(evidence, bayesian)
 
@@ -257,7 +266,7 @@ class Stack(Classifier):
     def _table(self, X: Table) -> Table:
         table: Any = self._read(X)
         is_named = self.names_columns_ and table.shape[1] == self.n_features_in_
-        table = _named(table) if is_named else table
+        table = with_names(np.asarray(table)).infer_objects() if is_named else table
         for name in self.had_rare_levels_:
             if name in self.levels_ and name in column_names(table):
                 with unseen_levels("warn"):  # a table may well hold none of the common ones
@@ -270,9 +279,9 @@ class Stack(Classifier):
         check_is_fitted(self)
         table = self._table(X)
         shares = self.blend_.shares
-        if self.models is None:
-            return default_evidence(self.members_.values(), table, shares)
         members = self.members_.values()
+        if self.models is None:
+            return default_evidence(members, table, shares)
         return np.array(
             [evidence_of(m, log_proba(m, table, self.classes_), shares) for m in members]
         )
@@ -325,8 +334,3 @@ class Stack(Classifier):
         if self.names_columns_:
             raise AttributeError("This Stack was fitted to an array, which names no features.")
         return pd.unique(np.concatenate([m.feature_names_in_ for m in self.members_.values()]))
-
-
-def _named(table: Table) -> pd.DataFrame:
-    frame = pd.DataFrame(table).infer_objects()
-    return frame.set_axis(column_names(np.empty((0, frame.shape[1]))), axis=1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from genclass.core.matrices import low_rank
 from genclass.core.moments import observed_moments, ratio
-from genclass.core.rows import Array, Rows, missing_patterns
+from genclass.core.rows import Array, Rows, has_gaps, missing_patterns
 from genclass.held_out.content import distinct_rows
 
 _MOST_DONORS = 300
@@ -20,7 +20,7 @@ def imputed(rows: Rows) -> Rows:
     The prediction is the regression on the other features, under a covariance that the classes
     share. Filled cells look like observed ones, so that no model can tell which were missing.
     """
-    if not np.isnan(rows.X).any():
+    if not has_gaps(rows.X):
         return rows
     # Equal rows are filled alike, as a weighted row is. The keys also decide among equal donors.
     first, places = distinct_rows(rows)
@@ -60,7 +60,7 @@ def _errors(residuals: Array, weights: Array, sets: list[Array]) -> list[Array]:
     covariance = low_rank(variances * (d / n) ** 2 + variances * 1e-3, scaled)
     columns = np.concatenate([np.empty(0, int), *sets])
     precision = covariance.solve((columns[:, None] == np.arange(d)).astype(float))
-    parts = np.split(precision, np.cumsum([len(own) for own in sets]))
+    parts = np.split(precision, np.cumsum([*map(len, sets)]))
     return [
         np.linalg.solve(part[:, own], part @ residuals.T).T
         for own, part in zip(sets, parts, strict=False)

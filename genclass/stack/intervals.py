@@ -13,11 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from genclass.core.bayes.intervals import Draws, log_odds
+from genclass.core.arithmetic import normalised
+from genclass.core.bayes.intervals import Draws, log_odds, stretched
 from genclass.core.log_space import log
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
+from genclass.core.seeds import stream
 from genclass.core.values import frozen
 from genclass.stack.blend import Blend
 
@@ -55,15 +57,12 @@ class BlendedDraws(Draws):
     def proba(self, X: Sources) -> Array:
         return np.exp(self._log_proba(X))
 
-    @property
-    def is_stretched(self) -> bool:
-        return True  # a few draws may carry the mean
+    is_stretched = True  # a few draws may carry the mean
 
     def log_odds_interval(self, X: Sources, a: Array, b: Array, prob: float) -> Array:
         """Stretched to hold the value."""
-        lower, upper = super().log_odds_interval(X, a, b, prob)
-        value = log_odds(self._log_proba(X).T, a, b)
-        return np.array([np.minimum(lower, value), np.maximum(upper, value)])
+        bounds = super().log_odds_interval(X, a, b, prob)
+        return stretched(bounds, log_odds(self._log_proba(X).T, a, b))
 
     def visit(self, X: Sources, proba: Array, visit: Callable[[Array, Array], None]) -> None:
         owners, borrowed = self._allotted(list(X.bayesian))
@@ -90,12 +89,12 @@ class BlendedDraws(Draws):
         """Each draw's member, and the draws that take their deviations from each posterior."""
         # Held-out rows show which member is best on average, but not which is right at this x.
         weights = np.sqrt(self.blend.weights)
-        rng = np.random.default_rng([self.seed, 1])
+        rng = stream(self.seed, 1)
         owners = _shared_out(weights, self.n_draws)
         lenders = owners.copy()
-        lacking = ~np.isin(owners, bayesian)
-        turns = _shared_out(weights[bayesian], int(lacking.sum()))
-        lenders[lacking] = rng.permutation(np.take(bayesian, turns))
+        without = ~np.isin(owners, bayesian)
+        turns = _shared_out(weights[bayesian], int(without.sum()))
+        lenders[without] = rng.permutation(np.take(bayesian, turns))
         # A posterior's draws come sorted by the class that the row joins.
         places = {m: rng.permutation(np.flatnonzero(lenders == m)) for m in set(lenders.tolist())}
         return owners, places
@@ -121,7 +120,7 @@ class BlendedDraws(Draws):
     @cached_property
     def _disturbances(self) -> tuple[Array, Array]:
         """The factors (S,), and the shifts (K, S), which take in p(y) and its uncertainty."""
-        rng = np.random.default_rng([self.seed, 2])
+        rng = stream(self.seed, 2)
         shape = (len(self.class_count), self.n_draws)
         size = (100 / self.class_count.sum()) ** 0.25
         shifts = rng.normal(-np.log(self.blend.shares)[:, None], self.blend.shift_sd * size, shape)
@@ -135,7 +134,7 @@ class BlendedDraws(Draws):
 
 def _shared_out(weights: Array, count: int) -> Array:
     """That many positions, each about as often as its weight says."""
-    return np.cumsum(weights / weights.sum()).searchsorted((np.arange(count) + 0.5) / count)
+    return np.cumsum(normalised(weights)).searchsorted((np.arange(count) + 0.5) / count)
 
 
 def _tilted(scores: Array, log_mean: Array) -> Array:

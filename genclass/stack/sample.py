@@ -30,12 +30,11 @@ class Sample:
     @classmethod
     def of(cls, whole: Labelled, count: int) -> "Sample":
         most = min(_MOST_ROWS, _MOST_CELLS // len(whole.classes))
-        counts = whole.class_count
         table = whole
         picked = np.arange(len(whole))
         if len(whole) > most:
             picked, weights = subsample(
-                whole.rows, np.maximum(most * counts / counts.sum(), _FEWEST_IN_CLASS)
+                whole.rows, np.maximum(most * whole.class_shares, _FEWEST_IN_CLASS)
             )
             table = whole.only(picked, weights)
         folds, pieces, weights = deal(table.rows, table.groups, count)

@@ -1,48 +1,45 @@
 """A classifier on the features that a forward search picks."""
 
 from dataclasses import field, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from genclass.classifiers.classifier import Classifier, Seed, WithSchema, with_parameters
-from genclass.core.errors import (
-    NotEstimableError,
-    check_count,
-)
+from genclass.classifiers.classifier import Classifier, Seed, Selecting, with_parameters
+from genclass.core.checks import check_count
+from genclass.core.errors import NotEstimableError
 from genclass.core.rows import Array
 from genclass.evaluation.refitting import (
     HeldOut,
+    by_folds,
     fitted_copy,
     log_proba,
-    refitted_log_proba,
     seed_unseeded,
 )
 from genclass.families.normal.estimators import BayesianLDA
 from genclass.held_out.folds import deal
 from genclass.stepwise.search import forward_search
-from genclass.tables.formulas import Design, input_levels
+from genclass.tables.formulas import Design
 from genclass.tables.labelled import Labelled, formula_of
 from genclass.tables.labels import (
     ClassPrior,
     require_classes,
     require_counts,
 )
-from genclass.tables.schema import Schema, Table, as_frame, as_table, has_factors
+from genclass.tables.schema import Schema, Table, as_frame, as_table, has_factors, is_frame
 
 if TYPE_CHECKING:
-    import xarray as xr
+    pass
 
 _NO_FEATURE = "(no feature)"
 CAVEAT = "These intervals ignore that the features were selected, so they are too narrow."
 
 
 @with_parameters
-class Stepwise(WithSchema, Classifier):
+class Stepwise(Selecting, Classifier):
     """`model` on the features that a forward search by held-out log loss picks.
 
     Each step adds the feature that lowers the log loss most. The search keeps as many steps as
@@ -83,6 +80,8 @@ class Stepwise(WithSchema, Classifier):
     random_state: Seed = None
     formula: str | None = None
 
+    remarks: ClassVar = {"note": CAVEAT}
+
     def fit(self, X: Table, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Select the features, and fit the model to them.
 
@@ -96,7 +95,7 @@ class Stepwise(WithSchema, Classifier):
         require_counts(table.weighting)
         require_classes(table.classes, table.class_count)
         design = Design.of(formula, as_frame(table.X), False) if formula else None
-        schema = table.schema if isinstance(table.X, pd.DataFrame) else Schema.of(table.X)
+        schema = table.schema if is_frame(table.X) else Schema.of(table.X)
         table = replace(table, X=_candidates(table.X, design, schema), formula=None)
         path = forward_search(table, self._unfitted, self.max_features)
         while True:
@@ -123,11 +122,9 @@ class Stepwise(WithSchema, Classifier):
             return pd.DataFrame({_NO_FEATURE: np.nan}, frame.index)
         return frame.iloc[:, self.order_]
 
-    def get_support(self, indices: bool = False) -> Array:
-        """Whether each of `features_` was selected, or the positions of those that were."""
+    def _support(self) -> Array:
         check_is_fitted(self)
-        support = np.isin(np.arange(len(self.features_)), self.order_)
-        return np.flatnonzero(support) if indices else support
+        return np.isin(range(len(self.features_)), self.order_)
 
     def predict_log_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
         """log p(k | x). `class_prior` replaces p(y), for a population with other class shares."""
@@ -143,21 +140,9 @@ class Stepwise(WithSchema, Classifier):
     def probability_draws(self, X: Table, class_prior: ClassPrior = None) -> tuple[Any, Any]:
         return self.model_.probability_draws(self.model_input(X), class_prior)
 
-    @available_if(lambda self: self.has_intervals)
-    def predict_uncertainty(
-        self, X: Table, prob: float = 0.9, *, class_prior: ClassPrior = None
-    ) -> "xr.Dataset":
-        """The model's intervals. They ignore the selection, so they are too narrow."""
-        selected = self.model_input(X)
-        result = self.model_.predict_uncertainty(selected, prob, class_prior=class_prior)
-        return result.assign_attrs(note=CAVEAT)
-
-    @available_if(lambda self: self.has_intervals)
-    def predict_proba_draws(self, X: Table, *, class_prior: ClassPrior = None) -> "xr.DataArray":
-        """The model's draws of the probabilities. They ignore the selection."""
-        selected = self.model_input(X)
-        result = self.model_.predict_proba_draws(selected, class_prior=class_prior)
-        return result.assign_attrs(note=CAVEAT)
+    @property
+    def chains(self) -> int:  # type: ignore[override]
+        return self.model_.chains
 
     def summary(self) -> pd.DataFrame:
         """The steps of the search: `path_`. For the fit itself, see `model_.summary()`."""
@@ -166,10 +151,7 @@ class Stepwise(WithSchema, Classifier):
 
     def held_out(self, table: Labelled, most_refits: float) -> HeldOut:
         """Probabilities from ten folds, in each of which the features are selected anew."""
-        folds = deal(table.rows, even=True)[0]
-        return HeldOut(
-            refitted_log_proba(self, table, folds), folds.method, fitted_copy(self, table)
-        )
+        return by_folds(self, table, deal(table.rows, even=True)[0], fitted_copy(self, table))
 
     @property
     def selected_(self) -> list[str]:
@@ -182,10 +164,6 @@ class Stepwise(WithSchema, Classifier):
         return pd.DataFrame(
             {"feature": self.selected_, "log_loss": log_loss, "error": error}, steps
         )
-
-    @property
-    def levels_(self) -> dict[str, list[Any]]:
-        return input_levels(self.schema_, self.design_)
 
     def _check_parameters(self) -> None:
         if self.max_features is not None:
@@ -221,5 +199,5 @@ def _candidates(X: Table, design: Design | None, schema: Schema) -> pd.DataFrame
     """A named column for each candidate, of its own type."""
     if design is not None:
         return design.features(as_frame(X))
-    read = schema.aligned if isinstance(X, pd.DataFrame) else schema.matrix
+    read = schema.aligned if is_frame(X) else schema.matrix
     return pd.DataFrame(read(X, "Stepwise")).set_axis(schema.features, axis=1)

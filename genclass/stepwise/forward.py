@@ -6,16 +6,17 @@ one solve serves them all, and a rank-one downdate takes each row out of all of 
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import log_softmax
 
 from genclass.core.elliptical import student_log_density
 from genclass.core.log_space import log
 from genclass.core.moments import Moments, ratio
 from genclass.core.resources import blocks
-from genclass.core.rows import Array, Rows, missing_patterns
-from genclass.core.rule import log_posterior
+from genclass.core.rows import Array, Rows, missing_patterns, own_by_class
 from genclass.core.structure import POOLED_DIAGONAL, Structure
 from genclass.core.values import frozen
 from genclass.held_out.folds import Folds
@@ -37,9 +38,8 @@ def normal_steps(
     """
     whole = Moments.of(rows, POOLED_DIAGONAL)
     X = ratio(rows.X - whole.grand_mean, np.sqrt(whole.total_variance))
-    shares = rows.class_shares
-    scores = np.tile(log(shares)[:, None], len(rows))
-    state = _Selected(Rows(X[:, :0], rows.codes, rows.n_classes, rows.weights), structure, folds)
+    scores = np.tile(log(rows.class_shares)[:, None], len(rows))
+    state = _Selected(replace(rows, X=X[:, :0]), structure, folds)
     left = dict(enumerate(terms))
     while left:
         single = np.array([t for t, columns in left.items() if len(columns) == 1], int)
@@ -52,13 +52,13 @@ def normal_steps(
         best = int(loss.round(8).argmin())
         state, values = state.extended(X[:, left.pop(best)])
         scores = scores + values
-        yield best, log_posterior((scores - log(shares)[:, None]).T, shares)
+        yield best, log_softmax(scores, axis=0).T
 
 
 def _log_loss(scores: Array, rows: Rows) -> Array:
     """From log p(x, k), (…, K, n), which is overwritten."""
     scores -= scores.max(axis=-2, keepdims=True)
-    own = scores[..., rows.codes, np.arange(len(rows))]
+    own = own_by_class(scores, rows.codes)
     return (np.log(np.exp(scores, out=scores).sum(axis=-2)) - own) @ rows.repeats
 
 
@@ -75,10 +75,8 @@ class _Selected:
         for x in X.T:
             total += next(state.log_conditionals(x[:, None]))[1][0]
             if self.structure.is_full:
-                old = state.rows
-                new = np.column_stack([old.X, _filled(x, old)])
-                rows = Rows(new, old.codes, old.n_classes, old.weights)
-                state = _Selected(rows, self.structure, self.folds)
+                wider = np.column_stack([state.rows.X, _filled(x, state.rows)])
+                state = replace(self, rows=replace(self.rows, X=wider))
         return state, total
 
     def log_conditionals(self, X: Array) -> Iterator[tuple[Array, Array]]:
@@ -98,14 +96,12 @@ class _Selected:
     def _regressions(self, observed: Array) -> Iterator[tuple[slice, "_Regression"]]:
         """One for each fold and covariance matrix, with the classes that it serves."""
         rows = self.rows
-        K = self.rows.n_classes
-        seen = np.bincount(observed, minlength=len(rows)).astype(bool)
-        served = [slice(K)] if self.structure.pooled else [slice(k, k + 1) for k in range(K)]
         everyone = np.arange(len(rows))
+        seen = np.isin(everyone, observed)
         for train, fold in self.folds or [(everyone, observed)]:
             counted = rows.repeats * seen * np.bincount(train, minlength=len(rows))
-            for classes in served:
-                indicators = rows.codes[:, None] == np.arange(K)[classes]
+            for classes in self.structure.served(rows.n_classes):
+                indicators = rows.indicators[:, classes]
                 design = np.hstack([indicators, rows.X])
                 weights = counted * indicators.any(axis=1)
                 yield (

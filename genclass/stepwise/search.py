@@ -13,7 +13,7 @@ from genclass.core.errors import DataError, IgnoredColumnWarning, NotEstimableEr
 from genclass.core.log_space import log
 from genclass.core.moments import observed_moments, ratio
 from genclass.core.progress import progress
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, of_own_class
 from genclass.core.rule import require_finite
 from genclass.core.structure import Structure
 from genclass.evaluation.refitting import refitted_log_proba
@@ -21,7 +21,7 @@ from genclass.families.normal.bayesian_model import BayesianNormal
 from genclass.families.normal.model import NormalModel
 from genclass.held_out.copies import in_one_group, separable
 from genclass.held_out.folds import FOLDS, deal
-from genclass.held_out.scores import of_own_class, without_minus_infinity
+from genclass.held_out.scores import without_minus_infinity
 from genclass.stepwise.forward import Step, normal_steps
 from genclass.tables.formulas import Design
 from genclass.tables.labelled import Labelled
@@ -52,8 +52,8 @@ def forward_search(table: Labelled, model: ForColumns, most: int | None) -> list
     else:
         X, terms = _numbers(table.X)
         steps = normal_steps(table.as_rows(X), terms, structure, folds)
-    path = worthwhile(islice(steps, most), table.rows, groups, len(columns))
     rows = table.rows
+    path = worthwhile(islice(steps, most), rows, groups, len(columns))
     return [
         (
             columns[j],
@@ -74,11 +74,11 @@ def worthwhile(
     gain more by luck, so a gain is divided by its design effect.
     """
     score = log(rows.class_shares)[rows.codes]
-    path = list[Step]()
+    path: list[Step] = []
     worth = [0.0]
     for candidate, log_proba in steps:
         before = score
-        score = log_proba[np.arange(len(rows)), rows.codes]
+        score = of_own_class(log_proba, rows.codes)
         gain = score - before
         spread = gain - np.average(gain, weights=rows.weights)
         design_effect = 1.0
@@ -103,7 +103,7 @@ def _refitted_steps(table: Labelled, model: ForColumns, folds: Any) -> Iterator[
         scores = refitted_log_proba(chosen, replace(table, X=X), folds, tolerated=NotEstimableError)
         return without_minus_infinity(np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf))
 
-    selected = list[int]()
+    selected: list[int] = []
     left = list(range(table.X.shape[1]))
     while left:
         label = f"Choosing feature {len(selected) + 1}"
@@ -120,7 +120,7 @@ def _groups(table: Labelled) -> Array | None:
         return None
     if (whole := in_one_group(groups, table.codes) & (np.bincount(table.codes) > 1)).any():
         warn(
-            f"All rows of class {listed(table.classes[whole].tolist())} are in one group, so they "
+            f"All rows of class {listed(table.classes[whole])} are in one group, so they "
             "are held out one by one, and a selected feature may mark the group and not the class."
         )
     return separable(groups, table.codes)
@@ -149,7 +149,7 @@ def _usable(table: Labelled) -> Array:
 def _closed_form(classifier: Any) -> Structure | None:
     """The covariance structure, if a feature's entry leaves the others' densities as they were."""
     model = classifier._model() if isinstance(classifier, GenerativeClassifier) else None
-    if isinstance(model, NormalModel | BayesianNormal) and model.structure.shape != "isotropic":
+    if isinstance(model, NormalModel | BayesianNormal) and not model.structure.is_isotropic:
         return model.structure
     return None
 

@@ -1,7 +1,7 @@
 """What a saved file keeps back, and whether it would still give training rows away."""
 
 from collections.abc import Iterator
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from genclass.core.errors import listed
 from genclass.core.matrices import LowRank
 from genclass.core.moments import Moments
+from genclass.core.values import field_values
 from genclass.families.multilevel.grouped import Grouped
 from genclass.families.multinomial.base import CountClassifier
 from genclass.tables.rare_levels import FEWEST_ROWS
@@ -50,7 +51,7 @@ def _reasons(model: Any) -> Iterator[str]:
         count = model.class_rows_
     form = fit.form
     if (small := (count > 0) & (count < _FEWEST_ROWS)).any():
-        labels = listed(model.classes_[small].tolist())
+        labels = listed(model.classes_[small])
         yield f"The means and variances of a class with one or two rows ({labels}) are those rows."
     if "kernel" in form.kinds:
         yield "A kernel density is stored with the training values of its column, class by class."
@@ -76,7 +77,7 @@ def _parts(value: Any) -> Iterator[Any]:
     if isinstance(value, BaseEstimator | dict):
         held = (value if isinstance(value, dict) else vars(value)).values()
     elif is_dataclass(value):
-        held = (getattr(value, field.name) for field in fields(value))
+        held = field_values(value).values()
     elif isinstance(value, list | tuple):
         held = value
     for part in held:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from genclass.core.lazy import Lazy
+from genclass.core.lazy import worked_out
 from genclass.core.rows import Array
 from genclass.storage.disclosure import as_stored
 from genclass.storage.kinds import kinds
@@ -44,7 +44,7 @@ class _Encoder:
         self.written: dict[int, tuple[Array, Document]] = {}  # holds the array, to keep its id
 
     def encode(self, value: Any, where: str) -> Document:
-        value = as_stored(value() if isinstance(value, Lazy) else value)
+        value = as_stored(worked_out(value))
         cls = type(value)
         if cls in _PLAIN:
             return value

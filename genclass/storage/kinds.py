@@ -65,11 +65,10 @@ def _labels() -> dict[str, Kind]:
         "decimal": Kind((Decimal,), lambda value: [str(value)], Decimal),
         "fraction": Kind((Fraction,), Fraction.as_integer_ratio, Fraction),
         "uuid": Kind((UUID,), lambda value: [str(value)], UUID),
-        "date": Kind((dt.date,), lambda value: [value.isoformat()], dt.date.fromisoformat),
-        "time": Kind((dt.time,), lambda value: [value.isoformat()], dt.time.fromisoformat),
-        "datetime": Kind(
-            (dt.datetime,), lambda value: [value.isoformat()], dt.datetime.fromisoformat
-        ),
+        **{
+            cls.__name__: Kind((cls,), lambda value: [value.isoformat()], cls.fromisoformat)
+            for cls in (dt.date, dt.time, dt.datetime)
+        },
         "timedelta": Kind(
             (dt.timedelta,), lambda t: (t.days, t.seconds, t.microseconds), dt.timedelta
         ),
@@ -154,7 +153,7 @@ def _families() -> dict[str, Any]:
 
 
 def _family_name(family: Any) -> str:
-    name = family.name
+    name: str = family.name
     if type(_families().get(name)) is not type(family):
         raise ValueError(
             f"it holds a distribution of type {type(family).__name__}, which is not one of "

@@ -138,17 +138,18 @@ def _require_classifier(model: Any) -> None:
     if isinstance(model, PyMCClassifier):
         raise ValueError("a PyMC model is code, and a saved file holds only data. Use joblib.dump")
     if type(model) not in records.classifiers().values():
-        raise ValueError("it is not one of genclass's classifiers")
+        raise ValueError(
+            "it is not one of genclass's classifiers. For any other, such as a pipeline, use joblib"
+        )
     if not hasattr(model, "classes_"):
         raise ValueError("it is not fitted. Call fit first")
 
 
 def _draws_are_modest(model: BayesianClassifier) -> bool:
-    K = len(model.classes_)
-    d = len(model.columns_.kept)
-    per_draw = K * (2 * d + sum(map(len, model.schema_.levels.values())))
+    K = model.n_classes
+    per_draw = K * (2 * len(model.terms) + sum(map(len, model.schema_.levels.values())))
     per_draw += model.fit_.form.matrix_entries(K)
-    return model.draws * model.chains * per_draw <= _MODEST
+    return model.n_draws * per_draw <= _MODEST
 
 
 def _draws(model: BayesianClassifier) -> memoryview:
@@ -157,7 +158,7 @@ def _draws(model: BayesianClassifier) -> memoryview:
         for name, labels in list(node.to_dataset(inherit=False).coords.items()):
             if labels.dtype.kind not in "iufU":  # netCDF names things by numbers or by text
                 node.dataset = node.to_dataset().assign_coords(
-                    {name: [str(label) for label in labels.to_numpy()]}
+                    {name: [*map(str, labels.to_numpy())]}
                 )
     return tree.to_netcdf(engine="h5netcdf")
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genclass.core.errors import listed
+from genclass.core.errors import lacking, listed
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.tables.formula_terms import columns_of_formula, parse
 from genclass.tables.labelled import Labelled
 from genclass.tables.levels import unseen_levels
-from genclass.tables.schema import Schema, Table, column_names
+from genclass.tables.schema import Schema, Table, column_names, take_columns, with_names
 
 
 @frozen
@@ -63,8 +63,8 @@ class Covariates:
         parts = []
         for name, column in zip(self.schema.features, values.T[..., None], strict=True):
             levels = self.schema.levels.get(name)
-            if len(rows := np.flatnonzero(~np.isfinite(column)).tolist()):
-                known = "finite" if levels is None else f"one of {listed(levels.tolist())}"
+            if len(rows := np.flatnonzero(~np.isfinite(column))):
+                known = "finite" if levels is None else f"one of {listed(levels)}"
                 raise ValueError(
                     f"The covariate {name!r} is missing, or not {known}, in row {listed(rows)}, "
                     "counting from 0. Fill it in or drop those rows; or make it a feature, which "
@@ -75,12 +75,12 @@ class Covariates:
 
     def without(self, X: Table) -> Table:
         is_feature = ~np.isin(column_names(X), self.schema.features)
-        return X.loc[:, is_feature] if isinstance(X, pd.DataFrame) else X[:, is_feature]
+        return take_columns(X, is_feature)
 
 
 def _select(X: Table, names: tuple[str, ...]) -> pd.DataFrame:
-    frame = pd.DataFrame(X).set_axis(column_names(X), axis=1)
-    if absent := [name for name in names if name not in frame]:
+    frame = with_names(X)
+    if absent := lacking(names, frame):
         raise ValueError(
             f"X lacks the covariate {listed(absent)}. Its columns are {listed(frame)}."
         )

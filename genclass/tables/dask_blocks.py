@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from itertools import batched
 from typing import Any
 
 import dask
@@ -34,10 +35,9 @@ def tree_reduce[T](
     """Merge `summarise(X, *columns)` over the blocks, in one pass."""
     blocks = _blocks(X)
     aligned = [_aligned(column, X, blocks) for column in columns]
-    parts = [dask.delayed(summarise)(*block) for block in zip(blocks, *aligned, strict=True)]
+    parts = [*map(dask.delayed(summarise), blocks, *aligned)]
     while len(parts) > 1:
-        runs = (parts[i : i + _FAN_IN] for i in range(0, len(parts), _FAN_IN))
-        parts = [dask.delayed(reduce)(merge, run) for run in runs]
+        parts = [dask.delayed(reduce)(merge, run) for run in batched(parts, _FAN_IN)]
     return parts[0].compute()
 
 
@@ -83,7 +83,7 @@ def _aligned(column: Any, X: Any, blocks: list[Any]) -> list[Any]:
     if sum(wanted) != sum(found):
         raise ValueError(f"X has {sum(wanted):,} rows, but y or the weights have {sum(found):,}.")
     if not _has_lengths(column):
-        vectors = (dask.delayed(np.ravel)(part) for part in parts)
+        vectors = map(dask.delayed(np.ravel), parts)
         column = da.concatenate(
             [da.from_delayed(v, (n,), object) for v, n in zip(vectors, found, strict=True)]
         )
@@ -97,4 +97,4 @@ def _has_lengths(collection: Any) -> bool:
 def _lengths(collection: Any, blocks: list[Any]) -> list[Any]:
     if _has_lengths(collection):
         return list(collection.chunks[0])
-    return [dask.delayed(len)(block) for block in blocks]
+    return [*map(dask.delayed(len), blocks)]

@@ -8,6 +8,7 @@ import ast
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from genclass.core.errors import listed
@@ -40,6 +41,16 @@ class Terms:
     response: str | None
     terms: list[tuple[str, ...]]
     names: dict[str, str]  # the column that each alias stands for
+
+    @property
+    def codes(self) -> list[str]:
+        """The distinct factors of the terms."""
+        return list(dict.fromkeys(chain(*self.terms)))
+
+    @property
+    def used(self) -> tuple[str, ...]:
+        """The columns that those read."""
+        return tuple({self.names[alias]: 0 for alias in ALIAS.findall(" ".join(self.codes))})
 
 
 def parse(formula: str, columns: Collection[str] = ()) -> Terms:
@@ -113,8 +124,6 @@ def _response(left: str, names: dict[str, str], formula: str) -> str | None:
     return names[match[1] or match[2]]
 
 
-def columns_of_formula(formula: str, columns: Iterable[Any]) -> tuple[set[str], list[str]]:
+def columns_of_formula(formula: str, columns: Iterable[Any]) -> tuple[tuple[str, ...], list[str]]:
     """The columns that a formula uses as features, and those that it names."""
-    terms = parse(formula, list(map(str, columns)))
-    used = {terms.names[a] for term in terms.terms for code in term for a in ALIAS.findall(code)}
-    return used, list(parse(formula).names.values())
+    return parse(formula, list(map(str, columns))).used, list(parse(formula).names.values())

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genclass.core.errors import lacking
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
 from genclass.core.values import frozen
@@ -49,21 +50,18 @@ class Design:
         """Categorical factors become treatment contrasts, or stay whole if `dummies` is False."""
         labels = {str(label): label for label in frame.columns.tolist()}
         parsed = parse(formula, labels)
-        codes = list(dict.fromkeys(code for term in parsed.terms for code in term))
-        used = [parsed.names[alias] for code in codes for alias in ALIAS.findall(code)]
-        if not used:
+        if not (variables := parsed.used):
             raise ValueError(f"The formula {formula!r} leaves no feature. Name one after the '~'.")
-        if parsed.response in used:
+        if parsed.response in variables:
             raise ValueError(f"The labels, {parsed.response!r}, cannot be a feature too.")
-        variables = tuple(dict.fromkeys(used))
         raw = _columns(frame, variables)
-        factors = tuple(_factor(code, parsed) for code in codes)
+        factors = tuple(_factor(code, parsed) for code in parsed.codes)
         values = [_values(factor, raw) for factor in factors]
 
         names: list[str] = []
         levels = {}
         positions = {}
-        for code, factor, columns in zip(codes, factors, values, strict=True):
+        for code, factor, columns in zip(parsed.codes, factors, values, strict=True):
             stem = factor if isinstance(factor, str) else factor.name
             positions[code] = range(len(names), len(names) + len(columns))
             for j, column in enumerate(columns, 1):
@@ -79,7 +77,7 @@ class Design:
         products = tuple(_products(parsed.terms, positions, schema, dummies, len(frame)))
         response = labels.get(parsed.response or "", parsed.response)
         widths = tuple(map(len, values))
-        unused = tuple(n for n in labels if n not in raw)
+        unused = tuple(lacking(labels, raw))
         return cls(response, variables, factors, widths, schema, products, dummies, unused)
 
     def features(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -110,7 +108,7 @@ class Design:
     @property
     def levels(self) -> dict[str, list[Any]]:
         """The levels of each raw column that holds categories; none if it is only compared."""
-        known = {name: levels.tolist() for name, levels in self.schema.levels.items()}
+        known = self.schema.listed_levels
         levels = {name: known[name] for name in self.variables if name in known}
         for factor in self.factors:
             if isinstance(factor, str):
@@ -128,19 +126,12 @@ class Design:
             return column
         found = column.dropna().unique().tolist()
         spellings = dict(zip(found, as_levels(found, levels.tolist()), strict=True))
-        return pd.Series([spellings.get(value) for value in column.tolist()])
+        return pd.Series([*map(spellings.get, column.tolist())])
 
     def _name(self, part: Part) -> str:
-        name = self.schema.features[part[0]]
-        level = part[1]
+        j, level = part
+        name = self.schema.features[j]
         return name if level is None else f"{name}[{self.schema.levels[name][level]}]"
-
-
-def input_levels(schema: Schema, design: Design | None) -> dict[str, list[Any]]:
-    """The levels of each column that a model reads as categories, with or without a formula."""
-    if design is not None:
-        return design.levels
-    return {name: levels.tolist() for name, levels in schema.levels.items()}
 
 
 def _columns(

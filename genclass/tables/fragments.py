@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 import pandas as pd
 
-from genclass.core.errors import IgnoredColumnWarning, listed, warn
+from genclass.core.errors import IgnoredColumnWarning, duplicates, lacking, listed, warn
 
 # Names that may head an identifier. Whether one does depends on its values too.
 IDENTIFIER = re.compile(
@@ -23,11 +23,10 @@ def named_columns(
 
     The `unused` columns stood beside the features in training, so they are no misspellings.
     """
-    frame = frame.set_axis([str(label) for label in frame.columns.tolist()], axis=1)
+    frame = frame.set_axis([*map(str, frame.columns.tolist())], axis=1)
     is_feature = frame.columns.isin(features)
-    if len(repeated := frame.columns[frame.columns.duplicated() & is_feature].unique()):
-        raise ValueError(f"X has several columns named {listed(repeated)}. Rename them.")
-    if absent := [name for name in features if name not in frame]:
+    require_distinct(frame.columns[is_feature].tolist())
+    if absent := lacking(features, frame):
         others = frame.loc[:, ~is_feature & ~frame.columns.isin(unused)]
         if sign := sign_of_mistake(absent, len(features) - len(absent), others):
             raise ValueError(
@@ -50,8 +49,7 @@ def sign_of_mistake(absent: Sequence[str], n_present: int, others: pd.DataFrame)
             return f"has {other!r}, which may be a misspelling of {meant!r}"
     if n_present == 0:
         return "has no other feature" + f", only {listed(others)}" * (others.shape[1] > 0)
-    is_identifier = [bool(IDENTIFIER.fullmatch(name)) for name in others]
-    numbers = others.drop(columns=others.columns[is_identifier]).select_dtypes("number")
+    numbers = others.drop(columns=[*filter(IDENTIFIER.fullmatch, others)]).select_dtypes("number")
     # Labels and serial numbers are whole, so only fractions look like a renamed measurement.
     fractions = numbers.columns[(numbers.astype(float) % 1 > 0).any().to_numpy(bool)]
     if len(fractions) == len(absent):
@@ -73,3 +71,8 @@ def _could_mean(written: str, feature: str) -> bool:
     is_cut_short = len(short) > 2 and (long.startswith(short) or long.endswith(short))
     matcher = SequenceMatcher(None, first, second)
     return is_cut_short or (matcher.quick_ratio() > _ALIKE and matcher.ratio() > _ALIKE)
+
+
+def require_distinct(names: Sequence[str]) -> None:
+    if repeated := duplicates(names):
+        raise ValueError(f"X has several columns named {listed(repeated)}. Rename them.")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 
 from genclass.core.errors import warn
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 from genclass.tables.fragments import IDENTIFIER
 
 # The names among `IDENTIFIER` that measurements do not have, unlike visit_no, index or lipID.
@@ -35,7 +35,7 @@ class NotNumbers(ValueError):
     """Some cell of a column is not a number."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Judge:
     """Judges columns, and words its questions for the interface that the user has.
 
@@ -150,4 +150,4 @@ def needs_judging(name: str, dtype: Any) -> bool:
 
 def _mostly(matches: Callable[[str], Any], distinct: Array, share: float) -> bool:
     looked_at = distinct[:: len(distinct) // _MOST_LOOKED_AT + 1]
-    return sum(bool(matches(text)) for text in looked_at) >= max(share * len(looked_at), 1)
+    return len([*filter(matches, looked_at)]) >= max(share * len(looked_at), 1)

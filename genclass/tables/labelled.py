@@ -1,6 +1,6 @@
 """A user's training table, read once: its features, labels, weights and groups."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from genclass.core.arithmetic import normalised
 from genclass.core.errors import listed
 from genclass.core.rows import Array, Rows
 from genclass.core.values import frozen
@@ -19,11 +20,21 @@ from genclass.tables.labels import (
     checked_weights,
     labels_per_row,
     level_order,
+    positions,
     require_aligned,
     unmasked,
 )
 from genclass.tables.roles import only_features
-from genclass.tables.schema import Schema, Table, as_frame, as_table, row_names, sketch, take
+from genclass.tables.schema import (
+    Schema,
+    Table,
+    as_frame,
+    as_table,
+    is_frame,
+    row_names,
+    sketch,
+    take,
+)
 
 _HEAVY = 10  # weights that average more, and are not whole, stand for a population
 
@@ -49,7 +60,7 @@ class Labelled:
         """X as it is. `groups` may name a column of it."""
         X = as_table(X, sparse=True, texts=True)
         name = groups if isinstance(groups, str) else None
-        if name is not None and isinstance(X, pd.DataFrame) and name in X:
+        if name is not None and is_frame(X) and name in X:
             X, groups = X.drop(columns=name), X[name]
         for column in y, weights:
             require_aligned(X, column)
@@ -111,6 +122,19 @@ class Labelled:
             return self.X
         return self.X.assign(**{self.group_column: self.stated_groups})
 
+    def formula_without(self, features: Iterable[str]) -> str:
+        terms = (f"`{name}`" if name in map(str, self.X) else name for name in features)
+        return " - ".join([self.formula or "~ .", *terms])
+
+    @property
+    def n_units(self) -> int:
+        """That can be held out: the groups, or else the rows."""
+        return len(self) if self.groups is None else self.groups.max() + 1
+
+    def codes_among(self, classes: Array) -> Array:
+        """Each row's class, as its position in a list that may hold more."""
+        return positions(self.classes, classes)[self.codes]
+
     def as_rows(self, matrix: Array) -> Rows:
         """With these numbers for the features."""
         groups = None if self.stated_groups is None else self.groups
@@ -141,7 +165,7 @@ class Labelled:
 
     @property
     def class_shares(self) -> Array:
-        return self.class_count / self.class_count.sum()
+        return normalised(self.class_count)
 
     @cached_property
     def row_names(self) -> Array:
@@ -205,7 +229,7 @@ def labels_of(X: Table, y: Any, formula: str | None) -> Any:
 
 def column_of(X: Table, values: Any, role: str, may_be_missing: bool = False) -> Array:
     """One value for each row: those given, or the column of X that they name."""
-    if isinstance(values, str) and isinstance(X, pd.DataFrame) and values in X:
+    if isinstance(values, str) and is_frame(X) and values in X:
         values = X[values]
     require_aligned(X, values)
     if np.shape(values) != (len(X),):

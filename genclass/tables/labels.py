@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from genclass.core.errors import NotEstimableError, listed
+from genclass.core.arithmetic import normalised
+from genclass.core.errors import NotEstimableError, lacking, listed
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 
@@ -28,7 +29,7 @@ def encode_labels(y: Any) -> tuple[Array, Array]:
         found.append(np.asarray(labels))
     if codes.min() < 0:
         raise ValueError(
-            f"y has missing labels (NaN) in rows {listed(np.flatnonzero(codes < 0).tolist())}, "
+            f"y has missing labels (NaN) in rows {listed(np.flatnonzero(codes < 0))}, "
             "counting from 0. Label those rows, leave them out, or in fit pass them as unlabelled=."
         )
     classes = distinct(np.concatenate(found))
@@ -100,17 +101,15 @@ def distinct(labels: Array) -> Array:
     try:
         return np.sort(labels)
     except TypeError:  # labels of several types
-        return labels[np.argsort([repr(label) for label in labels])]
+        return labels[np.argsort([*map(repr, labels)])]
 
 
 def positions(labels: Any, classes: Array) -> Array:
     """The code of each of a few labels."""
     codes = {label: code for code, label in enumerate(classes.tolist())}
     labels = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
-    if unknown := [label for label in labels if label not in codes]:
-        raise ValueError(
-            f"Unknown label {listed(unknown)}. The classes are {listed(classes.tolist())}."
-        )
+    if unknown := lacking(labels, codes):
+        raise ValueError(f"Unknown label {listed(unknown)}. The classes are {listed(classes)}.")
     return np.array([codes[label] for label in labels], dtype=int)
 
 
@@ -119,7 +118,7 @@ def union(label: Any, classes: Array) -> Array:
     labels = list(label) if isinstance(label, list | set | np.ndarray | pd.Index) else [label]
     if not labels:
         raise ValueError("The list of classes is empty. Name at least one.")
-    return np.isin(np.arange(len(classes)), positions(labels, classes))
+    return np.isin(range(len(classes)), positions(labels, classes))
 
 
 def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
@@ -172,13 +171,12 @@ def checked_class_prior(
     if isinstance(class_prior, Mapping | pd.Series):
         stated = dict(class_prior)
         labels = classes.tolist()
-        if unknown := [label for label in stated if label not in labels]:
+        if unknown := lacking(stated, labels):
             raise ValueError(
                 f"class_prior names the unknown label {listed(unknown)}. "
                 f"The classes are {listed(labels)}."
             )
-        absent = [label for label in labels if label not in stated]
-        if absent and not abs(sum(stated.values()) - 1) < 1e-6:
+        if (absent := lacking(labels, stated)) and not abs(sum(stated.values()) - 1) < 1e-6:
             raise ValueError(
                 f"class_prior has no value for {listed(absent)}. Give every class, or give only "
                 "the candidates, with values that sum to 1."
@@ -190,13 +188,13 @@ def checked_class_prior(
     if values.shape != (K,):
         raise ValueError(
             f"class_prior has length {values.size}, but there are {K} classes: "
-            f"{listed(classes.tolist())}. Give one probability for each."
+            f"{listed(classes)}. Give one probability for each."
         )
     if (values < 0).any():
         raise ValueError(f"class_prior has a negative value: {values.tolist()}.")
     if not abs(values.sum() - 1) < 1e-6:
         raise ValueError(f"class_prior must sum to 1, but sums to {values.sum():.7g}.")
-    return values / values.sum()
+    return normalised(values)
 
 
 def unmasked(values: Any) -> Any:
@@ -229,6 +227,6 @@ def _require_discrete(classes: Array) -> None:
         and not (np.isfinite(classes) & (classes == classes.round())).all()
     ):
         raise ValueError(
-            f"Unknown label type: y is continuous, with values like {listed(classes.tolist(), 3)}"
+            f"Unknown label type: y is continuous, with values like {listed(classes, 3)}"
             ". Cut it into classes, or convert it to text if these are labels."
         )

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from genclass.core.errors import UnseenLevelWarning, listed, warn
+from genclass.core.errors import UnseenLevelWarning, lacking, listed, warn
 from genclass.core.rows import Array
 
 _ENOUGH_VALUES = 20  # to conclude that a column is coded in another way than in training
@@ -41,7 +41,7 @@ def level_codes(name: str, column: pd.Series, levels: Array) -> Array:
     codes, found = pd.factorize(column)
     known = {level: code for code, level in enumerate(levels.tolist())}
     values = as_levels(found.tolist(), known)
-    unseen = [value for value in values if value not in known]
+    unseen = lacking(values, known)
     if unseen and (action := _ON_UNSEEN.get()) != "ignore":
         # A single new level, such as another site, says nothing about the column's coding.
         is_recoded = len(unseen) == len(values) > 1 and column.count() >= _ENOUGH_VALUES

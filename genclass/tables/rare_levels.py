@@ -27,7 +27,9 @@ def rare_cells(table: Labelled) -> dict[Any, Array]:
 
 def without_rare_levels(table: Labelled, cells: dict[Any, Array]) -> Labelled:
     """With the `rare_cells` missing, as they will be at prediction."""
-    X = table.X.copy(deep=False) if cells else table.X
+    if not cells:
+        return table
+    X = table.X.copy(deep=False)
     for name, rows in cells.items():
         X[name] = X[name].astype("category").mask(rows).cat.remove_unused_categories()
-    return replace(table, X=X) if cells else table
+    return replace(table, X=X)

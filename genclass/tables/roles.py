@@ -13,9 +13,7 @@ from genclass.tables.limits import halved, has_limits, limit_hint, read_numbers
 from genclass.tables.schema import Table, column_names, has_names, is_numeric
 
 
-def only_features(
-    X: Table, formula: str | None, stated: Collection[str] = (), **roles: Any
-) -> Table:
+def only_features(X: Table, formula: str | None, stated: Collection[str], **roles: Any) -> Table:
     """X without a column that is also given as, say, ``labels=X.y``, or that is no feature.
 
     A column stays if `formula` names it, or if it is among the `stated` ones. One of numbers and

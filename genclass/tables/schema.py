@@ -11,10 +11,10 @@ import pandas as pd
 from scipy.sparse import csr_array, issparse
 from sklearn.utils import check_array
 
-from genclass.core.errors import listed
 from genclass.core.rows import Array
+from genclass.core.seeds import stream
 from genclass.core.values import frozen
-from genclass.tables.fragments import named_columns
+from genclass.tables.fragments import named_columns, require_distinct
 from genclass.tables.labels import distinct, unmasked
 from genclass.tables.levels import level_codes
 from genclass.tables.limits import halved, read_numbers
@@ -34,23 +34,24 @@ class Schema:
     @classmethod
     def of(cls, table: pd.DataFrame | Array, categorical: Collection[str] = ()) -> "Schema":
         features = column_names(table)
-        if has_names(table) and len(set(features)) < len(features):
-            repeated = pd.Index(features)[pd.Index(features).duplicated()].unique()
-            raise ValueError(f"X has several columns named {listed(repeated)}. Rename them.")
+        if named := has_names(table):
+            require_distinct(features)
         levels = {
             name: distinct(np.asarray(pd.DataFrame(table).iloc[:, j].dropna().unique()))
             for j, name in enumerate(features if categorical else ())
             if name in categorical
         }
-        named = has_names(table)
         return cls(features, named, levels, isinstance(table, pd.DataFrame) and not named)
 
     @classmethod
     def with_factors(cls, table: pd.DataFrame | Array) -> "Schema":
         """In which every column of text, categories or booleans is categorical."""
-        columns = pd.DataFrame(table).items() if has_factors(table) else ()
-        named = zip(column_names(table), columns, strict=False)
-        return cls.of(table, [name for name, (_, column) in named if is_factor(column)])
+        columns = with_names(table).items() if has_factors(table) else ()
+        return cls.of(table, [str(name) for name, column in columns if is_factor(column)])
+
+    @property
+    def listed_levels(self) -> dict[str, list[Any]]:
+        return {name: levels.tolist() for name, levels in self.levels.items()}
 
     def aligned(self, table: pd.DataFrame | Array, owner: str) -> pd.DataFrame | Array:
         """The table with the training table's columns, in their order."""
@@ -161,21 +162,26 @@ def is_dask(X: Table) -> bool:
     return hasattr(type(X), "__dask_graph__")
 
 
-def column_names(table: pd.DataFrame | Array) -> tuple[str, ...]:
-    if isinstance(table, pd.DataFrame) and has_names(table):
+def with_names(table: Table) -> pd.DataFrame:
+    """As a frame whose columns have their `column_names`."""
+    return pd.DataFrame(table).set_axis(column_names(table), axis=1)
+
+
+def column_names(table: Table) -> tuple[str, ...]:
+    if has_names(table):
         return tuple(map(str, table.columns.tolist()))
-    return _unnamed(table.shape[1])
+    return unnamed(table.shape[1])
 
 
 @lru_cache(4)
-def _unnamed(count: int) -> tuple[str, ...]:
+def unnamed(count: int) -> tuple[str, ...]:
     return tuple(f"x{j}" for j in range(count))
 
 
 def sketch(X: Table) -> Array:
     """A number between 0 and 1 for each row's content, (n, 1), by which rows can be dealt."""
     if X.ndim == 2:
-        X = (X @ np.random.default_rng(0).integers(2**30, size=X.shape[1])).astype(float)
+        X = (X @ stream(0).integers(2**30, size=X.shape[1])).astype(float)
     return pd.util.hash_array(X, categorize=False)[:, None] / 2.0**64
 
 
@@ -254,3 +260,11 @@ def _numbers(name: str, column: pd.Series, reads_text: bool) -> Array:
 
 def take(X: Table, rows: Array) -> Table:
     return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+
+
+def take_columns(X: Table, columns: Array) -> Table:
+    return X.iloc[:, columns] if isinstance(X, pd.DataFrame) else X[:, columns]
+
+
+def is_frame(X: Table) -> bool:
+    return isinstance(X, pd.DataFrame)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genclass.core.errors import listed
+from genclass.core.errors import lacking, listed
 from genclass.core.values import frozen
 from genclass.tables.formula_terms import ALIAS, parse
 from genclass.tables.schema import is_numeric
@@ -34,7 +34,7 @@ class Transform:
 
     @property
     def name(self) -> str:
-        return ALIAS.sub(lambda alias: self.columns[alias[0]], self.code)
+        return _as_written(self.code, self.columns)
 
     def values(self, frame: Mapping[str, pd.Series], width: int = 1) -> list[pd.Series]:
         """One or more columns, missing wherever an input is; `width` of them if it always is."""
@@ -45,7 +45,7 @@ class Transform:
         result = self._evaluate(observed)
         if len(undefined := result.index[result.isna().any(axis=1)]):
             raise ValueError(
-                f"{self.name} is undefined in rows {listed(undefined.tolist())}, counting from 0. "
+                f"{self.name} is undefined in rows {listed(undefined)}, counting from 0. "
                 "Use another transform, or set those values to NaN to treat them as missing."
             )
         if _unsafe_part(self.code):
@@ -63,7 +63,7 @@ class Transform:
             result = getattr(result, "__wrapped__", result)  # formulaic's results are proxies
             return pd.DataFrame(result).set_axis(inputs.index)
         except Exception as error:
-            cause = ALIAS.sub(lambda alias: self.columns[alias[0]], str(error)).rstrip(".")
+            cause = _as_written(str(error), self.columns).rstrip(".")
             raise ValueError(
                 f"Cannot compute {self.name} in the formula: {cause}. A formula may call NumPy as "
                 f"np, and {', '.join(_FUNCTIONS)}. For anything else, add a column to the frame."
@@ -114,14 +114,18 @@ class Transform:
 def require_safe_formula(formula: str) -> None:
     """Refuse a formula that holds more than columns, constants, operators and listed transforms."""
     parsed = parse(formula)
-    for term in parsed.terms:
-        for code in term:
-            _require_safe(code, parsed.names)
+    for code in parsed.codes:
+        _require_safe(code, parsed.names)
+
+
+def _as_written(text: str, names: dict[str, str]) -> str:
+    """With the columns' names in place of their aliases."""
+    return ALIAS.sub(lambda alias: names[alias[0]], text)
 
 
 def _require_safe(code: str, names: dict[str, str]) -> None:
     if part := _unsafe_part(code):
-        part = ALIAS.sub(lambda alias: names[alias[0]], part)
+        part = _as_written(part, names)
         raise ValueError(
             f"its formula holds {part}, which is Python code. A saved formula may hold only "
             f"columns, constants, operators and {', '.join(_FUNCTIONS)}. Compute anything else as "
@@ -133,11 +137,9 @@ def _unsafe_part(code: str) -> str | None:
     pending = [ast.parse(code, mode="eval").body]
     while pending:
         match node := pending.pop():
-            case ast.Constant():
+            case ast.Constant() | ast.Attribute(ast.Name("np"), "pi"):
                 pass
             case ast.Name(name) if ALIAS.fullmatch(name):
-                pass
-            case ast.Attribute(ast.Name("np"), "pi"):
                 pass
             case ast.UnaryOp(_, operand):
                 pending.append(operand)
@@ -165,4 +167,4 @@ def _factor(values: Any, *, levels: Any = ()) -> pd.Series:
     factor = pd.Series(values).convert_dtypes().astype("category")
     found = factor.cat.categories.tolist()
     first = [level for level in levels if level in found]
-    return factor.cat.reorder_categories([*first, *(v for v in found if v not in first)])
+    return factor.cat.reorder_categories(first + lacking(found, first))

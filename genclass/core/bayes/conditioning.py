@@ -188,7 +188,7 @@ def _radial_variates(
     spread = z**2 + 2 * rng.standard_gamma((p - 1) / 2, z.shape)
     tables = np.empty((2, K, 3, blocks, n_draws), np.float32)
     means = np.empty((2, K, 3, blocks, 1))
-    repeats = d if structure.shape == "isotropic" else 1  # features that share each variance
+    repeats = d if structure.is_isotropic else 1  # features that share each variance
 
     def precision(added: int) -> tuple[Array, Array]:
         dof = (posterior.dof + added * repeats)[..., None]

@@ -1,6 +1,7 @@
 """The normal–inverse-Wishart family, which is both the prior and the posterior."""
 
 from dataclasses import replace
+from operator import truediv
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from genclass.core.bayes.posterior import LogDensityDraws, Posterior
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import IndependentStudent, Normal, Student, student_log_density
 from genclass.core.latent.components import Components
-from genclass.core.matrices import Diagonal, Matrix, diagonals, require_dense
+from genclass.core.matrices import Diagonal, Matrix, blocks_on, diagonals, require_dense
 from genclass.core.moments import Moments, per_column
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
@@ -59,26 +60,29 @@ class NormalInverseWishart(Posterior):
 
     def for_components(self, components: Components) -> "NormalInverseWishart":
         """Every subclass's mean gets the prior of its class's mean."""
-        mean = self.mean[components.class_of]
-        strength = self.mean_strength[components.class_of]
-        return replace(self, structure=components.layout, mean=mean, mean_strength=strength)
+        owner = components.class_of
+        return replace(
+            self,
+            structure=components.layout,
+            mean=self.mean[owner],
+            mean_strength=self.mean_strength[owner],
+        )
 
     def predictive(self) -> ClassDensities:
         """A new point's density: t with s + 2 degrees of freedom, scale Ψ (1 + 1/κ)/(s + 2)."""
         K = len(self.mean)
-        dof = np.broadcast_to(self.strength + 2, (K, self.strength.shape[1]))
+        dof = self.strength + np.full((K, 1), 2)
         spread = (1 + 1 / self.mean_strength) / dof
         if self.structure.is_full:
-            return Student(self.mean, self.scale, dof[:, 0].copy(), spread[:, 0])
+            return Student(self.mean, self.scale, dof[:, 0], spread[:, 0])
         variances = spread * diagonals(self.scale)
-        if self.structure.shape == "isotropic":
-            return Student(self.mean, tuple(map(Diagonal, variances)), dof[:, 0].copy(), np.ones(K))
+        if self.structure.is_isotropic:
+            return Student(self.mean, tuple(map(Diagonal, variances)), dof[:, 0], np.ones(K))
         return IndependentStudent(self.mean, variances, dof * np.ones_like(variances))
 
     def at_mean(self) -> Normal:
         """Normal densities at the expected means and covariances."""
-        pairs = zip(self.scale, self.strength, strict=True)
-        return Normal(self.mean, tuple(scale / strength for scale, strength in pairs))
+        return Normal(self.mean, tuple(map(truediv, self.scale, self.strength)))
 
     def marginal(self, columns: Array) -> "NormalInverseWishart":
         return self if len(columns) == self.n_features else self._select(columns)
@@ -89,7 +93,7 @@ class NormalInverseWishart(Posterior):
             self,
             mean=self.mean[:, columns],
             mean_strength=per_column(self.mean_strength, columns),
-            scale=tuple(matrix.select(columns) for matrix in self.scale),
+            scale=blocks_on(self.scale, columns),
             strength=per_column(self.strength, columns),
         )
 
@@ -113,7 +117,7 @@ class NormalInverseWishart(Posterior):
         K, d = self.mean.shape
         noise = rng.standard_normal((n, K, d)) / np.sqrt(self.mean_strength)
         if not self.structure.is_full:
-            free = 1 if self.structure.shape == "isotropic" else d
+            free = 1 if self.structure.is_isotropic else d
             chi2 = rng.chisquare(self.dof, (n, len(self.scale), free))
             variances = diagonals(self.scale) / chi2
             return self.mean + np.sqrt(variances) * noise, variances
@@ -141,5 +145,5 @@ def log_predictive(
 def wishart_root(dof: float, d: int, n: int, rng: np.random.Generator) -> Array:
     """Bartlett's triangular A (n, d, d), with A Aᵀ ~ Wishart(dof, I)."""
     root = np.tril(rng.standard_normal((n, d, d)), -1)
-    root[:, np.arange(d), np.arange(d)] = np.sqrt(rng.chisquare(dof - np.arange(d), (n, d)))
+    root[:, range(d), range(d)] = np.sqrt(rng.chisquare(dof - np.arange(d), (n, d)))
     return root

@@ -1,12 +1,11 @@
 """Whether a sampler's run can be trusted, and what to change if not."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import field
 
 import numpy as np
 
-from genclass.core.errors import counted
+from genclass.core.errors import counted, warn
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 
@@ -63,6 +62,10 @@ class Convergence:
         """Each failed check with its remedy; empty if the run converged."""
         return self._nuts_problems() if self.error is None else self._gibbs_problems(self.error)
 
+    def warn_of_problems(self, heading: str, category: type[Warning]) -> None:
+        if self.problems:
+            warn(" ".join([heading, *self.problems]), category)
+
     @property
     def _shape(self) -> tuple[int, ...]:
         return next(iter(self.stats.values())).shape
@@ -109,9 +112,7 @@ def mixing(quantities: Iterable[Array], chains: int) -> tuple[float, float]:
     """The largest R-hat and the lowest bulk ESS, over quantities (chains · draws, …)."""
     from arviz_stats.base import array_stats  # slow to import
 
-    values = np.hstack(
-        [array.reshape(len(array), math.prod(array.shape[1:])) for array in quantities]
-    ).T
+    values = np.hstack([array.reshape(len(array), array[0].size) for array in quantities]).T
     # Some entries are constant but for rounding.
     values = values[np.ptp(values, axis=1) > 1e-14 * np.abs(values[:, 0])]
     if len(values) == 0:  # every draw is as good as a new chain

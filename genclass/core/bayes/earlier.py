@@ -1,6 +1,6 @@
 """An exact posterior, with all that it takes to be the prior of the next study."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,10 @@ from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.columns import Columns
 from genclass.core.errors import listed
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Earlier(NormalInverseWishart):
     concentration: Array | None  # the Dirichlet posterior of p(y), unless that was fixed
     labels: tuple[Any, ...]
@@ -27,7 +28,7 @@ class Earlier(NormalInverseWishart):
                 "The prior is the posterior of a study with other features: only one of the two "
                 f"has {listed(sorted(differing))}. Give the same columns, with NaN where unknown."
             )
-        old = np.array([self.features.index(name) for name in features])
+        old = np.array([*map(self.features.index, features)])
         kept = np.flatnonzero(np.isin(old, self.columns.kept))
         order = self.columns.kept.searchsorted(old[kept])
         columns = Columns(kept, self.columns.centre[old])

@@ -73,7 +73,7 @@ class EllipticalDraws(SampledPosterior):
             "mu": (("class_label", "feature"), self.means),
             "cov": (
                 cov_dims(self.structure),
-                cov[..., 0] if self.structure.shape == "isotropic" else cov,
+                cov[..., 0] if self.structure.is_isotropic else cov,
             ),
         }
         if self.weights is None:
@@ -135,11 +135,17 @@ def cov_dims(structure: Structure) -> tuple[str, ...]:
     return ("class_label",) * (not structure.pooled) + one[structure.shape]
 
 
+def class_coords(labels: Any, features: Any) -> dict[str, Array]:
+    """The labels of those dimensions."""
+    features = np.array(features)
+    return {"class_label": np.array(labels), "feature": features, "other_feature": features}
+
+
 def as_draws(
     structure: Structure, mu: Array, cov: Array, others: dict[str, Variable]
 ) -> EllipticalDraws:
     """From draws with those dimensions."""
     cov = cov[:, None] if structure.pooled else cov
-    if structure.shape == "isotropic":
+    if structure.is_isotropic:
         cov = cov[..., None].repeat(mu.shape[2], axis=2)
     return EllipticalDraws(structure, mu, cov, others=others)

@@ -6,13 +6,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import entr, expit
+from scipy.special import entr, expit, softmax
 
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior
 from genclass.core.log_space import log
 from genclass.core.resources import blocks, in_threads
-from genclass.core.rows import Array
+from genclass.core.rows import Array, in_own_class
 from genclass.core.rule import Rule
+from genclass.core.seeds import stream
 from genclass.core.values import frozen
 
 
@@ -43,8 +44,7 @@ class Draws(ABC):
         order = np.random.default_rng(self.seed).permutation(self.n_draws)
 
         def keep(rows: Array, log_joint: Array) -> None:
-            proba = np.exp(log_joint - log_joint.max(axis=0), dtype=float)
-            result[:, rows] = (proba / proba.sum(axis=0)).T[order]
+            result[:, rows] = softmax(log_joint.astype(float), axis=0).T[order]
 
         self.visit(X, mean, keep)
         return result
@@ -58,7 +58,7 @@ class Draws(ABC):
 
         def summarise(rows: Array, log_p: Array) -> None:
             log_p -= log_p.max(axis=0)
-            chosen = log_p[proba[rows].argmax(axis=1), np.arange(len(rows))]
+            chosen = in_own_class(log_p, proba[rows].argmax(axis=1))
             stability[rows] = np.count_nonzero(chosen == 0, axis=1) / self.n_draws
             clipped = log_p.clip(-60, 0)  # subnormal numbers are slow, and 0 · log 0 must be 0
             p = np.exp(clipped)
@@ -76,7 +76,7 @@ class Draws(ABC):
 
         self.visit(X, proba, summarise)
         if self.is_stretched:
-            bounds = np.array([np.minimum(bounds[0], proba), np.maximum(bounds[1], proba)])
+            bounds = stretched(bounds, proba)
         entropy = entr(proba).sum(axis=1)
         epistemic = epistemic.clip(0, entropy)
         return {
@@ -149,20 +149,20 @@ class ProbabilityDraws(Draws):
         if self.concentration is None:
             fixed = np.broadcast_to(log(self.rule.class_prior)[:, None], shape)
             return np.array([fixed, np.zeros(shape)], np.float32)
-        rng = np.random.default_rng([self.seed, 1])
+        rng = stream(self.seed, 1)
         gamma = rng.standard_gamma(self.concentration[:, None], shape).clip(1e-300)
         shares = np.log(gamma / self.concentration.sum())
         return np.array([shares, np.log1p(rng.standard_exponential(shape) / gamma)], np.float32)
 
 
+def stretched(bounds: Array, value: Array) -> Array:
+    """Lower and upper bounds that hold the value."""
+    return np.sort([*bounds, value], axis=0)[::2]
+
+
 def log_odds(log_joint: Array, a: Array, b: Array) -> Array:
     """Of one union of classes against another. The classes lie along the first axis."""
     return np.logaddexp.reduce(log_joint[a]) - np.logaddexp.reduce(log_joint[b])
-
-
-def check_prob(prob: Any, optional: bool = False) -> None:
-    if not ((optional and prob is None) or 0 < prob < 1):
-        raise ValueError(f"prob must lie between 0 and 1, as in prob=0.9, not {prob!r}.")
 
 
 def _interval(draws: Array, prob: float) -> Array:

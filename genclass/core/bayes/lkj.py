@@ -83,7 +83,7 @@ class LKJPrior:
     def distribution(self, structure: Structure, n_classes: int, n_features: int) -> "LKJ":
         """The distribution of the means and covariances, once every part of the prior is known."""
         scale = np.full(n_features, self.scale, float)
-        if structure.shape == "isotropic":
+        if structure.is_isotropic:
             scale[:] = np.sqrt(np.square(scale).mean())
         mean, mean_sd = (
             np.full((n_classes, n_features), v, float) for v in (self.mean, self.mean_sd)
@@ -111,16 +111,16 @@ class LKJ:
     def nearby(self, moments: Moments) -> NormalInverseWishart:
         """A conjugate posterior that resembles this prior's."""
         structure = moments.structure
-        K, d = moments.mean.shape
+        d = moments.n_features
         # The prior hardly widens a narrow direction, unless the rows are too few to show it.
-        plenty = structure.is_full and structure.pool(moments.count[:, None] - 1, d).min() > d + 2
+        plenty = structure.is_full and structure.pool(moments.count - 1, d).min() > d + 2
         prior = ConjugatePrior(
             mean=self.mean,
-            mean_strength=float(np.mean(np.square(self.scale / self.mean_sd))),
+            mean_strength=np.square(self.scale / self.mean_sd).mean(),
             covariance=self.scale**2,
             covariance_strength=1e-3 if plenty else 1.0,
         )
-        return prior.distribution(structure, K, d).update(moments)
+        return prior.updated(moments)
 
     def require_proper(self, moments: Moments) -> None:
         """Refuse rows in a subspace: n of them in r dimensions have a likelihood that outgrows the
@@ -130,7 +130,7 @@ class LKJ:
         d = moments.n_features
         if not structure.is_full:
             return
-        dof = structure.pool(np.maximum(moments.count[:, None] - 1, 0), d)
+        dof = structure.pool(moments.within_dof, d)
         for g, scatter in enumerate(moments.scatter):
             columns = dependent_columns(scatter)
             held_by_scale = len(columns) == 1 and scatter.diagonal[columns[0]] == 0

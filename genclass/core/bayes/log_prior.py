@@ -14,7 +14,7 @@ from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.lkj import LKJ
 from genclass.core.elliptical import normal_log_density
 from genclass.core.latent.components import SUBCLASS_CONCENTRATION
-from genclass.core.matrices import diagonals
+from genclass.core.matrices import diagonals, stacked
 from genclass.core.rows import Array
 
 
@@ -23,10 +23,9 @@ def log_prior(prior: Any, draws: EllipticalDraws) -> dict[str, Array]:
     terms = log_prior_terms(prior, draws)
     if draws.weights is not None:
         a = SUBCLASS_CONCENTRATION
-        subclasses = draws.components.subclasses
         terms["weight"] = ((a - 1) * np.log(draws.weights) - special.gammaln(a)).sum(
             axis=1
-        ) + special.gammaln(a * subclasses).sum()
+        ) + special.gammaln(a * draws.components.subclasses).sum()
     return {name: v.reshape(draws.n_draws, -1, factors).sum(axis=1) for name, v in terms.items()}
 
 
@@ -35,7 +34,7 @@ def log_prior_terms(prior: Any, draws: EllipticalDraws) -> dict[str, Array]:
     """By variable, with the draws on the first axis. Each other kind of prior registers its own."""
     structure = prior.structure
     d = prior.n_features
-    variances = draws.covariances[..., : 1 if structure.shape == "isotropic" else d]
+    variances = draws.covariances[..., : 1 if structure.is_isotropic else d]
     if not prior.mean_strength.any():  # the reference prior
         return {
             "cov": -(d + 1) / 2 * draws.ellipsoids.log_det
@@ -43,7 +42,7 @@ def log_prior_terms(prior: Any, draws: EllipticalDraws) -> dict[str, Array]:
             else -np.log(variances)
         }
     if structure.is_full:
-        scale = np.array([matrix.dense() for matrix in prior.scale])
+        scale = stacked(prior.scale)
         cov = inverse_wishart_log_density(
             draws.ellipsoids.precisions, draws.ellipsoids.log_det, prior.dof[:, 0], scale
         )
@@ -59,8 +58,8 @@ def _(prior: LKJ, draws: EllipticalDraws) -> dict[str, Array]:
     structure = draws.structure
     variances = draws.covariances
     if structure.is_full:
-        variances = variances.diagonal(axis1=2, axis2=3)
-    free = slice(1 if structure.shape == "isotropic" else None)
+        variances = np.linalg.diagonal(variances)
+    free = slice(1 if structure.is_isotropic else None)
     distances = np.square((draws.means - prior.mean) / prior.mean_sd)
     terms = {
         "mu": normal_log_density(distances, 2 * np.log(prior.mean_sd), 1),

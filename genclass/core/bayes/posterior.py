@@ -17,6 +17,7 @@ from scipy import special
 
 from genclass.core.densities import ClassDensities
 from genclass.core.rows import Array
+from genclass.core.seeds import stream
 
 # (X, edges) → log f_k(x_i | θ), (K, n, S), up to any term common to the classes. X may hold NaN.
 type LogDensityDraws = Callable[[Array, Array], Array]
@@ -60,7 +61,7 @@ class Posterior(ABC):
 
     def quantiles(self, levels: Array) -> dict[str, Array]:
         """Of "mu", "cov" (its diagonal), "theta" and "rate", each (levels, K or 1, columns)."""
-        return self.sampled(1000, np.random.default_rng(0)).quantiles(levels)
+        return self.sampled(1000, stream(0)).quantiles(levels)
 
 
 def share_quantiles(concentration: Array, levels: Array) -> Array:

@@ -1,7 +1,7 @@
 """The conjugate priors that a user can state."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.columns import Columns, dependent_columns
 from genclass.core.errors import NotEstimableError
-from genclass.core.matrices import Dense, Diagonal, Matrix
+from genclass.core.matrices import Dense, Diagonal, Matrix, units_of
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
@@ -106,8 +106,12 @@ class ConjugatePrior:
             np.full((n_classes, n_features), self.mean, float),
             self.strength("mean_strength", structure, n_classes),
             scale,
-            strength * n_features if structure.shape == "isotropic" else strength,
+            strength * n_features if structure.is_isotropic else strength,
         )
+
+    def updated(self, moments: Moments) -> NormalInverseWishart:
+        """The posterior given these rows, once every part of the prior is known."""
+        return self.distribution(moments.structure, *moments.mean.shape).update(moments)
 
     def centres(self, structure: Structure, n_classes: int, n_features: int) -> tuple[Matrix, ...]:
         """The stated E[Σ], for each of the structure's matrices."""
@@ -143,9 +147,7 @@ class ReferencePrior:
     too few.
     """
 
-    @property
-    def concentration(self) -> float:
-        return 0.5
+    concentration: ClassVar[float] = 0.5
 
     def distribution(self, moments: Moments) -> NormalInverseWishart:
         """The improper limit κ = 0, Ψ = 0 of the conjugate family; each flat mean takes a row."""
@@ -216,7 +218,7 @@ def _require_definite(covariance: Array) -> None:
     if (variances <= 0).any():
         raise ValueError("The prior's covariance must have positive variances.")
     if covariance.ndim == 2:
-        correlation = covariance / np.sqrt(np.outer(variances, variances))
+        correlation = covariance / units_of(covariance)
         if not np.allclose(correlation, correlation.T) or len(dependent_columns(Dense(covariance))):
             raise ValueError("The prior's covariance must be symmetric and positive definite.")
 
@@ -233,7 +235,7 @@ def _require_proper(prior: NormalInverseWishart, moments: Moments) -> None:
         code, where = (None, "") if structure.pooled else (g, " in class {label}")
         needed = -prior.strength[g].item()
         if rows.min() <= needed:
-            unit = "values" if structure.shape == "isotropic" else "rows"
+            unit = "values" if structure.is_isotropic else "rows"
             raise NotEstimableError(
                 f"Too few rows for ReferencePrior: it needs more than {needed:g} {unit}{where}, "
                 f"and there are {rows.min():g}. {remedy}",
@@ -248,3 +250,8 @@ def _require_proper(prior: NormalInverseWishart, moments: Moments) -> None:
                 code,
                 columns,
             )
+
+
+def stated_prior(prior: Any, n_classes: int, columns: Columns) -> ConjugatePrior:
+    """A model's `prior`, checked. None leaves every part to the data."""
+    return ConjugatePrior() if prior is None else prior.checked(n_classes, columns)

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from genclass.core.arithmetic import normalised
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_class
 from genclass.core.densities import ClassDensities
 from genclass.core.log_space import exp_below_peak, log_mean_exp
@@ -64,7 +65,7 @@ class OverDraws(ABC):
 
     def effective_draws(self, X: Array, class_prior: Array) -> Array:
         """Kish's 1 / Σ w² for the weights w ∝ p(x | θ_s), in the factor where it is lowest."""
-        result = np.full(len(X), float(self.n_draws))
+        result = np.full(len(X), self.n_draws, float)
         proba = posterior(self.log_density(X), class_prior)
         for run in self.blocks(len(X)):
             for factor in self.factors(X[run]):
@@ -110,9 +111,7 @@ class SampledPosterior(OverDraws, Posterior, ClassDensities):
 
 def _weights(factor: Array) -> Array:
     """Normalised over the draws; equal where the point is impossible under all of them."""
-    weights = exp_below_peak(factor, -1)[0] + np.finfo(float).tiny
-    weights /= weights.sum(axis=-1, keepdims=True)
-    return weights
+    return normalised(exp_below_peak(factor, -1)[0] + np.finfo(float).tiny)
 
 
 def _resampled(factor: Array, joined: Array, levels: Array) -> Array:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
+from genclass.core.arithmetic import of_the_others
 from genclass.core.default_prior.class_variances import ClassVariances, borrowed_share, in_units
 from genclass.core.default_prior.evidence import spectrum, wishart_evidence
 from genclass.core.default_prior.shared import SharedPrior, class_size, common_mean
@@ -148,10 +149,9 @@ def _tightening(variances: ClassVariances, shared: SharedPrior, k: int) -> Array
 
     Borrowed rows would otherwise swamp such a direction, however few they are.
     """
-    moments = variances.moments
     d = variances.moments.n_features
     inflation = variances.matrix_inflation(k)
-    dofs = moments.within_dof[:, 0]
+    dofs = variances.moments.within_dof[:, 0]
     dof = dofs[k]
     others = dofs.sum() - dofs[k]
     if dof <= d * inflation or others <= d:
@@ -176,7 +176,7 @@ def _tightening(variances: ClassVariances, shared: SharedPrior, k: int) -> Array
 
 def _others(values: Array, base: Array | float) -> Array:
     """For each class, the base plus the sum over the other classes."""
-    return base + np.maximum(values.sum(axis=0) - values, 0)
+    return base + np.maximum(of_the_others(values), 0)
 
 
 def _sum(matrices: Sequence[Matrix], base: Array) -> Matrix:

@@ -79,7 +79,7 @@ def _strength_of(stated: ConjugatePrior, moments: Moments) -> float:
         if structure.is_full:
             evidence += wishart_evidence(spectrum(scatter, centre), dof.item(), d, grid, grid)
         else:
-            tied = d if structure.shape == "isotropic" else 1
+            tied = d if structure.is_isotropic else 1
             squares = tied * structure.tie(scatter).diagonal / structure.tie(centre).diagonal
             strength = tied * grid[:, None]
             evidence += variance_evidence(squares, dof, 2 + strength, strength).sum(axis=1) / tied

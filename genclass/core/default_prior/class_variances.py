@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
+from genclass.core.arithmetic import normalised, of_the_others, positive_or_one
 from genclass.core.default_prior.evidence import variance_evidence
 from genclass.core.default_prior.shared import class_size
 from genclass.core.default_prior.strengths import Strengths
 from genclass.core.matrices import Dense, Diagonal, Matrix, diagonals
-from genclass.core.moments import Moments, per_column, ratio
+from genclass.core.moments import Moments, ratio
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 
@@ -118,26 +119,19 @@ class ClassVariances:
         most = 100 * self.moments.count.sum() * np.sqrt(d)
         grid = Strengths.between(1e-3, most, max(rows - 1, 1), 24)
         squares = self._squares / self.scales
-        inflation = self.inflation
-        ratios = squares / np.maximum(squares.sum(axis=0) - squares, 1e-12 * squares)
-
-        def predicted(columns: Array, dof: Array) -> Array:
-            """Each class's squares from the others', whose rows count by `borrowed_share`."""
-            others = np.maximum(dof.sum(axis=0) - dof, 1e-9)
-            share = borrowed_share(grid.values[:, None, None], others)
-            return variance_evidence(ratios[:, columns], dof, share * others, share).sum(axis=1)
-
-        # Most features have the same degrees of freedom, which spares most of the gamma functions.
-        evidence = np.empty((len(grid.values), d))
-        heavy = inflation > inflation.min()
-        evidence[:, ~heavy] = predicted(~heavy, per_column(self._dof, ~heavy) / inflation.min())
-        evidence[:, heavy] = predicted(heavy, per_column(self._dof, heavy) / inflation[heavy])
+        ratios = squares / np.maximum(of_the_others(squares), 1e-12 * squares)
+        # Each class's squares are predicted from the others', whose rows count by `borrowed_share`.
+        # Where all features have the same degrees of freedom, that spares most gamma functions.
+        dof = self._dof / (self.inflation if np.ptp(self.inflation) else self.inflation[0])
+        others = np.maximum(of_the_others(dof), 1e-9)
+        share = borrowed_share(grid.values[:, None, None], others)
+        evidence = variance_evidence(ratios, dof, share * others, share).sum(axis=1)
         return grid.mean(grid.posterior_by_feature(evidence))
 
     @cached_property
     def shares(self) -> Array:
         """(K, d): what a row of another class counts for in each variance."""
-        others = self._dof.sum(axis=0) - self._dof
+        others = of_the_others(self._dof)
         return borrowed_share(self.strengths * self.inflation, others)
 
     @cached_property
@@ -149,8 +143,8 @@ class ClassVariances:
         """
         is_full = self.moments.structure.is_full
         squares, dof, shares = self._squares / self.scales, self._dof, self.shares
-        squares = squares + shares * (squares.sum(axis=0) - squares)
-        variances = ratio(squares, dof + shares * (dof.sum(axis=0) - dof))
+        squares = squares + shares * of_the_others(squares)
+        variances = ratio(squares, dof + shares * of_the_others(dof))
         distrust = self.redundancy**2 * self.matrix_inflation() if is_full else 1
         return self.scales * (variances / variances.mean(axis=0)) ** (1 / distrust)
 
@@ -176,7 +170,7 @@ class ClassVariances:
         squares = self._raw_squares.sum(axis=0)
         total = self.moments.total_variance
         variances = np.where(squares > 1e-20 * total, ratio(squares, self._dof.sum(axis=0)), total)
-        return np.where(variances > 0, variances, 1)
+        return positive_or_one(variances)
 
     @cached_property
     def _feature_excess(self) -> tuple[Array, Array]:
@@ -191,7 +185,7 @@ class ClassVariances:
         excess, error = self._feature_excess
         scores = excess / np.maximum(error, 0.01)
         together = np.interp(scores.sum() / np.sqrt(len(scores)), _CLEAR_IN_ALL, [0, 1])
-        return float(max(together, np.interp(scores.max(), _CLEAR_IN_ONE, [0, 1])))
+        return max(together, np.interp(scores.max(), _CLEAR_IN_ONE, [0, 1]))
 
     @cached_property
     def _kurtosis(self) -> tuple[Array, Array]:
@@ -200,13 +194,12 @@ class ClassVariances:
         if moments.tails is None:
             return np.zeros_like(moments.mean), np.zeros_like(moments.mean)
         n = np.maximum(moments.cells, 1)
-        squares = moments.squares
         normal = 3 * (n - 1) / (n + 1)
         with np.errstate(all="ignore"):
-            kurtosis = n * moments.tails[1] / squares**2
+            kurtosis = n * moments.tails[1] / moments.squares**2
         kurtosis = np.where((kurtosis > 0) & np.isfinite(kurtosis), kurtosis, normal)
         # A class without spread is the limit of one whose spread all comes from a single row.
-        kurtosis = np.where(squares > 1e-20 * self._pooled, kurtosis, n)
+        kurtosis = np.where(moments.squares > 1e-20 * self._pooled, kurtosis, n)
         variance = 24 * n * np.maximum(n - 2, 0) * np.maximum(n - 3, 0) / (n + 1) ** 2
         return kurtosis - normal, variance / ((n + 3) * (n + 5))
 
@@ -218,7 +211,7 @@ class ClassVariances:
         if not (self.moments.structure.is_full and shares.any()):
             return 1.0
         squares = Diagonal(self._pooled * self._dof.sum())
-        by_chance = d * ratio((shares / shares.sum()) ** 2, self._dof[:, 0]).sum()
+        by_chance = d * ratio((normalised(shares)) ** 2, self._dof[:, 0]).sum()
         return max((self.moments.within.relative_to(squares) ** 2).sum() / d - by_chance, 1.0)
 
 

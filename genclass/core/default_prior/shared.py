@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import polygamma
 
+from genclass.core.arithmetic import positive_or_one
 from genclass.core.default_prior.evidence import (
     between_squares,
     means_evidence,
@@ -38,7 +39,7 @@ class SharedPrior:
         grid = self._mean_strengths
         if moments.structure.shape == "diagonal":
             return grid.mean(self._by_feature[0])[None]
-        if moments.structure.shape == "isotropic":
+        if moments.structure.is_isotropic:
             return float(grid.mean(self._by_feature[0])[0])
         scale = moments.within + Diagonal(self.strength * self.variances)
         dof = moments.n_features + 1 + self.strength + moments.within_dof.sum()
@@ -75,7 +76,7 @@ class SharedPrior:
         within = ratio(squares + (posterior * between).sum(axis=0), self._tied(self._dof))
         # No spread at all within the classes is ties, and no sign of a small variance.
         variances = np.where(squares > 1e-20 * total, within, total)
-        return np.full(moments.n_features, np.where(variances > 0, variances, 1))
+        return np.full(moments.n_features, positive_or_one(variances))
 
     @cached_property
     def strength(self) -> float:
@@ -116,9 +117,9 @@ class SharedPrior:
         between, log_det = between_squares(self._gaps, moments.cells, grid.values, self._centred)
         between = self._tied(between)
         squares = self._tied(moments.within.diagonal + 1e-20 * moments.total_variance) + between
-        misfit = self._tied(self._dof) * np.log(np.where(squares > 0, squares, 1))
+        misfit = self._tied(self._dof) * np.log(positive_or_one(squares))
         evidence = -(self._tied(log_det) + misfit) / 2
-        if moments.structure.shape == "isotropic":
+        if moments.structure.is_isotropic:
             return grid.posterior(moments.n_features * evidence[:, 0])[:, None], between
         return grid.posterior_by_feature(evidence), between
 
@@ -140,13 +141,12 @@ class SharedPrior:
 
     @cached_property
     def _dof(self) -> Array:
-        cells = self.moments.cells
-        between = np.maximum((cells > 0).sum(axis=0) - (not self._centred), 0)
+        between = np.maximum((self.moments.cells > 0).sum(axis=0) - (not self._centred), 0)
         return self.moments.within_dof.sum(axis=0) + between
 
     def _tied(self, values: Array) -> Array:
         """Averaged over the features, if they share one variance."""
-        isotropic = self.moments.structure.shape == "isotropic"
+        isotropic = self.moments.structure.is_isotropic
         return values.mean(axis=-1, keepdims=True) if isotropic else values
 
 
@@ -158,4 +158,4 @@ def common_mean(moments: Moments, kappa: Array, variances: Array | float) -> Arr
 
 
 def class_size(moments: Moments) -> float:
-    return max(float(moments.count[moments.count > 0].mean()), 1.0)
+    return max(moments.count[moments.count > 0].mean(), 1.0)

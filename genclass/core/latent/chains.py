@@ -5,7 +5,6 @@ work is reckoned from the size of the problem and never from the clock, so a see
 """
 
 import time
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,6 +20,7 @@ from genclass.core.latent.completion import LatentRows
 from genclass.core.progress import progress
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
+from genclass.core.values import frozen
 
 _USUAL_DRAWS = 4000  # the aim and the cap are for chains · draws of this size
 _AIM = 0.003  # the Monte Carlo error that is aimed at, so that the worst rows have about 0.01
@@ -50,7 +50,7 @@ class Sampler(Protocol):
         """The parts that suffice for prediction, and the Monte Carlo error of its probabilities."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Chains:
     count: int
     draws: int  # the most that a round may take from each chain
@@ -109,13 +109,12 @@ class Chains:
 
 def announce(latent: LatentRows, chains: int, is_hierarchical: bool) -> None:
     """Before any work is done, refuse what will not fit in memory, and say if it takes minutes."""
-    components = latent.components
-    d = latent.rows.X.shape[1]
+    d = latent.rows.n_features
     remedy = "A diagonal model such as BayesianDiagonalLDA takes seconds, as do fewer features."
     if len(latent.open) > 100 * d:
         remedy = "With so many rows, the plug-in form gives nearly the same answer far sooner."
-    if components.structure.is_full:
-        numbers = (100 + 10 * chains) * len(components.served) * d**2
+    if latent.components.structure.is_full:
+        numbers = (100 + 10 * chains) * len(latent.components.served) * d**2
         require_memory(numbers, f"Gibbs sampling on {d:,} features", remedy)
     sweeps = chains * (_WARM_UP + _SHORTEST) + 30  # and about as many steps of EM
     if (seconds := sweeps * sweep_work(latent, is_hierarchical) / _WORK_A_SECOND) > _LONG_WAIT:
@@ -130,10 +129,9 @@ def sweep_work(latent: LatentRows, is_hierarchical: bool) -> float:
 
     The overhead of NumPy's calls counts as 50 more features, and as two more matrices.
     """
-    components = latent.components
     n, d = latent.open.X.shape
-    width = 50 + d * components.structure.is_full
-    matrices = 2 + len(components.served) * (5 if is_hierarchical else 1)
+    width = 50 + d * latent.components.structure.is_full
+    matrices = 2 + len(latent.components.served) * (5 if is_hierarchical else 1)
     return (d + 50) * width * (matrices * width + n)
 
 

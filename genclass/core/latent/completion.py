@@ -7,13 +7,14 @@ from operator import add
 
 import numpy as np
 
+from genclass.core.arithmetic import normalised
 from genclass.core.latent.components import SUBCLASS_CONCENTRATION, Components, Parameters
 from genclass.core.latent.membership import UNLABELLED, Membership, Unlabelled
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.latent.scales import Scales
-from genclass.core.matrices import Matrix, require_dense
+from genclass.core.matrices import Matrix, diagonals, require_dense
 from genclass.core.moments import Moments, ratio
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, is_complete, n_observed
 from genclass.core.values import frozen
 
 _MOST_COPIES = 50_000
@@ -85,19 +86,14 @@ class LatentRows:
         latent = self.components.subclasses[self.rows.codes] > 1
         latent |= self.all_open or self.scales is not None
         if self.components.structure.is_full:
-            latent |= np.isnan(self.rows.X).any(axis=1)
+            latent |= ~is_complete(self.rows.X)
         return latent
 
     @cached_property
     def open(self) -> Rows:
         """The labelled rows that have something latent, and after them the unlabelled ones."""
         rows = self.rows[self.is_latent]
-        if self.unlabelled is None:
-            return rows
-        U = self.unlabelled.X
-        codes = np.append(rows.codes, np.full(len(U), UNLABELLED))
-        weights = None if rows.weights is None else np.append(rows.weights, np.ones(len(U)))
-        return Rows(np.vstack([rows.X, U]), codes, rows.n_classes, weights)
+        return rows if self.unlabelled is None else rows.followed_by(self.unlabelled.X, UNLABELLED)
 
     @cached_property
     def membership(self) -> Membership | None:
@@ -112,7 +108,7 @@ class LatentRows:
         components = self.components
         rows = self.rows[~self.is_latent]
         if components.structure.is_full:
-            require_dense(rows.X.shape[1], 12 * len(components.served))
+            require_dense(rows.n_features, 12 * len(components.served))
         codes = components.first[rows.codes]
         return components.moments(replace(rows, codes=codes, n_classes=len(components)), tails=True)
 
@@ -132,7 +128,7 @@ class LatentRows:
             classes = self.unlabelled.class_prior
             prior = self.unlabelled.concentration
             classes = classes if prior is None else size(prior + components.by_class(count))
-        shares = (classes / classes.sum())[components.class_of]
+        shares = normalised(classes)[components.class_of]
         if components.is_mixture:
             shares = shares * components.within_class(size(SUBCLASS_CONCENTRATION + count))
         return Parameters(means, tuple(matrices), shares)
@@ -226,7 +222,7 @@ class LatentRows:
         owners = self.components.matrix_of[rows.codes]
         for g, matrix in enumerate(parameters.matrices):
             distances[owners == g] = matrix.distance(residuals[owners == g])
-        return distances, (~np.isnan(rows.X)).sum(axis=1)
+        return distances, n_observed(rows.X)
 
 
 def plus_scatter(moments: Moments, scatter: tuple[Matrix, ...]) -> Moments:
@@ -236,7 +232,7 @@ def plus_scatter(moments: Moments, scatter: tuple[Matrix, ...]) -> Moments:
     moments = replace(moments, scatter=tuple(map(add, scatter, moments.scatter)))
     if len(scatter) != len(moments.count):
         return moments
-    squares = moments.squares + [matrix.diagonal for matrix in scatter]
+    squares = moments.squares + diagonals(scatter)
     tails = moments.tails
     if tails is not None:
         fourth = tails[1] + 3 * ratio(squares**2 - moments.squares**2, moments.cells)

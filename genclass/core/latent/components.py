@@ -111,10 +111,6 @@ class Components:
         scatter = tuple(Dense(V.T @ V) for V in ([residuals] if self.structure.pooled else own))
         return Moments(self.layout, count, count[:, None], mean, scatter, squares)
 
-    def stacked(self, matrices: Sequence[Matrix]) -> Array:
-        """(G, d, d) if they are full, else their diagonals (G, d)."""
-        return np.array([m.dense() if self.structure.is_full else m.diagonal for m in matrices])
-
     def unstacked(self, values: Array) -> tuple[Matrix, ...]:
         return tuple(map(Dense if self.structure.is_full else Diagonal, values))
 

@@ -11,8 +11,8 @@ from genclass.core.elliptical import elliptical_log_density, normal_or_student
 from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.missing_cells import observed_distances
 from genclass.core.log_space import log
-from genclass.core.matrices import Matrix, inverse
-from genclass.core.rows import Array
+from genclass.core.matrices import Matrix, blocks_on, inverse
+from genclass.core.rows import Array, has_gaps, n_observed
 from genclass.core.structure import POOLED_FULL, Structure
 from genclass.core.values import frozen
 
@@ -26,9 +26,11 @@ class Ellipsoids:
     matrices: Array  # (S, G, d, d) if full, else their diagonals (S, G, d)
 
     @classmethod
-    def at(cls, components: Components, parameters: Parameters) -> "Ellipsoids":
+    def at(cls, components: Components, parameters: "Parameters | NormalMixture") -> "Ellipsoids":
         return cls(
-            components, parameters.means[None], components.stacked(parameters.matrices)[None]
+            components,
+            parameters.means[None],
+            components.structure.stacked(parameters.matrices)[None],
         )
 
     @classmethod
@@ -67,12 +69,12 @@ class Ellipsoids:
             :, components.class_of
         ]
 
-    def summary(self, weights: Array | None, dof: Array | None) -> ClassDensities:
+    def summary(self, weights: Any, dof: Array | None) -> ClassDensities:
         """The densities at the mean of the parameters. That would merge the subclasses of a
         mixture, which has `weights` (S, C), so it takes the set in which they are tightest.
         """
         components = self.components
-        if weights is None:
+        if not self.components.is_mixture:
             matrices = components.unstacked(self.matrices.mean(axis=0))
             return normal_or_student(
                 self.means.mean(axis=0), matrices, None if dof is None else dof.mean()
@@ -82,19 +84,19 @@ class Ellipsoids:
             components.subclasses, self.means[s], components.unstacked(self.matrices[s]), weights[s]
         )
 
-    def parameters(self, weights: Array | None, dof: Array | None) -> dict[str, Any]:
+    def parameters(self, weights: Any, dof: Array | None) -> dict[str, Any]:
         """Their means over the sets, as in `ClassDensities.parameters`."""
-        if weights is None:
+        if not self.components.is_mixture:
             return self.summary(weights, dof).parameters()
         means, variances = self.class_moments(weights)
         return {"means": means.mean(axis=0), "variances": variances.mean(axis=0)}
 
-    def class_moments(self, weights: Array | None) -> tuple[Array, Array]:
+    def class_moments(self, weights: Any) -> tuple[Array, Array]:
         """Each whole class's mean and variances, (S, K or 1, d)."""
         components = self.components
         within = self.matrices
-        within = within.diagonal(axis1=2, axis2=3) if components.structure.is_full else within
-        if weights is None:
+        within = np.linalg.diagonal(within) if components.structure.is_full else within
+        if not self.components.is_mixture:
             return self.means, within
         centres = components.by_class(weights[..., None] * self.means, 1)
         gaps = self.means - centres[:, components.class_of]
@@ -108,7 +110,7 @@ class Ellipsoids:
     @cached_property
     def log_det(self) -> Array:
         """Of full matrices, (S, G)."""
-        return 2 * np.log(self.roots.diagonal(axis1=2, axis2=3)).sum(axis=2)
+        return 2 * np.log(np.linalg.diagonal(self.roots)).sum(axis=2)
 
     @cached_property
     def precisions(self) -> Array:
@@ -117,8 +119,7 @@ class Ellipsoids:
 
 def observed_cells(X: Array) -> Any:
     """How many each row has, but at least one: (n,), or (1,) if none is missing."""
-    missing = np.isnan(X)
-    return np.maximum((~missing).sum(axis=1), 1) if missing.any() else np.array([X.shape[1]])
+    return n_observed(X).clip(1) if has_gaps(X) else np.array([X.shape[1]])
 
 
 def zero_if_empty(log_density: Array, X: Array) -> Array:
@@ -142,16 +143,19 @@ class NormalMixture(ClassDensities):
 
     @cached_property
     def _ellipsoids(self) -> Ellipsoids:
-        matrices = self.components.stacked(self.matrices)
-        return Ellipsoids(self.components, self.means[None], matrices[None])
+        return Ellipsoids.at(self.components, self)
 
     def log_density(self, X: Array) -> Array:
-        log_joint = self._ellipsoids.log_density(X)[0] + log(self.weights)[:, None]
-        return self.components.log_by_class(log_joint, 0).T
+        return self.components.log_by_class(self.log_terms(X), 0).T
+
+    def log_terms(self, X: Array) -> Array:
+        """Each subclass's term in its class's density, (C, n)."""
+        return self._ellipsoids.log_density(X)[0] + log(self.weights)[:, None]
 
     def marginal(self, columns: Array) -> "NormalMixture":
-        matrices = tuple(matrix.select(columns) for matrix in self.matrices)
-        return replace(self, means=self.means[:, columns], matrices=matrices)
+        return replace(
+            self, means=self.means[:, columns], matrices=blocks_on(self.matrices, columns)
+        )
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         own = np.flatnonzero(self.components.class_of == code)

@@ -6,10 +6,12 @@ Each cycle extrapolates along two steps (SQUAREM; Varadhan and Roland 2008).
 from collections.abc import Callable
 
 import numpy as np
+from numpy.linalg import norm
 
 from genclass.core.errors import NotEstimableError, warn
 from genclass.core.latent.completion import Completion, LatentRows
 from genclass.core.latent.components import Components, Parameters
+from genclass.core.matrices import diagonals
 from genclass.core.rows import Array
 
 type Maximise = Callable[[Completion], Parameters]
@@ -53,31 +55,35 @@ def iterate(
         parameters = step(parameters)
         twice = chart.point(parameters)
         bend = twice - once - change
-        length = np.clip(_norm(change) / max(_norm(bend), 1e-300), 1, longest)
+        length = np.clip(norm(change) / max(norm(bend), 1e-300), 1, longest)
         leap = here + 2 * length * change + length**2 * bend
         try:
             with np.errstate(over="raise", invalid="raise", divide="raise"):
                 landed = step(chart.moved(parameters, leap))
                 landing = chart.point(landed)
-            sound = _norm(landing - leap) < 4 * _norm(change)
+            sound = norm(landing - leap) < 4 * norm(change)
         except (FloatingPointError, np.linalg.LinAlgError, NotEstimableError):
             sound = False  # only a plain step may declare that there is no estimate
         parameters, here = (landed, landing) if sound else (parameters, twice)
         longest = max(longest, 4 * length) if sound else max(length / 4, 1)
-    return parameters, float(np.abs(change).max())
+    return parameters, np.abs(change).max()
 
 
 class _Chart:
     """The means, matrices and shares as one vector, in units of the features' spread."""
 
     def __init__(self, components: Components, start: Parameters) -> None:
-        sd = np.sqrt([matrix.diagonal for matrix in start.matrices])
+        sd = np.sqrt(diagonals(start.matrices))
         products = sd[:, None] * sd[..., None] if components.structure.is_full else sd**2
         self.components = components
         self.units = sd[components.matrix_of], products, np.ones(len(components))
 
     def point(self, parameters: Parameters) -> Array:
-        parts = parameters.means, self.components.stacked(parameters.matrices), parameters.shares
+        parts = (
+            parameters.means,
+            self.components.structure.stacked(parameters.matrices),
+            parameters.shares,
+        )
         return np.concatenate(list(map(np.divide, parts, self.units)), axis=None)
 
     def moved(self, parameters: Parameters, point: Array) -> Parameters:
@@ -87,7 +93,3 @@ class _Chart:
             part.reshape(unit.shape) * unit for part, unit in zip(parts, self.units, strict=True)
         )
         return Parameters(means, self.components.unstacked(matrices), shares, parameters.dof)
-
-
-def _norm(values: Array) -> float:
-    return float(np.linalg.norm(values))

@@ -15,6 +15,7 @@ from genclass.core.latent.membership import UNLABELLED
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.latent.probes import Probes
+from genclass.core.matrices import diagonals
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 
@@ -124,7 +125,7 @@ class Gibbs:
             components.subclasses,
             np.array([part.mean for part in parts]),
             np.array(np.broadcast_arrays(*(part.mean_strength for part in parts))),
-            np.array([components.stacked(part.scale) for part in parts]),
+            np.array([components.structure.stacked(part.scale) for part in parts]),
             np.array(np.broadcast_arrays(*(part.strength for part in parts))),
             np.array([state.weight_counts for state in states]),
             None if counts is None else counts + components.by_class(count),
@@ -139,7 +140,7 @@ class Gibbs:
         weights = components.within_class(state.weight_counts)
         values = [
             components.by_class(weights[:, None] * posterior.mean, 0),
-            np.array([scale.diagonal for scale in posterior.scale]) / posterior.strength,
+            diagonals(posterior.scale) / posterior.strength,
             components.by_class(state.count),
             state.dof or 0,
             state.shared.log_excess if state.shared else 0,
@@ -151,7 +152,7 @@ class Gibbs:
         """For each component, the columns of which none of its possible rows has a value."""
         latent = self.latent
         components = self.latent.components
-        seen = np.zeros((len(components.subclasses) + 1, latent.rows.X.shape[1]), bool)
+        seen = np.zeros((len(components.subclasses) + 1, latent.rows.n_features), bool)
         np.logical_or.at(seen, latent.open.codes, ~np.isnan(latent.open.X))
         unseen = ~(seen[components.class_of] | seen[UNLABELLED] | (latent.known.count > 0)[:, None])
         if not (components.structure.is_full and unseen.any()):

@@ -1,10 +1,11 @@
 """Which component a row belongs to: any subclass of its class, or any at all if it has no label."""
 
 import numpy as np
+from scipy.special import softmax
 
 from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.ellipsoids import Ellipsoids
-from genclass.core.log_space import log, log_sum_exp
+from genclass.core.log_space import exp_below_peak, log
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 
@@ -31,15 +32,13 @@ class Membership:
 
     def expect(self, parameters: Parameters) -> tuple[Array, Array, Array]:
         """Each likely pair of a row and a component: the rows, components and probabilities."""
-        log_joint = self.log_joint(parameters)
-        probabilities = np.exp(log_joint - log_sum_exp(log_joint, 0))
+        probabilities = softmax(self.log_joint(parameters), axis=0)
         components, rows = np.nonzero(probabilities > _NEGLIGIBLE)
         return rows, components, probabilities[components, rows]
 
     def draw(self, parameters: Parameters, rng: np.random.Generator) -> Array:
         """A component for each row."""
-        log_joint = self.log_joint(parameters)
-        cumulative = np.exp(log_joint - log_joint.max(axis=0)).cumsum(axis=0)
+        cumulative = exp_below_peak(self.log_joint(parameters), 0)[0].cumsum(axis=0)
         return (cumulative <= rng.random(len(self.X)) * cumulative[-1]).sum(axis=0)
 
 

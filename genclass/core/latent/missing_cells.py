@@ -47,10 +47,10 @@ class MissingCells:
     `matrix_of` says which matrix each row is under. Residuals may hold anything in missing cells.
     """
 
-    def __init__(self, missing: Array, matrix_of: Array) -> None:
+    def __init__(self, missing: Array, matrix_of: Array | int = 0) -> None:
         self.missing = missing
         incomplete = missing.any(axis=1)
-        owners = np.unique(matrix_of[incomplete]).tolist()
+        owners = np.unique(np.broadcast_to(matrix_of, len(missing))[incomplete]).tolist()
         self._rows = {g: np.flatnonzero(incomplete & (matrix_of == g)) for g in owners}
         self._groups = {g: list(_groups(missing[rows])) for g, rows in self._rows.items()}
 
@@ -133,7 +133,7 @@ def observed_distances(
                     z[:, :, j] -= np.einsum("sni,scin->scn", root[:, :, j, :j], z[:, :, :j])
                 z[:, :, j] /= root[:, None, :, j, j]
             distances[:, own, group.rows] -= np.einsum("scmn,scmn->scn", z, z)
-            log_det[:, g, group.rows] = 2 * np.log(root.diagonal(axis1=2, axis2=3)).sum(axis=2)
+            log_det[:, g, group.rows] = 2 * np.log(np.linalg.diagonal(root)).sum(axis=2)
     return np.maximum(distances, 0, out=distances), log_det
 
 

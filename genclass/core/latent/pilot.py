@@ -7,6 +7,7 @@ The samplers use the rows themselves, and take from here only the prior and a st
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
+from operator import truediv
 
 import numpy as np
 
@@ -68,7 +69,7 @@ def posterior_mean(
     """The M step. Student rows are weighed by their distances, so for them it is Σ⁻¹'s mean."""
     posterior = State.given(completion, prior).posterior
     divisors = posterior.strength if latent.scales is None else posterior.dof
-    matrices = [scale / divisor for scale, divisor in zip(posterior.scale, divisors, strict=True)]
+    matrices = [*map(truediv, posterior.scale, divisors)]
     return latent.parameters(posterior.mean, matrices, completion.count)
 
 
@@ -81,7 +82,7 @@ def prior_moments(latent: LatentRows, completion: Completion) -> Moments:
     if completion.scales is None:
         return completion.summed(tails=True)
     moments = completion.moments
-    stretch = completion.count.sum() / completion.moments.count.sum()
+    stretch = completion.count.sum() / moments.count.sum()
     floor: Matrix = robust_start(latent.rows)[1] / len(moments.scatter)
     moments = replace(moments, count=moments.count * stretch, cells=moments.cells * stretch)
     return plus_scatter(moments, (floor,) * len(moments.scatter))

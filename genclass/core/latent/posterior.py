@@ -9,7 +9,9 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
+from genclass.core.arithmetic import normalised
 from genclass.core.bayes import conjugate
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
@@ -28,6 +30,7 @@ from genclass.core.log_space import log_sum_exp
 from genclass.core.moments import per_column
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
+from genclass.core.seeds import new_seed, stream
 from genclass.core.structure import Structure
 from genclass.core.values import frozen
 
@@ -64,11 +67,10 @@ class ConjugateMixture(Posterior, ClassDensities):
         return Components(self.structure, self.subclasses)
 
     def part(self, p: int) -> NormalInverseWishart:
-        layout = self.components.layout
         scale = self.components.unstacked(self.scale[p])
-        mean = self.mean[p]
-        kappa = self.mean_strength[p]
-        return NormalInverseWishart(layout, mean, kappa, scale, self.strength[p])
+        return NormalInverseWishart(
+            self.components.layout, self.mean[p], self.mean_strength[p], scale, self.strength[p]
+        )
 
     def spaced(self, count: int) -> Array:
         """The positions of that many parts, evenly spaced."""
@@ -86,7 +88,7 @@ class ConjugateMixture(Posterior, ClassDensities):
     def merged(self, count: int) -> "ConjugateMixture":
         """Each of that many runs of parts as one, with the run's mean of μ, E[Σ] and log s."""
         runs = np.arange(len(self)) * count // len(self) == np.arange(count)[:, None]
-        average = partial(np.tensordot, runs / runs.sum(axis=1, keepdims=True), axes=1)
+        average = partial(np.tensordot, normalised(runs), axes=1)
         strength = np.exp(average(np.log(self.strength)))
         scale = strength[..., None] * average(self._at_means.matrices)
         return replace(self.thinned(count), mean=average(self.mean), scale=scale, strength=strength)
@@ -126,18 +128,7 @@ class ConjugateMixture(Posterior, ClassDensities):
         return self.components.log_by_class(terms, 1)
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
-        components = self.components
-        d = self.mean.shape[2]
-        chances = np.exp(self.log_weights) * (components.class_of == code)
-        p, c = np.divmod(rng.choice(chances.size, n, p=chances.ravel()), len(components))
-        g = components.matrix_of[components.first[code]]
-        noise = rng.standard_normal((n, d))
-        for part in np.unique(p):
-            noise[p == part] = self.part(part).scale[g].colour(noise[p == part])
-        own = 1 if self.dof is None else self.dof[p, None] / rng.chisquare(self.dof[p, None])
-        free = d if self.structure.shape == "diagonal" else 1
-        chi2 = rng.chisquare(self.strength[p, g] + 2, (n, free))
-        return self.mean[p, c] + noise * np.sqrt((own + 1 / self.mean_strength[p, c]) / chi2)
+        return self._some_draws(max(n, len(self)), len(self), rng).sample(code, n, rng)
 
     def form(self, n_features: int) -> Form:
         return self.at_mean().form(n_features)
@@ -151,7 +142,7 @@ class ConjugateMixture(Posterior, ClassDensities):
         """log p(part, subclass | class), (P, C). Parts that favour a class count more for it."""
         parts = np.ones((len(self), len(self.subclasses)))
         if self.class_counts is not None:
-            parts = self.class_counts / self.class_counts.sum(axis=1, keepdims=True)
+            parts = normalised(self.class_counts)
         return np.log(self._weights * (parts / parts.sum(axis=0))[:, self.components.class_of])
 
     @cached_property
@@ -164,14 +155,10 @@ class ConjugateMixture(Posterior, ClassDensities):
     # The parameters
 
     def at_mean(self) -> ClassDensities:
-        return self._at_means.summary(
-            self._weights if self.components.is_mixture else None, self.dof
-        )
+        return self._at_means.summary(self._weights, self.dof)
 
     def parameters(self) -> dict[str, Any]:
-        return self._at_means.parameters(
-            self._weights if self.components.is_mixture else None, self.dof
-        )
+        return self._at_means.parameters(self._weights, self.dof)
 
     @property
     def concentration(self) -> Array:
@@ -183,7 +170,6 @@ class ConjugateMixture(Posterior, ClassDensities):
 
     def sampled(self, n: int, rng: np.random.Generator) -> SampledPosterior:
         """n draws, from one part after another, so that they keep the order of the chains."""
-        components = self.components
         owners = np.arange(n) * len(self) // n
         counts = zip(*np.unique(owners, return_counts=True), strict=True)
         draws = [self.part(p).draw(count, rng) for p, count in counts]
@@ -191,13 +177,17 @@ class ConjugateMixture(Posterior, ClassDensities):
         others = self._others(owners)
         if self.class_counts is not None:
             gammas = rng.standard_gamma(self.class_counts[owners])
-            others["pi"] = ("class_label",), gammas / gammas.sum(axis=1, keepdims=True)
+            others["pi"] = ("class_label",), normalised(gammas)
         dof = None if self.dof is None else self.dof[owners]
         result = EllipticalDraws(self.structure, means, covariances, dof, others, tied=True)
-        if not components.is_mixture:
+        if not self.components.is_mixture:
             return result
-        weights = components.within_class(rng.standard_gamma(self.weight_counts[owners]))
+        weights = self.components.within_class(rng.standard_gamma(self.weight_counts[owners]))
         return replace(result, subclasses=self.subclasses, weights=weights)
+
+    def _some_draws(self, n: int, least: int, rng: np.random.Generator) -> SampledPosterior:
+        """n draws, or as few as `least` if they would take much memory."""
+        return self.sampled(min(n, max(_MOST_NUMBERS // self.numbers, least)), rng)
 
     @cached_property
     def _at_means(self) -> Ellipsoids:
@@ -217,8 +207,7 @@ class ConjugateMixture(Posterior, ClassDensities):
         is_vague = 2 * free > (self.strength.min() + d) or 4 * d > self.mean_strength.min()
         if self.dof is None and not self.components.is_mixture and is_vague:
             return self.thinned(_MOST_PARTS)._conditioned_by_part(n_draws, seed)
-        count = min(n_draws, max(_MOST_NUMBERS // self.numbers, 500))
-        return self.sampled(count, np.random.default_rng([seed, 2])).conditioned(n_draws, seed)
+        return self._some_draws(n_draws, 500, stream(seed, 2)).conditioned(n_draws, seed)
 
     def _conditioned_by_part(self, n_draws: int, seed: int) -> LogDensityDraws:
         """Each part makes its share of the draws twice over. A row then takes them from each part
@@ -226,7 +215,7 @@ class ConjugateMixture(Posterior, ClassDensities):
         """
         P, K, rng = len(self), len(self.subclasses), np.random.default_rng(seed)
         size = 2 * n_draws // P + K
-        parts = [self.part(p).conditioned(size, int(rng.integers(2**31))) for p in range(P)]
+        parts = [self.part(p).conditioned(size, new_seed(rng)) for p in range(P)]
         part_levels, slot_levels = (rng.random((2, 1)) + _EVEN * np.arange(n_draws)) % 1
 
         def log_density_draws(X: Array, edges: Array) -> Array:
@@ -235,8 +224,7 @@ class ConjugateMixture(Posterior, ClassDensities):
             slots[rows, counts.argmax(axis=1)] += size - slots.sum(axis=1)
             starts = np.hstack([np.zeros_like(slots[:, :1]), slots.cumsum(axis=1)])
             draws = np.array([part(X, starts) for part in parts])
-            terms = self.log_terms(X)
-            cumulative = np.exp(terms - log_sum_exp(terms, 0)).cumsum(axis=0)
+            cumulative = softmax(self.log_terms(X), axis=0).cumsum(axis=0)
             cumulative = (cumulative + np.arange(K)[:, None]).T.reshape(len(X), -1)
             pairs = zip(cumulative, joined, strict=True)
             chosen = np.array([own.searchsorted(c + part_levels) for own, c in pairs]) % P

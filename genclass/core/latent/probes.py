@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from genclass.core.arithmetic import normalised
 from genclass.core.bayes.convergence import LARGEST_ERROR
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.posterior import ConjugateMixture
@@ -27,10 +28,10 @@ class Probes:
         """Half are simulated, since with many features the real ones are all beyond doubt."""
         count = posterior.components.by_class(posterior.weight_counts[0])
         real = latent.rows.X[rng.permutation(len(latent.rows))[: _ROWS // 2]]
-        sizes = rng.multinomial(_ROWS - len(real), count / count.sum())
+        sizes = rng.multinomial(_ROWS - len(real), normalised(count))
         one = posterior.thinned(1)
-        X = np.vstack([real, *(one.sample(k, n, rng) for k, n in enumerate(sizes) if n)])
-        return cls(X, count / count.sum(), chains * -(-_LEAST_BATCHES // chains))
+        X = np.vstack([real, one.sample_each(sizes, rng)])
+        return cls(X, normalised(count), chains * -(-_LEAST_BATCHES // chains))
 
     def predictive(
         self, posterior: ConjugateMixture, aim: float, may_merge: bool

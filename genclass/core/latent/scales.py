@@ -87,7 +87,7 @@ def _likeliest_dof(distances: Array, cells: Array, weights: Array, most: float) 
         return most
     if slope(low) <= 0:
         return LEAST_DOF
-    return float(np.exp(optimize.brentq(slope, low, high, xtol=1e-13)))
+    return np.exp(optimize.brentq(slope, low, high, xtol=1e-13))
 
 
 def _next_dof(
@@ -104,4 +104,4 @@ def _next_dof(
         return likelihood + shape * log_excess - rate * (nu - LEAST_DOF)
 
     here = np.log(max(dof - LEAST_DOF, 1e-9))  # EM may have ended on the bound
-    return LEAST_DOF + float(np.exp(slice_step(log_density, here, 3, rng)))
+    return LEAST_DOF + np.exp(slice_step(log_density, here, 3, rng))

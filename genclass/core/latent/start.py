@@ -21,15 +21,12 @@ def as_extra_class(rows: Rows, unlabelled: Unlabelled | None) -> Rows:
     """All the rows, for what depends only on the columns' spread."""
     if unlabelled is None:
         return rows
-    K = rows.n_classes
-    m = len(unlabelled.X)
-    weights = None if rows.weights is None else np.append(rows.weights, np.ones(m))
-    return Rows(np.vstack([rows.X, unlabelled.X]), np.append(rows.codes, [K] * m), K + 1, weights)
+    return replace(rows.followed_by(unlabelled.X, rows.n_classes), n_classes=rows.n_classes + 1)
 
 
 def robust_start(rows: Rows) -> tuple[Array, Diagonal]:
     """The class medians, and variances from the median of the deviations that are not zero."""
-    overall = _median(rows.X, np.zeros(rows.X.shape[1]))
+    overall = _median(rows.X, np.zeros(rows.n_features))
     medians = np.array([_median(rows.X[rows.codes == k], overall) for k in range(rows.n_classes)])
     deviations = np.abs(rows.X - medians[rows.codes])
     typical = _median(
@@ -68,7 +65,7 @@ def partition(
             cell = _nearest(X, ratio(members @ X, members.sum(axis=1, keepdims=True)))
         codes[own] += cell
     filled = replace(rows, X=means + residuals, codes=codes, n_classes=len(components))
-    nothing = Moments.empty(components.layout, len(components), rows.X.shape[1])
+    nothing = Moments.empty(components.layout, len(components), rows.n_features)
     return Completion(components, nothing, filled, covariances=covariances)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from genclass.core.columns import dependent_columns
-from genclass.core.matrices import Dense
+from genclass.core.matrices import Dense, stacked
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import PER_CLASS_FULL
@@ -13,11 +13,11 @@ def box_m(rows: Rows) -> Array | None:
     """M = Σ_k (n_k − 1) log(|S| / |S_k|) on the complete rows, with Box's (1949) F and its degrees
     of freedom. None if some S_k is singular.
     """
-    rows = rows[~np.isnan(rows.X).any(axis=1)]
-    dof, d, q = rows.class_count - 1, rows.X.shape[1], rows.n_classes - 1
+    rows = rows.complete
+    dof, d, q = rows.class_count - 1, rows.n_features, rows.n_classes - 1
     if dof.min() < d:
         return None
-    scatters = np.array([m.dense() for m in Moments.of(rows, PER_CLASS_FULL, tails=False).scatter])
+    scatters = stacked(Moments.of(rows, PER_CLASS_FULL, tails=False).scatter)
     if any(len(dependent_columns(Dense(scatter))) for scatter in scatters):
         return None
     pooled = np.linalg.slogdet(scatters.sum(axis=0) / dof.sum())[1]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from genclass.core.arithmetic import interval_levels
 from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
 from genclass.core.log_space import log
@@ -50,7 +51,7 @@ class Boundary:
         """The equal-tailed bounds (2, points) of each point, among the `draws` that have it."""
         if self.draws is None:
             raise ValueError("Only a Bayesian model of one feature has a posterior of its points.")
-        return self.draws.quantile([(1 - prob) / 2, (1 + prob) / 2], ("chain", "draw")).to_numpy()
+        return self.draws.quantile(interval_levels(prob), ("chain", "draw")).to_numpy()
 
 
 def linear_weights(normal: Normal) -> tuple[Array, Array]:

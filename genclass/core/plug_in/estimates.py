@@ -1,6 +1,6 @@
 """The plug-in form: normal densities at the sample means and covariances."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -46,7 +46,7 @@ def degrees_of_freedom(moments: Moments, ddof: float) -> Array:
 
 def variance_floor(moments: Moments) -> Array:
     floor = VARIANCE_FLOOR * moments.total_variance
-    return np.full_like(floor, floor.min()) if moments.structure.shape == "isotropic" else floor
+    return np.full_like(floor, floor.min()) if moments.structure.is_isotropic else floor
 
 
 def require_full_rank(covariance: Matrix, moments: Moments, code: int | None) -> None:
@@ -54,7 +54,7 @@ def require_full_rank(covariance: Matrix, moments: Moments, code: int | None) ->
     d = moments.n_features
     if code is None:
         rows = moments.count.sum()
-        means = int(np.count_nonzero(moments.count))
+        means: Any = np.count_nonzero(moments.count)
         subject = "The pooled covariance is singular"
         remedies = "Use BayesianLDA, LDA(shrinkage='auto') or DiagonalLDA"
     else:

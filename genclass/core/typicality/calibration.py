@@ -5,7 +5,7 @@ map under which the held-out training rows are uniform.
 import numpy as np
 from scipy import special
 
-from genclass.core.rows import Array
+from genclass.core.rows import Array, of_own_class
 from genclass.core.values import frozen
 
 FITS_NO_CLASS = 0.01  # a row's typicality is below this in every class
@@ -56,7 +56,7 @@ class Calibration:
         # Outside the knots, the map goes on at its slope from the median to that end.
         lower = np.where(above > last, np.searchsorted(scores, 0), (above - 1).clip(min=0))
         upper = np.where(above == 0, np.searchsorted(scores, 0), above.clip(max=last))
-        start, stop = (knots[np.arange(len(knots)), end] for end in (lower, upper))
+        start, stop = (of_own_class(knots, end) for end in (lower, upper))
         return scores[lower] + (oddness - start) / (stop - start) * (scores[upper] - scores[lower])
 
     def _knots(self, codes: Array, n_observed: Array) -> Array:

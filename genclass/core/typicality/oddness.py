@@ -10,14 +10,15 @@ from functools import singledispatch
 import numpy as np
 from scipy import special
 
+from genclass.core.arithmetic import picked
 from genclass.core.densities import ClassDensities, integrate_missing
 from genclass.core.elliptical import Elliptical, IndependentStudent, Normal, Student
 from genclass.core.latent.ellipsoids import NormalMixture
-from genclass.core.log_space import log
-from genclass.core.matrices import Conditioned, diagonals
+from genclass.core.matrices import Conditioned, diagonals, units_of
 from genclass.core.moments import Moments, ratio
 from genclass.core.plug_in.estimates import degrees_of_freedom
-from genclass.core.rows import Array
+from genclass.core.rows import Array, is_complete, n_observed, of_own_class
+from genclass.core.seeds import stream
 from genclass.core.values import frozen
 
 _UNDERFLOWS = 30.0  # the score beyond which the signed root of the deviance takes over
@@ -58,25 +59,27 @@ def _are_unshrunk(normal: Normal, moments: Moments) -> bool:
     g = moments.count.argmax() * (not normal.pooled)
     few = np.arange(min(moments.n_features, 8))
     matrix, scatter = (m[g].select(few).dense() for m in (normal.matrices, moments.scatter))
-    unit = np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
-    return np.abs((ratio(scatter * matrix[0, 0], scatter[0, 0]) - matrix) / unit).max() < 1e-9
+    return (
+        np.abs((ratio(scatter * matrix[0, 0], scatter[0, 0]) - matrix) / units_of(matrix)).max()
+        < 1e-9
+    )
 
 
 def simulated_oddness(densities: ClassDensities, X: Array, codes: Array) -> Array:
     """For any densities."""
     tails = integrate_missing(densities, X, _simulated_tails, 1.0)
-    return -special.ndtri(tails[np.arange(len(X)), codes])
+    return -special.ndtri(of_own_class(tails, codes))
 
 
 def _simulated_tails(densities: ClassDensities, X: Array) -> Array:
     """P(f_k(x′) ≤ f_k(x)) for x′ from class k, (n, K); NaN if a cell is missing."""
     log_density = densities.log_density(X)
     result = np.empty_like(log_density)
-    rng = np.random.default_rng(0)
+    rng = stream(0)
     for k, observed in enumerate(log_density.T):
         simulated = np.sort(densities.log_density(densities.sample(k, _SIMULATED, rng))[:, k])
         result[:, k] = (np.searchsorted(simulated, observed, side="right") + 1) / (_SIMULATED + 1)
-    result[np.isnan(X).any(axis=1)] = np.nan
+    result[~is_complete(X)] = np.nan
     return result
 
 
@@ -103,7 +106,7 @@ def _(densities: Elliptical, X: Array, codes: Array) -> Array:
     distances = np.empty(len(X))
     for rows, gaps in _gaps_by_matrix(densities, X, codes):
         distances[rows] = gaps.distances
-    return distance_score(densities, distances, (~np.isnan(X)).sum(axis=1), codes)
+    return distance_score(densities, distances, n_observed(X), codes)
 
 
 @surprises.register
@@ -135,25 +138,19 @@ def _(densities: NormalMixture, X: Array, codes: Array) -> Array:
 
 def subclasses(mixture: NormalMixture) -> Normal:
     """As if each were a class."""
-    each = tuple(mixture.matrices[g] for g in mixture.components.matrix_of)
+    each = picked(mixture.matrices, mixture.components.matrix_of)
     return Normal(mixture.means, mixture.matrices if len(mixture.matrices) == 1 else each)
 
 
 def likeliest_subclass(mixture: NormalMixture, X: Array, codes: Array) -> Array:
-    result = np.empty(len(X), int)
-    for k in np.unique(codes):
-        own = np.flatnonzero(mixture.components.class_of == k)
-        rows = codes == k
-        normal = Normal(mixture.means[own], (mixture.matrices[k * (len(mixture.matrices) > 1)],))
-        scores = integrate_missing(normal, X[rows])
-        result[rows] = own[(scores + log(mixture.weights[own])).argmax(axis=1)]
-    return result
+    is_own = mixture.components.class_of[:, None] == codes
+    return np.where(is_own, mixture.log_terms(X), -np.inf).argmax(axis=0)
 
 
 @oddness.register(IndependentStudent)
 def summed_surprises(densities: ClassDensities, X: Array, codes: Array) -> Array:
     """The oddness of independent features."""
-    return chi_squared_score(surprises(densities, X, codes).sum(axis=1), (~np.isnan(X)).sum(axis=1))
+    return chi_squared_score(surprises(densities, X, codes).sum(axis=1), n_observed(X))
 
 
 @surprises.register

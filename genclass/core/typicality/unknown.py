@@ -5,12 +5,12 @@ W is the covariance within the classes, and B that of their means, shrunk toward
 """
 
 from functools import reduce
-from itertools import compress
 from operator import add
 
 import numpy as np
 from scipy.special import logsumexp
 
+from genclass.core.arithmetic import picked
 from genclass.core.densities import integrate_missing
 from genclass.core.elliptical import Normal
 from genclass.core.recalibration import Recalibration
@@ -38,10 +38,8 @@ def with_classes_hidden(known: Normal | None, X: Array, codes: Array) -> Array:
     if known is not None and len(known.means) >= FEWEST_CLASSES:
         turns = known.distances(known.centre[None])[0].argsort().argsort() % FEWEST_CLASSES
         for turn in range(FEWEST_CLASSES):
-            means = known.means[turns != turn]
-            matrices = (
-                known.matrices if known.pooled else (*compress(known.matrices, turns != turn),)
-            )
+            means = known.means[kept := np.flatnonzero(turns != turn)]
+            matrices = known.matrices if known.pooled else picked(known.matrices, kept)
             found = evidence(Normal(means, matrices), X, np.full(len(means), 1 / len(means)))
             result[:, turn] = found, turns[codes] == turn
     return result.transpose(2, 0, 1)

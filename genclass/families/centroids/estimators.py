@@ -7,17 +7,23 @@ import numpy as np
 import pandas as pd
 
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.classifiers.classifier import with_parameters
+from genclass.classifiers.classifier import Selecting, with_parameters
 from genclass.classifiers.discriminants import DiscriminantFunctions
 from genclass.classifiers.display import Summary
 from genclass.classifiers.parameters import FromFit, named
+from genclass.core.arithmetic import normalised
 from genclass.core.rows import Array
 from genclass.families.centroids.model import BayesianShrunken, Shrunken, Threshold
 from genclass.tables.labels import ClassPrior
 
 
+def _selected(model: Any) -> list[str]:
+    """The features of `get_support`, beginning with the one that differs most."""
+    return _ranked(model).index.tolist()
+
+
 @with_parameters
-class ShrunkenCentroids(DiscriminantFunctions):
+class ShrunkenCentroids(Selecting, DiscriminantFunctions):
     """Diagonal LDA whose class means are shrunk until most features drop out, as in R's pamr.
 
     With the pooled standard deviations s_j, their median s_0, and m_k² = 1/n_k − 1/n::
@@ -58,6 +64,7 @@ class ShrunkenCentroids(DiscriminantFunctions):
     class_prior: ClassPrior = None
     formula: str | None = None
 
+    selected_ = FromFit(_selected)
     threshold_ = named("threshold")
     scores_ = FromFit(
         lambda model: (
@@ -68,22 +75,16 @@ class ShrunkenCentroids(DiscriminantFunctions):
     def _model(self) -> Shrunken:
         return Shrunken(self.threshold)
 
-    def get_support(self, indices: bool = False) -> Array:
-        """Whether each of `features_` still differs between the classes, or those positions."""
-        support = np.ptp(self.means_, axis=0) > 0
-        return np.flatnonzero(support) if indices else support
-
-    @property
-    def selected_(self) -> list[str]:
-        """The features that still differ, beginning with the one that differs most."""
-        return _ranked(self).index.tolist()
+    def _support(self) -> Array:
+        """Whether each feature still differs between the classes."""
+        return np.ptp(self.means_, axis=0) > 0
 
     def summary(self) -> Summary:
         return _leading(super().summary(), _ranked(self))
 
 
 @with_parameters
-class BayesianShrunkenCentroids(BayesianClassifier):
+class BayesianShrunkenCentroids(Selecting, BayesianClassifier):
     """Diagonal LDA in which each feature differs between the classes with probability `share`.
 
     ::
@@ -128,6 +129,7 @@ class BayesianShrunkenCentroids(BayesianClassifier):
     warp: ClassVar[Any] = None  # type: ignore[misc]
 
     plug_in_form = ShrunkenCentroids
+    selected_ = FromFit(_selected)
     share_ = named("share")
     width_ = named("width")
 
@@ -141,28 +143,22 @@ class BayesianShrunkenCentroids(BayesianClassifier):
             return self.columns_.pad(posterior.others["included"][1].mean(axis=0))
         return self.columns_.pad(posterior.inclusion)
 
-    def get_support(self, indices: bool = False) -> Array:
-        """Whether each of `features_` more probably differs than not, or those positions."""
-        support = self.inclusion_ > 0.5
-        return np.flatnonzero(support) if indices else support
-
-    @property
-    def selected_(self) -> list[str]:
-        """The features of `get_support`, beginning with the one that differs most."""
-        return _ranked(self).index.tolist()
+    def _support(self) -> Array:
+        """Whether each feature more probably differs than not."""
+        return self.inclusion_ > 0.5
 
     def summary(self) -> Summary:
         inclusion = pd.Series(self.inclusion_, self.features_, name="inclusion")
         return _leading(super().summary(), _ranked(self).join(inclusion))
 
 
-def _ranked(model: ShrunkenCentroids | BayesianShrunkenCentroids) -> pd.DataFrame:
+def _ranked(model: Any) -> pd.DataFrame:
     """The selected features' class means, in standard deviations from the grand mean."""
     kept = model.get_support(indices=True)
-    shares = model.class_count_ / model.class_count_.sum()
+    shares = normalised(model.class_count_)
     means = model.means_[:, kept]
     offsets = (means - shares @ means) / np.sqrt(model.variances_[kept])
-    table = pd.DataFrame(offsets.T, np.array(model.features_)[kept].tolist(), model.classes_)
+    table = pd.DataFrame(offsets.T, np.take(model.features_, kept).tolist(), model.classes_)
     return table.iloc[np.argsort(-shares @ offsets**2, kind="stable")]
 
 

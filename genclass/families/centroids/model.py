@@ -1,30 +1,31 @@
 """Diagonal LDA in which most features do not differ between the classes, in both forms."""
 
-from dataclasses import dataclass, replace
-from numbers import Real
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 from scipy import stats
 
 from genclass.core.bayes.posterior import Posterior
+from genclass.core.checks import check_number, check_share
 from genclass.core.columns import Columns
+from genclass.core.elliptical import normal_log_density
 from genclass.core.errors import NotEstimableError
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import POOLED_DIAGONAL
+from genclass.core.values import frozen
 from genclass.families.centroids import spike_and_slab
 from genclass.families.centroids import threshold as centroids
 from genclass.families.centroids.anova import Anova
 from genclass.families.centroids.spike_and_slab import SpikeAndSlab
-from genclass.models.checks import check_number
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, Model, MomentModel, Options
 
 type Threshold = float | Literal["auto"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Shrunken(Model):
     """Class means that a soft threshold moves toward the grand mean."""
 
@@ -52,7 +53,7 @@ class Shrunken(Model):
         return None if self.threshold == "auto" else float(self.threshold)
 
 
-@dataclass(frozen=True)
+@frozen
 class BayesianShrunken(BayesianModel, MomentModel):
     """A spike-and-slab prior on the differences between the class means."""
 
@@ -62,8 +63,8 @@ class BayesianShrunken(BayesianModel, MomentModel):
     structure = POOLED_DIAGONAL
 
     def check(self) -> None:
-        if not (self.share is None or (isinstance(self.share, Real) and 0 < float(self.share) < 1)):
-            raise ValueError(f"share must be None or lie between 0 and 1, not {self.share!r}.")
+        if self.share is not None:
+            check_share("share", self.share, 0.05)
         if self.width is not None:
             check_number("width", self.width)
 
@@ -103,7 +104,9 @@ class BayesianShrunken(BayesianModel, MomentModel):
         variances = draws.covariances[:, 0]
         K = draws.means.shape[1]
         slab = fit.chosen["width"] ** 2 * variances
-        contrasts = -((K - 1) * np.log(2 * np.pi * slab) + K * draws.means.var(axis=1) / slab) / 2
+        contrasts = normal_log_density(
+            K * draws.means.var(axis=1) / slab, (K - 1) * np.log(slab), K - 1
+        )
         return {
             "included": stats.bernoulli.logpmf(included, fit.chosen["share"]).sum(axis=1),
             "cov": -np.log(variances).sum(axis=1),

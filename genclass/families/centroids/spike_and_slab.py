@@ -22,6 +22,7 @@ from genclass.core.matrices import Diagonal
 from genclass.core.moments import Moments
 from genclass.core.resources import blocks, require_memory
 from genclass.core.rows import Array, Rows
+from genclass.core.seeds import stream
 from genclass.core.structure import POOLED_DIAGONAL
 from genclass.core.values import frozen
 from genclass.families.centroids.anova import Anova, over_classes
@@ -44,18 +45,23 @@ class _Given:
         return 1 / (1 + self.width**2 * self.table.cells)
 
     @cached_property
+    def weights(self) -> Array:
+        """Of the class means, in the centre."""
+        return self.pull * self.table.cells
+
+    @cached_property
     def precision(self) -> Array:
         """Of the centre, in units of 1 / σ²."""
-        return over_classes(self.pull * self.table.cells)
+        return over_classes(self.weights)
 
     @cached_property
     def gaps(self) -> Array:
-        return self.table.mean - self.table.centre(self.pull * self.table.cells)
+        return self.table.mean - self.table.centre(self.weights)
 
     @cached_property
     def scatter(self) -> Array:
         """σ² is this over a χ² on `dof` degrees of freedom."""
-        return self.table.within + over_classes(self.pull * self.table.cells * self.gaps**2)
+        return self.table.within + over_classes(self.weights * self.gaps**2)
 
     @property
     def dof(self) -> Array:
@@ -163,7 +169,7 @@ class SpikeAndSlab(Posterior, ClassDensities):
         return EllipticalDraws(POOLED_DIAGONAL, means, variances, others={"included": included})
 
     def quantiles(self, levels: Array) -> dict[str, Array]:
-        rng = np.random.default_rng(0)
+        rng = stream(0)
         K, d = self.table.mean.shape
         parts = [
             self.marginal(run).sampled(1000, rng).quantiles(levels) for run in blocks(d, 100 * K)
@@ -188,7 +194,7 @@ class SpikeAndSlab(Posterior, ClassDensities):
                 gaps = np.nan_to_num(x[:, None] - slab.mean) / np.sqrt(slab.scatter)
                 terms = np.stack([gaps, *slab.errors], axis=-1)
                 for j, dof in enumerate(self.slab.dof[0, run] + 1):
-                    rng = np.random.default_rng([seed, run.start + j])
+                    rng = stream(seed, run.start + j)
                     draws, level, variates = _variates(inclusion[:, j].max(), dof, K, n_draws, rng)
                     pair = pairs[:, draws]
                     z = np.einsum("nskt,skt->nsk", terms[:, :, j][pair], variates)

@@ -15,7 +15,7 @@ from pymc.distributions.transforms import Transform, log
 from scipy import linalg, special
 
 from genclass.core.bayes.convergence import Convergence
-from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws
+from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws, class_coords
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import POOLED_DIAGONAL
@@ -40,7 +40,7 @@ def sample(
         classes = _state(share, width, moments)
         pm.Potential("log likelihood", likelihoods.normal(moments).of_constants(classes))
 
-    coords = dict(zip(CELLS, map(np.arange, moments.mean.shape), strict=True))
+    coords = class_coords(*map(range, moments.mean.shape))
     draws, convergence = sampler.run(sampler.compiled(build, {}, coords), {}, settings)
     included: dict[str, Any] = {"included": (("feature",), draws["included"].astype(int))}
     return as_draws(POOLED_DIAGONAL, draws["mu"], draws["cov"], included), convergence

@@ -15,7 +15,7 @@ from genclass.core.log_space import log
 from genclass.core.matrices import Diagonal
 from genclass.core.moments import ratio
 from genclass.core.plug_in.estimates import VARIANCE_FLOOR
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, of_own_class
 from genclass.core.rule import log_posterior
 from genclass.core.values import frozen
 from genclass.families.centroids.anova import Anova, over_classes
@@ -34,10 +34,11 @@ class Centroids:
     def sd(self) -> Array:
         """s_j + s_0, (…, 1, d). It is 1 for a constant feature, which no threshold keeps."""
         table = self.table
-        varies = self.table.total > 0
+        varies = table.total > 0
         dof = table.size - over_classes(table.cells > 0)
-        pooled = np.where(dof > 0, ratio(table.within, dof), ratio(table.total, table.size))
-        sd = np.sqrt(np.maximum(pooled, VARIANCE_FLOOR * ratio(table.total, table.size)))
+        overall = ratio(table.total, table.size)
+        pooled = np.where(dof > 0, ratio(table.within, dof), overall)
+        sd = np.sqrt(np.maximum(pooled, VARIANCE_FLOOR * overall))
         offset = np.ma.median(np.ma.array(sd, mask=~varies), axis=-1, keepdims=True)
         return np.where(varies, sd + np.ma.filled(offset, 0), 1)
 
@@ -79,13 +80,14 @@ def best_threshold(rows: Rows) -> float:
 
     def losses(fit: Centroids, test: Array) -> Array:
         X = rows.X[test]
-        own = (np.arange(len(test)), rows.codes[test])
         Z = np.nan_to_num(X - fit.table.grand_mean) / fit.sd
         observed = ~np.isnan(X) * 1.0
         # The first threshold stands for no feature at all, in the folds too.
         offsets = (fit.offsets(threshold) / fit.sd for threshold in [np.inf, *thresholds[1:]])
         scores = (Z @ offset.T - observed @ offset.T**2 / 2 for offset in offsets)
-        return -np.transpose([log_posterior(each, shares)[own] for each in scores])
+        return -of_own_class(
+            np.array([log_posterior(each, shares) for each in scores]), rows.codes[test]
+        ).T
 
     loss = cross_fit(
         lambda train: Centroids(Anova.of_rows(rows[train])), losses, folds, _THRESHOLDS

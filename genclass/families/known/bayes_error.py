@@ -43,10 +43,9 @@ def exact_error(rule: Rule) -> float | None:
     if densities.pooled:
         return _shared_covariance(densities.matrices[0].whiten(means - means[0]), prior)
     if means.shape[1] == 1:
-        scales = [np.sqrt(densities.matrix(k).diagonal) for k in possible]
-        return _one_feature(_normals(means[:, 0], np.ravel(scales)), prior)
+        return _one_feature(_normals(means[:, 0], densities.diagonals[possible, 0] ** 0.5), prior)
     if len(possible) == 2:
-        first, second = (densities.matrix(k) for k in possible)
+        first, second = map(densities.matrix, possible)
         variances, axes = np.linalg.eigh(second.relative_to(first))
         return _two_normals(first.whiten(means[1] - means[0]) @ axes, variances, prior)
     return None
@@ -131,6 +130,4 @@ def _one_feature(factors: list[Distribution], prior: Array) -> float | None:
 
 
 def _normals(means: Array, scales: Array) -> list[Distribution]:
-    return [
-        Distribution.of(stats.norm(mean, scale)) for mean, scale in zip(means, scales, strict=True)
-    ]
+    return [Distribution.of(normal) for normal in map(stats.norm, means, scales)]

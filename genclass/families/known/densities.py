@@ -13,7 +13,8 @@ from genclass.core.densities import ClassDensities, Form
 from genclass.core.elliptical import Normal
 from genclass.core.errors import DataError
 from genclass.core.matrices import Dense, Diagonal, Matrix
-from genclass.core.rows import Array, missing_patterns
+from genclass.core.rows import Array, has_gaps, missing_patterns
+from genclass.core.seeds import stream
 from genclass.core.values import frozen
 
 # SciPy exports no names for these types.
@@ -37,9 +38,9 @@ class Distribution:
             factor = cls(distribution, 1, not hasattr(distribution, "support"))
             if callable(distribution) and not isinstance(distribution, stats.gaussian_kde):
                 raise TypeError("it has not been given its parameters")
-            factor = replace(factor, width=factor._draw((), np.random.default_rng(0)).size)
-            points = factor.sample(2, np.random.default_rng(0))
-            if np.isnan(points).any() or np.isnan(factor.log_density(points)).any():
+            factor = replace(factor, width=factor._draw((), stream(0)).size)
+            points = factor.sample(2, stream(0))
+            if has_gaps(points) or has_gaps(factor.log_density(points)):
                 raise ValueError("its parameters are not valid")
         except (AttributeError, ValueError) as error:
             raise TypeError(str(error).splitlines()[0]) from None
@@ -133,7 +134,7 @@ class Known(ClassDensities):
         return result
 
     def form(self, n_features: int) -> Form:
-        discrete = [factor.is_discrete for factor in self.factors[0] for _ in range(factor.width)]
+        discrete = are_discrete(self.factors[0])
         return Form(tuple("discrete" if discrete[j] else "other" for j in self.columns))
 
     def marginal(self, columns: Array) -> "Known":
@@ -164,3 +165,8 @@ def _joined(parts: list[tuple[Array, Matrix]]) -> tuple[Array, Dense | Diagonal]
     if all(isinstance(m, Diagonal) or np.count_nonzero(m) == len(m.diagonal) for m in matrices):
         return np.concatenate(means), Diagonal(variances)
     return np.concatenate(means), Dense(block_diag(*(matrix.dense() for matrix in matrices)))
+
+
+def are_discrete(factors: Sequence[Distribution]) -> list[bool]:
+    """For each feature."""
+    return [factor.is_discrete for factor in factors for _ in range(factor.width)]

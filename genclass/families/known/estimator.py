@@ -13,11 +13,12 @@ from scipy import stats
 
 from genclass.classifiers.classifier import Seed
 from genclass.classifiers.discriminants import DiscriminantFunctions
+from genclass.core.checks import check_count
 from genclass.core.columns import Columns
-from genclass.core.errors import check_count, listed
+from genclass.core.errors import listed
 from genclass.core.rows import Array
 from genclass.families.known.bayes_error import BayesError, exact_error, simulated_error
-from genclass.families.known.densities import Distribution, known_densities, width
+from genclass.families.known.densities import Distribution, are_discrete, known_densities, width
 from genclass.models.fit import Fit
 from genclass.models.model import Given
 from genclass.tables.labels import ClassPrior, checked_class_prior, encode_labels, unmasked
@@ -91,12 +92,11 @@ class BayesRule(DiscriminantFunctions):
                 "labels, such as {'a': stats.norm(0, 1), 'b': stats.norm(2, 1)}."
             )
         self.classes_ = encode_labels(list(self.densities))[0]
-        labels = self.classes_.tolist()
-        factors = [_factors(label, self.densities[label]) for label in labels]
-        _require_comparable(labels, factors)
+        factors = [_factors(label, self.densities[label]) for label in self.labels]
+        _require_comparable(self.labels, factors)
         stated = "uniform" if self.class_prior is None else self.class_prior
         self.class_prior_ = checked_class_prior(stated, self.classes_)
-        self.n_features_in_ = d = width(factors[0])
+        d = width(factors[0])
         self.schema_ = Schema.of(np.empty((1, d)))
         self.fit_ = Fit(known_densities(factors), Columns.all(d))
 
@@ -139,10 +139,7 @@ def _factors(label: Any, given: Any) -> list[Distribution]:
 
 
 def _require_comparable(labels: list[Any], factors: list[list[Distribution]]) -> None:
-    kinds = [
-        [factor.is_discrete for factor in product for _ in range(factor.width)]
-        for product in factors
-    ]
+    kinds = [*map(are_discrete, factors)]
     for label, kind in zip(labels, kinds, strict=True):
         pair = listed([labels[0], label])
         if len(kind) != len(kinds[0]):

@@ -16,6 +16,7 @@ from genclass.core.log_space import log_sum_exp
 from genclass.core.matrices import Diagonal
 from genclass.core.plug_in.estimates import Shrinkage, shrunk
 from genclass.core.rows import Array, Rows
+from genclass.core.tally import Tally
 from genclass.core.values import frozen
 
 # Overlapping subclasses would drift for hundreds of steps more, and predict no better.
@@ -46,9 +47,10 @@ class MixtureFit:
     @property
     def densities(self) -> NormalMixture:
         components = self.latent.components
-        parameters = self.parameters
         weights = components.within_class(self.count + SUBCLASS_CONCENTRATION)
-        return NormalMixture(components.subclasses, parameters.means, parameters.matrices, weights)
+        return NormalMixture(
+            components.subclasses, self.parameters.means, self.parameters.matrices, weights
+        )
 
     @cached_property
     def count(self) -> Array:
@@ -57,15 +59,15 @@ class MixtureFit:
     def without_small_subclasses(self) -> "MixtureFit | None":
         """The mean of such a subclass would give away its rows. None if there is none."""
         components = self.latent.components
-        parameters = self.parameters
         largest = np.maximum.reduceat(self.count, components.first)[components.class_of]
         if (kept := self.count >= np.minimum(_LEAST_ROWS, largest)).all():
             return None
         fewer = replace(components, subclasses=components.by_class(kept.astype(int)))
         latent = replace(self.latent, components=fewer)
-        means = parameters.means[kept]
-        count = self.count[kept]
-        return MixtureFit(latent, latent.parameters(means, parameters.matrices, count))
+        means = self.parameters.means[kept]
+        return MixtureFit(
+            latent, latent.parameters(means, self.parameters.matrices, self.count[kept])
+        )
 
 
 def fit_mixture(
@@ -83,8 +85,12 @@ def fit_mixture(
     """
     fits: list[MixtureFit] = []
     for subclasses in candidates:
-        split = replace(latent, components=replace(latent.components, subclasses=subclasses))
-        fits.append(_fit(replace(split, all_open=True), classes, ddof, shrinkage, rng))
+        components = replace(latent.components, subclasses=subclasses)
+        fits.append(
+            _fit(
+                replace(latent, components=components, all_open=True), classes, ddof, shrinkage, rng
+            )
+        )
         if (best := max(fits, key=lambda fit: fit.penalised)) not in fits[-2:]:
             break
     return best
@@ -103,24 +109,21 @@ def _fit(
         return MixtureFit(latent, latent.parameters(classes.means, classes.matrices, count))
 
     is_lumpy = _is_lumpy(latent.rows)
-    floors = [matrix.diagonal * is_lumpy for matrix in classes.matrices]
 
     def maximise(latent: LatentRows, completion: Completion) -> Parameters:
-        components = latent.components
         moments = completion.moments
-        cells = completion.moments.cells
-        means = np.where(cells > 0, moments.mean, classes.means[components.class_of])
+        cells = moments.cells
+        means = np.where(cells > 0, moments.mean, classes.means[latent.components.class_of])
         # One row's worth of the classes' variances, or subclasses could split a discrete column
         # and leave it none.
-        divisors = components.layout.pool(cells - ddof * np.minimum(cells, 1), 1) + 1
-        parts = zip(moments.scatter, classes.matrices, divisors, strict=True)
-        matrices = [(scatter + Diagonal(whole.diagonal)) / n for scatter, whole, n in parts]
-        matrices = [
-            shrunk(m, Diagonal(m.diagonal), n.item(), shrinkage)
-            for m, n in zip(matrices, divisors, strict=True)
-        ]
-        lifts = (np.maximum(f - m.diagonal, 0) for m, f in zip(matrices, floors, strict=True))
-        matrices = [m + Diagonal(lift) for m, lift in zip(matrices, lifts, strict=True)]
+        divisors = latent.components.layout.pool(cells - ddof * np.minimum(cells, 1), 1) + 1
+        matrices = []
+        for scatter, whole, n in zip(moments.scatter, classes.matrices, divisors, strict=True):
+            matrix = (scatter + Diagonal(whole.diagonal)) / n
+            matrix = shrunk(matrix, Diagonal(matrix.diagonal), n.item(), shrinkage)
+            matrices.append(
+                matrix + Diagonal((is_lumpy * whole.diagonal - matrix.diagonal).clip(0))
+            )
         return latent.parameters(means, matrices, completion.count)
 
     def run(fit: MixtureFit, steps: int) -> MixtureFit:
@@ -143,6 +146,5 @@ def _is_lumpy(rows: Rows) -> Array:
     Subclasses that set the other values apart would make a rare one look impossible, so these
     columns keep the variance of the whole classes.
     """
-    tallies = (np.unique(column, return_inverse=True, equal_nan=False)[1] for column in rows.X.T)
-    most = np.array([np.bincount(values, rows.repeats).max() for values in tallies])
-    return 2 * most >= rows.repeats @ ~np.isnan(rows.X)
+    tallies = (Tally.of(column, rows.weights).counts for column in rows.X.T)
+    return np.array([2 * counts.max() >= counts.sum() for counts in tallies])

@@ -7,7 +7,7 @@ import numpy as np
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import Seed, with_parameters
-from genclass.classifiers.parameters import FromFit
+from genclass.classifiers.parameters import FromFit, on_all_features
 from genclass.core.latent.ellipsoids import NormalMixture
 from genclass.core.plug_in.estimates import Shrinkage
 from genclass.core.rows import Array
@@ -28,12 +28,11 @@ def _mixture(model: Any) -> NormalMixture:
 
 def _by_label(model: Any, values: Array) -> dict[Any, Array]:
     each = np.split(values, _mixture(model).components.first[1:])
-    return dict(zip(model.classes_.tolist(), each, strict=True))
+    return dict(zip(model.labels, each, strict=True))
 
 
 def _covariance(model: Any) -> Array:
-    matrices = np.array([matrix.dense() for matrix in _mixture(model).matrices])
-    return model.columns_.restore_covariance(matrices[0] if model.pooled else matrices)
+    return on_all_features(model, _mixture(model).matrices)
 
 
 class WithSubclasses:
@@ -45,7 +44,7 @@ class WithSubclasses:
         lambda model: _by_label(model, model.columns_.restore(_mixture(model).means))
     )
     covariance_ = FromFit(_covariance)
-    variances_ = FromFit(lambda model: _covariance(model).diagonal(axis1=-2, axis2=-1))
+    variances_ = FromFit(lambda model: np.linalg.diagonal(_covariance(model)))
 
 
 @with_parameters

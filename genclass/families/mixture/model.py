@@ -1,14 +1,14 @@
 """A mixture of normal subclasses in each class, in both forms."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from genclass.core.bayes.priors import ConjugatePrior
+from genclass.core.bayes.priors import ConjugatePrior, stated_prior
 from genclass.core.columns import Columns, columns_in_use
 from genclass.core.default_prior.choice import complete
 from genclass.core.elliptical import Normal
@@ -22,7 +22,9 @@ from genclass.core.moments import Moments
 from genclass.core.plug_in.estimates import Shrinkage
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import log_posterior
+from genclass.core.seeds import stream
 from genclass.core.structure import Structure
+from genclass.core.values import frozen
 from genclass.families.mixture.em import fit_mixture
 from genclass.families.normal.bayesian_model import BayesianNormal
 from genclass.families.normal.elliptical_model import (
@@ -34,7 +36,7 @@ from genclass.families.normal.model import NormalModel
 from genclass.held_out.content import row_keys
 from genclass.held_out.folds import dealt_rows
 from genclass.held_out.scores import row_scores
-from genclass.models.checks import check_pooled
+from genclass.models.checks import check_pooled, require_conjugate
 from genclass.models.fit import Fit
 from genclass.models.model import (
     BayesianModel,
@@ -55,7 +57,7 @@ _LEAST_ROWS_IF_AUTO = 8
 _FOLDS, _ENOUGH_ROWS = 4, 400  # no further fold is tested once that many rows are
 
 
-@dataclass(frozen=True)
+@frozen
 class Mixture(Model):
     """x | k ~ Σ_r w_kr N(μ_kr, Σ_k) by EM."""
 
@@ -91,7 +93,7 @@ class Mixture(Model):
         return result
 
 
-@dataclass(frozen=True)
+@frozen
 class BayesianMixture(BayesianElliptical):
     """The same, with the conjugate prior on every subclass and a Dirichlet on their weights."""
 
@@ -100,18 +102,17 @@ class BayesianMixture(BayesianElliptical):
 
     def check(self) -> None:
         _check(self.structure, self.n_subclasses)
-        if not isinstance(self.prior, ConjugatePrior | None):
-            raise ValueError(
-                "BayesianMixtureDA's prior must be None or a ConjugatePrior, not "
-                f"{repr(self.prior)[:80]}. For other priors, use BayesianLDA or BayesianQDA."
-            )
+        require_conjugate(
+            self.prior, "BayesianMixtureDA's", "For other priors, use BayesianLDA or BayesianQDA."
+        )
 
-    @property
-    def why_not_exact(self) -> str:
-        return "BayesianMixtureDA"
+    why_not_exact = "BayesianMixtureDA"
+
+    def subclasses(self, rows: Rows) -> Array:
+        return _capped(self.n_subclasses, rows, self.least_rows)
 
     def latent(self, rows: Rows, columns: Columns, options: Options) -> LatentRows:
-        components = Components(self.structure, _capped(self.n_subclasses, rows, self.least_rows))
+        components = Components(self.structure, self.subclasses(rows))
         return LatentRows(rows, components, unlabelled(options, columns))
 
     def fit(self, rows: Rows, options: Options) -> Fit:
@@ -119,7 +120,7 @@ class BayesianMixture(BayesianElliptical):
             return _best_held_out(list(map(self._with, _TRIED_BY_BAYES)), rows, options).fit(
                 rows, options
             )
-        if _capped(self.n_subclasses, rows, self.least_rows).max() == 1:
+        if self.subclasses(rows).max() == 1:
             return _counted(replace(self._normal.fit(rows, options), moments=None), np.ones(1))
         # Subclasses would gain nothing from a redundant column but a distance of zero along it.
         columns = columns_in_use(as_extra_class(rows, unlabelled(options)), independent=True)
@@ -142,7 +143,7 @@ class BayesianMixture(BayesianElliptical):
 
     def pilot(self, latent: LatentRows, columns: Columns, options: Options) -> Pilot:
         choose = partial(self.pilot_prior, latent, columns)
-        first = self.start(latent, columns, options)(np.random.default_rng([options.seed, 5]))
+        first = self.start(latent, columns, options)(stream(options.seed, 5))
         prior = choose(first.moments).for_components(latent.components)
         return Pilot.of(latent, choose, posterior_mean(latent, prior, first))
 
@@ -157,25 +158,29 @@ class BayesianMixture(BayesianElliptical):
         self, latent: LatentRows, columns: Columns, moments: Moments
     ) -> tuple[Any, Any]:
         """The prior is chosen as if the subclasses were the classes of LDA."""
-        components = latent.components
-        K, d = (latent.rows.n_classes, moments.n_features)
-        stated = (self.prior or ConjugatePrior()).checked(K, columns)
+        K = latent.rows.n_classes
+        stated = stated_prior(self.prior, K, columns)
         common = stated
         if not self.structure.pooled:  # each class may then have its own
             common = replace(stated, covariance=None, covariance_strength=None)
-        chosen = complete(_for_subclasses(common, components), moments.pooled())
+        chosen = complete(_for_subclasses(common, latent.components), moments.pooled())
         chosen = replace(chosen, **_stated_parts(stated))
-        return chosen, chosen.distribution(self.structure, K, d)
+        return chosen, chosen.distribution(self.structure, K, moments.n_features)
 
     def latent_by_nuts(
-        self, latent: LatentRows, prior: Any, moments: Moments, columns: Columns, options: Options
+        self,
+        latent: LatentRows,
+        prior: tuple[Any, Any],
+        moments: Moments,
+        columns: Columns,
+        options: Options,
     ) -> Fit:
         from genclass.families.mixture.statement import sample_mixtures
 
         within = prior[1].for_components(latent.components).update(moments).at_mean()
         means = within.means[latent.components.first]
         result = sample_mixtures(prior[1], replace(within, means=means), latent, options.nuts())
-        return with_class_shares(Fit.bayesian(columns, prior[0], prior[1], *result), options)
+        return with_class_shares(Fit.bayesian(columns, *prior, *result), options)
 
     def observe(self, fit: Fit, rows: Rows, options: Options) -> None:
         from genclass.families.mixture.statement import observe_mixtures
@@ -209,10 +214,9 @@ def _best_held_out(models: list[BayesianMixture], rows: Rows, options: Options) 
 
     The likelihood could not choose: subclasses also gather outliers, of which they make too much.
     """
-    n, d = rows.X.shape
-    sizes = [_capped(model.n_subclasses, rows, model.least_rows).sum() for model in models]
+    sizes = [model.subclasses(rows).sum() for model in models]
     models = [models[i] for i in np.unique(sizes, return_index=True)[1]]
-    if d >= n or len(models) == 1:
+    if rows.n_features >= len(rows) or len(models) == 1:
         return models[0]
     rows, folds = dealt_rows(rows, _FOLDS)
     options = replace(options, rough=True, inference="auto")
@@ -248,10 +252,8 @@ def _stated_parts(prior: ConjugatePrior) -> dict[str, Any]:
 
 def _for_subclasses(prior: ConjugatePrior, components: Components) -> ConjugatePrior:
     """With what it says of each class's mean said of each of its subclasses."""
-    mean = np.asarray(prior.mean)
-    strength = np.asarray(prior.mean_strength)
-    return replace(
-        prior,
-        mean=mean[components.class_of] if mean.ndim == 2 else prior.mean,
-        mean_strength=strength[components.class_of] if strength.ndim == 1 else prior.mean_strength,
-    )
+
+    def spread(values: Any, ndim: int) -> Any:
+        return np.take(values, components.class_of, 0) if np.ndim(values) == ndim else values
+
+    return replace(prior, mean=spread(prior.mean, 2), mean_strength=spread(prior.mean_strength, 1))

@@ -12,11 +12,11 @@ import pytensor.tensor as pt
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.convergence import Convergence
-from genclass.core.bayes.elliptical_draws import EllipticalDraws
+from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws, class_coords
 from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.components import SUBCLASS_CONCENTRATION
-from genclass.core.rows import Array
+from genclass.core.rows import Array, has_gaps
 from genclass.families.normal.statement import conjugate
 from genclass.families.normal.statement.coordinates import Named
 from genclass.families.normal.statement.generative import observe_mixed, observe_unlabelled
@@ -54,7 +54,7 @@ def sample_mixtures(
         subclasses, log_weights = _state(prior, estimate, latent)
 
         def log_density(X: Array, log_weights: Tensor) -> Tensor:
-            missing = pt.as_tensor(np.isnan(X)) if np.isnan(X).any() else None
+            missing = pt.as_tensor(np.isnan(X)) if has_gaps(X) else None
             return subclasses.log_mixture(pt.as_tensor(X), log_weights, missing)
 
         own = _own_class(rows.codes, latent)
@@ -67,16 +67,14 @@ def sample_mixtures(
 
     def unordered(draws: Draws) -> list[Array]:
         weighted = draws["weight"][..., None] * draws["mu"]
-        return [draws["cov"], np.eye(K)[owner].T @ weighted]
+        return [draws["cov"], latent.components.by_class(weighted, 1)]
 
-    coords = {"class_label": np.arange(K), "feature": np.arange(d), "other_feature": np.arange(d)}
-    model = sampler.compiled(build, {}, coords)
+    model = sampler.compiled(build, {}, class_coords(range(K), range(d)))
     kept, convergence = sampler.run(model, {}, replace(settings, target_accept=0.9), unordered)
-    cov = kept["cov"][:, None] if prior.structure.pooled else kept["cov"]
     others: dict[str, Any] = {"pi": (("class_label",), kept["pi"])} if "pi" in kept else {}
-    draws = EllipticalDraws(prior.structure, kept["mu"], cov, others=others, tied=True)
+    draws = as_draws(prior.structure, kept["mu"], kept["cov"], others)
     return replace(
-        draws, subclasses=latent.components.subclasses, weights=kept["weight"]
+        draws, tied=True, subclasses=latent.components.subclasses, weights=kept["weight"]
     ), convergence
 
 

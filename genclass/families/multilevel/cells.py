@@ -43,7 +43,7 @@ class Layout:
         for run in blocks(n, X.shape[1], least=1000):
             gaps = (X[run] - mean[cell[run]]) * np.sqrt(rows.repeats[run])[:, None]
             scatter += gaps.T @ gaps
-        return cls(Cells(*np.divmod(keys, K), count, mean), cell, scatter, K, rows.X.shape[1])
+        return cls(Cells(*np.divmod(keys, K), count, mean), cell, scatter, K, rows.n_features)
 
     @cached_property
     def design(self) -> Array:

@@ -65,7 +65,7 @@ class GroupedDraws(SampledPosterior):
         departures = whitener @ (covariances - covariance) @ whitener.mT
         strength = 2 + max(S - 1, 1) * d * (d + 1) / np.square(departures).sum((0, 2, 3)).clip(1e-6)
         inflation = 1 + np.square(np.matvec(whitener, means - centre)).mean(axis=(0, 2))
-        dof = np.broadcast_to(strength + 2, K).copy()
+        dof = np.full(K, strength + 2)
         return Student(centre, tuple(map(Dense, covariance)), dof, inflation * (dof - 2) / dof)
 
     @cached_property

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from genclass.classifiers.base import copy_attributes
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import with_parameters
 from genclass.core.bayes.intervals import ProbabilityDraws
@@ -138,7 +139,7 @@ class BayesianMultilevelDA(Grouped, BayesianClassifier):
         twin: Any = super().plug_in()
         if self._is_multilevel:
             names = "n_groups_", "groups_", "group_column_", "covariates_"
-            vars(twin).update({name: vars(self)[name] for name in vars(self).keys() & names})
+            copy_attributes(self, twin, names)
             fit = replace(twin.fit_, densities=GroupedNormal.of(self._source.mean))
             twin.fit_ = fit if self.fit_.warp is None else in_data_units(fit, self.fit_.warp)
         return twin

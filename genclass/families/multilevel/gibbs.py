@@ -66,7 +66,7 @@ class GroupedGibbs:
         return State(theta @ marginal.back, components, layout)
 
     def trace(self, state: State) -> Array:
-        return np.append(state.theta, state.components.diagonal(axis1=1, axis2=2))
+        return np.append(state.theta, np.linalg.diagonal(state.components))
 
     def mixture(self, states: list[State]) -> Parameters:
         result = Parameters.of(self.layout, [state[:2] for state in states])
@@ -88,11 +88,7 @@ class GroupedGibbs:
 
     @cached_property
     def _gaps(self) -> MissingCells | None:
-        return (
-            MissingCells(self.missing, np.zeros(len(self.rows), int))
-            if self.missing.any()
-            else None
-        )
+        return MissingCells(self.missing) if self.missing.any() else None
 
 
 def drawn(prior: Prior, scatters: Array, counts: Array, rng: np.random.Generator) -> Array:

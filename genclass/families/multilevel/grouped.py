@@ -83,8 +83,11 @@ class Grouped(GenerativeClassifier):
 
     @property
     def levels_(self) -> dict[str, list[Any]]:
-        own = self.covariates_.schema.levels if self.covariates_ else {}
-        return super().levels_ | {name: levels.tolist() for name, levels in own.items()}
+        return super().levels_ | (self.covariates_.schema.listed_levels if self.covariates_ else {})
+
+    @property
+    def _inputs(self) -> tuple[str, ...]:
+        return super()._inputs + self.columns
 
     @property
     def _is_multilevel(self) -> bool:
@@ -111,12 +114,7 @@ class Grouped(GenerativeClassifier):
         self._check_parameters()  # now that the model is known
 
     def _learn_columns(self, table: Table) -> Array:
-        matrix = super()._learn_columns(self._without_others(table))
-        if self.covariates_:
-            self.n_features_in_ += len(self.columns)
-            if self.schema_.named:
-                self.feature_names_in_ = np.append(self.feature_names_in_, self.columns)
-        return matrix
+        return super()._learn_columns(self._without_others(table))
 
     def _coded(self, table: Labelled, matrix: Array) -> tuple[Array, Rows]:
         classes, rows = super()._coded(table, matrix)
@@ -169,13 +167,11 @@ class Grouped(GenerativeClassifier):
         # A missing cell gets its expected value, and its row counts for less.
         weights = (~np.isnan(seen)).mean(axis=1)
         normal: Any = self.fit_.inner.normal
-        gaps = MissingCells(np.isnan(seen), 0 * codes).means(
-            seen - normal.means[codes], normal.matrices
-        )
+        gaps = MissingCells(np.isnan(seen)).means(seen - normal.means[codes], normal.matrices)
         rows = Rows(
             normal.means[codes] + gaps,
             codes,
-            len(self.classes_),
+            self.n_classes,
             weights,
             known,
             self._covariates(X),
@@ -247,10 +243,8 @@ class Grouped(GenerativeClassifier):
         if self._replicates:
             count, of_means = self.of_means_
             replicates = self._replicates[int(key)]
-            rows, means = (
-                Typicality(self.fit_),
-                Typicality(replace(self.fit_, calibration=of_means)),
-            )
+            rows = Typicality(self.fit_)
+            means = Typicality(replace(self.fit_, calibration=of_means))
             calibration: Any = Lazy(
                 lambda: Blended.of(
                     rows.calibration, means.calibration, np.diag(replicates).mean(), count
@@ -284,12 +278,11 @@ class Grouped(GenerativeClassifier):
         summary = super().summary()
         if not self._is_multilevel:
             return summary
-        names = np.array(self.features_, object)[self.columns_.kept]
-        variances = self._source.components.diagonal(axis1=2, axis2=3)
+        variances = np.linalg.diagonal(self._source.components)
         shares = (variances / variances.sum(axis=1, keepdims=True)).mean(axis=0)
         sources = ["within groups", "between groups", "between a group's classes"]
         tables = {
-            "Shares of the variance": pd.DataFrame(shares, sources, names)[shares.any(axis=1)]
+            "Shares of the variance": pd.DataFrame(shares, sources, self.terms)[shares.any(axis=1)]
         }
         if self.covariates_:
             tables["Slopes"] = pd.DataFrame(

@@ -76,11 +76,10 @@ class Marginal:
 
     def deviance(self, theta: Array) -> float:
         """−2 log likelihood, up to a constant. `theta` is the posterior mean."""
-        layout = self.layout
-        residuals = self.means - layout.design @ theta
+        residuals = self.means - self.layout.design @ theta
         misfit = np.vdot(residuals, self._pulls(residuals)) + np.trace(self.within_scatter(theta))
-        size = (layout.cells.count.sum() - len(theta)) * np.linalg.slogdet(self.back)[1]
-        size += np.log(self._root.diagonal(axis1=1, axis2=2)).sum()
+        size = (self.layout.cells.count.sum() - len(theta)) * np.linalg.slogdet(self.back)[1]
+        size += np.log(np.linalg.diagonal(self._root)).sum()
         groups = 0 if self.Q is None else np.linalg.slogdet(self._spread)[1].sum()
         return misfit + 2 * size + groups - np.log(self.omega).sum()
 

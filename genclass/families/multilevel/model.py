@@ -1,11 +1,11 @@
 """The multilevel model in both forms. It is for rows with groups or covariates."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from genclass.core.bayes.priors import ConjugatePrior
+from genclass.core.bayes.priors import ConjugatePrior, stated_prior
 from genclass.core.columns import Columns, columns_in_use
 from genclass.core.errors import NotEstimableError, among
 from genclass.core.moments import observed_moments
@@ -13,19 +13,21 @@ from genclass.core.plug_in.estimates import require_cells
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import POOLED_FULL
+from genclass.core.values import frozen
 from genclass.families.multilevel.densities import GroupedDraws, GroupedNormal
 from genclass.families.multilevel.gibbs import GroupedGibbs, State, drawn
-from genclass.families.multilevel.parameters import NEW, Parameters
+from genclass.families.multilevel.parameters import NEW, Parameters, as_reported
 from genclass.families.multilevel.pilot import Pilot
 from genclass.families.multilevel.reml import by_reml
 from genclass.families.normal.bayesian_model import BayesianNormal
+from genclass.models.checks import require_conjugate
 from genclass.models.fit import Fit
 from genclass.models.gibbs import run_chains
 from genclass.models.model import BayesianModel, Model, Options
 from genclass.models.warped import in_data_units
 
 
-@dataclass(frozen=True)
+@frozen
 class Multilevel(Model):
     """x = μ_k + Γz + b_g + c_gk + e, with normal b, c and e whose covariances come from REML."""
 
@@ -40,7 +42,7 @@ class Multilevel(Model):
         return Fit(GroupedNormal.of(source), columns)
 
 
-@dataclass(frozen=True)
+@frozen
 class BayesianMultilevel(BayesianModel):
     """The same, with the priors of `pilot.Prior`."""
 
@@ -51,19 +53,15 @@ class BayesianMultilevel(BayesianModel):
     structure = POOLED_FULL
 
     def check(self) -> None:
-        if not isinstance(self.prior, ConjugatePrior | None):
-            raise ValueError(
-                "With groups or covariates, prior must be None or a ConjugatePrior, not "
-                f"{repr(self.prior)[:80]}. For another, change the model from to_pymc."
-            )
+        require_conjugate(
+            self.prior, "With groups or covariates,", "For another, change the model from to_pymc."
+        )
 
-    @property
-    def why_not_exact(self) -> str:
-        return "a model with groups or covariates"
+    why_not_exact = "a model with groups or covariates"
 
     def fit(self, rows: Rows, options: Options) -> Fit:
         columns = columns_in_use(rows, independent=True)
-        stated = (self.prior or ConjugatePrior()).checked(rows.n_classes, columns)
+        stated = stated_prior(self.prior, rows.n_classes, columns)
         with among(columns.kept):
             pilot = _pilot(rows := columns.rows(rows), stated, options)
         chosen, prior = pilot.prior(stated)
@@ -91,7 +89,7 @@ class BayesianMultilevel(BayesianModel):
         roots = np.linalg.cholesky(components[:, 2] + components[:, 0] / prior.typical_count)
         noise = rng.standard_normal((options.draws, *prior.mean.shape)) @ roots.mT
         theta = prior.mean + noise / np.sqrt(prior.mean_strengths)[:, None]
-        components = components[:, [0, 2, 1]] if source.is_nested else components
+        components = components[:, as_reported(source.is_nested)]
         return GroupedDraws(replace(source, theta=theta, components=components))
 
 
@@ -113,7 +111,7 @@ def in_setting(
 
 
 def _pilot(rows: Rows, stated: ConjugatePrior, options: Options) -> Pilot:
-    d, missing = rows.X.shape[1], np.isnan(rows.X)
+    d, missing = rows.n_features, np.isnan(rows.X)
     require_memory(
         200 * d**2, f"A multilevel model of {d:,} features", "Use fewer features, or Stack."
     )

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from genclass.core.log_space import log
+from genclass.core.moments import ratio
 from genclass.core.rows import Array, Rows
 from genclass.core.values import frozen
 from genclass.families.multilevel.cells import Cells, Layout
@@ -29,8 +30,9 @@ class Parameters:
     @classmethod
     def of(cls, layout: Layout, values: Sequence[tuple[Array, Array]]) -> "Parameters":
         theta, components = map(np.array, zip(*values, strict=True))
-        order = [0, 2, 1] if layout.is_nested else [0, 1, 2]
-        return cls(theta, components[:, order], layout.cells, layout.is_nested)
+        return cls(
+            theta, components[:, as_reported(layout.is_nested)], layout.cells, layout.is_nested
+        )
 
     def __len__(self) -> int:
         return len(self.theta)
@@ -39,7 +41,7 @@ class Parameters:
         return replace(self, theta=self.theta[index], components=self.components[index])
 
     def thinned(self, count: int) -> "Parameters":
-        return self[np.arange(min(count, len(self))) * len(self) // min(count, len(self))]
+        return self[np.unique(np.arange(count) * len(self) // count)]
 
     @property
     def numbers(self) -> int:
@@ -115,7 +117,7 @@ class Parameters:
         own = self.cells.group == group
         members = np.eye(K)[:, self.cells.code[own]] * self.cells.count[own]
         count = members.sum(axis=1)
-        mean = members @ self.cells.mean[own] / np.where(count, count, 1)[:, None]
+        mean = ratio(members @ self.cells.mean[own], count[:, None])
         residuals = mean[:, :d] - self.theta[:, :K] - mean[:, d:] @ self.slopes
         sizes, which = np.unique(count, return_inverse=True)
         sizes = sizes[:, None, None]
@@ -124,3 +126,8 @@ class Parameters:
         Q = np.linalg.solve(np.eye(d) + B @ (precisions.sum(axis=1)[:, None] + information), B)
         pull = pull + np.matvec(precisions, residuals).sum(axis=1)[:, None]
         return np.matvec(Q, pull), Q, residuals, precisions
+
+
+def as_reported(is_nested: bool) -> list[int]:
+    """The order of W, B and C: a lone effect is fitted as c, and reported as b."""
+    return [0, 2, 1] if is_nested else [0, 1, 2]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from genclass.core.arithmetic import positive_or_one
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.default_prior.choice import complete
 from genclass.core.default_prior.evidence import wishart_evidence
@@ -49,7 +50,7 @@ class Pilot:
     def of(cls, rows: Rows, missing: Array, stated: ConjugatePrior) -> "Pilot":
         """`rows` hold a first guess in their `missing` cells."""
         layout = Layout.of(rows)
-        gaps = MissingCells(missing, np.zeros(len(rows), int)) if missing.any() else None
+        gaps = MissingCells(missing) if missing.any() else None
         sizes = 1.0 * (layout.dof > 0)
         centre = np.zeros((layout.design.shape[1], layout.d))
         centre[: layout.n_classes] = np.average(rows.X, 0, rows.repeats)
@@ -109,8 +110,8 @@ class Pilot:
             self.within, mean=mean, mean_strength=kappa, concentration=stated.concentration
         )
         z = self.rows.covariates
-        variances: Any = [] if z is None else np.average(z**2, 0, self.rows.repeats)
-        slopes = _SLOPE_STRENGTH * np.where(np.equal(variances, 0), 1, variances)
+        variances: Any = np.empty(0) if z is None else np.average(z**2, 0, self.rows.repeats)
+        slopes = _SLOPE_STRENGTH * positive_or_one(variances)
         return chosen, Prior(
             centres,
             strengths,
@@ -161,8 +162,7 @@ def _shape(layout: Layout, stated: ConjugatePrior) -> tuple[ConjugatePrior, Arra
         POOLED_FULL, count[0], count, np.zeros((1, d)), (within,), within.diagonal[None]
     )
     prior = complete(replace(stated, mean=0.0, mean_strength=1.0), moments)
-    posterior = prior.distribution(POOLED_FULL, 1, d).update(moments)
-    return prior, posterior.at_mean().matrices[0].dense(), is_within_cells
+    return prior, prior.updated(moments).at_mean().matrices[0].dense(), is_within_cells
 
 
 def _as_multiple(values: Array, dof: float) -> tuple[float, float]:

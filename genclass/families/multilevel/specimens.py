@@ -1,11 +1,11 @@
 """A specimen as one new group: the mean of its rows, and the calibration of its typicality."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genclass.core.moments import ratio
 from genclass.core.rows import Array, Rows
 from genclass.core.typicality.calibration import Calibration
 from genclass.core.values import frozen
@@ -47,13 +47,11 @@ def replicate_counts(observed: Array, codes: Array) -> tuple[tuple[Array, ...], 
     for first in np.unique(kinds, return_index=True)[1]:
         both = own[first].T @ own[first]
         np.fill_diagonal(both, count := both.diagonal().clip(1))
-        result.append(
-            np.divide(np.outer(count, count), both, np.full_like(both, np.inf), where=both > 0)
-        )
+        result.append(np.where(both, ratio(np.outer(count, count), both), np.inf))
     return tuple(result), kinds
 
 
-@dataclass(frozen=True)
+@frozen
 class OfMeans(Model):
     """Given some groups' means, it fits their rows, and describes the mean of `count` new ones."""
 

@@ -8,12 +8,13 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from genclass.core.bayes.convergence import Convergence
+from genclass.core.bayes.elliptical_draws import class_coords
 from genclass.core.elliptical import Normal
 from genclass.core.matrices import Dense
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import POOLED_FULL
 from genclass.families.multilevel.densities import COVARIANCES
-from genclass.families.multilevel.parameters import Parameters
+from genclass.families.multilevel.parameters import Parameters, as_reported
 from genclass.families.multilevel.pilot import Pilot, Prior
 from genclass.families.normal.statement.coordinates import Named
 from genclass.families.normal.statement.generative import observe_rows
@@ -37,12 +38,12 @@ def observe(
     estimate: Parameters,
     rows: Rows,
     groups: tuple[str, Array],
-    covariates: tuple[tuple[str, ...], Any],
+    covariates: tuple[Any, Any],
 ) -> None:
     """The priors, the effects and x | y, in the current model. `estimate` only sets the units."""
     model = pm.modelcontext(None)
     K, d, y = rows.n_classes, prior.mean.shape[1], model["y"]
-    order = [0, 2, 1] if estimate.is_nested else [0, 1, 2]  # the prior has a lone effect as c
+    order = as_reported(estimate.is_nested)
     matrices: list[Tensor] = [0, 0, 0]
     for i in np.flatnonzero(prior.strengths):
         near = Normal(estimate.theta[0, :K], (Dense(estimate.components[0, order[i]]),))
@@ -86,14 +87,13 @@ def sample(
     """By NUTS, compiled for each table."""
     rows = rows[np.arange(len(rows)).repeat(rows.copies)]
     start = Parameters.of(pilot.layout, [(pilot.theta, pilot.components)])
-    features, levels = np.arange(rows.X.shape[1]), np.arange(pilot.layout.cells.group.max() + 1)
-    coords = {"feature": features, "other_feature": features, "row": np.arange(len(rows))}
-    coords["class_label"] = np.arange(rows.n_classes)
+    levels = np.arange(pilot.layout.cells.group.max() + 1)
+    coords = class_coords(range(rows.n_classes), range(rows.n_features)) | {
+        "row": np.arange(len(rows))
+    }
     tables = {"features": ("feature", rows.X)}
     with model_of_labels(rows.codes, tables, rows.class_shares, None, coords) as model:
-        observe(
-            prior, start, rows, ("group", levels), (tuple(map(str, range(len(start.slopes[0])))), 0)
-        )
+        observe(prior, start, rows, ("group", levels), (range(len(start.slopes[0])), 0))
     native = sampler.native(model, {}, ["group_score", "cell_score"])
     draws, run = sampler.run(native, {}, options.nuts(target_accept=0.9))
     theta = np.concatenate([draws[name] for name in ("mu", "slope") if name in draws], axis=1)

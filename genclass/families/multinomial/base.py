@@ -10,17 +10,17 @@ from scipy import sparse, special
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from genclass.classifiers.classifier import Classifier, WithSchema
+from genclass.classifiers.classifier import Classifier
 from genclass.classifiers.display import Summary
+from genclass.core.arithmetic import normalised, picked
 from genclass.core.errors import counted, listed
-from genclass.core.lazy import Lazy
+from genclass.core.lazy import Lazy, worked_out
 from genclass.core.resources import blocks
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, of_own_class
 from genclass.core.rule import log_posterior, posterior
 from genclass.core.typicality.calibration import Calibration
 from genclass.families.multinomial.counts import Surprise, Unseen, tally
 from genclass.held_out.folds import deal
-from genclass.held_out.scores import of_own_class
 from genclass.tables.formulas import Design
 from genclass.tables.labelled import Labelled
 from genclass.tables.labels import (
@@ -36,7 +36,7 @@ from genclass.tables.schema import Schema, Table, as_frame, as_table, sketch
 _MOST_TERMS, _MOST_DOCUMENTS = 2e6, 4000  # in the sample; a term is an entry in one class
 
 
-class CountClassifier(WithSchema, Classifier):
+class CountClassifier(Classifier):
     """A classifier of documents, which are rows of counts. X may be sparse.
 
     Attributes
@@ -53,6 +53,7 @@ class CountClassifier(WithSchema, Classifier):
     feature_log_prob_: Any
     strength_: float
     seed_: int
+    calibration_: Any
     _sample: Rows | None = None  # of the documents so far, by their content. It is never saved
 
     def _estimate(self, table: Array, unseen: Any) -> dict[str, Any]:
@@ -99,7 +100,7 @@ class CountClassifier(WithSchema, Classifier):
             schema = Schema.of(columns)
         else:
             design, schema = self.design_, self.schema_
-        K, codes = len(classes), positions(table.classes, classes)[table.codes]
+        K, codes = len(classes), table.codes_among(classes)
         rows = Rows(_counts(table.X, design, schema, self), codes, K, table.weights)
         counts, class_count, sample = tally(rows), rows.class_count, _some(rows)
         if not is_first:
@@ -116,7 +117,7 @@ class CountClassifier(WithSchema, Classifier):
             parts = [Unseen.of(_some(part, 10), counts - tally(part), False) for part in tests]
             unseen = Lazy(lambda: parts)
         shares = class_count + self.has_intervals
-        shares = shares / shares.sum()
+        shares = normalised(shares)
         if self.class_prior is not None:
             shares = checked_class_prior(self.class_prior, classes, table.level_order)
         is_loaded = not is_first and self._sample is None  # so the earlier rows cannot be held out
@@ -136,7 +137,7 @@ class CountClassifier(WithSchema, Classifier):
     def documents(self, X: Table, y: Any) -> Any:
         """The `Rows`, sparse."""
         return Rows(
-            sparse.csr_array(self.design_matrix(X)), positions(y, self.classes_), len(self.classes_)
+            sparse.csr_array(self.design_matrix(X)), positions(y, self.classes_), self.n_classes
         )
 
     def predict_log_proba(self, X: Table, *, class_prior: ClassPrior = None) -> Array:
@@ -160,8 +161,7 @@ class CountClassifier(WithSchema, Classifier):
             entries = pd.DataFrame(surprise.of_entries(unseen), part.indices)
             found = entries.groupby(part.tocoo().row).idxmax()
             oddest[run.start + found.index] = found
-        known = self.calibration_() if isinstance(self.calibration_, Lazy) else self.calibration_
-        if known:
+        if known := worked_out(self.calibration_):
             codes = np.resize(np.arange(K), scores.size)
             scores = known(scores.ravel(), codes, np.ones(scores.size)).reshape(-1, K)
         return np.where(oddest < 0, 1, special.ndtr(-scores)), oddest
@@ -183,10 +183,6 @@ class CountClassifier(WithSchema, Classifier):
         title = f"{type(self).__name__}: {counted(len(self.features_), 'feature')}"
         return Summary(title, {}, {"Classes": table})
 
-    @property
-    def levels_(self) -> dict[str, list[Any]]:
-        return self.design_.levels if self.design_ else {}
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags = replace(tags.input_tags, allow_nan=False, sparse=True, positive_only=True)
@@ -203,7 +199,7 @@ def _counts(X: Table, design: Design | None, schema: Schema, owner: Any) -> Any:
     if not (values.min(initial=0) >= 0 and (values.dtype.kind != "f" or values.sum() < np.inf)):
         cells = sparse.coo_array(X)
         wrong = np.unique(cells.col[~(np.isfinite(cells.data) & (cells.data >= 0))])
-        where = listed(schema.features[j] for j in wrong)
+        where = listed(picked(schema.features, wrong))
         raise ValueError(
             f"Negative values in data, in {where}: {name} takes counts. For measurements use "
             "BayesianLDA, and give a HashingVectorizer alternate_sign=False."

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
+from genclass.core.arithmetic import normalised
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows
 from genclass.core.values import frozen
@@ -23,10 +24,9 @@ def tally(rows: Any) -> Array:
     """n_kw, (K, V)."""
     X, K = rows.X, rows.n_classes
     if not sparse.issparse(X):
-        return (np.eye(K)[rows.codes].T * rows.repeats) @ X
-    sizes = np.diff(X.indptr)
-    counts = X.data if rows.weights is None else X.data * rows.weights.repeat(sizes)
-    cells = counts, (rows.codes.astype(X.indices.dtype).repeat(sizes), X.indices)
+        return (rows.indicators.T * rows.repeats) @ X
+    counts = X.data if rows.weights is None else X.data * by_entry(X, rows.weights)
+    cells = counts, (by_entry(X, rows.codes.astype(X.indices.dtype)), X.indices)
     return sparse.coo_array(cells, (K, X.shape[1]), float).toarray(order="F")
 
 
@@ -35,6 +35,11 @@ def by_document(X: Any, terms: Array) -> Array:
     return (
         sparse.csr_array((np.ones(X.nnz), np.arange(X.nnz), X.indptr), (X.shape[0], X.nnz)) @ terms
     )
+
+
+def by_entry(X: Any, values: Array) -> Array:
+    """Each document's values, once for each of its stored entries."""
+    return values.repeat(np.diff(X.indptr), axis=0)
 
 
 def rising(a: Array, x: Array) -> Array:
@@ -53,7 +58,7 @@ def pooled_frequencies(table: Array) -> Array:
     """m_w ∝ n_w + 1, among the words that the table has."""
     counts = table.sum(axis=0)
     counts += counts > 0
-    return counts / counts.sum()
+    return normalised(counts)
 
 
 def log_predictive(X: Any, a: Array) -> Array:
@@ -82,16 +87,16 @@ class Unseen:
         """If they `are_counted` in the table, one copy of each is taken out."""
         X = sparse.csr_array(rows.X)
         share = np.minimum(rows.repeats, 1) * are_counted
-        owner = np.arange(len(rows)).repeat(np.diff(X.indptr))
+        owner = X.tocoo().row
         counts = table.T[X.indices]
         counts[np.arange(X.nnz), rows.codes[owner]] -= share[owner] * X.data
-        own = np.eye(len(table))[rows.codes] * (share * X.sum(axis=1))[:, None]
+        own = rows.indicators * (share * X.sum(axis=1))[:, None]
         rows = replace(rows, X=X)
         return cls(rows, counts.round(9), (table.sum(axis=1) - own).round(9), table.shape[1])
 
     def plug_in(self, alpha: float) -> Array:
         X = self.rows.X
-        totals = (self.totals + alpha * self.n_words).repeat(np.diff(X.indptr), axis=0)
+        totals = by_entry(X, self.totals + alpha * self.n_words)
         known = (self.counts + alpha).any(axis=1)
         return by_document(
             X, (known * X.data)[:, None] * log_frequencies(self.counts + alpha, totals)
@@ -103,7 +108,7 @@ class Unseen:
         x = X.data * (pooled > 0)  # a word that no other document has is no evidence
         length, lost = by_document(X, np.c_[x, pooled == 0]).T
         total = (self.totals.sum(axis=1) + vocabulary - lost).clip(1)
-        m = (pooled + 1) / total.repeat(np.diff(X.indptr))
+        m = (pooled + 1) / by_entry(X, total)
         terms = rising(self.counts + strength * m[:, None], x)
         return by_document(X, terms) - rising(self.totals + strength, length)
 
@@ -133,10 +138,7 @@ class Surprise:
         return np.log((totals + _SMOOTHING * n_words) / (counts + _SMOOTHING))
 
     def of_entries(self, unseen: Unseen) -> Array:
-        X = unseen.rows.X
-        values = self.raw(
-            unseen.counts, unseen.totals.repeat(np.diff(X.indptr), axis=0), unseen.n_words
-        )
+        values = self.raw(unseen.counts, by_entry(unseen.rows.X, unseen.totals), unseen.n_words)
         return self._counts(unseen) * (values - self.centre) / self.spread
 
     def of_documents(self, unseen: Unseen) -> Array:

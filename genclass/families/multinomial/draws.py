@@ -12,7 +12,7 @@ from scipy.special import digamma, zeta
 
 from genclass.core.bayes.posterior import LogDensityDraws
 from genclass.core.rows import Array
-from genclass.core.rule import log_posterior
+from genclass.core.rule import posterior
 from genclass.core.values import frozen
 from genclass.families.multinomial.counts import by_document, log_predictive
 
@@ -40,7 +40,7 @@ class Summarised:
     has_draws = False
 
     def proba(self, X: Array) -> Array:
-        return np.exp(log_posterior(X[:, : len(self.class_prior)].copy(), self.class_prior))
+        return posterior(X[:, : len(self.class_prior)], self.class_prior)
 
     def conditioned(self, n_draws: int, seed: int) -> LogDensityDraws:
         K, draw = len(self.class_prior), np.arange(n_draws)

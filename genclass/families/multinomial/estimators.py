@@ -1,6 +1,5 @@
 """Naive Bayes on counts, in both forms."""
 
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,12 +7,13 @@ from scipy import sparse
 
 from genclass.classifiers.classifier import Seed, with_parameters
 from genclass.core.bayes.intervals import ProbabilityDraws
+from genclass.core.checks import check_draws, check_number
 from genclass.core.columns import Columns
 from genclass.core.default_prior.strengths import likeliest
-from genclass.core.errors import check_count
 from genclass.core.resources import blocks, require_memory
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import log_posterior
+from genclass.core.seeds import new_seed
 from genclass.families.multinomial.base import CountClassifier
 from genclass.families.multinomial.counts import (
     Unseen,
@@ -63,8 +63,7 @@ class MultinomialNB(CountClassifier):
     formula: str | None = None
 
     def _estimate(self, table: Array, unseen: Any) -> dict[str, Any]:
-        if not (isinstance(self.alpha, Real) and 0 <= self.alpha < np.inf):
-            raise ValueError(f"alpha must be a number of at least 0, not {self.alpha!r}.")
+        check_number("alpha", self.alpha, zero=True)
         counts = np.add(table, self.alpha, order="F")
         values = log_frequencies(counts, counts.sum(axis=1, keepdims=True))
         return {"feature_log_prob_": values if self.alpha else values * table.any(axis=0)}
@@ -115,21 +114,15 @@ class BayesianMultinomialNB(CountClassifier):
     random_state: Seed = None
     formula: str | None = None
 
-    @property
-    def has_intervals(self) -> bool:
-        return True
+    has_intervals = True
 
     def _estimate(self, table: Array, unseen: Any) -> dict[str, Any]:
-        check_count("draws", self.draws)
-        check_count("chains", self.chains)
-        if not (
-            self.strength is None
-            or (isinstance(self.strength, Real) and 0 < self.strength < np.inf)
-        ):
-            raise ValueError(f"strength must be None or a positive number, not {self.strength!r}.")
+        check_draws(self)
+        if self.strength is not None:
+            check_number("strength", self.strength)
         if not table.any():
             raise ValueError("Every count is zero. Give rows that hold some words.")
-        seed = int(np.random.default_rng(self.random_state).integers(2**31))
+        seed = new_seed(self.random_state)
         strength = self.strength or (_strength(table, unseen()) if unseen else self.strength_)
         return {"strength_": strength, "seed_": seed}
 
@@ -176,7 +169,7 @@ class BayesianMultinomialNB(CountClassifier):
         rows = summaries(*self._dirichlet(self.design_matrix(X)))
         source: Any = Summarised(self._checked_prior(class_prior), Columns.all(rows.shape[1]))
         counts = self.class_count_ + 1 if self.class_prior is class_prior is None else None
-        return ProbabilityDraws(source, source, counts, self.chains * self.draws, self.seed_), rows
+        return ProbabilityDraws(source, source, counts, self.n_draws, self.seed_), rows
 
     def to_pymc(self, X: Table, y: Any = None) -> "pm.Model":
         """The PyMC model of these rows, on the words that training saw."""
@@ -203,7 +196,7 @@ def _strength(table: Array, held_out: list[Unseen]) -> float:
 
     def score(strength: float, part: Unseen) -> float:
         log_proba = log_posterior(part.predictive(strength, vocabulary), shares / np.sum(shares))
-        return float(part.rows.repeats @ row_scores(log_proba, part.rows.codes))
+        return part.rows.repeats @ row_scores(log_proba, part.rows.codes)
 
     scores = np.array([sum(score(strength, part) for part in held_out) for strength in grid])
     return likeliest(grid, scores - (steps / _SPREAD) ** 2 / 2)

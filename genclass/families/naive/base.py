@@ -11,12 +11,12 @@ import pandas as pd
 from genclass.classifiers import parameters
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.parameters import FromFit, per_feature
-from genclass.core.errors import UnseenLevelWarning, listed, warn
+from genclass.core.errors import UnseenLevelWarning, lacking, listed, warn
 from genclass.core.rows import Array, Rows
 from genclass.families.naive.tallied import KINDS, NAIVE, columns_of
 from genclass.tables.labels import distinct, positions
 from genclass.tables.levels import as_levels
-from genclass.tables.schema import Table, as_table, column_names, is_factor, is_numeric
+from genclass.tables.schema import Table, as_table, column_names, is_factor, is_numeric, with_names
 
 type Kinds = str | Mapping[str | int, str] | None
 
@@ -85,7 +85,7 @@ class NaiveBayes(GenerativeClassifier):
                 self._finite(matrix)
                 warn(
                     f"Column {self.features_[j]!r} held only 0 and 1 in training, so its value "
-                    f"{listed(np.unique(x[unseen]).tolist())} is treated as missing.",
+                    f"{listed(np.unique(x[unseen]))} is treated as missing.",
                     UnseenLevelWarning,
                 )
                 matrix = matrix.astype(float)
@@ -125,13 +125,12 @@ class NaiveBayes(GenerativeClassifier):
         names = column_names(table)
         levels = dict(self.schema_.levels)
         by_name = self.schema_.named and set(names) >= set(levels)
-        columns = (column for _, column in pd.DataFrame(table).items())
-        for name, column in zip(names if by_name else self.features_, columns, strict=False):
+        columns = pd.DataFrame(table).items()
+        for name, (_, column) in zip(names if by_name else self.features_, columns, strict=False):
             if name in levels:
                 known = set(levels[name].tolist())
                 found = as_levels(column.dropna().unique().tolist(), known)
-                new = [value for value in dict.fromkeys(found) if value not in known]
-                if new:
+                if new := lacking(dict.fromkeys(found), known):
                     levels[name] = np.array([*levels[name].tolist(), *new], dtype=object)
         self.schema_ = replace(self.schema_, levels=levels)
 
@@ -175,8 +174,8 @@ def _kinds(table: pd.DataFrame | Array, densities: Kinds) -> dict[str, str]:
         stated[name] = kind
     if isinstance(table, np.ndarray) and table.dtype.kind in "iuf":
         return {name: stated.get(name, "numeric") for name in names}
-    columns = zip(names, pd.DataFrame(table).items(), strict=True)
-    return {name: stated.get(name) or _kind_by_type(column) for name, (_, column) in columns}
+    columns: Any = with_names(table).items()
+    return {name: stated.get(name) or _kind_by_type(column) for name, column in columns}
 
 
 def _kind_by_type(column: pd.Series) -> str:

@@ -1,7 +1,7 @@
 """Naive Bayes: a product of models, one for the columns of each kind."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from genclass.core.columns import Columns
 from genclass.core.errors import among
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import require_finite
+from genclass.core.values import frozen
 from genclass.families.naive.discrete.model import BayesianCounts, BayesianLevels, Counts, Levels
 from genclass.families.naive.kernel.bandwidths import Bandwidth
 from genclass.families.naive.kernel.model import Kernels, Splines
@@ -24,7 +25,7 @@ from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, ImportanceTerm, MomentModel, Options
 
 
-@dataclass(frozen=True)
+@frozen
 class Product(MomentModel):
     """f_k(x) = Π over the kinds of column of that kind's density."""
 
@@ -80,7 +81,7 @@ class Product(MomentModel):
             yield kind, self.models[kind], Fit(densities, columns, fit.moments)
 
 
-@dataclass(frozen=True)
+@frozen
 class BayesianProduct(Product, BayesianModel):
     """Each kind of column has its own prior, and so its own posterior."""
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from genclass.core.arithmetic import picked
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ClassDensities, Form, integrate_missing
@@ -37,7 +38,7 @@ class Parts:
     def marginal(self, columns: Array) -> Self:
         chosen = {kind: np.flatnonzero(np.isin(self.columns(kind), columns)) for kind in self.parts}
         parts = {kind: self.parts[kind].marginal(c) for kind, c in chosen.items() if len(c)}
-        return replace(self, kinds=tuple(self.kinds[j] for j in columns), parts=parts)
+        return replace(self, kinds=picked(self.kinds, columns), parts=parts)
 
     def form(self, n_features: int) -> Form:
         return Form(self.kinds, "diagonal")

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from genclass.core.densities import ClassDensities
-from genclass.core.rows import Array
+from genclass.core.rows import Array, of_own_class
 from genclass.core.typicality.oddness import oddness, or_zero, summed_surprises, surprises
 from genclass.families.naive.discrete.densities import (
     Categorical,
@@ -76,7 +76,7 @@ def _(densities: LogSplines, X: Array, codes: Array) -> Array:
 
 def _below_peaks(densities: ClassDensities, peaks: Array, X: Array, codes: Array) -> Array:
     each = [
-        densities.marginal(np.array([j])).log_density(x[:, None])[np.arange(len(X)), codes]
+        of_own_class(densities.marginal(np.array([j])).log_density(x[:, None]), codes)
         for j, x in enumerate(X.T)
     ]
     return np.where(np.isnan(X), 0, 2 * (peaks[codes] - np.transpose(each)).clip(min=0))

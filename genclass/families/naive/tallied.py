@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 
 import numpy as np
 
+from genclass.core.arithmetic import picked
 from genclass.core.moments import Moments, ratio
 from genclass.core.resources import in_threads
 from genclass.core.rows import Array, Rows
@@ -47,9 +48,9 @@ class TalliedMoments(Moments):
         return _tallied(super().merge(other), self.kinds, tallies)
 
     def select(self, columns: Array) -> "TalliedMoments":
-        kinds = [self.kinds[j] for j in columns]
-        tallies = [self.tallies[j] for j in columns]
-        return _tallied(super().select(columns), kinds, tallies)
+        return _tallied(
+            super().select(columns), picked(self.kinds, columns), picked(self.tallies, columns)
+        )
 
     def among(self, codes: Array, n_classes: int) -> "TalliedMoments":
         source = {code: k for k, code in enumerate(codes)}

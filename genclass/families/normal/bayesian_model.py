@@ -1,6 +1,5 @@
 """Normal classes with priors on their means and covariances."""
 
-from dataclasses import dataclass
 from functools import partial
 
 from genclass.core.bayes.earlier import Earlier
@@ -12,6 +11,7 @@ from genclass.core.latent.gibbs import Gibbs
 from genclass.core.latent.start import as_extra_class
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
+from genclass.core.values import frozen
 from genclass.families.normal.elliptical_model import BayesianElliptical
 from genclass.families.normal.leave_one_out import left_out_conjugate
 from genclass.models.fit import Fit
@@ -20,7 +20,7 @@ from genclass.models.model import MomentModel, Options
 from genclass.models.unlabelled import unlabelled
 
 
-@dataclass(frozen=True)
+@frozen
 class BayesianNormal(BayesianElliptical, MomentModel):
     """The posterior is exact under a conjugate prior, if the moments suffice."""
 
@@ -60,7 +60,7 @@ class BayesianNormal(BayesianElliptical, MomentModel):
 
     def _require_proper(self, complete_rows: Rows) -> None:
         """An improper prior is safe only if the complete rows alone make the posterior proper."""
-        none = Moments.empty(self.structure, complete_rows.n_classes, complete_rows.X.shape[1])
+        none = Moments.empty(self.structure, complete_rows.n_classes, complete_rows.n_features)
         try:
             self.prior.distribution(self.moments(complete_rows) if len(complete_rows) else none)
         except NotEstimableError as error:

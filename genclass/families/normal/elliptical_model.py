@@ -1,7 +1,7 @@
 """What Bayesian normal and Student classes share: priors on means and covariances, and samplers."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -13,7 +13,7 @@ from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.lkj import LKJ, LKJPrior
 from genclass.core.bayes.log_prior import log_prior
 from genclass.core.bayes.posterior import Posterior, matching_dirichlet
-from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
+from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior, stated_prior
 from genclass.core.columns import Columns
 from genclass.core.default_prior.borrowing import Borrowing
 from genclass.core.default_prior.choice import Choice, complete
@@ -26,7 +26,9 @@ from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.moments import Moments
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array, Rows
+from genclass.core.seeds import stream
 from genclass.core.structure import Structure
+from genclass.core.values import frozen
 from genclass.families.normal.leave_one_out_latent import left_out_of_parts, moves_the_others
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.folds import deal
@@ -53,7 +55,7 @@ _LEAST_EFFECTIVE = 0.2  # the share of the parts that must count, for three rows
 type FirstCompletion = Callable[[np.random.Generator], Completion]
 
 
-@dataclass(frozen=True)
+@frozen
 class BayesianElliptical(BayesianModel):
     structure: Structure
     prior: Any = None
@@ -100,7 +102,7 @@ class BayesianElliptical(BayesianModel):
         if isinstance(self.prior, LKJPrior):
             prior: Any = self.prior.completed(moments, columns)
         else:
-            prior = complete((self.prior or ConjugatePrior()).checked(K, columns), moments)
+            prior = complete(stated_prior(self.prior, K, columns), moments)
         return prior, prior.distribution(self.structure, K, d)
 
     # Fitting rows that have something latent. They are on the columns in use.
@@ -217,7 +219,7 @@ class BayesianElliptical(BayesianModel):
     def prior_draws(self, fit: Fit, options: Options, rng: np.random.Generator) -> Any:
         if isinstance(self.prior, ReferencePrior):
             return None
-        if not self.why_not_conjugate:
+        if isinstance(fit.distribution, NormalInverseWishart):
             return super().prior_draws(fit, options, rng)
         from genclass.families.normal.statement.coordinates import Named
         from genclass.families.normal.statement.generative import drawn_prior
@@ -261,7 +263,7 @@ class BayesianElliptical(BayesianModel):
     def _left_out_of_parts(self, fit: Any, latent: LatentRows, options: Options) -> Array:
         """A fit keeps no rows, so one more sweep from each of its parts completes the table."""
         posterior = fit.posterior.thinned(_MOST_PARTS)
-        rng = np.random.default_rng([options.seed, 4])
+        rng = stream(options.seed, 4)
         priors, gibbs, (n, d) = self.priors_of(posterior, fit), Gibbs(latent), latent.rows.X.shape
         tables = [
             gibbs.complete(State.at(posterior, p, prior), rng) for p, prior in enumerate(priors)
@@ -275,7 +277,7 @@ class BayesianElliptical(BayesianModel):
 
         if not self._chooses_prior or latent.membership:
             return left_out((priors, None), np.arange(n))
-        stated = (self.prior or ConjugatePrior()).checked(K, fit.columns)
+        stated = stated_prior(self.prior, K, fit.columns)
         table = self.pilot(latent, fit.columns, options).completion
         whole = prior_moments(latent, table)
 
@@ -337,9 +339,8 @@ def with_class_shares(fit: Fit, options: Options) -> Fit:
 
 
 def _require_room(moments: Moments, n_draws: int) -> None:
-    structure = moments.structure
     K, d = moments.mean.shape
-    per_draw = K * d + structure.n_matrices(K) * d ** (1 + structure.is_full)
+    per_draw = K * d + moments.structure.n_matrices(K) * d ** (1 + moments.structure.is_full)
     require_memory(
         8 * n_draws * per_draw,
         f"NUTS with {n_draws:,} draws on {d:,} features",

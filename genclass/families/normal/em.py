@@ -25,7 +25,7 @@ from genclass.core.plug_in.estimates import (
     require_full_rank,
     variance_floor,
 )
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, has_gaps
 from genclass.core.structure import Structure
 
 type Covariances = Callable[[Moments], Sequence[Matrix]]  # the M step
@@ -43,7 +43,7 @@ def expected_moments(
     Every column must vary. The default always exists: it adds one row's worth of each variance,
     or as many as the rows fall short of the features.
     """
-    if unlabelled is None and not np.isnan(rows.X).any():
+    if unlabelled is None and not has_gaps(rows.X):
         return Moments.of(rows, structure)
     K = rows.n_classes
     observed = observed_moments(as_extra_class(rows, unlabelled), pooled=True)
@@ -89,7 +89,7 @@ def plug_in_moments(
         require_estimable(rows, structure.pooled, ddof, full_rank=not shrinkage)
     else:  # those may make up for too few rows, but not for a column that a class lacks
         require_cells(observed_moments(rows, structure.pooled))
-    is_incomplete = structure.is_full and np.isnan(as_extra_class(rows, unlabelled).X).any()
+    is_incomplete = structure.is_full and has_gaps(as_extra_class(rows, unlabelled).X)
     ridges = ridge_rows(rows, structure) if is_incomplete and not shrinkage else None
 
     def covariances(moments: Moments) -> Sequence[Matrix]:
@@ -109,7 +109,7 @@ def ridge_rows(rows: Rows, structure: Structure) -> Array:
     If they lie in a hyperplane, a covariance that flattens onto it has unbounded likelihood. The
     missing cells are then filled under a matrix with one more row's worth of its own diagonal.
     """
-    complete = Moments.of(rows[~np.isnan(rows.X).any(axis=1)], structure, tails=False)
+    complete = Moments.of(rows.complete, structure, tails=False)
     pairs = zip(complete.scatter, degrees_of_freedom(complete, 1), strict=True)
     d = complete.n_features
     return np.array([dof.item() < d or len(dependent_columns(s)) > 0 for s, dof in pairs], float)

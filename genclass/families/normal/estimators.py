@@ -9,7 +9,7 @@ from genclass.classifiers.discriminants import (
     FisherDiscriminants,
 )
 from genclass.core.plug_in.estimates import Shrinkage
-from genclass.core.structure import Structure
+from genclass.core.structure import PER_CLASS_FULL, POOLED_DIAGONAL, POOLED_FULL, Structure
 from genclass.families.normal.bayesian_model import BayesianNormal
 from genclass.families.normal.model import NormalModel
 from genclass.models.model import BayesianModel, Model
@@ -87,7 +87,7 @@ class LDA(FisherDiscriminants, DiscriminantFunctions):
     warp: str | None = None
     formula: str | None = None
 
-    structure = Structure(pooled=True, shape="full")
+    structure = POOLED_FULL
 
     def _model(self) -> Model:
         return with_warp(
@@ -186,7 +186,7 @@ class QDA(DiscriminantFunctions):
     warp: str | None = None
     formula: str | None = None
 
-    structure = Structure(pooled=False, shape="full")
+    structure = PER_CLASS_FULL
 
     def _model(self) -> Model:
         return with_warp(NormalModel(self.structure, self.ddof, self.shrinkage), self.warp)
@@ -239,7 +239,7 @@ class DiagonalLDA(IndependentFeatures):
     ['setosa', 'versicolor', 'virginica']
     """
 
-    structure = Structure(pooled=True, shape="diagonal")
+    structure = POOLED_DIAGONAL
 
 
 class BayesianDiagonalLDA(BayesianClassifier):

@@ -1,5 +1,7 @@
 """log f_k(x_i) with row i left out, (n, K), for the normal models. NaN asks for a refit."""
 
+from operator import truediv
+
 import numpy as np
 
 from genclass.core.bayes import conjugate
@@ -21,7 +23,7 @@ from genclass.core.plug_in.estimates import (
     oas_weight,
     variance_floor,
 )
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, is_complete
 from genclass.families.normal.sums import Remainder, Sums, over_observed
 from genclass.held_out.cross_fit import left_out_after_choice
 from genclass.held_out.downdate import downdate, nan_unless_above, total_variance_without
@@ -40,7 +42,7 @@ def left_out_plug_in(rows: Rows, moments: Moments, ddof: float) -> Array:
                 left.distance * left.rows, left.size - d * np.log(left.rows), d
             )
         floor = VARIANCE_FLOOR * total_variance_without(X, moments)
-        if structure.shape == "isotropic":
+        if structure.is_isotropic:
             floor = floor.min(axis=1, keepdims=True)
         variance = np.maximum(left.size / left.rows, floor)
         return over_observed(normal_log_density(left.distance / variance, np.log(variance), 1), X)
@@ -53,20 +55,19 @@ def left_out_plug_in(rows: Rows, moments: Moments, ddof: float) -> Array:
 
 def left_out_shrunk(rows: Rows, moments: Moments, ddof: float, shrinkage: Shrinkage) -> Array:
     """For `estimate` with shrinkage, on complete rows."""
-    structure = moments.structure
     floor = variance_floor(moments)
 
     def choose(train: Rows) -> Array:
         if shrinkage != "auto":
             return np.full(len(moments.scatter), shrinkage)
-        others = Moments.of(train, structure, tails=False)
+        others = Moments.of(train, moments.structure, tails=False)
         dofs = degrees_of_freedom(others, ddof)[:, 0].clip(1e-9)
-        covariances = [scatter / dof for scatter, dof in zip(others.scatter, dofs, strict=True)]
+        covariances = [*map(truediv, others.scatter, dofs)]
         targets = [Diagonal(np.maximum(matrix.diagonal, floor)) for matrix in covariances]
         return np.array([*map(oas_weight, covariances, targets, dofs)])
 
     def left_out(weights: Array, test: Rows) -> Array:
-        return left_out_toward_diagonal(test, moments, ddof, structure.pooled, weights)
+        return left_out_toward_diagonal(test, moments, ddof, moments.structure.pooled, weights)
 
     return left_out_after_choice(rows, choose, left_out)
 
@@ -121,26 +122,25 @@ def left_out_conjugate(
     rows: Rows, moments: Moments, stated: ConjugatePrior | ReferencePrior | NormalInverseWishart
 ) -> Array:
     """For the posterior predictive, under a prior whose unstated parts come from the data."""
-    structure = moments.structure
     K, d = moments.mean.shape
     if isinstance(stated, ReferencePrior):
         stated = stated.distribution(moments)
     elif isinstance(stated, ConjugatePrior) and stated.is_whole:
-        stated = stated.distribution(structure, K, d)
+        stated = stated.distribution(moments.structure, K, d)
     if isinstance(stated, NormalInverseWishart):
         result = left_out_predictive(rows, stated.update(moments))
-        result[np.isnan(total_variance_without(rows.X, moments)).any(axis=1)] = np.nan
+        result[~is_complete(total_variance_without(rows.X, moments))] = np.nan
         return result
 
     def choose(train: Rows) -> tuple[Array, Choice]:
-        others = Moments.of(train, structure, moments.tails is not None)
+        others = Moments.of(train, moments.structure, moments.tails is not None)
         columns = Columns.varying(others)  # a fit would ignore the rest
         return columns.kept, Choice.of(stated.checked(K, columns), others.select(columns.kept))
 
     def left_out(chosen: tuple[Array, Choice], test: Rows) -> Array:
         kept, choice = chosen
         whole = moments.select(kept)
-        posterior = choice.prior(whole).distribution(structure, K, len(kept)).update(whole)
+        posterior = choice.prior(whole).updated(whole)
         return left_out_predictive(test.on(kept), posterior, choice.borrowing)
 
     return left_out_after_choice(rows, choose, left_out)

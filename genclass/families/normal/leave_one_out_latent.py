@@ -6,6 +6,7 @@ to the density that it gives the row in its own class.
 """
 
 from collections.abc import Sequence
+from operator import mul, truediv
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from genclass.core.latent.gibbs import State
 from genclass.core.latent.posterior import log_predictive
 from genclass.core.latent.scales import Scales
 from genclass.core.log_space import log_sum_exp
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, own_by_class
 from genclass.core.structure import Structure
 from genclass.families.normal.leave_one_out import sums_of
 from genclass.families.normal.sums import Sums
@@ -55,7 +56,7 @@ def left_out_of_parts(
         own[:] = components.log_by_class(
             zero_if_empty(values, X) + np.log(components.within_class(counts)).T, 0
         )
-    log_weights = log_softmax(-terms[:, latent.rows.codes[test], np.arange(len(test))], axis=0)
+    log_weights = log_softmax(-own_by_class(terms, latent.rows.codes[test]), axis=0)
     effective = 1 / (len(tables) * np.exp(2 * log_weights).sum(axis=0))
     return np.c_[log_sum_exp(terms + log_weights[:, None], 0).T, effective]
 
@@ -73,15 +74,14 @@ def left_out_of_expectation(
     rows: Rows, components: Components, estimates: Elliptical, ddof: float
 ) -> Array:
     """The same downdate for EM's estimates, with the other rows' latent variables as they are."""
-    dof = float(estimates.dof[0]) if isinstance(estimates, Student) else None
+    dof = estimates.dof[0] if isinstance(estimates, Student) else None
     count = rows.class_count[:, None]
     divisors = components.structure.pool(count - ddof, 1)
-    scatter = [matrix * n for matrix, n in zip(estimates.matrices, divisors, strict=True)]
+    scatter = [*map(mul, estimates.matrices, divisors)]
     weights: Any = 1.0
     if dof is not None:
         latent = LatentRows(rows, components, scales=Scales(dof))
-        likeliest = components.structure.pool(count, 1)
-        matrices = [matrix / n for matrix, n in zip(scatter, likeliest, strict=True)]
+        matrices = [*map(truediv, scatter, components.structure.pool(count, 1))]
         table = latent.expect(latent.parameters(estimates.means, matrices, rows.class_count))
         weights = np.c_[table.scales]
         count = table.moments.cells

@@ -1,10 +1,12 @@
 """Normal classes at the sample means and covariances: LDA, QDA and their diagonal relatives."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
+from genclass.core.arithmetic import normalised
+from genclass.core.checks import check_count
 from genclass.core.columns import Columns, columns_in_use
-from genclass.core.errors import NotEstimableError, among, check_count, counted
+from genclass.core.errors import NotEstimableError, among, counted
 from genclass.core.latent.components import Components
 from genclass.core.latent.start import as_extra_class
 from genclass.core.moments import Moments
@@ -12,6 +14,7 @@ from genclass.core.plug_in.estimates import Shrinkage, estimate
 from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
+from genclass.core.values import frozen
 from genclass.families.normal.em import plug_in_moments
 from genclass.families.normal.leave_one_out import left_out_plug_in, left_out_shrunk
 from genclass.families.normal.leave_one_out_latent import left_out_of_expectation, moves_the_others
@@ -23,7 +26,7 @@ from genclass.models.unlabelled import unlabelled, warn_if_overruled
 _FEW_ROWS = 100  # which are quick to refit exactly
 
 
-@dataclass(frozen=True)
+@frozen
 class NormalModel(MomentModel):
     """x | k ~ N(μ_k, Σ_k), with the Σ_k tied by `structure`."""
 
@@ -74,7 +77,7 @@ class NormalModel(MomentModel):
             if more is None:
                 return self.estimate(moments, columns, options)
             if more.concentration is not None:
-                options = replace(options, class_prior=moments.count / moments.count.sum())
+                options = replace(options, class_prior=normalised(moments.count))
             fit = replace(self.estimate(moments, columns, options), count=moments.count)
         warn_if_overruled(fit, rows, options)
         return fit

@@ -58,7 +58,7 @@ class Sums:
             result[members] = np.where(np.isfinite(values), values, np.nan)
 
         order = np.argsort(rows.codes, kind="stable")
-        width = rows.X.shape[1] + rows.n_classes
+        width = rows.n_features + rows.n_classes
         in_threads(fill, [order[run] for run in blocks(len(rows), width, least=256)])
         return result
 
@@ -94,15 +94,14 @@ class Sums:
         stretch = self.kappa[own] / nan_unless_above(self.kappa[own] - 1)
         squares = stretch * gap**2
         values = np.ones(1)
-        if structure.shape == "isotropic":
+        if structure.is_isotropic:
             squares = over_observed(squares, X)
             values = over_observed(1, X)
         for k, g in enumerate(self.components.matrix_of):
             share = weight = np.full(1, float(structure.pooled))
             if borrowing := self.borrowing:
                 share = borrowing.shares[g]
-                scales = borrowing.scales
-                weight = borrowing.weights[g] * (scales[g] / scales[own])
+                weight = borrowing.weights[g] * (borrowing.scales[g] / borrowing.scales[own])
             left = scatters[g] - weight * squares if weight.any() else scatters[g]
             count = nan_unless_above(self.count[g] - share * values)
             yield Remainder((X - self.means[k]) ** 2, left, self.kappa[k], count)

@@ -3,6 +3,7 @@ a target.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -15,10 +16,9 @@ from genclass.core.bayes.log_prior import (
     log_prior_terms,
 )
 from genclass.core.bayes.priors import ConjugatePrior, as_matrix
-from genclass.core.bayes.sampled import Variable
 from genclass.core.default_prior.choice import complete
 from genclass.core.default_prior.class_variances import ClassVariances
-from genclass.core.matrices import Dense, inverse
+from genclass.core.matrices import Dense, inverse, stacked
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
 from genclass.core.structure import PER_CLASS_FULL
@@ -70,11 +70,11 @@ class Hierarchy:
         prior = ConjugatePrior(
             mean=self.mean, mean_strength=self.mean_strength, covariance=1, covariance_strength=0
         )
-        return prior.distribution(moments.structure, *moments.mean.shape).update(moments)
+        return prior.updated(moments)
 
     def scatter(self, moments: Moments) -> Array:
         """What each class's rows add to s Σ₀, (K, d, d)."""
-        return np.array([matrix.dense() for matrix in self.nearby(moments).scale])
+        return stacked(self.nearby(moments).scale)
 
     def given(self, shared: Array, strength: float) -> NormalInverseWishart:
         """The conjugate prior of the classes, given Σ₀ and s."""
@@ -83,16 +83,6 @@ class Hierarchy:
         return NormalInverseWishart(
             PER_CLASS_FULL, self.mean, self.mean_strength * ones, scale, strength * ones
         )
-
-    def sampled(self, n: int, rng: np.random.Generator) -> EllipticalDraws:
-        spread = rng.lognormal(np.log(self.median_strength), STRENGTH_SD, (n, 2))
-        s, t = (self.least_strengths + spread).T
-        shared = np.array([self.given(self.target, each).draw(1, rng)[1][0, 0] for each in t])
-        draws = (self.given(*pair).draw(1, rng) for pair in zip(shared, s, strict=True))
-        means, covariances = map(np.concatenate, zip(*draws, strict=True))
-        others: dict[str, Variable] = {"shared_cov": (("feature", "other_feature"), shared)}
-        others |= {"class_strength": ((), s), "shared_strength": ((), t)}
-        return EllipticalDraws(PER_CLASS_FULL, means, covariances, others=others)
 
     def harmonic_mean(self, moments: Moments, strength: float) -> Array:
         """Roughly s Σ₀ / (d + 1 + s), the harmonic mean of the Σ_k, at that s."""
@@ -107,6 +97,11 @@ class Hierarchy:
         return (centre + centre.T) / 2
 
 
+def hyperparameters(posterior: Any) -> list[Array]:
+    """The draws of Σ₀, s and t."""
+    return [posterior.others[n][1] for n in ("shared_cov", "class_strength", "shared_strength")]
+
+
 def hierarchical_prior(stated: ConjugatePrior, moments: Moments) -> ConjugatePrior:
     """What is left out is chosen as for LDA, but for the median strength, which is d + 1."""
     prior = complete(stated, moments.pooled())
@@ -117,7 +112,7 @@ def hierarchical_prior(stated: ConjugatePrior, moments: Moments) -> ConjugatePri
 @log_prior_terms.register
 def _(prior: Hierarchy, draws: EllipticalDraws) -> dict[str, Array]:
     d = len(prior.target)
-    shared, s, t = (draws.others[n][1] for n in ("shared_cov", "class_strength", "shared_strength"))
+    shared, s, t = hyperparameters(draws)
     strength = stats.lognorm(STRENGTH_SD, scale=prior.median_strength)
     class_scale = (s[:, None, None] * shared)[:, None]
     shared_scale = t[:, None, None] * prior.target

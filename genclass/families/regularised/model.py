@@ -1,35 +1,36 @@
 """Class covariances drawn toward a shared one, and that toward a diagonal, in both forms."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from genclass.core.bayes.conjugate import NormalInverseWishart
-from genclass.core.bayes.priors import ConjugatePrior
+from genclass.core.bayes.priors import stated_prior
 from genclass.core.columns import Columns, columns_in_use
 from genclass.core.errors import among
 from genclass.core.latent.completion import Completion, LatentRows
 from genclass.core.latent.gibbs import State
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.moments import Moments
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, has_gaps
 from genclass.core.structure import PER_CLASS_FULL, Structure
+from genclass.core.values import frozen
 from genclass.families.normal.bayesian_model import BayesianNormal
 from genclass.families.normal.leave_one_out import left_out_toward_diagonal
 from genclass.families.regularised import search
 from genclass.families.regularised.friedman import fit_regularised
-from genclass.families.regularised.hierarchy import Hierarchy, hierarchical_prior
+from genclass.families.regularised.hierarchy import Hierarchy, hierarchical_prior, hyperparameters
 from genclass.families.regularised.shared_covariance import SharedCovariance
 from genclass.held_out.cross_fit import left_out_after_choice
-from genclass.models.checks import check_ddof, is_share_or_auto
+from genclass.models.checks import check_ddof, is_share_or_auto, require_conjugate
 from genclass.models.fit import Fit
 from genclass.models.model import Model, Options
 
 type Share = float | Literal["auto"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Regularised(Model):
     """Friedman's estimates, with λ = `pooling` and γ = `shrinkage`."""
 
@@ -65,13 +66,13 @@ class Regularised(Model):
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
         rows = fit.in_use(rows)
-        if np.isnan(rows.X).any():
+        if has_gaps(rows.X):
             return None
         moments = Moments.of(rows, PER_CLASS_FULL, tails=False)
 
         def left_out(chosen: tuple[float, float], test: Rows) -> Array:
-            pooling = chosen[0]
-            shrinkages = np.full(rows.n_classes, chosen[1])
+            pooling, shrinkage = chosen
+            shrinkages = np.full(rows.n_classes, shrinkage)
             return left_out_toward_diagonal(
                 test, moments, self.ddof, pooling, shrinkages, in_pooled_units=True
             )
@@ -84,25 +85,19 @@ class Regularised(Model):
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class BayesianRegularised(BayesianNormal):
     """The two strengths of `Hierarchy` play the parts of λ and γ, and are inferred."""
 
     is_hierarchical: ClassVar[bool] = True
 
     def check(self) -> None:
-        if not isinstance(self.prior, ConjugatePrior | None):
-            raise ValueError(
-                f"BayesianRDA's prior must be None or a ConjugatePrior, not {self.prior!r}. For "
-                "other priors, use BayesianQDA."
-            )
+        require_conjugate(self.prior, "BayesianRDA's", "For other priors, use BayesianQDA.")
 
-    @property
-    def why_not_exact(self) -> str:
-        return "BayesianRDA"
+    why_not_exact = "BayesianRDA"
 
     def choose_prior(self, moments: Moments, columns: Columns) -> tuple[Any, Any]:
-        stated = (self.prior or ConjugatePrior()).checked(len(moments.count), columns)
+        stated = stated_prior(self.prior, len(moments.count), columns)
         prior = hierarchical_prior(stated, moments)
         hierarchy = Hierarchy.of(prior, moments)
         return prior, hierarchy if stated.covariance_strength else hierarchy.wary_of_tails(moments)
@@ -123,14 +118,13 @@ class BayesianRegularised(BayesianNormal):
         return statement
 
     def priors_of(self, posterior: ConjugateMixture, fit: Fit) -> list[NormalInverseWishart]:
-        shared, strengths = (posterior.others[name][1] for name in ("shared_cov", "class_strength"))
+        shared, strengths, _ = hyperparameters(posterior)
         return list(map(fit.distribution.given, shared, strengths))
 
 
 def _with_shares(fit: Fit, count: Array) -> Fit:
     """The weights on Σ₀ and on the diagonal that the strengths amount to."""
-    posterior: Any = fit.posterior
-    s, t = (posterior.others[name][1] for name in ("class_strength", "shared_strength"))
+    _, s, t = hyperparameters(fit.posterior)
     pooling = s / (s + count.mean())
     shrinkage = t / (t + count.sum())
     chosen = {"pooling": float(pooling.mean()), "shrinkage": float(shrinkage.mean())}

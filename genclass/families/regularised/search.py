@@ -13,6 +13,7 @@ from scipy.special import log_softmax, xlogy
 from genclass.core.columns import DEPENDENT
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.log_space import log
+from genclass.core.matrices import stacked
 from genclass.core.moments import Moments
 from genclass.core.plug_in.estimates import (
     VARIANCE_FLOOR,
@@ -20,7 +21,7 @@ from genclass.core.plug_in.estimates import (
     degrees_of_freedom,
     variance_floor,
 )
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, has_gaps
 from genclass.core.structure import PER_CLASS_FULL, POOLED_DIAGONAL, POOLED_FULL
 from genclass.families.normal.em import expected_moments, with_ridge
 from genclass.held_out.content import subsampled
@@ -73,7 +74,7 @@ def held_out_losses(
         seen = seen @ basis
         new = new @ basis
     moments = Moments.of(replace(train, X=seen), PER_CLASS_FULL, tails=False)
-    scatters = np.array([matrix.dense() for matrix in moments.scatter])
+    scatters = stacked(moments.scatter)
     dofs = degrees_of_freedom(moments, ddof)[..., None]
     gaps = new - moments.mean[:, None]
     losses = []
@@ -97,11 +98,11 @@ def held_out_losses(
 def _completed_sample(rows: Rows) -> Rows:
     """At most `MOST_ROWS` of each class, with missing cells filled under a pooled covariance."""
     rows = subsampled(rows, MOST_ROWS)
-    if not np.isnan(rows.X).any():
+    if not has_gaps(rows.X):
         return rows
     pooled = expected_moments(rows, POOLED_FULL, rough=True)
     n = pooled.count.sum()
     means = pooled.mean[rows.codes]
     covariance = with_ridge(pooled.within / n, np.array(1 / n), variance_floor(pooled))
-    cells = MissingCells(np.isnan(rows.X), np.zeros(len(rows), int))
+    cells = MissingCells(np.isnan(rows.X))
     return replace(rows, X=means + cells.means(rows.X - means, [covariance]))

@@ -78,7 +78,7 @@ class SharedCovariance:
             state = state._next_strength(which, scatter, moments.count, rng)
         z, acceptance = _Coordinates(state).next_noise(scatter, moments.count, rng)
         angle = np.clip(self.angle * np.exp((acceptance - 0.8) / 2), 0.02, 0.9)
-        state = replace(state, z=z, angle=float(angle) if tune else self.angle)
+        state = replace(state, z=z, angle=angle if tune else self.angle)
         return state.recentred(moments) if tune and rng.random() < 0.2 else state
 
     def _next_strength(
@@ -120,7 +120,7 @@ class _Coordinates:
             return -np.inf
         dof = self.class_dof + count
         classes = self._log_gamma(dof).sum() - len(count) * self._log_gamma(self.class_dof)
-        classes -= N * d / 2 * np.log(self.s) + dof @ np.log(roots[:, self.j, self.j]).sum(axis=1)
+        classes -= N * d / 2 * np.log(self.s) + dof @ np.log(np.linalg.diagonal(roots)).sum(axis=1)
         shared = self.shared_dof * d / 2 * np.log(self.t / 2) - self._log_gamma(self.shared_dof)
         shared += self.shared_dof / 2 * np.log(self.target).sum()
         shared -= self.t / 2 * self.target @ np.vecdot(L, L)
@@ -128,7 +128,7 @@ class _Coordinates:
         powers = (self.shared_dof + N) * np.log(self.unit).sum() - np.log(self.chi2_dof).sum() / 2
         powers += (self.shared_dof + N - self.j) @ self._log_diagonal(z)
         gaps = (self.state.log_excess - np.log(self.state.hierarchy.median_strength)) / STRENGTH_SD
-        return float(classes + shared + powers - gaps @ gaps / 2)
+        return classes + shared + powers - gaps @ gaps / 2
 
     def next_noise(
         self, scatter: Array, count: Array, rng: np.random.Generator
@@ -152,7 +152,7 @@ class _Coordinates:
             except np.linalg.LinAlgError:
                 return start, 0
             gain = energy + self.log_density(z, scatter, count) - np.square(momentum).sum() / 2
-        acceptance = float(np.exp(min(gain, 0))) if np.isfinite(gain) else 0
+        acceptance = np.exp(min(gain, 0)) if np.isfinite(gain) else 0
         return z if rng.random() < acceptance else start, acceptance
 
     def _gradient(self, z: Array, scatter: Array, count: Array) -> Array:

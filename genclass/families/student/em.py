@@ -1,6 +1,7 @@
 """Multivariate t classes by maximum likelihood."""
 
 from dataclasses import replace
+from operator import mul
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from genclass.core.latent.em import settle
 from genclass.core.latent.scales import Scales
 from genclass.core.matrices import Matrix
 from genclass.core.plug_in.estimates import degrees_of_freedom, estimate
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, has_gaps
 from genclass.core.structure import Structure
 from genclass.core.tally import Tally
 from genclass.families.normal.em import plug_in_moments, ridge_rows, with_ridge
@@ -22,17 +23,15 @@ _COLLAPSED = 1e-8  # a squared scale, as a share of the variance
 
 
 def fit_student(
-    rows: Rows, pooled: bool, ddof: float, dof: float | None, rough: bool
+    rows: Rows, structure: Structure, ddof: float, dof: float | None, rough: bool
 ) -> Elliptical:
     """Maximum likelihood, with the scale matrices then multiplied by n / (n − ddof per mean)."""
-    structure = Structure(pooled, "full")
-    K = rows.n_classes
     calm = with_outliers_capped(rows)
     normal = estimate(plug_in_moments(calm, structure, ddof, None, rough=rough), ddof)
     centred = replace(rows, X=rows.X - normal.means[rows.codes])
-    latent = LatentRows(centred, Components.one_each(structure, K), scales=Scales(dof))
-    count = structure.pool(rows.class_count[:, None], 1)[:, 0]
-    ridges = ridge_rows(calm, structure) / count if np.isnan(rows.X).any() else 0 * count
+    latent = LatentRows(centred, Components.one_each(structure, rows.n_classes), scales=Scales(dof))
+    count = structure.pool(rows.class_count, 1)
+    ridges = ridge_rows(calm, structure) / count if has_gaps(rows.X) else 0 * count
 
     def maximise(completion: Completion) -> Parameters:
         # The weights average 1 at the maximum. Dividing by their sum gets there much sooner.
@@ -41,14 +40,14 @@ def fit_student(
         for g, total in enumerate(degrees_of_freedom(moments, 0)[:, 0]):
             variances = normal.matrices[g].diagonal
             scale = with_ridge(moments.scatter[g] / total, ridges[g], _COLLAPSED * variances)
-            _require_spread(scale, variances, None if pooled else g)
+            _require_spread(scale, variances, None if structure.pooled else g)
             matrices.append(scale)
         return latent.parameters(moments.mean, matrices, rows.class_count)
 
     start = latent.parameters(np.zeros_like(normal.means), normal.matrices, rows.class_count)
     fitted = settle(latent, maximise, start, rough)
-    factors = count / (count - ddof * (K if pooled else 1))
-    scales = tuple(matrix * factor for matrix, factor in zip(fitted.matrices, factors, strict=True))
+    factors = count / structure.pool(rows.class_count - ddof, 1)
+    scales = tuple(map(mul, fitted.matrices, factors))
     return normal_or_student(normal.means + fitted.means, scales, latent.expect(fitted).dof)
 
 
@@ -72,7 +71,7 @@ def _wildness(rows: Rows) -> Array:
     for column in rows.X.T:
         tally = Tally.of(column, rows.weights)
         if len(tally.values) > 1:
-            lower, median, upper = tally.quantiles(np.array([0.25, 0.5, 0.75]))
+            lower, median, upper = tally.quartiles
             if upper > lower:
                 wildness = np.fmax(wildness, np.abs(column - median) / (30 * (upper - lower)))
     return np.minimum(wildness, 1e150)

@@ -1,7 +1,6 @@
 """Multivariate t classes, which outliers hardly move, in both forms."""
 
-from dataclasses import dataclass, replace
-from numbers import Real
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,12 +8,14 @@ from scipy import stats
 
 from genclass.core.bayes.elliptical_draws import EllipticalDraws
 from genclass.core.bayes.priors import ReferencePrior
+from genclass.core.checks import check_number
 from genclass.core.columns import Columns, columns_in_use
 from genclass.core.errors import among
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.scales import DOF_PRIOR, LEAST_DOF, Scales
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import Structure
+from genclass.core.values import frozen
 from genclass.families.normal.elliptical_model import BayesianElliptical
 from genclass.families.normal.model import left_out_after_em
 from genclass.families.student.em import fit_student, with_outliers_capped
@@ -25,7 +26,7 @@ from genclass.models.model import Model, Options
 _DOF_PRIOR = stats.gamma(DOF_PRIOR[0], LEAST_DOF, 1 / DOF_PRIOR[1])
 
 
-@dataclass(frozen=True)
+@frozen
 class StudentModel(Model):
     """x | k ~ t_ν(μ_k, Σ_k) by maximum likelihood, with ν = `dof` or estimated."""
 
@@ -35,24 +36,23 @@ class StudentModel(Model):
 
     def check(self) -> None:
         check_ddof(self.ddof)
-        if not (self.dof is None or (isinstance(self.dof, Real) and 0 < float(self.dof) < np.inf)):
-            raise ValueError(f"dof must be None or a finite positive number, not {self.dof!r}.")
+        if self.dof is not None:
+            check_number("dof", self.dof)
         check_pooled(self.structure.pooled)
 
     def fit(self, rows: Rows, options: Options) -> Fit:
         columns = columns_in_use(with_outliers_capped(rows), independent=True)
         with among(columns.kept):
-            pooled = bool(self.structure.pooled)
+            kept = columns.rows(rows)
             return Fit(
-                fit_student(columns.rows(rows), pooled, self.ddof, self.dof, options.rough),
-                columns,
+                fit_student(kept, self.structure, self.ddof, self.dof, options.rough), columns
             )
 
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array | None:
         return left_out_after_em(fit, rows, self.structure, self.ddof)
 
 
-@dataclass(frozen=True)
+@frozen
 class BayesianStudent(BayesianElliptical):
     """The same, with priors on μ_k, Σ_k and, unless it is given, ν."""
 
@@ -69,9 +69,7 @@ class BayesianStudent(BayesianElliptical):
             )
         super().check()
 
-    @property
-    def why_not_exact(self) -> str:
-        return "BayesianStudentDA"
+    why_not_exact = "BayesianStudentDA"
 
     def latent(self, rows: Rows, columns: Columns, options: Options) -> LatentRows:
         return replace(super().latent(rows, columns, options), scales=Scales(self.dof))
@@ -93,7 +91,7 @@ class BayesianStudent(BayesianElliptical):
         if (draws := super().prior_draws(fit, options, rng)) is None:
             return None
         if self.dof is not None:
-            return replace(draws, dof=np.full(options.draws, float(self.dof)))
+            return replace(draws, dof=np.full(options.draws, self.dof, float))
         dof = _DOF_PRIOR.rvs(options.draws, rng)
         return replace(draws, dof=dof, others=draws.others | {"dof": ((), dof)})
 

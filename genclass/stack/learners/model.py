@@ -1,7 +1,7 @@
 """Models of p(k | x) that assume no shape for the classes, as members of a stack."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
@@ -12,6 +12,7 @@ from genclass.core.matrices import squared_norm
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, Rows
 from genclass.core.structure import POOLED_DIAGONAL
+from genclass.core.values import frozen
 from genclass.held_out.content import Fingerprints, row_keys
 from genclass.held_out.folds import dealt_rows
 from genclass.models.fit import Fit
@@ -35,7 +36,7 @@ _LEAD, _EFFORT = 0.7, 4
 _GRID = 2.0**-10  # Training amplifies rounding errors, so a change of units must cause none.
 
 
-@dataclass(frozen=True)
+@frozen
 class Discriminative(Model):
     """The mean of a learner's fits to five overlapping parts of the rows."""
 
@@ -60,16 +61,14 @@ def learners_on_folds(
     mean = moments.grand_mean[order]
     spread = np.sqrt(moments.total_variance[order])
     Z = np.round(((rows.X[:, order] - mean) / spread).clip(-FAR, FAR) / _GRID) * _GRID
-    Z = imputed(Rows(Z, np.zeros(len(rows), int), 1, rows.weights)).X
+    Z = imputed(replace(rows.as_one_class, X=Z)).X
     indicators = content.classes[rows.codes] == np.arange(rows.n_classes)[:, None]
     folded = Folded(
         *(a.astype(np.float32) for a in (Z, indicators, (train * rows.repeats)[:, None]))
     )
     log_shares = np.log(rows.class_count.clip(1e-6) / rows.class_count.sum())
     about = Factors.of(Z), columns.kept.searchsorted(order), content.classes, mean, spread
-    held_out = (train == 0)[..., None] * (
-        rows.repeats[:, None] * np.eye(rows.n_classes)[rows.codes]
-    )
+    held_out = (train == 0)[..., None] * rows.repeats[:, None] * rows.indicators
 
     def trained(learner: str, effort: int) -> tuple[float, Fit, Array]:
         # A seed that is not kept, since with it the radial centres could be traced to the rows.

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.metrics.pairwise import euclidean_distances
 
+from genclass.core.arithmetic import normalised
 from genclass.core.matrices import squared_norm
 from genclass.core.rows import Array
 from genclass.core.values import frozen
@@ -72,12 +73,11 @@ def _centres(Z: Array, rng: np.random.Generator) -> Array:
     """
     Z = Z[np.sort(np.unique(Z @ rng.standard_normal(Z.shape[1]), return_index=True)[1])]
     n = len(Z)
-    m = min(_MOST_CENTRES, 3 * len(Z) // 2)
+    m = min(_MOST_CENTRES, 3 * n // 2)
     cell = _cells(Z, min(n // FEWEST_ROWS, m))
-    size = np.bincount(cell)
     means = _means(Z, cell)
     drawn = np.sort(cell)[np.arange(m) * n // m]
-    variances = _OWN * (drawn[:, None] == cell) / size[cell] + _POOLED / n
+    variances = _OWN * normalised(drawn[:, None] == cell) + _POOLED / n
     return means[drawn] + rng.standard_normal((m, n)) * np.sqrt(variances) @ (Z - means[cell])
 
 
@@ -85,12 +85,7 @@ def _cells(Z: Array, count: int) -> Array:
     """Two steps of k-means, after which the smallest cells are shared out among the others."""
     means = Z[: max(count, 1)]
     for _ in range(2):
-        means = _means(
-            Z,
-            np.unique(
-                euclidean_distances(Z, means, squared=True).argmin(axis=1), return_inverse=True
-            )[1],
-        )
+        means = _means(Z, euclidean_distances(Z, means, squared=True).argmin(axis=1))
     distances = euclidean_distances(Z, means, squared=True)
     cell = distances.argmin(axis=1)
     size = np.bincount(cell, minlength=len(means))
@@ -102,5 +97,5 @@ def _cells(Z: Array, count: int) -> Array:
 
 
 def _means(Z: Array, cell: Array) -> Array:
-    members = cell == np.arange(cell.max() + 1)[:, None]
-    return members @ Z / members.sum(axis=1, keepdims=True)
+    members = cell == np.unique(cell)[:, None]
+    return normalised(members) @ Z

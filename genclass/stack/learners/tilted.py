@@ -4,15 +4,17 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp
+from scipy.special import log_softmax
 from scipy.stats import norm, qmc
 from sklearn.decomposition import PCA
 
+from genclass.core.arithmetic import normalised
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Normal
+from genclass.core.log_space import log_mean_exp
 from genclass.core.matrices import low_rank, squared_norm
 from genclass.core.resources import blocks
-from genclass.core.rows import Array
+from genclass.core.rows import Array, is_complete, n_observed
 from genclass.core.values import frozen
 from genclass.stack.learners.folded import Scorer
 from genclass.tables.rare_levels import FEWEST_ROWS
@@ -89,18 +91,17 @@ class Tilted(ClassDensities):
     def relative_log_density(self, X: Array) -> Array:
         Z = self._standardised(X).clip(-self.far, self.far)
         result = np.empty((len(Z), len(self.classes)))
-        missing = np.isnan(Z)
         width = Z.shape[1] + 100
-        complete = np.flatnonzero(~missing.any(axis=1))
-        incomplete = np.flatnonzero(missing.any(1))
+        complete = np.flatnonzero(is_complete(Z))
+        incomplete = np.flatnonzero(~is_complete(Z))
         for run in blocks(len(complete), width):
             result[complete[run]] = self._log_proba(Z[complete[run]])
         for run in blocks(len(incomplete), self.factors.n_completions * width):
             drawn = self.factors.completions(Z[incomplete[run]])
             each = self._log_proba(drawn.reshape(-1, Z.shape[1]))
             each = each.reshape(*drawn.shape[:2], len(self.classes))
-            result[incomplete[run]] = logsumexp(each, axis=0) - np.log(len(each))
-        result[missing.all(axis=1)] = self.log_shares
+            result[incomplete[run]] = log_mean_exp(each, 0)
+        result[n_observed(Z) == 0] = self.log_shares
         return result - self.log_shares
 
     def without_each(self, X: Array) -> Array:
@@ -116,7 +117,7 @@ class Tilted(ClassDensities):
                 moved.reshape(*slopes.shape[:-1], -1), squares[..., run].ravel()
             )
             each = each.reshape(len(changes), len(Z), -1, len(self.classes))
-            result[:, self.columns[run]] = logsumexp(each, axis=0) - np.log(len(each))
+            result[:, self.columns[run]] = log_mean_exp(each, 0)
         return result.swapaxes(0, 1) - self.log_shares
 
     def log_density(self, X: Array) -> Array:
@@ -133,7 +134,7 @@ class Tilted(ClassDensities):
         """Points from f(x), resampled by their likelihood ratio."""
         Z = self._normal.sample(0, 20 * n + 1000, rng)
         weights = np.exp(self._log_proba(Z)[:, code])
-        points = self.mean + self.spread * rng.choice(Z, n, p=weights / weights.sum())
+        points = self.mean + self.spread * rng.choice(Z, n, p=normalised(weights))
         return points[:, self.columns.argsort()[(self.columns < 0).sum() :]]
 
     @cached_property

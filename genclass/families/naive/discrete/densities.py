@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from genclass.core.arithmetic import of_the_others, picked, positive_or_one
 from genclass.core.densities import ByFeature, ClassDensities
 from genclass.core.log_space import log
 from genclass.core.moments import ratio
@@ -42,7 +43,7 @@ class Categorical(ClassDensities):
         return np.transpose(sum(table.take(levels, axis=1) for table, levels in columns))
 
     def marginal(self, columns: Array) -> "Categorical":
-        return Categorical(tuple(self.tables[j] for j in columns))
+        return Categorical(picked(self.tables, columns))
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         return np.column_stack([rng.choice(t.shape[1], n, p=t[code]) for t in self.tables])
@@ -96,7 +97,7 @@ def level_positions(X: Array) -> Array:
 
 def poisson_rates(events: Array, exposure: Array) -> Array:
     """The mean count. A class with no event gets half of one, so that no count is impossible."""
-    return np.where(events > 1e-9, events, 0.5) / np.where(exposure > 0, exposure, 1)
+    return np.where(events > 1e-9, events, 0.5) / positive_or_one(exposure)
 
 
 def poisson_log_mass(x: Array, rate: Array) -> Array:
@@ -125,4 +126,4 @@ def left_out_categorical(x: Array, codes: Array, n_classes: int, smoothing: floa
 def left_out_totals(x: Array, codes: Array, n_classes: int) -> tuple[Array, Array]:
     """Each class's sum of counts and number of rows without row i, (n, K)."""
     own = codes[:, None] == np.arange(n_classes)
-    return x @ own - x[:, None] * own, own.sum(axis=0) - own
+    return x @ own - x[:, None] * own, of_the_others(own)

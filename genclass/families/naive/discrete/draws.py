@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import log_softmax
 
+from genclass.core.arithmetic import picked
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.rows import Array
 from genclass.core.values import frozen
@@ -35,7 +36,7 @@ class CategoricalDraws(SampledPosterior):
             yield np.where(levels[:, None] < 0, 0, table.transpose(1, 2, 0)[:, levels])
 
     def marginal(self, columns: Array) -> "CategoricalDraws":
-        return CategoricalDraws(tuple(self.log_tables[j] for j in columns))
+        return CategoricalDraws(picked(self.log_tables, columns))
 
     def replicate(self, codes: Array, draws: Array, rng: np.random.Generator) -> Array:
         chosen = (table[draws, codes] for table in self.log_tables)
@@ -49,8 +50,7 @@ class CategoricalDraws(SampledPosterior):
     def at_mean(self) -> Categorical:
         return Categorical(tuple(np.exp(table).mean(axis=0) for table in self.log_tables))
 
-    def predictive(self) -> Categorical:
-        return self.at_mean()
+    predictive = at_mean
 
 
 @frozen

@@ -1,15 +1,17 @@
 """Independent categorical and count features, in both forms."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from genclass.core.checks import check_number
 from genclass.core.columns import Columns
 from genclass.core.plug_in.estimates import require_cells
 from genclass.core.rows import Array, Rows
+from genclass.core.values import frozen
 from genclass.families.naive.discrete.densities import (
     Categorical,
     Poisson,
@@ -21,7 +23,6 @@ from genclass.families.naive.discrete.densities import (
 )
 from genclass.families.naive.discrete.posteriors import Dirichlet, Gamma
 from genclass.families.naive.tallied import NAIVE
-from genclass.models.checks import check_number
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, MomentModel, Options
 
@@ -32,7 +33,7 @@ class ColumnModel(MomentModel):
     structure = NAIVE
 
 
-@dataclass(frozen=True)
+@frozen
 class Levels(ColumnModel):
     """p(level | k) = (its rows + smoothing) / (all rows + smoothing · levels)."""
 
@@ -52,7 +53,7 @@ class Levels(ColumnModel):
         return by_column(fit, rows, partial(left_out_categorical, smoothing=self.smoothing))
 
 
-@dataclass(frozen=True)
+@frozen
 class BayesianLevels(Levels, BayesianModel):
     """θ ~ Dirichlet(smoothing), whose predictive is the smoothed frequency."""
 
@@ -81,7 +82,7 @@ class BayesianLevels(Levels, BayesianModel):
         observe_levels(fit.distribution, self.dimension)
 
 
-@dataclass(frozen=True)
+@frozen
 class Counts(ColumnModel):
     """x | k ~ Poisson(the class's mean)."""
 
@@ -96,7 +97,7 @@ class Counts(ColumnModel):
         return None if fit.moments_in_use.cells.min() < 2 else by_column(fit, rows, left_out)
 
 
-@dataclass(frozen=True)
+@frozen
 class BayesianCounts(ColumnModel, BayesianModel):
     """λ ~ Gamma(1, 1 / the mean over all classes), whose predictive is a negative binomial."""
 

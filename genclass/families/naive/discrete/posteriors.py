@@ -6,10 +6,12 @@ from functools import lru_cache
 import numpy as np
 from scipy import special, stats
 
+from genclass.core.arithmetic import normalised, picked
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_class, share_quantiles
 from genclass.core.densities import ByFeature
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
+from genclass.core.seeds import stream
 from genclass.core.values import frozen
 from genclass.families.naive.discrete.densities import Categorical, NegativeBinomial, Poisson
 from genclass.families.naive.discrete.draws import CategoricalDraws, PoissonDraws
@@ -24,16 +26,15 @@ class Dirichlet(Posterior):
     concentrations: tuple[Array, ...]  # each (K, levels)
 
     def update(self, counts: tuple[Array, ...]) -> "Dirichlet":
-        return Dirichlet(tuple(a + n for a, n in zip(self.concentrations, counts, strict=True)))
+        return Dirichlet(tuple(map(np.add, self.concentrations, counts)))
 
     def at_mean(self) -> Categorical:
-        return Categorical(tuple(a / a.sum(axis=1, keepdims=True) for a in self.concentrations))
+        return Categorical(tuple(map(normalised, self.concentrations)))
 
-    def predictive(self) -> Categorical:
-        return self.at_mean()
+    predictive = at_mean
 
     def marginal(self, columns: Array) -> "Dirichlet":
-        return Dirichlet(tuple(self.concentrations[j] for j in columns))
+        return Dirichlet(picked(self.concentrations, columns))
 
     def quantiles(self, levels: Array) -> dict[str, Array]:
         return {"theta": np.dstack([share_quantiles(a, levels) for a in self.concentrations])}
@@ -118,7 +119,7 @@ def _by_value(
     # Seeded by the value, so that only the values which occur are drawn, and always alike.
     @lru_cache(maxsize=_CACHED_CELLS // (2 * n_classes * n_draws))
     def drawn(j: int, value: int) -> Array:
-        return draw(j, value, np.random.default_rng([seed, j, value]))
+        return draw(j, value, stream(seed, j, value))
 
     def log_density_draws(X: Array, edges: Array) -> Array:
         result = np.empty((n_classes, len(X), n_draws))

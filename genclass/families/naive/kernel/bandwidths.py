@@ -11,11 +11,10 @@ import numpy as np
 from scipy import fft, optimize
 
 from genclass.core.rows import Array
-from genclass.core.tally import Tally
+from genclass.core.tally import Tally, shared_with_next
 
 RULES = ("nrd0", "nrd", "SJ", "ucv", "bcv")
 _RULES_OF_THUMB = {"nrd0": 0.9, "nrd": 1.06}
-_QUARTILES = np.array([0.25, 0.75])
 _ROUNDING = 1e-9  # a spread this small beside the next choice is only rounding error
 
 # (kernel of the squared distance in bandwidths, bandwidth) → its sum over ordered pairs of rows
@@ -37,7 +36,7 @@ class Bandwidth:
             return self.adjust * self.rule
         n = tally.size
         sd = np.sqrt(tally.scatter / (n - 1 if n > 1 else n))  # weights may total under one
-        iqr = np.diff(tally.quantiles(_QUARTILES))[0]
+        iqr = np.ptp(tally.quartiles)
         if self.rule in _RULES_OF_THUMB or sd <= _ROUNDING * fallback:
             spread = _robust(sd, iqr / 1.34) if sd > _ROUNDING * fallback else fallback
             return self.adjust * _RULES_OF_THUMB.get(self.rule, 0.9) * spread * n**-0.2
@@ -55,12 +54,10 @@ def _robust(sd: float, from_quartiles: float) -> float:
 def _pair_sum(gaps: Array, counts: Array, step: float) -> PairSum:
     """Count the pairs of rows by distance, with the values shared between points `step` apart."""
     reach = 20.0  # in units of the scale: no kernel in use extends further
-    positions = np.concatenate([[0], np.cumsum(np.minimum(gaps, reach))])
+    positions = np.append(0, gaps.clip(max=reach).cumsum())
     step = max(step, positions[-1] / 2**20)
     cell, share = np.divmod(positions / step, 1)
-    cell, size = cell.astype(int), int(cell[-1]) + 2
-    binned = np.bincount(cell, counts * (1 - share), size)
-    binned += np.bincount(cell + 1, counts * share, size)
+    binned = shared_with_next(counts, cell.astype(int), share, size := int(cell[-1]) + 2)
     length = fft.next_fast_len(2 * size)
     pairs = fft.irfft(np.abs(fft.rfft(binned, length)) ** 2, length)[: min(size, int(reach / step))]
     pairs[1:] *= 2

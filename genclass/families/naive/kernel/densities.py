@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from genclass.core.arithmetic import picked
 from genclass.core.densities import ClassDensities
 from genclass.core.moments import typical_variances
 from genclass.core.rows import Array
@@ -59,7 +60,7 @@ class KernelDensities(ClassDensities):
         return result.T
 
     def marginal(self, columns: Array) -> "KernelDensities":
-        return KernelDensities(tuple(self.tallies[j] for j in columns), self.bandwidths[:, columns])
+        return KernelDensities(picked(self.tallies, columns), self.bandwidths[:, columns])
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
         tallies = [feature[code] for feature in self.tallies]

@@ -53,11 +53,10 @@ class KernelSum:
 def exact_log_sum(tally: Tally, x: Array, bandwidth: float) -> Array:
     """The log sum at increasing points, over the values near enough to count."""
     values = tally.values
-    counts = tally.counts
     nearest = values[np.searchsorted((values[1:] + values[:-1]) / 2, x)]
     rate = 0.5 / bandwidth**2
     distance = x - nearest
-    reach = np.sqrt(distance**2 + (_NEGLIGIBLE + np.log(tally.size / counts.min())) / rate)
+    reach = np.sqrt(distance**2 + (_NEGLIGIBLE + np.log(tally.size / tally.counts.min())) / rate)
     first = np.searchsorted(values, np.fmin(x - reach, nearest))
     last = np.searchsorted(values, np.fmax(x + reach, nearest), side="right")
     total = np.empty(len(x))
@@ -68,5 +67,5 @@ def exact_log_sum(tally: Tally, x: Array, bandwidth: float) -> Array:
         exponent = 2 * distance[run, None] - gap
         exponent *= gap
         exponent *= rate
-        total[run] = np.exp(exponent, out=exponent) @ counts[window]
+        total[run] = np.exp(exponent, out=exponent) @ tally.counts[window]
     return np.log(total) - rate * distance**2

@@ -1,16 +1,17 @@
 """Independent features with a smooth density each: kernel sums, or log-splines with a prior."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from genclass.core.bayes.priors import ConjugatePrior
+from genclass.core.bayes.priors import stated_prior
+from genclass.core.checks import check_number
 from genclass.core.columns import Columns
 from genclass.core.default_prior.choice import complete
 from genclass.core.errors import listed
 from genclass.core.plug_in.estimates import require_cells
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array, Rows
+from genclass.core.values import frozen
 from genclass.families.naive.discrete.model import ColumnModel
 from genclass.families.naive.kernel.bandwidths import RULES, Bandwidth
 from genclass.families.naive.kernel.densities import KernelDensities
@@ -18,12 +19,12 @@ from genclass.families.naive.kernel.spline_fit import SplinePrior
 from genclass.families.naive.kernel.splines import N_WAVES
 from genclass.families.naive.tallied import NAIVE
 from genclass.families.normal.leave_one_out import left_out_conjugate
-from genclass.models.checks import check_number
+from genclass.models.checks import require_conjugate
 from genclass.models.fit import Fit
 from genclass.models.model import BayesianModel, Options
 
 
-@dataclass(frozen=True)
+@frozen
 class Kernels(ColumnModel):
     """f_k(x) = mean_i N(x; x_i, h²), over the rows i of class k."""
 
@@ -41,7 +42,7 @@ class Kernels(ColumnModel):
         return Fit(KernelDensities.of(moments, self.bandwidth), columns)
 
 
-@dataclass(frozen=True)
+@frozen
 class Splines(BayesianModel, ColumnModel):
     """A normal's log density plus a smooth curve, of at most this `roughness`."""
 
@@ -51,18 +52,14 @@ class Splines(BayesianModel, ColumnModel):
 
     def check(self) -> None:
         check_number("roughness", self.roughness)
-        if not isinstance(self.prior, ConjugatePrior | None):
-            raise ValueError(
-                f"With kernel columns, prior must be None or a ConjugatePrior, not {self.prior!r}. "
-                "For another, change the model from to_pymc."
-            )
+        require_conjugate(
+            self.prior, "With kernel columns,", "For another, change the model from to_pymc."
+        )
 
-    @property
-    def why_not_exact(self) -> str:
-        return "a kernel density"
+    why_not_exact = "a kernel density"
 
     def estimate(self, moments: Any, columns: Columns, options: Options) -> Fit:
-        stated = self._stated(len(moments.count), columns)
+        stated = stated_prior(self.prior, len(moments.count), columns)
         require_memory(
             10 * options.chains * options.draws * moments.mean.size * (N_WAVES + 3),
             f"NUTS on {moments.mean.size:,} smooth densities",
@@ -78,13 +75,10 @@ class Splines(BayesianModel, ColumnModel):
             columns, prior, splines, *sample_splines(splines, splines.binned(moments), settings)
         )
 
-    def _stated(self, n_classes: int, columns: Columns) -> ConjugatePrior:
-        return (self.prior or ConjugatePrior()).checked(n_classes, columns)
-
     def left_out(self, fit: Fit, rows: Rows, options: Options) -> Array:
         """The row's effect on the prior of μ and σ², as the normal model measures it."""
         normal = partial(left_out_conjugate, fit.in_use(rows), fit.moments_in_use)
-        return normal(self._stated(rows.n_classes, fit.columns)) - normal(fit.prior)
+        return normal(stated_prior(self.prior, rows.n_classes, fit.columns)) - normal(fit.prior)
 
     def log_prior(self, fit: Fit, draws: Any, options: Options) -> dict[str, Array]:
         return fit.distribution.log_density_of(draws)

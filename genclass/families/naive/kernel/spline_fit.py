@@ -6,7 +6,7 @@ from scipy import stats
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.matrices import diagonals
 from genclass.core.rows import Array
-from genclass.core.tally import Tally
+from genclass.core.tally import Tally, shared_with_next
 from genclass.core.values import frozen
 from genclass.families.naive.kernel.splines import N_NODES, N_WAVES, SplineDraws, locate
 from genclass.families.naive.tallied import TalliedMoments
@@ -113,17 +113,14 @@ def _shared(tally: Tally, nodes: Array, rounding: Array) -> Array:
     parts = int(8 * rounding / np.diff(nodes).min()) + 1
     offsets = rounding * ((np.arange(parts) + 0.5) / parts - 0.5)
     cell, share = locate(nodes, np.add.outer(tally.values, offsets).ravel())
-    counts = tally.counts.repeat(parts) / parts
-    share = share.clip(0, 1)
-    below = np.bincount(cell, counts * (1 - share), N_NODES)
-    return below + np.bincount(cell + 1, counts * share, N_NODES)
+    return shared_with_next(tally.counts.repeat(parts) / parts, cell, share.clip(0, 1), N_NODES)
 
 
 def _nodes(tally: Tally, rounding: Array) -> Array:
     """Close together between the quartiles, and ever further apart toward the tails."""
     centre, core, reach = 0.0, 1.0, _REACH
     if tally.size:
-        lower, median, upper = tally.quantiles(np.array([0.25, 0.5, 0.75]))
+        lower, median, upper = tally.quartiles
         trust = tally.size / (tally.size + 20)  # the quartiles of a few rows are mostly noise
         centre = trust * median
         if upper - lower > 1e-9:

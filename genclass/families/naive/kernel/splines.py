@@ -56,10 +56,9 @@ class LogSplines(ByFeature, ClassDensities):
         result = np.zeros((len(self.nodes), len(X)))
         falls = _falls(self.heights)
         for j, x in enumerate(np.ascontiguousarray(X.T)):
-            for k, (nodes, heights) in enumerate(
-                zip(self.nodes[:, j], self.heights[:, j], strict=True)
-            ):
-                values = np.interp(x, nodes, heights) - _beyond(nodes, x, self.tail) @ falls[k, j]
+            for k, nodes in enumerate(self.nodes[:, j]):
+                values = np.interp(x, nodes, self.heights[k, j])
+                values -= _beyond(nodes, x, self.tail) @ falls[k, j]
                 result[k] += np.where(np.isnan(x), 0, values)
         return result.T
 
@@ -129,28 +128,24 @@ class SplineDraws(ByFeature, SampledPosterior):
 
     def replicate(self, codes: Array, draws: Array, rng: np.random.Generator) -> Array:
         X = np.empty((len(codes), self.origin.shape[1]))
-        nodes = self.nodes
         for k, j in np.ndindex(self.origin.shape):
             rows = np.flatnonzero(codes == k)
             used, which = np.unique(draws[rows], return_inverse=True)
             X[rows, j] = simulate(
-                nodes[k, j], self.heights(k, j, used), self.tail, len(rows), rng, which
+                self.nodes[k, j], self.heights(k, j, used), self.tail, len(rows), rng, which
             )
         return X
 
     def variables(self) -> dict[str, Variable]:
-        slope = self.coefficients[..., 0]
-        precision = self.coefficients[..., 1]
-        origin = self.origin[..., None]
-        unit = self.unit[..., None]
+        coefficients = np.moveaxis(self.coefficients, 2, 0)
+        precision = coefficients[..., 1]
         dims = ("class_label", "feature")
-        variables = {
-            "centre": (dims, origin + unit * slope / precision),
-            "variance": (dims, unit**2 / precision),
-            "roughness": (dims, self.roughness),
-            "weight": ((*dims, "wave"), self.coefficients[..., 2:]),
+        return {
+            "centre": (dims, self.origin + self.unit * coefficients[..., 0] / precision),
+            "variance": (dims, self.unit**2 / precision),
+            "roughness": (dims, np.moveaxis(self.roughness, 2, 0)),
+            "weight": ((*dims, "wave"), coefficients[..., 2:]),
         }
-        return {name: (dims, np.moveaxis(v, 2, 0)) for name, (dims, v) in variables.items()}
 
     def parameters(self) -> dict[str, Any]:
         return {"roughness": self.roughness.mean(axis=-1)}

@@ -5,7 +5,6 @@ variables, which NUTS samples quickly. So it is given those of a conjugate poste
 true one. The Jacobians make the result exact, and the features' units drop out.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from genclass.core.elliptical import Normal
 from genclass.core.matrices import Matrix
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
+from genclass.core.values import frozen
 from genclass.mcmc.distributions import (
     Tensor,
     inverse_root,
@@ -31,7 +31,7 @@ from genclass.mcmc.transforms import Bartlett, ChiSquared, Scaled
 CELLS = ("class_label", "feature")
 
 
-@dataclass(frozen=True)
+@frozen
 class Named:
     """For `to_pymc`: `mu` and `cov` are themselves the random variables."""
 
@@ -62,13 +62,13 @@ class Named:
         """Of the classes, or of subclasses that lie in these `classes`."""
         centre = self.estimate.means
         dims = CELLS
-        unit = np.sqrt([m.diagonal for m in self.estimate.matrices]) * np.ones_like(centre)
+        unit = np.sqrt(self.estimate.diagonals) * np.ones_like(centre)
         if classes is not None:
             centre, unit, dims = centre[classes], unit[classes], ("subclass", "feature")
         return register("mu", distribution, dims=dims, default_transform=Scaled(centre, unit))
 
 
-@dataclass(frozen=True)
+@frozen
 class Standardised:
     """For a fit: the random variables are the noise of a normal–inverse-Wishart distribution."""
 
@@ -80,9 +80,8 @@ class Standardised:
 
     @staticmethod
     def data(near: NormalInverseWishart) -> dict[str, Array]:
-        structure = near.structure
         scale = as_cov(near.scale, near.structure)
-        if structure.is_full:
+        if near.structure.is_full:
             upper = np.linalg.cholesky(scale[..., ::-1, ::-1], upper=True)
             scale = np.linalg.inv(upper)[..., ::-1, ::-1]
         strength = np.broadcast_to(near.mean_strength, near.mean.shape)
@@ -123,8 +122,8 @@ type Coordinates = Named | Standardised
 
 def as_cov(matrices: tuple[Matrix, ...], structure: Structure) -> Array:
     """G matrices in the shape of `cov`."""
-    values = np.array([m.dense() if structure.is_full else m.diagonal for m in matrices])
-    values = values[:, 0] if structure.shape == "isotropic" else values
+    values = structure.stacked(matrices)
+    values = values[:, 0] if structure.is_isotropic else values
     return values[0] if structure.pooled else values
 
 

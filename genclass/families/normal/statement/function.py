@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
+import arviz as az
 import pymc as pm
 import pytensor.tensor as pt
-import xarray as xr
 
+from genclass.core.bayes.elliptical_draws import cov_dims
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
 from genclass.mcmc.distributions import Tensor
@@ -36,9 +36,8 @@ def state(prior: PriorFunction, structure: Structure) -> tuple[Tensor, Tensor]:
             f"NUTS cannot sample the prior's discrete variable {discrete[0]!r}. Sum it out, as "
             "pm.Mixture does."
         )
-    one = {"full": (d, d), "diagonal": (d,), "isotropic": ()}[structure.shape]
-    means = _shaped("mu", result[0], (K, d))
-    return means, _shaped("cov", result[1], one if structure.pooled else (K, *one))
+    shape = tuple(len(model.coords[dim]) for dim in cov_dims(structure))
+    return _shaped("mu", result[0], (K, d)), _shaped("cov", result[1], shape)
 
 
 @pytensor_in_use()
@@ -48,14 +47,9 @@ def log_density(
     """The log density (S,) of each of its free variables."""
     with pm.Model(coords=coords) as model:
         state(prior, structure)
-    variables = {
-        v.name: (["chain", "draw", *(f"{v.name} {i}" for i in range(v.ndim))], draws[v.name][None])
-        for v in model.free_RVs
-    }
-    posterior = xr.Dataset(variables)
-    posterior = posterior.assign_coords(chain=[0], draw=np.arange(posterior.sizes["draw"]))
+    posterior = {v.name: draws[v.name][None] for v in model.free_RVs}
     terms = pm.stats.compute_log_prior(
-        xr.DataTree.from_dict({"posterior": posterior}),
+        az.from_dict({"posterior": posterior}),
         model=model,
         extend_inferencedata=False,
         progressbar=False,

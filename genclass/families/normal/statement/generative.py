@@ -12,12 +12,12 @@ import pytensor.tensor as pt
 from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws, cov_dims
 from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import LatentRows
-from genclass.core.rows import Array
+from genclass.core.rows import Array, has_gaps
 from genclass.families.normal.statement import function
 from genclass.families.normal.statement.coordinates import CELLS, Named
 from genclass.families.normal.statement.likelihoods import Classes, dof_prior
 from genclass.mcmc.distributions import Tensor, custom, factorised, register
-from genclass.mcmc.labels import has_gaps, labelled
+from genclass.mcmc.labels import labelled
 from genclass.mcmc.sampler import named_draws, pytensor_in_use
 
 
@@ -94,7 +94,7 @@ def _observe(
 ) -> None:
     """Rows whose `density` and `draw` are methods of `classes` that take `given`."""
     structure = classes.structure
-    incomplete = has_gaps(X)
+    incomplete = has_gaps(X.get_value())
     parameters = [given, classes.mu, classes.cov] + [classes.dof] * (classes.dof is not None)
 
     def log_density(X: Tensor, given: Tensor, *values: Tensor) -> Tensor:

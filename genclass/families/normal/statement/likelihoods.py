@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.scales import DOF_PRIOR, LEAST_DOF
 from genclass.core.moments import Moments
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, is_complete
 from genclass.core.structure import Structure
 from genclass.core.values import frozen
 from genclass.families.normal.statement.coordinates import as_cov
@@ -64,8 +64,7 @@ class Classes:
         """Of each row with its class summed out. The weights are (K,) or (n, K)."""
         n = X.shape[0]
         K = self.mu.shape[0]
-        rows = pt.arange(n * K) // K
-        codes = pt.arange(n * K) % K
+        rows, codes = divmod(pt.arange(n * K), K)
         each = self.log_density(X[rows], codes, None if missing is None else missing[rows])
         return pt.logsumexp(log_weights + each.reshape((n, K)), axis=1)
 
@@ -98,8 +97,8 @@ def of_rows(latent: LatentRows) -> list[Term]:
     if latent.scales is not None:
         dof = {} if latent.scales.dof is None else {"dof": latent.scales.dof}
         return [Term(_student, _labelled(rows) | dof)]
-    incomplete = np.isnan(rows.X).any(axis=1) & structure.is_full
-    empty = Moments.empty(structure, rows.n_classes, rows.X.shape[1])
+    incomplete = ~is_complete(rows.X) & structure.is_full
+    empty = Moments.empty(structure, rows.n_classes, rows.n_features)
     terms = [normal(empty if incomplete.all() else Moments.of(rows[~incomplete], structure))]
     if incomplete.any():
         terms.append(Term(_on_rows, _labelled(rows[incomplete])))
@@ -149,4 +148,4 @@ def _labelled(rows: Rows) -> dict[str, Any]:
 
 def _cells(X: Array) -> dict[str, Any]:
     missing = np.isnan(X)
-    return {"X": np.where(missing, 0, X), "missing": missing} if missing.any() else {"X": X}
+    return {"X": np.nan_to_num(X), "missing": missing} if missing.any() else {"X": X}

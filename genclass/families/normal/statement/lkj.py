@@ -27,7 +27,7 @@ def _state(
     eta: Tensor,
 ) -> tuple[Tensor, Tensor]:
     structure = coordinates.structure
-    rate = rate[0] if structure.shape == "isotropic" else rate
+    rate = rate[0] if structure.is_isotropic else rate
     rate = rate if structure.pooled else rate * pt.ones_like(mean)
     distribution = _matrices(shape, rate, eta) if structure.is_full else _variances(shape, rate)
     cov = coordinates.covariances("cov", distribution)

@@ -1,0 +1,32 @@
+"""Small operations on arrays that recur throughout."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from genclass.core.rows import Array
+
+
+def normalised(weights: Array) -> Array:
+    """Shares that sum to 1 along the last axis."""
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def positive_or_one(values: Array) -> Array:
+    """A stand-in for zeros, where what is divided by them is zero too or goes unused."""
+    return np.where(values > 0, values, 1)
+
+
+def of_the_others(values: Array) -> Array:
+    """For each entry along the first axis, the sum of the rest."""
+    return values.sum(axis=0) - values
+
+
+def interval_levels(prob: float) -> list[float]:
+    """The levels of an equal-tailed interval's bounds."""
+    return [(1 - prob) / 2, (1 + prob) / 2]
+
+
+def picked[T](items: Sequence[T], positions: Iterable[int]) -> tuple[T, ...]:
+    """As NumPy's indexing, for things that are no array."""
+    return tuple(items[j] for j in positions)
