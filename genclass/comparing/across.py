@@ -6,12 +6,13 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
-from scipy.special import ndtr, softmax
+from scipy.special import ndtr
 
 from genclass.comparing.comparison import Comparison
 from genclass.comparing.scores import standard_error
 from genclass.core.arithmetic import interval_levels
 from genclass.core.checks import check_prob
+from genclass.core.log_space import softmax
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 

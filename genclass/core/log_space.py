@@ -21,8 +21,14 @@ def log_mean_exp(values: Array, axis: int = -1) -> Array:
     return log(shifted.mean(axis)) + peak
 
 
+def softmax(values: Array, axis: int = -1) -> Array:
+    shifted = exp_below_peak(values, axis)[0]
+    shifted /= shifted.sum(axis, keepdims=True)
+    return shifted
+
+
 def exp_below_peak(values: Array, axis: int) -> tuple[Array, Array]:
     """exp(values − peak), and that peak: the largest along the axis, but never −∞."""
-    peak = np.maximum(values.max(axis, keepdims=True), -np.finfo(float).max)
+    peak = values.max(axis, keepdims=True, initial=np.finfo(values.dtype).min)
     shifted = values - peak
     return np.exp(shifted, out=shifted), peak.squeeze(axis)

@@ -1,5 +1,6 @@
 """Seeds, from which every random result can be repeated."""
 
+import secrets
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 
 def new_seed(source: Any) -> int:
     """A whole number that repeats a run, drawn from a generator or from what seeds one."""
+    if source is None:  # a new generator would take a twentieth of a small fit's time
+        return secrets.randbits(31)
     return int(np.random.default_rng(source).integers(2**31))
 
 

@@ -4,12 +4,11 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.base import clone
 
 from genclass.classifiers.classifier import Seed
 from genclass.comparing.validate import new_rows
-from genclass.core.log_space import log
+from genclass.core.log_space import log, softmax
 from genclass.core.recalibration import Recalibration
 from genclass.core.seeds import seed_of
 from genclass.evaluation.refitting import has_probabilities, verdicts

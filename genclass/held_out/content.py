@@ -106,7 +106,7 @@ def _places(keys: Array) -> Array:
 
 def _ranks(X: Array) -> Array:
     """Each cell's place among the distinct values of its column, from 1; 0 if it is missing."""
-    order = X.argsort(axis=0)
+    order = np.asfortranarray(X).argsort(axis=0)
     ordered = np.take_along_axis(X, order, axis=0)
     places = np.ones(X.shape, int)
     places[1:] += (ordered[1:] != ordered[:-1]).cumsum(axis=0)

@@ -7,11 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Patch
-from scipy.special import softmax
 
 from genclass.core.bayes.intervals import ProbabilityDraws
 from genclass.core.checks import check_choice, check_count
-from genclass.core.log_space import log
+from genclass.core.log_space import log, softmax
 from genclass.core.rows import Array
 from genclass.plots.densities import draw_cuts, draw_rug, positions_on
 from genclass.plots.draws import (

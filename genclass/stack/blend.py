@@ -7,9 +7,10 @@ file the classes come before the rows, since NumPy is far faster along a long la
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from genclass.core.default_prior.strengths import likeliest
+from genclass.core.log_space import softmax
 from genclass.core.rows import Array, own_by_class
 from genclass.core.shares import least_among_positive, likeliest_shares
 from genclass.core.values import frozen

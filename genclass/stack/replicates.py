@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
+from genclass.core.log_space import softmax
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
 from genclass.held_out.scores import row_scores
@@ -28,5 +28,6 @@ def replicate_correlation(sample: Sample, evidence: Array) -> float:
     shares, labels = sample.whole.class_shares, codes.first().to_numpy()
     each = (log_posterior(total / (1 + (count - 1).clip(0) * r), shares) for r in _CORRELATIONS)
     return float(
-        _CORRELATIONS @ softmax([row_scores(log_proba, labels).sum() for log_proba in each])
+        _CORRELATIONS
+        @ softmax(np.array([row_scores(log_proba, labels).sum() for log_proba in each]))
     )

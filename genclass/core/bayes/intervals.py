@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import entr, expit, softmax
+from scipy.special import entr, expit
 
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior
-from genclass.core.log_space import log
+from genclass.core.log_space import log, softmax
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array, in_own_class
 from genclass.core.rule import Rule

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.special import softmax
 
 from genclass.core.arithmetic import normalised, of_the_others, positive_or_one
 from genclass.core.default_prior.evidence import variance_evidence
 from genclass.core.default_prior.shared import class_size
 from genclass.core.default_prior.strengths import Strengths
+from genclass.core.log_space import softmax
 from genclass.core.matrices import Dense, Diagonal, Matrix, diagonals
 from genclass.core.moments import Moments, ratio
 from genclass.core.rows import Array

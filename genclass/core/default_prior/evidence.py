@@ -4,7 +4,6 @@ All are up to terms that do not depend on the strength. The grid is the first ax
 """
 
 import numpy as np
-from scipy.linalg import helmert
 from scipy.special import gammaln
 
 from genclass.core.matrices import Matrix
@@ -63,9 +62,9 @@ def means_evidence(
     gaps = gaps[count > 0]
     noise = 1 / count[count > 0]
     if not centred:
-        contrasts = helmert(len(gaps))
-        noise, axes = np.linalg.eigh(contrasts * noise @ contrasts.T)
-        gaps = axes.T @ contrasts @ gaps
+        centring = np.eye(len(gaps)) - 1 / len(gaps)
+        noise, axes = np.linalg.eigh(centring * noise @ centring)
+        noise, gaps = noise[1:], axes.T[1:] @ gaps  # the first axis is the centre's
     Z = scale.whiten(gaps)
     observed = np.maximum(np.linalg.eigvalsh(np.diag(noise) + Z @ Z.T), noise.min(initial=np.inf))
     log_det = np.log(noise + 1 / kappa[:, None]).sum(axis=1)

@@ -3,8 +3,8 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.special import softmax
 
+from genclass.core.log_space import softmax
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 
@@ -28,7 +28,7 @@ class Strengths:
         """The weight n / (n + s) that a class's own rows keep."""
         return self.rows / (self.rows + self.values)
 
-    @property
+    @cached_property
     def log_prior(self) -> Array:
         """The own weight is 0, or Beta((n / 10)², ½) with the first parameter at most 2.
 

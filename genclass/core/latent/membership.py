@@ -1,11 +1,10 @@
 """Which component a row belongs to: any subclass of its class, or any at all if it has no label."""
 
 import numpy as np
-from scipy.special import softmax
 
 from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.ellipsoids import Ellipsoids
-from genclass.core.log_space import exp_below_peak, log
+from genclass.core.log_space import exp_below_peak, log, softmax
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 

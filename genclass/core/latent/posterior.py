@@ -9,7 +9,6 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from genclass.core.arithmetic import normalised
 from genclass.core.bayes import conjugate
@@ -26,7 +25,7 @@ from genclass.core.densities import ClassDensities, Form, integrate_missing
 from genclass.core.latent.components import Components
 from genclass.core.latent.ellipsoids import Ellipsoids, observed_cells, zero_if_empty
 from genclass.core.latent.scales import student_log_predictive
-from genclass.core.log_space import log_sum_exp
+from genclass.core.log_space import log_sum_exp, softmax
 from genclass.core.moments import per_column
 from genclass.core.resources import blocks
 from genclass.core.rows import Array

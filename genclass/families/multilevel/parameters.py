@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import field, replace
 
 import numpy as np
-from scipy.special import softmax
 
-from genclass.core.log_space import log
+from genclass.core.log_space import log, softmax
 from genclass.core.moments import ratio
 from genclass.core.rows import Array, Rows
 from genclass.core.values import frozen

@@ -73,7 +73,9 @@ class BayesianNormal(BayesianElliptical, MomentModel):
         if fit.moments is None:
             return None
         stated = self.prior or ConjugatePrior()
-        if isinstance(stated, ConjugatePrior):
+        if self.choice_is_settled(*rows.X.shape):
+            stated = fit.distribution
+        elif isinstance(stated, ConjugatePrior):
             stated = stated.checked(rows.n_classes, fit.columns)
         return left_out_conjugate(fit.in_use(rows), fit.moments_in_use, stated)
 

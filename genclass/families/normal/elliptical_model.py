@@ -286,9 +286,16 @@ class BayesianElliptical(BayesianModel):
             choice = Choice.of(stated, others if Columns.varying(others).keeps_all else whole)
             return repeat(choice.prior(whole).distribution(self.structure, K, d)), choice.borrowing
 
-        if n >= 20 * d:  # one row among so many hardly moves the choice
+        if self.choice_is_settled(n, d):
             return left_out(choose(np.arange(n)), np.arange(n))
         return cross_fit(choose, left_out, deal(latent.rows, None, _PRIOR_FOLDS)[0], K + 1)
+
+    def choice_is_settled(self, n: int, d: int) -> bool:
+        """Whether a prior that has seen the left-out row flatters its score by under 0.002.
+
+        A pooled model gains about 2 / n. With a covariance for each class it is up to 0.02.
+        """
+        return self.structure.pooled and n >= max(20 * d, 1000)
 
     @property
     def _chooses_prior(self) -> bool:

@@ -1,8 +1,8 @@
 """A neural network with one hidden layer, for boundaries that are oblique and curved."""
 
 import numpy as np
-from scipy.special import softmax
 
+from genclass.core.log_space import softmax
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.stack.learners.folded import Folded

@@ -3,8 +3,8 @@
 from math import isqrt
 
 import numpy as np
-from scipy.special import softmax
 
+from genclass.core.log_space import softmax
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.stack.learners.folded import Folded
@@ -77,13 +77,17 @@ def _grown(slopes: Array, above: Array) -> tuple[Array, Array]:
     """The best split at each level, (F, depth), and which rows each leaf has, (F, leaves, n)."""
     F, width, n = slopes.shape
     count = above.shape[1]
-    sides = np.ones((F, count + 1, n), np.float32)  # the last gives the totals
+    sides = np.empty((F, count + 1, n), np.float32)
     sides[:, :-1] = above
-    leaves = sides[:, -1:]
-    best = []
+    sides[:, -1] = 1  # for the totals
+    leaves = split = sides[:, -1:]
+    best: list[Array] = []
+    upper = np.empty(0)
     for _ in range(_DEPTH):
-        by_leaf = (leaves[:, :, None] * slopes[:, None]).reshape(F, -1, n)
-        upper = (by_leaf @ sides.mT).reshape(F, -1, width, count + 1)
+        by_leaf = (split[:, :, None] * slopes[:, None]).reshape(F, -1, n)
+        part = (by_leaf @ sides.mT).reshape(F, -1, width, count + 1)
+        # A leaf's sums are its parent's less its sibling's.
+        upper = np.concatenate([upper - part, part], axis=1) if best else part
         sums = np.concatenate([upper, upper[..., -1:] - upper], axis=1)
         gain = np.square(sums[:, :, :-1]).sum(axis=2) / (sums[:, :, -1] + _RIDGE)
         best.append(gain.sum(axis=1)[:, :-1].argmax(axis=1))
