@@ -1,11 +1,17 @@
 """What holds for every test and for the manual's examples."""
 
+import gc
 import os
 import sys
 
 import pytest
 
 os.environ["GENCLASS_QUIET"] = "1"  # progress lines depend on the machine's speed
+gc.set_threshold(50_000)  # imports and compilers make millions of objects, and little garbage
+
+
+def pytest_collection_finish():
+    gc.freeze()  # so that no later collection walks the libraries and the tests again
 
 
 @pytest.fixture(autouse=True)
