@@ -10,6 +10,12 @@ os.environ["GENCLASS_QUIET"] = "1"  # progress lines depend on the machine's spe
 gc.set_threshold(50_000)  # imports and compilers make millions of objects, and little garbage
 
 
+def pytest_itemcollected(item):
+    """A file's tests go to one worker, which fits and compiles their fixtures once."""
+    if not item.get_closest_marker("xdist_group"):
+        item.add_marker(pytest.mark.xdist_group(item.nodeid.partition("::")[0]))
+
+
 def pytest_collection_finish():
     gc.freeze()  # so that no later collection walks the libraries and the tests again
 
