@@ -12,8 +12,8 @@ demo: $(BIN)/genclass  ## Compare the classifiers on iris, and write report.html
 test: lint docs  ## Everything that CI checks
 	OPENBLAS_NUM_THREADS=1 MPLBACKEND=agg $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup --cov
 
-quick: .venv/installed  ## The tests, without those of the samplers, PyMC and the notebooks
-	OPENBLAS_NUM_THREADS=1 MPLBACKEND=agg $(BIN)/pytest -q -n auto --maxprocesses 4 -m "not slow" tests
+quick: .venv/installed  ## The tests that take a moment each, in about a minute
+	OPENBLAS_NUM_THREADS=1 MPLBACKEND=agg $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup -m "not slow" tests
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -65,6 +65,11 @@ def exact_classifiers():
     return [m for m in models if not getattr(m, "needs_sampling", False)] + [gc.Stack()]
 
 
+def fits_slowly(model):
+    """Whether one fit is a search among many, or a run of a sampler."""
+    return isinstance(model, gc.Stack | gc.Stepwise | gc.MixtureDA | gc.BayesianMultilevelDA)
+
+
 def random_table(seed):
     """A small table, some new rows, and the generator that made them."""
     rng = np.random.default_rng(seed)

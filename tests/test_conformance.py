@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 import genclass as gc
 from genclass.classifiers.catalogue import classifiers
-from tests.examples import random_table
+from tests.examples import fits_slowly, random_table
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:Ignoring", "ignore::sklearn.exceptions.ConvergenceWarning"
@@ -25,8 +25,9 @@ def cases():
     """Three tables for each classifier, or one if it needs a sampler."""
     for model in MODELS:
         is_sampled = getattr(model, "needs_sampling", False)
-        marks = [pytest.mark.slow, pytest.mark.xdist_group(repr(model))] * is_sampled
+        group = [pytest.mark.xdist_group(repr(model)), pytest.mark.no_cover] * is_sampled
         for seed in range(1 if is_sampled else 3):
+            marks = group + [pytest.mark.slow] * (is_sampled or seed > 0 or fits_slowly(model))
             yield pytest.param((model, seed), id=f"{model!r}-{seed}", marks=marks)
 
 
@@ -60,6 +61,7 @@ def test_the_order_of_the_rows(case):
     case.check(case.fit(case.X[::-1], case.y[::-1]), case.new)
 
 
+@pytest.mark.slow
 def test_the_order_of_rows_with_missing_cells(case):
     X, order = case.X.copy(), np.random.default_rng(0).permutation(len(case.y))
     X[::7, 0] = np.nan
@@ -88,7 +90,9 @@ def test_a_constant_column(case):
     case.check(case.fit(X, case.y), new)
 
 
-@pytest.mark.parametrize("gap", [0, np.nan], ids=["complete", "with missing cells"])
+@pytest.mark.parametrize(
+    "gap", [0, pytest.param(np.nan, marks=pytest.mark.slow)], ids=["complete", "with missing cells"]
+)
 def test_whole_weights_are_repeats(case, gap):
     X = case.X.copy()
     X[::7, 0] += gap
@@ -121,6 +125,7 @@ def test_saving(case, tmp_path):
         assert gc.assign(copy, case.new).equals(gc.assign(case.fitted, case.new))
 
 
+@pytest.mark.slow
 def test_masked_cells_are_missing(case):
     X, new = case.X.copy(), case.new.copy()
     X[::7, 0] = new[0, 0] = -9999

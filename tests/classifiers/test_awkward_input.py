@@ -108,6 +108,7 @@ SMALL_CLASSES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", SMALL_CLASSES.values(), ids=list(SMALL_CLASSES))
 def test_a_class_that_has_no_covariance(rows):
     table, labels = np.vstack([X, rows]), np.append(y.astype(str), ["odd"] * len(rows))
@@ -121,6 +122,7 @@ def test_a_class_that_has_no_covariance(rows):
     assert result.table["rank"].dropna().tolist() == [0, 1] + [2] * (len(rows) == 1)
 
 
+@pytest.mark.slow
 @where(lambda model: hasattr(model, "inference"))
 def test_wide_noise(model):
     rng, labels = np.random.default_rng(0), np.arange(40) % 2
@@ -257,6 +259,7 @@ def test_columns_are_matched_by_name(model):
         fitted.predict(with_infinity())
 
 
+@pytest.mark.slow
 def test_jobs_beyond_the_memory_are_refused_at_once():
     rows = np.broadcast_to(np.arange(200_000.0), (400_000, 200_000))
     with pytest.raises(MemoryError, match=r"200,000 features would need [\d,]+ GB.*diagonal"):
@@ -292,6 +295,7 @@ def test_labels_that_are_a_column_of_x_are_no_feature(model, formula):
     assert "kind" not in fitted.feature_names_in_
 
 
+@pytest.mark.slow
 @every_model
 @pytest.mark.filterwarnings("ignore:Stepwise passes over")
 def test_a_class_without_any_value_of_a_column(model):

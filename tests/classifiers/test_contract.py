@@ -58,6 +58,7 @@ def test_batching_changes_nothing(model, seed):
     np.testing.assert_allclose(batched.predict_proba(new), expected, atol=1e-8)
 
 
+@pytest.mark.slow
 @every_model
 @pytest.mark.parametrize("seed", range(3))
 def test_the_predictions_agree_with_each_other(model, seed):
@@ -101,6 +102,7 @@ def test_large_tables_match_numpy(form, n, d, order):
         np.testing.assert_allclose(model.predict_joint_log_proba(X)[:, k], expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [gc.BayesianLDA, gc.BayesianQDA, gc.BayesianGaussianNB])
 def test_threads_change_nothing(form):
     X, y = np.random.default_rng(0).normal(size=(60_000, 20)), np.arange(60_000) % 3
@@ -114,6 +116,7 @@ def test_threads_change_nothing(form):
     np.testing.assert_allclose(results(2), results(1), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_exact_path_loads_no_heavy_library():
     script = (
         "import sys, genclass as gc\n"
@@ -125,6 +128,7 @@ def test_the_exact_path_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
+@pytest.mark.slow
 def test_saving_does_not_need_the_dask_extra(tmp_path):
     script = (
         "import sys\n"

@@ -81,6 +81,7 @@ def test_a_wrong_model_name_lists_them_all(run):
 # compare
 
 
+@pytest.mark.slow
 def test_compare_prints_the_library_s_comparison(run):
     printed = run("compare --models 'lda, bayesian-lda,qda'")
     by_line = X.set_axis(X.index + 2)
@@ -118,6 +119,7 @@ def test_compare_with_categories_and_missing_values(run):
     assert all(row["error"] < 0.05 for row in found["table"])
 
 
+@pytest.mark.slow
 def test_compare_writes_a_report(run):
     run("compare --formula 'Species ~ Petal.Width' --models lda,bayesian-lda --report page.html")
     assert "bayesian-lda" in Path("page.html").read_text(encoding="utf-8")
@@ -126,6 +128,7 @@ def test_compare_writes_a_report(run):
 # fit and predict
 
 
+@pytest.mark.slow
 def test_fit_and_predict_agree_with_the_library(run):
     model = gc.BayesianLDA(random_state=7).fit(X, Y)
     assert (
@@ -143,6 +146,7 @@ def test_fit_and_predict_agree_with_the_library(run):
     assert table(run("predict m.nc iris.csv --no-intervals")).shape == (150, 8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "model"),
     [
@@ -166,6 +170,7 @@ def test_categories_and_missing_values(options, model, run):
     np.testing.assert_allclose(proba(found), expected, atol=1e-8)
 
 
+@pytest.mark.slow
 def test_the_default_is_a_stack_that_holds_groups_out_together(run):
     PENGUINS.assign(nest=PENGUINS.index // 4).to_csv("penguins.csv", index=False)
     printed = run("fit penguins.csv --target species --groups nest -o m.nc")
@@ -180,6 +185,7 @@ def test_the_default_is_a_stack_that_holds_groups_out_together(run):
     np.testing.assert_allclose(proba(found, "lower"), expected["lower"], atol=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["stepwise", "bayesian-shrunken-centroids", "mixture-da"])
 def test_other_models_fit_and_repeat_their_predictions(name, run):
     run(f"fit iris.csv --target Species --model {name} -o m.nc")
@@ -189,6 +195,7 @@ def test_other_models_fit_and_repeat_their_predictions(name, run):
     assert ("ignore that the features were selected" in printed.err) == (name == "stepwise")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["stack", "bayesian-lda", "qda"])
 def test_rows_that_fit_no_class_are_marked_and_counted(name, run):
     run(f"fit {CASES / 'typos_train.csv'} --target y --model {name} -o m.nc")
@@ -215,6 +222,7 @@ def test_rows_without_a_class_are_used_or_dropped(run):
     assert len(json.loads(run(f"compare {line} --models lda --json").out)["unlabelled"]) == 1
 
 
+@pytest.mark.slow
 def test_fit_says_when_the_file_holds_the_rows(run):
     assert "Share m.nc only" in run("fit iris.csv --target Species --model kernel-nb -o m.nc").err
     assert "Share" not in run("fit iris.csv --target Species --model lda -o m.nc").err
@@ -249,6 +257,7 @@ def test_a_row_with_nothing_observed_keeps_its_place(run):
     )
 
 
+@pytest.mark.slow
 def test_a_stack_with_a_column_of_zeros_and_ones(run):
     IRIS.assign(wide=(X["Sepal.Width"] > 3).astype(int)).to_csv("train.csv", index=False)
     run("fit train.csv --target Species -o m.nc")
@@ -418,6 +427,7 @@ def test_labels_stay_text_in_a_spreadsheet(run):
     assert json.loads(run("predict m.nc odd.csv --json").out)[0]["predicted"] == "=1+1"
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_rows(run, monkeypatch):
     monkeypatch.setattr(reading, "_BATCH_CELLS", 5000)
     peaks = []
@@ -440,6 +450,7 @@ def test_a_late_fault_leaves_the_earlier_output_whole(width, message, run, monke
     assert Path("out.csv").read_text() == "earlier"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["bayesian-lda", "bayesian-lda-nuts", "bayesian-kernel-nb"])
 def test_a_large_file_gets_intervals_from_fewer_draws(name, run, monkeypatch):
     gc.save(
@@ -462,6 +473,7 @@ def test_more_rows_than_a_sheet_holds(run, monkeypatch):
     assert not Path("out.xlsx").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -508,6 +520,7 @@ def test_an_interrupt_shows_no_traceback(run, monkeypatch):
     assert run("compare", 130).err == "genclass: interrupted\n"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="uses /dev/stdin")
 def test_between_pipes():
     """The reader at the far end has gone, as `head` does."""

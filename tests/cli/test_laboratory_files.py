@@ -30,6 +30,7 @@ def fitted(path, options):
     return gc.load("m.nc")
 
 
+@pytest.mark.slow
 def test_values_below_a_limit(capsys):
     fitted(CASES / "lod_train.csv", "--target source")
     assert main(["predict", "m.nc", str(CASES / "lod_new.csv"), "-o", "out.csv"]) == 0

@@ -22,6 +22,7 @@ def comparisons():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [4, 8, 30])
 @pytest.mark.parametrize("spread", [0, 0.03, 0.3])
 def test_intervals_cover_a_known_gain(count, spread):
@@ -34,6 +35,7 @@ def test_intervals_cover_a_known_gain(count, spread):
     assert abs(found["gain"].mean() - 0.05) < 3 * found["gain"].sem()
 
 
+@pytest.mark.slow
 def test_the_posterior_equals_a_grid_over_gain_and_spread():
     gains, errors = np.array([0.1, -0.02, 0.05, 0.2, 0.03]), np.array([0.05, 0.02, 0.1, 0.08, 0.01])
     gain, spread = np.arange(-1, 1, 0.001) + 0.0005, np.arange(0, 2, 0.002)[:, None] + 0.001
@@ -51,6 +53,7 @@ def test_the_posterior_equals_a_grid_over_gain_and_spread():
     assert_allclose([found[name] for name in expected], list(expected.values()), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_failure_ranks_last_and_is_left_out_of_its_pairs(comparisons):
     across = gc.compare_across(comparisons)
     assert across.ranks["failed"].to_dict() == {"bayesian-lda": 0, "lda": 0, "qda": 1}

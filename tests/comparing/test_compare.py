@@ -29,6 +29,7 @@ def default():
     return gc.compare(IRIS.iloc[::4], formula="Species ~ .", random_state=0)
 
 
+@pytest.mark.slow
 def test_the_default_has_both_forms_and_the_baselines(default):
     names = set(default.table.index)
     assert {"lda", "bayesian-lda", "bayesian-qda", "rda", "logistic", "stack"} <= names
@@ -65,6 +66,7 @@ def test_the_scores_are_scikit_learns():
     assert gc.compare(features, labels, ["lda"]).conclusion == "Only lda was scored."
 
 
+@pytest.mark.slow
 def test_errors_and_the_calibration_range_match_simulation():
     rng, records, inside = np.random.default_rng(0), [], []
     for _ in range(300):
@@ -100,6 +102,7 @@ def test_a_prior_that_fights_the_data_loses():
     assert "the other twins are within noise" in conclusion
 
 
+@pytest.mark.slow
 def test_other_classifiers_join_and_the_table_says_how():
     models = {"knn": KNeighborsClassifier(1), "svc": SVC(), "lda": gc.LDA()}
     result = gc.compare(IRIS.iloc[::2], models=models, formula="Species ~ .")
@@ -231,6 +234,7 @@ def test_the_default_suits_the_table(n, d, levels, present, absent):
     assert set(chosen.skipped) - set(everything.models) == {"bayesian-kernel-nb"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formula", [None, "Species ~ ."])
 def test_a_column_that_a_class_never_has_does_not_part_the_twins(formula):
     features = X.assign(**{"Sepal.Width": X["Sepal.Width"].mask(y == "setosa")})
@@ -241,6 +245,7 @@ def test_a_column_that_a_class_never_has_does_not_part_the_twins(formula):
     assert "plug-ins are scored without these columns" in result.notes[1]
 
 
+@pytest.mark.slow
 def test_twins_are_held_out_alike():
     features, labels = load("pima")
     features = features.iloc[:240, :2].astype(float).mask(np.eye(240, 2, dtype=bool))
@@ -250,6 +255,7 @@ def test_twins_are_held_out_alike():
     assert table.sort_index().tolist() == ["LOO", "10-fold", "LOO", "10-fold"]
 
 
+@pytest.mark.slow
 def test_unlabelled_rows_are_shown_to_help_or_to_hurt():
     rng, labels = np.random.default_rng(0), np.arange(624) % 2
     features = rng.normal(size=(624, 14)) + 0.9 * labels[:, None]
@@ -270,6 +276,7 @@ def test_unlabelled_rows_are_shown_to_help_or_to_hurt():
         gc.compare(features, labels, "logistic", unlabelled=features)
 
 
+@pytest.mark.slow
 def test_the_bayesian_forms_take_part_on_wide_data():
     features = np.random.default_rng(0).normal(size=(16, 600))
     table = gc.compare(features, np.arange(16) % 2).table
@@ -295,6 +302,7 @@ def test_a_warning_that_all_models_give_comes_once():
     assert len(caught) == 1
 
 
+@pytest.mark.no_cover
 @pytest.mark.slow
 def test_on_noise_nothing_beats_chance_or_falls_far_below_it():
     rng, labels = np.random.default_rng(0), np.arange(20) % 2
@@ -330,6 +338,7 @@ def test_logistic_is_scikit_learns_on_wide_data_with_many_classes():
     np.testing.assert_allclose(ours.predict_proba(features), expected, atol=5e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["pima", "penguins", "wine"])
 def test_one_newton_step_is_close_to_refits(name):
     features, labels = (values[::3] for values in arrays(name))

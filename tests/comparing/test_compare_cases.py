@@ -23,6 +23,7 @@ def case(name):
     return pd.read_csv(DATA / "cases" / f"{name}.csv")
 
 
+@pytest.mark.slow
 def test_copied_noise_is_not_predictable():
     result = gc.compare(
         case("copied_rows"), None, ["qda", "bayesian-qda", "stack"], formula="y ~ ."
@@ -39,6 +40,7 @@ def test_an_oversampled_minority_is_not_predictable():
     assert result.table["auc"].max() < 0.75
 
 
+@pytest.mark.slow
 def test_a_few_copies_are_held_out_together():
     features, labels = load("pima")
     origin = np.append(np.arange(len(labels)), np.arange(12))
@@ -52,6 +54,7 @@ def test_a_few_copies_are_held_out_together():
     assert abs(result.table["elpd"] - exact.table["elpd"]).item() < 0.25 * exact.table["se"].item()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "K", "kept"), [(30, 3, 29), (40, 2, 39), (30, 3, 27)])
 def test_the_class_that_is_a_row_short_does_not_give_the_label_away(n, K, kept):
     rng, errors = np.random.default_rng(n), []
@@ -70,6 +73,7 @@ def test_one_odd_row_is_floored_and_named_as_the_caller_knows_it():
     assert "in row 1101;" in " ".join(result.notes)
 
 
+@pytest.mark.slow
 def test_a_few_disasters_make_a_clear_difference():
     features, labels = load("khan")
     models = ["diagonal-lda", "bayesian-lda"]
@@ -108,6 +112,7 @@ def test_a_class_of_one_row_gets_one_note_and_the_twins_still_meet():
     assert result.pointwise["row"].max() == 149
 
 
+@pytest.mark.slow
 def test_groups_and_labels_are_no_features():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"x": rng.normal(size=120), "site": np.arange(120) // 4})
@@ -145,6 +150,7 @@ def test_a_model_that_takes_groups_is_given_them():
     np.testing.assert_allclose(curve["log_loss"], np.log(2))
 
 
+@pytest.mark.slow
 def test_threads_leave_the_warnings_as_they_were():
     with warnings.catch_warnings(record=True, action="always") as caught:
         filters = list(warnings.filters)
@@ -163,6 +169,7 @@ def test_long_names_and_large_scores_fit_the_page():
     assert max(map(len, str(gc.compare(features, labels, models)).splitlines())) <= 100
 
 
+@pytest.mark.slow
 def test_an_imported_posterior_is_scored_by_psis_as_its_exact_form_is_by_refits():
     features, labels = (values[:200] for values in load("pima"))
     features, sites = features.iloc[:, :3], np.arange(200) % 20 + 100

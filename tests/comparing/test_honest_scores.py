@@ -26,6 +26,7 @@ def clustered(n_groups, size, effect):
     return X + effect * (group % 2)[:, None], group % 2, group
 
 
+@pytest.mark.slow
 def test_the_equal_rows_of_a_questionnaire_are_no_copies():
     rng = np.random.default_rng(0)
     y = 1 * (rng.random(5600) < 0.35)
@@ -38,6 +39,7 @@ def test_the_equal_rows_of_a_questionnaire_are_no_copies():
     assert gc.compare(*load("house_votes"), ["bayesian-mixed-nb"]).method == "leave-one-out"
 
 
+@pytest.mark.slow
 def test_doubled_yes_no_noise_scores_as_noise():
     X, y = np.random.default_rng(0).integers(2, size=(80, 60)), np.arange(80) % 2
     assert gc.compare(X.repeat(2, 0), y.repeat(2), ["stack"]).table["log_loss"].item() > 0.65
@@ -51,6 +53,7 @@ def test_a_split_and_groups_are_taken_as_given():
     assert grouped.method == "7-fold by group"
 
 
+@pytest.mark.slow
 def test_groups_reach_a_stack_in_a_pipeline():
     X, y, group = clustered(40, 8, 0.4)
     models = {"bare": gc.Stack(), "wrapped": make_pipeline(StandardScaler(), gc.Stack())}
@@ -61,6 +64,7 @@ def test_groups_reach_a_stack_in_a_pipeline():
     assert told.mean() > cross_val_score(gc.Stack(), X, y, **folds).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Stepwise passes over")
 @pytest.mark.parametrize("model", [gc.Stack(), gc.Stepwise()], ids=repr)
 def test_noise_of_which_one_class_has_three_values(model):
@@ -72,6 +76,7 @@ def test_noise_of_which_one_class_has_three_values(model):
     assert gc.compare(X, y, [model]).table["log_loss"].item() == pytest.approx(0.69, abs=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_groups", [False, True])
 def test_nothing_wins_on_noise(has_groups):
     X, y, group = clustered(*(12, 15) if has_groups else (200, 1), effect=0)
@@ -88,6 +93,7 @@ def test_models_that_print_alike_are_numbered():
     assert list(gc.Stack(models).fit(FLOWERS, SPECIES).members_) == names
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [gc.Stack([RandomForestClassifier(5)]), gc.Stepwise()], ids=repr)
 def test_one_seed_reaches_every_part(model):
     X = FLOWERS.mask(np.eye(150, 4, dtype=bool))
@@ -95,6 +101,7 @@ def test_one_seed_reaches_every_part(model):
     assert first.table["elpd"].item() == second.table["elpd"].item()
 
 
+@pytest.mark.slow
 def test_a_foreign_member_gets_the_terms_of_the_formula():
     birds = gc.datasets.penguins().dropna()
     formula = "species ~ island + log(bill_length_mm)"
@@ -131,6 +138,7 @@ def test_a_feature_that_equals_the_labels_in_a_fold_stays():
     assert gc.compare(X, y, ["bayesian-lda"], cv=3).table["error"].item() == 1 / 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n", "d", "gap"), [(20, 2, 2.0), (20, 2, 0.5), (20, 2, 4.0), (30, 10, 2.0)]
 )
@@ -152,6 +160,7 @@ def test_a_report_counts_the_tested_rows():
     assert counts == {"setosa": 6, "versicolor": 10, "virginica": 10}
 
 
+@pytest.mark.slow
 def test_equal_rows_do_not_make_noise_predict():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({name: rng.choice(list("pqrs"), 1000) for name in "abc"})

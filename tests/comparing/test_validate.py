@@ -30,6 +30,7 @@ def test_the_limits_are_those_of_proc_and_glm():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", [(200, 1, 1.2), (80, 4, 1.2)])
 def test_the_limits_cover(design):
     rng = np.random.default_rng(1)
@@ -115,6 +116,7 @@ def test_recalibration_finds_the_truth_and_few_rows_change_little():
     assert np.ptp(reversed_labels.predict_proba(X)[:, 0]) < 0.05
 
 
+@pytest.mark.slow
 def test_the_command_line(tmp_path, monkeypatch, capsys):
     def run(command):
         assert main(command.split()) == 0

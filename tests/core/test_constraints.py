@@ -40,6 +40,7 @@ def test_rounding_new_landmarks_does_no_harm():
     assert exact < 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [gc.LDA(), gc.BayesianQDA(), gc.Stack()], ids=repr)
 def test_compositions_that_total_a_little_less(model):
     X, y = compositions()

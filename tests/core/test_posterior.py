@@ -61,6 +61,7 @@ def draw_truth(structure, d, rng):
     return np.array(means), covariances
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("twin", NORMAL_TWINS[:5])
 def test_simulation_based_calibration(twin):
     """Under the prior, the truth's rank among the posterior's draws is uniform."""

@@ -15,6 +15,7 @@ from genclass.models.typicality import Typicality
 from tests.examples import arrays, load
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -34,6 +35,7 @@ def test_one_member_in_twenty_is_below_5_percent_with_more_features_than_rows_a_
     assert ((shares > 0.03) & (shares < 0.08)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "name"),
     [
@@ -185,6 +187,7 @@ def test_mixtures_and_samplers(model):
     assert (row["oddest_feature"], row["fits_no_class"]) == ("x2", True)
 
 
+@pytest.mark.slow
 def test_unlabelled_rows_take_their_share_of_the_leverage():
     shares = []
     for seed in range(8):

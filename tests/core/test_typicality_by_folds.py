@@ -13,6 +13,7 @@ def subjects(rng, n, visits=1):
     return X, groups % 4, groups
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "visits", "least"),
     # A stack's five folds learn from fewer subjects than it does, and so err on the safe side.

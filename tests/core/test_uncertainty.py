@@ -29,6 +29,7 @@ def log_densities(x, means, covariances):
     return -(distance + np.linalg.slogdet(covariances)[1]) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("d", [2, 5])
 @pytest.mark.parametrize("twin", NORMAL_TWINS)
 def test_draws_follow_the_posterior_weighted_by_the_new_x(twin, d):
@@ -49,6 +50,7 @@ def test_draws_follow_the_posterior_weighted_by_the_new_x(twin, d):
     np.testing.assert_allclose(draws.mean(axis=0), model.predict_proba(new), atol=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("d", [3, 12, 30])
 @pytest.mark.parametrize("twin", [gc.BayesianLDA, gc.BayesianQDA, gc.BayesianGaussianNB])
 def test_intervals_cover_truths_drawn_from_the_prior(twin, d):
@@ -104,6 +106,7 @@ def test_a_stated_population_has_no_uncertainty_of_its_own():
     np.testing.assert_allclose(result["lower"][:, 0], 1 - result["upper"][:, 1], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_draws_of_all_rows():
     X, y = arrays("iris")
     model = gc.BayesianLDA().fit(X, y)
@@ -134,6 +137,7 @@ def test_the_likelihood_ratio_is_free_of_the_class_prior():
     pd.testing.assert_frame_equal(results[0].to_dataframe(), results[1].to_dataframe())
 
 
+@pytest.mark.slow
 def test_the_likelihood_ratio_equals_scipys_and_its_interval_covers_the_truth():
     rng, covered = np.random.default_rng(0), []
     y = np.repeat(["a", "b"], 15)

@@ -32,6 +32,7 @@ def test_cumulants_give_the_quantiles_of_exact_draws(twin, n_features, rows, mon
     assert np.median(np.abs((exact > found["upper"].to_numpy()).mean(axis=0) - 0.05)) < 0.005
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("twin", "n_classes", "n_features"),
     [

@@ -18,6 +18,7 @@ from genclass.diagnosis.remedies import Trial
 from tests.examples import load
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -36,6 +37,7 @@ def test_it_is_quiet_when_the_model_is_true(model):
     assert not hasattr(model, "classes_")
 
 
+@pytest.mark.slow
 def test_p_values_are_uniform_when_the_model_is_true(monkeypatch):
     monkeypatch.setattr(assumptions, "REPLICATES", 3)
     monkeypatch.setattr(Trial, "log_proba", None)
@@ -50,6 +52,7 @@ def test_p_values_are_uniform_when_the_model_is_true(monkeypatch):
         assert stats.chisquare(np.bincount((4 * check).astype(int), minlength=5)[1:]).pvalue > 0.002
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "fault", "check", "words"),
     [
@@ -68,6 +71,7 @@ def test_it_names_the_fault_and_the_remedy(model, fault, check, words):
     assert re.search(words, diagnosis.checks.loc[check, "verdict"])
 
 
+@pytest.mark.slow
 def test_a_remedy_that_scores_no_better_is_not_advised():
     X, y = load("iris")
     assert gc.loo(gc.QDA(), X, y).elpd < gc.loo(gc.LDA(), X, y).elpd
@@ -76,6 +80,7 @@ def test_a_remedy_that_scores_no_better_is_not_advised():
     assert "QDA" not in verdict
 
 
+@pytest.mark.slow
 def test_a_warp_is_advised_for_skew_and_then_passes():
     X, y = simulate("none", 1, spread=0.7)
     assert (
@@ -84,6 +89,7 @@ def test_a_warp_is_advised_for_skew_and_then_passes():
     assert gc.diagnose(gc.BayesianLDA(warp="auto", random_state=0), np.exp(X / 2), y).problems == []
 
 
+@pytest.mark.slow
 def test_a_departure_that_is_sure_but_small_passes():
     rng, y = np.random.default_rng(0), np.arange(2000) % 2
     X = rng.normal(size=(2000, 30)) / np.sqrt(rng.chisquare(60, (2000, 1)) / 60) + y[:, None]
@@ -103,6 +109,7 @@ def overconfidence(model, X, y):
     return excess_errors(*own_rows(model, X, y)[:2])[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [gc.GaussianNB(), gc.BayesianGaussianNB(draws=50)])
 def test_an_overconfident_model_is_sent_to_stack(model):
     X, y = (table[::3] for table in load("vehicle"))
@@ -124,12 +131,14 @@ def test_overfitting_shows_only_on_rows_that_are_left_out():
     assert "overconfident" in overconfidence(model, X, y)
 
 
+@pytest.mark.slow
 def test_a_prior_in_the_wrong_place():
     diagnosis = gc.diagnose(stated(30), *simulate("none", 1))
     assert diagnosis.problems == ["prior sensitivity"]
     assert "fights the data" in diagnosis.checks.loc["prior sensitivity", "verdict"]
 
 
+@pytest.mark.slow
 def test_the_remedy_passes():
     assert gc.diagnose(gc.StudentDA(), *simulate("heavy tails", 1)).problems == []
     assert gc.diagnose(gc.QDA(), *simulate("unequal covariances", 1)).problems == []
@@ -147,6 +156,7 @@ def test_unequal_units_under_an_isotropic_model():
     assert "'x2' spreads 3" in diagnosis.checks.loc["equal variances", "verdict"]
 
 
+@pytest.mark.slow
 def test_counts_and_categories():
     rng, y = np.random.default_rng(0), np.arange(300) % 2
     X = pd.DataFrame({name: rng.choice(list("abc"), 300) for name in ("first", "second")})
@@ -158,23 +168,27 @@ def test_counts_and_categories():
     assert gc.diagnose(model, X, y).problems == ["independence", "dispersion"]
 
 
+@pytest.mark.slow
 def test_a_flat_prior_on_categories():
     checks = gc.diagnose(gc.BayesianMixedNB(random_state=0), *load("house_votes")).checks
     assert checks.loc[["independence", "prior sensitivity"], "ok"].tolist() == [False, True]
 
 
+@pytest.mark.slow
 def test_a_prior_that_overrules_the_data():
     prior = gc.ConjugatePrior(covariance=1, covariance_strength=1e5)
     diagnosis = gc.diagnose(gc.BayesianLDA(prior=prior, random_state=0), *simulate("none", 1))
     assert "not the data, decides cov[x" in diagnosis.checks.loc["prior sensitivity", "verdict"]
 
 
+@pytest.mark.slow
 def test_a_prior_that_drags_the_means_away():
     prior = gc.ConjugatePrior(mean=8, mean_strength=1e4)
     diagnosis = gc.diagnose(gc.BayesianLDA(prior=prior, random_state=0), *simulate("none", 1))
     assert "fights the data over mu[" in diagnosis.checks.loc["prior sensitivity", "verdict"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [gc.BayesianQDA, gc.BayesianIsotropicLDA])
 def test_a_prior_that_the_data_overrule(model):
     prior = gc.ConjugatePrior(covariance=0.01, covariance_strength=20)
@@ -182,6 +196,7 @@ def test_a_prior_that_the_data_overrule(model):
     assert re.search("fights the data over .*cov", diagnosis.checks["verdict"].iloc[-1])
 
 
+@pytest.mark.slow
 def test_an_influential_row_is_named_and_text_stays_text():
     X, y = simulate("none", 1, n=30)
     X[7] += 15
@@ -193,6 +208,7 @@ def test_an_influential_row_is_named_and_text_stays_text():
     assert "<b7>" not in diagnosis._repr_html_()
 
 
+@pytest.mark.slow
 def test_a_posterior_held_as_draws():
     X, y = simulate("heavy tails", 0)
     fit = gc.BayesianLDA(random_state=0).fit(X, y)
@@ -205,6 +221,7 @@ def test_a_posterior_held_as_draws():
     assert "R-hat is 1.200" in checks.loc["convergence", "verdict"]
 
 
+@pytest.mark.slow
 def test_what_cannot_be_checked_says_so():
     X, y = simulate("none", 1, n=20, d=2000, K=2)
     wide = gc.diagnose(gc.BayesianLDA(), X, y)
@@ -234,6 +251,7 @@ def test_a_gibbs_run_and_a_mixture_are_checked():
     assert "Monte Carlo error" in checks.loc["convergence", "verdict"]
 
 
+@pytest.mark.slow
 def test_a_stack_and_a_stepwise_get_the_checks_that_apply():
     iris = gc.datasets.iris()
     stack = gc.diagnose(gc.Stack(formula="Species ~ .", random_state=0), iris)

@@ -44,6 +44,7 @@ def assert_equals_refits(model, X, y):
     np.testing.assert_allclose(gc.loo_proba(model, X, y), expected, rtol=0, atol=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -60,6 +61,7 @@ def test_equals_refits(model):
     assert_equals_refits(model, *table())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [gc.LDA(), *(form() for form in PLUG_INS[2:]), *(form(prior=STATED) for form in TWINS[2:])],
@@ -71,6 +73,7 @@ def test_equals_refits_with_missing_cells(model):
     assert_equals_refits(model, X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [gc.LDA, gc.GaussianNB, gc.IsotropicLDA, *TWINS[:4]])
 def test_a_row_that_alone_makes_a_column_vary(form):
     X, y = table(sizes=(150, 140))
@@ -108,6 +111,7 @@ TABLES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [*(form() for form in TWINS[:5]), gc.LDA(shrinkage="auto"), gc.QDA(shrinkage="auto")],
@@ -164,6 +168,7 @@ def test_a_class_that_is_singular_without_one_row():
         gc.loo(gc.QDA(), *table(sizes=(10, 5)))
 
 
+@pytest.mark.slow
 def test_other_classifiers_are_refitted():
     X, y = table()
     expected = cross_val_predict(

@@ -45,6 +45,7 @@ def test_the_other_tables_follow_their_definitions():
     assert result._repr_html_().count("<table") == 10
 
 
+@pytest.mark.slow
 def test_the_test_of_a_later_discriminant_has_its_level():
     rng, codes, p = np.random.default_rng(0), np.arange(60) % 3, []
     for _ in range(150):

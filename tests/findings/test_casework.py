@@ -145,6 +145,7 @@ def test_the_picture_shows_the_weightiest_features():
         gc.plot_explanation(model, row, max_features=0)
 
 
+@pytest.mark.no_cover
 @pytest.mark.slow
 @pytest.mark.parametrize("n", [15, 200])
 def test_the_intervals_of_shares_cover_the_population(n):
@@ -168,6 +169,7 @@ def test_a_batch_with_an_unknown_class_is_warned_of():
         gc.class_shares(model, X)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -198,6 +200,7 @@ def test_every_finding_takes_a_model_that_wraps_others(model):
     assert (evidence["lower"] < evidence["upper"]).all()
 
 
+@pytest.mark.slow
 def test_a_stack_with_members_from_elsewhere():
     X, y = load("iris")
     forest = RandomForestClassifier(5, random_state=0)
@@ -209,6 +212,7 @@ def test_a_stack_with_members_from_elsewhere():
         gc.explain(gc.Stack([LogisticRegression(max_iter=500)]).fit(X, y), X)
 
 
+@pytest.mark.slow
 def test_a_stack_on_an_array_with_text():
     penguins = gc.datasets.penguins().dropna()[::3]
     X = penguins[["island", "bill_length_mm"]].to_numpy()

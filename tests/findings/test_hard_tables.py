@@ -14,6 +14,7 @@ import genclass as gc
 IRIS = gc.datasets.iris()
 
 
+@pytest.mark.slow
 def test_a_rare_flag_does_not_collapse_bayesian_rda():
     X = np.c_[np.random.default_rng(0).normal(size=(200, 2)), np.isin(np.arange(200), [0, 2, 4])]
     model = gc.BayesianRDA(random_state=0).fit(X, np.arange(200) % 2)
@@ -30,6 +31,7 @@ def test_bayesian_rda_on_wide_skewed_noise(n, d):
     assert log_loss(y[n:], model.predict_proba(X[n:])) < 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("gap", [1e7, 1e9])
 @pytest.mark.parametrize("K", [2, 3])
@@ -58,6 +60,8 @@ def test_a_calibration_that_is_nan_gives_way_to_the_models_own(tmp_path):
     assert_allclose(gc.typicality(gc.load(tmp_path / "m.nc"), IRIS), gc.typicality(own, IRIS))
 
 
+@pytest.mark.slow
+@pytest.mark.no_cover
 @pytest.mark.filterwarnings("ignore:.*fit no class")
 @pytest.mark.parametrize(("rows", "gap"), [(10, 1.5), (5, 1.5), (15, 0.7)])
 def test_shares_of_a_class_that_was_learnt_from_few_rows(rows, gap):
@@ -73,6 +77,7 @@ def test_shares_of_a_class_that_was_learnt_from_few_rows(rows, gap):
     assert found.eval("upper - lower").quantile(0.05) > 0.15
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The tables and their tests rest")
 def test_wilks_holds_its_level_with_missing_cells():
     rng, y = np.random.default_rng(0), np.arange(100) % 2
@@ -95,6 +100,7 @@ def test_no_p_value_without_enough_complete_rows_or_with_survey_weights():
         gc.canonical_analysis(gc.LDA().fit(X, y, sample_weight=np.full(150, 120.5)))
 
 
+@pytest.mark.slow
 def test_unequal_spreads_show_in_ten_rows_a_class_whatever_the_seed():
     few = IRIS.groupby("Species").head(10)
     formula = "Species ~ Petal.Length + Petal.Width"

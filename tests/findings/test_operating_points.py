@@ -29,6 +29,7 @@ def test_the_rates_are_the_confusion_matrixs_with_wilsons_limits(comparison):
         assert row[[name, f"{name}_lower", f"{name}_upper"]].tolist() == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_the_intervals_cover_with_groups_and_would_not_without():
     rng, covered = np.random.default_rng(0), []
     truth = stats.norm.sf(0.8 - 1.5), stats.norm.cdf(0.8)

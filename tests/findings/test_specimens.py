@@ -65,6 +65,7 @@ def test_to_the_multilevel_model_a_specimen_is_one_new_group():
         assert ratios.sel(row=vial) == pytest.approx(a - b)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 3, 30])
 def test_the_twin_s_typicality_holds_for_any_number_of_replicates(size):
     model = fitted(gc.BayesianMultilevelDA, table(1, 150), chains=1, random_state=0)
@@ -74,6 +75,7 @@ def test_the_twin_s_typicality_holds_for_any_number_of_replicates(size):
     assert 0.4 < (typical < 0.5).mean() < 0.6
 
 
+@pytest.mark.slow
 def test_a_stack_learns_how_far_replicates_repeat_each_other():
     alike, apart = (
         fitted(
@@ -90,6 +92,7 @@ def test_a_stack_learns_how_far_replicates_repeat_each_other():
     assert apart.design_effect_ < 1.5 < 4 < alike.design_effect_
 
 
+@pytest.mark.slow
 def test_compare_scores_specimens_and_includes_the_pair():
     forest = RandomForestClassifier(10)
     models = {"lda": "lda", "multilevel": "multilevel-da", "forest": forest}
@@ -104,6 +107,7 @@ def test_compare_scores_specimens_and_includes_the_pair():
     assert "multilevel-da" in default.pairs.index
 
 
+@pytest.mark.slow
 def test_diagnose_finds_group_effects_and_names_the_remedy():
     lda = gc.LDA(formula="label ~ a + b + c")
     diagnosis = gc.diagnose(lda, TRAIN, groups="vial")
@@ -115,6 +119,7 @@ def test_diagnose_finds_group_effects_and_names_the_remedy():
     ).problems
 
 
+@pytest.mark.slow
 def test_the_command_line(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     train, new = (rows.assign(sex=np.resize(["f", "m"], len(rows))) for rows in (TRAIN, NEW))
@@ -137,6 +142,7 @@ def test_the_command_line(tmp_path, monkeypatch, capsys):
     assert "failed" not in printed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [gc.LDA, gc.MultilevelDA, gc.Stack])
 def test_a_blank_row_is_no_replicate(form):
     model = fitted(form)

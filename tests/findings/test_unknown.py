@@ -34,6 +34,7 @@ def test_with_few_classes_it_is_the_stated_density_and_says_so():
     assert found.drop(columns="unknown").equals(gc.assign(model, X))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [gc.BayesianLDA, gc.BayesianQDA, gc.BayesianGaussianNB, gc.Stack])
 def test_it_is_calibrated_on_classes_drawn_like_the_known_ones(form, tmp_path):
     X, y = classes(320, 40, 1)
@@ -48,6 +49,7 @@ def test_it_is_calibrated_on_classes_drawn_like_the_known_ones(form, tmp_path):
     assert np.mean((proba - truth) ** 2) < 0.16
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["libras", "digits"])
 @pytest.mark.filterwarnings("ignore:Ignoring")
 def test_it_beats_typicality_and_its_prior(name):
@@ -82,6 +84,7 @@ def test_refusals():
         gc.assign(gc.KernelNB().fit(X, y), X, unknown=0.1)
 
 
+@pytest.mark.slow
 def test_the_command_line_and_the_case_report(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, y = classes(8, 15, 2)
@@ -95,6 +98,7 @@ def test_the_command_line_and_the_case_report(tmp_path, monkeypatch):
     assert "none of them" in (tmp_path / "page.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_a_specimen_of_the_multilevel_model_is_calibrated():
     X, y = classes(8, 24, 2)
     model = gc.MultilevelDA().fit(X, y, groups=np.arange(len(y)) % 48)

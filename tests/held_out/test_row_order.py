@@ -27,6 +27,7 @@ def long_table(n, d):
     return pd.DataFrame(rng.standard_t(6, (n, d)) + y.to_numpy()[:, None] / 2).add_prefix("x"), y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", CHOOSING, ids=repr)
 def test_leave_one_out(model):
     X, y = load("wine")
@@ -37,6 +38,7 @@ def test_leave_one_out(model):
     assert_allclose(first, second, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", CHOOSING, ids=repr)
 def test_typicality(model):
     X, y = load("wine")
@@ -59,6 +61,8 @@ def test_long_tables_are_sampled_by_content(model, n, d):
     assert_allclose(first, second, atol=1e-6)
 
 
+@pytest.mark.slow
+@pytest.mark.no_cover
 @pytest.mark.parametrize("options", [{}, {"cv": 4}, {"groups": "site"}], ids=str)
 def test_compare(options):
     X, y = load("penguins_mixed")
@@ -80,6 +84,7 @@ def test_learning_curve():
     assert_allclose(first, second)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [200, 2500])
 def test_diagnose(n):
     first, second = (gc.diagnose(gc.LDA(), *t).checks for t in both_orders(*long_table(n, 3)))

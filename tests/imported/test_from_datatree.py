@@ -29,6 +29,7 @@ def unlabelled(variable):
     return ("chain", "draw", *dims), variable.to_numpy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "like",
     [
@@ -57,6 +58,7 @@ def test_a_tree_of_the_exact_posterior_gives_its_probabilities(like):
     assert type(model.plug_in()) is like.plug_in_form
 
 
+@pytest.mark.slow
 def test_it_is_a_classifier_like_the_others(tmp_path):
     model = from_datatree(LDA.to_datatree(X, y), like=LDA)
     assert_allclose(model.concentration_, LDA.concentration_, rtol=0.1)
@@ -76,6 +78,7 @@ def test_it_is_a_classifier_like_the_others(tmp_path):
         model.to_pymc(X, y)
 
 
+@pytest.mark.slow
 def test_labels_decide_the_order_and_otherwise_position_does():
     tree = LDA.to_datatree()
     expected = from_datatree(tree, like=LDA).predict_proba(X)
@@ -137,6 +140,7 @@ def test_chains_that_disagree_are_told():
         from_datatree(posterior(mu=lambda mu: mu + mu.chain), like=LDA)
 
 
+@pytest.mark.slow
 def test_the_log_likelihood_is_by_row_or_else_by_group():
     tree = LDA.to_datatree(X, y)
     joint = tree.log_likelihood["joint"].reset_coords(drop=True)
@@ -159,6 +163,7 @@ def test_the_log_likelihood_is_by_row_or_else_by_group():
         read("z", x=joint)
 
 
+@pytest.mark.slow
 def test_loo_flags_weights_that_cannot_be_trusted():
     wild = X.copy()
     wild.iloc[0] = [20, 0, 20, 0]

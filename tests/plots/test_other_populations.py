@@ -28,6 +28,7 @@ def pixels(drawn):
     return np.array(figure.canvas.buffer_rgba())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PLOTS.split())
 def test_a_class_prior_draws_what_a_fit_with_it_would(name):
     plot = getattr(gc, f"plot_{name}")
@@ -43,6 +44,7 @@ def test_a_class_prior_draws_what_a_fit_with_it_would(name):
     assert "class_prior" in inspect.signature(plot).parameters
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plot", [gc.plot_biplot, gc.plot_fisher_probabilities])
 def test_on_the_discriminants_it_moves_only_the_boundaries(plot):
     model = gc.LDA(formula="Species ~ .").fit(FEW)
@@ -59,6 +61,7 @@ def test_the_probabilities_are_those_of_the_case_table(form):
     assert_allclose(shown, gc.assign(model, case, class_prior=SHARES)["probability"])
 
 
+@pytest.mark.slow
 def test_new_and_held_out_rows_share_one_scale():
     rng, y = np.random.default_rng(0), np.arange(60) % 4
     X = rng.normal(size=(60, 200)) + 2 * rng.normal(size=(60, 5)) @ rng.normal(size=(5, 200))

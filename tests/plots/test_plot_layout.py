@@ -44,6 +44,7 @@ def arguments(name):
     return (model, X[:1]) if name == "plot_explanation" else (model, X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PLOTS)
 def test_names_show_as_typed_and_no_text_overlaps_or_is_cut(name):
     before = dict(mpl.rcParams)
@@ -65,6 +66,7 @@ def test_names_show_as_typed_and_no_text_overlaps_or_is_cut(name):
     assert expected.get(name, set(AWKWARD)) <= shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [name for name in PLOTS if "ax" in inspect.signature(getattr(gc, name)).parameters]
 )
@@ -78,6 +80,7 @@ def test_a_plot_keeps_to_the_axes_that_it_is_given(name):
     assert figure.get_size_inches().tolist() == [9, 4]
 
 
+@pytest.mark.slow
 def test_panels_that_share_axes_are_filled_and_keep_clear_of_their_legends():
     figure, axes = plt.subplots(1, 2, figsize=(9, 6), sharey=True, layout="constrained")
     axes[0].set_xlim(-20, 20)

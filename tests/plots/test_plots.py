@@ -222,6 +222,7 @@ def test_boundaries_from_the_posterior_close_in_as_the_rows_grow(form):
     assert np.sqrt(np.mean(crossings[1] ** 2)) < 0.04
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["epistemic", "aleatoric"])
 def test_the_map_is_that_of_predict_uncertainty(kind):
     model = gc.BayesianLDA(random_state=0).fit(X[::8], y[::8])
@@ -232,6 +233,7 @@ def test_the_map_is_that_of_predict_uncertainty(kind):
     assert values[::9, ::9].ravel() == pytest.approx(expected.values, abs=0.04)
 
 
+@pytest.mark.slow
 def test_the_map_is_hatched_where_few_draws_count():
     model = gc.BayesianMixedNB(chains=1, draws=200, random_state=0).fit(X[:100:4], y[:100:4])
     model.fit_ = replace(model.fit_, posterior=model.sampled())  # as after NUTS
@@ -242,6 +244,7 @@ def test_the_map_is_hatched_where_few_draws_count():
     assert not outline.contains_point(model.means_[1, 2:])
 
 
+@pytest.mark.slow
 def test_the_left_panel_is_the_plug_in_or_says_why_there_is_none():
     left, *_ = gc.plot_plug_in_and_bayes(BAYES, X, y, draws=2)
     assert lead(LDA.predict_proba(rows_at(vertices(left), PETALS))).max() < 1e-6
@@ -343,6 +346,7 @@ def test_the_reliability_diagram_adds_up_to_the_calibration_score(comparison):
     assert score == pytest.approx(comparison.table.loc["qda", "calibration"])
 
 
+@pytest.mark.slow
 def test_nine_in_ten_points_of_a_calibrated_model_lie_in_their_bands():
     truth, inside = gc.BayesRule({"a": stats.norm(-0.7), "b": stats.norm(0.7)}), []
     for seed in range(15):
@@ -457,6 +461,7 @@ def names(ax, gid):
     return {text.get_text(): text.xy for text in marks(ax, gid)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plot", [gc.plot_biplot, gc.plot_regions, gc.plot_densities])
 def test_thirty_classes_are_named_in_place_and_no_names_overlap(plot):
     crania, populations = load("howells_males")
@@ -474,6 +479,7 @@ def test_thirty_classes_are_named_in_place_and_no_names_overlap(plot):
         )
 
 
+@pytest.mark.slow
 def test_new_rows_lie_on_top_with_their_names():
     new = pd.DataFrame({"Petal.Length": [12, 4], "Petal.Width": [2, np.nan]}, ["far", "fragment"])
     ax = gc.plot_biplot(LDA, X, y, new=new)
@@ -487,6 +493,7 @@ def test_new_rows_lie_on_top_with_their_names():
     assert "new rows (1 lack a value)" in legend(ax)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shift", [0, 1.5])
 def test_on_wide_data_the_biplot_separates_only_what_can_be_predicted(shift):
     labels = np.arange(45) % 3
@@ -531,6 +538,7 @@ def test_a_warped_model_is_drawn_on_its_own_scores():
         gc.plot_biplot(model, skewed, y, space="predictor")
 
 
+@pytest.mark.slow
 def test_the_map_of_a_stack_is_that_of_its_own_intervals():
     model = clone(SMOOTH_STACK).fit(X[::4], y[::4])
     ax = gc.plot_uncertainty(model, X, y, features=PETALS)
@@ -540,6 +548,7 @@ def test_the_map_of_a_stack_is_that_of_its_own_intervals():
     assert values[::9, ::9].ravel() == pytest.approx(expected.values, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model", [gc.BayesianMixtureDA(n_subclasses=2), gc.BayesianShrunkenCentroids()], ids=repr
 )

@@ -13,6 +13,7 @@ def verdicts(axes):
     return {cell: ax.texts[0].get_text() for cell, ax in np.ndenumerate(axes) if ax.texts}
 
 
+@pytest.mark.slow
 def test_the_check_finds_setosa_too_tight_for_lda_and_not_for_a_true_model():
     lda = gc.BayesianLDA(formula="Species ~ .", random_state=0).fit(FEW)
     found = verdicts(gc.plot_predictive_check(lda, FEW))
@@ -54,6 +55,7 @@ def test_each_drawn_boundary_is_where_that_draw_s_classes_tie(form):
     np.testing.assert_allclose(joint[known, 0], joint[known, 1], rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_interval_on_a_boundary_covers():
     rng, y = np.random.default_rng(0), np.arange(40) % 2
     covered = []
@@ -64,6 +66,7 @@ def test_the_interval_on_a_boundary_covers():
     assert 0.85 < np.mean(covered) < 0.97
 
 
+@pytest.mark.slow
 def test_the_bayesian_plots_take_one_feature():
     data = gc.datasets.two_normals()
     model = gc.BayesianLDA(formula="class ~ x", random_state=0).fit(data)

@@ -21,6 +21,7 @@ def page(tmp_path, model, X, **options):
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", source.split("<body>")[1])).split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [gc.LDA, gc.BayesianMixedNB, gc.Stack, gc.Stepwise])
 def test_the_page_says_what_the_findings_do(form, tmp_path):
     model = form(formula="species ~ .").fit(BIRDS.dropna())
@@ -40,6 +41,7 @@ def test_the_page_says_what_the_findings_do(form, tmp_path):
     assert "simulated from the model" in text
 
 
+@pytest.mark.slow
 def test_specimens_strangers_and_too_many_cases(tmp_path):
     model = gc.LDA(formula="species ~ bill_length_mm + body_mass_g").fit(BIRDS)
     rows = BIRDS.loc[[0, 1, 2]].assign(bird=["a", "a", "b"], body_mass_g=[3000, 4000, 90_000])

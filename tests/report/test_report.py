@@ -50,6 +50,7 @@ def page(comparison, tmp_path_factory):
     return page
 
 
+@pytest.mark.slow
 def test_it_holds_the_results_and_what_repeats_them(comparison, page):
     wrong = (gc.loo_proba(gc.LDA(), X, y).argmax(axis=1) != y.factorize()[0]).sum()
     for text in (
@@ -86,6 +87,7 @@ def test_it_refers_to_nothing_outside_itself(page):
     assert not re.search(r"url\(|@import", page.text)
 
 
+@pytest.mark.slow
 def test_text_columns_missing_values_and_groups(tmp_path):
     penguins = gc.datasets.penguins()
     comparison = gc.compare(
@@ -101,6 +103,7 @@ def test_text_columns_missing_values_and_groups(tmp_path):
     assert any("Torgersen" in figure.itertext() for figure in page.figures)
 
 
+@pytest.mark.slow
 def test_a_wide_table_of_noise(tmp_path):
     noise, labels = np.random.default_rng(0).normal(size=(30, 600)), np.arange(30) % 2
     page = Page(gc.compare(noise, labels, ["lda", "gaussian-nb"]), tmp_path)
@@ -117,6 +120,7 @@ def test_no_model_or_no_generative_one(model, count, tmp_path):
     assert len(page.figures) == count
 
 
+@pytest.mark.slow
 def test_a_model_that_fits_its_split_but_not_the_whole_table(tmp_path):
     faulty, rows = X.copy(), np.arange(149)
     faulty.iloc[-1, 0] = np.inf
@@ -150,6 +154,7 @@ def test_an_interrupt_or_a_bad_call_leaves_the_old_page(comparison, tmp_path, mo
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.slow
 def test_a_rare_event_comes_first(tmp_path):
     features, labels = load("pbc_visits")
     comparison = gc.compare(features, labels, ["logistic"], groups="patient", cv=3, random_state=0)
@@ -163,6 +168,7 @@ def test_a_rare_event_comes_first(tmp_path):
     assert "probability given to died" in drawn[1]
 
 
+@pytest.mark.slow
 def test_many_classes_get_a_list_in_place_of_crowded_figures(tmp_path):
     rng, labels = np.random.default_rng(0), np.arange(300) % 60
     features = rng.normal(size=(300, 4)) + 2 * rng.normal(size=(60, 4))[labels]

@@ -18,6 +18,7 @@ def table(d, spread):
     return X * np.exp(spread * rng.normal(size=d)), y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("d", "spread", "is_shared"), [(100, 0, 1), (99, 0, 0), (300, 0.5, 0)])
 def test_only_many_like_variances_are_shared(d, spread, is_shared):
     X, y = table(d, spread)
@@ -33,6 +34,7 @@ def test_a_feature_in_quite_another_unit_keeps_its_own_variance():
     assert gc.BayesianLDA().fit(X, y).prior_.covariance[0] == pytest.approx(own, rel=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Ignoring")
 def test_the_members_for_embeddings_lead_and_are_saved(tmp_path):
     X, y = (values[:600] for values in embeddings())
@@ -46,6 +48,7 @@ def test_the_members_for_embeddings_lead_and_are_saved(tmp_path):
     assert log_loss(y[~train], proba) < log_loss(y[~train], lda)
 
 
+@pytest.mark.slow
 def test_a_learner_that_finds_a_rule_is_trained_for_longer(monkeypatch):
     X = np.random.default_rng(1).uniform(size=(4000, 6))
     y = ((X[:, 0] > 0.3) & (X[:, 1] < 0.6)) | (X[:, 2] > 0.85)

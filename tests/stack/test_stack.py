@@ -64,6 +64,7 @@ def test_each_learner_finds_a_curved_boundary_and_integrates_out_missing_cells(k
     assert learner.score_samples([[np.nan, 0.5]]).item() == pytest.approx(alone, abs=0.05)
 
 
+@pytest.mark.slow
 def test_it_beats_its_normal_members_where_classes_are_not_normal():
     X, y = arrays("spambase")
     losses = [
@@ -83,6 +84,7 @@ def test_random_labels_score_as_guessing_does(n):
     assert -np.log(proba[np.arange(n), y]).mean() == pytest.approx(np.log(3), abs=0.12)
 
 
+@pytest.mark.slow
 def test_copied_rows_and_groups_are_held_out_together():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(60, 8)).repeat(4, axis=0), (np.arange(60) % 2).repeat(4)
@@ -98,6 +100,7 @@ def test_copied_rows_and_groups_are_held_out_together():
         gc.Stack().fit(X, y, groups=np.arange(241))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["penguins_mixed", "house_votes"])
 def test_text_and_missing_cells_need_neither_preparation_nor_mcmc(name):
     X, y = load(name)
@@ -110,6 +113,7 @@ def test_text_and_missing_cells_need_neither_preparation_nor_mcmc(name):
     np.testing.assert_allclose(on_array.predict_proba(X.to_numpy()), stack.predict_proba(X))
 
 
+@pytest.mark.slow
 def test_a_factor_with_many_levels_gets_no_dummies_but_still_counts():
     rng = np.random.default_rng(0)
     town = np.arange(2000) % 100
@@ -120,6 +124,7 @@ def test_a_factor_with_many_levels_gets_no_dummies_but_still_counts():
     assert stack.score(X[1000:], town[1000:] % 2) > 0.99
 
 
+@pytest.mark.slow
 def test_missingness_is_no_evidence():
     rng, y = np.random.default_rng(0), np.arange(1200) % 2
     X = np.column_stack([rng.normal(size=(1200, 2)), rng.random(1200) < 0.3])
@@ -150,6 +155,7 @@ def test_classes_of_one_row(y):
     assert "one or two rows" in rows_given_away(stack)
 
 
+@pytest.mark.slow
 def test_the_draws_average_to_the_probabilities():
     X, y = arrays("glass")
     stack = gc.Stack(draws=200, random_state=0).fit(X, y)
@@ -164,6 +170,7 @@ def test_the_draws_average_to_the_probabilities():
         assert ((result["lower"] <= proba) & (proba <= result["upper"])).all()
 
 
+@pytest.mark.slow
 def test_intervals_hold_on_skewed_classes_where_lda_s_do_not():
     rng, y, covered = np.random.default_rng(0), np.arange(300) % 2, []
     for _ in range(4):
@@ -177,6 +184,7 @@ def test_intervals_hold_on_skewed_classes_where_lda_s_do_not():
     assert np.mean(covered[::2]) > 0.85 > 0.6 > np.mean(covered[1::2])
 
 
+@pytest.mark.slow
 def test_a_likelihood_ratio_lies_in_its_interval_also_with_interactions():
     penguins = gc.datasets.penguins()
     stack = gc.Stack(formula="species ~ bill_length_mm * sex + island", draws=100).fit(penguins)
@@ -220,6 +228,7 @@ def test_without_bayesian_members_it_refuses_intervals():
         stack.predict_uncertainty(np.ones((1, 4)))
 
 
+@pytest.mark.slow
 def test_its_file_holds_no_rows_and_stops_growing(tmp_path):
     rng, sizes = np.random.default_rng(0), []
     for n in (600, 3000):
@@ -258,6 +267,7 @@ def test_the_members_get_the_formula_and_fractional_weights():
     np.testing.assert_allclose(member.means_, expected.means_)
 
 
+@pytest.mark.slow
 def test_lda_leads_logistic_regression_and_both_forms_reach_the_bayes_error():
     shared = 0.6 + 0.4 * np.eye(5)
     means = {"a": np.zeros(5), "b": np.array([1.5, -0.5, 0, 0, 0])}

@@ -46,6 +46,7 @@ def by_refits(rows, columns, structure, held):
     return special.log_softmax(scores, axis=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_folds", [False, True])
 @pytest.mark.parametrize("shape", ["full", "diagonal"])
 @pytest.mark.parametrize("pooled", [True, False])
@@ -100,6 +101,7 @@ def test_on_noise_it_selects_nothing_and_gives_the_class_prior():
     assert fit.predict_proba(X[:2]) == pytest.approx(np.tile([0.2, 0.3, 0.5], (2, 1)))
 
 
+@pytest.mark.slow
 def test_it_is_scored_with_the_selection_inside_the_folds():
     scores = [gc.loo(Stepwise(), *planted(60, 300, seed, shift=0)).elpd for seed in range(3)]
     assert -np.mean(scores) / 60 == pytest.approx(np.log(3), abs=0.08)
@@ -160,6 +162,7 @@ def test_the_intervals_say_that_they_ignore_the_selection():
         assert "ignore that the features were selected" in result.attrs["note"]
 
 
+@pytest.mark.slow
 def test_stops_after_a_few_of_thousands_of_genes():
     X, y = load("khan")
     train = X.pop("train").astype(bool)
@@ -182,6 +185,7 @@ def test_bad_input(model, message):
         model.fit(X.assign(x5=np.inf), y)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::genclass.core.errors.IgnoredColumnWarning")
 @parametrize_with_checks([Stepwise()])
 def test_scikit_learn_checks(estimator, check):

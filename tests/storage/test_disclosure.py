@@ -31,6 +31,7 @@ def closest_to_a_row(path, rows):
     return np.abs(unit(runs) @ unit(rows).T).max()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n", "d", "small"), [(300, 30, 10), (300, 30, 5), (12, 40, 6), (200, 20, 100)]
 )
@@ -45,6 +46,7 @@ def test_the_default_file_holds_no_row(n, d, small, tmp_path):
     assert closest_to_a_row(tmp_path / "m.nc", rows) < 0.98
 
 
+@pytest.mark.slow
 def test_that_search_finds_a_row_where_there_is_one(tmp_path):
     model = gc.Stack([gc.BayesianLDA(), gc.Stack()]).fit(
         np.c_[X[:, :20], np.arange(60) == 7], Y % 2
@@ -53,6 +55,7 @@ def test_that_search_finds_a_row_where_there_is_one(tmp_path):
     assert closest_to_a_row(tmp_path / "m.nc", X[[7], :20] - X[1::2, :20].mean(axis=0)) > 0.999
 
 
+@pytest.mark.slow
 def test_the_default_stack_keeps_nothing_about_a_rare_level(tmp_path):
     names = pd.Categorical([f"bird {i}" for i in BIRDS.index])
     stack = gc.Stack(formula="species ~ .").fit(ONE_ON_ZED.assign(name=names))
@@ -76,6 +79,7 @@ def test_higher_powers_are_kept_only_for_large_classes(rows, is_kept, tmp_path):
     assert model.partial_fit(X[:, 2:4], y).class_count_.sum() == 120
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "table", "reason"),
     [
@@ -105,6 +109,7 @@ def test_otherwise_it_is_silent(model, d, tmp_path):
     assert (tmp_path / "m.nc").exists()
 
 
+@pytest.mark.slow
 def test_a_heavy_weight_does_not_make_one_row_many(tmp_path):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.normal(size=61), "language": [*"ab" * 30, "Tagalog"]})

@@ -64,6 +64,7 @@ def test_a_kept_file_predicts_as_when_it_was_saved(kept):
     assert all(found[key] == expected[key] for key in ("model", "classes", "features"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kept", KEPT, ids=kept_id)
 def test_a_kept_file_has_the_intervals_and_the_summary_that_it_had(kept):
     found = readings(gc.load(kept), kept_rows(kept)[0])
@@ -106,6 +107,7 @@ def test_every_kind_has_a_kept_file():
     assert {path.stem for path in folder.glob("*.nc")} >= set(cases())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_every_classifier_predicts_identically_in_a_new_process(tmp_path):
     expected = {}
@@ -199,6 +201,7 @@ def test_a_file_names_no_module(path):
         assert "genclass" not in file["genclass/document"][...].tobytes().decode()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "labels",
     [

@@ -47,6 +47,7 @@ def test_a_frame_is_read_once_and_prediction_reads_nothing():
     np.testing.assert_allclose(by_formula.predict_proba(iris), expected, atol=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")  # Dask's, on text in an array
 def test_parts_of_one_parquet_table_that_dask_splits_differently(tmp_path):
     iris = gc.datasets.iris()

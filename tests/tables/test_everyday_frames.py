@@ -94,6 +94,7 @@ def test_tables_and_plots_follow_the_levels():
     assert [text.get_text() for text in legend.get_texts()][:3] == GRADES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["to_datatree", "to_pymc"])
 def test_a_weighted_fit_is_described_by_its_repeated_rows(method):
     weights = 1 + np.arange(150) % 3
@@ -117,6 +118,7 @@ def test_counts_as_weights_and_constant_columns_leave_a_selection_as_it_is():
     assert first == second
 
 
+@pytest.mark.slow
 def test_a_stack_predicts_a_table_of_none_but_its_rare_levels():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.normal(size=80), "state": [*"ab" * 10, *"cdefghijklmnopq" * 4]})

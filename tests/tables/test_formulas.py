@@ -179,6 +179,7 @@ def test_labels_may_come_apart_from_the_frame(table):
     assert_allclose(model.means_, table.groupby("y")[["x", "z"]].mean())
 
 
+@pytest.mark.slow
 def test_state_survives_pickle_and_is_learnt_again_in_each_fold(table):
     model = gc.QDA(formula="y ~ scale(x) + poly(z, 2) + g").fit(table)
     copy = pickle.loads(pickle.dumps(model))

@@ -13,6 +13,7 @@ NO_FEATURES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NO_FEATURES)
 @pytest.mark.parametrize("model", [gc.LDA(), gc.MixedNB(), gc.Stack(), gc.Stepwise()], ids=repr)
 def test_a_frame_loses_the_column_that_a_file_loses(model, name, tmp_path, capsys):

@@ -53,6 +53,7 @@ def test_inclusion_and_predictive_equal_numerical_integration():
     assert posterior.log_density(new)[0, 1] == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_draws_agree_with_the_closed_forms():
     rows, _ = planted(24, 5, share=0.6, width=0.7, missing=0.1)
     posterior, rng = posterior_of(rows, 0.4, 0.7), np.random.default_rng(0)
@@ -64,6 +65,7 @@ def test_draws_agree_with_the_closed_forms():
     assert stats.ks_2samp(ours, theirs).pvalue.min() > 1e-3
 
 
+@pytest.mark.slow
 def test_conditioned_draws_equal_resampled_ones_and_ignore_the_other_rows():
     rows, _ = planted(24, 5, share=0.6, width=0.7, missing=0.1)
     posterior, X = posterior_of(rows, 0.4, 0.7), rows.X[:4]
@@ -75,6 +77,7 @@ def test_conditioned_draws_equal_resampled_ones_and_ignore_the_other_rows():
     assert posterior.conditioned(20_000, 0)(X[2:3], edges[:1]) == pytest.approx(exact[:, 2:3])
 
 
+@pytest.mark.slow
 def test_intervals_on_wide_data_take_little_memory():
     rows, _ = planted(40, 5000, K=2, share=0.01)
     posterior = posterior_of(rows)
@@ -85,6 +88,7 @@ def test_intervals_on_wide_data_take_little_memory():
     assert peak < 2e7
 
 
+@pytest.mark.slow
 def test_inclusion_is_calibrated_and_the_prior_is_recovered():
     rows, differs = planted(45, 20_000, share=0.1, width=0.8)
     posterior = posterior_of(rows)
@@ -95,6 +99,7 @@ def test_inclusion_is_calibrated_and_the_prior_is_recovered():
         assert differs[bins == b].mean() == pytest.approx(stated, abs=0.06)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", [spike_and_slab, centroids])
 @pytest.mark.parametrize(("n", "d"), [(100, 10), (40, 1000)])
 def test_noise_includes_nothing_and_scores_chance(module, n, d):

@@ -113,6 +113,7 @@ def test_a_warped_posterior_is_no_prior():
         gc.BayesianLDA(prior=earlier).fit(X, y)
 
 
+@pytest.mark.slow
 def test_the_bayesian_form_keeps_subclasses_only_where_they_help():
     model, (X, y), rng = gc.BayesianMixtureDA(**SHORT), crossed(120), np.random.default_rng(0)
     assert log_loss(model.fit(X, y), *crossed(1000, seed=1)) < 0.08
@@ -166,6 +167,7 @@ def test_em_maximises_the_likelihood_of_all_rows(form, missing):
         assert all(log_likelihood(**change) < best for change in changes)
 
 
+@pytest.mark.slow
 def test_unlabelled_rows_cut_the_log_loss_on_normal_classes():
     losses = []
     for rng in map(np.random.default_rng, range(4)):
@@ -188,6 +190,7 @@ def test_unlabelled_rows_inform_the_class_prior_unless_it_is_stated(model):
     assert stated.class_prior_.tolist() == [0.8, 0.2]
 
 
+@pytest.mark.slow
 def test_unlabelled_rows_that_say_nothing_leave_the_class_prior_uncertain():
     X, y = shifted(20, np.random.default_rng(0))
     model = gc.BayesianLDA(chains=4, draws=400, random_state=0)

@@ -75,6 +75,7 @@ def test_a_known_group_s_row_is_conditioned_on_that_group_s_rows():
     assert_allclose(model.predict_proba([new], groups=["elsewhere"]), model.predict_proba([new]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", PAIR, ids=repr)
 def test_a_row_s_results_ignore_the_other_rows_and_follow_the_named_column(model):
     frame = pd.DataFrame(X, columns=["a", "b"], index=np.arange(len(X))[::-1] + 100)
@@ -93,6 +94,7 @@ def test_a_row_s_results_ignore_the_other_rows_and_follow_the_named_column(model
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "lda"), [(PAIR[0], gc.LDA()), (PAIR[1], gc.BayesianLDA())])
 def test_without_group_effects_it_is_lda(model, lda):
     assert_allclose(model.fit(X, y).predict_proba(X), lda.fit(X, y).predict_proba(X))
@@ -105,6 +107,7 @@ def test_without_group_effects_it_is_lda(model, lda):
     assert np.divide(*np.mean(losses, axis=0)) < 1.03
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", PAIR, ids=repr)
 def test_adapting_helps_with_labels_and_without_and_after_loading(model, tmp_path):
     rng = np.random.default_rng(0)
@@ -128,6 +131,7 @@ def test_adapting_helps_with_labels_and_without_and_after_loading(model, tmp_pat
     assert len(loaded.groups_) == 30
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", PAIR, ids=repr)
 @pytest.mark.parametrize("table", ["gaps", "single rows", "wide", "constant in groups", "skewed"])
 def test_awkward_tables(model, table):
@@ -149,6 +153,7 @@ def test_awkward_tables(model, table):
     assert np.isfinite(gc.assign(fitted, rows[:5], groups=groups[:5])["typicality"]).all()
 
 
+@pytest.mark.slow
 def test_a_covariate_is_no_evidence_and_far_values_widen_the_interval():
     rng = np.random.default_rng(0)
     labels = np.arange(400) % 2
@@ -186,6 +191,7 @@ def test_bad_input_is_named():
         gc.assign(gc.LDA().fit(X, y), X, groups=g)
 
 
+@pytest.mark.no_cover
 @pytest.mark.slow
 @pytest.mark.parametrize("nested", [False, True])
 def test_the_sampler_passes_simulation_based_calibration(nested):
@@ -253,6 +259,7 @@ def test_its_intervals_cover_where_lda_s_do_not():
     assert lda < 0.75
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("nested", [False, True])
 def test_a_feature_that_is_constant_in_groups_leaves_the_others_alone(nested):
     rng = np.random.default_rng(0)

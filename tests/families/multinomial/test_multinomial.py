@@ -67,6 +67,7 @@ def test_the_predictive_is_dirichlet_multinomial():
     assert_allclose(model.predict_proba(new), softmax(density, axis=0).T, atol=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "length"), [(12, 2), (12, 12), (90, 40)])
 def test_intervals_agree_with_weighted_draws_of_theta(n, length):
     (X, y), new = documents(n), documents(12, seed=1, length=length)[0]
@@ -94,6 +95,7 @@ def test_leave_one_out_equals_refits(model):
     assert_allclose(gc.loo_proba(model, sparse.csr_array(X), y), refits, atol=1e-9)
 
 
+@pytest.mark.slow
 @both
 def test_leave_one_out_finds_nothing_in_noise(model):
     tables, y = np.random.default_rng(0).poisson(0.02, (5, 200, 2000)), np.arange(200) % 2
@@ -159,11 +161,13 @@ def test_typicality_holds_for_real_texts(model, name):
     assert 0.03 < (own < 0.05).mean() < 0.075
 
 
+@pytest.mark.slow
 def test_the_twin_beats_scikit_learn_on_messages():
     ours, default, tuned = map(float, log_losses("sms", 0.5, "training", splits=3))
     assert 1.3 * ours < min(default, tuned)
 
 
+@pytest.mark.slow
 def test_findings_name_the_words_of_a_pipeline():
     pipeline = make_pipeline(CountVectorizer(), gc.BayesianMultinomialNB()).fit(*texts("sms"))
     message = ["You have won a prize"]
@@ -190,6 +194,7 @@ def test_a_pipeline_takes_a_series_of_texts_everywhere(last):
         clone(last).fit(text, y)
 
 
+@pytest.mark.slow
 def test_compare_stack_and_validate_take_sparse_counts(tmp_path):
     X, y = documents(150)
     X = sparse.csr_matrix(X)
@@ -204,6 +209,7 @@ def test_compare_stack_and_validate_take_sparse_counts(tmp_path):
     assert validation.table["log_loss"].item() < 0.7 * validation.guessing
 
 
+@pytest.mark.slow
 def test_compare_hands_texts_to_a_pipeline(tmp_path):
     text, y = (values[:400] for values in texts("sms"))
     models = {"words": make_pipeline(CountVectorizer(), gc.BayesianMultinomialNB())}
@@ -236,6 +242,7 @@ def test_a_refused_batch_leaves_the_model_as_it_was(model, value, message):
     assert_array_equal(model.predict_proba(X), expected)
 
 
+@pytest.mark.slow
 def test_the_command_line(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, y = documents(90)

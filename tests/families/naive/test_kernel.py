@@ -72,6 +72,7 @@ def test_densities_are_exact_at_any_distance(n, bandwidth):
         assert_allclose(found[:, k], log_kernel_density(x, values[y == k], h), 1e-9, 1e-8)
 
 
+@pytest.mark.slow
 def test_800_features_do_not_underflow():
     rng = np.random.default_rng(0)
     y = np.arange(40) % 2

@@ -146,6 +146,7 @@ def test_weights_are_repeats(model):
     assert_allclose(weighted.predict_proba(X.drop(7)), repeated.predict_proba(X.drop(7)))
 
 
+@pytest.mark.slow
 @both_forms
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("formula", [None, "label ~ . - label"])
@@ -192,6 +193,7 @@ def test_without_smoothing_a_level_can_rule_a_class_out():
     assert_allclose(model.predict_proba(X.head(1).assign(colour="red")), [[1, 0, 0]])
 
 
+@pytest.mark.slow
 @both_forms
 @pytest.mark.filterwarnings("ignore:Column", "ignore:Ignoring")
 @pytest.mark.parametrize("rare", [False, True], ids=["formulas", "with a refit"])

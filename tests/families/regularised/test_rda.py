@@ -102,6 +102,7 @@ def test_leave_one_out_without_refits():
     assert np.isnan(model.fit(X, y).left_out_log_density(model.rows(X, y))[:, 0]).sum() == 1
 
 
+@pytest.mark.slow
 def test_a_row_is_left_out_under_the_choice_of_the_other_folds():
     X, y = (values[::3] for values in arrays("vehicle"))
     model = gc.RDA().fit(X, y)
@@ -114,6 +115,7 @@ def test_a_row_is_left_out_under_the_choice_of_the_other_folds():
         np.testing.assert_allclose(found[i], expected, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_leave_one_out_redoes_the_search_on_few_rows():
     X, y = noise(20, 3, seed=1)
     expected = np.exp(log_softmax(refitted(gc.RDA(), X, y, range(20)), axis=1))
