@@ -25,7 +25,7 @@ def cases():
     """Three tables for each classifier, or one if it needs a sampler."""
     for model in MODELS:
         is_sampled = getattr(model, "needs_sampling", False)
-        group = [pytest.mark.xdist_group(repr(model)), pytest.mark.no_cover] * is_sampled
+        group = [pytest.mark.xdist_group(repr(model))] * is_sampled
         for seed in range(1 if is_sampled else 3):
             marks = group + [pytest.mark.slow] * (is_sampled or seed > 0 or fits_slowly(model))
             yield pytest.param((model, seed), id=f"{model!r}-{seed}", marks=marks)

@@ -24,7 +24,6 @@ pytestmark += [pytest.mark.parametrize("model", MODELS), pytest.mark.slow]
 TO_THE_DIGIT = "check_sample_weight_equivalence_on_dense_data"
 
 
-@pytest.mark.no_cover
 def test_scikit_learn_checks(model):
     for estimator, check in estimator_checks_generator(model):
         if check.func.__name__ not in (TO_THE_DIGIT, "check_array_api_input"):

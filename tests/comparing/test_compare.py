@@ -302,7 +302,6 @@ def test_a_warning_that_all_models_give_comes_once():
     assert len(caught) == 1
 
 
-@pytest.mark.no_cover
 @pytest.mark.slow
 def test_on_noise_nothing_beats_chance_or_falls_far_below_it():
     rng, labels = np.random.default_rng(0), np.arange(20) % 2

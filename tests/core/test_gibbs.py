@@ -32,7 +32,6 @@ def correlated(n, d, seed=0):
     return rng.multivariate_normal(np.zeros(d), covariance, n) + 2 * np.eye(3, d)[y], y
 
 
-@pytest.mark.no_cover
 @quiet
 @pytest.mark.parametrize("name", CASES)
 def test_the_predictive_is_that_of_weighted_draws_from_the_prior(name, monkeypatch):
@@ -187,7 +186,6 @@ def test_rda_on_many_features_is_precise():
     assert np.sqrt(np.mean(np.subtract(*(fit.predict_proba(new) for fit in fits)) ** 2)) < 0.025
 
 
-@pytest.mark.no_cover
 @quiet
 @pytest.mark.parametrize(
     "name", ["LDA, missing cells", "Student per class, missing cells", "RDA", "Mixture"]

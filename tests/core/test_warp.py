@@ -116,7 +116,6 @@ def test_an_earlier_posterior_cannot_be_warped():
         gc.BayesianLDA(prior=earlier, warp="auto").fit(rows.X, rows.codes)
 
 
-@pytest.mark.no_cover
 @pytest.mark.slow
 def test_a_sampled_fit_is_that_to_features_warped_beforehand():
     rows, unlabelled = shapes(80).on(np.arange(1, 3)), shapes(40, seed=1).X[:, 1:3]

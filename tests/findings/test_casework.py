@@ -145,7 +145,6 @@ def test_the_picture_shows_the_weightiest_features():
         gc.plot_explanation(model, row, max_features=0)
 
 
-@pytest.mark.no_cover
 @pytest.mark.slow
 @pytest.mark.parametrize("n", [15, 200])
 def test_the_intervals_of_shares_cover_the_population(n):

@@ -61,7 +61,6 @@ def test_a_calibration_that_is_nan_gives_way_to_the_models_own(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.no_cover
 @pytest.mark.filterwarnings("ignore:.*fit no class")
 @pytest.mark.parametrize(("rows", "gap"), [(10, 1.5), (5, 1.5), (15, 0.7)])
 def test_shares_of_a_class_that_was_learnt_from_few_rows(rows, gap):

@@ -62,7 +62,6 @@ def test_long_tables_are_sampled_by_content(model, n, d):
 
 
 @pytest.mark.slow
-@pytest.mark.no_cover
 @pytest.mark.parametrize("options", [{}, {"cv": 4}, {"groups": "site"}], ids=str)
 def test_compare(options):
     X, y = load("penguins_mixed")

@@ -68,7 +68,6 @@ def test_it_pickles_and_plots_but_does_not_save(plain, tmp_path):
         gc.assign(plain, X)
 
 
-@pytest.mark.no_cover
 @pytest.mark.parametrize("kind", ["covariate", "sites", "tails"])
 def test_an_extension_wins_on_its_own_truth(kind):
     X, y = table(kind, 120, 0)

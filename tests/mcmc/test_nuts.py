@@ -73,7 +73,6 @@ def assert_same_posterior(nuts, gibbs, rows):
             assert np.abs(a - b).max() < 0.15 * np.abs(a).max()
 
 
-@pytest.mark.no_cover
 @pytest.mark.parametrize("form", [gc.BayesianRDA, gc.BayesianStudentDA])
 def test_nuts_agrees_with_gibbs(form):
     nuts, gibbs = (
@@ -82,7 +81,6 @@ def test_nuts_agrees_with_gibbs(form):
     assert_same_posterior(nuts, gibbs, X)
 
 
-@pytest.mark.no_cover
 def test_nuts_agrees_with_gibbs_on_missing_cells_and_unlabelled_rows():
     nuts, gibbs = (
         gc.BayesianQDA(inference=m, draws=4000, random_state=0).fit(

@@ -191,7 +191,6 @@ def test_bad_input_is_named():
         gc.assign(gc.LDA().fit(X, y), X, groups=g)
 
 
-@pytest.mark.no_cover
 @pytest.mark.slow
 @pytest.mark.parametrize("nested", [False, True])
 def test_the_sampler_passes_simulation_based_calibration(nested):

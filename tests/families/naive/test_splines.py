@@ -85,7 +85,6 @@ def test_without_roughness_it_is_gaussian_naive_bayes():
     )
 
 
-@pytest.mark.no_cover
 def test_a_fit_samples_the_model_of_to_pymc():
     values, labels = X.iloc[40:110:2, [3]], y[40:110:2]
     model = clone(MODEL).fit(values, labels)
