@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ from genclass.core.errors import (
     NotEstimableError,
     lacking,
     listed,
+    type_name,
     warn,
 )
 from genclass.core.moments import Moments
@@ -101,8 +103,8 @@ class GenerativeClassifier(Classifier):
     weighting_: str | None = None  # see `Labelled.weighting`
     waiting_: tuple[Moments, str]  # of batches that do not determine a fit yet, and the reason
 
-    columns_ = FromFit(lambda model: model.fit_.columns)
-    densities_ = FromFit(lambda model: model.fit_.densities)  # on the columns that are kept
+    columns_ = FromFit(attrgetter("fit_.columns"))
+    densities_ = FromFit(attrgetter("fit_.densities"))  # on the columns that are kept
     means_ = FromFit(parameters.means)
     covariance_ = FromFit(parameters.covariance)
     variances_ = FromFit(parameters.variances)
@@ -288,7 +290,7 @@ class GenerativeClassifier(Classifier):
             return None
         if not self._model().takes_unlabelled:
             raise ValueError(
-                f"{type(self).__name__} cannot learn from unlabelled rows. Leave them out, or use "
+                f"{type_name(self)} cannot learn from unlabelled rows. Leave them out, or use "
                 "a normal or mixture model such as BayesianLDA."
             )
         return self._finite(self._matrix(table).astype(float, copy=False))
@@ -368,7 +370,7 @@ class GenerativeClassifier(Classifier):
 
     def _refuse_blocks(self, cause: str) -> None:
         raise ValueError(
-            f"{type(self).__name__} cannot fit a Dask collection in blocks, because {cause}. "
+            f"{type_name(self)} cannot fit a Dask collection in blocks, because {cause}. "
             "Prepare numeric columns in Dask for a normal model, or pass X.compute()."
         )
 
@@ -381,7 +383,7 @@ class GenerativeClassifier(Classifier):
             self.design_ = Design.of(self.formula, as_frame(table), self._dummy_codes_factors)
             table = self.design_.features(table)
         self.schema_ = Schema.of(table, self._categorical_columns(table))
-        return self.schema_.matrix(table, type(self).__name__, reads_text=False)
+        return self.schema_.matrix(table, type_name(self), reads_text=False)
 
     def _coded(self, table: Labelled, matrix: Array) -> tuple[Array, Rows]:
         """The classes that the model will have, and the rows coded by them."""
@@ -396,7 +398,7 @@ class GenerativeClassifier(Classifier):
         table = as_table(X)
         if self.design_ is not None:
             table = self.design_.features(as_frame(table))
-        return self.schema_.matrix(table, type(self).__name__)
+        return self.schema_.matrix(table, type_name(self))
 
     def rows(self, X: Table, y: Any = None) -> Rows:
         """A labelled table as the core sees it, coded by `classes_`."""
@@ -475,7 +477,7 @@ class GenerativeClassifier(Classifier):
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             reason = self.waiting_[1] if hasattr(self, "waiting_") else "Call fit first."
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. {reason}")
+            raise NotFittedError(f"This {type_name(self)} is not fitted yet. {reason}")
 
     def __sklearn_is_fitted__(self) -> bool:
         return "fit_" in vars(self)

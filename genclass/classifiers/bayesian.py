@@ -1,6 +1,7 @@
 """The Bayesian form: intervals, and the posterior for ArviZ and PyMC."""
 
 from dataclasses import replace
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 import numpy as np
@@ -11,6 +12,7 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Seed, with_parameters
 from genclass.classifiers.labelled_priors import by_position
 from genclass.classifiers.parameters import FromFit, levels_in_use
+from genclass.core.arithmetic import first_value
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.intervals import ProbabilityDraws
@@ -68,9 +70,9 @@ class BayesianClassifier(GenerativeClassifier):
 
     plug_in_form: ClassVar[type[GenerativeClassifier]]
 
-    prior_ = FromFit(lambda model: model.fit_.prior)
+    prior_ = FromFit(attrgetter("fit_.prior"))
     inference_ = FromFit(lambda model: model.fit_.run.method if model.fit_.run else "exact")
-    convergence_ = FromFit(lambda model: model.fit_.run)
+    convergence_ = FromFit(attrgetter("fit_.run"))
 
     def _model(self) -> BayesianModel:
         raise NotImplementedError
@@ -315,7 +317,7 @@ class BayesianClassifier(GenerativeClassifier):
             return Groups(draws, pi, chains, coords)
 
         stats = self.fit_.run.stats if self.fit_.run and self.fit_.has_draws else {}
-        chains = len(next(iter(stats.values()))) if stats else self.chains
+        chains = len(first_value(stats)) if stats else self.chains
         posterior = with_shares(sampled, self.concentration_, chains)
         tree = {"posterior": posterior.parameters()} | posterior.constants()
         if stats:

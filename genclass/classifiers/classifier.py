@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from genclass.core.bayes.intervals import ProbabilityDraws
 from genclass.core.checks import check_prob
-from genclass.core.errors import listed, warn
+from genclass.core.errors import listed, type_name, warn
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
 from genclass.tables.formulas import Design
@@ -100,7 +100,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """The result of `work`, where each row gets the classifier as it is for the row's group."""
         if groups is not None:
             raise ValueError(
-                f"{type(self).__name__} has no effects for groups, so it predicts without groups=. "
+                f"{type_name(self)} has no effects for groups, so it predicts without groups=. "
                 "For those, use BayesianMultilevelDA; for one verdict from several rows, by=."
             )
         return work(self, X, slice(None))
@@ -240,7 +240,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     @property
     def feature_names_in_(self) -> Array:
         if not self.schema_.named:
-            raise AttributeError(f"This {type(self).__name__} was fitted to columns without names.")
+            raise AttributeError(f"This {type_name(self)} was fitted to columns without names.")
         return np.array(self._inputs, dtype=object)
 
 

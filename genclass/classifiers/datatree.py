@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 from scipy import stats
 
+from genclass.core.arithmetic import first_value
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.log_space import log
 from genclass.core.resources import require_memory
@@ -92,7 +93,7 @@ def by_chain(variables: dict[str, Variable], chains: int, coords: Mapping[str, A
 
 
 def sample_stats(stats: dict[str, Array]) -> xr.Dataset:
-    chains = len(next(iter(stats.values())))
+    chains = len(first_value(stats))
     return by_chain({name: ((), values.ravel()) for name, values in stats.items()}, chains, {})
 
 

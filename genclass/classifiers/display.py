@@ -5,6 +5,7 @@ from html import escape
 
 import pandas as pd
 
+from genclass.core.arithmetic import first_value
 from genclass.core.errors import listed
 from genclass.core.values import frozen
 
@@ -49,7 +50,7 @@ class Summary:
     def _shown(self) -> tuple[dict[str, pd.DataFrame], dict[str, int], list[str]]:
         """The tables to show, how much of each, and a line about the rest."""
         lines = sum(_text(table, _LIMITS).count("\n") + 3 for table in self.tables.values())
-        if lines <= _MOST_LINES and len(next(iter(self.tables.values()))) <= _BRIEF["max_rows"]:
+        if lines <= _MOST_LINES and len(first_value(self.tables)) <= _BRIEF["max_rows"]:
             return self.tables, _LIMITS, []
         rest = f"In full, in .tables of the summary: {listed(self.tables, 20)}."
         return dict(list(self.tables.items())[:2]), _BRIEF, [rest]

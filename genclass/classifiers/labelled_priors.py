@@ -12,7 +12,7 @@ from genclass.core.bayes.lkj import LKJPrior
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.errors import lacking, listed
 from genclass.core.rows import Array
-from genclass.tables.schema import unnamed
+from genclass.tables.schema import is_frame, unnamed
 
 _PER_CLASS = ("concentration", "mean_strength", "covariance_strength")
 
@@ -28,7 +28,7 @@ def by_position(prior: Any, labels: Sequence[Any], features: tuple[str, ...]) ->
 
 def _part(name: str, value: Any, labels: Sequence[Any], features: Sequence[str]) -> Any:
     value = value.to_pandas() if hasattr(value, "to_pandas") else value
-    if isinstance(value, pd.DataFrame):
+    if is_frame(value):
         columns = _order(name, value.columns, features)
         is_matrix = name == "covariance" and _mostly(value.index, features, labels)
         rows = _order(name, value.index, features if is_matrix else labels)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from genclass.classifiers.classifier import centred
 from genclass.core.elliptical import Normal
+from genclass.core.errors import type_name
 from genclass.core.log_space import log
 from genclass.core.matrices import Matrix, stacked
 from genclass.core.plug_in.discriminants import linear_weights
@@ -30,7 +31,7 @@ class FromFit:
             return self
         model._require_fitted()
         if (value := self.read(model)) is None:
-            raise AttributeError(f"This {type(model).__name__} has no {self.name}.")
+            raise AttributeError(f"This {type_name(model)} has no {self.name}.")
         return value
 
 
@@ -119,7 +120,7 @@ def _linear(model: Any) -> Normal:
     normal = fit.densities if fit.unreduced else fit.estimate
     if not (isinstance(normal, Normal) and normal.pooled):
         raise AttributeError(
-            f"This {type(model).__name__} has no coef_ or intercept_: its discriminants are "
+            f"This {type_name(model)} has no coef_ or intercept_: its discriminants are "
             "not linear. See decision_function(X)."
         )
     return normal

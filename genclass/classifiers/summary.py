@@ -13,8 +13,8 @@ from genclass.classifiers.parameters import level_probabilities, levels_in_use, 
 from genclass.core.arithmetic import normalised, picked
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.posterior import share_quantiles
-from genclass.core.errors import counted, listed
-from genclass.core.rows import Array
+from genclass.core.errors import counted, listed, type_name
+from genclass.core.rows import Array, is_observed
 from genclass.core.values import field_values
 from genclass.tables.labels import in_level_order
 
@@ -41,7 +41,7 @@ def summarise(model: Any) -> Summary:
     if posterior:
         tables |= _intervals(model)
     tables = {name: in_level_order(table, model.level_order_) for name, table in tables.items()}
-    return Summary(f"{type(model).__name__}: {', '.join(size)}", dict(_facts(model, count)), tables)
+    return Summary(f"{type_name(model)}: {', '.join(size)}", dict(_facts(model, count)), tables)
 
 
 def _facts(model: Any, count: Array | None) -> Iterator[tuple[str, str]]:
@@ -95,7 +95,7 @@ def _described(prior: Any) -> str:
         for name, value in field_values(prior).items()
         if value is not None
     )
-    return f"{type(prior).__name__}({', '.join(parts)})"
+    return f"{type_name(prior)}({', '.join(parts)})"
 
 
 def _estimates(model: Any) -> Tables:
@@ -142,7 +142,7 @@ def _spreads(model: Any, variances: Array) -> pd.DataFrame:
         return _table(model, variances * np.ones((model.n_classes, 1)))
     if len(variances) > 1:
         weights = np.maximum(model.class_count_ - getattr(model, "ddof", 1), 1e-9)
-        known = ~np.isnan(variances)
+        known = is_observed(variances)
         totals = weights @ known
         pooled = weights @ np.where(known, variances, 0) / np.where(totals > 0, totals, np.nan)
     elif model.fit_.moments is not None:

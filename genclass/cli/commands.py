@@ -23,6 +23,7 @@ from genclass.cli.writing import write, writer
 from genclass.comparing.at_mean import AtMean
 from genclass.comparing.candidates import SETS, named, takes_unlabelled
 from genclass.comparing.scores import scores
+from genclass.core.arithmetic import keyed
 from genclass.core.errors import counted, listed
 from genclass.core.progress import step
 from genclass.diagnosis.overconfidence import excess_errors, own_rows
@@ -30,6 +31,7 @@ from genclass.evaluation.refitting import seed_unseeded
 from genclass.storage.atomic import writable
 from genclass.tables.formula_terms import parse
 from genclass.tables.labelled import formula_of
+from genclass.tables.schema import is_frame
 from genclass.tables.transforms import require_safe_formula
 
 _LARGE_FILE = 25_000  # cells; a full batch has more, so the first one tells
@@ -123,9 +125,9 @@ def fit(arguments: Namespace) -> None:
             seed=arguments.seed,
             model=name,
             output=str(arguments.output),
-            class_prior=dict(zip(map(str, model.classes_), model.class_prior_, strict=True)),
+            class_prior=keyed(map(str, model.classes_), model.class_prior_),
         )
-    elif isinstance(summary := model.summary(), pd.DataFrame):
+    elif is_frame(summary := model.summary()):
         print(summary.drop(columns="power", errors="ignore").round(3).to_string())
         if isinstance(model, gc.Stack) and model.held_out_ is not None:
             own = model.held_out_.loc["stack"]

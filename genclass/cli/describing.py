@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from genclass.core.arithmetic import first_value
 from genclass.core.errors import listed
 from genclass.evaluation.refitting import as_call
 from genclass.findings.description import prior_in_words
@@ -16,7 +17,7 @@ def description(model: Any) -> dict[str, Any]:
     """As JSON's types."""
     inner, slope = getattr(model, "model_", model), None
     if getattr(model, "is_recalibrated_", False):
-        inner, slope = next(iter(model.members_.values())), 1 / model.temperatures_.item()
+        inner, slope = first_value(model.members_), 1 / model.temperatures_.item()
     classes = {"rows": getattr(inner, "class_count_", None), "prior": model.class_prior_.round(4)}
     scores = model.path_ if hasattr(model, "path_") else getattr(model, "held_out_", None)
     return {

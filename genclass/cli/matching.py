@@ -12,6 +12,7 @@ from genclass.cli.features import refuse_transposed
 from genclass.cli.headers import find, no_such_columns, split_names
 from genclass.cli.reading import Cells, Source
 from genclass.cli.values import Notation
+from genclass.core.arithmetic import keyed
 from genclass.core.errors import lacking, listed
 from genclass.findings.explanation import input_names
 from genclass.tables.fragments import IDENTIFIER, sign_of_mistake
@@ -77,7 +78,7 @@ def _in_order(names: list[str], wanted: list[str], path: Path) -> dict[str, str]
             f"order. It has {len(wanted)} features, {listed(wanted)}, but {path} has "
             f"{len(names)}: {listed(names)}. Give any others to --ignore."
         )
-    return dict(zip(names, wanted, strict=True))
+    return keyed(names, wanted)
 
 
 def _frame(cells: Cells, names: list[str], notation: Notation) -> pd.DataFrame:

@@ -19,6 +19,7 @@ from genclass.cli.matching import feature_names, matched
 from genclass.cli.reading import ROW_NAMES, Cells, Source
 from genclass.cli.training import read_groups
 from genclass.cli.values import Notation, as_text
+from genclass.core.arithmetic import keyed
 from genclass.core.errors import duplicates, lacking, listed
 from genclass.core.rows import Array
 from genclass.core.typicality.calibration import FITS_NO_CLASS
@@ -29,7 +30,7 @@ from genclass.findings.unknown import unknown_probability
 from genclass.findings.wrappers import specimens
 from genclass.stepwise.estimator import CAVEAT, Stepwise
 from genclass.tables.judgement import NotNumbers
-from genclass.tables.labels import ClassPrior
+from genclass.tables.labels import ClassPrior, codes_of
 from genclass.tables.levels import NoKnownLevel, unseen_levels
 
 _SHARE = re.compile(r"(.+?)=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)", re.DOTALL)
@@ -67,7 +68,7 @@ class Predictor:
         X = self._features(cells)
         if not self.n_rows:
             refuse_totals(X, cells)
-        self.missing.update(dict(zip(self.inputs, X.isna().sum(), strict=True)))
+        self.missing.update(keyed(self.inputs, X.isna().sum()))
         return (
             X.reindex(columns=self.features)
             if self.features
@@ -132,7 +133,7 @@ class Predictor:
 
     def _first_rows(self, cells: Cells) -> Cells:
         """Of each specimen, with the copied columns in which its rows agree."""
-        codes = pd.factorize(self.names(cells, self.by))[0]
+        codes = codes_of(self.names(cells, self.by))
         first = np.unique(codes, return_index=True)[1]
         columns = {name: column.take(first) for name, column in cells.columns.items()}
         wanted = dict.fromkeys([*self.copied, self.column(cells, self.by or "")])

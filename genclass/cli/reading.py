@@ -21,8 +21,9 @@ import pyarrow.compute as pc
 from genclass.cli import headers
 from genclass.cli.headers import TITLE_HINT, distinct_names, tidy
 from genclass.cli.workbooks import read_sheet
+from genclass.core.arithmetic import keyed
 from genclass.core.errors import lacking, listed
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_in
 
 type Record = tuple[int, list[str]]  # a row's number, as a spreadsheet shows it, and its cells
 type Lines = Iterator[tuple[int, str]]
@@ -183,7 +184,7 @@ class Source:
                 start = 1
                 for batch in file.iter_batches(_batch_rows(len(names)), use_threads=False):
                     rows = np.arange(start, start := start + len(batch))
-                    yield Cells(dict(zip(names, batch.columns, strict=True)), rows)
+                    yield Cells(keyed(names, batch.columns), rows)
             except (pa.ArrowException, OSError) as error:
                 raise ValueError(f"{self.path} is damaged, or is not a Parquet file.") from error
 
@@ -210,7 +211,7 @@ class Source:
         if len(frame):
             frame.attrs.clear()  # which Arrow would try to keep
             table = pa.Table.from_pandas(frame).combine_chunks()
-            yield Cells({name: table[name].chunk(0) for name in frame}, np.arange(len(frame)) + 1)
+            yield Cells({name: table[name].chunk(0) for name in frame}, positions_in(frame) + 1)
 
     def _transposed(self, records: Iterator[Record]) -> Iterator[Record]:
         header, *rest = [record for record in records if not _is_blank(record[1])] or [(0, [])]
@@ -247,7 +248,7 @@ class Source:
             if not rows:
                 return
             flat = pc.utf8_trim_whitespace(pa.array(text, pa.string()))
-            starts = np.arange(len(rows)) * width
+            starts = positions_in(rows) * width
             for j in unnamed:
                 if any(flat.take(starts + j).to_pylist()):
                     raise ValueError(

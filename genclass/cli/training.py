@@ -15,7 +15,7 @@ from genclass.cli.headers import found_all, no_such_columns, split_names, tidy
 from genclass.cli.reading import Cells, Source
 from genclass.cli.values import MISSING, Notation, as_text
 from genclass.core.errors import listed, warn
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_in, subset
 from genclass.tables.formula_terms import columns_of_formula, parse
 from genclass.tables.judgement import MANY
 
@@ -53,8 +53,8 @@ class Training:
             return self
         if (self.weights % 1).any():
             raise ValueError("To compare models, --weights must count cases in whole numbers.")
-        rows = np.arange(len(self.y)).repeat(self.weights.astype(int))
-        groups, by = (None if each is None else each[rows] for each in (self.groups, self.by))
+        rows = positions_in(self.y).repeat(self.weights.astype(int))
+        groups, by = (subset(each, rows) for each in (self.groups, self.by))
         return replace(
             self, X=self.X.iloc[rows], y=self.y.iloc[rows], groups=groups, by=by, weights=None
         )

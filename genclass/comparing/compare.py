@@ -11,6 +11,7 @@ from genclass.comparing.comparison import Comparison
 from genclass.comparing.plan import Outcome, Plan
 from genclass.comparing.study import Entry, Study
 from genclass.comparing.tables import Pairs, Results, twins
+from genclass.core.arithmetic import first_value, keyed
 from genclass.core.errors import NotEstimableError, lacking
 from genclass.core.seeds import seed_of
 from genclass.evaluation.parallel import in_parallel
@@ -98,7 +99,7 @@ def compare(
     scored = {name: o for name, o in outcomes.items() if isinstance(o, HeldOut)}
     errors = {name: o for name, o in outcomes.items() if isinstance(o, Exception)}
     if not scored and not any(isinstance(error, NotEstimableError) for error in errors.values()):
-        raise next(iter(errors.values()))  # the fault is then in the input, not in a model
+        raise first_value(errors)  # the fault is then in the input, not in a model
     failures = {name: str(error) for name, error in errors.items()}
     return Comparison.of(
         Results(scored, entries, study, plan.tested),
@@ -139,7 +140,7 @@ def _outcomes(
 ) -> dict[str, Outcome]:
     def run(plan: Plan, names: list[str]) -> dict[str, Outcome]:
         tasks = [(name, entries[name], name in optional) for name in names]
-        return dict(zip(names, in_parallel(plan.outcome, tasks, n_jobs, "Comparing"), strict=True))
+        return keyed(names, in_parallel(plan.outcome, tasks, n_jobs, "Comparing"))
 
     def is_folded(outcome: Outcome) -> bool:
         return isinstance(outcome, HeldOut) and outcome.method == plan.folds.method

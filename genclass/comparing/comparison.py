@@ -18,7 +18,7 @@ from genclass.core.errors import counted, listed
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.evaluation.refitting import fitted_copy
-from genclass.tables.labels import in_level_order
+from genclass.tables.labels import codes_of, in_level_order
 from genclass.tables.schema import Table
 
 TWINS, UNLABELLED = "Twin against twin, in elpd", "What the unlabelled rows add, in elpd"
@@ -161,7 +161,7 @@ class Comparison:
 
     @property
     def _guessed(self) -> Array:
-        codes = pd.factorize(self.observed)[0]
+        codes = codes_of(self.observed)
         return np.log(np.bincount(codes) / len(codes))[codes]
 
     def _beats_guessing(self) -> bool:

@@ -186,8 +186,8 @@ def _trial(
     right = of_own_class(truth, scores.argmax(axis=1))
     record = {"error": 1 - right.mean(), "excess_error": (truth.max(axis=1) - right).mean()}
     if has_probabilities(model):
-        record["log_loss"] = -(truth * np.maximum(scores, np.log(FLOOR))).sum(axis=1).mean()
-        record["brier"] = 1 + (proba * (proba - 2 * truth)).sum(axis=1).mean()
+        record["log_loss"] = -np.vecdot(truth, np.maximum(scores, np.log(FLOOR))).mean()
+        record["brier"] = 1 + np.vecdot(proba, proba - 2 * truth).mean()
         record["distance"] = np.abs(proba - truth).sum(axis=1).mean() / 2
     if known and hasattr(model, "predict_uncertainty"):
         bounds = model.predict_uncertainty(new[:_INTERVAL_ROWS])

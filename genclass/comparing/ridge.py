@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from genclass.core.log_space import log_sum_exp
 from genclass.core.resources import blocks
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_in
 from genclass.core.values import frozen
 
 _STRONGER = np.array([10.0, 100.0, 1000.0])
@@ -73,7 +73,7 @@ def averaged(Z: Array, codes: Array) -> tuple[list[Ridge], Array, Array]:
 
     The search walks from a penalty of 1 in each direction, for as long as the weight grows.
     """
-    own = np.arange(len(Z)), codes
+    own = positions_in(Z), codes
     fits, scores, totals = [], [], []
     for penalties in [1.0], _STRONGER, 1 / _STRONGER:
         for penalty in penalties:

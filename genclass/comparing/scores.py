@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import expit, logit, ndtri, stdtrit
 from scipy.stats import rankdata
 
+from genclass.core.matrices import squared_norm
 from genclass.core.recalibration import Recalibration
-from genclass.core.rows import Array, of_own_class
+from genclass.core.rows import Array, of_own_class, positions_in
 from genclass.core.seeds import stream
 from genclass.held_out.scores import row_scores, without_minus_infinity
 
@@ -33,7 +34,7 @@ def scores(log_proba: Array, codes: Array, groups: Array | None = None) -> dict[
         "error": 1.0 - right,
         "balanced_error": _mean_of_classes(1.0 - right, own),
         "log_loss": -row_scores(log_proba, codes),
-        "brier": 1 - 2 * of_own_class(proba, codes) + (proba**2).sum(axis=1),
+        "brier": 1 - 2 * of_own_class(proba, codes) + squared_norm(proba),
         "auc": _auc_terms(log_proba, codes),
         "calibration": np.sign(np.bincount(bins, gaps))[bins] * gaps,
     }
@@ -171,7 +172,7 @@ def _auc_terms(log_proba: Array, codes: Array) -> Array:
 
 def _log_odds(log_proba: Array) -> Array:
     """Of each class against the rest. Probabilities near 1 would tie by rounding."""
-    top = (np.arange(len(log_proba)), log_proba.argmax(axis=1))
+    top = (positions_in(log_proba), log_proba.argmax(axis=1))
     others = log_proba.copy()
     others[top] = -np.inf
     rest = np.log1p(-np.exp(others))

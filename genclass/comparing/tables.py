@@ -21,12 +21,13 @@ from genclass.comparing.scores import (
     total_interval,
 )
 from genclass.comparing.study import Entry, Study
+from genclass.core.arithmetic import keyed
 from genclass.core.errors import counted, listed
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.evaluation.refitting import HeldOut, elpd_data, good_k, has_probabilities
 from genclass.held_out.scores import FLOOR, row_scores
-from genclass.tables.labels import distinct
+from genclass.tables.labels import codes_of, distinct
 
 _ARVIZ = ["rank", "elpd_diff", "dse", "p_worse", "diag_diff", "diag_elpd", "p", "elpd", "se"]
 _SCORES = [
@@ -62,7 +63,7 @@ class Results:
     @cached_property
     def groups(self) -> Array | None:
         groups = self.study.groups
-        return None if groups is None else pd.factorize(groups[self.tested])[0]
+        return None if groups is None else codes_of(groups[self.tested])
 
     @cached_property
     def elpd(self) -> dict[str, Array]:
@@ -121,7 +122,7 @@ class Results:
         return table.loc[list(self.held_out)] if records else table
 
     def _scores(self, name: str, rows: Array | slice = slice(None)) -> dict[str, Any]:
-        groups = None if self.groups is None else pd.factorize(self.groups[rows])[0]
+        groups = None if self.groups is None else codes_of(self.groups[rows])
         found = scores(self.held_out[name].log_proba[rows], self.codes[rows], groups)
         return {key: value for key, value in found.items() if name in self.elpd or "error" in key}
 
@@ -150,7 +151,7 @@ class Results:
 
         values = np.array([by_group(v, self.groups) for v in self.elpd.values()])
         # Differences and weights stay the same under this shift, and exp cannot underflow for all.
-        shifted = dict(zip(self.elpd, map(elpd_data, values - values.max(axis=0)), strict=True))
+        shifted = keyed(self.elpd, map(elpd_data, values - values.max(axis=0)))
         with warnings.catch_warnings(action="ignore"):  # the conclusion says what may be chance
             table = compare(shifted, round_to="none").sort_values("rank")
         table["weight"] = table["weight"].clip(0, 1)

@@ -10,8 +10,9 @@ import pandas as pd
 from genclass.comparing.comparison import VALIDATION, Comparison
 from genclass.comparing.study import Entry, Study
 from genclass.comparing.tables import Results
-from genclass.core.errors import lacking, listed
-from genclass.core.rows import Array
+from genclass.core.arithmetic import first_value
+from genclass.core.errors import lacking, listed, type_name
+from genclass.core.rows import Array, positions_in
 from genclass.evaluation.refitting import HeldOut, is_fitted, numbered, verdicts
 from genclass.tables.formula_terms import parse
 from genclass.tables.labelled import column_of, formula_of, labels_of
@@ -56,9 +57,9 @@ def validate(
     """
     if not isinstance(models, Mapping):
         is_list = isinstance(models, list | tuple)
-        models = dict(numbered(models)) if is_list else {type(models).__name__: models}
+        models = dict(numbered(models)) if is_list else {type_name(models): models}
     study, tables, specimens = new_rows(models, X, y, groups, by, subgroups)
-    tested = study.verdict_rows(np.arange(len(study)))
+    tested = study.verdict_rows(positions_in(study))
     scored = {}
     for name, model in models.items():
         found = verdicts(model, tables[name], study.classes, specimens)
@@ -120,7 +121,7 @@ def new_rows(
         study,
         classes=classes,
         codes=study.codes_among(classes),
-        level_order=getattr(next(iter(models.values())), "level_order_", None),
+        level_order=getattr(first_value(models), "level_order_", None),
         subgroups=None if subgroups is None else _subgroups(X, subgroups),
     )
     return study if specimens is None else study.of_specimens(specimens), tables, specimens

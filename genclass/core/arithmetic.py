@@ -1,6 +1,7 @@
-"""Small operations on arrays that recur throughout."""
+"""Small operations on arrays and other collections that recur throughout."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,3 +31,12 @@ def interval_levels(prob: float) -> list[float]:
 def picked[T](items: Sequence[T], positions: Iterable[int]) -> tuple[T, ...]:
     """As NumPy's indexing, for things that are no array."""
     return tuple(items[j] for j in positions)
+
+
+def keyed[K, V](keys: Iterable[K], values: Iterable[V]) -> dict[K, V]:
+    """One value for each key."""
+    return dict(zip(keys, values, strict=True))
+
+
+def first_value[V](mapping: Mapping[Any, V]) -> V:
+    return next(iter(mapping.values()))

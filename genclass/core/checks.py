@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from genclass.core.errors import listed
+from genclass.core.errors import listed, type_name
 
 
 def check_count(name: str, value: object, least: int = 1, most: float = np.inf) -> None:
@@ -38,7 +38,7 @@ def check_prob(prob: object, optional: bool = False) -> None:
 
 def check_type(value: object, kind: Any, wanted: str) -> None:
     if not isinstance(value, kind):
-        raise TypeError(f"{wanted}, not {type(value).__name__}.")
+        raise TypeError(f"{wanted}, not {type_name(value)}.")
 
 
 def check_choice(name: str, value: object, *choices: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from genclass.core.errors import NotEstimableError
 from genclass.core.matrices import Dense, LowRank, Matrix
 from genclass.core.moments import Moments, observed_moments, typical_variances
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, positions_in
 from genclass.core.structure import POOLED_FULL
 from genclass.core.surface import Surface
 from genclass.core.values import frozen
@@ -71,7 +71,7 @@ class Columns:
 
     @property
     def ignored(self) -> Array:
-        return np.delete(np.arange(len(self.centre)), self.kept)
+        return np.delete(positions_in(self.centre), self.kept)
 
     @property
     def keeps_all(self) -> bool:

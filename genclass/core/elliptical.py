@@ -11,7 +11,7 @@ from genclass.core.densities import ByFeature, ClassDensities, Form
 from genclass.core.latent.missing_cells import observed_distances
 from genclass.core.layout import minus
 from genclass.core.matrices import Dense, Diagonal, Matrix, blocks_on, diagonals
-from genclass.core.rows import Array, has_gaps
+from genclass.core.rows import Array, has_gaps, is_observed
 from genclass.core.structure import Structure
 from genclass.core.values import frozen
 
@@ -51,7 +51,7 @@ class Elliptical(ClassDensities):
             slopes = self.matrices[0].solve(offsets)
         else:
             slopes = np.array([self.matrix(k).solve(offset) for k, offset in enumerate(offsets)])
-        return slopes, (slopes * offsets).sum(axis=1)
+        return slopes, np.vecdot(slopes, offsets)
 
     @cached_property
     def _precisions(self) -> Array | None:
@@ -194,7 +194,7 @@ class IndependentStudent(ByFeature, ClassDensities):
         )
 
     def log_density(self, X: Array) -> Array:
-        observed = ~np.isnan(X.T)
+        observed = is_observed(X.T)
         result = self._log_peak @ observed
         for k, rate in enumerate(1 / (self.dof * self.squared_scales)):
             terms = np.square(np.subtract(X.T, self.means[k, :, None], order="C"))

@@ -80,6 +80,10 @@ def collected_warnings() -> Iterator[Warned]:
         _collected.reset(token)
 
 
+def type_name(value: object) -> str:
+    return type(value).__name__
+
+
 def listed(items: Iterable[Any], most: int = 8, show: Callable[[Any], str] = repr) -> str:
     """The first few items, by default quoted, for a message."""
     shown = list(map(show, items.tolist() if isinstance(items, np.ndarray) else items))

@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 
 from genclass.core.arithmetic import positive_or_one
 from genclass.core.resources import require_memory
-from genclass.core.rows import Array, missing_patterns
+from genclass.core.rows import Array, is_observed, missing_patterns
 from genclass.core.values import frozen
 
 
@@ -128,7 +128,7 @@ class Diagonal(Matrix):
         return V / self.values
 
     def condition(self, V: Array) -> "Conditioned":
-        observed = ~np.isnan(V)
+        observed = is_observed(V)
         gaps = np.nan_to_num(V)
         return Conditioned(
             gaps, self.solve(gaps), observed / self.values, observed @ np.log(self.values)
@@ -320,6 +320,11 @@ def inverse(covariances: Array) -> Array:
     """Of a stack of matrices. Pivoting goes by size, so the units are taken out first."""
     units = units_of(covariances)
     return np.linalg.inv(covariances / units) / units
+
+
+def symmetrised(matrices: Array) -> Array:
+    """Of matrices that are symmetric but for rounding."""
+    return (matrices + matrices.mT) / 2
 
 
 def units_of(covariances: Array) -> Array:

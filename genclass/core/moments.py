@@ -19,7 +19,7 @@ from genclass.core.matrices import (
     require_dense,
 )
 from genclass.core.resources import blocks, in_threads
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, is_observed, positions_in, subset
 from genclass.core.structure import Structure
 from genclass.core.values import frozen
 
@@ -155,7 +155,7 @@ class Moments:
     def among(self, codes: Array, n_classes: int) -> "Moments":
         """The same moments as classes `codes` of `n_classes`, the others being empty."""
         source = np.full(n_classes, -1)
-        source[codes] = np.arange(len(codes))
+        source[codes] = positions_in(codes)
 
         def spread(values: Array) -> Array:
             return np.concatenate([values, np.zeros_like(values[:1])])[source]
@@ -215,7 +215,7 @@ def _of_run(rows: Rows, run: slice, structure: Structure, with_tails: bool) -> M
                 continue
             g = 0 if structure.pooled else k
             X = gather(rows.X, members)
-            weights = None if rows.weights is None else rows.weights[members]
+            weights = subset(rows.weights, members)
             count[k] = len(X) if weights is None else weights.sum()
             cells[k], mean[k] = _centre(X, weights, skip_missing=not structure.is_full)
             if tails is not None:
@@ -241,7 +241,7 @@ def _tails(X: Array, weights: Array | None) -> tuple[Array, Array]:
 def _centre(X: Array, weights: Array | None, skip_missing: bool) -> tuple[Any, Array]:
     """Turn X into √weight · (x − mean), in place. Return the cells and the mean."""
     repeats = np.ones(len(X)) if weights is None else weights
-    cells = len(X) if weights is None else weights.sum()
+    cells = repeats.sum()
     origin = X[0].copy()  # measured from here, a constant column has exactly no scatter
     if skip_missing and np.isnan(origin.sum()):
         first = X[np.isnan(X).argmin(axis=0), np.arange(X.shape[1])]
@@ -249,7 +249,7 @@ def _centre(X: Array, weights: Array | None, skip_missing: bool) -> tuple[Any, A
     X -= origin
     shift = repeats @ X / cells
     if skip_missing and np.isnan(shift.sum()):
-        observed = ~np.isnan(X)
+        observed = is_observed(X)
         X[~observed] = 0
         cells = repeats @ observed
         shift = ratio(repeats @ X, cells)

@@ -1,6 +1,6 @@
 """Training data as the core sees it: n rows, d features, K classes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -29,9 +29,7 @@ class Rows:
         return len(self.codes)
 
     def __getitem__(self, index: Array | slice) -> "Rows":
-        others = (
-            None if v is None else v[index] for v in (self.weights, self.groups, self.covariates)
-        )
+        others = (subset(v, index) for v in (self.weights, self.groups, self.covariates))
         return Rows(self.X[index], self.codes[index], self.n_classes, *others)
 
     def on(self, columns: Array) -> "Rows":
@@ -87,14 +85,34 @@ class Rows:
 
 def missing_patterns(X: Array) -> Iterator[tuple[Array, Array]]:
     """Each group of rows that have the same columns observed, with those columns."""
-    observed = ~np.isnan(X)
+    observed = is_observed(X)
     if observed.all():
-        yield np.arange(len(X)), np.arange(X.shape[1])
+        yield positions_in(X), np.arange(X.shape[1])
         return
     _, pattern = np.unique(np.packbits(observed, axis=1), axis=0, return_inverse=True)
     order = np.argsort(pattern, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(pattern[order])) + 1):
         yield rows, np.flatnonzero(observed[rows[0]])
+
+
+def is_observed(X: Array) -> Array:
+    """Whether each cell has a value."""
+    return ~np.isnan(X)
+
+
+def positions_in(items: Sized) -> Array:
+    """0, 1, … for each row or item, like R's `seq_along`."""
+    return np.arange(len(items))
+
+
+def subset(values: Any, index: Any) -> Any:
+    """`values[index]`, of weights, groups or anything else that may be None."""
+    return None if values is None else values[index]
+
+
+def one_hot(codes: Array, count: int) -> Array:
+    """(n, count), true where the column is the row's code."""
+    return codes[:, None] == np.arange(count)
 
 
 def is_complete(X: Array) -> Array:
@@ -108,19 +126,19 @@ def has_gaps(X: Array) -> bool:
 
 def n_observed(X: Array) -> Array:
     """The number of cells that each row has."""
-    return (~np.isnan(X)).sum(axis=1)
+    return is_observed(X).sum(axis=1)
 
 
 def of_own_class(values: Array, codes: Array) -> Array:
     """Each row's value for its own class: (…, n, K) → (…, n)."""
-    return values[..., np.arange(len(codes)), codes]
+    return values[..., positions_in(codes), codes]
 
 
 def own_by_class(values: Array, codes: Array) -> Array:
     """The same where the classes come before the rows: (…, K, n) → (…, n)."""
-    return values[..., codes, np.arange(len(codes))]
+    return values[..., codes, positions_in(codes)]
 
 
 def in_own_class(factor: Any, codes: Array) -> Array:
     """The same for draws: (K, n, S) → (n, S)."""
-    return factor[codes, np.arange(len(codes))]
+    return factor[codes, positions_in(codes)]

@@ -15,13 +15,16 @@ from genclass.core.values import frozen
 _LARGEST = 1e150  # squares of larger values overflow
 
 
+_EVERY_COLUMN = Columns.all(0)  # it leaves none out, so passes on rows of any width
+
+
 @frozen
 class Rule:
     """Class densities and class probabilities. X has all d columns; every result is (n, K)."""
 
     densities: ClassDensities
     class_prior: Array
-    columns: Columns
+    columns: Columns = _EVERY_COLUMN
 
     def log_density(self, X: Array) -> Array:
         return self._map(X, lambda densities, X: densities.log_density(X))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from genclass.core.rows import Array, missing_patterns
+from genclass.core.rows import Array, missing_patterns, positions_in
 from genclass.core.values import frozen
 
 _NEGLIGIBLE = 1e-6  # as an entry of a unit vector
@@ -28,7 +28,7 @@ class Surface:
     @property
     def redundant(self) -> Array:
         """The columns that the others determine best, wherever they stand. Of equals, the last."""
-        tie_break = 1 + 1e-9 * np.arange(len(self.columns))
+        tie_break = 1 + 1e-9 * positions_in(self.columns)
         pivots = linalg.qr(self.normals * tie_break, mode="r", pivoting=True)[1]
         return self.columns[pivots[: len(self.normals)]]
 

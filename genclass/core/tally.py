@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from genclass.core.rows import Array
+from genclass.core.rows import Array, is_observed
 from genclass.core.values import frozen
 
 
@@ -19,7 +19,7 @@ class Tally:
     @classmethod
     def of(cls, x: Array, weights: Array | None = None) -> "Tally":
         """Missing values are skipped."""
-        observed = ~np.isnan(x)
+        observed = is_observed(x)
         if weights is None:
             values, counts = np.unique(x[observed], return_counts=True)
             return cls(values, counts.astype(float))

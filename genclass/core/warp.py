@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 
 from genclass.core.moments import ratio
 from genclass.core.resources import blocks
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, positions_in
 from genclass.core.values import field_values, frozen
 
 # For each anchor, the scales that are tried, in units of the typical distance from it.
@@ -112,7 +112,7 @@ def _choose(rows: Rows, run: slice) -> tuple[Array, ...]:
 def _landmarks(X: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
     """The anchors (3, d), the typical distances and least scales there, and what can be warped."""
     order = X.argsort(axis=1)
-    each = np.arange(len(X))
+    each = positions_in(X)
     X = X[each[:, None], order]
     below = weights[each[:, None], order].cumsum(axis=1)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, positions_in
 from genclass.core.values import frozen
 from genclass.diagnosis import misfit
 from genclass.diagnosis.remedies import Remedy, Trial
@@ -154,7 +154,7 @@ def _assumptions(
             "Within the classes, {0} spreads {size:.3g} times as widely as {1}.",
             [Remedy("diagonal-lda"), Remedy("lda")],
         )
-    if not is_full and len(columns := limited(np.arange(len(kinds)))) > 1:
+    if not is_full and len(columns := limited(positions_in(kinds))) > 1:
         yield Assumption(
             "independence",
             columns,

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import Classifier, Seed
+from genclass.core.errors import type_name
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.diagnosis.assumptions import Check, assumption_checks, sampled_rows
@@ -21,6 +22,7 @@ from genclass.diagnosis.remedies import Trial
 from genclass.stack.estimator import Stack
 from genclass.stepwise.estimator import Stepwise
 from genclass.tables.labelled import Labelled, column_of, formula_of
+from genclass.tables.labels import codes_of
 from genclass.tables.schema import Table, as_table, column_names, row_names
 
 
@@ -101,17 +103,17 @@ def diagnose(
     """
     if not isinstance(model, GenerativeClassifier | Stack | Stepwise):
         raise TypeError(
-            f"diagnose cannot check a {type(model).__name__}. Give a model such as LDA, a Stack or "
+            f"diagnose cannot check a {type_name(model)}. Give a model such as LDA, a Stack or "
             "a Stepwise."
         )
     fitted: Any = model if hasattr(model, "classes_") else clone(model).fit(X, y, groups=groups)
     column, X = getattr(fitted, "group_column_", None), as_table(X)
     groups = column if groups is None and column in column_names(X) else groups
-    codes = None if groups is None else pd.factorize(column_of(X, groups, "groups"))[0]
+    codes = None if groups is None else codes_of(column_of(X, groups, "groups"))
     checks = _checks(fitted, X, y, codes, np.random.default_rng(random_state))
     columns = ["check", "ok", "statistic", "p_value", "verdict"]
     table = pd.DataFrame(map(asdict, checks), columns=columns).set_index("check")
-    return Diagnosis(type(model).__name__, table.astype({"ok": "boolean"}))
+    return Diagnosis(type_name(model), table.astype({"ok": "boolean"}))
 
 
 def _checks(

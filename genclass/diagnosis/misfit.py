@@ -12,7 +12,7 @@ from scipy import special, stats
 
 from genclass.core.matrices import squared_norm
 from genclass.core.moments import ratio
-from genclass.core.rows import Array, n_observed
+from genclass.core.rows import Array, is_observed, n_observed
 from genclass.core.values import frozen
 
 type Classes = Sequence[Array]  # the rows (n_k, d) of each class
@@ -98,7 +98,7 @@ def unequal_covariances(classes: Classes) -> Misfit:
     # The ridge keeps a class with few rows for its features from deciding alone.
     scatters = [root.T @ (V.T @ V) @ root for V in tamed]
     ratios = (np.linalg.eigvalsh(scatters) + (d / sizes) ** 2) / (sizes - 1)
-    gaps = (sizes * (ratios - np.log(ratios) - 1)).sum(axis=1)
+    gaps = np.vecdot(sizes, ratios - np.log(ratios) - 1)
     return Misfit(gaps.sum(), gaps.sum() / (2 * sizes.sum()), code=int(gaps.argmax()))
 
 
@@ -168,7 +168,7 @@ def _worst(effects: Array, precisions: Array, sizes: Array | None = None) -> Mis
 
 def _residuals(X: Array) -> Array:
     """From the column means, and zero where a value is missing."""
-    observed = ~np.isnan(X)
+    observed = is_observed(X)
     X = X - np.fmin.reduce(X, axis=0)  # so that a constant column gives exactly zero
     return np.where(observed, X - ratio(np.nansum(X, axis=0), observed.sum(axis=0)), 0)
 

@@ -15,7 +15,7 @@ from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.lkj import LKJ, LKJPrior
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.bayes.sampled import SampledPosterior
-from genclass.core.errors import listed
+from genclass.core.errors import listed, type_name
 from genclass.core.rows import Array, Rows, in_own_class
 from genclass.core.seeds import stream
 from genclass.diagnosis.assumptions import Check
@@ -123,7 +123,7 @@ def _prior_sensitivity(
     # The default prior is worth no more than the rows that chose it, so cannot overrule them.
     overruled = chosen[sensitive & (to_data < SENSITIVE) & (model.prior is not None)]
     remedy = (
-        f"Check its units, weaken it, or use {type(model).__name__} with the default prior."
+        f"Check its units, weaken it, or use {type_name(model)} with the default prior."
         if model.prior is not None
         else "The default prior takes the classes to be alike: state one with ConjugatePrior."
     )

@@ -8,8 +8,8 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.core.errors import DataError, NotEstimableError, warn
-from genclass.core.rows import Array
+from genclass.core.errors import DataError, NotEstimableError, type_name, warn
+from genclass.core.rows import Array, positions_in
 from genclass.core.rule import log_posterior
 from genclass.evaluation.class_size import reads_class_size
 from genclass.evaluation.refitting import (
@@ -103,7 +103,7 @@ def left_out(
 ) -> HeldOut:
     """Fit a copy of the model, and leave each row out in the cheapest way that it allows."""
     if not has_probabilities(model):
-        raise ValueError(f"{type(model).__name__} has no predict_proba, so it cannot be scored.")
+        raise ValueError(f"{type_name(model)} has no predict_proba, so it cannot be scored.")
     if hasattr(model, "held_out"):
         return model.held_out(table, most_refits)
     if isinstance(model, CountClassifier):
@@ -124,7 +124,7 @@ def by_refits(model: Any, table: Labelled, most_refits: float) -> HeldOut:
     if hasattr(last, "class_prior") and hasattr(last, "class_prior_"):
         model[-1].set_params(class_prior=by_label(fitted.classes_, fitted[-1].class_prior_))
     return HeldOut(
-        refitted_log_proba(model, table, Folds(np.arange(len(table)))), "LOO by refits", fitted
+        refitted_log_proba(model, table, Folds(positions_in(table))), "LOO by refits", fitted
     )
 
 

@@ -14,14 +14,14 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from genclass.classifiers.classifier import Classifier, Seed
 from genclass.core.log_space import log
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_in, subset
 from genclass.core.seeds import seed_of
 from genclass.core.values import frozen
 from genclass.evaluation.specimens import Specimens
 from genclass.held_out.cross_fit import cross_fit
 from genclass.held_out.folds import Folds
 from genclass.tables.labelled import Labelled
-from genclass.tables.labels import encode_labels, positions
+from genclass.tables.labels import codes_of, encode_labels, positions
 from genclass.tables.levels import unseen_levels
 from genclass.tables.schema import Table, is_frame, require_one_per_row, take
 
@@ -80,7 +80,7 @@ def fitted_copy(model: Any, table: Labelled, unlabelled: Table = None, rough: bo
     if table.weighting and has_fit_parameter(last, "sample_weight"):
         extras[f"{route}sample_weight"] = table.weights
     elif table.weighting == "whole":
-        table = table.only(np.arange(len(table)).repeat(table.rows.copies))
+        table = table.only(positions_in(table).repeat(table.rows.copies))
     elif table.weighting:
         raise ValueError(f"{model!r} takes no sample_weight, so weights must be whole numbers.")
     groups = table.stated_groups
@@ -107,7 +107,7 @@ def refitted_log_proba(
     """
 
     def score(fitted: Any, test: Array) -> Array:
-        own = None if by is None else by[test]
+        own = subset(by, test)
         return verdicts(fitted, take(table.X, test), table.classes, own)
 
     with unseen_levels("ignore"):
@@ -132,9 +132,7 @@ def verdicts(model: Any, X: Table, classes: Array, by: Array | None) -> Array:
     own = positions(model.classes_, classes)
     prior = np.bincount(own, getattr(model, "class_prior_", None), len(classes))
     each = log_proba(cases.model, cases.X, classes)
-    return cases.combined(each if has_probabilities(model) else each.clip(-1), prior)[
-        pd.factorize(by)[0]
-    ]
+    return cases.combined(each if has_probabilities(model) else each.clip(-1), prior)[codes_of(by)]
 
 
 def is_fitted(model: Any) -> bool:

@@ -81,7 +81,7 @@ class Specimens:
             return log_proba
         return log_posterior(self.pooled(log_proba - log(np.where(shares, shares, 1))), shares)
 
-    def intervals(self, prob: float | None, class_prior: ClassPrior = None) -> Array:
+    def intervals(self, prob: float | None, class_prior: ClassPrior) -> Array:
         """The probabilities with their lower and upper bounds, (3, specimens, K).
 
         All rows rest on the same parameters, so their errors in the log odds add up.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_in
 from genclass.held_out.folds import Folds, deal
 from genclass.tables.labelled import Labelled
 
@@ -20,7 +20,7 @@ def folds_of(cv: Any, table: Labelled, seed: int) -> Folds:
         return deal(table.rows, table.groups, int(cv), seed)[0]
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
         raise ValueError(f"cv must be a number of folds, a splitter or (train, test), not {cv!r}.")
-    everyone = np.arange(len(table))
+    everyone = positions_in(table)
     if hasattr(cv, "split"):
         cv = cv.split(
             table.codes[:, None], table.codes, table.groups if _takes_groups(cv) else None

@@ -13,10 +13,10 @@ from genclass.core.columns import Columns, dependent_columns
 from genclass.core.elliptical import Normal
 from genclass.core.errors import NotEstimableError, listed, warn
 from genclass.core.lazy import worked_out
-from genclass.core.matrices import Dense, units_of
+from genclass.core.matrices import Dense, squared_norm, units_of
 from genclass.core.moments import Moments
 from genclass.core.plug_in.fisher import Fisher
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_in
 from genclass.core.values import frozen
 from genclass.stepwise.estimator import Stepwise
 from genclass.tables.labels import in_level_order, require_counts
@@ -192,7 +192,7 @@ def _scatter(model: Any, moments: Moments | None, names: Array) -> tuple[Array, 
 
 def _distances(centroids: Array, count: Array, labels: Array, d: int) -> pd.DataFrame:
     a, b = np.triu_indices(len(count), 1)
-    squared = np.square(centroids[a] - centroids[b]).sum(axis=1)
+    squared = squared_norm(centroids[a] - centroids[b])
     dof = count.sum() - len(count)
     F = squared / (1 / count[a] + 1 / count[b]) * (dof - d + 1) / (dof * d)
     index = pd.MultiIndex.from_arrays([labels[a], labels[b]])
@@ -210,7 +210,7 @@ def _box_m(model: Any) -> pd.DataFrame:
 
 def _functions(eigenvalues: Array, d: int, q: int, dof: float) -> pd.DataFrame:
     """q is K − 1. Taking out a discriminant lowers both d and q by one."""
-    j = np.arange(len(eigenvalues))
+    j = positions_in(eigenvalues)
     log_wilks = -np.log1p(eigenvalues)[::-1].cumsum()[::-1]
     rows = dof + q - (d + q + 1) / 2
     df1 = (d - j) * (q - j)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genclass.core.columns import Columns
 from genclass.core.errors import listed
 from genclass.core.rows import Array, n_observed
 from genclass.core.rule import Rule
@@ -46,6 +45,6 @@ def simulated_accuracy(model: Any, X: Table, class_prior: Array, code: int) -> t
         densities = model.fit_.inner.densities.marginal(observed)
         counts = rng.multinomial(_SIMULATED, class_prior)
         rows = densities.sample_each(counts, rng)
-        proba = Rule(densities, class_prior, Columns.all(len(observed))).proba(rows)
+        proba = Rule(densities, class_prior).proba(rows)
     named = proba.argmax(axis=1) == code
     return proba.max(axis=1).mean(), proba[named, code].mean() if named.any() else np.nan

@@ -11,9 +11,9 @@ from scipy.sparse import csr_array
 from sklearn.utils import get_tags
 
 from genclass.classifiers.base import GenerativeClassifier
-from genclass.core.errors import collected_warnings
+from genclass.core.errors import collected_warnings, type_name
 from genclass.core.resources import blocks
-from genclass.core.rows import Array, of_own_class
+from genclass.core.rows import Array, of_own_class, positions_in
 from genclass.core.rule import log_posterior
 from genclass.evaluation import refitting as held_out
 from genclass.families.multinomial.base import CountClassifier
@@ -56,7 +56,7 @@ def explain(
     cases = specimens(model, X, groups, by)
     if not isinstance(inner := cases.model, GenerativeClassifier | Stack | CountClassifier):
         raise TypeError(
-            f"A {type(inner).__name__} cannot integrate a feature out, so has no explanation."
+            f"A {type_name(inner)} cannot integrate a feature out, so has no explanation."
         )
     log_proba = cases.log_proba(class_prior)
     if class_prior is not None and (np.isfinite(log_proba).sum(axis=1) < 2).all():
@@ -152,7 +152,7 @@ def _by_deletion(model: Any, X: Table, names: list[str], shares: Array, run: sli
             f"The member {model!r} takes no missing values, so no feature can be integrated out. "
             "Put an imputer before it, or leave it out of the Stack."
         )
-    rows = held_out.take(X, np.arange(len(X))[run])
+    rows = held_out.take(X, positions_in(X)[run])
     columns = np.array(column_names(rows))
     blanked = (
         pd.DataFrame(rows).mask(np.broadcast_to(columns == name, rows.shape)) for name in names

@@ -15,7 +15,7 @@ from genclass.core.elliptical import (
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.matrices import Diagonal
 from genclass.core.resources import blocks
-from genclass.core.rows import Array, has_gaps
+from genclass.core.rows import Array, has_gaps, is_observed
 from genclass.core.warped import WarpedDensities
 from genclass.stack.learners.tilted import Tilted
 
@@ -51,7 +51,7 @@ def _(densities: WarpedDensities, X: Array) -> Array:
 @without_each.register
 def _(densities: Elliptical, X: Array) -> Array:
     """With precision P, the distance loses (P u)_j² / P_jj, and log|Σ| gains log P_jj."""
-    observed = ~np.isnan(X.T)
+    observed = is_observed(X.T)
     result = []
     d = of_the_others(observed)
     for k, mean in enumerate(densities.means):

@@ -10,8 +10,8 @@ from genclass.comparing.comparison import Comparison
 from genclass.comparing.scores import quantile, standard_error
 from genclass.core.checks import check_prob, check_type
 from genclass.core.errors import listed
-from genclass.core.rows import Array
-from genclass.tables.labels import union
+from genclass.core.rows import Array, positions_in
+from genclass.tables.labels import codes_of, union
 
 THRESHOLDS = (0.01, 0.02, *(round(0.05 * step, 2) for step in range(1, 20)), 0.98, 0.99)
 
@@ -78,7 +78,7 @@ def operating_points(
         points["probability"].to_numpy()[:, event].sum(axis=1),
         points["observed"].to_series().isin(study.classes[event]).to_numpy(),
         thresholds,
-        pd.factorize(points["group"].to_numpy())[0] if "group" in points.coords else None,
+        codes_of(points["group"].to_numpy()) if "group" in points.coords else None,
         prob,
     )
 
@@ -100,7 +100,7 @@ def rates(
     cuts = np.atleast_1d(thresholds)
     if cuts.ndim > 1 or cuts.dtype.kind not in "iuf" or not ((cuts >= 0) & (cuts <= 1)).all():
         raise ValueError(f"thresholds are probabilities, from 0 to 1, not {thresholds!r}.")
-    units = np.arange(len(risk)) if groups is None else groups
+    units = positions_in(risk) if groups is None else groups
     records = []
     for cut in cuts:
         flagged = risk >= cut

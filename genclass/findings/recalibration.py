@@ -8,8 +8,10 @@ from sklearn.base import clone
 
 from genclass.classifiers.classifier import Seed
 from genclass.comparing.validate import new_rows
+from genclass.core.errors import type_name
 from genclass.core.log_space import log, softmax
 from genclass.core.recalibration import Recalibration
+from genclass.core.rows import positions_in
 from genclass.core.seeds import seed_of
 from genclass.evaluation.refitting import has_probabilities, verdicts
 from genclass.held_out.scores import without_minus_infinity
@@ -48,7 +50,7 @@ def recalibrate(
     >>> (1 / gc.recalibrate(model, iris[1::2]).temperatures_).round(1)
     array([0.7])
     """
-    study, tables, specimens = new_rows({(name := type(model).__name__): model}, X, y, by=by)
+    study, tables, specimens = new_rows({(name := type_name(model)): model}, X, y, by=by)
     if not has_probabilities(model):
         raise TypeError(f"{name} has no predict_proba, and so nothing to recalibrate.")
     K = len(model.classes_)
@@ -60,7 +62,7 @@ def recalibrate(
     result.replicate_correlation_ = getattr(model, "replicate_correlation_", 1.0)
     result.seed_ = seed_of(random_state)
 
-    rows = study.verdict_rows(np.arange(len(study)))
+    rows = study.verdict_rows(positions_in(study))
     evidence = verdicts(result, tables[name], study.classes, specimens)[rows]
     codes = study.codes[rows]
     precision = np.append(np.full(K, _INTERCEPT_SD), _SLOPE_SD) ** -2.0

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from genclass.classifiers.classifier import Classifier
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.checks import check_prob
-from genclass.core.errors import warn
+from genclass.core.errors import type_name, warn
 from genclass.core.rows import Array
 from genclass.core.shares import likeliest_shares
 from genclass.core.typicality.calibration import FITS_NO_CLASS
@@ -102,7 +102,7 @@ def _likelihood(cases: Specimens) -> tuple[Array, Array]:
     proba = model.predict_proba(cases.X)
     if not hasattr(model, "class_prior_"):
         raise TypeError(
-            f"{type(model).__name__} has no class_prior_, the shares that its probabilities "
+            f"{type_name(model)} has no class_prior_, the shares that its probabilities "
             "assume. Give a generative model such as LDA."
         )
     seen = model.class_prior_ > 0

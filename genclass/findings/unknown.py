@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from genclass.core.checks import check_share
-from genclass.core.errors import collected_warnings, warn
+from genclass.core.errors import collected_warnings, type_name, warn
 from genclass.core.rows import Array
 from genclass.core.typicality.unknown import FEWEST_CLASSES, evidence
 from genclass.evaluation.specimens import Specimens
@@ -24,7 +24,7 @@ def unknown_probability(cases: Specimens, prior: float, class_prior: ClassPrior)
     def log_ratio(model: Any, X: Table, _: Any) -> Array:
         if not hasattr(model, "fit_") or (known := model.fit_.inner.normal) is None:
             raise ValueError(
-                f"{type(model).__name__} has no normal classes, from which to foresee another. "
+                f"{type_name(model)} has no normal classes, from which to foresee another. "
                 "Use BayesianLDA or the default Stack, or read the typicality."
             )
         with collected_warnings():  # the prediction has given them

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Classifier
+from genclass.core.errors import type_name
 from genclass.evaluation.specimens import Specimens
 from genclass.families.multinomial.base import CountClassifier
 from genclass.stepwise.estimator import Stepwise
@@ -29,7 +30,7 @@ def unwrapped(model: Any, X: Table) -> tuple[Any, Table]:
             last = _with_words(last, (*model[:-1].get_feature_names_out(),))
         return unwrapped(last, counts)
     if not isinstance(model, Classifier):
-        raise TypeError(f"{type(model).__name__} has no class densities. Give a model such as LDA.")
+        raise TypeError(f"{type_name(model)} has no class densities. Give a model such as LDA.")
     if isinstance(model, GenerativeClassifier):
         model.rule()  # raises, with the reason, if it is not fitted
         return model, X
@@ -58,7 +59,7 @@ def reference(model: Any, X: Table) -> tuple[Any, Table]:
         return model.reference_, model._table(X)
     if not hasattr(model, "members_"):
         raise TypeError(
-            f"A {type(model).__name__} cannot say how typical a row is. Use predict_uncertainty."
+            f"A {type_name(model)} cannot say how typical a row is. Use predict_uncertainty."
         )
     for member in model.members_.values():
         if isinstance(member, Classifier) or np.ndim(X) == 1:  # a wrapper, or a pipeline of texts

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, positions_in
 from genclass.held_out.content import distinct_rows, row_keys
 
 _FEWEST = 5  # repeated rows; fewer could not move a score
@@ -38,5 +38,5 @@ def in_one_group(groups: Array, codes: Array) -> Array:
 
 def separable(groups: Array, codes: Array) -> Array:
     """The groups, but for a class that lies in one: no fit could learn it, so its rows part."""
-    alone = -1 - np.arange(len(groups))
+    alone = -1 - positions_in(groups)
     return pd.factorize(np.where(in_one_group(groups, codes)[codes], alone, groups))[0]

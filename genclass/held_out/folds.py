@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, positions_in
 from genclass.core.values import frozen
 from genclass.held_out.content import row_keys, scrambled, sum_keys
 from genclass.held_out.copies import separable
@@ -28,7 +28,7 @@ class Folds:
     def one_by_one(cls, n_rows: int, tested: Array) -> "Folds":
         """Leave-one-out, for the rows at these positions."""
         fold = np.full(n_rows, -1)
-        fold[tested] = np.arange(len(tested))
+        fold[tested] = positions_in(tested)
         return cls(fold)
 
     def __len__(self) -> int:
@@ -38,7 +38,7 @@ class Folds:
         """The positions of each fold's training rows and test rows."""
         for f in range(len(self)):
             train = self.fold != f if self.train is None else self.train[f]
-            yield np.arange(len(train)).repeat(train), np.flatnonzero(self.fold == f)
+            yield positions_in(train).repeat(train), np.flatnonzero(self.fold == f)
 
     @property
     def tested(self) -> Array:
@@ -87,7 +87,7 @@ def deal(
     """
     copies = rows.copies if groups is None else np.ones(len(rows), int)
     copies = -(-copies // (1 + (copies - 1).sum() // _MOST_COPIES))
-    source = np.arange(len(rows)).repeat(copies)
+    source = positions_in(rows).repeat(copies)
     place = dealing_order(rows, groups, seed, source)
     pieces, first, sizes = np.unique(source * count + place % count, True, return_counts=True)
     positions, fold = np.divmod(pieces, count)

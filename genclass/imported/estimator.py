@@ -14,7 +14,7 @@ from genclass.classifiers.parameters import FromFit, named
 from genclass.core.bayes.convergence import Convergence, mixing
 from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws, class_coords, cov_dims
 from genclass.core.bayes.posterior import matching_dirichlet
-from genclass.core.errors import lacking, listed
+from genclass.core.errors import lacking, listed, type_name
 from genclass.core.rows import Array, Rows
 from genclass.core.seeds import stream
 from genclass.core.structure import Structure
@@ -163,7 +163,7 @@ def from_datatree(
         known |= fit.posterior.sampled(2, stream(0)).variables().keys()
     if lost := lacking(map(str, tree["posterior"].data_vars), known):
         raise ValueError(
-            f"The tree's posterior has {listed(lost)}, which a {type(like).__name__} would lose. "
+            f"The tree's posterior has {listed(lost)}, which a {type_name(like)} would lose. "
             "Give the model to PyMCClassifier, which keeps every parameter. If mu and cov alone "
             f"describe a new row, pass ignore={lost!r}."
         )
@@ -172,7 +172,7 @@ def from_datatree(
     run = _checked(posterior, reader.divergences())
     fit = Fit.bayesian(fit.columns, "that of the PyMC model", None, posterior, run)
     model = ImportedPosterior(draws=draws, chains=chains)
-    model.with_fit(fit if warp is None else in_data_units(fit, warp), like)
+    model.with_fit(in_data_units(fit, warp), like)
     model.family_ = family
     model.seed_ = getattr(like, "seed_", 0)
     _read_class_prior(model, reader, like)
@@ -192,7 +192,7 @@ def _family(like: Any) -> str:
                 return family.name
     raise ValueError(
         "`like` must be a fitted classifier whose classes are normal, Student or mixtures of "
-        f"normals, such as BayesianLDA, and this {type(like).__name__} is not."
+        f"normals, such as BayesianLDA, and this {type_name(like)} is not."
     )
 
 

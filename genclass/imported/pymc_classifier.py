@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.classifier import Classifier, Seed
+from genclass.core.arithmetic import first_value
 from genclass.core.bayes.intervals import ProbabilityDraws
 from genclass.core.bayes.sampled import OverDraws, Variable
 from genclass.core.checks import check_draws
-from genclass.core.columns import Columns
 from genclass.core.errors import lacking, listed
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, in_own_class
@@ -131,7 +131,7 @@ class PyMCClassifier(Classifier):
         shares = np.ones(self.n_classes)  # the model's own are among its draws
         if class_prior is not None or self.class_prior is not None:
             draws, shares = replace(draws, is_joint=False), self._checked_prior(class_prior)
-        rule = Rule(draws, shares, Columns.all(self.n_features_in_))
+        rule = Rule(draws, shares)
         return ProbabilityDraws(rule, draws, None, draws.n_draws, self.seed_), _matrix(draws.own, X)
 
     def to_datatree(self) -> "xr.DataTree":
@@ -209,7 +209,7 @@ class _ModelDraws(OverDraws):
 
     @property
     def n_draws(self) -> int:
-        return len(next(iter(self.variables.values()))[1])
+        return len(first_value(self.variables)[1])
 
     def terms(self, X: Array) -> list[Array]:
         """Of x given y, and of y: each (K, n, S)."""

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from genclass.core.arithmetic import keyed
 from genclass.core.errors import lacking, listed
-from genclass.core.matrices import units_of
-from genclass.core.rows import Array
+from genclass.core.matrices import symmetrised, units_of
+from genclass.core.rows import Array, positions_in
 from genclass.core.values import frozen
 from genclass.tables.labels import positions
 
@@ -47,7 +48,7 @@ class TreeReader:
                 f"Record it in the model, with pm.Deterministic({name!r}, …)."
             )
         variable = self.tree["posterior"].dataset[name]
-        sizes = dict(zip(_SAMPLE, self.shape, strict=True))
+        sizes = keyed(_SAMPLE, self.shape)
         variable = variable.expand_dims({k: n for k, n in sizes.items() if k not in variable.dims})
         values = self._ordered(name, variable.transpose(*_SAMPLE, ...), dims, len(_SAMPLE))
         return values.reshape(-1, *values.shape[2:])
@@ -69,7 +70,7 @@ class TreeReader:
                 "Cholesky factor L, record L @ L.T instead."
             )
         try:
-            np.linalg.cholesky(cov := (cov + cov.mT) / 2)
+            np.linalg.cholesky(cov := symmetrised(cov))
         except np.linalg.LinAlgError:
             raise ValueError("The tree's 'cov' is not positive definite in every draw.") from None
         return cov
@@ -133,7 +134,7 @@ class TreeReader:
         ours, theirs = (np.asarray(v).astype(str).tolist() for v in (self.coords[dim], labels))
         is_numbered = theirs == [*map(str, range(len(theirs)))]
         if is_numbered and own_dim not in self.coords:
-            return np.arange(len(ours))
+            return positions_in(ours)
         if set(ours) != set(theirs):
             raise ValueError(
                 f"The tree's {name!r} has the labels {listed(theirs)} along {own_dim!r}, but the "

@@ -21,6 +21,11 @@ type Tensor = Any
 LOG_2PI = np.log(2 * np.pi)
 
 
+def open_model() -> pm.Model:
+    """The model whose `with` block is running."""
+    return pm.modelcontext(None)
+
+
 def precision_root(cov: Tensor) -> Tensor:
     return pt.linalg.cholesky(pt.linalg.inv(cov))
 
@@ -151,7 +156,7 @@ def dirichlets(concentration: Array, sizes: Sequence[int] | Array) -> Tensor:
 
 def register(name: str, distribution: Tensor, **options: Any) -> Tensor:
     """Make a distribution a variable of the current model."""
-    return pm.modelcontext(None).register_rv(distribution, name, **options)
+    return open_model().register_rv(distribution, name, **options)
 
 
 def above(least: Tensor, name: str, family: Any, *parameters: Tensor) -> Tensor:

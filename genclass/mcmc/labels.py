@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 
 from genclass.core.rows import Array
-from genclass.mcmc.distributions import Tensor, dirichlets, register
+from genclass.mcmc.distributions import Tensor, dirichlets, open_model, register
 from genclass.mcmc.sampler import pytensor_in_use
 from genclass.mcmc.transforms import Shares
 
@@ -37,7 +37,7 @@ def model_of_labels(
 
 def labelled(dim: str = "feature") -> tuple[Tensor, Tensor]:
     """The current model's features along that dimension, and its `y`."""
-    model = pm.modelcontext(None)
+    model = open_model()
     dims = model.named_vars_to_dims
     return next(v for v in model.data_vars if dims[v.name] == ("row", dim)), model["y"]
 

@@ -23,6 +23,7 @@ from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_funcify_ensure_cache
 from pytensor.tensor.sharedvar import TensorSharedVariable
 
+from genclass.core.arithmetic import keyed
 from genclass.core.rows import Array
 
 type Shapes = dict[str, tuple[int, ...]]
@@ -90,7 +91,7 @@ class Native:
         with model:
             self._log_density = _c_function(_LOG_DENSITY, inputs, len(free), [stable, *slopes])
             self._expand = _c_function(_EXPAND, inputs, len(free), recorded)
-        at_start = graph_replace(recorded, dict(zip(free, start, strict=True)), strict=False)
+        at_start = graph_replace(recorded, keyed(free, start), strict=False)
         self._start = pytensor.function(
             inputs[len(free) :], [*start, *at_start], mode="FAST_COMPILE", on_unused_input="ignore"
         )

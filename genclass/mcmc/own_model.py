@@ -15,6 +15,7 @@ from pytensor.compile import SharedVariable
 from pytensor.graph import ancestors, graph_replace
 from scipy.stats import rankdata
 
+from genclass.core.arithmetic import keyed
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.sampled import Variable
 from genclass.core.checks import check_type
@@ -76,8 +77,8 @@ class OwnModel:
         self._theta = [v.type() for v in model.free_RVs]
         self._slots = {name: v.type.clone(dtype="float64")() for name, v in self._inputs.items()}
         slots = {v: self._slots[name] for name, v in self._inputs.items()}
-        slots |= dict(zip(model.free_RVs, self._theta, strict=True))
-        slots |= dict(zip(observed, unshared([*observed.values()], slots), strict=True))
+        slots |= keyed(model.free_RVs, self._theta)
+        slots |= keyed(observed, unshared([*observed.values()], slots))
         self._terms = unshared([of_x, of_y], slots)
 
     def sample(
@@ -109,9 +110,7 @@ class OwnModel:
     @cached_property
     def _function(self) -> Any:
         def terms(*theta: Any) -> list[Any]:
-            return graph_replace(
-                self._terms, dict(zip(self._theta, theta, strict=True)), strict=False
-            )
+            return graph_replace(self._terms, keyed(self._theta, theta), strict=False)
 
         draws = [pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in self._theta]
         outputs: Any = pytensor.scan(terms, draws, return_updates=False)

@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import Transform
 
 from genclass.core.arithmetic import normalised
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_in
 from genclass.core.values import frozen
 from genclass.mcmc.distributions import (
     Tensor,
@@ -114,9 +114,9 @@ class Shares(Transform):
     name = "log-odds"
 
     def __init__(self, sizes: Sequence[int] | Array) -> None:
-        self.sets = np.repeat(np.arange(len(sizes)), sizes)
+        self.sets = np.repeat(positions_in(sizes), sizes)
         self.last = np.cumsum(sizes) - 1
-        self.is_free = np.arange(len(self.sets)) != self.last[self.sets]
+        self.is_free = positions_in(self.sets) != self.last[self.sets]
 
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
         odds = pt.exp(value[..., self.is_free.cumsum() - 1] * self.is_free)

@@ -10,7 +10,7 @@ from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Elliptical, IndependentStudent, Normal
 from genclass.core.lazy import worked_out
 from genclass.core.resources import blocks, in_threads
-from genclass.core.rows import Array, n_observed
+from genclass.core.rows import Array, n_observed, positions_in
 from genclass.core.rule import require_finite
 from genclass.core.typicality.calibration import Calibration
 from genclass.core.typicality.oddness import (
@@ -60,7 +60,7 @@ class Typicality:
         result = np.empty((len(X), n_classes))
         for run in blocks(len(X), X.shape[1] * n_classes // 16, least=32):
             rows = X[run].repeat(n_classes, axis=0)
-            result[run].flat = self.in_class(rows, np.arange(len(rows)) % n_classes)
+            result[run].flat = self.in_class(rows, positions_in(rows) % n_classes)
         return result
 
     def oddest_column(self, X: Array, codes: Array) -> Array:

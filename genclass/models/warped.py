@@ -84,8 +84,10 @@ class BayesianWarped(Warped, BayesianModel):
         return self.model.importance_terms(*_inside(fit, rows, options))
 
 
-def in_data_units(fit: Fit, warp: Warp) -> Fit:
+def in_data_units(fit: Fit, warp: Warp | None) -> Fit:
     """From a fit to warped rows. It loses its moments, since further rows might change the warp."""
+    if warp is None:
+        return fit
     warp = warp.select(fit.columns.kept)
     posterior = fit.posterior and WarpedPosterior(fit.posterior, warp)
     return replace(

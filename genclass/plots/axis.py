@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from genclass.core.rows import Array
+from genclass.core.rows import Array, is_observed, positions_in
 from genclass.core.values import frozen
 from genclass.plots.style import plain
 
@@ -28,12 +28,12 @@ class Axis:
 
     @classmethod
     def whole(cls, name: str, values: Array, levels: Array | None = None) -> "Axis":
-        ends = values if levels is None else np.arange(len(levels))
+        ends = values if levels is None else positions_in(levels)
         return cls(name, values, (np.nanmin(ends) - 0.5, np.nanmax(ends) + 0.5), True, levels)
 
     def holding(self, values: Array) -> "Axis":
         """Lengthened where these would lie outside, or on the frame."""
-        values = values[~np.isnan(values)]
+        values = values[is_observed(values)]
         room = 0.04 * np.ptp(self.limits)
         ends = np.concatenate([self.limits, values - room, values + room])
         return self if self.is_discrete else replace(self, limits=(ends.min(), ends.max()))
@@ -54,7 +54,7 @@ class Axis:
             steps = [1, 2, 5, 10]
             axis.set_major_locator(MaxNLocator(count, steps=steps, integer=self.is_discrete))
             return
-        shown = np.arange(len(self.levels))[:: -(-len(self.levels) // 16)]
+        shown = positions_in(self.levels)[:: -(-len(self.levels) // 16)]
         texts = [plain(self.levels[i], 30) for i in shown]
         axis.set_ticks(shown, texts)
         if which == "x" and len(texts) * max(map(len, texts)) > width:

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 
 from genclass.core.bayes.intervals import ProbabilityDraws
 from genclass.core.checks import check_choice, check_count
+from genclass.core.errors import type_name
 from genclass.core.log_space import log, softmax
 from genclass.core.rows import Array
 from genclass.plots.densities import draw_cuts, draw_rug, positions_on
@@ -160,8 +161,8 @@ def plot_plug_in_and_bayes(
             axis.label(ax, which, 34)
         if len(names) == 2:
             ax.label_outer()
-    left.set_title(f"Plug-in: {type(twin).__name__}")
-    middle.set_title(f"Bayes: {type(model).__name__}")
+    left.set_title(f"Plug-in: {type_name(twin)}")
+    middle.set_title(f"Bayes: {type_name(model)}")
     right.set_title("What more rows would settle")
     note = "\n".join(filter(None, [plain(view.others, 22), view.observed.note]))
     sheet.finish(class_key(model) + key, note)

@@ -10,7 +10,7 @@ from genclass.comparing.across import Across, places_of
 from genclass.comparing.comparison import Comparison
 from genclass.comparing.tables import is_clear
 from genclass.core.checks import check_type
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_in
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import GREY, INK, colour, dot, line, name_rows, plain, styled
 
@@ -100,7 +100,7 @@ def _forest(
     ax: Axes | None, table: pd.DataFrame, fills: dict[str, Any], title: str, label: str
 ) -> Axes:
     """A line for each difference, the first on top, filled by its verdict."""
-    heights = np.arange(len(table))
+    heights = positions_in(table)
     lines = max(plain(name, 36).count("\n") for name in table.index) + 1
     sheet = Sheet.one(ax, (4.2, 0.4 + len(table) * (0.06 + 0.17 * lines)))
     ax = sheet.ax

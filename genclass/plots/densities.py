@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from genclass.core.arithmetic import interval_levels
 from genclass.core.checks import check_prob
 from genclass.core.elliptical import Normal
+from genclass.core.errors import type_name
 from genclass.core.plug_in.discriminants import DiscriminantScores
 from genclass.core.rows import Array
 from genclass.core.rule import Rule, crossings
@@ -119,7 +120,7 @@ def plot_feature_densities(
     sheet = Sheet.wrapped(len(views), (2.7, 1.9))
     for ax, view in zip(sheet.axes.flat, views, strict=False):
         key = _draw_densities(ax, view, prob, weighted=False, width=30)
-    sheet.figure.suptitle(type(model).__name__)
+    sheet.figure.suptitle(type_name(model))
     sheet.finish(class_key(model, lines=True) + key, views[0].observed.note)
     return sheet.axes
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.core.errors import NotEstimableError
+from genclass.core.errors import NotEstimableError, type_name
 from genclass.core.rows import Array
 from genclass.core.seeds import stream
 from genclass.plots.observed import require_classifier
@@ -17,7 +17,7 @@ def require_bayesian(model: Any) -> None:
     if not isinstance(model, BayesianClassifier):
         raise TypeError(
             f"This plot needs a posterior of class densities that it can draw from, which "
-            f"{type(model).__name__} lacks. Give a Bayesian form, such as BayesianLDA."
+            f"{type_name(model)} lacks. Give a Bayesian form, such as BayesianLDA."
         )
 
 

@@ -10,9 +10,8 @@ from matplotlib.axes import Axes
 
 from genclass.classifiers.discriminants import FisherDiscriminants
 from genclass.core.checks import check_choice, check_count, check_prob, check_type
-from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
-from genclass.core.errors import NotEstimableError
+from genclass.core.errors import NotEstimableError, type_name
 from genclass.core.matrices import Dense, Diagonal
 from genclass.core.plug_in.fisher import Fisher
 from genclass.core.rows import Array
@@ -213,12 +212,12 @@ class _Scores:
 
     @property
     def rule(self) -> Rule:
-        return Rule(self.normal, self.fisher.class_prior, Columns.all(len(self.axes)))
+        return Rule(self.normal, self.fisher.class_prior)
 
     def title(self, space: str = "") -> str:
         model = self.observed.model
         if self.is_held_out:
-            return f"{type(model).__name__}{space}\neach row from a fit without it"
+            return f"{type_name(model)}{space}\neach row from a fit without it"
         return _title(model, space)
 
 
@@ -260,7 +259,7 @@ def _finish(sheet: Sheet, scores: _Scores, height: str, key: Key) -> Axes:
 
 
 def _title(model: Any, space: str) -> str:
-    return type(model).__name__ + space + "\nat the posterior means" * model.has_intervals
+    return type_name(model) + space + "\nat the posterior means" * model.has_intervals
 
 
 def _in_discriminant_space(

@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Classifier
-from genclass.core.errors import duplicates, lacking, listed
-from genclass.core.rows import Array
+from genclass.core.errors import duplicates, lacking, listed, type_name
+from genclass.core.rows import Array, positions_in, subset
 from genclass.core.seeds import stream
 from genclass.core.values import frozen
 from genclass.families.known.estimator import BayesRule
@@ -95,11 +95,11 @@ class Observed:
         if X is None:
             return cls._simulated(model)
         X = as_table(pd.DataFrame(X) if np.ndim(X) == 1 else X)
-        codes, n_rows, shown = label_codes(model, X, y), len(X), np.arange(len(X))
+        codes, n_rows, shown = label_codes(model, X, y), len(X), positions_in(X)
         if n_rows > MOST_POINTS:
             shown = _some_rows(X, np.zeros(n_rows, int) if codes is None else codes)
             X = take(X, shown)
-            codes = None if codes is None else codes[shown]
+            codes = subset(codes, shown)
         if not is_generative(model):
             names = list(getattr(model, "feature_names_in_", column_names(X)))
             return cls(model, X, _numeric_columns(X, names), codes, shown, n_rows)
@@ -207,7 +207,7 @@ def label_codes(model: Any, X: Table, y: Any) -> Array | None:
 def require_classifier(model: Any) -> None:
     if isinstance(model, type) or not hasattr(model, "predict_proba"):
         raise TypeError(
-            f"Give a fitted classifier with predict_proba first, not {type(model).__name__}."
+            f"Give a fitted classifier with predict_proba first, not {type_name(model)}."
         )
     check_is_fitted(model)
 
@@ -215,7 +215,7 @@ def require_classifier(model: Any) -> None:
 def require_generative(model: Any, purpose: str = "This plot") -> None:
     if not is_generative(model):
         raise TypeError(
-            f"{purpose} needs class densities, and {type(model).__name__} has none. Give a model "
+            f"{purpose} needs class densities, and {type_name(model)} has none. Give a model "
             "such as LDA, or use plot_regions(model, X, y)."
         )
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from genclass.core.checks import check_choice
+from genclass.core.errors import type_name
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.families.naive.product import ProductDraws
@@ -78,7 +79,7 @@ def plot_posterior(
     key: Key = [(line(color=INK), "posterior")] if shared else class_key(model, lines=True)
     if twin is not None:
         key.append((line(color=GREY, **_ESTIMATE | {"markevery": None}), "plug-in estimate"))
-    sheet.figure.suptitle(f"Posterior of {type(model).__name__}")
+    sheet.figure.suptitle(f"Posterior of {type_name(model)}")
     sheet.finish(key, note)
     return sheet.axes
 

@@ -13,7 +13,8 @@ from genclass.comparing.comparison import Comparison
 from genclass.comparing.scores import BINS, confidence_bins
 from genclass.core.arithmetic import interval_levels
 from genclass.core.checks import check_count, check_prob
-from genclass.core.rows import Array
+from genclass.core.errors import type_name
+from genclass.core.rows import Array, positions_in, subset
 from genclass.plots.observed import in_population, label_codes, require_classifier
 from genclass.plots.sheet import Sheet
 from genclass.plots.style import (
@@ -77,8 +78,8 @@ def plot_probabilities(
     check_prob(prob)
     check_count("most", most)
     X = as_table(X, sparse=True, texts=True)
-    codes, proba, rows = label_codes(model, X, y), model.predict_proba(X), np.arange(len(X))
-    title = type(model).__name__
+    codes, proba, rows = label_codes(model, X, y), model.predict_proba(X), positions_in(X)
+    title = type_name(model)
     if len(X) > most:
         rows = np.argsort(-entr(proba).sum(axis=1), kind="stable")[:most]
         title += f": the {most} least certain of {len(X):,} rows"
@@ -87,7 +88,7 @@ def plot_probabilities(
         bounds = (
             model.predict_uncertainty(take(X, rows), prob)[["lower", "upper"]].to_dataarray().values
         )
-    shown = [_leading(proba[row], None if codes is None else codes[row]) for row in rows]
+    shown = [_leading(proba[row], subset(codes, row)) for row in rows]
     depth = max(map(len, shown))
     sheet = Sheet.one(ax, (4.8, 0.3 + len(rows) * (0.11 + 0.11 * depth)))
     ax = sheet.ax
@@ -101,7 +102,7 @@ def plot_probabilities(
     for i, (row, classes) in enumerate(zip(rows, shown, strict=True)):
         if i % 2 == 0:
             ax.axhspan(i - 0.5, i + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
-        heights = i + (np.arange(len(classes)) - (len(classes) - 1) / 2) / (depth + 0.7)
+        heights = i + (positions_in(classes) - (len(classes) - 1) / 2) / (depth + 0.7)
         for k, height in zip(classes, heights, strict=True):
             if bounds is not None:
                 ax.plot(bounds[:, i, k], [height] * 2, color=colour(k), gid="interval")
@@ -244,7 +245,7 @@ def plot_confusion(
 def _leading(proba: Array, observed: int | None) -> Array:
     """The two most probable classes, the next if it has a chance, and the true one."""
     best = np.argsort(-proba, kind="stable")[:_CLASSES_A_ROW]
-    best = best[(np.arange(len(best)) < 2) | (proba[best] > 0.02)]
+    best = best[(positions_in(best) < 2) | (proba[best] > 0.02)]
     return np.union1d(best, best if observed is None else [observed])
 
 
@@ -276,4 +277,4 @@ def scored_rows(
         raise ValueError("model= chooses from a comparison. Leave it out for a classifier.")
     if X is None or (found := label_codes(source, as_table(X, True, True), y)) is None:
         raise ValueError("Give labelled test rows X and y, or a comparison in place of the model.")
-    return type(source).__name__, source.classes_, source.predict_proba(X), found
+    return type_name(source), source.classes_, source.predict_proba(X), found

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 
 from genclass.core.arithmetic import interval_levels
 from genclass.core.checks import check_choice, check_prob
-from genclass.core.rows import Array
+from genclass.core.errors import type_name
+from genclass.core.rows import Array, is_observed
 from genclass.core.seeds import stream
 from genclass.plots.axis import Axis
 from genclass.plots.draws import require_bayesian
@@ -88,7 +89,7 @@ def plot_predictive_check(
             axis.label(ax, "x", 22)
             ax.set(ylim=(0, 1), yticks=[0, 0.5, 1], xlabel=ax.get_xlabel() * bool(k == shown[-1]))
         axes[0].set_ylabel(plain(model.classes_[k], 14))
-    sheet.figure.suptitle(f"{type(model).__name__}, {kind} predictive\ncheck: share of rows below")
+    sheet.figure.suptitle(f"{type_name(model)}, {kind} predictive\ncheck: share of rows below")
     key = [(line(color=INK), "observed"), (line(color=GREY, linewidth=0.6), "replicates")]
     sheet.finish([*key, (band(), f"{percent(prob)} of them")], observed.note)
     return sheet.axes
@@ -98,7 +99,7 @@ class _Panel:
     """One class's values of one feature, (n,), and their replicates (S, n), each in order."""
 
     def __init__(self, values: Array, replicates: Array) -> None:
-        seen = ~np.isnan(values)
+        seen = is_observed(values)
         self.values, self.replicates = np.sort(values[seen]), np.sort(replicates[:, seen])
 
     @property

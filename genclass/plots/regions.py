@@ -9,6 +9,7 @@ from scipy import stats
 
 from genclass.core.checks import check_prob
 from genclass.core.elliptical import Normal
+from genclass.core.errors import type_name
 from genclass.core.rows import Array
 from genclass.plots.grid import BOUNDARY, Grid
 from genclass.plots.names import circle, draw_new, name_classes
@@ -203,6 +204,6 @@ def draw_centroids(ax: Axes, means: Array, small: bool) -> Key:
 
 
 def title(view: View) -> str:
-    name = plain(type(view.model).__name__)
+    name = plain(type_name(view.model))
     joint = ",\n" if len(name + view.others) > 52 else ", "
     return joint.join(filter(None, [name, view.others]))

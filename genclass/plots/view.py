@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
 from genclass.core.resources import blocks
-from genclass.core.rows import Array
+from genclass.core.rows import Array, is_observed
 from genclass.core.rule import Rule
 from genclass.core.seeds import stream
 from genclass.core.values import frozen
@@ -118,7 +117,7 @@ class Marginal(View):
     def rule(self) -> Rule:
         """Bayes' rule on the rows of `embedded`."""
         densities = self.model.densities_.marginal(self.columns)
-        return Rule(densities, self.model.class_prior_, Columns.all(len(self.columns)))
+        return Rule(densities, self.model.class_prior_)
 
     def embedded(self, points: Array) -> Array:
         """Points on the axes as values of `columns`."""
@@ -153,7 +152,7 @@ class ThroughFormula(Marginal):
     @cached_property
     def columns(self) -> Array:
         middle = np.array([[np.nanmedian(axis.values) for axis in self.axes]])
-        return np.flatnonzero(~np.isnan(self._terms(middle)[0]))
+        return np.flatnonzero(is_observed(self._terms(middle)[0]))
 
     def embedded(self, points: Array) -> Array:
         return self._terms(points)[:, self.columns]
@@ -230,7 +229,7 @@ def _term_axis(observed: Observed, name: str, margin: float) -> Axis:
 def _raw_axis(observed: Observed, name: str) -> Axis:
     """It keeps to what the column holds, since a logarithm or a count may refuse the rest."""
     values = observed.values[name].to_numpy()
-    seen = np.unique(values[~np.isnan(values)])
+    seen = np.unique(values[is_observed(values)])
     if len(seen) <= 20 and (seen == seen.round()).all():
         return Axis.whole(name, values)
     low, high = Axis.around(name, values, 0.08).limits

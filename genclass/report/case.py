@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genclass.core.errors import collected_warnings, lacking
+from genclass.core.errors import collected_warnings, lacking, type_name
 from genclass.core.progress import step
+from genclass.core.rows import positions_in
 from genclass.families.multinomial.base import CountClassifier
 from genclass.findings.casework import assign, typicality
 from genclass.findings.description import prior_in_words, simulated_accuracy
@@ -21,7 +22,7 @@ from genclass.stack.estimator import Stack
 from genclass.stepwise.estimator import CAVEAT, Stepwise
 from genclass.storage.atomic import writable
 from genclass.tables.labelled import column_of
-from genclass.tables.labels import ClassPrior
+from genclass.tables.labels import ClassPrior, codes_of
 from genclass.tables.levels import unseen_levels
 from genclass.tables.schema import Table, as_table, take
 
@@ -63,7 +64,7 @@ def write_case_report(
         raise ValueError("X has no rows. Give the cases to report on.")
     X = as_table(X.to_frame().T.infer_objects() if isinstance(X, pd.Series) else X)
     by = None if by is None else column_of(X, by, "by")
-    codes = np.arange(len(X)) if by is None else pd.factorize(by)[0]
+    codes = positions_in(X) if by is None else codes_of(by)
     if (count := codes.max() + 1) > MOST_CASES:
         raise ValueError(
             f"There are {count:,} cases, and each gets a page. Give at most {MOST_CASES}."
@@ -81,7 +82,7 @@ def write_case_report(
         "case.html",
         path,
         pages=pages,
-        model=type(model).__name__,
+        model=type_name(model),
         prior=prior_in_words(model, class_prior),
         prob=f"{100 * prob:g}%",
         unknown=unknown,

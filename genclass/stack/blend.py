@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 
 from genclass.core.default_prior.strengths import likeliest
 from genclass.core.log_space import softmax
-from genclass.core.rows import Array, own_by_class
+from genclass.core.rows import Array, one_hot, own_by_class
 from genclass.core.shares import least_among_positive, likeliest_shares
 from genclass.core.values import frozen
 
@@ -53,7 +53,7 @@ class Blend:
     ) -> "Blend":
         """From evidence about rows that the members had not seen."""
         M = len(evidence)
-        labels = np.eye(len(shares))[codes].T * repeats
+        labels = one_hot(codes, len(shares)).T * repeats
         blend = cls(
             shares, np.ones(M), np.full(M, 1 / M), tail=max(_TAIL, n_features) if M > 1 else None
         )

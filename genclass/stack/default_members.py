@@ -9,13 +9,13 @@ import numpy as np
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import with_parameters
-from genclass.core.arithmetic import positive_or_one
+from genclass.core.arithmetic import keyed, positive_or_one
 from genclass.core.bayes.priors import ConjugatePrior
 from genclass.core.columns import Columns, columns_in_use
 from genclass.core.default_prior.shared import SharedPrior
 from genclass.core.errors import NotEstimableError, collected_warnings
 from genclass.core.moments import Moments, observed_moments
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, positions_in
 from genclass.core.structure import POOLED_DIAGONAL
 from genclass.core.values import frozen
 from genclass.core.warp import Warp
@@ -114,7 +114,7 @@ def _on_dummies(sample: Sample, finish: bool) -> dict[str, Member]:
         fits[REFERENCE] = replace(fits[REFERENCE], calibration=calibration)
     for name, (fit, parts) in learners_on_folds(warp.rows(rows), folds.training, LEARNERS).items():
         fits[name] = in_data_units(fit, warp)
-        held_out[name] = parts[folds.fold, np.arange(len(rows))]
+        held_out[name] = parts[folds.fold, positions_in(rows)]
     members = normals.members | {name: Learner(kind=name) for name in LEARNERS}
     return {
         name: Member(_given(fits[name], member, reader) if finish else None, held_out[name])
@@ -175,7 +175,7 @@ class _Normals:
             *shape,
             tolerated=NotEstimableError,
         )
-        return dict(zip(self.members, np.nan_to_num(result).swapaxes(0, 1), strict=True))
+        return keyed(self.members, np.nan_to_num(result).swapaxes(0, 1))
 
     def fits(self, rows: Rows) -> dict[str, Fit]:
         rows = replace(rows, X=self.columns.blanked(rows.X))

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Classifier, Seed, with_parameters
+from genclass.core.arithmetic import first_value
 from genclass.core.checks import check_draws
 from genclass.core.errors import collected_warnings, listed, warn
 from genclass.core.rows import Array
@@ -326,7 +327,7 @@ class Stack(Classifier):
     def n_features_in_(self) -> int:
         if hasattr(self, "feature_names_in_"):
             return len(self.feature_names_in_)
-        return next(iter(self.members_.values())).n_features_in_
+        return first_value(self.members_).n_features_in_
 
     @property
     def feature_names_in_(self) -> Array:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from genclass.core.matrices import low_rank
+from genclass.core.matrices import low_rank, squared_norm
 from genclass.core.moments import observed_moments, ratio
-from genclass.core.rows import Array, Rows, has_gaps, missing_patterns
+from genclass.core.rows import Array, Rows, has_gaps, missing_patterns, one_hot
 from genclass.held_out.content import distinct_rows
 
 _MOST_DONORS = 300
@@ -56,10 +56,10 @@ def _errors(residuals: Array, weights: Array, sets: list[Array]) -> list[Array]:
     n = weights.sum()
     d = residuals.shape[1]
     scaled = residuals * np.sqrt(weights / n)[:, None]
-    variances = np.vecdot(scaled.T, scaled.T) + 1e-12
+    variances = squared_norm(scaled.T) + 1e-12
     covariance = low_rank(variances * (d / n) ** 2 + variances * 1e-3, scaled)
     columns = np.concatenate([np.empty(0, int), *sets])
-    precision = covariance.solve((columns[:, None] == np.arange(d)).astype(float))
+    precision = covariance.solve((one_hot(columns, d)).astype(float))
     parts = np.split(precision, np.cumsum([*map(len, sets)]))
     return [
         np.linalg.solve(part[:, own], part @ residuals.T).T
@@ -77,7 +77,7 @@ def _donors(predicted: Array, codes: Array, takers: Array, observed: Array) -> A
         offered = predicted[pool]
         wanted = predicted[takers[own]]
         # The nearest few take turns, or rows with one prediction would all have one donor.
-        distances = (np.vecdot(offered, offered) - 2 * wanted @ offered.T).round(9)
+        distances = (squared_norm(offered) - 2 * wanted @ offered.T).round(9)
         nearest = distances.argsort(axis=1, kind="stable")
         turn = np.arange(own.sum())
         donors[own] = pool[nearest[turn, turn % max(len(pool) // 8, _FEWEST_DONORS) % len(pool)]]

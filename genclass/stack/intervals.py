@@ -17,7 +17,7 @@ from genclass.core.arithmetic import normalised
 from genclass.core.bayes.intervals import Draws, log_odds, stretched
 from genclass.core.log_space import log
 from genclass.core.resources import blocks
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_in
 from genclass.core.rule import log_posterior
 from genclass.core.seeds import stream
 from genclass.core.values import frozen
@@ -80,7 +80,7 @@ class BlendedDraws(Draws):
                 scores[..., places] += self.widening * (drawn - points[..., m, None])
             scores *= sharpness
             scores += shifts[:, None]
-            visit(np.arange(len(X))[run], _tilted(scores, self._log_proba(block).T))
+            visit(positions_in(X)[run], _tilted(scores, self._log_proba(block).T))
 
     def _log_proba(self, X: Sources) -> Array:
         return log_posterior(self.blend.evidence(X.evidence), self.class_prior)
@@ -144,7 +144,7 @@ def _tilted(scores: Array, log_mean: Array) -> Array:
     odds = np.exp((scores - peak[..., None]).clip(-60), dtype=float).transpose(1, 0, 2).copy()
     shift = peak.T.astype(float)
     target = log_mean.T
-    active = np.arange(len(shift))
+    active = positions_in(shift)
     for _ in range(_MOST_TILTS):
         factors = np.exp(shift[active] - shift[active].max(axis=1, keepdims=True))
         means = np.matvec(odds, 1 / np.vecmat(factors, odds)) / scores.shape[2]

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import make_pipeline
 
 from genclass.classifiers.classifier import Seed
+from genclass.core.arithmetic import first_value
 from genclass.core.errors import NotEstimableError, warn
 from genclass.core.log_space import log
 from genclass.core.rows import Array
@@ -67,7 +68,7 @@ def members_of(models: Mapping[str, Any], sample: Sample) -> dict[str, Member]:
         except NotEstimableError as error:
             errors[name] = error
     if errors and not results:
-        raise next(iter(errors.values()))
+        raise first_value(errors)
     for name, cause in errors.items():
         warn(f"Stack leaves out {name}. {cause}")
     return results

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_in
 from genclass.core.values import frozen
 from genclass.evaluation.class_size import SUSPECT, dimensions_per_row
 from genclass.held_out.content import distinct_rows, subsample
@@ -31,7 +31,7 @@ class Sample:
     def of(cls, whole: Labelled, count: int) -> "Sample":
         most = min(_MOST_ROWS, _MOST_CELLS // len(whole.classes))
         table = whole
-        picked = np.arange(len(whole))
+        picked = positions_in(whole)
         if len(whole) > most:
             picked, weights = subsample(
                 whole.rows, np.maximum(most * whole.class_shares, _FEWEST_IN_CLASS)
@@ -46,7 +46,7 @@ class Sample:
             ~in_one_group(folds.fold, dealt.codes)[merged.codes]
         )
         if is_equidistant := dimensions_per_row(table.rows[pieces[first]]) > SUSPECT:
-            folds = folds.evened(merged.codes, np.arange(len(merged)))
+            folds = folds.evened(merged.codes, positions_in(merged))
         is_plain = table.groups is None and not is_equidistant
         information = (
             weights.sum() if is_plain else min(weights.sum(), len(distinct_rows(dealt)[0]))

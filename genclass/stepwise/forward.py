@@ -16,7 +16,7 @@ from genclass.core.elliptical import student_log_density
 from genclass.core.log_space import log
 from genclass.core.moments import Moments, ratio
 from genclass.core.resources import blocks
-from genclass.core.rows import Array, Rows, missing_patterns, own_by_class
+from genclass.core.rows import Array, Rows, missing_patterns, own_by_class, positions_in
 from genclass.core.structure import POOLED_DIAGONAL, Structure
 from genclass.core.values import frozen
 from genclass.held_out.folds import Folds
@@ -29,7 +29,7 @@ _RIDGE = 0.1
 
 
 def normal_steps(
-    rows: Rows, terms: Sequence[Array], structure: Structure, folds: Folds | None = None
+    rows: Rows, terms: Sequence[Array], structure: Structure, folds: Folds | None
 ) -> Iterator[Step]:
     """Add, step by step, the term that lowers the held-out log loss most.
 
@@ -96,7 +96,7 @@ class _Selected:
     def _regressions(self, observed: Array) -> Iterator[tuple[slice, "_Regression"]]:
         """One for each fold and covariance matrix, with the classes that it serves."""
         rows = self.rows
-        everyone = np.arange(len(rows))
+        everyone = positions_in(rows)
         seen = np.isin(everyone, observed)
         for train, fold in self.folds or [(everyone, observed)]:
             counted = rows.repeats * seen * np.bincount(train, minlength=len(rows))

@@ -13,7 +13,7 @@ from genclass.core.errors import DataError, IgnoredColumnWarning, NotEstimableEr
 from genclass.core.log_space import log
 from genclass.core.moments import observed_moments, ratio
 from genclass.core.progress import progress
-from genclass.core.rows import Array, Rows, of_own_class
+from genclass.core.rows import Array, Rows, of_own_class, positions_in
 from genclass.core.rule import require_finite
 from genclass.core.structure import Structure
 from genclass.evaluation.refitting import refitted_log_proba
@@ -166,4 +166,4 @@ def _numbers(frame: pd.DataFrame) -> tuple[Array, list[Array]]:
         require_finite(X)
     except DataError as error:
         raise error.named([], frame.columns.tolist()) from None
-    return X, np.split(np.arange(len(source)), np.flatnonzero(np.diff(source)) + 1)
+    return X, np.split(positions_in(source), np.flatnonzero(np.diff(source)) + 1)

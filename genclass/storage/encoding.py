@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from genclass.core.errors import type_name
 from genclass.core.lazy import worked_out
 from genclass.core.rows import Array
 from genclass.storage.disclosure import as_stored
@@ -26,7 +27,7 @@ _OUTPUT_CONFIG = "_sklearn_output_config"  # what set_output remembers
 
 def encode(model: Any) -> tuple[Document, Numbers]:
     encoder = _Encoder()
-    document = encoder.encode(model, type(model).__name__)
+    document = encoder.encode(model, type_name(model))
     return document, {name: np.concatenate(parts) for name, parts in encoder.numbers.items()}
 
 

@@ -16,6 +16,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from genclass.core.errors import type_name
+
 
 class Kind(NamedTuple):
     """``build(*parts(value))`` equals the value."""
@@ -156,7 +158,7 @@ def _family_name(family: Any) -> str:
     name: str = family.name
     if type(_families().get(name)) is not type(family):
         raise ValueError(
-            f"it holds a distribution of type {type(family).__name__}, which is not one of "
+            f"it holds a distribution of type {type_name(family)}, which is not one of "
             "SciPy's named families"
         )
     return name

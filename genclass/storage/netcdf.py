@@ -12,7 +12,7 @@ import numpy as np
 
 from genclass import __version__
 from genclass.classifiers.bayesian import BayesianClassifier
-from genclass.core.errors import warn
+from genclass.core.errors import type_name, warn
 from genclass.imported.pymc_classifier import PyMCClassifier
 from genclass.storage import format_1, format_2, records
 from genclass.storage.atomic import replacing, writable
@@ -66,7 +66,7 @@ def save(model: Any, path: str | os.PathLike[str], *, posterior: bool | None = N
     """
     import h5netcdf
 
-    name = type(model).__name__
+    name = type_name(model)
     try:
         _require_classifier(model)
         document, numbers = encode(model)

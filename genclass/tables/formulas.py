@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genclass.core.arithmetic import keyed
 from genclass.core.errors import lacking
 from genclass.core.resources import require_memory
 from genclass.core.rows import Array
@@ -125,7 +126,7 @@ class Design:
         if (levels := self.schema.levels.get(self.schema.features[j])) is None:
             return column
         found = column.dropna().unique().tolist()
-        spellings = dict(zip(found, as_levels(found, levels.tolist()), strict=True))
+        spellings = keyed(found, as_levels(found, levels.tolist()))
         return pd.Series([*map(spellings.get, column.tolist())])
 
     def _name(self, part: Part) -> str:

@@ -49,9 +49,7 @@ class Judge:
     leave_out: str
     as_groups: str
 
-    def reason_to_leave_out(
-        self, name: str, column: pd.Series, is_stated: bool = False
-    ) -> str | None:
+    def reason_to_leave_out(self, name: str, column: pd.Series, is_stated: bool) -> str | None:
         """A phrase such as "as identifiers", or None for a feature. NaN marks a missing cell.
 
         A column that `is_stated` to be a feature is one, unless it holds numbers as text: that

@@ -11,13 +11,14 @@ from scipy.sparse import issparse
 
 from genclass.core.arithmetic import normalised
 from genclass.core.errors import listed
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, subset
 from genclass.core.values import frozen
 from genclass.held_out.copies import copied_rows
 from genclass.tables.formula_terms import parse
 from genclass.tables.formulas import Design
 from genclass.tables.labels import (
     checked_weights,
+    codes_of,
     labels_per_row,
     level_order,
     positions,
@@ -103,7 +104,7 @@ class Labelled:
             classes=self.classes[present],
             codes=codes,
             weights=self.weights[rows] if weights is None and self.weights is not None else weights,
-            stated_groups=None if self.stated_groups is None else self.stated_groups[rows],
+            stated_groups=subset(self.stated_groups, rows),
             names=self.row_names[rows],
         )
 
@@ -207,7 +208,7 @@ class Labelled:
         """
         if self.stated_groups is None:
             return copied_rows(self.rows)
-        return pd.factorize(self.stated_groups)[0]
+        return codes_of(self.stated_groups)
 
 
 def labels_of(X: Table, y: Any, formula: str | None) -> Any:

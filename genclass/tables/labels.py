@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from genclass.core.arithmetic import normalised
+from genclass.core.arithmetic import keyed, normalised
 from genclass.core.errors import NotEstimableError, lacking, listed
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
@@ -88,7 +88,12 @@ def require_one_order(name: str, levels: list[Any] | None, example: str) -> None
 
 
 def by_label(classes: Array, values: Array) -> dict[Any, float]:
-    return dict(zip(classes.tolist(), values.tolist(), strict=True))
+    return keyed(classes.tolist(), values.tolist())
+
+
+def codes_of(values: Any) -> Array:
+    """A number for each distinct value, in order of appearance; −1 where it is missing."""
+    return pd.factorize(values)[0]
 
 
 def distinct(labels: Array) -> Array:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from genclass.core.rows import Array
 from genclass.tables.labelled import Labelled
+from genclass.tables.labels import codes_of
 from genclass.tables.schema import has_factors, is_factor
 
 FEWEST_ROWS = 5  # on which a level, a leaf or a cell may rest without giving a row away
@@ -20,7 +21,7 @@ def rare_cells(table: Labelled) -> dict[Any, Array]:
     cells = {}
     for name, column in pd.DataFrame(table.X).items():
         if is_factor(column):
-            codes = pd.factorize(column)[0] + 1  # 0 if it is missing
+            codes = codes_of(column) + 1  # 0 if it is missing
             cells[name] = (np.bincount(codes, table.cases)[codes] < FEWEST_ROWS) & (codes > 0)
     return {name: rows for name, rows in cells.items() if rows.any()}
 

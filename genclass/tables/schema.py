@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import field
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,7 @@ class Schema:
             for j, name in enumerate(features if categorical else ())
             if name in categorical
         }
-        return cls(features, named, levels, isinstance(table, pd.DataFrame) and not named)
+        return cls(features, named, levels, is_frame(table) and not named)
 
     @classmethod
     def with_factors(cls, table: pd.DataFrame | Array) -> "Schema":
@@ -55,7 +55,7 @@ class Schema:
 
     def aligned(self, table: pd.DataFrame | Array, owner: str) -> pd.DataFrame | Array:
         """The table with the training table's columns, in their order."""
-        if isinstance(table, pd.DataFrame):
+        if is_frame(table):
             table = self._in_order(table)
         if table.shape[1] != len(self.features):
             raise ValueError(
@@ -146,14 +146,14 @@ def as_table(X: Table, sparse: bool = False, texts: bool = False) -> pd.DataFram
     if hasattr(X, "to_pandas") and hasattr(X, "columns"):
         X = X.to_pandas()
     if isinstance(X := unmasked(X), pd.DataFrame | np.ndarray) and X.ndim == 2 and X.size:
-        return X if isinstance(X, pd.DataFrame) else np.asarray(X)
+        return X if is_frame(X) else np.asarray(X)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, dtype=object)  # NumPy would turn the numbers into text too
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
 
 
 def as_frame(table: pd.DataFrame | Array) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame):
+    if not is_frame(table):
         raise ValueError("A formula finds its columns by name, so X must be a data frame.")
     return table
 
@@ -186,7 +186,7 @@ def sketch(X: Table) -> Array:
 
 
 def require_one_per_row(result: Any, X: Table) -> None:
-    if isinstance(X, pd.DataFrame) and result.shape[0] != len(X):
+    if is_frame(X) and result.shape[0] != len(X):
         raise ValueError(
             "The pipeline read the frame's column names as its texts. Give the column itself, as "
             "in frame['text']."
@@ -195,7 +195,7 @@ def require_one_per_row(result: Any, X: Table) -> None:
 
 def row_names(X: Table, n_rows: int) -> Any:
     """A frame's index, so that results line up with it; else positions."""
-    has_index = isinstance(X, pd.DataFrame) and X.index.nlevels == 1
+    has_index = is_frame(X) and X.index.nlevels == 1
     return X.index.rename("row") if has_index else np.arange(n_rows)
 
 
@@ -224,14 +224,14 @@ def has_factors(table: pd.DataFrame | Array) -> bool:
 
 def has_names(table: pd.DataFrame | Array) -> bool:
     """pandas keeps any evenly spaced labels as a range, but only 0, 1, … are its default."""
-    return isinstance(table, pd.DataFrame) and not (
+    return is_frame(table) and not (
         isinstance(table.columns, pd.RangeIndex)
         and table.columns.equals(pd.RangeIndex(table.shape[1]))
     )
 
 
 def _is_plain(table: pd.DataFrame | Array) -> bool:
-    dtypes = set(table.dtypes) if isinstance(table, pd.DataFrame) else {table.dtype}
+    dtypes = set(table.dtypes) if is_frame(table) else {table.dtype}
     kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}
     return kinds <= set("iuf") or kinds == {"b"}
 
@@ -259,12 +259,12 @@ def _numbers(name: str, column: pd.Series, reads_text: bool) -> Array:
 
 
 def take(X: Table, rows: Array) -> Table:
-    return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+    return X.iloc[rows] if is_frame(X) else X[rows]
 
 
 def take_columns(X: Table, columns: Array) -> Table:
-    return X.iloc[:, columns] if isinstance(X, pd.DataFrame) else X[:, columns]
+    return X.iloc[:, columns] if is_frame(X) else X[:, columns]
 
 
-def is_frame(X: Table) -> bool:
+def is_frame(X: Table) -> TypeGuard[pd.DataFrame]:
     return isinstance(X, pd.DataFrame)

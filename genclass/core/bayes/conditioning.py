@@ -19,7 +19,7 @@ from scipy import special
 from genclass.core.bayes.posterior import LogDensityDraws
 from genclass.core.matrices import diagonals, squared_norm
 from genclass.core.resources import require_memory
-from genclass.core.rows import Array, missing_patterns
+from genclass.core.rows import Array, is_observed, missing_patterns, positions_in
 
 # (class joined, rows, draws) → log densities (K, rows, draws)
 type Joined = Callable[[int, Array, slice], Array]
@@ -43,7 +43,7 @@ def conditioned(posterior: Conjugate, n_draws: int, seed: int) -> LogDensityDraw
 
     def log_density_draws(X: Array, edges: Array) -> Array:
         result = np.zeros((K, len(X), n_draws), np.float32)
-        everything = [(np.arange(len(X)), np.arange(d))]
+        everything = [(positions_in(X), np.arange(d))]
         for rows, columns in everything if _is_by_feature(posterior) else missing_patterns(X):
             if len(columns):
                 marginal = posterior.marginal(columns)
@@ -145,11 +145,11 @@ def _radii(posterior: Conjugate, X: Array) -> Callable[[int, Array], tuple[Array
     scales = posterior.scale * K if structure.pooled else posterior.scale
     radii = np.array([s.whiten(X - m) for s, m in zip(scales, posterior.mean, strict=True)])
     if _is_by_feature(posterior):
-        log_scale = np.log(diagonals(scales)) @ ~np.isnan(X.T)
+        log_scale = np.log(diagonals(scales)) @ is_observed(X.T)
     else:
         log_scale = np.repeat([[scale.log_det] for scale in scales], len(X), axis=1)
         radii = np.sqrt(squared_norm(radii.clip(-_FAR, _FAR)))[..., None]
-    observed = ~np.isnan(radii)
+    observed = is_observed(radii)
     radii = np.nan_to_num(radii).clip(-_FAR, _FAR)
 
     def after_joining(c: int, rows: Array) -> tuple[Array, Array, Array]:

@@ -5,6 +5,7 @@ from dataclasses import field
 
 import numpy as np
 
+from genclass.core.arithmetic import first_value
 from genclass.core.errors import counted, warn
 from genclass.core.rows import Array
 from genclass.core.values import frozen
@@ -68,7 +69,7 @@ class Convergence:
 
     @property
     def _shape(self) -> tuple[int, ...]:
-        return next(iter(self.stats.values())).shape
+        return first_value(self.stats).shape
 
     def _gibbs_problems(self, error: float) -> list[str]:
         # Written so that NaN, from chains that are stuck or very short, fails too.

@@ -10,6 +10,7 @@ from genclass.core.arithmetic import normalised
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_class
 from genclass.core.densities import ClassDensities
 from genclass.core.log_space import exp_below_peak, log_mean_exp
+from genclass.core.matrices import squared_norm
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import posterior
@@ -70,7 +71,7 @@ class OverDraws(ABC):
         for run in self.blocks(len(X)):
             for factor in self.factors(X[run]):
                 weights = np.einsum("nk,kns->ns", proba[run], _weights(factor))
-                result[run] = np.minimum(result[run], 1 / np.square(weights).sum(axis=1))
+                result[run] = np.minimum(result[run], 1 / squared_norm(weights))
         return result
 
 

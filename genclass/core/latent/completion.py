@@ -14,7 +14,7 @@ from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.latent.scales import Scales
 from genclass.core.matrices import Matrix, diagonals, require_dense
 from genclass.core.moments import Moments, ratio
-from genclass.core.rows import Array, Rows, is_complete, n_observed
+from genclass.core.rows import Array, Rows, is_complete, n_observed, positions_in, subset
 from genclass.core.values import frozen
 
 _MOST_COPIES = 50_000
@@ -55,9 +55,7 @@ class Completion:
 
     def only(self, kept: Array) -> "Completion":
         """With only these of `rows`."""
-        return replace(
-            self, rows=self.rows[kept], scales=None if self.scales is None else self.scales[kept]
-        )
+        return replace(self, rows=self.rows[kept], scales=subset(self.scales, kept))
 
 
 @frozen
@@ -194,7 +192,7 @@ class LatentRows:
         unit = max(weights.sum() / max(_MOST_COPIES, 4 * len(weights)), 1)
         copies = np.ceil(weights / unit).clip(1).astype(int)
         rows = replace(self.rows, weights=self.rows.weights / copies)
-        return replace(self, rows=rows[np.arange(len(rows)).repeat(copies)])
+        return replace(self, rows=rows[positions_in(rows).repeat(copies)])
 
     def _missing_cells(self, rows: Rows) -> MissingCells | None:
         """They are sorted again only if the rows, or their matrices, may have changed."""

@@ -10,7 +10,7 @@ from scipy import sparse
 from genclass.core.log_space import log_sum_exp
 from genclass.core.matrices import Dense, Diagonal, Matrix
 from genclass.core.moments import Moments, ratio
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, positions_in
 from genclass.core.structure import Structure
 from genclass.core.values import frozen
 
@@ -51,7 +51,7 @@ class Components:
 
     @cached_property
     def class_of(self) -> Array:
-        return np.arange(len(self.subclasses)).repeat(self.subclasses)
+        return positions_in(self.subclasses).repeat(self.subclasses)
 
     @cached_property
     def first(self) -> Array:

@@ -12,7 +12,7 @@ from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.missing_cells import observed_distances
 from genclass.core.log_space import log
 from genclass.core.matrices import Matrix, blocks_on, inverse
-from genclass.core.rows import Array, has_gaps, n_observed
+from genclass.core.rows import Array, has_gaps, is_observed, n_observed
 from genclass.core.structure import POOLED_FULL, Structure
 from genclass.core.values import frozen
 
@@ -56,7 +56,7 @@ class Ellipsoids:
             distances, added = observed_distances(X, self.means, self.precisions, components.served)
             log_det = self.log_det[..., None] + added
         else:
-            observed = ~np.isnan(X)
+            observed = is_observed(X)
             centre = self.means[0].mean(axis=0)
             V = np.where(observed, X - centre, 0).T
             offsets = self.means - centre

@@ -16,7 +16,7 @@ from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.latent.probes import Probes
 from genclass.core.matrices import diagonals
-from genclass.core.rows import Array
+from genclass.core.rows import Array, is_observed, subset
 from genclass.core.values import frozen
 
 
@@ -48,9 +48,7 @@ class State:
     def at(cls, posterior: ConjugateMixture, p: int, prior: NormalInverseWishart) -> "State":
         """The state in which part p was kept."""
         count = np.maximum(posterior.weight_counts[p] - SUBCLASS_CONCENTRATION, 0)
-        return cls(
-            prior, posterior.part(p), count, None if posterior.dof is None else posterior.dof[p]
-        )
+        return cls(prior, posterior.part(p), count, subset(posterior.dof, p))
 
     @property
     def weight_counts(self) -> Array:
@@ -153,7 +151,7 @@ class Gibbs:
         latent = self.latent
         components = self.latent.components
         seen = np.zeros((len(components.subclasses) + 1, latent.rows.n_features), bool)
-        np.logical_or.at(seen, latent.open.codes, ~np.isnan(latent.open.X))
+        np.logical_or.at(seen, latent.open.codes, is_observed(latent.open.X))
         unseen = ~(seen[components.class_of] | seen[UNLABELLED] | (latent.known.count > 0)[:, None])
         if not (components.structure.is_full and unseen.any()):
             return None

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from genclass.core.matrices import Dense, Matrix
+from genclass.core.matrices import Dense, Matrix, symmetrised
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.values import frozen
@@ -72,7 +72,7 @@ class MissingCells:
             covariances *= np.bincount(group.pattern_of_row, weights[rows])[:, None, None]
             i, j = group.block
             np.add.at(totals[g], (d * i + j).ravel(), covariances.ravel())
-        return filled, tuple(Dense((total + total.T) / 2) for total in totals.reshape(-1, d, d))
+        return filled, tuple(Dense(symmetrised(total)) for total in totals.reshape(-1, d, d))
 
     def draw(
         self, residuals: Array, matrices: Sequence[Matrix], rng: np.random.Generator

@@ -9,8 +9,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 from operator import truediv
 
-import numpy as np
-
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.latent.completion import Completion, LatentRows, plus_scatter
 from genclass.core.latent.components import Parameters
@@ -19,6 +17,7 @@ from genclass.core.latent.gibbs import State
 from genclass.core.latent.start import robust_start
 from genclass.core.matrices import Matrix
 from genclass.core.moments import Moments
+from genclass.core.rows import positions_in
 from genclass.core.values import frozen
 
 type ChoosePrior = Callable[[Moments], NormalInverseWishart]
@@ -58,7 +57,7 @@ class Pilot:
         if without is None:
             return prior_moments(self.latent, self.completion)
         others = replace(
-            self.latent, rows=self.latent.rows[np.arange(len(self.latent.rows)) != without]
+            self.latent, rows=self.latent.rows[positions_in(self.latent.rows) != without]
         )
         return prior_moments(self.latent, others.expect(self.parameters))
 

@@ -28,7 +28,7 @@ from genclass.core.latent.scales import student_log_predictive
 from genclass.core.log_space import log_sum_exp, softmax
 from genclass.core.moments import per_column
 from genclass.core.resources import blocks
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_in, subset
 from genclass.core.seeds import new_seed, stream
 from genclass.core.structure import Structure
 from genclass.core.values import frozen
@@ -86,7 +86,7 @@ class ConjugateMixture(Posterior, ClassDensities):
 
     def merged(self, count: int) -> "ConjugateMixture":
         """Each of that many runs of parts as one, with the run's mean of μ, E[Σ] and log s."""
-        runs = np.arange(len(self)) * count // len(self) == np.arange(count)[:, None]
+        runs = positions_in(self) * count // len(self) == np.arange(count)[:, None]
         average = partial(np.tensordot, normalised(runs), axes=1)
         strength = np.exp(average(np.log(self.strength)))
         scale = strength[..., None] * average(self._at_means.matrices)
@@ -177,7 +177,7 @@ class ConjugateMixture(Posterior, ClassDensities):
         if self.class_counts is not None:
             gammas = rng.standard_gamma(self.class_counts[owners])
             others["pi"] = ("class_label",), normalised(gammas)
-        dof = None if self.dof is None else self.dof[owners]
+        dof = subset(self.dof, owners)
         result = EllipticalDraws(self.structure, means, covariances, dof, others, tied=True)
         if not self.components.is_mixture:
             return result
@@ -218,7 +218,7 @@ class ConjugateMixture(Posterior, ClassDensities):
         part_levels, slot_levels = (rng.random((2, 1)) + _EVEN * np.arange(n_draws)) % 1
 
         def log_density_draws(X: Array, edges: Array) -> Array:
-            rows, counts, joined = np.arange(len(X)), np.diff(edges), joined_class(edges)
+            rows, counts, joined = positions_in(X), np.diff(edges), joined_class(edges)
             slots = (counts > 0) + counts * (size - K) // n_draws
             slots[rows, counts.argmax(axis=1)] += size - slots.sum(axis=1)
             starts = np.hstack([np.zeros_like(slots[:, :1]), slots.cumsum(axis=1)])

@@ -9,7 +9,7 @@ from scipy import optimize, special
 
 from genclass.core.latent.slice_sampler import slice_step
 from genclass.core.log_space import log_sum_exp
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_in
 from genclass.core.values import frozen
 
 # ν − 1 ~ Gamma(shape, rate). If ν could near zero, tied rows would make the posterior improper.
@@ -74,7 +74,7 @@ def student_log_predictive(
 
 def _likeliest_dof(distances: Array, cells: Array, weights: Array, most: float) -> float:
     rows_by_size = np.bincount(cells, weights)
-    sizes = np.arange(len(rows_by_size))
+    sizes = positions_in(rows_by_size)
 
     def slope(log_dof: float) -> float:
         nu = np.exp(log_dof)
@@ -95,7 +95,7 @@ def _next_dof(
 ) -> float:
     rows_by_size = np.bincount(cells, weights)
     shape, rate = DOF_PRIOR
-    sizes = np.arange(len(rows_by_size))
+    sizes = positions_in(rows_by_size)
 
     def log_density(log_excess: float) -> float:
         nu = LEAST_DOF + np.exp(log_excess)

@@ -8,8 +8,8 @@ from genclass.core.arithmetic import interval_levels
 from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
 from genclass.core.log_space import log
-from genclass.core.matrices import require_dense
-from genclass.core.rows import Array
+from genclass.core.matrices import require_dense, symmetrised
+from genclass.core.rows import Array, is_observed
 from genclass.core.values import frozen
 
 
@@ -57,7 +57,7 @@ class Boundary:
 def linear_weights(normal: Normal) -> tuple[Array, Array]:
     """Σ⁻¹μ_k and −½ μ_kᵀΣ⁻¹μ_k, for a shared Σ."""
     weights = normal.matrices[0].solve(normal.means)
-    return weights, -(weights * normal.means).sum(axis=1) / 2
+    return weights, -np.vecdot(weights, normal.means) / 2
 
 
 def boundary(normal: Normal, class_prior: Array, columns: Columns, a: int, b: int) -> Boundary:
@@ -76,7 +76,7 @@ def boundary(normal: Normal, class_prior: Array, columns: Columns, a: int, b: in
         require_dense(d, 4)
         identity = np.eye(len(middle))
         curvature = (second.solve(identity) - first.solve(identity)) / 2
-        quadratic = columns.pad(columns.pad((curvature + curvature.T) / 2).T)
+        quadratic = columns.pad(columns.pad(symmetrised(curvature)).T)
         turn = curvature @ middle
     return Boundary(
         quadratic,
@@ -109,4 +109,4 @@ def _crossings(a: Any, b: Any, c: Any) -> Array:
 
 
 def _in_order(points: Array) -> Array:
-    return np.sort(points[~np.isnan(points)])
+    return np.sort(points[is_observed(points)])

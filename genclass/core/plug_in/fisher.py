@@ -5,7 +5,6 @@ Whitened by Σ, they are the principal axes of the K class means, so no d × d m
 
 import numpy as np
 
-from genclass.core.columns import Columns
 from genclass.core.elliptical import Normal
 from genclass.core.moments import ratio
 from genclass.core.rows import Array
@@ -58,9 +57,6 @@ class Fisher:
         return Normal(means, self.normal.matrices)
 
     def _expected_scores(self, X: Array) -> Array:
-        means = (
-            Rule(self.normal, self.class_prior, Columns.all(X.shape[1])).proba(X)
-            @ self.normal.means
-        )
+        means = Rule(self.normal, self.class_prior).proba(X) @ self.normal.means
         pulls = self.normal.matrices[0].condition(X - means).pulls
         return (means - self.centre) @ self.scalings + pulls @ self.loadings

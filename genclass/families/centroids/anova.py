@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from genclass.core.moments import Moments, ratio
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, is_observed, positions_in
 from genclass.core.structure import POOLED_DIAGONAL
 from genclass.core.values import frozen
 
@@ -50,8 +50,8 @@ class Anova:
 
     def plus(self, X: Array, codes: Array, times: float = 1) -> "Anova":
         """One table for each row of X, with that row added to its class."""
-        own = np.arange(len(self.mean))[:, None] == codes[:, None, None]
-        added = times * (own & ~np.isnan(X[:, None]))
+        own = positions_in(self.mean)[:, None] == codes[:, None, None]
+        added = times * (own & is_observed(X[:, None]))
         cells = self.cells + added
         gap = np.where(added, X[:, None] - self.mean, 0)
         step = np.where(cells > 0, ratio(added, cells), 0) * gap

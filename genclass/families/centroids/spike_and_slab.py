@@ -22,7 +22,7 @@ from genclass.core.log_space import softmax
 from genclass.core.matrices import Diagonal
 from genclass.core.moments import Moments
 from genclass.core.resources import blocks, require_memory
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, is_observed, positions_in
 from genclass.core.seeds import stream
 from genclass.core.structure import POOLED_DIAGONAL
 from genclass.core.values import frozen
@@ -185,12 +185,12 @@ class SpikeAndSlab(Posterior, ClassDensities):
             result = np.zeros((len(X), n_draws, K))
             rows, codes = np.nonzero(np.diff(edges))  # each row, with each class that it joins
             pairs = np.searchsorted(
-                rows * K + codes, np.arange(len(X))[:, None] * K + joined_class(edges)
+                rows * K + codes, positions_in(X)[:, None] * K + joined_class(edges)
             )
             for run in blocks(d, len(rows) * K):
                 x = X[rows, run]
                 joined = replace(self, table=self.table.select(run).plus(x, codes))
-                inclusion = special.expit(joined.log_odds[:, 0]) * ~np.isnan(x)
+                inclusion = special.expit(joined.log_odds[:, 0]) * is_observed(x)
                 slab = joined.slab
                 gaps = np.nan_to_num(x[:, None] - slab.mean) / np.sqrt(slab.scatter)
                 terms = np.stack([gaps, *slab.errors], axis=-1)
@@ -208,7 +208,7 @@ class SpikeAndSlab(Posterior, ClassDensities):
         slab = self.slab.log_predictive(X) + special.log_expit(self.log_odds)
         spike = self.spike.log_predictive(X) + special.log_expit(-self.log_odds)
         with np.errstate(invalid="ignore"):
-            return np.logaddexp(slab, spike).sum(axis=2, where=~np.isnan(X[:, None]))
+            return np.logaddexp(slab, spike).sum(axis=2, where=is_observed(X[:, None]))
 
 
 def likely_prior(table: Anova, share: float | None, width: float | None) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from genclass.core.log_space import log
 from genclass.core.matrices import Diagonal
 from genclass.core.moments import ratio
 from genclass.core.plug_in.estimates import VARIANCE_FLOOR
-from genclass.core.rows import Array, Rows, of_own_class
+from genclass.core.rows import Array, Rows, is_observed, of_own_class
 from genclass.core.rule import log_posterior
 from genclass.core.values import frozen
 from genclass.families.centroids.anova import Anova, over_classes
@@ -81,7 +81,7 @@ def best_threshold(rows: Rows) -> float:
     def losses(fit: Centroids, test: Array) -> Array:
         X = rows.X[test]
         Z = np.nan_to_num(X - fit.table.grand_mean) / fit.sd
-        observed = ~np.isnan(X) * 1.0
+        observed = is_observed(X) * 1.0
         # The first threshold stands for no feature at all, in the folds too.
         offsets = (fit.offsets(threshold) / fit.sd for threshold in [np.inf, *thresholds[1:]])
         scores = (Z @ offset.T - observed @ offset.T**2 / 2 for offset in offsets)

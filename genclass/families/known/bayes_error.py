@@ -7,6 +7,7 @@ from scipy import special, stats
 
 from genclass.core.elliptical import Normal
 from genclass.core.log_space import log
+from genclass.core.matrices import squared_norm
 from genclass.core.resources import blocks
 from genclass.core.rows import Array
 from genclass.core.rule import Rule, crossings
@@ -72,7 +73,7 @@ def _shared_covariance(means: Array, prior: Array) -> float | None:
     correct = 0.0
     for k, share in enumerate(prior):
         gaps = np.delete(means - means[k], k, axis=0)
-        margins = (gaps**2).sum(axis=1) / 2 + np.log(share / np.delete(prior, k))
+        margins = squared_norm(gaps) / 2 + np.log(share / np.delete(prior, k))
         orthant = stats.multivariate_normal.cdf(margins, cov=gaps @ gaps.T, allow_singular=True)
         correct += share * orthant
     return max(1 - correct, 0.0)

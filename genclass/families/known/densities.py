@@ -11,7 +11,7 @@ from scipy.linalg import block_diag
 from genclass.core.columns import dependent_columns
 from genclass.core.densities import ClassDensities, Form
 from genclass.core.elliptical import Normal
-from genclass.core.errors import DataError
+from genclass.core.errors import DataError, type_name
 from genclass.core.matrices import Dense, Diagonal, Matrix
 from genclass.core.rows import Array, has_gaps, missing_patterns
 from genclass.core.seeds import stream
@@ -108,7 +108,7 @@ class Distribution:
         if not hasattr(self.distribution, "marginal"):
             raise DataError(
                 f"X has missing values, and SciPy knows no marginal of "
-                f"{type(self.distribution).__name__}. Give complete rows."
+                f"{type_name(self.distribution)}. Give complete rows."
             )
         return self.distribution.marginal(columns)
 

@@ -8,6 +8,7 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import Seed, with_parameters
 from genclass.classifiers.parameters import FromFit, on_all_features
+from genclass.core.arithmetic import keyed
 from genclass.core.latent.ellipsoids import NormalMixture
 from genclass.core.plug_in.estimates import Shrinkage
 from genclass.core.rows import Array
@@ -28,7 +29,7 @@ def _mixture(model: Any) -> NormalMixture:
 
 def _by_label(model: Any, values: Array) -> dict[Any, Array]:
     each = np.split(values, _mixture(model).components.first[1:])
-    return dict(zip(model.labels, each, strict=True))
+    return keyed(model.labels, each)
 
 
 def _covariance(model: Any) -> Array:

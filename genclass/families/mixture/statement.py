@@ -16,7 +16,7 @@ from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws, clas
 from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.components import SUBCLASS_CONCENTRATION
-from genclass.core.rows import Array, has_gaps
+from genclass.core.rows import Array, has_gaps, positions_in
 from genclass.families.normal.statement import conjugate
 from genclass.families.normal.statement.coordinates import Named
 from genclass.families.normal.statement.generative import observe_mixed, observe_unlabelled
@@ -27,6 +27,7 @@ from genclass.mcmc.distributions import (
     from_precision_root,
     inverse_wishart,
     multivariate_normal,
+    open_model,
     precision_root,
 )
 from genclass.mcmc.labels import labelled, shares
@@ -39,7 +40,7 @@ def observe_mixtures(prior: NormalInverseWishart, estimate: Normal, latent: Late
     X, y = labelled()
     observe_mixed("x", X, "row", subclasses, log_weights + _own_class(y, latent))
     if latent.unlabelled is not None:
-        log_pi = pt.log(pm.modelcontext(None)["pi"])[latent.components.class_of]
+        log_pi = pt.log(open_model()["pi"])[latent.components.class_of]
         observe_unlabelled(latent.unlabelled.X, subclasses, log_weights + log_pi)
 
 
@@ -85,7 +86,7 @@ def _state(
     structure = prior.structure
     owner = latent.components.class_of
     given = conjugate.term(prior).data
-    pm.modelcontext(None).add_coord("subclass", np.arange(len(owner)))
+    open_model().add_coord("subclass", positions_in(owner))
     coordinates = Named(structure, estimate, latent.rows.class_count)
     cov = coordinates.covariances("cov", inverse_wishart(given["dof"], given["scale_root"]))
     cov = cov if structure.pooled else from_precision_root(precision_root(cov)[owner])

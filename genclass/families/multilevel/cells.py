@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from genclass.core.resources import blocks
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, one_hot
 from genclass.core.values import frozen
 
 
@@ -48,7 +48,7 @@ class Layout:
     @cached_property
     def design(self) -> Array:
         """U (J, p), whose coefficients Θ are the class means and then the covariates' slopes."""
-        return np.hstack([np.eye(self.n_classes)[self.cells.code], self.cells.mean[:, self.d :]])
+        return np.hstack([one_hot(self.cells.code, self.n_classes), self.cells.mean[:, self.d :]])
 
     @cached_property
     def group_of(self) -> Array:

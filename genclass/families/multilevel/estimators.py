@@ -9,7 +9,6 @@ from genclass.classifiers.base import copy_attributes
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import with_parameters
 from genclass.core.bayes.intervals import ProbabilityDraws
-from genclass.core.columns import Columns
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule
 from genclass.core.structure import POOLED_FULL
@@ -132,7 +131,7 @@ class BayesianMultilevelDA(Grouped, BayesianClassifier):
             return source, matrix
         draws: Any = self.fit_.inner.posterior
         matrix = np.hstack([self.fit_.seen(matrix), covariates])
-        rule = Rule(draws, source.rule.class_prior, Columns.all(matrix.shape[1]))
+        rule = Rule(draws, source.rule.class_prior)
         return replace(source, rule=rule, posterior=draws), matrix
 
     def plug_in(self) -> Any:
@@ -141,7 +140,7 @@ class BayesianMultilevelDA(Grouped, BayesianClassifier):
             names = "n_groups_", "groups_", "group_column_", "covariates_"
             copy_attributes(self, twin, names)
             fit = replace(twin.fit_, densities=GroupedNormal.of(self._source.mean))
-            twin.fit_ = fit if self.fit_.warp is None else in_data_units(fit, self.fit_.warp)
+            twin.fit_ = in_data_units(fit, self.fit_.warp)
         return twin
 
     def to_pymc(

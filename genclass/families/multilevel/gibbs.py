@@ -9,7 +9,7 @@ import numpy as np
 from genclass.core.bayes.conjugate import wishart_root
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.matrices import Dense
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, positions_in
 from genclass.core.rule import posterior
 from genclass.core.values import frozen
 from genclass.families.multilevel.cells import Layout
@@ -80,7 +80,7 @@ class GroupedGibbs:
         shares = self.rows.class_shares
         whole = GroupedDraws(draws)
         X = whole.replicate(rng.choice(len(shares), _PROBES, p=shares), np.zeros(_PROBES, int), rng)
-        runs = np.array_split(np.arange(len(draws)), min(_BATCHES, len(draws)))
+        runs = np.array_split(positions_in(draws), min(_BATCHES, len(draws)))
         proba = [posterior(GroupedDraws(draws[run]).log_density(X), shares) for run in runs]
         return draws, float(
             np.sqrt(np.var(proba, axis=0).sum(axis=1).mean() / 2 / max(len(runs) - 1, 1))

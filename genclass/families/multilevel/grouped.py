@@ -12,9 +12,10 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Work
 from genclass.classifiers.display import Summary
 from genclass.classifiers.parameters import FromFit
+from genclass.core.arithmetic import normalised
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.lazy import Lazy
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, is_observed
 from genclass.families.multilevel.model import in_setting, source_of
 from genclass.families.multilevel.parameters import NEW, Parameters
 from genclass.families.multilevel.specimens import (
@@ -30,7 +31,7 @@ from genclass.tables.covariates import Covariates
 from genclass.tables.labelled import Labelled, column_of
 from genclass.tables.labels import positions
 from genclass.tables.levels import level_codes, unseen_levels
-from genclass.tables.schema import Table, as_table, row_names, take
+from genclass.tables.schema import Table, as_table, is_frame, row_names, take
 
 
 def with_groups(name: str) -> Callable[..., Any]:
@@ -165,7 +166,7 @@ class Grouped(GenerativeClassifier):
         seen = self.fit_.seen(self._finite(self.design_matrix(X)))
         source = self._source
         # A missing cell gets its expected value, and its row counts for less.
-        weights = (~np.isnan(seen)).mean(axis=1)
+        weights = is_observed(seen).mean(axis=1)
         normal: Any = self.fit_.inner.normal
         gaps = MissingCells(np.isnan(seen)).means(seen - normal.means[codes], normal.matrices)
         rows = Rows(
@@ -193,7 +194,7 @@ class Grouped(GenerativeClassifier):
         return X.drop(columns=self.group_column_) if self._has_groups(X) else X
 
     def _has_groups(self, X: Table) -> bool:
-        return isinstance(X, pd.DataFrame) and self.group_column_ in X.columns
+        return is_frame(X) and self.group_column_ in X.columns
 
     def _covariates(self, X: Table) -> Array | None:
         if self.covariates_ is None:
@@ -270,7 +271,7 @@ class Grouped(GenerativeClassifier):
         matrix = self._finite(self.design_matrix(X))
         means = means_by_group(self.fit_, Rows(matrix, codes, 1, None, codes, self._covariates(X)))
         other = copy(self)
-        other._replicates, kinds = replicate_counts(~np.isnan(self.fit_.seen(matrix)), codes)
+        other._replicates, kinds = replicate_counts(is_observed(self.fit_.seen(matrix)), codes)
         parts = means.X, means.covariates, kinds[:, None]
         return other, np.hstack([part for part in parts if part is not None])
 
@@ -279,7 +280,7 @@ class Grouped(GenerativeClassifier):
         if not self._is_multilevel:
             return summary
         variances = np.linalg.diagonal(self._source.components)
-        shares = (variances / variances.sum(axis=1, keepdims=True)).mean(axis=0)
+        shares = (normalised(variances)).mean(axis=0)
         sources = ["within groups", "between groups", "between a group's classes"]
         tables = {
             "Shares of the variance": pd.DataFrame(shares, sources, self.terms)[shares.any(axis=1)]
@@ -305,7 +306,7 @@ def _in_order(parts: list[Any], order: Array, names: Any) -> Any:
     """Arrays, frames or xarray objects over rows, as one."""
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)[order]
-    if isinstance(parts[0], pd.DataFrame):
+    if is_frame(parts[0]):
         return pd.concat(parts).iloc[order].set_axis(pd.Index(names, name="row"))
     import xarray as xr
 

@@ -107,7 +107,7 @@ def in_setting(
         inner = replace(fit, densities=posterior.predictive(), posterior=posterior)
     else:
         inner = replace(fit, densities=GroupedNormal.of(source, group, replicates))
-    return inner if fit.warp is None else in_data_units(inner, fit.warp)
+    return in_data_units(inner, fit.warp)
 
 
 def _pilot(rows: Rows, stated: ConjugatePrior, options: Options) -> Pilot:

@@ -6,6 +6,7 @@ from dataclasses import field, replace
 import numpy as np
 
 from genclass.core.log_space import log, softmax
+from genclass.core.matrices import symmetrised
 from genclass.core.moments import ratio
 from genclass.core.rows import Array, Rows
 from genclass.core.values import frozen
@@ -71,7 +72,7 @@ class Parameters:
         kept = C @ precisions  # the share of a cell's residual that is its c
         rest = np.eye(W.shape[-1]) - kept
         covariances = W + rest @ C + rest @ Q @ rest.mT
-        return means + b + np.matvec(kept, residuals - b), (covariances + covariances.mT) / 2
+        return means + b + np.matvec(kept, residuals - b), symmetrised(covariances)
 
     def with_labelled(self, rows: Rows) -> "Parameters":
         """These complete rows add to what is known of their groups."""

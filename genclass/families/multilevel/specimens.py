@@ -6,19 +6,20 @@ import numpy as np
 import pandas as pd
 
 from genclass.core.moments import ratio
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, is_observed
 from genclass.core.typicality.calibration import Calibration
 from genclass.core.values import frozen
 from genclass.families.multilevel.model import in_setting, source_of
 from genclass.models.fit import Fit
 from genclass.models.model import Model, Options
+from genclass.tables.labels import codes_of
 
 
 def means_by_group(fit: Fit, rows: Rows) -> Rows:
     """A row for each group: its mean on the scale of any warp, from the cells that it has."""
 
     def mean(values: Array) -> Array:
-        weights = rows.repeats[:, None] * ~np.isnan(values)
+        weights = rows.repeats[:, None] * is_observed(values)
         total, count = (
             pd.DataFrame(v).groupby(rows.groups).sum() for v in (weights * values, weights)
         )
@@ -42,7 +43,7 @@ def replicate_counts(observed: Array, codes: Array) -> tuple[tuple[Array, ...], 
     With missing cells, m_jk = n_j n_k / n_jk, where n counts the rows that have those features.
     """
     own = np.split(1.0 * observed[codes.argsort()], np.bincount(codes).cumsum()[:-1])
-    kinds = pd.factorize(np.array([(rows.T @ rows).tobytes() for rows in own], object))[0]
+    kinds = codes_of(np.array([(rows.T @ rows).tobytes() for rows in own], object))
     result = []
     for first in np.unique(kinds, return_index=True)[1]:
         both = own[first].T @ own[first]

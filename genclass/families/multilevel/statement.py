@@ -11,7 +11,7 @@ from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.elliptical_draws import class_coords
 from genclass.core.elliptical import Normal
 from genclass.core.matrices import Dense
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, positions_in
 from genclass.core.structure import POOLED_FULL
 from genclass.families.multilevel.densities import COVARIANCES
 from genclass.families.multilevel.parameters import Parameters, as_reported
@@ -26,6 +26,7 @@ from genclass.mcmc.distributions import (
     inverse_root,
     inverse_wishart,
     multivariate_normal,
+    open_model,
     precision_root,
     register,
 )
@@ -41,7 +42,7 @@ def observe(
     covariates: tuple[Any, Any],
 ) -> None:
     """The priors, the effects and x | y, in the current model. `estimate` only sets the units."""
-    model = pm.modelcontext(None)
+    model = open_model()
     K, d, y = rows.n_classes, prior.mean.shape[1], model["y"]
     order = as_reported(estimate.is_nested)
     matrices: list[Tensor] = [0, 0, 0]
@@ -85,11 +86,11 @@ def sample(
     prior: Prior, pilot: Pilot, rows: Rows, options: Options
 ) -> tuple[Parameters, Convergence]:
     """By NUTS, compiled for each table."""
-    rows = rows[np.arange(len(rows)).repeat(rows.copies)]
+    rows = rows[positions_in(rows).repeat(rows.copies)]
     start = Parameters.of(pilot.layout, [(pilot.theta, pilot.components)])
     levels = np.arange(pilot.layout.cells.group.max() + 1)
     coords = class_coords(range(rows.n_classes), range(rows.n_features)) | {
-        "row": np.arange(len(rows))
+        "row": positions_in(rows)
     }
     tables = {"features": ("feature", rows.X)}
     with model_of_labels(rows.codes, tables, rows.class_shares, None, coords) as model:

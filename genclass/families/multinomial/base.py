@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from genclass.classifiers.classifier import Classifier
 from genclass.classifiers.display import Summary
 from genclass.core.arithmetic import normalised, picked
-from genclass.core.errors import counted, listed
+from genclass.core.errors import counted, listed, type_name
 from genclass.core.lazy import Lazy, worked_out
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, Rows, of_own_class
@@ -180,7 +180,7 @@ class CountClassifier(Classifier):
         check_is_fitted(self)
         columns = {"rows": self.class_count_, "counts": self.feature_count_.sum(axis=1)}
         table = pd.DataFrame(columns | {"p(y)": self.class_prior_}, self.classes_)
-        title = f"{type(self).__name__}: {counted(len(self.features_), 'feature')}"
+        title = f"{type_name(self)}: {counted(len(self.features_), 'feature')}"
         return Summary(title, {}, {"Classes": table})
 
     def __sklearn_tags__(self) -> Tags:
@@ -191,7 +191,7 @@ class CountClassifier(Classifier):
 
 
 def _counts(X: Table, design: Design | None, schema: Schema, owner: Any) -> Any:
-    X, name = as_table(X, sparse=True), type(owner).__name__
+    X, name = as_table(X, sparse=True), type_name(owner)
     if design:
         X = design.features(as_frame(X))
     X = schema.aligned(X, name) if sparse.issparse(X) else schema.matrix(X, name)

@@ -1,9 +1,8 @@
 """The multinomial model in PyMC."""
 
-import numpy as np
 import pymc as pm
 
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, positions_in
 from genclass.mcmc.labels import labelled, model_of_labels
 
 
@@ -18,7 +17,7 @@ def model_of_counts(
     if (rows.X % 1).any():
         raise ValueError("PyMC's multinomial needs whole counts, and X has fractions.")
     tables = {"features": ("feature", rows.X.astype(float))}
-    coords = coords | {"row": np.arange(len(rows))}
+    coords = coords | {"row": positions_in(rows)}
     with model_of_labels(rows.codes, tables, class_prior, concentration, coords) as model:
         X, y = labelled()
         theta = pm.Dirichlet("theta", prior, dims=("class_label", "feature"))

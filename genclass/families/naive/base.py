@@ -11,12 +11,21 @@ import pandas as pd
 from genclass.classifiers import parameters
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.parameters import FromFit, per_feature
+from genclass.core.arithmetic import keyed
 from genclass.core.errors import UnseenLevelWarning, lacking, listed, warn
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, is_observed
 from genclass.families.naive.tallied import KINDS, NAIVE, columns_of
 from genclass.tables.labels import distinct, positions
 from genclass.tables.levels import as_levels
-from genclass.tables.schema import Table, as_table, column_names, is_factor, is_numeric, with_names
+from genclass.tables.schema import (
+    Table,
+    as_table,
+    column_names,
+    is_factor,
+    is_frame,
+    is_numeric,
+    with_names,
+)
 
 type Kinds = str | Mapping[str | int, str] | None
 
@@ -59,7 +68,7 @@ class NaiveBayes(GenerativeClassifier):
         self._require_fitted()
         kinds = np.array([k.replace("numeric", "normal") for k in self.column_kinds_], dtype=object)
         kinds[self.columns_.kept] = self.densities_.kinds
-        return dict(zip(self.features_, kinds, strict=True))
+        return keyed(self.features_, kinds)
 
     # Reading tables
 
@@ -81,7 +90,7 @@ class NaiveBayes(GenerativeClassifier):
         categorical = self.columns_.kept[self.densities_.columns("categorical")]
         for j in np.intersect1d(categorical, columns_of("numeric", self.column_kinds_)):
             x = matrix[:, j]
-            if (unseen := (x != 0) & (x != 1) & ~np.isnan(x)).any():
+            if (unseen := (x != 0) & (x != 1) & is_observed(x)).any():
                 self._finite(matrix)
                 warn(
                     f"Column {self.features_[j]!r} held only 0 and 1 in training, so its value "
@@ -120,7 +129,7 @@ class NaiveBayes(GenerativeClassifier):
 
     def _append_levels(self, X: Table) -> None:
         table = as_table(X)
-        if self.design_ is not None and isinstance(table, pd.DataFrame):
+        if self.design_ is not None and is_frame(table):
             table = self.design_.features(table)
         names = column_names(table)
         levels = dict(self.schema_.levels)

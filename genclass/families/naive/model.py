@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from genclass.core.arithmetic import keyed
 from genclass.core.bayes.convergence import Convergence
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.columns import Columns
@@ -40,7 +41,7 @@ class Product(MomentModel):
         cls, kinds: tuple[str, ...], bandwidth: Bandwidth, smoothing: float = 1, ddof: float = 1
     ) -> Self:
         models = NormalModel(NAIVE, ddof), Kernels(bandwidth), Levels(smoothing), Counts()
-        return cls(dict(zip(KINDS, models, strict=True)), kinds)
+        return cls(keyed(KINDS, models), kinds)
 
     def check(self) -> None:
         for model in self.models.values():
@@ -89,7 +90,7 @@ class BayesianProduct(Product, BayesianModel):
     def of(cls, kinds: tuple[str, ...], prior: Any, roughness: float, smoothing: float = 1) -> Self:
         splines = Splines(roughness, prior if "kernel" in kinds else None)
         models = BayesianNormal(NAIVE, prior), splines, BayesianLevels(smoothing), BayesianCounts()
-        return cls(dict(zip(KINDS, models, strict=True)), kinds)
+        return cls(keyed(KINDS, models), kinds)
 
     def check(self) -> None:
         if isinstance(self.models["normal"].prior, Earlier):

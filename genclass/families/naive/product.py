@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from genclass.core.arithmetic import picked
+from genclass.core.arithmetic import first_value, picked
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ClassDensities, Form, integrate_missing
@@ -128,7 +128,7 @@ class ProductDraws(Parts, SampledPosterior):
 
     @property
     def n_draws(self) -> int:
-        return next(iter(self.parts.values())).n_draws
+        return first_value(self.parts).n_draws
 
     def factors(self, X: Array) -> Iterator[Array]:
         for part, columns in self.split(X):

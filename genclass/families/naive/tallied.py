@@ -8,7 +8,7 @@ import numpy as np
 from genclass.core.arithmetic import picked
 from genclass.core.moments import Moments, ratio
 from genclass.core.resources import in_threads
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, subset
 from genclass.core.structure import Structure
 from genclass.core.tally import Tally
 from genclass.core.values import frozen
@@ -33,7 +33,7 @@ class TalliedMoments(Moments):
                 return ()
             x = np.ascontiguousarray(rows.X[:, j], dtype=float)
             weights = rows.weights
-            return tuple(Tally.of(x[m], None if weights is None else weights[m]) for m in members)
+            return tuple(Tally.of(x[m], subset(weights, m)) for m in members)
 
         d = len(kinds)
         moments = Moments.of(rows, NAIVE) if len(rows) else Moments.empty(NAIVE, 0, d)

@@ -288,7 +288,7 @@ class BayesianElliptical(BayesianModel):
 
         if self.choice_is_settled(n, d):
             return left_out(choose(np.arange(n)), np.arange(n))
-        return cross_fit(choose, left_out, deal(latent.rows, None, _PRIOR_FOLDS)[0], K + 1)
+        return cross_fit(choose, left_out, deal(latent.rows, count=_PRIOR_FOLDS)[0], K + 1)
 
     def choice_is_settled(self, n: int, d: int) -> bool:
         """Whether a prior that has seen the left-out row flatters its score by under 0.002.

@@ -79,8 +79,8 @@ def plug_in_moments(
     structure: Structure,
     ddof: float,
     shrinkage: Shrinkage,
-    unlabelled: Unlabelled | None = None,
-    rough: bool = False,
+    unlabelled: Unlabelled | None,
+    rough: bool,
 ) -> Moments:
     """The expected moments for `estimate`. With ddof=0 and no shrinkage it is maximum likelihood,
     wherever the likelihood has a maximum.

@@ -23,7 +23,7 @@ from genclass.core.plug_in.estimates import (
     oas_weight,
     variance_floor,
 )
-from genclass.core.rows import Array, Rows, is_complete
+from genclass.core.rows import Array, Rows, is_complete, one_hot
 from genclass.families.normal.sums import Remainder, Sums, over_observed
 from genclass.held_out.cross_fit import left_out_after_choice
 from genclass.held_out.downdate import downdate, nan_unless_above, total_variance_without
@@ -94,7 +94,7 @@ def left_out_toward_diagonal(
     floor = VARIANCE_FLOOR * total_variance_without(rows.X, moments)
     unit = np.maximum(moments.within.diagonal - squares, (dofs.sum() - 1) * floor)
     result = np.empty((len(rows), rows.n_classes))
-    is_own = rows.codes[:, None] == range(rows.n_classes)
+    is_own = one_hot(rows.codes, rows.n_classes)
     for k, gamma in enumerate(shrinkages[: 1 if pooling == 1 else None]):
         served = slice(k, None if pooling == 1 else k + 1)
         scatter = borrowed_scatter(moments, k, pooling)

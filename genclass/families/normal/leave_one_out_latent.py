@@ -25,7 +25,7 @@ from genclass.core.latent.gibbs import State
 from genclass.core.latent.posterior import log_predictive
 from genclass.core.latent.scales import Scales
 from genclass.core.log_space import log_sum_exp
-from genclass.core.rows import Array, Rows, own_by_class
+from genclass.core.rows import Array, Rows, one_hot, own_by_class
 from genclass.core.structure import Structure
 from genclass.families.normal.leave_one_out import sums_of
 from genclass.families.normal.sums import Sums
@@ -52,7 +52,7 @@ def left_out_of_parts(
         values = log_predictive(
             left.distance.T, left.size.T, left.kappa.T, left.rows.T, state.dof, observed_cells(X)
         )
-        counts = state.weight_counts - (codes[:, None] == np.arange(len(components)))
+        counts = state.weight_counts - (one_hot(codes, len(components)))
         own[:] = components.log_by_class(
             zero_if_empty(values, X) + np.log(components.within_class(counts)).T, 0
         )

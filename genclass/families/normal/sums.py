@@ -15,7 +15,7 @@ from genclass.core.latent.components import Components
 from genclass.core.layout import gather
 from genclass.core.matrices import Matrix, diagonals
 from genclass.core.resources import blocks, in_threads
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, one_hot
 from genclass.core.values import frozen
 from genclass.held_out.downdate import downdate, nan_unless_above
 
@@ -54,7 +54,7 @@ class Sums:
                     values = log_density(self.without(X, codes), X)
                 else:
                     *others, own = (log_density(left, X) for left in self._by_feature(X, codes))
-                    values = np.where(codes[:, None] == range(len(others)), own, np.hstack(others))
+                    values = np.where(one_hot(codes, len(others)), own, np.hstack(others))
             result[members] = np.where(np.isfinite(values), values, np.nan)
 
         order = np.argsort(rows.codes, kind="stable")
@@ -66,7 +66,7 @@ class Sums:
         """For full matrices, and rows that count `weights` (n, 1) times in their mean."""
         components = self.components
         borrowing = self.borrowing
-        is_own = codes[:, None] == np.arange(len(components))
+        is_own = one_hot(codes, len(components))
         stretch = self.kappa[codes] / nan_unless_above(self.kappa[codes] - weights)
         added = np.sqrt(weights * stretch) * np.nan_to_num(X - self.means[codes])
         distance, log_det, count = np.empty((3, *is_own.shape))

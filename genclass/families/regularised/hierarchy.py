@@ -18,7 +18,7 @@ from genclass.core.bayes.log_prior import (
 from genclass.core.bayes.priors import ConjugatePrior, as_matrix
 from genclass.core.default_prior.choice import complete
 from genclass.core.default_prior.class_variances import ClassVariances
-from genclass.core.matrices import Dense, inverse, stacked
+from genclass.core.matrices import Dense, inverse, stacked, symmetrised
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
 from genclass.core.structure import PER_CLASS_FULL
@@ -94,7 +94,7 @@ class Hierarchy:
         for _ in range(10):
             covariances = (dof * centre + scatter) / (dof + count) + ridge
             centre = inverse(inverse(covariances).mean(axis=0))
-        return (centre + centre.T) / 2
+        return symmetrised(centre)
 
 
 def hyperparameters(posterior: Any) -> list[Array]:

@@ -21,7 +21,7 @@ from genclass.core.plug_in.estimates import (
     degrees_of_freedom,
     variance_floor,
 )
-from genclass.core.rows import Array, Rows, has_gaps
+from genclass.core.rows import Array, Rows, has_gaps, positions_in
 from genclass.core.structure import PER_CLASS_FULL, POOLED_DIAGONAL, POOLED_FULL
 from genclass.families.normal.em import expected_moments, with_ridge
 from genclass.held_out.content import subsampled
@@ -91,7 +91,7 @@ def held_out_losses(
         log_proba = log_softmax(
             log(moments.count)[:, None, None] - (distances + log_det) / 2, axis=0
         )
-        losses.append(-log_proba[test.codes, :, np.arange(len(test))])
+        losses.append(-log_proba[test.codes, :, positions_in(test)])
     return np.minimum(np.hstack(losses), -np.log(FLOOR))  # or one outlier would decide
 
 

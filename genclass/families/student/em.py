@@ -27,7 +27,7 @@ def fit_student(
 ) -> Elliptical:
     """Maximum likelihood, with the scale matrices then multiplied by n / (n − ddof per mean)."""
     calm = with_outliers_capped(rows)
-    normal = estimate(plug_in_moments(calm, structure, ddof, None, rough=rough), ddof)
+    normal = estimate(plug_in_moments(calm, structure, ddof, None, None, rough), ddof)
     centred = replace(rows, X=rows.X - normal.means[rows.codes])
     latent = LatentRows(centred, Components.one_each(structure, rows.n_classes), scales=Scales(dof))
     count = structure.pool(rows.class_count, 1)

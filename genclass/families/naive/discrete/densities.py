@@ -11,7 +11,7 @@ from genclass.core.arithmetic import of_the_others, picked, positive_or_one
 from genclass.core.densities import ByFeature, ClassDensities
 from genclass.core.log_space import log
 from genclass.core.moments import ratio
-from genclass.core.rows import Array
+from genclass.core.rows import Array, is_observed, one_hot
 from genclass.core.values import frozen
 
 
@@ -63,7 +63,7 @@ class Poisson(ByFeature, ClassDensities):
         return self.relative_log_density(X) - common
 
     def relative_log_density(self, X: Array) -> Array:
-        observed = ~np.isnan(X)
+        observed = is_observed(X)
         return np.where(observed, X, 0) @ np.log(self.rates).T - observed @ self.rates.T
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
@@ -115,7 +115,7 @@ def left_out_categorical(x: Array, codes: Array, n_classes: int, smoothing: floa
     levels = x.astype(int)
     counts = np.zeros((n_classes, levels.max() + 1))
     np.add.at(counts, (codes, levels), 1)
-    own = codes[:, None] == np.arange(n_classes)
+    own = one_hot(codes, n_classes)
     totals = counts.sum(axis=1) - own + smoothing * counts.shape[1]
     with np.errstate(invalid="ignore"):
         result = log((counts.T[levels] - own + smoothing) / totals)
@@ -125,5 +125,5 @@ def left_out_categorical(x: Array, codes: Array, n_classes: int, smoothing: floa
 
 def left_out_totals(x: Array, codes: Array, n_classes: int) -> tuple[Array, Array]:
     """Each class's sum of counts and number of rows without row i, (n, K)."""
-    own = codes[:, None] == np.arange(n_classes)
+    own = one_hot(codes, n_classes)
     return x @ own - x[:, None] * own, of_the_others(own)

@@ -10,7 +10,7 @@ import numpy as np
 from genclass.core.checks import check_number
 from genclass.core.columns import Columns
 from genclass.core.plug_in.estimates import require_cells
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, is_observed
 from genclass.core.values import frozen
 from genclass.families.naive.discrete.densities import (
     Categorical,
@@ -134,7 +134,7 @@ def by_column(fit: Fit, rows: Rows, left_out: Callable[[Array, Array, int], Arra
     """Add up `left_out(x, codes, K)` over the columns in use, each on the rows that have it."""
     result = np.zeros((len(rows), rows.n_classes))
     for x in fit.columns.take(rows.X).T:
-        observed = np.flatnonzero(~np.isnan(x))
+        observed = np.flatnonzero(is_observed(x))
         terms = left_out(x[observed], rows.codes[observed], rows.n_classes)
         # A fit without the row ignores the column, if that row alone made it vary.
         values, counts = np.unique(x[observed], return_counts=True)

@@ -12,7 +12,7 @@ from genclass.core.rows import Array
 from genclass.families.naive.discrete.draws import CategoricalDraws, PoissonDraws
 from genclass.families.naive.discrete.posteriors import Dirichlet, Gamma
 from genclass.mcmc import sampler
-from genclass.mcmc.distributions import Tensor
+from genclass.mcmc.distributions import Tensor, open_model
 from genclass.mcmc.labels import labelled, shares
 from genclass.mcmc.sampler import Settings
 
@@ -48,7 +48,7 @@ def observe_levels(prior: Dirichlet, feature: str) -> None:
     sizes = [table.shape[1] for table in prior.concentrations]
     theta = shares("theta", np.hstack(prior.concentrations), sizes, "class_label", "level")
     X, y = labelled(feature)
-    names: Any = pm.modelcontext(None).coords[feature]
+    names: Any = open_model().coords[feature]
     for j, (name, size, end) in enumerate(zip(names, sizes, np.cumsum(sizes), strict=True)):
         # PyMC reserves "/" and "::". Escaped as in a URL, distinct names stay distinct.
         name = name.replace("%", "%25").replace("/", "%2F").replace("::", "%3A%3A")

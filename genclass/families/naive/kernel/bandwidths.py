@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, optimize
 
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_in
 from genclass.core.tally import Tally, shared_with_next
 
 RULES = ("nrd0", "nrd", "SJ", "ucv", "bcv")
@@ -64,7 +64,7 @@ def _pair_sum(gaps: Array, counts: Array, step: float) -> PairSum:
     # Sharing has smeared each value's pairs with itself over two lags. They belong at lag zero.
     smeared = 2 * counts**2 @ (share * (1 - share))
     pairs[:2] += (smeared - counts.sum(), -smeared)
-    squares = (step * np.arange(len(pairs))) ** 2
+    squares = (step * positions_in(pairs)) ** 2
 
     def total(kernel: Callable[[Array], Array], bandwidth: float) -> float:
         near = slice(int(14 * bandwidth / step) + 2)

@@ -14,7 +14,7 @@ import numpy as np
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ByFeature, ClassDensities
 from genclass.core.log_space import log_mean_exp
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_in
 from genclass.core.values import frozen
 
 N_NODES, N_WAVES = 40, 14
@@ -176,7 +176,7 @@ def simulate(
     """n points, of which point i is from the log-spline with heights[which[i]]."""
     shares = _masses(nodes, heights - heights.max(axis=1, keepdims=True), tail).cumsum(axis=1)
     # With spline s moved to [s, s + 1], one search serves them all.
-    shares = shares / shares[:, -1:] + np.arange(len(heights))[:, None]
+    shares = shares / shares[:, -1:] + positions_in(heights)[:, None]
     piece = shares.ravel().searchsorted(which + rng.random(n), side="right") % shares.shape[1]
     cell = (piece - 1).clip(0, len(nodes) - 2)
     rise = heights[which, cell + 1] - heights[which, cell]

@@ -8,11 +8,11 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from genclass.core.bayes.convergence import Convergence
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_in
 from genclass.families.naive.kernel.spline_fit import RELUCTANCE, SplinePrior, widths
 from genclass.families.naive.kernel.splines import N_WAVES, TAIL, SplineDraws, waves
 from genclass.mcmc import sampler
-from genclass.mcmc.distributions import Tensor, custom, register, times
+from genclass.mcmc.distributions import Tensor, custom, open_model, register, times
 from genclass.mcmc.labels import labelled
 from genclass.mcmc.sampler import Draws, Settings
 from genclass.mcmc.terms import Term
@@ -21,7 +21,7 @@ from genclass.mcmc.transforms import Scaled
 
 def observe_splines(prior: SplinePrior, feature: str) -> None:
     """The priors, and the features given y, in the current model. `feature` names the dimension."""
-    pm.modelcontext(None).add_coord("wave", range(N_WAVES))
+    open_model().add_coord("wave", range(N_WAVES))
     cells = "class_label", feature
     constants = _constants(prior, 0, 1)
     nodes = pt.constant(constants["nodes"])
@@ -42,7 +42,7 @@ def observe_splines(prior: SplinePrior, feature: str) -> None:
         y = y.astype("int64")
         node = (
             y[:, None],
-            np.arange(len(prior.rounding)),
+            positions_in(prior.rounding),
             pm.Categorical.dist(logit_p=log_shares[y]),
         )
         ends = nodes[..., :1] + spans.cumsum(axis=-1)

@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from genclass.core.bayes.elliptical_draws import cov_dims
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
-from genclass.mcmc.distributions import Tensor
+from genclass.mcmc.distributions import Tensor, open_model
 from genclass.mcmc.sampler import pytensor_in_use
 
 # (K, d) → (mu, cov), in a model with the dims "class_label", "feature" and "other_feature".
@@ -21,7 +21,7 @@ _RESERVED = {"pi", "x", "y", "dof"}
 
 def state(prior: PriorFunction, structure: Structure) -> tuple[Tensor, Tensor]:
     """Call it in the current model, and check the `mu` and `cov` that it returns."""
-    model = pm.modelcontext(None)
+    model = open_model()
     K = len(model.coords["class_label"])
     d = len(model.coords["feature"])
     before = set(model.named_vars)

@@ -12,11 +12,11 @@ import pytensor.tensor as pt
 from genclass.core.bayes.elliptical_draws import EllipticalDraws, as_draws, cov_dims
 from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import LatentRows
-from genclass.core.rows import Array, has_gaps
+from genclass.core.rows import Array, has_gaps, positions_in
 from genclass.families.normal.statement import function
 from genclass.families.normal.statement.coordinates import CELLS, Named
 from genclass.families.normal.statement.likelihoods import Classes, dof_prior
-from genclass.mcmc.distributions import Tensor, custom, factorised, register
+from genclass.mcmc.distributions import Tensor, custom, factorised, open_model, register
 from genclass.mcmc.labels import labelled
 from genclass.mcmc.sampler import named_draws, pytensor_in_use
 
@@ -29,7 +29,7 @@ def observe_classes(stated: ModuleType, prior: Any, estimate: Normal, latent: La
     classes = Classes(structure, mu, cov, dof)
     observe_rows(classes)
     if latent.unlabelled is not None:
-        observe_unlabelled(latent.unlabelled.X, classes, pt.log(pm.modelcontext(None)["pi"]))
+        observe_unlabelled(latent.unlabelled.X, classes, pt.log(open_model()["pi"]))
 
 
 @pytensor_in_use()
@@ -54,7 +54,7 @@ def _state(stated: ModuleType, prior: Any, coordinates: Named) -> tuple[Tensor, 
     structure = coordinates.structure
     mu, cov = function.state(prior, structure)
     for name, value, dims in (("mu", mu, CELLS), ("cov", cov, cov_dims(structure))):
-        if name not in pm.modelcontext(None):
+        if name not in open_model():
             pm.Deterministic(name, value, dims=dims)
     return mu, factorised(cov) if structure.is_full else cov
 
@@ -75,7 +75,7 @@ def observe_mixed(name: str, X: Tensor, dim: str, classes: Classes, log_weights:
 
 
 def observe_unlabelled(X: Array, classes: Classes, log_weights: Tensor) -> None:
-    pm.modelcontext(None).add_coord("unlabelled_row", np.arange(len(X)))
+    open_model().add_coord("unlabelled_row", positions_in(X))
     # As a tensor, NaN reaches the density; in an array, PyMC would make variables of those cells.
     rows = pytensor.shared(X)
     observe_mixed(

@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from genclass.core.latent.completion import LatentRows
 from genclass.core.latent.scales import DOF_PRIOR, LEAST_DOF
 from genclass.core.moments import Moments
-from genclass.core.rows import Array, Rows, is_complete
+from genclass.core.rows import Array, Rows, is_complete, subset
 from genclass.core.structure import Structure
 from genclass.core.values import frozen
 from genclass.families.normal.statement.coordinates import as_cov
@@ -65,7 +65,7 @@ class Classes:
         n = X.shape[0]
         K = self.mu.shape[0]
         rows, codes = divmod(pt.arange(n * K), K)
-        each = self.log_density(X[rows], codes, None if missing is None else missing[rows])
+        each = self.log_density(X[rows], codes, subset(missing, rows))
         return pt.logsumexp(log_weights + each.reshape((n, K)), axis=1)
 
     def draw(self, codes: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from genclass.families.normal.statement import function
 from genclass.families.normal.statement.coordinates import Standardised
 from genclass.families.normal.statement.likelihoods import Classes
 from genclass.mcmc import sampler
-from genclass.mcmc.distributions import Tensor, factorised
+from genclass.mcmc.distributions import Tensor, factorised, open_model
 from genclass.mcmc.sampler import Settings, named_draws
 from genclass.mcmc.terms import Term, bind, flatten
 
@@ -56,7 +56,7 @@ def sample_custom(
         _observe(classes, bind([term.shape for term in likelihood], tensors))
         pm.Deterministic(_MU, mu)
         pm.Deterministic(_COV, cov)
-        models.append(pm.modelcontext(None))
+        models.append(open_model())
 
     model = sampler.compiled(build, data, coords)
     try:
