@@ -98,7 +98,7 @@ def unequal_covariances(classes: Classes) -> Misfit:
     # The ridge keeps a class with few rows for its features from deciding alone.
     scatters = [root.T @ (V.T @ V) @ root for V in tamed]
     ratios = (np.linalg.eigvalsh(scatters) + (d / sizes) ** 2) / (sizes - 1)
-    gaps = np.vecdot(sizes, ratios - np.log(ratios) - 1)
+    gaps = (sizes * (ratios - np.log(ratios) - 1)).sum(axis=1)
     return Misfit(gaps.sum(), gaps.sum() / (2 * sizes.sum()), code=int(gaps.argmax()))
 
 

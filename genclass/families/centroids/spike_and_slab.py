@@ -18,7 +18,6 @@ from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_cla
 from genclass.core.bayes.sampled import Variable
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import Normal, student_log_density
-from genclass.core.log_space import softmax
 from genclass.core.matrices import Diagonal
 from genclass.core.moments import Moments
 from genclass.core.resources import blocks, require_memory
@@ -258,7 +257,7 @@ def _grid_posterior(table: Anova, logits: Array, log_widths: Array) -> Array:
         peak = np.maximum(log_factor, 0)
         mixed = shares[:, None] * np.exp(log_factor - peak) + (1 - shares[:, None]) * np.exp(-peak)
         log_posterior[i] = np.log(mixed).sum(axis=1) + peak.sum()
-    return softmax(log_posterior + np.log(np.sqrt(shares) * (1 - shares) ** 4))
+    return special.softmax(log_posterior + np.log(np.sqrt(shares) * (1 - shares) ** 4))
 
 
 def _closer(grid: Array, weights: Array) -> Array:
