@@ -286,7 +286,7 @@ class GenerativeClassifier(Classifier):
         return np.zeros(self.n_classes) if self.class_prior is None else None
 
     def _unlabelled_matrix(self, table: Table) -> Array | None:
-        if table is None or len(table) == 0:
+        if table is None or not len(table):
             return None
         if not self._model().takes_unlabelled:
             raise ValueError(
@@ -357,7 +357,7 @@ class GenerativeClassifier(Classifier):
         self._fit_moments(batch.moments)
 
     def _block(self, X: Table, y: Any, sample_weight: Any) -> Batch:
-        if len(X) == 0:
+        if not len(X):
             model: Any = self._model()
             nothing = Rows(np.empty((0, len(self.features_))), np.empty(0, int), 0)
             return Batch.of(model, np.empty(0, object), nothing)

@@ -46,7 +46,7 @@ class Columns:
         """Leave out, too, a column for each exact linear constraint that the rows obey."""
         varying = cls.varying(moments)
         kept = varying.kept
-        if moments.count.sum() <= len(kept) or isinstance(moments.within, LowRank):
+        if moments.n_rows <= len(kept) or isinstance(moments.within, LowRank):
             return varying  # with so few rows, any column is a combination of the others
         # A column that separates the classes widely would make others look dependent on it.
         if len(suspects := dependent_columns(moments.within.select(kept))) == 0:

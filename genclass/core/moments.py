@@ -19,7 +19,15 @@ from genclass.core.matrices import (
     require_dense,
 )
 from genclass.core.resources import blocks, in_threads
-from genclass.core.rows import Array, Rows, is_observed, positions_in, subset
+from genclass.core.rows import (
+    Array,
+    Rows,
+    all_finite,
+    is_observed,
+    positions_in,
+    positions_of,
+    subset,
+)
 from genclass.core.structure import Structure
 from genclass.core.values import frozen
 
@@ -63,12 +71,16 @@ class Moments:
         return reduce(cls.merge, parts)
 
     @property
+    def n_rows(self) -> float:
+        return self.count.sum()
+
+    @property
     def n_features(self) -> int:
         return self.mean.shape[1]
 
     @property
     def is_finite(self) -> bool:
-        return bool(np.isfinite(self.total_variance).all())
+        return all_finite(self.total_variance)
 
     @cached_property
     def within(self) -> Matrix:
@@ -203,7 +215,7 @@ def _zero(structure: Structure, n_features: int, n_rows: int = 0) -> Matrix:
 
 def _of_run(rows: Rows, run: slice, structure: Structure, with_tails: bool) -> Moments:
     K, d, codes = rows.n_classes, rows.n_features, rows.codes[run]
-    classes = [np.flatnonzero(codes == k) + run.start for k in range(K)]
+    classes = [positions_of(codes, k) + run.start for k in range(K)]
     count = np.zeros(K)
     cells, mean, squares = np.zeros((3, K, d))
     tails = np.zeros((2, K, d)) if with_tails else None
@@ -211,7 +223,7 @@ def _of_run(rows: Rows, run: slice, structure: Structure, with_tails: bool) -> M
     scatter = [_zero(structure, d, size) for size in sizes]
     with np.errstate(invalid="ignore", over="ignore"):
         for k, members in enumerate(classes):
-            if len(members) == 0:
+            if not len(members):
                 continue
             g = 0 if structure.pooled else k
             X = gather(rows.X, members)

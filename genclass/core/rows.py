@@ -110,6 +110,11 @@ def subset(values: Any, index: Any) -> Any:
     return None if values is None else values[index]
 
 
+def positions_of(codes: Array, code: Any) -> Array:
+    """The positions that have this code."""
+    return np.flatnonzero(codes == code)
+
+
 def one_hot(codes: Array, count: int) -> Array:
     """(n, count), true where the column is the row's code."""
     return codes[:, None] == np.arange(count)
@@ -118,6 +123,10 @@ def one_hot(codes: Array, count: int) -> Array:
 def is_complete(X: Array) -> Array:
     """Whether each row has all its cells."""
     return ~np.isnan(X).any(axis=1)
+
+
+def all_finite(values: Array) -> bool:
+    return bool(np.isfinite(values).all())
 
 
 def has_gaps(X: Array) -> bool:

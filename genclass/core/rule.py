@@ -112,12 +112,9 @@ def _below_best(log_density: Array, class_prior: Array) -> Array:
 
 def crossings(best: Callable[[Array], Array], x: Array, changes: Array) -> Array:
     """Where the `best` class changes between x[i] and x[i + 1], for each i in `changes`."""
-    low = x[changes]
-    high = x[changes + 1]
-    before = best(low)
-    for _ in range(50):
-        middle = (low + high) / 2
-        same = best(middle) == before
-        low = np.where(same, middle, low)
-        high = np.where(same, high, middle)
-    return low
+    from scipy.optimize.elementwise import find_root  # slow to import
+
+    def side(point: Array, before: Array) -> Array:
+        return (best(point) == before) - 0.5
+
+    return find_root(side, (x[changes], x[changes + 1]), args=(best(x[changes]),)).x

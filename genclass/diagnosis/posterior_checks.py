@@ -79,7 +79,7 @@ def _influence(k: Array, limit: float, spread: Array, row_names: Array) -> Check
     or variance, of its log likelihood over the draws.
     """
     high = np.flatnonzero((k > limit) & (spread > _STANDS_OUT * np.median(spread)))
-    if len(high) == 0:
+    if not len(high):
         return Check(
             "pareto k", True, "No row moves the posterior far more than the rest.", k.max()
         )

@@ -5,7 +5,7 @@ from arviz_stats.base import array_stats
 
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.core.log_space import log_mean_exp
-from genclass.core.rows import Array, Rows, is_complete
+from genclass.core.rows import Array, Rows, all_finite, is_complete
 from genclass.evaluation.refitting import good_k
 
 
@@ -48,7 +48,7 @@ def psis_method(pareto_k: Array, n_draws: int) -> tuple[Array, str]:
 
 def pareto_smoothed(log_weights: Array) -> tuple[Array, float]:
     """One row's log weights (S,) and their k."""
-    if not np.isfinite(log_weights).all():
+    if not all_finite(log_weights):
         return np.zeros_like(log_weights), np.inf
     if np.ptp(log_weights) < 1e-9:  # a missing cell, or a factor that is left out exactly
         return log_weights, -np.inf

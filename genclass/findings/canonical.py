@@ -159,8 +159,8 @@ def _sample_moments(model: Any) -> tuple[Moments | None, Array]:
             "This fit holds too few complete rows for a test. The tables rest on its estimates, "
             "and have no p-values. Leave out the features with the most missing cells."
         )
-    elif moments.count.sum() < model.class_count_.sum() - 1e-6:
-        warn(f"The tables and their tests rest on the {moments.count.sum():,.0f} complete rows.")
+    elif moments.n_rows < model.class_count_.sum() - 1e-6:
+        warn(f"The tables and their tests rest on the {moments.n_rows:,.0f} complete rows.")
     if model.fit_.warp is not None:
         warn("The tables are of the warped features, so the tests are approximate.")
     return moments, np.array(model.terms, object)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from genclass.core.errors import listed
-from genclass.core.rows import Array
+from genclass.core.rows import Array, all_finite
 from genclass.tables.labels import ClassPrior, positions, require_one_order
 from genclass.tables.schema import Table, is_frame, row_names
 
@@ -102,6 +102,6 @@ def _cost_matrix(costs: Any, classes: Array, levels: list[Any] | None) -> tuple[
             f"costs has shape {matrix.shape}. It must be ({K}, {K}): true classes by choices, in "
             f"the order {listed(classes)}."
         )
-    if not np.isfinite(matrix).all():
+    if not all_finite(matrix):
         raise ValueError("costs must be finite. To forbid a choice, give it a very large cost.")
     return choices, matrix

@@ -8,6 +8,7 @@ from scipy import stats
 from sklearn.utils.validation import check_is_fitted
 
 from genclass.classifiers.classifier import Classifier
+from genclass.core.arithmetic import normalised
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.checks import check_prob
 from genclass.core.errors import type_name, warn
@@ -97,7 +98,7 @@ def _likelihood(cases: Specimens) -> tuple[Array, Array]:
     if isinstance(model := cases.model, Classifier):
         check_is_fitted(model)
         seen = _rows_learnt_from(model) > 0
-        even = by_label(model.classes_, seen / seen.sum())
+        even = by_label(model.classes_, normalised(seen))
         return seen, np.exp(cases.log_proba(even))[:, seen]
     proba = model.predict_proba(cases.X)
     if not hasattr(model, "class_prior_"):

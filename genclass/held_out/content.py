@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from genclass.core.resources import blocks, in_threads
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, positions_of
 from genclass.core.values import frozen
 
 _MOST_RANKED = 2**20  # cells, beyond which sorting every column would outlast a fit
@@ -68,7 +68,7 @@ def subsample(rows: Rows, most: Array | float) -> tuple[Array, Array]:
     picked = [np.flatnonzero((sizes == count)[rows.codes])]
     keys = row_keys(rows) if len(picked[0]) < len(rows) else picked[0]
     for k in np.flatnonzero(sizes < count):
-        members = np.flatnonzero(rows.codes == k)
+        members = positions_of(rows.codes, k)
         members = members[keys[members].argsort()]
         places = (np.arange(sizes[k]) + 0.5) * count[k] / sizes[k]
         if rows.weights is not None:

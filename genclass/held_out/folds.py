@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from genclass.core.rows import Array, Rows, positions_in
+from genclass.core.rows import Array, Rows, positions_in, positions_of
 from genclass.core.values import frozen
 from genclass.held_out.content import row_keys, scrambled, sum_keys
 from genclass.held_out.copies import separable
@@ -38,7 +38,7 @@ class Folds:
         """The positions of each fold's training rows and test rows."""
         for f in range(len(self)):
             train = self.fold != f if self.train is None else self.train[f]
-            yield positions_in(train).repeat(train), np.flatnonzero(self.fold == f)
+            yield positions_in(train).repeat(train), positions_of(self.fold, f)
 
     @property
     def tested(self) -> Array:

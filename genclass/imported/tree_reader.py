@@ -9,7 +9,7 @@ import xarray as xr
 from genclass.core.arithmetic import keyed
 from genclass.core.errors import lacking, listed
 from genclass.core.matrices import symmetrised, units_of
-from genclass.core.rows import Array, positions_in
+from genclass.core.rows import Array, all_finite, positions_in
 from genclass.core.values import frozen
 from genclass.tables.labels import positions
 
@@ -123,7 +123,7 @@ class TreeReader:
                 f"{variable.dims[skip:]}, but the classifier given as `like` needs {shape}: {axes}."
             )
         values = variable.to_numpy().astype(float)
-        if not np.isfinite(values).all():
+        if not all_finite(values):
             raise ValueError(f"The tree's {name!r} holds values that are not finite.")
         for axis, dim in enumerate(dims, skip):
             own = str(variable.dims[axis])

@@ -88,7 +88,7 @@ class MomentModel(Model):
         """From the moments of the columns in use."""
 
     def moments(self, rows: Rows) -> Moments:
-        if len(rows) == 0:
+        if not len(rows):
             return Moments.empty(self.structure, 0, rows.n_features)
         return Moments.of(rows, self.structure)
 

@@ -196,7 +196,7 @@ def draw_cuts(ax: Axes, rule: Rule, axis: Axis) -> Key:
     x = positions_on(axis)
     x = x[np.isfinite(rule.log_joint(x[:, None])).any(axis=1)]  # where some class can occur
     changes = np.flatnonzero(np.diff(best(x)))
-    if len(changes) == 0:
+    if not len(changes):
         return []
     cuts = crossings(best, x, changes)
     look = _CUT | {"linewidth": 1.1 if len(cuts) <= 4 else 0.6}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from genclass.core.errors import collected_warnings, lacking, type_name
 from genclass.core.progress import step
-from genclass.core.rows import positions_in
+from genclass.core.rows import positions_in, positions_of
 from genclass.families.multinomial.base import CountClassifier
 from genclass.findings.casework import assign, typicality
 from genclass.findings.description import prior_in_words, simulated_accuracy
@@ -60,7 +60,7 @@ def write_case_report(
     writable(path)
     if isinstance(reference(model, X)[0], CountClassifier):
         raise ValueError("A case report is for measurements. For counts, use assign and explain.")
-    if len(X) == 0:
+    if not len(X):
         raise ValueError("X has no rows. Give the cases to report on.")
     X = as_table(X.to_frame().T.infer_objects() if isinstance(X, pd.Series) else X)
     by = None if by is None else column_of(X, by, "by")
@@ -75,7 +75,7 @@ def write_case_report(
     # `assign` has given the warnings.
     with collected_warnings(), unseen_levels("ignore"), step("Writing the report"):
         for case, verdict in enumerate(table.itertuples()):
-            rows = np.flatnonzero(codes == case)
+            rows = positions_of(codes, case)
             options = {n: v[rows] for n, v in {"groups": groups, "by": by}.items() if v is not None}
             pages.append(_page(model, take(X, rows), verdict, prob, class_prior, options))
     write_page(

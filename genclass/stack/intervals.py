@@ -17,7 +17,7 @@ from genclass.core.arithmetic import normalised
 from genclass.core.bayes.intervals import Draws, log_odds, stretched
 from genclass.core.log_space import log
 from genclass.core.resources import blocks
-from genclass.core.rows import Array, positions_in
+from genclass.core.rows import Array, positions_in, positions_of
 from genclass.core.rule import log_posterior
 from genclass.core.seeds import stream
 from genclass.core.values import frozen
@@ -96,7 +96,7 @@ class BlendedDraws(Draws):
         turns = _shared_out(weights[bayesian], int(without.sum()))
         lenders[without] = rng.permutation(np.take(bayesian, turns))
         # A posterior's draws come sorted by the class that the row joins.
-        places = {m: rng.permutation(np.flatnonzero(lenders == m)) for m in set(lenders.tolist())}
+        places = {m: rng.permutation(positions_of(lenders, m)) for m in set(lenders.tolist())}
         return owners, places
 
     def _member_draws(self, member: int, source: Draws, rows: Any) -> Array:

@@ -118,7 +118,7 @@ class Stepwise(Selecting, Classifier):
         """The selected features of X, as `model_` takes them. X may lack the others."""
         check_is_fitted(self)
         frame = _candidates(as_table(X), self.design_, self.schema_)
-        if len(self.order_) == 0:
+        if not len(self.order_):
             return pd.DataFrame({_NO_FEATURE: np.nan}, frame.index)
         return frame.iloc[:, self.order_]
 

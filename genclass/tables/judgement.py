@@ -94,7 +94,7 @@ class Judge:
         return None
 
     def _why_no_measurement(self, name: str, values: Array) -> str | None:
-        if len(values) == 0:
+        if not len(values):
             return None if self.is_frame else "without values"
         is_whole = (values == values.round()).all()
         return "as identifiers" if is_whole and self._are_serial_numbers(name, values) else None

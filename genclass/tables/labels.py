@@ -18,7 +18,7 @@ type ClassPrior = Any  # None, "uniform", a sequence in the order of `classes_`,
 def encode_labels(y: Any) -> tuple[Array, Array]:
     """The sorted distinct labels, and each row's position among them."""
     y = _as_vector(y)
-    if len(y) == 0:
+    if not len(y):
         raise ValueError("y is empty. Give one label per row.")
     # By runs and into the smallest type, so that the codes weigh little beside X.
     codes, runs, found = np.empty(len(y), np.int8), blocks(len(y), 1), []

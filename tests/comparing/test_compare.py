@@ -305,7 +305,8 @@ def test_a_warning_that_all_models_give_comes_once():
 @pytest.mark.slow
 def test_on_noise_nothing_beats_chance_or_falls_far_below_it():
     rng, labels = np.random.default_rng(0), np.arange(20) % 2
-    tables = [gc.compare(rng.normal(size=(20, 4)), labels, "all").table for _ in range(16)]
+    noise = enumerate(rng.normal(size=(16, 20, 4)))
+    tables = [gc.compare(X, labels, "all", random_state=seed).table for seed, X in noise]
     by_model = pd.concat(tables).groupby("model")[["log_loss", "error"]]
     mean, error = by_model.mean(), by_model.sem()
     assert (mean["log_loss"] > np.log(2) - 2 * error["log_loss"]).all()

@@ -149,10 +149,12 @@ def test_from_datatree_refuses_to_lose_a_variable():
 def test_another_process_can_refit_it(plain, tmp_path):
     (tmp_path / "model").write_bytes(pickle.dumps((plain, X, y)))
     script = (
-        "import pickle; m, X, y = pickle.load(open('model', 'rb')); print(m.fit(X, y).score(X, y))"
+        "import pickle; m, X, y = pickle.load(open('model', 'rb'))\n"
+        "print(*m.fit(X, y).predict_proba(X)[:, 0])"
     )
-    score = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
-    assert float(score) == plain.score(X, y)
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).split()
+    # Cached machine code rounds unlike new code, so one seed may give other draws.
+    np.testing.assert_allclose(np.array(printed, float), plain.predict_proba(X)[:, 0], atol=0.01)
 
 
 def test_an_array_has_the_order_of_the_fit(plain):

@@ -116,7 +116,7 @@ def mixing(quantities: Iterable[Array], chains: int) -> tuple[float, float]:
     values = np.hstack([array.reshape(len(array), array[0].size) for array in quantities]).T
     # Some entries are constant but for rounding.
     values = values[np.ptp(values, axis=1) > 1e-14 * np.abs(values[:, 0])]
-    if len(values) == 0:  # every draw is as good as a new chain
+    if not len(values):  # every draw is as good as a new chain
         return 1.0, values.shape[1]
     chains = max(chains, 2)  # a single chain is compared with itself, half against half
     if (draws := values.shape[1] // chains) < 4:

@@ -11,7 +11,7 @@ from genclass.core.columns import Columns, dependent_columns
 from genclass.core.errors import NotEstimableError
 from genclass.core.matrices import Dense, Diagonal, Matrix, units_of
 from genclass.core.moments import Moments
-from genclass.core.rows import Array
+from genclass.core.rows import Array, all_finite
 from genclass.core.structure import Structure
 
 _POOLED = (
@@ -179,7 +179,7 @@ def checked_array(
     if values.shape not in shapes:
         allowed = " or ".join(f"of shape {s}" if s else "a number" for s in dict.fromkeys(shapes))
         raise ValueError(f"The prior's {name} has shape {values.shape}. It must be {allowed}.")
-    if not np.isfinite(values).all() or (positive and (values <= 0).any()):
+    if not all_finite(values) or (positive and (values <= 0).any()):
         raise ValueError(f"The prior's {name} must be finite{' and positive' * positive}.")
     return values
 

@@ -128,7 +128,7 @@ def _strength(variances: ClassVariances, total: Matrix, base: float, inflation: 
     d = variances.moments.n_features
     rows = max(class_size(moments) - 1, 1)
     dof = moments.within_dof[:, 0]
-    grid = Strengths.between(0.1, 100 * max(moments.count.sum(), d) * d, rows)
+    grid = Strengths.between(0.1, 100 * max(moments.n_rows, d) * d, rows)
     evidence = np.zeros(len(grid.values))
     for k in np.flatnonzero(dof):
         part = np.minimum(spectrum(variances.standardised[k], total), 1 - 1e-12)

@@ -71,7 +71,7 @@ def _strength_of(stated: ConjugatePrior, moments: Moments) -> float:
     """How many rows a stated covariance is worth, by how well it foretold the scatter."""
     structure = moments.structure
     K, d = moments.mean.shape
-    grid = Strengths.between(0.1, max(moments.count.sum(), d), 1).values
+    grid = Strengths.between(0.1, max(moments.n_rows, d), 1).values
     evidence = np.zeros(len(grid))
     dofs = structure.pool(moments.within_dof, d)
     centres = stated.centres(structure, K, d)

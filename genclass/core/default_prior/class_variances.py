@@ -116,7 +116,7 @@ class ClassVariances:
         """For each feature, how many normal rows a variance that all classes shared is worth."""
         rows = class_size(self.moments)
         d = self.moments.n_features
-        most = 100 * self.moments.count.sum() * np.sqrt(d)
+        most = 100 * self.moments.n_rows * np.sqrt(d)
         grid = Strengths.between(1e-3, most, max(rows - 1, 1), 24)
         squares = self._squares / self.scales
         ratios = squares / np.maximum(of_the_others(squares), 1e-12 * squares)

@@ -86,7 +86,7 @@ class SharedPrior:
         if not moments.structure.is_full:
             return 1.0  # the centre only repeats the data, so more would count them twice
         # The centre's own error is ignored. These bounds keep that from shortening the intervals.
-        grid = Strengths.between(0.1, max(moments.count.sum(), 3 * d), 1).values
+        grid = Strengths.between(0.1, max(moments.n_rows, 3 * d), 1).values
         evidence = wishart_evidence(
             spectrum(moments.within, Diagonal(self.variances)),
             moments.within_dof.sum(),

@@ -46,7 +46,7 @@ class Completion:
     def summed(self, tails: bool) -> Moments:
         rows = self.rows
         known = self.known if tails else replace(self.known, tails=None)
-        if len(rows) == 0:
+        if not len(rows):
             return known
         if self.scales is not None:
             rows = replace(rows, weights=rows.repeats * self.scales)
@@ -133,7 +133,7 @@ class LatentRows:
 
     def expect(self, parameters: Parameters) -> Completion:
         rows = self.open
-        if len(rows) == 0:
+        if not len(rows):
             return Completion(self.components, self.known, rows)
         if self.membership is not None:
             index, codes, probabilities = self.membership.expect(parameters)

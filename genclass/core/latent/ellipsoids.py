@@ -12,7 +12,7 @@ from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.missing_cells import observed_distances
 from genclass.core.log_space import log
 from genclass.core.matrices import Matrix, blocks_on, inverse
-from genclass.core.rows import Array, has_gaps, is_observed, n_observed
+from genclass.core.rows import Array, has_gaps, is_observed, n_observed, positions_of
 from genclass.core.structure import POOLED_FULL, Structure
 from genclass.core.values import frozen
 
@@ -158,7 +158,7 @@ class NormalMixture(ClassDensities):
         )
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:
-        own = np.flatnonzero(self.components.class_of == code)
+        own = positions_of(self.components.class_of, code)
         matrix = self.matrices[self.components.matrix_of[own[0]]]
         noise = matrix.colour(rng.standard_normal((n, self.means.shape[1])))
         return self.means[rng.choice(own, n, p=self.weights[own])] + noise

@@ -91,7 +91,7 @@ class Gibbs:
         """Draw the parameters, and given them the latent variables."""
         latent = self.latent
         components = self.latent.components
-        if len(latent.open) == 0:
+        if not len(latent.open):
             return Completion(components, latent.known, latent.open)
         means, covariances = state.posterior.draw(1, rng)
         matrices = components.unstacked(covariances[0])

@@ -15,7 +15,7 @@ import numpy as np
 
 from genclass.core.matrices import Dense, Matrix, symmetrised
 from genclass.core.resources import blocks
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_of
 from genclass.core.values import frozen
 
 
@@ -141,7 +141,7 @@ def _groups(missing: Array, copies: int = 1) -> Iterator[_Group]:
     """Groups whose blocks stay in the cache when there are that many copies of them."""
     count = missing.sum(axis=1)
     for size in np.unique(count[count > 0]):
-        rows = np.flatnonzero(count == size)
+        rows = positions_of(count, size)
         columns = np.nonzero(missing[rows])[1].reshape(-1, size)
         order = np.lexsort(columns.T)
         rows = rows[order]

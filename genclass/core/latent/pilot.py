@@ -81,7 +81,7 @@ def prior_moments(latent: LatentRows, completion: Completion) -> Moments:
     if completion.scales is None:
         return completion.summed(tails=True)
     moments = completion.moments
-    stretch = completion.count.sum() / moments.count.sum()
+    stretch = completion.count.sum() / moments.n_rows
     floor: Matrix = robust_start(latent.rows)[1] / len(moments.scatter)
     moments = replace(moments, count=moments.count * stretch, cells=moments.cells * stretch)
     return plus_scatter(moments, (floor,) * len(moments.scatter))

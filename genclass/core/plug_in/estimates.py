@@ -53,7 +53,7 @@ def require_full_rank(covariance: Matrix, moments: Moments, code: int | None) ->
     """Raise, with cause and remedies, if class `code`'s or the pooled matrix is singular."""
     d = moments.n_features
     if code is None:
-        rows = moments.count.sum()
+        rows = moments.n_rows
         means: Any = np.count_nonzero(moments.count)
         subject = "The pooled covariance is singular"
         remedies = "Use BayesianLDA, LDA(shrinkage='auto') or DiagonalLDA"
@@ -111,7 +111,7 @@ def require_cells(moments: Moments) -> None:
 def require_dof(moments: Moments, code: int | None, dof: Array) -> None:
     if dof.min() > 0:
         return
-    rows = moments.count.sum() if code is None else moments.count[code]
+    rows = moments.n_rows if code is None else moments.count[code]
     subject = "The data have" if code is None else "Class {label} has"
     where = " of {columns}" if len(dof) > 1 else ""
     raise NotEstimableError(

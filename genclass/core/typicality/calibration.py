@@ -5,7 +5,7 @@ map under which the held-out training rows are uniform.
 import numpy as np
 from scipy import special
 
-from genclass.core.rows import Array, of_own_class
+from genclass.core.rows import Array, all_finite, of_own_class
 from genclass.core.values import frozen
 
 FITS_NO_CLASS = 0.01  # a row's typicality is below this in every class
@@ -44,7 +44,7 @@ class Calibration:
 
     def __bool__(self) -> bool:
         """A file may hold an empty one, where the rows were too few, or one that is NaN."""
-        return len(self.scores) > 0 and bool(np.isfinite(self.quantiles).all())
+        return len(self.scores) > 0 and all_finite(self.quantiles)
 
     def __call__(self, oddness: Array, codes: Array, n_observed: Array) -> Array:
         """The calibrated oddness, which is standard normal for members of the classes `codes`."""

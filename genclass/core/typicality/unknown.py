@@ -14,7 +14,7 @@ from genclass.core.arithmetic import picked
 from genclass.core.densities import integrate_missing
 from genclass.core.elliptical import Normal
 from genclass.core.recalibration import Recalibration
-from genclass.core.rows import Array
+from genclass.core.rows import Array, all_finite
 
 _SHRINKAGE = 0.3  # of B; anything from 0.1 to 0.6 does about as well
 FEWEST_CLASSES = 5  # to calibrate, each fifth of them is hidden in turn
@@ -48,7 +48,7 @@ def with_classes_hidden(known: Normal | None, X: Array, codes: Array) -> Array:
 def calibration_line(scores: Array) -> Array | None:
     """The intercept and slope that turn the evidence into a log likelihood ratio."""
     values, is_hidden = scores.swapaxes(0, 1).reshape(2, -1)
-    if not np.isfinite(values).all():
+    if not all_finite(values):
         return None
     offset = np.log([[FEWEST_CLASSES - 1, 1]] * len(values))
     known, hidden, slope = Recalibration.of(

@@ -147,7 +147,7 @@ class Grouped(GenerativeClassifier):
         groups : array of shape (n,) or column name
         """
         self._require_fitted()
-        if len(self.groups_) == 0:
+        if not len(self.groups_):
             raise ValueError("This model has not learnt how groups differ. Fit it with groups=.")
         names = column_of(X := as_table(X), groups, "groups")
         other = copy(self)

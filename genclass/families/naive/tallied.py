@@ -8,7 +8,7 @@ import numpy as np
 from genclass.core.arithmetic import picked
 from genclass.core.moments import Moments, ratio
 from genclass.core.resources import in_threads
-from genclass.core.rows import Array, Rows, subset
+from genclass.core.rows import Array, Rows, positions_of, subset
 from genclass.core.structure import Structure
 from genclass.core.tally import Tally
 from genclass.core.values import frozen
@@ -26,7 +26,7 @@ class TalliedMoments(Moments):
 
     @classmethod
     def of_rows(cls, rows: Rows, kinds: tuple[str, ...]) -> "TalliedMoments":
-        members = [np.flatnonzero(rows.codes == code) for code in range(rows.n_classes)]
+        members = [positions_of(rows.codes, code) for code in range(rows.n_classes)]
 
         def tally(j: int) -> tuple[Tally, ...]:
             if kinds[j] == "normal" or (kinds[j] == "numeric" and not _is_binary(rows.X[:, j])):
@@ -102,7 +102,7 @@ class TalliedMoments(Moments):
 
 
 def columns_of(kind: str, kinds: tuple[str, ...]) -> Array:
-    return np.flatnonzero(np.array(kinds) == kind)
+    return positions_of(np.array(kinds), kind)
 
 
 def _is_binary(x: Array) -> bool:

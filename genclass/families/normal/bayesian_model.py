@@ -50,7 +50,7 @@ class BayesianNormal(BayesianElliptical, MomentModel):
         with among(columns.kept):
             rows = columns.rows(rows)
             latent = self.latent(rows, columns, options)
-            if len(latent.open) == 0:  # only ignored columns have missing cells
+            if not len(latent.open):  # only ignored columns have missing cells
                 return self.estimate(self.moments(rows), columns, options)
             if options.inference == "exact":
                 raise NotEstimableError(_why_not_exact(latent))

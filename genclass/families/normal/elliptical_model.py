@@ -25,7 +25,7 @@ from genclass.core.latent.pilot import Pilot, prior_moments
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.moments import Moments
 from genclass.core.resources import require_memory
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, all_finite
 from genclass.core.seeds import stream
 from genclass.core.structure import Structure
 from genclass.core.values import frozen
@@ -219,7 +219,7 @@ class BayesianElliptical(BayesianModel):
     def prior_draws(self, fit: Fit, options: Options, rng: np.random.Generator) -> Any:
         if isinstance(self.prior, ReferencePrior):
             return None
-        if isinstance(fit.distribution, NormalInverseWishart):
+        if not self.why_not_conjugate:
             return super().prior_draws(fit, options, rng)
         from genclass.families.normal.statement.coordinates import Named
         from genclass.families.normal.statement.generative import drawn_prior
@@ -255,7 +255,7 @@ class BayesianElliptical(BayesianModel):
         )
         if not is_held and options.unlabelled is None:
             result = self._left_out_of_parts(fit, replace(latent, all_open=True), options)
-            if np.isfinite(result).all() and np.quantile(result[:, -1], 0.25) > _LEAST_EFFECTIVE:
+            if all_finite(result) and np.quantile(result[:, -1], 0.25) > _LEAST_EFFECTIVE:
                 return result[:, :-1]
         # One row moves the posterior too far for importance weights, so short runs are made.
         return refitted_log_density(self, rows, deal(rows)[0], replace(options, rough=True))

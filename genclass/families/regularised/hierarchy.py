@@ -16,6 +16,7 @@ from genclass.core.bayes.log_prior import (
     log_prior_terms,
 )
 from genclass.core.bayes.priors import ConjugatePrior, as_matrix
+from genclass.core.bayes.sampled import Variable
 from genclass.core.default_prior.choice import complete
 from genclass.core.default_prior.class_variances import ClassVariances
 from genclass.core.matrices import Dense, inverse, stacked, symmetrised
@@ -84,6 +85,14 @@ class Hierarchy:
             PER_CLASS_FULL, self.mean, self.mean_strength * ones, scale, strength * ones
         )
 
+    def sampled(self, n: int, rng: np.random.Generator) -> EllipticalDraws:
+        spread = rng.lognormal(np.log(self.median_strength), STRENGTH_SD, (n, 2))
+        s, t = (self.least_strengths + spread).T
+        shared = np.array([self.given(self.target, each).draw(1, rng)[1][0, 0] for each in t])
+        draws = (self.given(*pair).draw(1, rng) for pair in zip(shared, s, strict=True))
+        means, covariances = map(np.concatenate, zip(*draws, strict=True))
+        return EllipticalDraws(PER_CLASS_FULL, means, covariances, others=named(shared, s, t))
+
     def harmonic_mean(self, moments: Moments, strength: float) -> Array:
         """Roughly s Σ₀ / (d + 1 + s), the harmonic mean of the Σ_k, at that s."""
         dof = moments.n_features + 1 + strength
@@ -95,6 +104,12 @@ class Hierarchy:
             covariances = (dof * centre + scatter) / (dof + count) + ridge
             centre = inverse(inverse(covariances).mean(axis=0))
         return symmetrised(centre)
+
+
+def named(shared: Array, s: Any, t: Any) -> dict[str, Variable]:
+    """Σ₀, s and t as a posterior's variables."""
+    matrix = ("feature", "other_feature"), shared
+    return {"shared_cov": matrix, "class_strength": ((), s), "shared_strength": ((), t)}
 
 
 def hyperparameters(posterior: Any) -> list[Array]:

@@ -18,7 +18,7 @@ from genclass.core.latent.slice_sampler import slice_step
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
 from genclass.core.values import frozen
-from genclass.families.regularised.hierarchy import STRENGTH_SD, Hierarchy
+from genclass.families.regularised.hierarchy import STRENGTH_SD, Hierarchy, named
 
 _MOST_LEAPS = 12
 
@@ -67,9 +67,7 @@ class SharedCovariance:
 
     @property
     def variables(self) -> dict[str, Variable]:
-        s, t = self.strengths
-        shared = ("feature", "other_feature"), self.covariance
-        return {"shared_cov": shared, "class_strength": ((), s), "shared_strength": ((), t)}
+        return named(self.covariance, *self.strengths)
 
     def step(self, moments: Moments, rng: np.random.Generator, tune: bool) -> "SharedCovariance":
         scatter = self.basis.T @ self.hierarchy.scatter(moments) @ self.basis

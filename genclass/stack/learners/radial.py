@@ -6,7 +6,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from genclass.core.arithmetic import normalised
 from genclass.core.matrices import squared_norm
-from genclass.core.rows import Array
+from genclass.core.rows import Array, positions_of
 from genclass.core.values import frozen
 from genclass.stack.learners.folded import Folded
 from genclass.tables.rare_levels import FEWEST_ROWS
@@ -90,7 +90,7 @@ def _cells(Z: Array, count: int) -> Array:
     cell = distances.argmin(axis=1)
     size = np.bincount(cell, minlength=len(means))
     for c in size.argsort(kind="stable")[:-1]:
-        if len(members := np.flatnonzero(cell == c)) < FEWEST_ROWS:
+        if len(members := positions_of(cell, c)) < FEWEST_ROWS:
             distances[:, c] = np.inf
             cell[members] = distances[members].argmin(axis=1)
     return np.unique(cell, return_inverse=True)[1]

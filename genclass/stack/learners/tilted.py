@@ -146,7 +146,7 @@ class Tilted(ClassDensities):
         return np.where(self.columns < 0, np.nan, (X[:, self.columns] - self.mean) / self.spread)
 
     def _log_proba(self, Z: Array) -> Array:
-        if len(Z) == 0:
+        if not len(Z):
             return np.empty((0, len(self.classes)))
         return self._of_projected(self.scorer.project(Z), squared_norm(Z))
 

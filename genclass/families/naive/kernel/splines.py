@@ -14,7 +14,7 @@ import numpy as np
 from genclass.core.bayes.sampled import SampledPosterior, Variable
 from genclass.core.densities import ByFeature, ClassDensities
 from genclass.core.log_space import log_mean_exp
-from genclass.core.rows import Array, positions_in
+from genclass.core.rows import Array, positions_in, positions_of
 from genclass.core.values import frozen
 
 N_NODES, N_WAVES = 40, 14
@@ -129,7 +129,7 @@ class SplineDraws(ByFeature, SampledPosterior):
     def replicate(self, codes: Array, draws: Array, rng: np.random.Generator) -> Array:
         X = np.empty((len(codes), self.origin.shape[1]))
         for k, j in np.ndindex(self.origin.shape):
-            rows = np.flatnonzero(codes == k)
+            rows = positions_of(codes, k)
             used, which = np.unique(draws[rows], return_inverse=True)
             X[rows, j] = simulate(
                 self.nodes[k, j], self.heights(k, j, used), self.tail, len(rows), rng, which
