@@ -194,8 +194,8 @@ def test_leaving_a_row_out_agrees_with_a_refit(name):
     case, rng, y = CASES[name], np.random.default_rng(1), np.arange(24) % 2
     X = case.hidden(case.from_prior(1, 3, rng).rows(y, rng), y, rng)["X"]
     model = clone(case.model).set_params(class_prior="uniform", **SHORT)
-    # The importance weights of RDA's most influential row are noisy, so it gets several runs.
-    models = [clone(model).set_params(random_state=s) for s in range(8 if name == "RDA" else 1)]
+    # The importance weights of the most influential row are noisy, so it gets several runs.
+    models = [clone(model).set_params(random_state=s) for s in range(8 if name == "RDA" else 4)]
     found = np.mean([gc.loo_proba(each, X, y) for each in models], axis=0)
     i = np.abs(found - model.fit(X, y).predict_proba(X))[:, 0].argmax()  # the most influential
     refits = [

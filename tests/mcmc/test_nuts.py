@@ -354,14 +354,14 @@ def test_rda_infers_how_alike_the_covariances_are():
     labels, noise = np.arange(240) % 3, rng.standard_normal((240, 4))
     mixing = rng.standard_normal((3, 4, 4))
     diagonal, shared, separate = (
-        gc.BayesianRDA(**NUTS).fit(points, labels)
+        gc.BayesianRDA(draws=2000, **NUTS).fit(points, labels)
         for points in (noise, noise @ mixing[0], np.vecmat(noise, mixing[labels]))
     )
     assert separate.pooling_ < 0.1 < 0.5 < shared.pooling_
     assert shared.shrinkage_ < 0.05 < 0.3 < diagonal.shrinkage_
     assert not any(fit.convergence_.problems for fit in (diagonal, shared, separate))
     assert separate.plug_in().pooling_ == separate.pooling_
-    assert shared.to_datatree().posterior["shared_cov"].shape == (4, 1000, 4, 4)
+    assert shared.to_datatree().posterior["shared_cov"].shape == (4, 2000, 4, 4)
 
 
 @pytest.mark.parametrize("form", [gc.BayesianRDA, gc.BayesianStudentDA])

@@ -291,7 +291,7 @@ class BayesianElliptical(BayesianModel):
         return cross_fit(choose, left_out, deal(latent.rows, count=_PRIOR_FOLDS)[0], K + 1)
 
     def choice_is_settled(self, n: int, d: int) -> bool:
-        """Whether a prior that has seen the left-out row flatters its score by under 0.002.
+        """Whether a prior that has seen the left-out row flatters the log loss by 0.002 at most.
 
         A pooled model gains about 2 / n. With a covariance for each class it is up to 0.02.
         """
