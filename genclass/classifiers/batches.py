@@ -32,7 +32,7 @@ class Batch:
         return Batch(classes, self.moments.among(positions(self.classes, classes), len(classes)))
 
     def merge(self, other: "Batch") -> "Batch":
-        if len(self.classes) == 0 or len(other.classes) == 0:
+        if not len(self.classes) or not len(other.classes):
             return self if len(self.classes) else other
         mine = self.among(other.classes)
         theirs = other.among(self.classes)

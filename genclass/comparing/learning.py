@@ -116,7 +116,7 @@ def _sizes(sizes: Sequence[int] | None, usual: tuple[Any, Any], K: int, most: An
     if sizes is None:
         return np.unique(np.geomspace(min(usual), usual[1], 6).round().astype(int))
     steps = np.unique(sizes)
-    if steps.dtype.kind not in "iu" or len(steps) == 0 or steps[0] < K or steps[-1] > most:
+    if steps.dtype.kind not in "iu" or not len(steps) or steps[0] < K or steps[-1] > most:
         limit = f", and at most {most}, to leave rows for testing" * bool(np.isfinite(most))
         raise ValueError(f"sizes count training rows: whole numbers of at least {K}{limit}.")
     return steps

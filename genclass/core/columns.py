@@ -37,7 +37,7 @@ class Columns:
         """Leave out the columns that are constant over all rows."""
         spread = np.sqrt(moments.total_variance)
         kept = np.flatnonzero(spread > _CONSTANT * np.abs(moments.grand_mean))
-        if len(kept) == 0:
+        if not len(kept):
             raise NotEstimableError("Every feature is constant. Give a feature that varies.")
         return cls(kept, moments.grand_mean)
 
@@ -49,14 +49,14 @@ class Columns:
         if moments.n_rows <= len(kept) or isinstance(moments.within, LowRank):
             return varying  # with so few rows, any column is a combination of the others
         # A column that separates the classes widely would make others look dependent on it.
-        if len(suspects := dependent_columns(moments.within.select(kept))) == 0:
+        if not len(suspects := dependent_columns(moments.within.select(kept))):
             return varying
         total = moments.within.plus_outer(moments.between).dense()
         dependent = np.intersect1d(dependent_columns(Dense(total).select(kept)), suspects)
         # If the distinct rows are too few, some direction also sets each class apart exactly.
         contrasts = np.maximum(np.count_nonzero(moments.count) - 1, 1)
         is_wide = len(suspects) - len(dependent) >= contrasts
-        if is_wide or len(dependent) == 0:
+        if is_wide or not len(dependent):
             return varying
 
         def loadings(free: Array) -> Array:

@@ -28,7 +28,7 @@ class DataError(ValueError):
         self.columns = columns
 
     def named(self, labels: Sequence[Any], features: Sequence[str]) -> "DataError":
-        if self.code is None and len(self.columns) == 0:
+        if self.code is None and not len(self.columns):
             return self
         label = "" if self.code is None else repr(labels[self.code])
         columns = listed(picked(features, self.columns))

@@ -57,7 +57,7 @@ class TalliedMoments(Moments):
         empty = Tally.of(np.empty(0))
         tallies = tuple(
             tuple(column[source[k]] if k in source else empty for k in range(n_classes))
-            if column or (len(codes) == 0 and kind != "normal")
+            if column or (not len(codes) and kind != "normal")
             else ()
             for kind, column in zip(self.kinds, self.tallies, strict=True)
         )
