@@ -166,6 +166,17 @@ def test_draws_samples_and_marginals_agree_with_the_predictive(name):
 
 
 @quiet
+@pytest.mark.slow
+def test_the_stated_monte_carlo_error_is_the_spread_between_seeds():
+    X, y = correlated(60, 4)
+    X = with_missing(X, 0.2)
+    fits = [gc.BayesianLDA(random_state=seed).fit(X, y) for seed in range(8)]
+    spread = np.var([fit.predict_proba(X) for fit in fits], axis=0, ddof=1).sum(axis=1).mean() / 2
+    stated = np.mean([fit.convergence_.error for fit in fits])
+    assert 0.5 < stated / np.sqrt(spread) < 2
+
+
+@quiet
 def test_on_wide_data_the_merged_posterior_predicts_better_than_its_parts():
     X, y = correlated(660, 80)
     model = gc.BayesianRDA(random_state=0, draws=100).fit(X[:60], y[:60])
