@@ -59,7 +59,7 @@ def _errors(residuals: Array, weights: Array, sets: list[Array]) -> list[Array]:
     variances = squared_norm(scaled.T) + 1e-12
     covariance = low_rank(variances * (d / n) ** 2 + variances * 1e-3, scaled)
     columns = np.concatenate([np.empty(0, int), *sets])
-    precision = covariance.solve((one_hot(columns, d)).astype(float))
+    precision = covariance.solve(one_hot(columns, d).astype(float))
     parts = np.split(precision, np.cumsum([*map(len, sets)]))
     return [
         np.linalg.solve(part[:, own], part @ residuals.T).T

@@ -52,7 +52,7 @@ def left_out_of_parts(
         values = log_predictive(
             left.distance.T, left.size.T, left.kappa.T, left.rows.T, state.dof, observed_cells(X)
         )
-        counts = state.weight_counts - (one_hot(codes, len(components)))
+        counts = state.weight_counts - one_hot(codes, len(components))
         own[:] = components.log_by_class(
             zero_if_empty(values, X) + np.log(components.within_class(counts)).T, 0
         )
