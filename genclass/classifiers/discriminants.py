@@ -1,6 +1,5 @@
 """Discriminant analysis as it is taught: δ_k, boundaries, and Fisher's discriminants."""
 
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -150,7 +149,8 @@ class FisherDiscriminants(TransformerMixin, GenerativeClassifier):
     def _fit_rows(self, rows: Rows, unlabelled: Array | None = None) -> None:
         super()._fit_rows(rows, unlabelled)
         if rows.X.size <= _MOST_FOR_BOX and not self.rough:
-            fit, kept = self.fit_, deepcopy(rows)
+            fit = self.fit_
+            kept = rows.snapshot
             self.box_m_ = (
                 self.class_count_.sum(),
                 Lazy(lambda: box_m(replace(kept, X=fit.seen(kept.X)))),

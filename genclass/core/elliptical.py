@@ -146,10 +146,12 @@ class Normal(Elliptical):
     def relative_log_density(self, X: Array) -> Array:
         if not (self.pooled and self._expands):
             return self.log_density(X)
-        slopes, distances = self.linear_terms
-        scores = slopes @ X.T
-        scores -= (slopes @ self.centre + distances / 2)[:, None]
-        skips = np.isnan(scores[0].sum()) and self._may_skip_cells(X)
+        # Against the first class, so that two classes need only a product with a vector.
+        slopes, distances = (terms[1:] - terms[0] for terms in self.linear_terms)
+        scores = np.zeros((len(self.means), len(X)))
+        others = np.matmul(slopes, X.T, out=scores[1:])
+        others -= (slopes @ self.centre + distances / 2)[:, None]
+        skips = np.isnan(scores[-1].sum()) and self._may_skip_cells(X)
         return self.log_density(X) if skips else scores.T
 
     def sample(self, code: int, n: int, rng: np.random.Generator) -> Array:

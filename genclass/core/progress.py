@@ -56,7 +56,7 @@ def step(label: str, total: int | None = None) -> Iterator[Step]:
     finished = threading.Event()
     speaker = None
     steps.append(current)
-    if len(steps) == 1 and sys.stderr is not None and not os.environ.get("GENCLASS_QUIET"):
+    if len(steps) == 1 and total != 0 and sys.stderr and not os.environ.get("GENCLASS_QUIET"):
         # A thread of its own, since one item or one compilation may itself take minutes.
         speak = _draw_bar if sys.stderr.isatty() or "ipykernel" in sys.modules else _write_lines
         speaker = threading.Thread(target=speak, args=(current, steps, finished), daemon=True)

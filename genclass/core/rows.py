@@ -1,7 +1,9 @@
 """Training data as the core sees it: n rows, d features, K classes."""
 
 from collections.abc import Iterator, Sized
+from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -71,7 +73,12 @@ class Rows:
         """The whole number of rows that each stands for: at least one."""
         return self.repeats.round().clip(1).astype(int)
 
-    @property
+    @cached_property
+    def snapshot(self) -> "Rows":
+        """A copy for work that is put off, since the user may change the table meanwhile."""
+        return deepcopy(self)
+
+    @cached_property
     def class_count(self) -> Array:
         if len(self) > LONGEST_RUN:  # `bincount` would widen all the codes to eight bytes
             return self[: len(self) // 2].class_count + self[len(self) // 2 :].class_count

@@ -64,7 +64,7 @@ class Rule:
                 result[block] = finish(values)
 
         width = X.shape[1] + K
-        in_threads(fill, blocks(len(X), width, least=max(2 * BLOCK_CELLS // width, 256)))
+        in_threads(fill, blocks(len(X), width, least=max(4 * BLOCK_CELLS // width, 256)))
         return result
 
 

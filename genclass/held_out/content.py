@@ -48,7 +48,7 @@ def row_keys(rows: Rows) -> Array:
     """A pseudo-random whole number for each row, which equal rows of a class share."""
     if rows.X.size <= _MOST_RANKED:
         return Fingerprints.of(rows).rows
-    return _projected(rows.X).view(np.uint64)
+    return _projected(rows.X)
 
 
 def distinct_rows(rows: Rows, part: Array | int = 0) -> tuple[Array, Array]:
@@ -65,18 +65,19 @@ def subsample(rows: Rows, most: Array | float) -> tuple[Array, Array]:
     """
     count = rows.class_count
     sizes = np.minimum(count, np.ceil(most))
-    picked = [np.flatnonzero((sizes == count)[rows.codes])]
-    keys = row_keys(rows) if len(picked[0]) < len(rows) else picked[0]
-    for k in np.flatnonzero(sizes < count):
-        members = positions_of(rows.codes, k)
-        members = members[keys[members].argsort()]
+    whole = np.flatnonzero((sizes == count)[rows.codes])
+    keys = row_keys(rows) if len(whole) < len(rows) else whole
+
+    def pick(k: int) -> Array:
+        members = _by_key(positions_of(rows.codes, k), keys)
         places = (np.arange(sizes[k]) + 0.5) * count[k] / sizes[k]
         if rows.weights is not None:
             places = rows.weights[members].cumsum().searchsorted(places, "right")
-        picked.append(members[places.astype(int)])
-    positions = np.concatenate(picked)
+        return members[places.astype(int)]
+
+    positions = np.concatenate([whole, *in_threads(pick, np.flatnonzero(sizes < count))])
     weights = np.ones(len(positions))
-    weights[: len(picked[0])] = rows[picked[0]].repeats
+    weights[: len(whole)] = rows[whole].repeats
     return positions, weights
 
 
@@ -87,7 +88,7 @@ def subsampled(rows: Rows, most: Array | float) -> Rows:
 
 
 def _projected(X: Array) -> Array:
-    """A weighted sum of each row, with weights that no two different rows are likely to tie on."""
+    """Hashes of a weighted sum of each row, with weights on which different rows seldom tie."""
     weights = np.cos(np.arange(X.shape[1]))
 
     def project(run: slice) -> Array:
@@ -95,9 +96,16 @@ def _projected(X: Array) -> Array:
         sums = np.einsum("ij,j", X[run], weights)
         if np.isnan(sums.sum()):
             sums = np.einsum("ij,j", np.nan_to_num(X[run], nan=np.pi), weights)
-        return sums
+        return scrambled(sums.view(np.uint64))
 
     return np.concatenate(in_threads(project, blocks(len(X), X.shape[1] // 8)))
+
+
+def _by_key(positions: Array, keys: Array) -> Array:
+    """In the order of their keys. As those keys' last bits, they sort five times as fast."""
+    bits = len(keys).bit_length()
+    packed = keys[positions] >> bits << bits | positions.view(np.uint64)
+    return np.sort(packed).view(int) & (2**bits - 1)
 
 
 def _places(keys: Array) -> Array:

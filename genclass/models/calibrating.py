@@ -1,6 +1,5 @@
 """Calibrate a fit's typicality on its training rows, each scored by a fit without it."""
 
-from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 
@@ -40,7 +39,7 @@ def calibrate(
         return Lazy(lambda: _calibration(sample, _scores(Typicality(fit), sample, 0)))
     if rows.X.size > _LARGEST_COPY:
         return held_out_calibration(model, fit, rows, options)
-    return Lazy(partial(held_out_calibration, model, fit, deepcopy(rows), options))
+    return Lazy(partial(held_out_calibration, model, fit, rows.snapshot, options))
 
 
 def held_out_calibration(

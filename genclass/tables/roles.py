@@ -73,5 +73,5 @@ def _holding(X: pd.DataFrame, values: Any) -> list[Any]:
         own, wanted = (pd.Series(v[:n], dtype=object) for v in (X.iloc[:, j].array, values))
         return own.equals(wanted)
 
-    suspects = np.flatnonzero(X.iloc[0].astype(object).isin([values[0]])).tolist()
+    suspects = np.flatnonzero(pd.Index(X.iloc[0], object).isin([values[0]])).tolist()
     return [X.columns[j] for j in suspects if holds(j, 100) and holds(j, len(X))]
