@@ -3,8 +3,9 @@ which it has. Vectors are rows: V has shape (n, d).
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -303,6 +304,15 @@ def low_rank(base: Array, factor: Array) -> Matrix:
     return matrix if is_wide(*factor.shape) else Dense(matrix.dense())
 
 
+def summed(matrices: Sequence[Matrix]) -> Matrix:
+    """With a single product for all that are of low rank."""
+    thin = [matrix for matrix in matrices if isinstance(matrix, LowRank)]
+    if len(thin) < 2:
+        return reduce(add, matrices)
+    rest = (matrix for matrix in matrices if not isinstance(matrix, LowRank))
+    return sum(rest, low_rank(sum(m.base for m in thin), np.vstack([m.factor for m in thin])))
+
+
 def is_wide(n_rows: int, n_features: int) -> bool:
     return 2 * n_rows < n_features
 
@@ -344,6 +354,16 @@ def require_dense(n_features: int, count: int = 1) -> None:
         f"Full covariance matrices on {n_features:,} features",
         "Use a diagonal model (DiagonalLDA, GaussianNB or their Bayesian twins) or fewer features.",
     )
+
+
+def adjoined(matrices: Iterator[Matrix], like: Sequence[Matrix]) -> tuple[Matrix, ...]:
+    """One for each of `like`. If those are dense, these share one allocation, which the system
+    provides several times faster than many small ones.
+    """
+    if not all(isinstance(matrix, Dense) for matrix in like):
+        return tuple(matrices)
+    block = np.fromiter(map(Dense.dense, matrices), (float, like[0].dense().shape), len(like))
+    return tuple(map(Dense, block))
 
 
 def stacked(matrices: Sequence[Matrix]) -> Array:

@@ -2,7 +2,6 @@
 
 from dataclasses import field, replace
 from functools import cached_property, reduce
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from genclass.core.matrices import (
     blocks_on,
     is_wide,
     require_dense,
+    summed,
 )
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import (
@@ -85,7 +85,7 @@ class Moments:
     @cached_property
     def within(self) -> Matrix:
         """The scatter about the class means, over all classes."""
-        return reduce(add, self.scatter)
+        return summed(self.scatter)
 
     @cached_property
     def grand_mean(self) -> Array:

@@ -1,7 +1,7 @@
 """The normal–inverse-Wishart family, which is both the prior and the posterior."""
 
 from dataclasses import replace
-from operator import truediv
+from operator import add, truediv
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from genclass.core.bayes.posterior import LogDensityDraws, Posterior
 from genclass.core.densities import ClassDensities
 from genclass.core.elliptical import IndependentStudent, Normal, Student, student_log_density
 from genclass.core.latent.components import Components
-from genclass.core.matrices import Diagonal, Matrix, blocks_on, diagonals, require_dense
+from genclass.core.matrices import Diagonal, Matrix, adjoined, blocks_on, diagonals, require_dense
 from genclass.core.moments import Moments, per_column
 from genclass.core.rows import Array
 from genclass.core.structure import Structure
@@ -54,7 +54,7 @@ class NormalInverseWishart(Posterior):
             structure,
             self.mean + share * gap,
             mean_strength,
-            tuple(structure.tie(new) + old for new, old in zip(scatter, self.scale, strict=True)),
+            adjoined(map(add, map(structure.tie, scatter), self.scale), self.scale),
             self.strength + structure.pool(moments.cells, self.n_features),
         )
 

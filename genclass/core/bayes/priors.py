@@ -1,6 +1,7 @@
 """The conjugate priors that a user can state."""
 
 from dataclasses import dataclass, replace
+from operator import mul
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.columns import Columns, dependent_columns
 from genclass.core.errors import NotEstimableError
-from genclass.core.matrices import Dense, Diagonal, Matrix, units_of
+from genclass.core.matrices import Dense, Diagonal, Matrix, adjoined, units_of
 from genclass.core.moments import Moments
 from genclass.core.rows import Array, all_finite
 from genclass.core.structure import Structure
@@ -100,7 +101,7 @@ class ConjugatePrior:
         """The distribution of the means and covariances, once every part of the prior is known."""
         centres = self.centres(structure, n_classes, n_features)
         strength = self.strength("covariance_strength", structure, structure.n_matrices(n_classes))
-        scale = tuple(structure.tie(c * s) for c, s in zip(centres, strength, strict=True))
+        scale = adjoined(map(structure.tie, map(mul, centres, strength)), centres)
         return NormalInverseWishart(
             structure,
             np.full((n_classes, n_features), self.mean, float),

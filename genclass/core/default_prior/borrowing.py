@@ -4,7 +4,6 @@ No class meets its own rows in its prior. So at no discount every class has the 
 pooled model, whatever its size, and at a full discount it stands alone.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from operator import add
 from typing import Any
@@ -17,7 +16,7 @@ from genclass.core.default_prior.class_variances import ClassVariances, borrowed
 from genclass.core.default_prior.evidence import spectrum, wishart_evidence
 from genclass.core.default_prior.shared import SharedPrior, class_size, common_mean
 from genclass.core.default_prior.strengths import Strengths
-from genclass.core.matrices import Dense, Diagonal, LowRank, Matrix, diagonals, low_rank
+from genclass.core.matrices import Dense, Diagonal, LowRank, Matrix, diagonals, summed
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
 from genclass.core.values import frozen
@@ -87,9 +86,10 @@ class Borrowing:
             added = (diagonals(moments.scatter) + gaps**2) / self.scales
             return (factors * _others(added, self.base) + smoothing)[:, None], strength
         added = in_units(moments.structure.plus_outer(moments.scatter, gaps), self.scales)
-        total = _sum(added, self.base)
+        base = Diagonal(self.base)
+        total = summed([*added, base])
         if isinstance(total, LowRank):
-            others = [_sum(added[:k] + added[k + 1 :], self.base) for k in range(len(added))]
+            others = [summed([*added[:k], *added[k + 1 :], base]) for k in range(len(added))]
             covariances = map(add, in_units(others, 1 / factors), map(Diagonal, smoothing))
             return tuple(covariances), strength[:, 0]
         dense = np.empty((len(added), *total.dense().shape))
@@ -115,7 +115,7 @@ def on_one_scale(variances: ClassVariances, stated_mean: Any) -> SharedPrior:
     if centre is None:
         centre = common_mean(moments, np.array(1e12), units)
     squares = moments.squares / units
-    within = _sum(variances.standardised, np.zeros(moments.n_features))
+    within = summed(variances.standardised)
     gaps = np.where(moments.cells > 0, moments.mean - centre, 0) / np.sqrt(units)
     structure = replace(moments.structure, pooled=True)
     pooled = Moments(structure, moments.count, moments.cells, gaps, (within,), squares)
@@ -177,12 +177,3 @@ def _tightening(variances: ClassVariances, shared: SharedPrior, k: int) -> Array
 def _others(values: Array, base: Array | float) -> Array:
     """For each class, the base plus the sum over the other classes."""
     return base + np.maximum(of_the_others(values), 0)
-
-
-def _sum(matrices: Sequence[Matrix], base: Array) -> Matrix:
-    """diag(base) + Σ matrix, with a single product for all that are of low rank."""
-    total: Matrix = Diagonal(base)
-    if thin := [matrix for matrix in matrices if isinstance(matrix, LowRank)]:
-        base = base + sum(matrix.base for matrix in thin)
-        total = low_rank(base, np.vstack([matrix.factor for matrix in thin]))
-    return sum((matrix for matrix in matrices if not isinstance(matrix, LowRank)), total)

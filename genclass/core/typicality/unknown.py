@@ -4,15 +4,13 @@ Such a class has a mean that is drawn as the known ones were, so its density is 
 W is the covariance within the classes, and B that of their means, shrunk toward a multiple of W.
 """
 
-from functools import reduce
-from operator import add
-
 import numpy as np
 from scipy.special import logsumexp
 
 from genclass.core.arithmetic import picked
 from genclass.core.densities import integrate_missing
 from genclass.core.elliptical import Normal
+from genclass.core.matrices import summed
 from genclass.core.recalibration import Recalibration
 from genclass.core.rows import Array, all_finite
 
@@ -24,7 +22,7 @@ _PRECISION = np.array([1, 1, 0.1])  # of the priors on two intercepts and on the
 def evidence(known: Normal, X: Array, class_prior: Array) -> Array:
     """asinh(log f_0(x) − log Σ_k π_k f_k(x)), since large log ratios owe most to normal tails."""
     K, d = known.means.shape
-    within = reduce(add, known.matrices) / len(known.matrices)
+    within = summed(known.matrices) / len(known.matrices)
     gaps = (known.means - known.centre) / np.sqrt(K - 1)
     spread = within * (1 + _SHRINKAGE * within.distance(gaps).sum() / d)
     unknown = Normal(known.centre[None], (spread.plus_outer(gaps * np.sqrt(1 - _SHRINKAGE)),))
