@@ -7,6 +7,7 @@ import sys
 import pytest
 
 os.environ["GENCLASS_QUIET"] = "1"  # progress lines depend on the machine's speed
+os.environ.setdefault("NUMBA_CPU_NAME", "generic")  # wide vectors add a quarter to compiling
 gc.set_threshold(50_000)  # imports and compilers make millions of objects, and little garbage
 
 

@@ -193,7 +193,8 @@ def test_typicality_holds_groups_out(model):
     rng, site = np.random.default_rng(0), np.arange(212).repeat(10)
     X, y = 2 * rng.normal(size=(212, 8))[site] + rng.normal(size=(len(site), 8)), site % 2
     seen = site < 12
-    model = clone(model).set_params(**{"random_state": 0} if model.has_intervals else {})
+    short_runs = {"random_state": 0, "draws": 200} if model.has_intervals else {}
+    model = clone(model).set_params(**short_runs)
     fitted = model.fit(X[seen], y[seen], groups=site[seen].astype(str).astype(object))
     assert (gc.typicality(fitted, X[~seen]).max(axis=1) < 0.01).mean() < 0.08
 

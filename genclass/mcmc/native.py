@@ -20,7 +20,7 @@ from nutpie.compile_pymc import CompiledPyMCModel
 from pymc.initial_point import make_initial_point_expression
 from pytensor.graph import ancestors, graph_replace
 from pytensor.link.numba.cache import compile_numba_function_src
-from pytensor.link.numba.dispatch.basic import numba_funcify_ensure_cache
+from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from genclass.core.arithmetic import keyed
@@ -38,7 +38,7 @@ def entry(size, point_at, result_at, value_at, buffer_at):
         point, result = carray(point_at, size), carray(result_at, size)
         table = carray(buffer_at, {table}, np.int64)
         data = carray(buffer_at, table[0], np.float64)
-        outputs = function({arguments})
+        outputs = graph({arguments})
         value_at[0], at = outputs[0].item(), 0
         {copies}
         total = value_at[0]
@@ -54,7 +54,7 @@ def entry(size, result_size, point_at, result_at, buffer_at):
         point, result = carray(point_at, size), carray(result_at, result_size)
         table = carray(buffer_at, {table}, np.int64)
         data = carray(buffer_at, table[0], np.float64)
-        outputs, at = function({arguments}), 0
+        outputs, at = graph({arguments}), 0
         {copies}
         return 0
     except Exception:
@@ -144,7 +144,8 @@ def _buffer(free: Sequence[Array], data: Sequence[Array]) -> Array:
 def _c_function(signature: str, inputs: list[Any], n_free: int, outputs: list[Any]) -> Any:
     """The graph as a C function that finds its inputs by the table of `_buffer`."""
     graph = pm.pytensorf.compile(inputs, outputs, mode="NUMBA", on_unused_input="ignore")
-    function, key = numba_funcify_ensure_cache(graph.maker.fgraph)
+    function: Any
+    function, key = numba_funcify_and_cache_key(graph.maker.fgraph)
     arguments = []
     at = 1
     for i, variable in enumerate(inputs):
@@ -155,11 +156,11 @@ def _c_function(signature: str, inputs: list[Any], n_free: int, outputs: list[An
     first = signature == _LOG_DENSITY
     copies = "; ".join(f"at = put(result, at, outputs[{i}])" for i in range(first, len(outputs)))
     source = _SOURCES[signature].format(table=at, arguments=", ".join(arguments), copies=copies)
-    names = {"__name__": __name__, "np": np, "carray": numba.carray, "put": _put}
+    # As a function of its own, the whole graph would go through the optimiser a second time.
+    inlined = numba.njit(inline="always")(function.py_func)
+    names = {"__name__": __name__, "np": np, "carray": numba.carray, "put": _put, "graph": inlined}
     key = key and sha256(f"{key}{source}".encode()).hexdigest()
-    entry = compile_numba_function_src(
-        source, "entry", names | {"function": function}, cache_key=key
-    )
+    entry = compile_numba_function_src(source, "entry", names, cache_key=key)
     return numba.cfunc(signature, cache=key is not None)(entry)
 
 
