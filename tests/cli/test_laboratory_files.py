@@ -1,5 +1,6 @@
 """Files from laboratories and from statistical programs, and commands that are cut short."""
 
+import json
 import os
 import signal
 import subprocess
@@ -149,3 +150,12 @@ def test_a_failed_write_gives_one_message_with_the_file(name):
     )
     assert (result.returncode, result.stderr) == (2, f"genclass: error: {name}: File too large.\n")
     assert sorted(os.listdir()) == ["data.csv", "m.nc"]
+
+
+def test_a_model_of_an_array_is_validated_on_the_other_columns_in_order(capsys):
+    iris = gc.datasets.iris()
+    model = gc.LDA().fit(iris.iloc[:, :4].to_numpy(), iris["Species"].to_numpy())
+    gc.save(model, "m.nc")
+    iris.iloc[:, [4, 0, 1, 2, 3]].to_csv("new.csv", index=False)
+    assert main(["validate", "m.nc", "new.csv", "--target", "Species", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["table"][0]["error"] == pytest.approx(3 / 150)

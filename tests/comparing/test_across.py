@@ -61,6 +61,7 @@ def test_a_failure_ranks_last_and_is_left_out_of_its_pairs(comparisons):
     assert sorted(across.pairs["tables"]) == [3, 3, 4]
     assert_allclose(across.pairs[["better", "equal", "worse"]].sum(axis=1), 1)
     assert "bayesian-lda" in across.pairs.to_latex()
+    assert {"mean_rank", "better"} <= set(repr(across).split())
     means = gc.plot_ranks(across).collections[1].get_offsets()[:, 0]
     assert_allclose(means, across.ranks["mean_rank"])
 

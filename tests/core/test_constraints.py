@@ -90,3 +90,12 @@ def test_a_trace_part_does_not_hide_a_constant_sum(order):
     with pytest.warns(UserWarning, match="exactly related"):
         model = gc.LDA().fit(parts[:, order], np.arange(60) % 3)
     assert len(model.columns_.kept) == 5
+
+
+@pytest.mark.filterwarnings("ignore:Ignoring")
+def test_the_covariance_covers_the_ignored_columns_too():
+    rng, labels = np.random.default_rng(0), np.arange(60) % 2
+    parts = rng.normal(size=(60, 2)) + labels[:, None]
+    table = np.c_[parts, parts.sum(axis=1), np.ones(60)]
+    expected = [np.cov(table[labels == k].T) for k in (0, 1)]
+    np.testing.assert_allclose(gc.QDA().fit(table, labels).covariance_, expected, atol=1e-10)

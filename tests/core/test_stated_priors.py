@@ -62,3 +62,18 @@ def test_a_posterior_of_another_study_is_refused():
         gc.BayesianLDA(prior=earlier).fit(X[:100].iloc[:, :3], y[:100])
     with pytest.raises(ValueError, match="Unknown label"):
         gc.BayesianLDA(prior=earlier).fit(X, y)
+
+
+@pytest.mark.parametrize("last", [X.var(), X.cov()], ids=["variances", "a matrix"])
+def test_each_class_may_state_its_covariance_in_a_form_of_its_own(last):
+    first, second, third = MEANS.index
+    stated = {third: last.iloc[::-1], second: X.std()[::-1].to_dict(), first: 0.3}
+    matrices = [0.3 * np.eye(4), np.diag(X.std()), last if last.ndim == 2 else np.diag(last)]
+    np.testing.assert_allclose(
+        proba(gc.BayesianQDA, covariance=stated), proba(gc.BayesianQDA, covariance=matrices)
+    )
+
+
+def test_the_reference_prior_says_how_many_rows_it_needs():
+    with pytest.raises(ValueError, match="more than 8 rows, and there are 6"):
+        gc.BayesianLDA(prior=gc.ReferencePrior()).fit(X[::25], y[::25])

@@ -6,6 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import genclass as gc
+from genclass.core.rows import Rows
+from genclass.held_out.content import subsampled
 from tests.examples import load
 
 pytestmark = pytest.mark.filterwarnings("ignore:Ignoring")
@@ -99,3 +101,16 @@ def test_the_rows_that_a_plot_shows():
 
     first, second = (shown(*table) for table in both_orders(*long_table(2500, 2)))
     assert first == second
+
+
+@pytest.mark.slow
+def test_a_long_sample_is_systematic_in_the_order_of_the_keys():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600_000, 2))
+    X[::3] = 0  # a third of the rows are one row
+    X[1::30, 0] = np.nan
+    rows = Rows(X, rng.integers(2, size=len(X)), 2)
+    sample, shuffled = (subsampled(r, 500) for r in (rows, rows[rng.permutation(len(X))]))
+    np.testing.assert_array_equal(sample.X, shuffled.X)
+    assert sample.class_count.tolist() == [500, 500]
+    assert (sample.X == 0).all(axis=1).mean() == pytest.approx(1 / 3, abs=0.005)

@@ -119,3 +119,12 @@ def test_the_threshold_counts_weights_as_repeated_rows_in_any_order():
     repeated = rows[rng.permutation(np.repeat(np.arange(60), weights))]
     weighted = Rows(rows.X, rows.codes, 3, weights.astype(float))
     assert centroids.best_threshold(weighted) == pytest.approx(centroids.best_threshold(repeated))
+
+
+def test_a_stated_share_and_width_are_kept():
+    X, y = load("wine")
+    X = X.assign(noise=np.random.default_rng(0).normal(size=len(X)))
+    few, many = (BayesianShrunkenCentroids(share=s, width=1.5).fit(X, y) for s in (0.1, 0.5))
+    assert (few.share_, few.width_) == pytest.approx((0.1, 1.5))
+    odds = [model.inclusion_[-1] / (1 - model.inclusion_[-1]) for model in (few, many)]
+    assert odds[1] / odds[0] == pytest.approx(9)

@@ -269,3 +269,27 @@ def test_a_feature_that_is_constant_in_groups_leaves_the_others_alone(nested):
         for X in (rows, wider)
     )
     assert_allclose(with_it[:3], without, rtol=0.2)
+
+
+def test_the_twin_s_plug_in_has_its_posterior_means():
+    twin = gc.BayesianMultilevelDA(chains=2, draws=200, random_state=0).fit(X, y, groups=g)
+    plain = twin.plug_in()
+    assert_allclose(components(plain), components(twin))
+    total = sum(components(twin))
+    densities = [stats.multivariate_normal(mean, total).logpdf(X) for mean in twin.means_]
+    expected = special.softmax(np.transpose(densities) + np.log(twin.class_prior_), axis=1)
+    assert_allclose(plain.predict_proba(X), expected)
+    assert_allclose(plain.predict_proba(X, groups=g), twin.predict_proba(X, groups=g), atol=0.15)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("nested", [False, True])
+def test_the_tree_s_prior_is_pymc_s(nested):
+    import pymc as pm
+
+    X, y, g = TRUTH.rows(np.random.default_rng(2), 12, 5, nested)
+    twin = gc.BayesianMultilevelDA(chains=2, draws=200, random_state=0).fit(X, y, groups=g)
+    ours, model = twin.to_datatree(X, y).prior, twin.to_pymc(X, y, groups=g)
+    for name in "mu", "within_cov", "group_cov":
+        theirs = pm.draw(model[name], 300, random_seed=0, mode="FAST_COMPILE")
+        assert stats.ks_2samp(ours[name][0, :, 0, 0], theirs[:, 0, 0]).pvalue > 1e-3, name

@@ -270,3 +270,20 @@ def test_the_pymc_model_has_the_exact_posterior():
         point = {"theta_simplex__": transform.forward(theta).eval(mode="FAST_COMPILE")}
         gaps.append(log_density(point) - sum(map(stats.dirichlet.logpdf, theta, dirichlet(model))))
     assert np.ptp(gaps) < 1e-8
+
+
+def test_the_twin_s_frequencies_are_posterior_means():
+    model = gc.BayesianMultinomialNB().fit(*documents())
+    means = [stats.dirichlet(a).mean() for a in dirichlet(model)]
+    assert_allclose(np.exp(model.feature_log_prob_), means)
+
+
+@both
+def test_typicality_holds_authors_out(model):
+    """Each author has words of their own, so a new author is odder than a new document."""
+    rng, author = np.random.default_rng(0), np.arange(400).repeat(10)
+    theta = rng.dirichlet(np.full(200, 0.1), 400)
+    X, y, seen = rng.multinomial(40, theta[author]), author % 2, author < 40
+    fitted = clone(model).fit(X[seen], y[seen], groups=author[seen])
+    own = gc.typicality(fitted, X[~seen])[range((~seen).sum()), y[~seen]]
+    assert 0.01 < (own < 0.05).mean() < 0.12
