@@ -43,19 +43,17 @@ def _part(name: str, value: Any, labels: Sequence[Any], features: Sequence[str])
     parts = [_part(name, values[k], labels, features) for k in _order(name, index, labels)]
     if name in _PER_CLASS:
         return parts
-    return _covariances(parts, len(features)) if name == "covariance" else _means(parts, features)
+    return (_covariances if name == "covariance" else _by_feature)(parts, len(features))
 
 
-def _means(parts: list[Any], features: Sequence[str]) -> list[Array]:
-    return [np.full(len(features), part) if np.ndim(part) == 0 else part for part in parts]
+def _by_feature(parts: list[Any], d: int) -> list[Array]:
+    return [np.full(d, part) if np.ndim(part) == 0 else part for part in parts]
 
 
 def _covariances(parts: list[Any], d: int) -> list[Array]:
     """One for each class: (d, d), or (1, d) if all are diagonal."""
     if all(np.ndim(part) < 2 for part in parts):
-        return [
-            np.full((1, d), part) if np.ndim(part) == 0 else np.atleast_2d(part) for part in parts
-        ]
+        return [*map(np.atleast_2d, _by_feature(parts, d))]
     return [part if np.ndim(part) == 2 else np.eye(d) * part for part in parts]
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from genclass.classifiers.display import Summary
 from genclass.classifiers.parameters import level_probabilities, levels_in_use, warps
-from genclass.core.arithmetic import normalised, picked
+from genclass.core.arithmetic import nan_unless_above, normalised, picked
 from genclass.core.bayes.earlier import Earlier
 from genclass.core.bayes.posterior import share_quantiles
 from genclass.core.errors import counted, listed, type_name
@@ -143,8 +143,7 @@ def _spreads(model: Any, variances: Array) -> pd.DataFrame:
     if len(variances) > 1:
         weights = np.maximum(model.class_count_ - getattr(model, "ddof", 1), 1e-9)
         known = is_observed(variances)
-        totals = weights @ known
-        pooled = weights @ np.where(known, variances, 0) / np.where(totals > 0, totals, np.nan)
+        pooled = weights @ np.where(known, variances, 0) / nan_unless_above(weights @ known)
     elif model.fit_.moments is not None:
         variances, pooled = _sample_variances(model), variances[0]
     else:
@@ -154,8 +153,7 @@ def _spreads(model: Any, variances: Array) -> pd.DataFrame:
 
 def _sample_variances(model: Any) -> Array:
     moments = model.fit_.moments_in_use
-    dof = moments.cells - getattr(model, "ddof", 1)
-    return moments.squares / np.where(dof > 0, dof, np.nan)
+    return moments.squares / nan_unless_above(moments.cells - getattr(model, "ddof", 1))
 
 
 def _intervals(model: Any) -> Tables:

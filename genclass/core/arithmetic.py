@@ -8,14 +8,18 @@ import numpy as np
 from genclass.core.rows import Array
 
 
-def normalised(weights: Array) -> Array:
-    """Shares that sum to 1 along the last axis."""
-    return weights / weights.sum(axis=-1, keepdims=True)
+def normalised(weights: Array, axis: int = -1) -> Array:
+    """Shares that sum to 1 along the axis."""
+    return weights / weights.sum(axis, keepdims=True)
 
 
 def positive_or_one(values: Array) -> Array:
     """A stand-in for zeros, where what is divided by them is zero too or goes unused."""
     return np.where(values > 0, values, 1)
+
+
+def nan_unless_above(values: Array, least: Array | float = 0.0) -> Array:
+    return np.where(values > least, values, np.nan)
 
 
 def of_the_others(values: Array) -> Array:

@@ -108,10 +108,6 @@ class Diagonal(Matrix):
     def log_det(self) -> float:
         return np.log(self.values).sum()
 
-    @property
-    def inverse_diagonal(self) -> Array:
-        return 1 / self.values
-
     def dense(self) -> Array:
         require_dense(len(self.values))
         return np.diag(self.values)
@@ -266,7 +262,7 @@ class LowRank(Matrix):
 
     def __add__(self, other: Matrix) -> Matrix:
         if isinstance(other, LowRank):
-            return low_rank(self.base + other.base, np.vstack([self.factor, other.factor]))
+            return summed([self, other])
         if isinstance(other, Diagonal):
             return LowRank(self.base + other.values, self.factor)
         return other + self
@@ -310,7 +306,8 @@ def summed(matrices: Sequence[Matrix]) -> Matrix:
     if len(thin) < 2:
         return reduce(add, matrices)
     rest = (matrix for matrix in matrices if not isinstance(matrix, LowRank))
-    return sum(rest, low_rank(sum(m.base for m in thin), np.vstack([m.factor for m in thin])))
+    base: Any = sum(matrix.base for matrix in thin)
+    return sum(rest, low_rank(base, np.vstack([matrix.factor for matrix in thin])))
 
 
 def is_wide(n_rows: int, n_features: int) -> bool:
@@ -337,6 +334,11 @@ def symmetrised(matrices: Array) -> Array:
     return (matrices + matrices.mT) / 2
 
 
+def log_det_of_roots(roots: Array) -> Array:
+    """log|L|, for a stack of triangular matrices L."""
+    return np.log(np.linalg.diagonal(roots)).sum(axis=-1)
+
+
 def units_of(covariances: Array) -> Array:
     """σ_i σ_j for each entry: what turns covariances into correlations."""
     sd = np.sqrt(np.linalg.diagonal(covariances))
@@ -356,7 +358,7 @@ def require_dense(n_features: int, count: int = 1) -> None:
     )
 
 
-def adjoined(matrices: Iterator[Matrix], like: Sequence[Matrix]) -> tuple[Matrix, ...]:
+def adjoined(matrices: Iterator[Any], like: Sequence[Matrix]) -> tuple[Matrix, ...]:
     """One for each of `like`. If those are dense, these share one allocation, which the system
     provides several times faster than many small ones.
     """

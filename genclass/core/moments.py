@@ -161,7 +161,7 @@ class Moments:
 
     def pooled(self) -> "Moments":
         """The same rows, under one covariance for all classes."""
-        structure = Structure(pooled=True, shape=self.structure.shape)
+        structure = replace(self.structure, pooled=True)
         return replace(self, structure=structure, scatter=(self.within,), tails=None)
 
     def among(self, codes: Array, n_classes: int) -> "Moments":

@@ -1,6 +1,6 @@
 """Work within the machine's means: cache-sized blocks, the user's thread limit, and its memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -19,7 +19,7 @@ def blocks(n_rows: int, width: int, least: int = 1) -> list[slice]:
     return [slice(i * n_rows // count, (i + 1) * n_rows // count) for i in range(count)]
 
 
-def in_threads[T, R](work: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
+def in_threads[T, R](work: Callable[[T], R], tasks: Collection[T]) -> list[R]:
     """``[work(task) for task in tasks]``, on as many threads as BLAS is allowed."""
     if len(tasks) > 1:
         with _borrow_blas_threads() as count:

@@ -15,7 +15,7 @@ from genclass.core.elliptical import (
 from genclass.core.latent.posterior import ConjugateMixture
 from genclass.core.matrices import Diagonal
 from genclass.core.resources import blocks
-from genclass.core.rows import Array, has_gaps, is_observed
+from genclass.core.rows import Array, has_gaps, is_observed, one_hot
 from genclass.core.warped import WarpedDensities
 from genclass.stack.learners.tilted import Tilted
 
@@ -36,7 +36,7 @@ def without_each(densities: ClassDensities, X: Array) -> Array:
     if densities.form(d).shape != "diagonal" or isinstance(densities, _AVERAGES):
         result = []
         for run in blocks(d, X.size // 4):
-            blanked = np.where((np.arange(d)[run, None] == np.arange(d))[:, None], np.nan, X)
+            blanked = np.where(one_hot(np.arange(d)[run], d)[:, None], np.nan, X)
             result.append(without(densities, blanked.reshape(-1, d), []))
         return np.vstack(result).reshape(d, len(X), -1)
     alone = ((densities.marginal(np.array([j])), X[:, [j]]) for j in range(d))

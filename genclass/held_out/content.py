@@ -68,7 +68,7 @@ def subsample(rows: Rows, most: Array | float) -> tuple[Array, Array]:
     whole = np.flatnonzero((sizes == count)[rows.codes])
     keys = row_keys(rows) if len(whole) < len(rows) else whole
 
-    def pick(k: int) -> Array:
+    def pick(k: np.integer) -> Array:
         members = _by_key(positions_of(rows.codes, k), keys)
         places = (np.arange(sizes[k]) + 0.5) * count[k] / sizes[k]
         if rows.weights is not None:

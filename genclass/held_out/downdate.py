@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from genclass.core.arithmetic import nan_unless_above
 from genclass.core.elliptical import Normal
 from genclass.core.latent.ellipsoids import Ellipsoids
 from genclass.core.latent.missing_cells import MissingCells
@@ -62,10 +63,6 @@ def total_variance_without(X: Array, moments: Moments) -> Array:
     total = moments.total_variance
     left = (cells * total - cells / (cells - 1) * (X - moments.grand_mean) ** 2) / (cells - 1)
     return np.where(np.isnan(X), total, nan_unless_above(left, LEAST_LEFT * total))
-
-
-def nan_unless_above(values: Array, least: Array | float = 0.0) -> Array:
-    return np.where(values > least, values, np.nan)
 
 
 def _dot(a: Array, b: Array) -> Array:

@@ -1,7 +1,7 @@
 """A classifier on the features that a forward search picks."""
 
 from dataclasses import field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -30,9 +30,6 @@ from genclass.tables.labels import (
     require_counts,
 )
 from genclass.tables.schema import Schema, Table, as_frame, as_table, has_factors, is_frame
-
-if TYPE_CHECKING:
-    pass
 
 _NO_FEATURE = "(no feature)"
 CAVEAT = "These intervals ignore that the features were selected, so they are too narrow."

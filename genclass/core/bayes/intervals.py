@@ -24,9 +24,9 @@ class Draws(ABC):
     seed: int
 
     @property
+    @abstractmethod
     def is_stretched(self) -> bool:
         """Whether intervals are extended to hold the probability, which is not the draws' own."""
-        return False
 
     @abstractmethod
     def proba(self, X: Any) -> Array:

@@ -125,7 +125,7 @@ def on_one_scale(variances: ClassVariances, stated_mean: Any) -> SharedPrior:
 def _strength(variances: ClassVariances, total: Matrix, base: float, inflation: float) -> float:
     """How many normal rows a matrix that all classes shared is worth."""
     moments = variances.moments
-    d = variances.moments.n_features
+    d = moments.n_features
     rows = max(class_size(moments) - 1, 1)
     dof = moments.within_dof[:, 0]
     grid = Strengths.between(0.1, 100 * max(moments.n_rows, d) * d, rows)

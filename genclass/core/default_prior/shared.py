@@ -82,7 +82,7 @@ class SharedPrior:
     def strength(self) -> float:
         """How many rows the diagonal centre is worth."""
         moments = self.moments
-        d = self.moments.n_features
+        d = moments.n_features
         if not moments.structure.is_full:
             return 1.0  # the centre only repeats the data, so more would count them twice
         # The centre's own error is ignored. These bounds keep that from shortening the intervals.

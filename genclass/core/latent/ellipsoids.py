@@ -11,7 +11,7 @@ from genclass.core.elliptical import elliptical_log_density, normal_or_student
 from genclass.core.latent.components import Components, Parameters
 from genclass.core.latent.missing_cells import observed_distances
 from genclass.core.log_space import log
-from genclass.core.matrices import Matrix, blocks_on, inverse
+from genclass.core.matrices import Matrix, blocks_on, inverse, log_det_of_roots
 from genclass.core.rows import Array, has_gaps, is_observed, n_observed, positions_of
 from genclass.core.structure import POOLED_FULL, Structure
 from genclass.core.values import frozen
@@ -110,7 +110,7 @@ class Ellipsoids:
     @cached_property
     def log_det(self) -> Array:
         """Of full matrices, (S, G)."""
-        return 2 * np.log(np.linalg.diagonal(self.roots)).sum(axis=2)
+        return 2 * log_det_of_roots(self.roots)
 
     @cached_property
     def precisions(self) -> Array:

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from genclass.core.matrices import Dense, Matrix, symmetrised
+from genclass.core.matrices import Dense, Matrix, log_det_of_roots, symmetrised
 from genclass.core.resources import blocks
 from genclass.core.rows import Array, positions_of
 from genclass.core.values import frozen
@@ -133,7 +133,7 @@ def observed_distances(
                     z[:, :, j] -= np.einsum("sni,scin->scn", root[:, :, j, :j], z[:, :, :j])
                 z[:, :, j] /= root[:, None, :, j, j]
             distances[:, own, group.rows] -= np.einsum("scmn,scmn->scn", z, z)
-            log_det[:, g, group.rows] = 2 * np.log(np.linalg.diagonal(root)).sum(axis=2)
+            log_det[:, g, group.rows] = 2 * log_det_of_roots(root)
     return np.maximum(distances, 0, out=distances), log_det
 
 

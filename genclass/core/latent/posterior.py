@@ -28,7 +28,7 @@ from genclass.core.latent.scales import student_log_predictive
 from genclass.core.log_space import log_sum_exp, softmax
 from genclass.core.moments import per_column
 from genclass.core.resources import blocks
-from genclass.core.rows import Array, positions_in, subset
+from genclass.core.rows import Array, one_hot, positions_in, subset
 from genclass.core.seeds import new_seed, stream
 from genclass.core.structure import Structure
 from genclass.core.values import frozen
@@ -86,7 +86,7 @@ class ConjugateMixture(Posterior, ClassDensities):
 
     def merged(self, count: int) -> "ConjugateMixture":
         """Each of that many runs of parts as one, with the run's mean of μ, E[Σ] and log s."""
-        runs = positions_in(self) * count // len(self) == np.arange(count)[:, None]
+        runs = one_hot(positions_in(self) * count // len(self), count).T
         average = partial(np.tensordot, normalised(runs), axes=1)
         strength = np.exp(average(np.log(self.strength)))
         scale = strength[..., None] * average(self._at_means.matrices)

@@ -62,7 +62,6 @@ class Probes:
             return np.nan
         batches = np.array([log_sum_exp(batch, 0) for batch in np.array_split(terms, count)])
         joint = np.exp(batches - batches.max(axis=(0, 1)))
-        others = np.tensordot(1 - np.eye(count), joint, 1) + 1e-300
-        proba = others / others.sum(axis=1, keepdims=True)
+        proba = normalised(np.tensordot(1 - np.eye(count), joint, 1) + 1e-300, axis=1)
         # What one class gains the others lose, so the sum over the classes counts each error twice.
         return float(np.sqrt((count - 1) * proba.var(axis=0).sum(axis=0).mean() / 2))

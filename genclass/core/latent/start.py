@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from genclass.core.arithmetic import nan_unless_above
 from genclass.core.elliptical import Normal
 from genclass.core.latent.completion import Completion
 from genclass.core.latent.components import Components, Parameters
@@ -11,7 +12,7 @@ from genclass.core.latent.membership import Unlabelled
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.matrices import Diagonal, squared_norm
 from genclass.core.moments import Moments, ratio
-from genclass.core.rows import Array, Rows
+from genclass.core.rows import Array, Rows, one_hot
 from genclass.core.tally import Tally
 
 _LLOYD_STEPS = 8
@@ -29,9 +30,7 @@ def robust_start(rows: Rows) -> tuple[Array, Diagonal]:
     overall = _median(rows.X, np.zeros(rows.n_features))
     medians = np.array([_median(rows.X[rows.codes == k], overall) for k in range(rows.n_classes)])
     deviations = np.abs(rows.X - medians[rows.codes])
-    typical = _median(
-        np.where(deviations > 0, deviations, np.nan), np.abs(medians - overall).max(axis=0)
-    )
+    typical = _median(nan_unless_above(deviations), np.abs(medians - overall).max(axis=0))
     typical[typical == 0] = 1  # constant among the labelled rows
     return medians, Diagonal((1.4826 * typical) ** 2)
 
@@ -61,7 +60,7 @@ def partition(
         weights = rows.repeats[own]
         cell = _nearest(X, rng.choice(X, count)) if rng else _slices(X, weights, count)
         for _ in range(_LLOYD_STEPS):
-            members = (cell == np.arange(count)[:, None]) * weights
+            members = one_hot(cell, count).T * weights
             cell = _nearest(X, ratio(members @ X, members.sum(axis=1, keepdims=True)))
         codes[own] += cell
     filled = replace(rows, X=means + residuals, codes=codes, n_classes=len(components))

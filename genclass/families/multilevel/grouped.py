@@ -12,6 +12,7 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.classifier import Work
 from genclass.classifiers.display import Summary
 from genclass.classifiers.parameters import FromFit
+from genclass.core.arithmetic import normalised
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.lazy import Lazy
 from genclass.core.rows import Array, Rows, is_observed
@@ -278,8 +279,7 @@ class Grouped(GenerativeClassifier):
         summary = super().summary()
         if not self._is_multilevel:
             return summary
-        variances = np.linalg.diagonal(self._source.components)
-        shares = (variances / variances.sum(axis=1, keepdims=True)).mean(axis=0)
+        shares = normalised(np.linalg.diagonal(self._source.components), axis=1).mean(axis=0)
         sources = ["within groups", "between groups", "between a group's classes"]
         tables = {
             "Shares of the variance": pd.DataFrame(shares, sources, self.terms)[shares.any(axis=1)]

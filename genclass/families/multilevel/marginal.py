@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from genclass.core.matrices import log_det_of_roots
 from genclass.core.rows import Array
 from genclass.families.multilevel.cells import Layout
 
@@ -79,7 +80,7 @@ class Marginal:
         residuals = self.means - self.layout.design @ theta
         misfit = np.vdot(residuals, self._pulls(residuals)) + np.trace(self.within_scatter(theta))
         size = (self.layout.cells.count.sum() - len(theta)) * np.linalg.slogdet(self.back)[1]
-        size += np.log(np.linalg.diagonal(self._root)).sum()
+        size += log_det_of_roots(self._root).sum()
         groups = 0 if self.Q is None else np.linalg.slogdet(self._spread)[1].sum()
         return misfit + 2 * size + groups - np.log(self.omega).sum()
 

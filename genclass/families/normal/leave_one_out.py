@@ -4,6 +4,7 @@ from operator import truediv
 
 import numpy as np
 
+from genclass.core.arithmetic import nan_unless_above
 from genclass.core.bayes import conjugate
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.priors import ConjugatePrior, ReferencePrior
@@ -26,7 +27,7 @@ from genclass.core.plug_in.estimates import (
 from genclass.core.rows import Array, Rows, is_complete, one_hot
 from genclass.families.normal.sums import Remainder, Sums, over_observed
 from genclass.held_out.cross_fit import left_out_after_choice
-from genclass.held_out.downdate import downdate, nan_unless_above, total_variance_without
+from genclass.held_out.downdate import downdate, total_variance_without
 
 _LEAST_LEFT_IF_SHRUNK = 1e-11  # the target keeps the rest of the matrix from losing digits
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genclass.core.arithmetic import nan_unless_above
 from genclass.core.default_prior.borrowing import Borrowing
 from genclass.core.latent.components import Components
 from genclass.core.layout import gather
@@ -17,7 +18,7 @@ from genclass.core.matrices import Matrix, diagonals
 from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array, Rows, one_hot
 from genclass.core.values import frozen
-from genclass.held_out.downdate import downdate, nan_unless_above
+from genclass.held_out.downdate import downdate
 
 
 class Remainder(NamedTuple):

@@ -10,6 +10,7 @@ from itertools import product
 import numpy as np
 from scipy.special import log_softmax, xlogy
 
+from genclass.core.arithmetic import nan_unless_above
 from genclass.core.columns import DEPENDENT
 from genclass.core.latent.missing_cells import MissingCells
 from genclass.core.log_space import log
@@ -26,7 +27,6 @@ from genclass.core.structure import PER_CLASS_FULL, POOLED_DIAGONAL, POOLED_FULL
 from genclass.families.normal.em import expected_moments, with_ridge
 from genclass.held_out.content import subsampled
 from genclass.held_out.cross_fit import cross_fit
-from genclass.held_out.downdate import nan_unless_above
 from genclass.held_out.folds import dealt_rows
 from genclass.held_out.scores import FLOOR
 

@@ -15,6 +15,7 @@ from scipy import linalg, special
 from genclass.core.bayes.conjugate import NormalInverseWishart
 from genclass.core.bayes.sampled import Variable
 from genclass.core.latent.slice_sampler import slice_step
+from genclass.core.matrices import log_det_of_roots
 from genclass.core.moments import Moments
 from genclass.core.rows import Array
 from genclass.core.values import frozen
@@ -118,7 +119,7 @@ class _Coordinates:
             return -np.inf
         dof = self.class_dof + count
         classes = self._log_gamma(dof).sum() - len(count) * self._log_gamma(self.class_dof)
-        classes -= N * d / 2 * np.log(self.s) + dof @ np.log(np.linalg.diagonal(roots)).sum(axis=1)
+        classes -= N * d / 2 * np.log(self.s) + dof @ log_det_of_roots(roots)
         shared = self.shared_dof * d / 2 * np.log(self.t / 2) - self._log_gamma(self.shared_dof)
         shared += self.shared_dof / 2 * np.log(self.target).sum()
         shared -= self.t / 2 * self.target @ np.vecdot(L, L)

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from genclass.core.arithmetic import normalised
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 
@@ -38,4 +39,4 @@ class Folded:
 
     @cached_property
     def log_shares(self) -> Array:
-        return np.log(self.class_count / self.class_count.sum(axis=1, keepdims=True))
+        return np.log(normalised(self.class_count, axis=1))
