@@ -234,7 +234,7 @@ class Comparison:
             "Bayes is better": "Full Bayes beats the plug-in",
             "plug-in is better": "The plug-in beats full Bayes",
         }
-        nothing = "Plug-in and full Bayes are within noise of each other in every pair"
+        nothing = "Plug-in and full Bayes are within noise of each other in every scored pair"
         return _in_words(self.pairs["verdict"], claims, "the other twins are within noise", nothing)
 
     def _on_unlabelled(self) -> list[str]:

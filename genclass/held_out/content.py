@@ -92,10 +92,11 @@ def _projected(X: Array) -> Array:
     weights = np.cos(np.arange(X.shape[1]))
 
     def project(run: slice) -> Array:
-        # Unlike BLAS, einsum rounds a row alike wherever it stands.
-        sums = np.einsum("ij,j", X[run], weights)
+        # Unlike BLAS, einsum rounds a row alike wherever it stands, given one memory layout.
+        block = np.ascontiguousarray(X[run], float)
+        sums = np.einsum("ij,j", block, weights)
         if np.isnan(sums.sum()):
-            sums = np.einsum("ij,j", np.nan_to_num(X[run], nan=np.pi), weights)
+            sums = np.einsum("ij,j", np.nan_to_num(block, nan=np.pi), weights)
         return scrambled(sums.view(np.uint64))
 
     return np.concatenate(in_threads(project, blocks(len(X), X.shape[1] // 8)))

@@ -41,6 +41,7 @@ class Sheet:
             scale = 1.5 if n_classes > MANY_CLASSES else 1
             return cls.grid(1, 1, (scale * size[0], scale * size[1]))
         check_type(ax, Axes, "ax must be one Matplotlib Axes")
+        ax.title.set_wrap(True)  # the figure will not grow to hold it
         return cls(np.array([[ax]]), None)
 
     @classmethod

@@ -100,3 +100,12 @@ def test_panels_share_one_legend(layout):
         gc.plot_regions(form().fit(X, y), X, y, ax=ax)
     assert len(figure.legends) + sum(ax.get_legend() is not None for ax in axes) == 1
     plt.close("all")
+
+
+@pytest.mark.slow
+def test_a_long_title_stays_inside_a_narrow_figure(comparisons):
+    figure, (left, right) = plt.subplots(1, 2, figsize=(6, 3), layout="constrained")
+    gc.plot_ranks(gc.compare_across(comparisons), ax=left)
+    gc.plot_comparison(comparisons["iris"], ax=right)
+    figure.draw_without_rendering()
+    assert right.title.get_window_extent().x1 <= figure.bbox.x1

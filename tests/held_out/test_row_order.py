@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import genclass as gc
 from genclass.core.rows import Rows
-from genclass.held_out.content import subsampled
+from genclass.held_out.content import row_keys, subsampled
 from tests.examples import load
 
 pytestmark = pytest.mark.filterwarnings("ignore:Ignoring")
@@ -114,3 +114,15 @@ def test_a_long_sample_is_systematic_in_the_order_of_the_keys():
     np.testing.assert_array_equal(sample.X, shuffled.X)
     assert sample.class_count.tolist() == [500, 500]
     assert (sample.X == 0).all(axis=1).mean() == pytest.approx(1 / 3, abs=0.005)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("d", [2, 7, 41])
+def test_the_keys_of_a_long_table_ignore_its_memory_layout(d):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1_100_000 // d, d)).astype(np.float32)
+    order = rng.permutation(len(X))
+    tables = X.astype(float), np.asfortranarray(X, float), X, np.c_[X, X][:, :d]
+    first, *others = (row_keys(Rows(table, order % 2, 2)) for table in tables)
+    np.testing.assert_array_equal(others, [first] * 3)
+    np.testing.assert_array_equal(row_keys(Rows(X[order], order % 2, 2)), first[order])

@@ -64,8 +64,8 @@ def require_full_rank(covariance: Matrix, moments: Moments, code: int | None) ->
         remedies = "Use BayesianQDA, QDA(shrinkage='auto'), RDA or LDA"
     if rows < d + means:
         raise NotEstimableError(
-            f"{subject}: it has {rows:g} rows, and {d} features need at least {d + means}. "
-            f"{remedies}, or fewer features.",
+            f"{subject}: it has {rows:g} rows, and {d} features need at least {d + means}, one "
+            f"for each feature and each class mean. {remedies}, or fewer features.",
             code,
         )
     # The second test finds a column whose only spread within the class is rounding error.

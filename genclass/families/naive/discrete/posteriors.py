@@ -10,7 +10,7 @@ from genclass.core.arithmetic import normalised, picked
 from genclass.core.bayes.posterior import LogDensityDraws, Posterior, joined_class, share_quantiles
 from genclass.core.densities import ByFeature
 from genclass.core.resources import require_memory
-from genclass.core.rows import Array, is_observed
+from genclass.core.rows import Array, is_observed, one_hot
 from genclass.core.seeds import stream
 from genclass.core.values import frozen
 from genclass.families.naive.discrete.densities import Categorical, NegativeBinomial, Poisson
@@ -127,7 +127,7 @@ def _by_value(
             total = np.zeros((2, n_classes, n_draws))
             for j in np.flatnonzero(is_observed(x)).tolist():
                 total += drawn(j, int(x[j]))
-            result[:, i] = np.where(joined == np.arange(n_classes)[:, None], total[1], total[0])
+            result[:, i] = np.where(one_hot(joined, n_classes).T, total[1], total[0])
         return result
 
     return log_density_draws
