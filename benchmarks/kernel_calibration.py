@@ -12,8 +12,7 @@ from scipy import stats
 
 import genclass as gc
 from genclass.core.rows import Rows
-from genclass.families.naive.kernel.spline_fit import RELUCTANCE, SplinePrior
-from genclass.families.naive.kernel.splines import N_WAVES
+from genclass.families.naive.kernel.spline_fit import SplinePrior
 from genclass.families.naive.kernel.statement import sample_splines
 from genclass.families.naive.tallied import NAIVE, TalliedMoments
 from genclass.mcmc.sampler import Settings
@@ -38,10 +37,7 @@ def fixed_prior():
 
 def simulated(prior, n, rng):
     """The true parameters as one draw, and n values from each of their densities."""
-    mu, variance = (values.ravel() for values in prior.normal.draw(1, rng))
-    tau = prior.roughness * rng.beta(1, RELUCTANCE, (K * D, 1))
-    theta = np.column_stack([mu / variance, 1 / variance, rng.normal(0, tau, (K * D, N_WAVES))])
-    truth, codes = prior.draws(theta[:, None], tau), np.arange(K * n) % K
+    truth, codes = prior.sampled(1, rng), np.arange(K * n) % K
     return truth, truth.replicate(codes, np.zeros(K * n, int), rng), codes
 
 

@@ -46,7 +46,7 @@ def ranks(model, missing, repeats, seed):
     model.set_params(inference="nuts", chains=1, draws=DRAWS, random_state=0)
     X = rng.standard_normal((len(CODES), N_FEATURES))
     with pytensor.config.change_flags(mode="FAST_COMPILE"):
-        generative = model.fit(X, CODES).to_pymc(X, CODES)
+        generative = pm.do(model.fit(X, CODES).to_pymc(X, CODES), {"y": CODES})
         tree = pm.sample_prior_predictive(repeats, model=generative, random_seed=seed)
     result, divergences = [], 0
     for i, X in enumerate(tree.prior_predictive["x"].to_numpy()[0]):
