@@ -26,8 +26,8 @@ from genclass.tables.labelled import Labelled, column_of, labels_of
 from genclass.tables.labels import require_classes
 from genclass.tables.schema import (
     Table,
+    as_any_table,
     as_frame,
-    as_table,
     column_names,
     is_frame,
     take_columns,
@@ -72,7 +72,7 @@ class Study(Labelled):
         y = labels_of(X, y, next(iter(labelled.values()), None))
         stated = [name for each in formulas for name in parse(each).names.values()]
         stated += [name for m in given if isinstance(m, Classifier) for name in m.columns]
-        specimens = None if by is None else column_of(X := as_table(X, True, True), by, "by")
+        specimens = None if by is None else column_of(X := as_any_table(X), by, "by")
         if groups is None:
             groups = by
         elif isinstance(by, str) and not (isinstance(groups, str) and groups == by):

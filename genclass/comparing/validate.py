@@ -17,7 +17,7 @@ from genclass.evaluation.refitting import HeldOut, is_fitted, numbered, verdicts
 from genclass.tables.formula_terms import parse
 from genclass.tables.labelled import column_of, formula_of, labels_of
 from genclass.tables.labels import distinct
-from genclass.tables.schema import Table, as_table
+from genclass.tables.schema import Table, as_any_table
 
 _MOST_SUBGROUPS = 50
 
@@ -98,7 +98,7 @@ def new_rows(
         raise ValueError(f"X has {'one row' if n else 'no rows'}. Give more labelled rows.")
     formula = next(filter(None, map(formula_of, models.values())), None)
     roles = [parse(formula).response if formula else None, y, groups, by, subgroups]
-    X = as_table(X, sparse=True, texts=True)
+    X = as_any_table(X)
     y = column_of(X, y, "y") if isinstance(y, str) else labels_of(X, y, formula)
     specimens = None if by is None else column_of(X, by, "by")
     groups = specimens if groups is None else column_of(X, groups, "groups")

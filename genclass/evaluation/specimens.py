@@ -14,7 +14,7 @@ from genclass.core.rule import log_posterior
 from genclass.core.values import frozen
 from genclass.tables.labelled import column_of
 from genclass.tables.labels import ClassPrior
-from genclass.tables.schema import Table, as_table, column_names, row_names, take
+from genclass.tables.schema import Table, as_any_table, column_names, row_names, take
 
 
 @frozen
@@ -36,7 +36,7 @@ class Specimens:
     def of(cls, model: Any, X: Table, groups: Any = None, by: Any = None) -> "Specimens":
         if by is None:
             return cls(model, X, groups)
-        codes, labels = pd.factorize(column_of(X := as_table(X, True, True), by, "by"))
+        codes, labels = pd.factorize(column_of(X := as_any_table(X), by, "by"))
         labels = pd.Index(labels, name=by if isinstance(by, str) else "specimen")
         if isinstance(model, Classifier) and model.takes_specimens:
             return cls(*model.specimens(X, codes), labels=labels)  # type: ignore[misc]

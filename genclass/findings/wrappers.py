@@ -18,7 +18,7 @@ from genclass.evaluation.specimens import Specimens
 from genclass.families.multinomial.base import CountClassifier
 from genclass.stepwise.estimator import Stepwise
 from genclass.tables.labelled import column_of
-from genclass.tables.schema import Table, as_table, require_one_per_row
+from genclass.tables.schema import Table, as_any_table, require_one_per_row
 
 
 def unwrapped(model: Any, X: Table) -> tuple[Any, Table]:
@@ -44,7 +44,7 @@ def specimens(model: Any, X: Table, groups: Any = None, by: Any = None) -> Speci
     """The same as specimens. A Stepwise would drop the column that `by` names."""
     inner, table = unwrapped(model, X)
     if inner is not model and by is not None:
-        by = column_of(as_table(X, True, True), by, "by")
+        by = column_of(as_any_table(X), by, "by")
     elif isinstance(X, pd.Series):  # of texts
         return Specimens(inner, table, groups, labels=X.index.rename("row"))
     return Specimens.of(inner, table, groups, by)

@@ -34,7 +34,7 @@ from genclass.plots.style import (
     styled,
 )
 from genclass.tables.labels import ClassPrior, positions, union
-from genclass.tables.schema import Table, as_table, row_names, take
+from genclass.tables.schema import Table, as_any_table, row_names, take
 
 _CLASSES_A_ROW = 3
 _MOST_COUNTED = 30  # classes whose cells still hold a number
@@ -77,7 +77,7 @@ def plot_probabilities(
     require_classifier(model)
     check_prob(prob)
     check_count("most", most)
-    X = as_table(X, sparse=True, texts=True)
+    X = as_any_table(X)
     codes, proba, rows = label_codes(model, X, y), model.predict_proba(X), positions_in(X)
     title = type_name(model)
     if len(X) > most:
@@ -275,6 +275,6 @@ def scored_rows(
     require_classifier(source)
     if name is not None:
         raise ValueError("model= chooses from a comparison. Leave it out for a classifier.")
-    if X is None or (found := label_codes(source, as_table(X, True, True), y)) is None:
+    if X is None or (found := label_codes(source, as_any_table(X), y)) is None:
         raise ValueError("Give labelled test rows X and y, or a comparison in place of the model.")
     return type_name(source), source.classes_, source.predict_proba(X), found

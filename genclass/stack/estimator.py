@@ -39,6 +39,7 @@ from genclass.tables.levels import level_codes, unseen_levels
 from genclass.tables.rare_levels import rare_cells, without_rare_levels
 from genclass.tables.schema import (
     Table,
+    as_any_table,
     as_table,
     column_names,
     has_factors,
@@ -192,7 +193,7 @@ class Stack(Classifier):
 
     def _read(self, X: Table) -> Table:
         """Given members say for themselves what they take."""
-        return as_table(X, *[self.models is not None] * 2)
+        return as_table(X) if self.models is None else as_any_table(X)
 
     def _stated_prior(self, table: Labelled) -> Array:
         if self.class_prior is None:

@@ -29,6 +29,7 @@ from genclass.tables.roles import only_features
 from genclass.tables.schema import (
     Schema,
     Table,
+    as_any_table,
     as_frame,
     as_table,
     is_frame,
@@ -59,7 +60,7 @@ class Labelled:
         cls, X: Table, y: Any, formula: str | None = None, weights: Any = None, groups: Any = None
     ) -> Self:
         """X as it is. `groups` may name a column of it."""
-        X = as_table(X, sparse=True, texts=True)
+        X = as_any_table(X)
         name = groups if isinstance(groups, str) else None
         if name is not None and is_frame(X) and name in X:
             X, groups = X.drop(columns=name), X[name]

@@ -111,7 +111,7 @@ class Sparse(csr_array):
         return int(self.shape[0])
 
 
-def as_table(X: Table, sparse: bool = False, texts: bool = False) -> pd.DataFrame | Array:
+def as_table(X: Table, *, sparse: bool = False, texts: bool = False) -> pd.DataFrame | Array:
     """A pandas frame or a two-dimensional array, not empty, with its types as they were.
 
     If the caller says so, X may be `sparse`, or a sequence of `texts` for a pipeline.
@@ -150,6 +150,11 @@ def as_table(X: Table, sparse: bool = False, texts: bool = False) -> pd.DataFram
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, dtype=object)  # NumPy would turn the numbers into text too
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def as_any_table(X: Table) -> pd.DataFrame | Array:
+    """Whatever some model or pipeline can take."""
+    return as_table(X, sparse=True, texts=True)
 
 
 def as_frame(table: pd.DataFrame | Array) -> pd.DataFrame:
