@@ -75,6 +75,10 @@ class ByFeature:
         return replace(self, **{k: v[:, columns] for k, v in parts if np.ndim(v) > 1})
 
 
+def relative(densities: ClassDensities, X: Array) -> Array:
+    return densities.relative_log_density(X)
+
+
 def integrate_missing(
     densities: ClassDensities,
     X: Array,

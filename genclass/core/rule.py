@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from genclass.core.columns import Columns
-from genclass.core.densities import ClassDensities, integrate_missing
+from genclass.core.densities import ClassDensities, integrate_missing, relative
 from genclass.core.errors import DataError
 from genclass.core.log_space import log
-from genclass.core.resources import BLOCK_CELLS, blocks, in_threads
+from genclass.core.resources import blocks, in_threads
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 
@@ -33,10 +33,10 @@ class Rule:
         return self.log_density(X) + log(self.class_prior)
 
     def log_proba(self, X: Array) -> Array:
-        return self._map(X, _relative, lambda scores: log_posterior(scores, self.class_prior))
+        return self._map(X, relative, lambda scores: log_posterior(scores, self.class_prior))
 
     def proba(self, X: Array) -> Array:
-        return self._map(X, _relative, lambda scores: posterior(scores, self.class_prior))
+        return self._map(X, relative, lambda scores: posterior(scores, self.class_prior))
 
     def _map(
         self,
@@ -63,8 +63,7 @@ class Rule:
                 values = integrate_missing(self.densities, self.columns.take(rows), checked)
                 result[block] = finish(values)
 
-        width = X.shape[1] + K
-        in_threads(fill, blocks(len(X), width, least=max(4 * BLOCK_CELLS // width, 256)))
+        in_threads(fill, blocks(len(X), (X.shape[1] + K) // 4, least=256))
         return result
 
 
@@ -92,10 +91,6 @@ def require_finite(X: Array) -> None:
             "values, or set them to NaN to treat them as missing.",
             columns=columns,
         )
-
-
-def _relative(densities: ClassDensities, X: Array) -> Array:
-    return densities.relative_log_density(X)
 
 
 def _below_best(log_density: Array, class_prior: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from genclass.core.arithmetic import of_the_others
 from genclass.core.bayes.sampled import SampledPosterior
-from genclass.core.densities import ClassDensities, integrate_missing
+from genclass.core.densities import ClassDensities, integrate_missing, relative
 from genclass.core.elliptical import (
     Elliptical,
     Student,
@@ -26,7 +26,7 @@ def without(densities: ClassDensities, X: Array, columns: Array | list[int]) -> 
     """log f_k(x) without these columns, (n, K), up to a term common to the classes."""
     X = X.copy()
     X[:, columns] = np.nan
-    return integrate_missing(densities, X, lambda densities, X: densities.relative_log_density(X))
+    return integrate_missing(densities, X, relative)
 
 
 @singledispatch
