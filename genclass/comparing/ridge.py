@@ -35,14 +35,15 @@ class Ridge:
     def left_out(self, Z: Array, codes: Array) -> Array:
         """η + Q (I − W Q)⁻¹ (p − y): one Newton step without row i, with Q = Zᵢ H⁻¹ Zᵢᵀ."""
         m, d = self.coefficients.shape
-        factor = linalg.cholesky(self._hessian(Z), lower=True, check_finite=False)
+        proba = np.exp(self.log_proba(Z)[:, -m:])
+        factor = linalg.cholesky(self._hessian(Z, proba), lower=True, check_finite=False)
         # Single precision halves the time, and errs far less than the one step does.
         inverse = linalg.lapack.spotri(factor, lower=True)[0]
         inverse += np.tril(inverse, -1).T
         scores = Z @ self.coefficients.T
         for run in blocks(len(Z), m * max(m, d), least=512):
             z = Z[run].astype(np.float32)
-            p = np.exp(self.log_proba(Z[run])[:, -m:])
+            p = proba[run]
             Q = np.empty((len(z), m, m))
             for a in range(m):
                 product = (z @ inverse[a * d : (a + 1) * d, a * d :]).reshape(len(z), -1, d)
@@ -52,14 +53,13 @@ class Ridge:
             scores[run] += (Q @ np.linalg.solve(np.eye(m) - WQ, residuals[..., None]))[..., 0]
         return _normalised(scores.T).T
 
-    def _hessian(self, Z: Array) -> Array:
+    def _hessian(self, Z: Array, proba: Array) -> Array:
         """Σ_i (diag p_i − p_i p_iᵀ) ⊗ z_i z_iᵀ, and the ridge."""
         m, d = self.coefficients.shape
         ridge = np.append(np.full(d - 1, self.penalty), _INTERCEPT_PENALTY)
         hessian = np.diag(np.tile(ridge, m))
         for run in blocks(len(Z), m * d, least=1024):
-            p = np.exp(self.log_proba(Z[run])[:, -m:])
-            weighted = (p[:, :, None] * Z[run, None]).reshape(len(p), -1)
+            weighted = (proba[run, :, None] * Z[run, None]).reshape(-1, m * d)
             hessian -= weighted.T @ weighted
             hessian.reshape(m, d, m, d)[range(m), :, range(m)] += (weighted.T @ Z[run]).reshape(
                 m, d, d

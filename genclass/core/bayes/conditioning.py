@@ -111,7 +111,7 @@ def _shared(
     coordinates = np.linalg.qr(gaps.clip(-_FAR, _FAR).mT, mode="r").transpose(2, 0, 1)  # (K, n, q)
 
     def joined(c: int, rows: Array, draws: slice) -> Array:
-        rho = (posterior.mean_strength[c] / (posterior.mean_strength[c] + 1)).item()
+        rho = posterior.row_weight[c].item()
         V = coordinates[:, rows]
         own = V[c].copy()
         stretch = np.sqrt(1 + rho * squared_norm(own))
@@ -153,7 +153,7 @@ def _radii(posterior: Conjugate, X: Array) -> Callable[[int, Array], tuple[Array
     radii = np.nan_to_num(radii).clip(-_FAR, _FAR)
 
     def after_joining(c: int, rows: Array) -> tuple[Array, Array, Array]:
-        rho = posterior.mean_strength[c] / (posterior.mean_strength[c] + 1)
+        rho = posterior.row_weight[c]
         r = radii[:, rows]
         level = -log_scale[:, rows] / 2
         added = rho * r[c] ** 2

@@ -68,6 +68,11 @@ class NormalInverseWishart(Posterior):
             mean_strength=self.mean_strength[owner],
         )
 
+    @property
+    def row_weight(self) -> Array:
+        """ρ = κ / (κ + 1): one more row x adds ρ (x − m)(x − m)ᵀ to its class's scale."""
+        return self.mean_strength / (self.mean_strength + 1)
+
     def predictive(self) -> ClassDensities:
         """A new point's density: t with s + 2 degrees of freedom, scale Ψ (1 + 1/κ)/(s + 2)."""
         K = len(self.mean)

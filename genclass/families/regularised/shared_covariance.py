@@ -140,13 +140,17 @@ class _Coordinates:
         energy = np.square(momentum).sum() / 2 - self.log_density(z, scatter, count)
         cos = np.cos(angle)
         sin = np.sin(angle)
+
+        def half_kick(z: Array) -> Array:
+            return angle / 2 * (self._gradient(z, scatter, count) + z)
+
         with np.errstate(all="ignore"):  # a diverging path is rejected
             try:
-                kick = angle / 2 * (self._gradient(z, scatter, count) + z)
+                kick = half_kick(z)
                 for _ in range(min(round(1.7 / self.state.angle), _MOST_LEAPS)):
                     momentum = momentum + kick
                     z, momentum = cos * z + sin * momentum, cos * momentum - sin * z
-                    kick = angle / 2 * (self._gradient(z, scatter, count) + z)
+                    kick = half_kick(z)
                     momentum = momentum + kick
             except np.linalg.LinAlgError:
                 return start, 0

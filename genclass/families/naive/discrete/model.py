@@ -133,12 +133,13 @@ class BayesianCounts(ColumnModel, BayesianModel):
 def by_column(fit: Fit, rows: Rows, left_out: Callable[[Array, Array, int], Array]) -> Array:
     """Add up `left_out(x, codes, K)` over the columns in use, each on the rows that have it."""
     result = np.zeros((len(rows), rows.n_classes))
-    for x in fit.columns.take(rows.X).T:
-        observed = np.flatnonzero(is_observed(x))
-        terms = left_out(x[observed], rows.codes[observed], rows.n_classes)
+    for column in fit.columns.take(rows.X).T:
+        observed = is_observed(column)
+        x = column[observed]
+        terms = left_out(x, rows.codes[observed], rows.n_classes)
         # A fit without the row ignores the column, if that row alone made it vary.
-        values, counts = np.unique(x[observed], return_counts=True)
+        values, counts = np.unique(x, return_counts=True)
         if len(values) == 2:
-            terms[np.isin(x[observed], values[counts == 1])] = 0
+            terms[np.isin(x, values[counts == 1])] = 0
         result[observed] += terms
     return result
