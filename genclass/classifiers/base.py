@@ -33,6 +33,7 @@ from genclass.core.errors import (
     warn,
 )
 from genclass.core.moments import Moments
+from genclass.core.resources import one_thread
 from genclass.core.rows import Array, Rows
 from genclass.core.rule import Rule, require_finite
 from genclass.models.calibrating import calibrate
@@ -159,7 +160,7 @@ class GenerativeClassifier(Classifier):
         unlabelled : array or frame of shape (m, d), optional
             For the normal and mixture models: more rows of the same classes, without labels.
         """
-        with self._all_or_nothing(), self._naming_errors():
+        with self._all_or_nothing(), self._naming_errors(), one_thread():
             self._forget()
             self._check_parameters()
             if (

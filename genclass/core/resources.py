@@ -4,13 +4,16 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from threading import Lock
+from threading import RLock
 
 import psutil
 from threadpoolctl import ThreadpoolController
 
 BLOCK_CELLS = 2**17
-_threads_in_use = Lock()
+# SciPy's wheels bring a second BLAS beside NumPy's. The idle threads of each spin on the other's
+# cores, so work that alternates between them is several times faster with SciPy's on one thread.
+SCIPY_BLAS = "scipy.libs"
+_threads_in_use = RLock()
 
 
 def blocks(n_rows: int, width: int, least: int = 1) -> list[slice]:
@@ -22,7 +25,7 @@ def blocks(n_rows: int, width: int, least: int = 1) -> list[slice]:
 def in_threads[T, R](work: Callable[[T], R], tasks: Collection[T]) -> list[R]:
     """``[work(task) for task in tasks]``, on as many threads as BLAS is allowed."""
     if len(tasks) > 1:
-        with _borrow_blas_threads() as count:
+        with one_thread(folder="") as count:
             if count > 1:
                 with ThreadPoolExecutor(count) as pool:
                     return list(pool.map(work, tasks))
@@ -30,22 +33,26 @@ def in_threads[T, R](work: Callable[[T], R], tasks: Collection[T]) -> list[R]:
 
 
 @contextmanager
-def _borrow_blas_threads() -> Iterator[int]:
-    # The limit is global, so only one caller at a time may lower and restore it.
+def one_thread(folder: str = SCIPY_BLAS) -> Iterator[int]:
+    """Hold to one thread each BLAS that lies in this folder, and say how many they were allowed."""
+    # The limit is global, so only one thread at a time may lower and restore it.
     if not _threads_in_use.acquire(blocking=False):
         yield 1
         return
     try:
-        count = min((library.num_threads for library in _blas().lib_controllers), default=1)
-        with _blas().limit(limits=1):
+        count = max((library.num_threads for library in _blas(folder).lib_controllers), default=1)
+        with _blas(folder).limit(limits=1):
             yield count
     finally:
         _threads_in_use.release()
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas(folder: str) -> ThreadpoolController:
+    found = ThreadpoolController().select(user_api="blas")
+    return found.select(
+        filepath=[lib.filepath for lib in found.lib_controllers if folder in lib.filepath]
+    )
 
 
 def require_memory(n_numbers: float, purpose: str, remedy: str) -> None:

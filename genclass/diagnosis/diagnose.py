@@ -13,6 +13,7 @@ from genclass.classifiers.base import GenerativeClassifier
 from genclass.classifiers.bayesian import BayesianClassifier
 from genclass.classifiers.classifier import Classifier, Seed
 from genclass.core.errors import type_name
+from genclass.core.resources import one_thread
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.diagnosis.assumptions import Check, assumption_checks, sampled_rows
@@ -110,7 +111,8 @@ def diagnose(
     column, X = getattr(fitted, "group_column_", None), as_table(X)
     groups = column if groups is None and column in column_names(X) else groups
     codes = None if groups is None else codes_of(column_of(X, groups, "groups"))
-    checks = _checks(fitted, X, y, codes, np.random.default_rng(random_state))
+    with one_thread():
+        checks = _checks(fitted, X, y, codes, np.random.default_rng(random_state))
     columns = ["check", "ok", "statistic", "p_value", "verdict"]
     table = pd.DataFrame(map(asdict, checks), columns=columns).set_index("check")
     return Diagnosis(type_name(model), table.astype({"ok": "boolean"}))

@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from genclass.classifiers.base import GenerativeClassifier
 from genclass.core.errors import DataError, NotEstimableError, type_name, warn
+from genclass.core.resources import one_thread
 from genclass.core.rows import Array, positions_in
 from genclass.core.rule import log_posterior
 from genclass.evaluation.class_size import reads_class_size
@@ -120,9 +121,9 @@ def by_refits(model: Any, table: Labelled, most_refits: float) -> HeldOut:
         raise TooManyRefits
     fitted = fitted_copy(model, table)
     model = clone(model)
-    last = fitted[-1] if isinstance(fitted, Pipeline) else None
+    last: Any = fitted[-1] if isinstance(fitted, Pipeline) else None
     if hasattr(last, "class_prior") and hasattr(last, "class_prior_"):
-        model[-1].set_params(class_prior=by_label(fitted.classes_, fitted[-1].class_prior_))
+        model[-1].set_params(class_prior=by_label(fitted.classes_, last.class_prior_))
     return HeldOut(
         refitted_log_proba(model, table, Folds(positions_in(table))), "LOO by refits", fitted
     )
@@ -135,12 +136,13 @@ def _table(model: Any, X: Table, y: Any) -> Labelled:
 
 
 def _honestly_left_out(model: Any, table: Labelled) -> HeldOut:
-    result = left_out(model, table)
-    if not result.method.startswith("LOO") or not reads_class_size(
-        table.rows, lambda codes: left_out(model, replace(table, codes=codes)).log_proba
-    ):
-        return result
-    return by_folds(model, table, deal(table.rows, even=True)[0], result.model)
+    with one_thread():
+        result = left_out(model, table)
+        if not result.method.startswith("LOO") or not reads_class_size(
+            table.rows, lambda codes: left_out(model, replace(table, codes=codes)).log_proba
+        ):
+            return result
+        return by_folds(model, table, deal(table.rows, even=True)[0], result.model)
 
 
 def _generative(model: Any, table: Labelled, most_refits: float) -> HeldOut:

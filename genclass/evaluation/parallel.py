@@ -9,6 +9,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 
 from genclass.core.errors import Warned, collected_warnings, warn
 from genclass.core.progress import progress
+from genclass.core.resources import one_thread
 
 
 def in_parallel[R](
@@ -30,5 +31,5 @@ def _results(jobs: Any, n_jobs: int | None) -> Any:
 
 
 def _with_warnings[R](work: Callable[..., R], *task: Any) -> tuple[R, Warned]:
-    with collected_warnings() as given:
+    with collected_warnings() as given, one_thread():
         return work(*task), given

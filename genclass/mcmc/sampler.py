@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_info
 from genclass.core.bayes.convergence import LEAST_ESS, Convergence, mixing
 from genclass.core.bayes.sampled import Variable
 from genclass.core.progress import step
+from genclass.core.resources import SCIPY_BLAS
 from genclass.core.rows import Array
 from genclass.core.values import frozen
 from genclass.mcmc.native import Native
@@ -160,7 +161,8 @@ def run(
 
 
 def _trace(model: Any, settings: Settings) -> Any:
-    cores = min([settings.chains, *(pool["num_threads"] for pool in threadpool_info())])
+    limits = (p["num_threads"] for p in threadpool_info() if SCIPY_BLAS not in p["filepath"])
+    cores = min([settings.chains, *limits])
     with step("NUTS", settings.chains * (settings.tune + settings.draws)) as current:
 
         def count(chains: Any) -> None:

@@ -13,6 +13,7 @@ from genclass.classifiers.classifier import Classifier, Seed, with_parameters
 from genclass.core.arithmetic import first_value
 from genclass.core.checks import check_draws
 from genclass.core.errors import collected_warnings, listed, warn
+from genclass.core.resources import one_thread
 from genclass.core.rows import Array
 from genclass.core.rule import log_posterior
 from genclass.core.seeds import new_seed
@@ -142,10 +143,11 @@ class Stack(Classifier):
                 "needs at least two groups."
             )
         sample = Sample.of(table, _FOLDS * (2 if table.class_count.sum() <= _FEW_ROWS else 1))
-        members = self._members(sample, finish=True)
-        evidence = np.array([member.evidence for member in members.values()])
+        with one_thread():
+            members = self._members(sample, finish=True)
+            evidence = np.array([member.evidence for member in members.values()])
+            self.blend_ = sample.blend(evidence, sample.folds.tested)
         held_out = sample.for_blend(evidence, sample.folds.tested)
-        self.blend_ = sample.blend(evidence, sample.folds.tested)
         self.held_out_ = pd.DataFrame(self.blend_.scores(*held_out), [*members, "stack"])
         self.design_effect_ = design_effect(table.rows)
         self.replicate_correlation_ = replicate_correlation(sample, self.blend_.evidence(evidence))

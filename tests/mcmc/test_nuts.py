@@ -130,7 +130,8 @@ def test_the_way_through_pymc_and_back():
     np.testing.assert_allclose(back.concentration_, exact.concentration_, rtol=0.1)
 
 
-def test_the_chains_keep_to_the_thread_limit(monkeypatch):
+@pytest.mark.parametrize("limit", [1, 2])
+def test_the_chains_keep_to_the_thread_limit(limit, monkeypatch):
     start, cores = sampler.nutpie.sample, []
 
     def note(*arguments, **options):
@@ -138,9 +139,9 @@ def test_the_chains_keep_to_the_thread_limit(monkeypatch):
         return start(*arguments, **options)
 
     monkeypatch.setattr(sampler.nutpie, "sample", note)
-    with threadpool_limits(1):
+    with threadpool_limits(limit):
         fit = gc.BayesianLDA(**NUTS).fit(X, y)
-    assert cores == [1]
+    assert cores == [limit]
     np.testing.assert_array_equal(fit.means_, on_iris(gc.BayesianLDA).means_)
 
 
