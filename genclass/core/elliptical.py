@@ -69,8 +69,10 @@ class Elliptical(ClassDensities):
         """Squared Mahalanobis distances, (n, K)."""
         # Built as (K, n): NumPy is far faster along the long axis.
         if not self._expands:
+            # Holding one class's gaps until the next has its own stops the allocator from giving
+            # their pages back to the system each time, which can take a third of the time.
             return np.array(
-                [self.matrix(k).distance(minus(X, m)) for k, m in enumerate(self.means)]
+                [self.matrix(k).distance(_held := minus(X, m)) for k, m in enumerate(self.means)]
             ).T
         slopes, constants = self.linear_terms
         centred = minus(X, self.centre)
