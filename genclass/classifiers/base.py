@@ -160,7 +160,7 @@ class GenerativeClassifier(Classifier):
         unlabelled : array or frame of shape (m, d), optional
             For the normal and mixture models: more rows of the same classes, without labels.
         """
-        with self._all_or_nothing(), self._naming_errors(), one_thread():
+        with self._fitting(), self._naming_errors():
             self._forget()
             self._check_parameters()
             if (
@@ -202,7 +202,7 @@ class GenerativeClassifier(Classifier):
         A class or a level may first appear in any batch; `classes` lists the classes in advance.
         While the rows are too few to determine the model, it says why at prediction.
         """
-        with self._all_or_nothing(), self._naming_errors():
+        with self._fitting(), self._naming_errors():
             self._check_parameters()
             before = Batch(self.classes_, self._moments()) if hasattr(self, "schema_") else None
             matrix = (
@@ -301,11 +301,12 @@ class GenerativeClassifier(Classifier):
             delattr(self, name)
 
     @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """A fit that fails or is interrupted leaves the model as it was."""
+    def _fitting(self) -> Iterator[None]:
+        """Hold SciPy's BLAS to one thread, and undo a fit that fails or is interrupted."""
         before = dict(vars(self))
         try:
-            yield
+            with one_thread():
+                yield
         except BaseException:
             self.__dict__ = before
             raise

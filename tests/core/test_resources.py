@@ -53,6 +53,14 @@ def test_a_job_holds_only_scipys_blas(job, monkeypatch):
     assert threads() == (2, 2)
 
 
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_either_fit_holds_only_scipys_blas(method, monkeypatch):
+    seen = set()
+    monkeypatch.setattr(gc.LDA, "_check_parameters", lambda _: seen.add(threads()))
+    getattr(gc.LDA(), method)(X, y)
+    assert seen == {(1, 2)}
+
+
 def test_a_failed_fit_restores_the_limit():
     with pytest.raises(ValueError, match="class"):
         gc.LDA().fit(X[:50], y[:50])

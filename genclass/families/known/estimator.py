@@ -58,7 +58,7 @@ class BayesRule(DiscriminantFunctions):
         self._read_densities()
 
     def set_params(self, **params: Any) -> Self:
-        with self._all_or_nothing():
+        with self._fitting():
             super().set_params(**params)
             self._read_densities()
         return self
